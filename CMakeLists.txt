@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.22)
+project(yprof VERSION 0.1.0 DESCRIPTION "Heap and frame profiler for Linux" LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+option(YPROF_TESTS "Build the tests and benchmarks" OFF)
+option(YPROF_WERROR "Treat warnings as errors" OFF)
+option(YPROF_SANITIZE "Build the host and its plugins with ASan and UBSan" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+include(tools/cmake/targets.cmake)
+
+add_subdirectory(sdk)
+add_subdirectory(core)
+yprof_add_subdirectories(plugins)
+add_subdirectory(scripts)
+add_subdirectory(tools)
+
+if(YPROF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,13 @@
+pkg_check_modules(CORE_LIBRARIES REQUIRED IMPORTED_TARGET
+  libuv lua5.4 libzstd libxxhash libdw libelf)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+add_library(yprof_core STATIC ${sources})
+target_include_directories(yprof_core PUBLIC . PRIVATE ../sdk/runtime)
+target_compile_definitions(yprof_core PRIVATE
+  YPROF_VERSION="${PROJECT_VERSION}"
+  YPROF_PLUGIN_DIR="${YPROF_PLUGIN_DIR}" YPROF_SCRIPT_DIR="${YPROF_SCRIPT_DIR}")
+target_link_libraries(yprof_core PUBLIC
+  yprof::support PkgConfig::CORE_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+yprof_host_code(yprof_core)

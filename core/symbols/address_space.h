@@ -1,0 +1,27 @@
+/* The code that one process image has mapped, as its unwinder's notes tell it. Loop thread. */
+#ifndef CORE_SYMBOLS_ADDRESS_SPACE_H
+#define CORE_SYMBOLS_ADDRESS_SPACE_H
+
+#include "symbols/resolver.h"
+
+typedef struct address_space {
+    yprof_map locations; /* a frame's address to its location + 1 */
+    struct mapped_code *code;
+} address_space;
+
+void address_space_open(address_space *space, resolver *resolver, int64_t pid);
+void address_space_close(address_space *space);
+
+/* Takes a note of unwind_note_fn, in order with the stacks. False if it is malformed. */
+bool address_space_note(address_space *space, const void *note, size_t size);
+
+uint32_t address_space_add(address_space *space, uint64_t frame);
+
+/* The location of a frame of unwind_delta. Images that map the same file share its locations. */
+static inline uint32_t address_space_location(address_space *space, uint64_t frame)
+{
+    const uint64_t known = yprof_map_get(&space->locations, frame);
+    return known ? (uint32_t)(known - 1) : address_space_add(space, frame);
+}
+
+#endif

@@ -1,0 +1,20 @@
+/* Names code locations on a thread of its own. The calls come from the loop thread. */
+#ifndef CORE_SYMBOLS_RESOLVER_H
+#define CORE_SYMBOLS_RESOLVER_H
+
+#include "trace/recorder.h"
+
+typedef struct resolver resolver;
+
+typedef struct resolver_options {
+    /* Also read the separate debug files of system libraries, which is slow. */
+    bool system_debug_info;
+} resolver_options;
+
+resolver *resolver_new(yprof_names *names, const resolver_options *options);
+void resolver_free(resolver *self);
+
+/* Describes in `names` the locations resolved so far or, with `wait`, all of them. */
+void resolver_collect(resolver *self, bool wait);
+
+#endif

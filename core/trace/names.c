@@ -1,0 +1,158 @@
+#include "trace/names.h"
+
+#include <inttypes.h>
+
+yprof_names *names_new(void)
+{
+    yprof_names *names = YPROF_NEW(yprof_names, 1);
+    names_intern(names, "");
+    YPROF_RESIZE(&names->nodes, 1);
+    return names;
+}
+
+void names_free(yprof_names *names)
+{
+    if (!names)
+        return;
+    yprof_interner_release(&names->strings);
+    YPROF_RELEASE(&names->nodes);
+    YPROF_RELEASE(&names->locations);
+    YPROF_RELEASE(&names->symbols);
+    YPROF_RELEASE(&names->described);
+    YPROF_RELEASE(&names->first_child);
+    yprof_map_release(&names->other_children);
+    yprof_interner_release(&names->known_frames);
+    YPROF_RELEASE(&names->frame_locations);
+    YPROF_EACH (pattern, &names->wrapper_patterns)
+        free(*pattern);
+    YPROF_RELEASE(&names->wrapper_patterns);
+    YPROF_RELEASE(&names->wrapper_verdicts);
+    free(names);
+}
+
+uint32_t names_string(yprof_names *names, const char *text, size_t length)
+{
+    return yprof_intern(&names->strings, text, text ? strnlen(text, length) : 0);
+}
+
+uint32_t names_intern(yprof_names *names, const char *text)
+{
+    return yprof_intern(&names->strings, text, text ? strlen(text) : 0);
+}
+
+uint32_t names_find(const yprof_names *names, const char *text)
+{
+    return yprof_intern_find(&names->strings, text, strlen(text));
+}
+
+const char *names_text(yprof_names *names, yprof_cell string)
+{
+    const bool known = (uint64_t)string < names->strings.entries.count;
+    return known ? names->strings.entries.items[string].bytes : "";
+}
+
+uint32_t names_add_location(yprof_names *names, const char *module, uint64_t address)
+{
+    YPROF_PUSH(&names->locations, {.address = address, .module = names_intern(names, module)});
+    return (uint32_t)(names->locations.count - 1);
+}
+
+void names_describe(yprof_names *names, uint32_t id, const yprof_frame *frames, size_t count)
+{
+    if (count == 0)
+        return;
+    names->locations.items[id].first_symbol = (uint32_t)names->symbols.count;
+    names->locations.items[id].symbol_count = (uint32_t)count;
+    for (const yprof_frame *frame = frames; frame < frames + count; frame++)
+        YPROF_PUSH(&names->symbols, {names_intern(names, frame->function),
+                                     names_intern(names, frame->file), frame->line});
+    YPROF_PUSH(&names->described, id);
+}
+
+uint32_t names_frame_location(yprof_names *names, const yprof_frame *frame)
+{
+    const uint64_t key[] = {names_intern(names, frame->function), names_intern(names, frame->file),
+                            names_intern(names, frame->module), frame->address, frame->line};
+    const uint32_t known = yprof_intern(&names->known_frames, key, sizeof key);
+    if (known == names->frame_locations.count) {
+        YPROF_PUSH(&names->frame_locations,
+                   names_add_location(names, frame->module, frame->address));
+        names_describe(names, YPROF_LAST(&names->frame_locations), frame, 1);
+    }
+    return names->frame_locations.items[known];
+}
+
+static uint32_t name_by_address(yprof_names *names, const location *place)
+{
+    const char *module = basename(names_text(names, place->module));
+    char *text = yprof_format("%s%s0x%" PRIx64, module, *module ? "+" : "", place->address);
+    const uint32_t name = names_intern(names, text);
+    free(text);
+    return name;
+}
+
+const symbol *names_symbols(yprof_names *names, uint32_t id, size_t *count)
+{
+    location *place = &names->locations.items[id];
+    if (place->symbol_count == 0) {
+        place->first_symbol = (uint32_t)names->symbols.count;
+        place->symbol_count = 1;
+        YPROF_PUSH(&names->symbols, {0});
+    }
+    symbol *symbols = &names->symbols.items[place->first_symbol];
+    *count = place->symbol_count;
+    for (size_t i = 0; i < *count; i++)
+        if (!symbols[i].function)
+            symbols[i].function = name_by_address(names, place);
+    return symbols;
+}
+
+yprof_node names_node(yprof_names *names, yprof_cell stack)
+{
+    return names->nodes.items[(uint64_t)stack < names->nodes.count ? stack : 0];
+}
+
+size_t names_frames(yprof_names *names, uint32_t id, yprof_frame *frames, size_t most)
+{
+    if (id >= names->locations.count)
+        return 0;
+    size_t count = 0;
+    const symbol *symbols = names_symbols(names, id, &count);
+    const location *place = &names->locations.items[id];
+    for (size_t i = 0; i < count && i < most; i++)
+        frames[i] = (yprof_frame){.function = names_text(names, symbols[i].function),
+                                  .file = names_text(names, symbols[i].file),
+                                  .module = names_text(names, place->module),
+                                  .address = place->address,
+                                  .line = symbols[i].line,
+                                  .inlined = i + 1 < count,
+                                  .wrapper = names_is_wrapper(names, symbols[i].function)};
+    return YPROF_MIN(count, most);
+}
+
+static void index_next_node(yprof_names *names)
+{
+    const uint32_t stack = (uint32_t)names->first_child.count;
+    const yprof_node node = names->nodes.items[stack];
+    YPROF_PUSH(&names->first_child, 0);
+    if (stack == 0)
+        return;
+    if (!names->first_child.items[node.parent])
+        names->first_child.items[node.parent] = stack;
+    else
+        *yprof_map_slot(&names->other_children, (uint64_t)node.parent << 32 | node.location) =
+            stack;
+}
+
+uint32_t names_add_child(yprof_names *names, uint32_t parent, uint32_t place)
+{
+    /* A tree that was read from a store is indexed only if it has to grow. */
+    if (names->first_child.count < names->nodes.count) {
+        while (names->first_child.count < names->nodes.count)
+            index_next_node(names);
+        return names_child(names, parent, place);
+    }
+    YPROF_PUSH(&names->nodes, {parent, place});
+    index_next_node(names);
+    return (uint32_t)(names->nodes.count - 1);
+}

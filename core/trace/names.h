@@ -1,0 +1,88 @@
+/* The strings, code locations and stack tree that a trace's ids refer to. One thread at a time. */
+#ifndef CORE_TRACE_NAMES_H
+#define CORE_TRACE_NAMES_H
+
+#include <yprof/model.h>
+#include <yprof/support/intern.h>
+
+/* One frame of a location. The text is string ids; 0 is "". */
+typedef struct symbol {
+    uint32_t function;
+    uint32_t file;
+    uint32_t line;
+} symbol;
+
+typedef struct location {
+    uint64_t address; /* within the module */
+    uint32_t module;  /* its path, as a string id */
+    uint32_t first_symbol;
+    uint32_t symbol_count; /* 0 until it is described */
+} location;
+
+/* Read the arrays freely; change them through the functions. */
+struct yprof_names {
+    yprof_interner strings;
+    YPROF_ARRAY(yprof_node) nodes; /* by stack id; node 0 is the empty stack */
+    YPROF_ARRAY(location) locations;
+    YPROF_ARRAY(symbol) symbols;
+    YPROF_ARRAY(uint32_t) described; /* locations, in the order that they got their names */
+
+    /* Most nodes have one child, so only the later ones are hashed. */
+    YPROF_ARRAY(uint32_t) first_child;
+    yprof_map other_children;
+
+    yprof_interner known_frames;
+    YPROF_ARRAY(uint32_t) frame_locations;
+
+    YPROF_ARRAY(char *) wrapper_patterns;
+    YPROF_ARRAY(uint8_t) wrapper_verdicts; /* by function */
+};
+
+yprof_names *names_new(void);
+void names_free(yprof_names *names);
+
+/* Text ends at its first NUL. */
+uint32_t names_string(yprof_names *names, const char *text, size_t length);
+uint32_t names_intern(yprof_names *names, const char *text);
+/* The id, or YPROF_NOT_INTERNED. */
+uint32_t names_find(const yprof_names *names, const char *text);
+/* "" for nil or an unknown id. Lives as long as `names`. */
+const char *names_text(yprof_names *names, yprof_cell string);
+
+/* A new location, which reads MODULE+0xADDRESS until it is described. */
+uint32_t names_add_location(yprof_names *names, const char *module, uint64_t address);
+/* Names a location by its frames, innermost first: their function, file and line. An empty
+ * function stays MODULE+0xADDRESS. */
+void names_describe(yprof_names *names, uint32_t place, const yprof_frame *frames, size_t count);
+/* The one location that is exactly this frame. */
+uint32_t names_frame_location(yprof_names *names, const yprof_frame *frame);
+
+/* A location's frames, innermost first; at least one. They move when more are described. */
+const symbol *names_symbols(yprof_names *names, uint32_t place, size_t *count);
+/* As yprof_host.node and yprof_host.frames. */
+yprof_node names_node(yprof_names *names, yprof_cell stack);
+size_t names_frames(yprof_names *names, uint32_t place, yprof_frame *frames, size_t most);
+
+uint32_t names_add_child(yprof_names *names, uint32_t parent, uint32_t place);
+
+/* The stack that is `parent` plus one location. */
+static inline uint32_t names_child(yprof_names *names, uint32_t parent, uint32_t place)
+{
+    if (parent < names->first_child.count) {
+        const uint32_t first = names->first_child.items[parent];
+        if (first && names->nodes.items[first].location == place)
+            return first;
+        const uint64_t other =
+            first ? yprof_map_get(&names->other_children, (uint64_t)parent << 32 | place) : 0;
+        if (other)
+            return (uint32_t)other;
+    }
+    return names_add_child(names, parent, place);
+}
+
+/* Whether a function (a string id) is an allocator or a wrapper of one, and so never a site. */
+bool names_is_wrapper(yprof_names *names, uint32_t function);
+/* Adds a wrapper: a function's name without its parameters, where * matches anything. */
+void names_add_wrapper(yprof_names *names, const char *pattern);
+
+#endif

@@ -1,0 +1,5 @@
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.lua)
+foreach(script IN LISTS scripts)
+  configure_file(${script} "${PROJECT_BINARY_DIR}/${YPROF_SCRIPT_DIR}/${script}" COPYONLY)
+endforeach()
+install(DIRECTORY ./ DESTINATION ${YPROF_SCRIPT_DIR} FILES_MATCHING PATTERN *.lua)

@@ -1,0 +1,55 @@
+/* For libraries inside the profiled program. One preloaded runtime owns the rings, the unwinder
+ * and the fork, exec and unload handling, so that all sources share one order and one set of
+ * stacks. Its functions run on any thread, keep errno, and are never cancellation points. */
+#ifndef YPROF_RUNTIME_H
+#define YPROF_RUNTIME_H
+
+#include <dlfcn.h>
+#include <yprof/model.h>
+
+#define YPROF_RUNTIME_SYMBOL "yprof_runtime_1"
+
+/* The largest record that `send` takes. */
+#define YPROF_RECORD_MAX 16384
+
+/* The stack of whoever called the function that this appears in. Use it in the function that the
+ * program calls; the value is good until that function returns. */
+#define YPROF_CALLER __builtin_frame_address(0)
+
+typedef struct yprof_runtime {
+    size_t size;
+
+    /* What a source shared under this key, or NULL. Lives as long as the image. */
+    const char *(*setting)(const char *key);
+
+    /* The channel that a source listens on, or 0 if none does. Stays valid after fork. */
+    uint32_t (*channel)(const char *name);
+    /* Copies a record to the source, stamped with time and thread, and with a stack unless `caller`
+     * is NULL. Waits while the ring is full. False if it is too large or nothing records now.
+     * Allocation times are never rounded to before a record that preceded them. */
+    bool (*send)(uint32_t channel, const void *data, size_t size, const void *caller);
+
+    /* The heap of this name, made with these YPROF_HEAP_* flags if no source declared it; 0 if
+     * there are too many. Stays valid after fork. */
+    uint32_t (*heap)(const char *name, uint32_t flags);
+    /* Call after the block exists, and before any other thread can know of it. */
+    void (*allocated)(uint32_t heap, uint64_t key, uint64_t bytes, const void *caller);
+    /* Call these before the keys can be used again. */
+    void (*freed)(uint32_t heap, uint64_t key);
+    void (*range_freed)(uint32_t heap, uint64_t start, uint64_t bytes);
+    void (*all_freed)(uint32_t heap);
+
+    /* Between these, what the thread takes from malloc and mmap is the profiler's own and stays out
+     * of the figures. They nest. Memory taken inside may be freed outside. */
+    void (*begin_own)(void);
+    void (*end_own)(void);
+} yprof_runtime;
+
+/* The runtime, or NULL if the program runs alone. Look it up once. */
+static inline const yprof_runtime *yprof_runtime_find(void)
+{
+    void *const global_scope = NULL; /* RTLD_DEFAULT, which needs _GNU_SOURCE */
+    return (const yprof_runtime *)dlsym(global_scope, YPROF_RUNTIME_SYMBOL);
+}
+
+#endif

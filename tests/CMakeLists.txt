@@ -1,0 +1,33 @@
+enable_language(CXX)
+pkg_check_modules(TEST_LIBRARIES REQUIRED IMPORTED_TARGET criterion jansson)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_compile_definitions(test_support PUBLIC
+  SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_link_libraries(test_support PUBLIC yprof_core PkgConfig::TEST_LIBRARIES)
+yprof_host_code(test_support)
+
+# yprof_add_test(NAME SOURCE...): a Criterion suite, the target test_NAME.
+function(yprof_add_test name)
+  add_executable(test_${name} ${ARGN})
+  target_link_libraries(test_${name} PRIVATE test_support)
+  set_target_properties(test_${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+  yprof_host_code(test_${name})
+  add_test(NAME ${name} COMMAND test_${name} --jobs 2)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endfunction()
+
+# yprof_add_program(NAME SOURCE...): a program to profile, optimised as distributions build them.
+# Tests run it as "$PROGRAMS/NAME".
+function(yprof_add_program name)
+  add_executable(${name} ${ARGN})
+  target_compile_options(${name} PRIVATE -O2 -g -fomit-frame-pointer)
+  target_link_libraries(${name} PRIVATE Threads::Threads)
+  set_target_properties(${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/programs")
+endfunction()
+
+yprof_add_subdirectories(.)

@@ -1,0 +1,1 @@
+# The yprof and yprof-host commands.
