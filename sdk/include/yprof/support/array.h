@@ -11,7 +11,7 @@
     }
 
 #define YPROF_EACH(item, array)                                                                    \
-    for (__typeof__((array)->items) item = (array)->items;                                         \
+    for (__typeof__(*(array)->items) *item = (array)->items;                                       \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
 #define YPROF_ITEM_SIZE(array) sizeof(__typeof__(*(array)->items))
