@@ -1,0 +1,1 @@
+yprof_add_plugin(text text.c page.c shorten.c table.c figures.c)

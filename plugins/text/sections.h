@@ -1,0 +1,17 @@
+/* Each prints the rows of one kind of section, below its title. */
+#ifndef PLUGINS_TEXT_SECTIONS_H
+#define PLUGINS_TEXT_SECTIONS_H
+
+#include "page.h"
+
+void print_table(page *self, yprof_rows *rows);
+void print_histogram(page *self, yprof_rows *rows);
+void print_series(page *self, yprof_rows *rows, const char *style);
+void print_tree(page *self, yprof_rows *rows);
+
+/* A stack from its site outward, a frame a line, from the present column. Ends the line. */
+void print_stack(page *self, const yprof_rows *rows, yprof_cell stack);
+/* In place of rows, where there are none. */
+void print_none(page *self);
+
+#endif

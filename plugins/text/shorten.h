@@ -1,0 +1,14 @@
+/* Makes text fit a column, giving up what matters least first. */
+#ifndef PLUGINS_TEXT_SHORTEN_H
+#define PLUGINS_TEXT_SHORTEN_H
+
+#include "page.h"
+
+/* These print any text in at most `width` columns. */
+void put_cut(page *self, ink style, const char *text, int width);
+/* Drops template arguments, then parameters, then outer scopes. */
+void put_function(page *self, const char *name, int width);
+/* A function and its file:line, or its module, in what is left of the line. */
+void put_frame(page *self, const yprof_frame *frame);
+
+#endif

@@ -1,0 +1,235 @@
+/* Tables: numbers to the right, text to the left, and a stack last, on as many lines as it needs.
+ */
+#include "sections.h"
+#include "shorten.h"
+
+/* Widths come from this many rows at a time, so that a table of any length streams. */
+enum { HELD_ROWS = 4096, LEAST_TEXT = 8, STACK_ROOM = 44 };
+
+typedef struct field {
+    yprof_column column;
+    size_t source;
+    size_t line_source; /* for `file`: the `line` that is shown with it, or 0 */
+    int width;          /* 0 while no row has anything to show */
+} field;
+
+typedef struct table {
+    page *page;
+    yprof_rows *rows;
+    size_t row_size;
+    YPROF_ARRAY(field) fields;
+    YPROF_ARRAY(yprof_cell) held;
+    yprof_buffer text;
+} table;
+
+void print_none(page *self)
+{
+    page_move(self, INDENT);
+    page_put(self, DIM, "none");
+    page_end_line(self);
+}
+
+/* From the site to main; what lies outside them is the same in every stack. */
+static void trim_stack(const yprof_frames *frames, size_t *first, size_t *end)
+{
+    while (*first < *end && frames->items[*first].wrapper)
+        ++*first;
+    *first = *first == *end ? 0 : *first;
+    for (size_t at = *first; at < *end; at++)
+        if (strcmp(frames->items[at].function, "main") == 0)
+            *end = at + 1;
+}
+
+static size_t count_repeats(const yprof_frame *frame, size_t most)
+{
+    size_t count = 1;
+    while (count < most && frame[count].line == frame->line &&
+           strcmp(frame[count].function, frame->function) == 0)
+        count++;
+    return count;
+}
+
+void print_stack(page *self, const yprof_rows *rows, yprof_cell stack)
+{
+    yprof_frames frames = {0};
+    yprof_stack_frames(self->host, rows->batch->names, stack, &frames);
+    size_t at = 0;
+    size_t end = frames.count;
+    if (self->depth < UNLIMITED)
+        trim_stack(&frames, &at, &end);
+    if (at == end) {
+        page_put(self, DIM, "(no stack)");
+        page_end_line(self);
+    }
+    const int margin = self->column;
+    for (size_t line = 0; at < end && line < self->depth; line++) {
+        const size_t repeats = count_repeats(&frames.items[at], end - at);
+        page_move(self, margin + (line ? INDENT : 0));
+        if (repeats > 1) {
+            page_put(self, DIM, yprof_label_int((yprof_cell)repeats, YPROF_UNIT_COUNT).text);
+            page_put(self, DIM, " × ");
+        }
+        put_frame(self, &frames.items[at]);
+        page_end_line(self);
+        at += repeats;
+    }
+    YPROF_RELEASE(&frames);
+}
+
+static bool is_named(const yprof_column *column, const char *name)
+{
+    return strcmp(column->name, name) == 0;
+}
+
+static bool is_text(const field *each)
+{
+    return each->column.type == YPROF_STRING || each->column.type == YPROF_STACK;
+}
+
+static void choose_fields(table *self)
+{
+    const yprof_column *columns = self->rows->batch->columns;
+    for (size_t i = 0; i < self->row_size; i++) {
+        if (columns[i].type == YPROF_STACK)
+            continue;
+        YPROF_PUSH(&self->fields, {.column = columns[i], .source = i});
+        if (!self->page->exact && i + 1 < self->row_size && columns[i].type == YPROF_STRING &&
+            is_named(&columns[i], "file") && is_named(&columns[i + 1], "line"))
+            YPROF_LAST(&self->fields).line_source = ++i;
+    }
+    for (size_t i = 0; i < self->row_size; i++)
+        if (columns[i].type == YPROF_STACK)
+            YPROF_PUSH(&self->fields, {.column = columns[i], .source = i});
+}
+
+static void append_number(table *self, const yprof_column *column, yprof_cell cell)
+{
+    const bool measure = column->unit == YPROF_UNIT_BYTES || column->unit == YPROF_UNIT_DURATION;
+    const bool change = is_named(column, "delta") || is_named(column, "change");
+    if (cell == YPROF_NIL && (self->page->exact || !measure)) {
+        yprof_append(&self->text, "-");
+        return;
+    }
+    yprof_append(&self->text, change && cell > 0 ? "+" : "");
+    yprof_append(&self->text, page_label(self->page, cell, column).text);
+}
+
+/* Plain text, valid until the next call. */
+static const char *cell_text(table *self, const field *each, const yprof_cell *row)
+{
+    self->text.count = 0;
+    if (each->column.type != YPROF_STRING) {
+        append_number(self, &each->column, row[each->source]);
+        return yprof_buffer_text(&self->text);
+    }
+    const char *text = self->page->host->text(self->rows->batch->names, row[each->source]);
+    yprof_append_plain(&self->text, each->line_source ? basename(text) : text, "");
+    if (each->line_source && *text && row[each->line_source] > 0) {
+        yprof_append(&self->text, ":");
+        yprof_append(&self->text, yprof_label_int(row[each->line_source], YPROF_UNIT_NONE).text);
+    }
+    return yprof_buffer_text(&self->text);
+}
+
+static const char *heading(table *self, const field *each)
+{
+    self->text.count = 0;
+    yprof_append_plain(&self->text, each->column.name, "");
+    YPROF_EACH (letter, &self->text)
+        if (*letter == '_' && !self->page->exact)
+            *letter = ' ';
+    return yprof_buffer_text(&self->text);
+}
+
+static void measure(table *self, field *each)
+{
+    int width = each->column.type == YPROF_STACK ? STACK_ROOM : (int)self->page->exact;
+    for (size_t at = 0; at < self->held.count; at += self->row_size) {
+        const int needed = text_width(cell_text(self, each, self->held.items + at));
+        width = YPROF_MAX(width, needed);
+    }
+    const int least = width ? text_width(heading(self, each)) : 0;
+    each->width = YPROF_MAX(each->width, YPROF_MAX(width, least));
+}
+
+static bool is_function(const field *each)
+{
+    return is_named(&each->column, "site") || is_named(&each->column, "function") ||
+           is_named(&each->column, "symbol") || is_named(&each->column, "type");
+}
+
+/* The line's width, if no text is wider than `most`, and no function's name than twice that. */
+static int width_within(table *self, int most, bool apply)
+{
+    int total = INDENT - GAP;
+    YPROF_EACH (each, &self->fields) {
+        const int limit = is_function(each) || each->column.type == YPROF_STACK ? 2 * most : most;
+        const int width = is_text(each) ? YPROF_MIN(each->width, limit) : each->width;
+        total += width ? width + GAP : 0;
+        each->width = apply ? width : each->width;
+    }
+    return total;
+}
+
+static void fit(table *self)
+{
+    if (width_within(self, UNLIMITED, false) <= self->page->width)
+        return;
+    int most = self->page->width;
+    while (most > LEAST_TEXT && width_within(self, most, false) > self->page->width)
+        most--;
+    width_within(self, most, true);
+}
+
+/* A row, or with NULL the headings. */
+static void print_row(table *self, const yprof_cell *row)
+{
+    page *out = self->page;
+    int start = INDENT;
+    YPROF_EACH (each, &self->fields) {
+        if (each->width == 0)
+            continue;
+        page_move(out, start);
+        start += each->width + GAP;
+        const char *text = row ? cell_text(self, each, row) : heading(self, each);
+        if (!is_text(each))
+            page_put_right(out, row ? PLAIN : DIM, text, each->width);
+        else if (row && each->column.type == YPROF_STACK)
+            print_stack(out, self->rows, row[each->source]);
+        else if (row && is_function(each))
+            put_function(out, text, each->width);
+        else
+            put_cut(out, row && !each->line_source ? PLAIN : DIM, text, each->width);
+    }
+    if (out->column)
+        page_end_line(out);
+}
+
+static bool hold_rows(table *self)
+{
+    self->held.count = 0;
+    for (size_t count = 0; count < HELD_ROWS && yprof_rows_next(self->rows); count++)
+        for (size_t column = 0; column < self->row_size; column++)
+            YPROF_PUSH(&self->held, yprof_rows_at(self->rows, column));
+    return self->held.count > 0 && !self->rows->failed;
+}
+
+void print_table(page *self, yprof_rows *rows)
+{
+    table grid = {.page = self, .rows = rows, .row_size = rows->batch->column_count};
+    choose_fields(&grid);
+    while (!ferror(self->out) && hold_rows(&grid)) {
+        YPROF_EACH (each, &grid.fields)
+            measure(&grid, each);
+        fit(&grid);
+        if (rows->seen <= HELD_ROWS)
+            print_row(&grid, NULL);
+        for (size_t at = 0; at < grid.held.count; at += grid.row_size)
+            print_row(&grid, grid.held.items + at);
+    }
+    if (rows->seen == 0 && !rows->failed)
+        print_none(self);
+    YPROF_RELEASE(&grid.fields);
+    YPROF_RELEASE(&grid.held);
+    YPROF_RELEASE(&grid.text);
+}

@@ -1,0 +1,194 @@
+#include <math.h>
+#include <yprof/support/json.h>
+
+static bool is_literal(uint32_t code)
+{
+    if (code < 0x7f)
+        return code >= ' ' && code != '"' && code != '\\' && code != '<';
+    return code >= 0xa0 && code != YPROF_REPLACEMENT && code != 0x2028 && code != 0x2029;
+}
+
+void yprof_json_text(FILE *out, const char *text)
+{
+    fputc('"', out);
+    const char *run = text;
+    while (*text) {
+        const char *start = text;
+        const uint32_t code = yprof_utf8_next(&text);
+        if (is_literal(code))
+            continue;
+        fwrite(run, 1, (size_t)(start - run), out);
+        fprintf(out, code == '"' || code == '\\' ? "\\%c" : "\\u%04x", code);
+        run = text;
+    }
+    fputs(run, out);
+    fputc('"', out);
+}
+
+static const char *truth(bool value)
+{
+    return value ? "true" : "false";
+}
+
+static void write_stack(FILE *out, const yprof_rows *rows, yprof_cell stack)
+{
+    yprof_frames frames = {0};
+    yprof_stack_frames(rows->host, rows->batch->names, stack, &frames);
+    fputc('[', out);
+    YPROF_EACH (frame, &frames) {
+        fputs(frame == frames.items ? "{\"name\": " : ", {\"name\": ", out);
+        yprof_json_text(out, frame->function);
+        fputs(", \"file\": ", out);
+        yprof_json_text(out, frame->file);
+        fprintf(out, ", \"line\": %u, \"module\": ", frame->line);
+        yprof_json_text(out, frame->module);
+        fprintf(out, ", \"inlined\": %s, \"wrapper\": %s}", truth(frame->inlined),
+                truth(frame->wrapper));
+    }
+    fputc(']', out);
+    YPROF_RELEASE(&frames);
+}
+
+void yprof_json_cell(FILE *out, const yprof_rows *rows, size_t column)
+{
+    const yprof_column *about = &rows->batch->columns[column];
+    const yprof_cell cell = yprof_rows_at(rows, column);
+    if (cell == YPROF_NIL || (about->type == YPROF_FLOAT && !isfinite(yprof_cell_float(cell))))
+        fputs("null", out);
+    else if (about->type == YPROF_STRING)
+        yprof_json_text(out, rows->host->text(rows->batch->names, cell));
+    else if (about->type == YPROF_STACK)
+        write_stack(out, rows, cell);
+    else if (about->type == YPROF_INT && about->unit == YPROF_UNIT_ADDRESS)
+        yprof_json_text(out, yprof_label_exact(cell, about).text);
+    else
+        fputs(yprof_label_exact(cell, about).text, out);
+}
+
+void yprof_json_row(FILE *out, const yprof_rows *rows)
+{
+    fputc('{', out);
+    for (size_t column = 0; column < rows->batch->column_count; column++) {
+        fputs(column ? ", " : "", out);
+        yprof_json_text(out, rows->batch->columns[column].name);
+        fputs(": ", out);
+        yprof_json_cell(out, rows, column);
+    }
+    fputc('}', out);
+}
+
+/* Lists have an item a line: this starts one, and `end_list` ends the last. */
+static void begin_item(FILE *out, uint64_t earlier, int depth)
+{
+    fprintf(out, "%s\n%*s", earlier ? "," : "", 2 * depth + 2, "");
+}
+
+static void end_list(FILE *out, uint64_t items, int depth, char bracket)
+{
+    fprintf(out, "%s%*s%c", items ? "\n" : "", items ? 2 * depth : 0, "", bracket);
+}
+
+static bool write_rows(FILE *out, const yprof_host *host, const yprof_query *query, int depth,
+                       yprof_error *error)
+{
+    yprof_rows rows = yprof_rows_open(host, query, error);
+    fputc('[', out);
+    while (!ferror(out) && yprof_rows_next(&rows)) {
+        begin_item(out, rows.seen - 1, depth);
+        yprof_json_row(out, &rows);
+    }
+    end_list(out, rows.seen, depth, ']');
+    return yprof_rows_close(&rows);
+}
+
+bool yprof_json_rows(FILE *out, const yprof_host *host, const yprof_query *query,
+                     yprof_error *error)
+{
+    return write_rows(out, host, query, 0, error);
+}
+
+static bool write_value(FILE *out, const yprof_host *host, const yprof_query *query,
+                        yprof_error *error)
+{
+    yprof_rows rows = yprof_rows_open(host, query, error);
+    if (yprof_rows_next(&rows))
+        yprof_json_cell(out, &rows, 0);
+    else
+        fputs("null", out);
+    return yprof_rows_close(&rows);
+}
+
+static bool write_section(FILE *out, const yprof_host *host, const yprof_section *section,
+                          int depth, yprof_error *error)
+{
+    switch (section->kind) {
+    case YPROF_SECTION_TEXT:
+        yprof_json_text(out, section->text);
+        return true;
+    case YPROF_SECTION_CHECK:
+        fprintf(out, "{\"ok\": %s, \"message\": ", truth(section->ok));
+        yprof_json_text(out, section->text);
+        fputc('}', out);
+        return true;
+    case YPROF_SECTION_VALUE:
+        return write_value(out, host, section->rows, error);
+    default:
+        return write_rows(out, host, section->rows, depth, error);
+    }
+}
+
+bool yprof_json_section(FILE *out, const yprof_host *host, const yprof_section *section,
+                        yprof_error *error)
+{
+    return write_section(out, host, section, 0, error);
+}
+
+/* A member of a report's object, and the kinds of section that it holds. */
+typedef struct member {
+    const char *name;
+    unsigned kinds;
+    bool keyed;
+} member;
+
+static const member members[] = {
+    {"text", 1 << YPROF_SECTION_TEXT, false},
+    {"values", 1 << YPROF_SECTION_VALUE, true},
+    {"tables",
+     1 << YPROF_SECTION_TABLE | 1 << YPROF_SECTION_HISTOGRAM | 1 << YPROF_SECTION_SERIES |
+         1 << YPROF_SECTION_FLAME,
+     true},
+    {"checks", 1 << YPROF_SECTION_CHECK, false},
+};
+
+static bool write_member(FILE *out, const yprof_host *host, const yprof_report *report,
+                         const member *part, yprof_error *error)
+{
+    fprintf(out, ",\n  \"%s\": %c", part->name, part->keyed ? '{' : '[');
+    uint64_t items = 0;
+    for (size_t i = 0; i < report->section_count; i++) {
+        const yprof_section *section = report->sections[i];
+        if (!(part->kinds >> section->kind & 1))
+            continue;
+        begin_item(out, items++, 1);
+        if (part->keyed) {
+            yprof_json_text(out, section->key);
+            fputs(": ", out);
+        }
+        if (!write_section(out, host, section, 2, error))
+            return false;
+    }
+    end_list(out, items, 1, part->keyed ? '}' : ']');
+    return true;
+}
+
+bool yprof_json_report(FILE *out, const yprof_host *host, const yprof_report *report,
+                       yprof_error *error)
+{
+    fputs("{\n  \"report\": ", out);
+    yprof_json_text(out, report->name);
+    for (size_t i = 0; i < YPROF_COUNT(members); i++)
+        if (!write_member(out, host, report, &members[i], error))
+            return false;
+    fputs("\n}", out);
+    return true;
+}

@@ -1,0 +1,146 @@
+#include <yprof/support/rows.h>
+
+static void read_batch(yprof_rows *rows)
+{
+    static const yprof_batch nothing = {.table = ""};
+    const yprof_batch *batch = rows->cursor ? rows->host->next(rows->cursor, rows->error) : NULL;
+    rows->failed = !batch;
+    rows->batch = batch ? batch : &nothing;
+    rows->at = 0;
+}
+
+yprof_rows yprof_rows_open(const yprof_host *host, const yprof_query *query, yprof_error *error)
+{
+    yprof_rows rows = {.host = host, .error = error};
+    rows.cursor = query ? host->read(host, query, error) : NULL;
+    read_batch(&rows);
+    return rows;
+}
+
+yprof_rows yprof_rows_select(const yprof_host *host, yprof_selection selection, yprof_error *error)
+{
+    selection.size = sizeof selection;
+    return yprof_rows_open(host, host->select(host, &selection, error), error);
+}
+
+bool yprof_rows_next(yprof_rows *rows)
+{
+    if (rows->seen > 0 && rows->batch->rows > 0 && ++rows->at == rows->batch->rows)
+        read_batch(rows);
+    rows->seen += rows->batch->rows > 0;
+    return rows->batch->rows > 0;
+}
+
+bool yprof_rows_close(yprof_rows *rows)
+{
+    if (rows->cursor)
+        rows->host->close(rows->host, rows->cursor);
+    rows->cursor = NULL;
+    return !rows->failed;
+}
+
+const yprof_column *yprof_rows_column(const yprof_rows *rows, const char *name)
+{
+    for (size_t i = 0; i < rows->batch->column_count; i++)
+        if (strcmp(rows->batch->columns[i].name, name) == 0)
+            return &rows->batch->columns[i];
+    return NULL;
+}
+
+yprof_cell yprof_rows_cell(const yprof_rows *rows, const char *name)
+{
+    const yprof_cell *cells = yprof_batch_cells(rows->batch, name);
+    return cells ? cells[rows->at] : YPROF_NIL;
+}
+
+const char *yprof_rows_text(const yprof_rows *rows, const char *name)
+{
+    const yprof_column *column = yprof_rows_column(rows, name);
+    if (!column || column->type != YPROF_STRING)
+        return "";
+    const yprof_cell string = yprof_rows_at(rows, (size_t)(column - rows->batch->columns));
+    return rows->host->text(rows->batch->names, string);
+}
+
+/* Exports print tens of millions of these, where snprintf would be most of their time. */
+static yprof_label decimal(int64_t value)
+{
+    yprof_label label = {"-"};
+    const uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
+    size_t end = 1 + (value < 0);
+    for (uint64_t rest = magnitude; rest >= 10; rest /= 10)
+        end++;
+    for (uint64_t rest = magnitude; end > (value < 0); rest /= 10)
+        label.text[--end] = (char)('0' + rest % 10);
+    return label;
+}
+
+yprof_label yprof_label_exact(yprof_cell cell, const yprof_column *column)
+{
+    if (column->type == YPROF_BOOL)
+        return cell ? (yprof_label){"true"} : (yprof_label){"false"};
+    if (column->type != YPROF_FLOAT)
+        return column->unit == YPROF_UNIT_ADDRESS ? yprof_label_int(cell, column->unit)
+                                                  : decimal(cell);
+    const double number = yprof_cell_float(cell);
+    yprof_label label;
+    snprintf(label.text, sizeof label.text, "%.15g", number);
+    if (strtod(label.text, NULL) != number)
+        snprintf(label.text, sizeof label.text, "%.17g", number);
+    return label;
+}
+
+static void append_frames(const yprof_host *host, yprof_names *names, uint32_t location,
+                          yprof_frames *frames)
+{
+    for (size_t room = 16;; room *= 2) {
+        YPROF_RESERVE(frames, frames->count + room);
+        const size_t added = host->frames(names, location, frames->items + frames->count, room);
+        if (added < room) {
+            frames->count += added;
+            return;
+        }
+    }
+}
+
+void yprof_location_frames(const yprof_host *host, yprof_names *names, uint32_t location,
+                           yprof_frames *frames)
+{
+    frames->count = 0;
+    append_frames(host, names, location, frames);
+}
+
+void yprof_stack_frames(const yprof_host *host, yprof_names *names, yprof_cell stack,
+                        yprof_frames *frames)
+{
+    frames->count = 0;
+    while (stack != 0 && stack != YPROF_NIL) {
+        const yprof_node node = host->node(names, stack);
+        append_frames(host, names, node.location, frames);
+        stack = node.parent;
+    }
+}
+
+void yprof_append_folded(yprof_buffer *buffer, const char *function)
+{
+    const size_t start = buffer->count;
+    yprof_append_plain(buffer, function, "");
+    for (size_t at = start; at < buffer->count; at++)
+        if (buffer->items[at] == ';')
+            buffer->items[at] = ':';
+}
+
+const yprof_section *yprof_query_answer(const yprof_report *const *reports, size_t count)
+{
+    if (count != 1 || strcmp(reports[0]->name, "query") != 0 || reports[0]->section_count != 1)
+        return NULL;
+    const yprof_section *section = reports[0]->sections[0];
+    return section->kind != YPROF_SECTION_CHECK && !*section->title ? section : NULL;
+}
+
+bool yprof_keep_host(void *self, const yprof_host *host, yprof_error *error)
+{
+    (void)error;
+    *(const yprof_host **)self = host;
+    return true;
+}
