@@ -1,0 +1,195 @@
+local yp = require "yprof"
+local heap = require "yprof.reports.heap"
+local measures = require "yprof.reports.measures"
+local processes = require "yprof.reports.processes"
+local suppress = require "yprof.reports.suppress"
+local words = require "yprof.reports.words"
+
+local OPTION_TYPES = { bytes = "bytes", count = "integer", duration = "time" }
+local CRASHES = { SIGABRT = true, SIGBUS = true, SIGFPE = true, SIGILL = true, SIGKILL = true, SIGSEGV = true }
+
+-- Sampling misses a leak of this many intervals less than once in 20,000 runs.
+local SURE_SAMPLES = 10
+
+local options = heap.options(suppress.options {
+  baseline = { type = "text", help = "a store to compare with" },
+  pass = { type = "time", help = "the limit for the median time of every pass" },
+  pass_growth = { type = "ratio", help = "how far any pass may exceed its time in the baseline" },
+  crashes = { default = false, help = "accept a run in which the program crashed" },
+}, 3)
+for _, measure in ipairs(measures.ALL) do
+  options[measure.name] = { type = OPTION_TYPES[measure.unit], help = "the limit for " .. measure.title }
+  options[measure.name .. "_growth"] = { type = "ratio", help = "how far that may exceed the baseline's" }
+end
+
+---@class yprof.reports.Gate
+---@field checks {ok: boolean, message: string}[]
+---@field tables {key: string, title: string, rows: yprof.Query}[] what caused each failure
+local Gate = {}
+Gate.__index = Gate
+
+---@param ok boolean
+---@param format string
+function Gate:check(ok, format, ...)
+  self.checks[#self.checks + 1] = { ok = ok, message = format:format(...) }
+end
+
+---Checks a figure against its limits.
+---@param figure {title: string, unit: string, new: integer?, old: integer?}
+---@param limit integer?
+---@param growth number?
+---@param cause fun(): string what to say of a failure
+function Gate:limit(figure, limit, growth, cause)
+  if not figure.new or growth and not figure.old then
+    self:check(false, "%s: not measured%s", figure.title, figure.new and " in the baseline" or "")
+    return
+  end
+  local value = figure.title .. ": " .. yp.format(figure.new, figure.unit)
+  if limit then
+    local ok = figure.new <= limit
+    local verdict = ok and "within" or yp.format(figure.new - limit, figure.unit) .. " over"
+    self:check(ok, "%s, %s the limit of %s%s", value, verdict, yp.format(limit, figure.unit), ok and "" or cause())
+  end
+  if growth then
+    -- The margin is for ratios such as 10%, which no float holds exactly.
+    local ok = figure.new - figure.old <= figure.old * growth * (1 + 1e-12)
+    self:check(
+      ok,
+      "%s, %s against the baseline, %s the %s allowed%s",
+      value,
+      measures.change(figure.old, figure.new, figure.unit),
+      ok and "within" or "over",
+      yp.format(growth, "ratio"),
+      ok and "" or cause()
+    )
+  end
+end
+
+---Names the site behind a failure, and adds a table of the largest.
+---@param measure yprof.reports.Measure
+---@param new yprof.reports.Run
+---@param old yprof.reports.Run?
+---@return string
+function Gate:blame(measure, new, old)
+  if not measure.blocks then
+    return ""
+  end
+  local view = measures.view(new)
+  local sites = old and measures.changed_sites(measure, new, old):where { delta = { min = 1 } }
+  local grew = sites and sites:count() > 0
+  sites = grew and sites:limit(new.opt.top) or view:site_table(view:sites(measure.blocks(new), measure.unit), new.opt.top, measure.unit)
+  local title = (grew and "What grew: " or "Largest sites: ") .. measure.title
+  if not self.tables[#self.tables] or self.tables[#self.tables].key ~= measure.name then
+    self.tables[#self.tables + 1] = { key = measure.name, title = title, rows = sites }
+  end
+  local first = sites:rows()[1]
+  return first and (grew and "; %s grew most" or "; most from %s"):format(words.name(first.site)) or ""
+end
+
+---@param new yprof.reports.Run
+---@param old yprof.reports.Run?
+function Gate:check_passes(new, old)
+  local opt, passes = new.opt, measures.passes(new)
+  local before = {}
+  for _, pass in ipairs(old and opt.pass_growth and measures.passes(old) or {}) do
+    before[("%s %s"):format(pass.origin, pass.label)] = pass
+  end
+  if #passes == 0 then
+    self:check(false, "passes: none were measured")
+  end
+  for _, pass in ipairs(heap.largest(passes, #passes, "median")) do
+    -- A pass that the baseline lacks took no time there.
+    local earlier = before[("%s %s"):format(pass.origin, pass.label)] or { median = 0 }
+    local figure = { title = "pass " .. words.name(pass.label), unit = "duration", new = pass.median, old = earlier.median }
+    self:limit(figure, opt.pass, opt.pass_growth, function()
+      return ""
+    end)
+  end
+end
+
+---A figure from half a run proves nothing, however small it is.
+---@param run yprof.reports.Run
+---@param name string
+function Gate:check_whole(run, name)
+  local info = run.trace:info()
+  if not info.complete then
+    self:check(false, "%s is incomplete: %s", name, table.concat(info.reasons, "; "))
+  end
+  local signal = processes.signal(processes.main(heap.processes(run.trace, run.opt.process)) or {})
+  if CRASHES[signal] and not run.opt.crashes then
+    self:check(false, "the program in %s was killed by %s; set crashes=true to accept that", name, signal)
+  end
+end
+
+---@param run yprof.reports.Run
+function Gate:check_leaks_are_known(run)
+  local view, limit = measures.view(run), run.opt.leaked
+  if view.running and not view.collected then
+    self:check(false, "leaked bytes: not known, since a process was still running when recording stopped")
+  elseif view.sample and limit and limit < SURE_SAMPLES * view.sample then
+    self:check(false, "leaked bytes: sampling cannot prove a limit under %s", words.bytes(SURE_SAMPLES * view.sample))
+  end
+end
+
+---@param opt table
+local function check_options(opt)
+  local limits = 0
+  for name, option in pairs(options) do
+    if opt[name] and options[name .. "_growth"] then
+      limits = limits + 1
+    elseif opt[name] and option.type == "ratio" then
+      limits = limits + 1
+      if not opt.baseline then
+        error(name .. " needs a store to compare with: set baseline", 0)
+      end
+    end
+  end
+  if limits == 0 then
+    error("no limit is set; try peak=512MiB, leaked=0, p99=20ms, or baseline=OLD with peak_growth=5%", 0)
+  end
+end
+
+return yp.analysis {
+  summary = "A gate for CI: fails on limits for peak, allocations, leaks and frame times",
+  options = options,
+  run = function(trace, opt, out)
+    check_options(opt)
+    local new, old = measures.pair(trace, opt)
+    local gate = setmetatable({ checks = {}, tables = {} }, Gate)
+    gate:check_whole(new, "the trace")
+    if old then
+      gate:check_whole(old, "the baseline")
+    end
+    if opt.leaked or opt.leaked_growth then
+      gate:check_leaks_are_known(new)
+    end
+    for _, measure in ipairs(measures.ALL) do
+      local limit, growth = opt[measure.name], opt[measure.name .. "_growth"]
+      if limit or growth then
+        local figure = { title = measure.title, unit = measure.unit, new = measures.value(measure, new) }
+        figure.old = growth and old and measures.value(measure, old)
+        heap.values(out, { { measures.key(measure), figure.new, measure.unit } })
+        gate:limit(figure, limit, growth, function()
+          return gate:blame(measure, new, old)
+        end)
+      end
+    end
+    if opt.pass or opt.pass_growth then
+      gate:check_passes(new, old)
+    end
+
+    local failed = 0
+    for _, check in ipairs(gate.checks) do
+      failed = failed + (check.ok and 0 or 1)
+    end
+    local checks = words.count(#gate.checks, "check")
+    out:text("%s", failed > 0 and ("Over budget: %d of %s failed."):format(failed, checks) or "Within budget: " .. checks .. " passed.")
+    measures.sampling(new, old, out)
+    for _, check in ipairs(gate.checks) do
+      out:check(check.ok, check.message)
+    end
+    for _, cause in ipairs(gate.tables) do
+      out:table(cause.key, cause.rows, { title = cause.title })
+    end
+  end,
+}

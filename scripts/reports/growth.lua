@@ -1,0 +1,159 @@
+local yp = require "yprof"
+local charts = require "yprof.reports.charts"
+local heap = require "yprof.reports.heap"
+local words = require "yprof.reports.words"
+
+-- The window is cut into PARTS, and a site's level in a part is the median of its steps there,
+-- which ignores bursts and the freeing at exit.
+local PARTS, STEPS_A_PART, MOST_STEPS, MOST_SITES = 10, 9, 4000, 200
+
+---Each site's level in each part of the window, and the most that it held there.
+---@param view yprof.reports.View
+---@param from integer
+---@param to integer
+---@return table[] sites
+local function levels(view, from, to)
+  local steps = math.min(PARTS * STEPS_A_PART * (view.trace:info().duration // (to - from) + 1), MOST_STEPS)
+  local sites, named = {}, {}
+  for point in view.blocks:timeline(steps, "site", MOST_SITES):each() do
+    if point.time >= from and point.time < to then
+      local site = named[point.name or ""]
+      if not site then
+        site = { site = point.name, steps = {} }
+        named[point.name or ""], sites[#sites + 1] = site, site
+      end
+      site.steps[#site.steps + 1] = point.bytes
+    end
+  end
+  for _, site in ipairs(sites) do
+    site.level, site.most = {}, {}
+    for part = 1, #site.steps >= PARTS and PARTS or 0 do
+      local first, last = (part - 1) * #site.steps // PARTS + 1, part * #site.steps // PARTS
+      local values = table.move(site.steps, first, last, 1, {})
+      table.sort(values)
+      site.level[part], site.most[part] = values[(#values + 1) // 2], values[#values]
+    end
+  end
+  return sites
+end
+
+---Whether the last level is beyond anything that chance would give a site that stays flat.
+---@param site table
+---@return boolean
+local function breaks_new_ground(site)
+  local steady = true
+  for part = PARTS // 2, PARTS - 1 do
+    steady = steady and site.level[part] < site.level[part + 1]
+  end
+  return steady or site.level[PARTS] > math.max(table.unpack(site.most, PARTS // 2, PARTS - 3))
+end
+
+---@param site table
+---@return boolean
+local function is_growing(site)
+  local level = site.level
+  local latest, earlier = level[PARTS] - level[PARTS - 2], level[PARTS - 2] - level[PARTS - 4]
+  local rises = 0
+  for part = 2, PARTS do
+    rises = rises + (level[part] > level[part - 1] and 1 or 0)
+  end
+  -- One jump is no trend, and a cache that is nearly full grows much more slowly than it did.
+  return rises >= 3
+    and latest > 0
+    and latest * 3 >= earlier
+    and latest * 12 >= level[PARTS] - level[2]
+    and breaks_new_ground(site)
+end
+
+---@param site table
+---@return integer part the first that has nine tenths of the last level
+local function levelled_in(site)
+  local part = 1
+  while site.level[part] * 10 < site.level[PARTS] * 9 do
+    part = part + 1
+  end
+  return part
+end
+
+---@param view yprof.reports.View
+---@param from integer
+---@param to integer
+---@param least integer
+---@return table[] growing
+---@return table[] levelled
+local function classify(view, from, to, least)
+  local growing, levelled = {}, {}
+  local span = (to - from) / PARTS
+  for _, site in ipairs(to > from and levels(view, from, to) or {}) do
+    local level = site.level
+    site.bytes = level[PARTS] or 0
+    site.grew = site.bytes - (level[1] or 0)
+    if site.bytes >= least and site.grew >= least and is_growing(site) then
+      site.rate = (level[PARTS] - level[PARTS // 2]) / (span * (PARTS // 2)) * yp.seconds(1)
+      growing[#growing + 1] = site
+    elseif site.bytes >= least then
+      site.since = from + math.floor(span * levelled_in(site))
+      levelled[#levelled + 1] = site
+    end
+  end
+  return growing, levelled
+end
+
+return yp.analysis {
+  summary = "Sites whose live bytes keep rising, apart from caches that level off",
+  options = heap.options({
+    from = { type = "time", help = "ignore what came before, such as a warm-up" },
+    to = { type = "time", help = "ignore what came after; by default, the last allocation" },
+    least = { default = "1KiB", help = "ignore sites that hold or gain less than this" },
+    stacks = { default = 2, help = "stacks to show" },
+  }, 5),
+  run = function(trace, opt, out)
+    local view = heap.view(trace, opt)
+    if not view.sizes then
+      error("growth needs bytes, which were not measured in this heap", 0)
+    end
+    local from = opt.from or 0
+    local to = math.min(opt.to or math.maxinteger, view.allocated:max "time" or 0)
+    if (opt.from or opt.to) and from >= to then
+      error(("nothing lies between %s and %s"):format(words.time(from), words.time(to)), 0)
+    end
+    -- Fewer than a few samples say nothing of a trend.
+    local growing, levelled = classify(view, from, to, math.max(opt.least, 3 * (view.sample or 0), 1))
+    local count, rate, names = #growing, 0.0, {}
+    for index, site in ipairs(growing) do
+      rate, names[index] = rate + site.rate, site.site
+    end
+    growing, levelled = heap.largest(growing, opt.top, "rate"), heap.largest(levelled, opt.top, "bytes")
+
+    local window = words.time(to - from)
+    if growing[1] then
+      local fastest = yp.format(growing[1].rate, "bytes_per_second")
+      out:text(
+        "%s keeps growing, by %s%s over %s%s.",
+        words.name(growing[1].site),
+        view.about,
+        fastest,
+        window,
+        count > 1 and ("; so %s %s"):format(count > 2 and "do" or "does", words.count(count - 1, "other site")) or ""
+      )
+    elseif count == 0 then
+      out:text("No site kept growing over %s.", window)
+    end
+    view:caveats(out)
+    view:values(out, {
+      { "growing_sites", count, "count" },
+      { "growth_bytes_per_second", rate, "bytes_per_second" },
+      { "from_ns", from, "time" },
+      { "to_ns", to, "time" },
+    })
+
+    charts.live_bytes(view, out)
+    local columns = "rate:bytes_per_second grew:bytes bytes:bytes site:text"
+    out:table("sites", words.table(columns, growing), { title = "Still growing", detail = count == 0 })
+    columns = "bytes:bytes since:time site:text"
+    out:table("levelled", words.table(columns, levelled), { title = "Levelled off", detail = #levelled == 0 })
+    local held = view.blocks:live_at(to):where { site = { any = names }, time = { min = from } }
+    local stacks = view:stack_table(held, view:total(held), opt.stacks)
+    out:table("stacks", stacks, { title = "Where the growth comes from", detail = count == 0 })
+  end,
+}

@@ -1,0 +1,43 @@
+local yp = require "yprof"
+local heap = require "yprof.reports.heap"
+local words = require "yprof.reports.words"
+
+return yp.analysis {
+  summary = "Who allocates most often, and who allocates the most bytes",
+  options = heap.options({
+    stacks = { default = 3, help = "stacks to show" },
+  }, 5),
+  run = function(trace, opt, out)
+    local view = heap.view(trace, opt)
+    local sites = view:sites(view.allocated, "count")
+    local by_calls = view:site_table(sites, opt.top, "count")
+
+    local empty = #sites == 0
+    if empty then
+      out:text("Nothing was allocated in the %s heap.", view.name)
+    else
+      out:text(
+        "%s made %s of %s%s.",
+        words.name(sites[1].site),
+        words.share(sites[1].count, sites.count),
+        view.about,
+        words.count(sites.count, "allocation")
+      )
+    end
+    view:caveats(out)
+    view:values(out, {
+      { "allocations", sites.count, "count" },
+      { "allocated_bytes", sites.bytes, "bytes" },
+    })
+
+    view:flame(out, "allocations_flame", view.allocated, "Allocations", "count")
+    out:table("sites", by_calls, { title = "Most allocations", detail = empty })
+    if view.sizes then
+      view:flame(out, "bytes_flame", view.allocated, "Allocated bytes")
+      local by_bytes = view:site_table(view:sites(view.allocated), opt.top)
+      out:table("sites_by_bytes", by_bytes, { title = "Most bytes", detail = empty })
+    end
+    local stacks = view:stack_table(view.allocated, sites, opt.stacks, "count")
+    out:table("stacks", stacks, { title = "Busiest stacks", detail = empty })
+  end,
+}

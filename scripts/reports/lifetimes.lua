@@ -1,0 +1,83 @@
+local yp = require "yprof"
+local heap = require "yprof.reports.heap"
+local words = require "yprof.reports.words"
+
+---Joins neighbouring buckets, so that there are no more than `most`.
+---@param buckets table[]
+---@param most integer
+---@return table[]
+local function coarsen(buckets, most)
+  local width, joined = math.ceil(#buckets / math.max(most, 1)), {}
+  for index, bucket in ipairs(buckets) do
+    local into = joined[(index - 1) // width + 1]
+    if into then
+      into.high, into.count = bucket.high, into.count + bucket.count
+      into.bytes = into.bytes and into.bytes + (bucket.bytes or 0)
+    else
+      joined[#joined + 1] = bucket
+    end
+  end
+  return joined
+end
+
+---@param buckets table[]
+---@return integer? bound that half of the blocks do not exceed
+local function median_bound(buckets)
+  local total, seen = 0, 0
+  for _, bucket in ipairs(buckets) do
+    total = total + bucket.count
+  end
+  for _, bucket in ipairs(buckets) do
+    seen = seen + bucket.count
+    if 2 * seen >= total then
+      return bucket.high
+    end
+  end
+  return nil
+end
+
+return yp.analysis {
+  summary = "How large blocks are, how long they live, and who makes the short-lived ones",
+  options = heap.options({
+    short = { default = "10us", help = "a block freed within this time is short-lived" },
+    buckets = { default = 8, help = "the most bars in each histogram" },
+  }, 5),
+  run = function(trace, opt, out)
+    local view = heap.view(trace, opt)
+    local total = view:total(view.allocated)
+    local short = view:sites(view.allocated:where { lifetime = { max = opt.short } }, "count")
+    local ranking = view:site_table(short, opt.top, "count")
+    local sizes = view.allocated:histogram("bytes"):rows()
+    local lifetimes = view.allocated:histogram("lifetime"):rows()
+
+    out:text(
+      "%s of %s%s were freed within %s%s.",
+      words.share(short.count, total.count),
+      view.about,
+      words.count(total.count, "block"),
+      words.time(opt.short),
+      short[1] and ", most often from " .. words.name(short[1].site) or ""
+    )
+    local size, lifetime = median_bound(sizes), median_bound(lifetimes)
+    if size and lifetime then
+      local text = "Half of all blocks have at most %s; half of the freed ones lived at most %s."
+      out:text(text, words.bytes(size), words.time(math.max(lifetime, yp.us(1))))
+    end
+    view:caveats(out)
+    view:values(out, {
+      { "allocations", total.count, "count" },
+      { "short_ns", opt.short, "duration" },
+      { "short_lived_blocks", short.count, "count" },
+      { "short_lived_bytes", short.bytes, "bytes" },
+    })
+
+    local function histogram(key, title, unit, buckets)
+      local columns = ("low:%s high:%s count:count bytes:bytes"):format(unit, unit)
+      local rows = out.interactive and buckets or coarsen(buckets, opt.buckets)
+      out:histogram(key, words.table(columns, rows), { title = title, detail = #rows == 0 })
+    end
+    histogram("sizes", "Blocks by size", "bytes", sizes)
+    histogram("lifetimes", "Freed blocks by lifetime", "duration", lifetimes)
+    out:table("sites", ranking, { title = "Short-lived blocks", detail = #short == 0 })
+  end,
+}

@@ -1,0 +1,199 @@
+local yp = require "yprof"
+local charts = require "yprof.reports.charts"
+local heap = require "yprof.reports.heap"
+local processes = require "yprof.reports.processes"
+local suppress = require "yprof.reports.suppress"
+local words = require "yprof.reports.words"
+
+-- Below this, resident memory is mostly code, and mappings are not worth a line.
+local NOTABLE = yp.bytes "16MiB"
+local PAGE_ROWS = 25
+
+---@param trace yprof.Trace
+---@return boolean
+local function has_frames(trace)
+  return trace:has "frames" and trace.frames:count() > 0
+end
+
+---@param trace yprof.Trace
+---@param out yprof.Output
+local function describe_frames(trace, out)
+  local times = trace.frames:stats "duration"
+  out:text(
+    "%s: median %s, 99th percentile %s, slowest %s.",
+    words.count(trace.frames:count(), "frame"),
+    words.time(times.p50),
+    words.time(times.p99),
+    words.time(times.max)
+  )
+end
+
+---@param view yprof.reports.View
+---@param leaks yprof.reports.Leaks
+---@param live {count: integer, bytes: integer?}
+---@return string
+local function what_remained(view, leaks, live)
+  local left = view.about .. words.blocks(leaks.sites)
+  if view.collected then
+    return left .. " live at exit"
+  elseif live.count > 0 then
+    local leaked = leaks.sites.count > 0 and "leaked " .. left .. ", with " or ""
+    return leaked .. view.about .. words.blocks(live) .. " still live"
+  end
+  return leaks.sites.count > 0 and "leaked " .. left or view.sample and "no leak was sampled" or "no leaks"
+end
+
+---Other heaps overlap this one, so each gets a line of its own.
+---@param view yprof.reports.View
+---@param peak_bytes integer
+---@param out yprof.Output
+local function describe_other_heaps(view, peak_bytes, out)
+  for _, other in ipairs(view.trace:heaps()) do
+    if other.name ~= view.name and other.sizes then
+      local blocks = view.trace:blocks { heap = other.name, process = view.process }
+      local bytes = blocks:peak().bytes or 0
+      local large = bytes >= NOTABLE // 4 and bytes >= peak_bytes // 4
+      if large or other.name ~= "mmap" and bytes > 0 then
+        local text = "The %s heap peaked at %s; see it with --set heap=%s."
+        out:text(text, other.name, words.bytes(bytes), other.name)
+      end
+    end
+  end
+end
+
+---@param view yprof.reports.View
+---@return integer? bytes the most that any one of the processes had resident
+local function peak_resident(view)
+  if not view.trace:has "counters" then
+    return nil
+  end
+  local samples = view.trace.counters:where { name = "resident" }
+  if view.process then
+    samples = samples:where { pid = { any = heap.pids(view.processes) } }
+  end
+  return samples:max "value"
+end
+
+---@param view yprof.reports.View
+---@param peak_bytes integer
+---@param resident integer?
+---@param out yprof.Output
+local function describe_resident(view, peak_bytes, resident, out)
+  if view.name == "malloc" and resident and resident - peak_bytes > math.max(NOTABLE, peak_bytes) then
+    out:text(
+      "The heap explains little of resident memory, which reached %s: the rest is mappings, code, "
+        .. "stacks or the allocator's overhead.",
+      words.bytes(resident)
+    )
+  end
+end
+
+---@param view yprof.reports.View
+---@param opt table
+---@param out yprof.Output
+local function summarise_heap(view, opt, out)
+  local peak, at_peak = view:peak()
+  local allocated = view:sites(view.allocated, "count")
+  local leaks = suppress.leaks(view, opt)
+  local leaked = view.blocks:where { leaked = true }
+  local live = view.running and view:total(view:still_live()) or { count = 0 }
+  local frees = (view.running or view.collected) and view.allocated:where({ freed = { min = 0 } }):count()
+    or allocated.count - leaked:where({ carried = false }):count()
+  local resident = peak_resident(view)
+
+  local calls = view.about .. words.count(allocated.count, "allocation")
+  local opening = view.name == "malloc" and "Peak" or "The " .. view.name .. " heap: peak"
+  if view.sizes then
+    out:text(
+      "%s %s%s at %s; %s of %s in all; %s.",
+      opening,
+      view.about,
+      words.bytes(peak.bytes),
+      words.time(peak.time),
+      calls,
+      words.bytes(allocated.bytes),
+      what_remained(view, leaks, live)
+    )
+  else
+    out:text("%s not measured; %s; %s.", opening, calls, what_remained(view, leaks, live))
+  end
+  if has_frames(view.trace) then
+    describe_frames(view.trace, out)
+  end
+  processes.endings(view.processes, out)
+  view:caveats(out)
+  describe_resident(view, peak.bytes or 0, resident, out)
+  describe_other_heaps(view, peak.bytes or 0, out)
+
+  local all_leaked = view:total(leaked)
+  view:values(out, {
+    { "allocations", allocated.count, "count" },
+    { "frees", frees, "count" },
+    { "allocated_bytes", allocated.bytes, "bytes" },
+    { "peak_bytes", peak.bytes, "bytes" },
+    { "peak_time_ns", peak.time, "time" },
+    { "leaked_blocks", all_leaked.count, "count" },
+    { "leaked_bytes", all_leaked.bytes, "bytes" },
+    { "suppressed_bytes", leaks.apart.bytes, "bytes" },
+    { "live_bytes", view.sizes and (live.bytes or 0) or nil, "bytes" },
+    { "resident_bytes", resident, "bytes" },
+  })
+
+  local top = out.interactive and math.max(opt.top, PAGE_ROWS) or opt.top
+  local remained = view.collected and "Live at exit" or "Leaked"
+  local function site_table(key, title, sites, by)
+    out:table(key, view:site_table(sites, top, by), { title = title, detail = #sites == 0 })
+  end
+  if allocated.count > 0 then
+    charts.live_bytes(view, out)
+  end
+  if view.sizes then
+    view:flame(out, "peak_flame", at_peak, "Peak")
+    view:flame(out, "bytes_flame", view.allocated, "Allocated bytes")
+  end
+  view:flame(out, "allocations_flame", view.allocated, "Allocations", "count")
+  view:flame(out, "leaked_flame", leaks.blocks, remained)
+  site_table("peak_sites", "Live at the peak", view:sites(at_peak))
+  site_table("allocation_sites", "Most allocations", allocated, "count")
+  site_table("leak_sites", remained, leaks.sites)
+  processes.breakdown(view, at_peak, top, out)
+end
+
+---@param trace yprof.Trace
+---@param opt table
+---@param out yprof.Output
+local function summarise_without_heap(trace, opt, out)
+  if has_frames(trace) then
+    describe_frames(trace, out)
+  else
+    out:text("No heap and no frames were recorded; the tables are %s.", table.concat(trace:tables(), ", "))
+  end
+  local rows = heap.processes(trace, opt.process)
+  processes.endings(rows, out)
+  heap.completeness(trace, "The trace", out)
+  for key in ("allocations frees allocated_bytes peak_bytes peak_time_ns leaked_blocks leaked_bytes"):gmatch "%S+" do
+    heap.values(out, { { key } })
+  end
+  heap.values(out, { { "estimated", false }, { "complete", trace:info().complete } })
+  out:table("processes", words.table(processes.COLUMNS, rows), { title = "Processes", detail = true })
+end
+
+return yp.analysis {
+  summary = "The overview: peak, allocations, leaks, and how the program ended",
+  options = heap.options(suppress.options {}, 3),
+  run = function(trace, opt, out)
+    if #trace:heaps() > 0 or opt.heap then
+      summarise_heap(heap.view(trace, opt), opt, out)
+    else
+      summarise_without_heap(trace, opt, out)
+    end
+    local info = trace:info()
+    heap.values(out, {
+      { "lost_events", info.lost_events, "count" },
+      { "duration_ns", info.duration, "duration" },
+    })
+    if out.interactive and has_frames(trace) then
+      out:include("slowest-frames", {})
+    end
+  end,
+}

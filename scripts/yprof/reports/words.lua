@@ -1,0 +1,86 @@
+-- Figures and names as they read in a sentence.
+local yp = require "yprof"
+
+local words = {}
+
+---@param value integer?
+---@return string
+function words.bytes(value)
+  return yp.format(value, "bytes")
+end
+
+---@param value integer?
+---@return string
+function words.time(value)
+  return yp.format(value, "duration")
+end
+
+---"1 block", "1,024 blocks".
+---@param value integer
+---@param noun string
+---@param plural string? if it is not the noun with an s
+---@return string
+function words.count(value, noun, plural)
+  return yp.format(value, "count") .. " " .. (value == 1 and noun or plural or noun .. "s")
+end
+
+---"4.00 KiB in 2 blocks", or the blocks alone where bytes were not measured.
+---@param total {count: integer, bytes: integer?}
+---@return string
+function words.blocks(total)
+  local blocks = words.count(total.count, "block")
+  return total.bytes and words.bytes(total.bytes) .. " in " .. blocks or blocks
+end
+
+---@param part number?
+---@param whole number?
+---@return number? ratio nil if either is unknown or the whole is nothing
+function words.ratio(part, whole)
+  return part and whole and whole ~= 0 and part / whole or nil
+end
+
+---@param part number?
+---@param whole number?
+---@return string
+function words.share(part, whole)
+  return yp.format(words.ratio(part, whole) or 0.0, "ratio")
+end
+
+---@param text string
+---@param most integer characters
+---@return string
+local function cut(text, most)
+  local stop = utf8.len(text) and utf8.offset(text, most + 1) or most + 1
+  return stop <= #text and text:sub(1, stop - 1) .. "…" or text
+end
+
+---A function's name without the arguments that would swamp a sentence.
+---@param name string?
+---@return string
+function words.name(name)
+  name = name or "an unknown site"
+  if #name > 40 then
+    name = name:gsub("(%w)%b<>", "%1<…>"):gsub("([%w>])%b()", "%1")
+  end
+  return cut(name, 80)
+end
+
+---@param command string?
+---@return string
+function words.command(command)
+  return cut((command or "the program"):gsub("%s+", " "):gsub("^/%S*/", ""), 40)
+end
+
+---A table from Lua rows.
+---@param columns string "name:unit name:unit ..."
+---@param rows table[]
+---@return yprof.Query
+function words.table(columns, rows)
+  local parsed = {}
+  for name, unit in columns:gmatch "([%w_]+):([%w_]+)" do
+    parsed[#parsed + 1] = { name = name, unit = unit }
+  end
+  return yp.table(parsed, rows)
+end
+
+return words
