@@ -43,7 +43,25 @@ typedef struct yprof_runtime {
      * of the figures. They nest. Memory taken inside may be freed outside. */
     void (*begin_own)(void);
     void (*end_own)(void);
+
+    /* As `allocated`, for a block that stands for `weight` blocks. */
+    void (*sampled)(uint32_t heap, uint64_t key, uint64_t bytes, uint32_t weight,
+                    const void *caller);
+    /* One step of a realloc: YPROF_MOVING, YPROF_MOVED or YPROF_NOT_MOVED. */
+    void (*move)(uint32_t heap, uint64_t key, yprof_heap_verb step);
+    /* The end of a realloc that succeeded, in one record: the old block is freed, and the new one
+     * allocated. With other threads about, announce YPROF_MOVING first and pass `announced`. */
+    void (*reallocated)(uint32_t heap, uint64_t old_key, bool announced, uint64_t key,
+                        uint64_t bytes, const void *caller);
+
+    /* Says why this program cannot be recorded, as in "has its own allocator". Call it from a
+     * constructor: the session's first program ends here, and any other runs on and makes the
+     * trace incomplete. */
+    void (*refuse)(const char *cause);
 } yprof_runtime;
+
+/* How many `begin_own` are open on this thread. Only a preloaded library can link to it. */
+extern __thread unsigned yprof_own_depth __attribute__((tls_model("initial-exec")));
 
 /* The runtime, or NULL if the program runs alone. Look it up once. */
 static inline const yprof_runtime *yprof_runtime_find(void)

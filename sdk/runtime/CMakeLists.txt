@@ -1,0 +1,8 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c unwind/*.c)
+yprof_add_injected(yprof_runtime ${sources})
+target_include_directories(yprof_runtime PRIVATE .)
+# Fortified headers would rename the functions that it stands in for. Lazy binding would run the
+# loader inside hooks, on stacks that may be small.
+target_compile_options(yprof_runtime PRIVATE -U_FORTIFY_SOURCE -fno-plt)
+target_link_options(yprof_runtime PRIVATE LINKER:-z,now)
+target_link_libraries(yprof_runtime PRIVATE gcc_s)

@@ -1,0 +1,96 @@
+/* Each thread's end of its ring. Writing takes no lock and makes no system call, except to wake the
+ * host a few times a lap and to wait when the ring is full. */
+#ifndef RUNTIME_WRITER_H
+#define RUNTIME_WRITER_H
+
+#include <sys/single_threaded.h>
+
+#include "image.h"
+
+/* A fork zeroes it. */
+typedef struct writer {
+    shared_ring *ring; /* NULL once nothing reads it */
+    uint32_t head;
+    uint32_t limit; /* how far the head can go without a look at the host */
+    uint32_t mask;
+    bool counter_trusted;
+    unwinder *unwinder;
+    int *error; /* the thread's errno */
+
+    process_image *image;
+    struct writer *next;
+    pthread_mutex_t owner; /* robust: it tells when the thread has run its very last instruction */
+} writer;
+
+typedef struct thread_state {
+    writer *writer;
+    bool writing;
+} thread_state;
+
+extern __thread thread_state this_thread __attribute__((tls_model("initial-exec")));
+
+writer *writer_open(void);
+bool writer_make_room(writer *self, uint32_t words);
+
+static inline void writer_leave(void)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    this_thread.writing = false;
+}
+
+/* NULL if nothing records, or the thread is in the runtime already. Else call writer_leave. */
+static inline writer *writer_enter(void)
+{
+    if (__builtin_expect(this_thread.writing, false))
+        return NULL;
+    this_thread.writing = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    writer *self = this_thread.writer;
+    if (__builtin_expect(self && self->ring, true))
+        return self;
+    self = writer_open();
+    if (!self)
+        writer_leave();
+    return self;
+}
+
+/* Starts a record, and returns its words, or NULL if nothing records any more. */
+static inline uint64_t *writer_begin(writer *self, record_header header)
+{
+    if (__builtin_expect(self->limit - self->head < header.words, false) &&
+        !writer_make_room(self, header.words))
+        return NULL;
+    uint64_t *words = &self->ring->words[self->head & self->mask];
+    words[0] = header_pack(header);
+    words[1] = ticks_now(self->counter_trusted, !__libc_single_threaded);
+    return words;
+}
+
+static inline void writer_publish(writer *self, record_header header)
+{
+    self->head += header.words;
+    atomic_store_explicit(&self->ring->head, self->head, memory_order_release);
+}
+
+static inline unwind_delta writer_capture(writer *self, const void *caller)
+{
+    const int error = *self->error;
+    const unwind_delta stack = unwind_capture(self->unwinder, caller);
+    *self->error = error;
+    return stack;
+}
+
+/* A record of a number and some bytes, with a stack unless `caller` is NULL. */
+bool writer_notice(writer *self, record_kind kind, uint64_t number, const void *data, size_t size,
+                   const void *caller);
+
+/* The same, from outside the runtime. */
+bool send_notice(record_kind kind, uint64_t number, const void *data, size_t size,
+                 const void *caller);
+
+/* For a thread that jumps out of a signal handler, and so perhaps out of a record. */
+void writer_abandon_record(void);
+
+pid_t thread_id(pthread_t thread);
+
+#endif
