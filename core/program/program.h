@@ -16,6 +16,7 @@ typedef struct program_setup {
     resolver *resolver;
     int64_t origin;      /* CLOCK_MONOTONIC at time 0 */
     const char *runtime; /* the path of the runtime library */
+    int kept_signal;     /* one that the session has a use for, and the program never gets; or 0 */
 
     void *context;
     void (*image_began)(void *context, const yprof_image *image);

@@ -1,0 +1,76 @@
+#include "program/children.h"
+
+#include <ctype.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+enum { MOST_NAMED = 5 };
+
+/* Orphans go to the main thread. What other threads start is theirs to wait for. */
+#define OF_THIS_THREAD (WNOHANG | __WALL | __WNOTHREAD)
+
+static bool has_any(void)
+{
+    siginfo_t child;
+    return waitid(P_ALL, 0, &child, WEXITED | WNOWAIT | OF_THIS_THREAD) == 0;
+}
+
+void children_open(children *self)
+{
+    if (has_any())
+        self->inherited = procfs_children();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+void children_close(children *self)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    YPROF_RELEASE(&self->inherited);
+}
+
+pid_t children_reap(int *status)
+{
+    const pid_t pid = waitpid(-1, status, WUNTRACED | OF_THIS_THREAD);
+    return YPROF_MAX(pid, 0);
+}
+
+static pid_list of_the_tree(const children *self)
+{
+    pid_list found = procfs_children();
+    YPROF_EACH (inherited, &self->inherited)
+        YPROF_EACH (pid, &found)
+            if (*pid == *inherited)
+                *pid = found.items[--found.count];
+    return found;
+}
+
+bool children_remain(const children *self)
+{
+    const bool any = has_any();
+    if (!any || !self->inherited.count)
+        return any;
+    pid_list found = of_the_tree(self);
+    const bool remain = found.count;
+    YPROF_RELEASE(&found);
+    return remain;
+}
+
+void children_announce(const children *self)
+{
+    pid_list found = of_the_tree(self);
+    if (found.count)
+        fputs("yprof: the program has ended; waiting for what it left running "
+              "(Ctrl-C stops recording and leaves it running):\n",
+              stderr);
+    for (size_t i = 0; i < found.count && i < MOST_NAMED; i++) {
+        char *command = procfs_command(found.items[i]);
+        for (char *at = command; *at; at++)
+            if (iscntrl((unsigned char)*at))
+                *at = '?';
+        fprintf(stderr, "  %d  %.100s\n", found.items[i], command);
+        free(command);
+    }
+    if (found.count > MOST_NAMED)
+        fprintf(stderr, "  and %zu more\n", found.count - MOST_NAMED);
+    YPROF_RELEASE(&found);
+}

@@ -1,0 +1,72 @@
+#include "program/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "program/check.h"
+#include "protocol.h"
+
+/* What the host inherited, before it changed any of it. */
+static struct {
+    sigset_t ignored, blocked;
+    struct rlimit files;
+} inherited;
+
+__attribute__((constructor)) static void note_inheritance(void)
+{
+    struct sigaction action;
+    for (int number = 1; number < NSIG; number++)
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            sigaddset(&inherited.ignored, number);
+    pthread_sigmask(SIG_SETMASK, NULL, &inherited.blocked);
+    getrlimit(RLIMIT_NOFILE, &inherited.files);
+}
+
+_Noreturn static void become(char *const *arguments, char *const *variables, int report)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, sigismember(&inherited.ignored, number) ? SIG_IGN : SIG_DFL);
+    setrlimit(RLIMIT_NOFILE, &inherited.files);
+    pthread_sigmask(SIG_SETMASK, &inherited.blocked, NULL);
+    execvpe(arguments[0], arguments, variables);
+    const int failure = errno;
+    _exit(write(report, &failure, sizeof failure) < 0 ? STATUS_CANNOT_RUN : STATUS_NOT_FOUND);
+}
+
+/* posix_spawn can neither ignore a signal nor set a limit. */
+static pid_t fork_program(char *const *arguments, char *const *variables, int report)
+{
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const pid_t pid = _Fork();
+    if (pid == 0)
+        become(arguments, variables, report);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}
+
+pid_t launch(char *const *arguments, char *const *variables, int *status, yprof_error *error)
+{
+    /* The host holds a descriptor for every live process. */
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){inherited.files.rlim_max, inherited.files.rlim_max});
+    int report[2];
+    if (pipe2(report, O_CLOEXEC) != 0) {
+        *status = cannot_start(arguments[0], errno, error);
+        return -1;
+    }
+    const pid_t pid = fork_program(arguments, variables, report[1]);
+    int failure = pid < 0 ? errno : 0;
+    close(report[1]);
+    if (pid > 0 && TEMP_FAILURE_RETRY(read(report[0], &failure, sizeof failure)) > 0)
+        TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+    close(report[0]);
+    if (!failure)
+        return pid;
+    *status = cannot_start(arguments[0], failure, error);
+    return -1;
+}

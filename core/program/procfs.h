@@ -1,0 +1,22 @@
+/* What /proc tells of other processes. */
+#ifndef CORE_PROGRAM_PROCFS_H
+#define CORE_PROGRAM_PROCFS_H
+
+#include <sys/types.h>
+#include <yprof/support/array.h>
+
+typedef YPROF_ARRAY(pid_t) pid_list;
+
+/* 0 if the process is gone. */
+pid_t procfs_parent(pid_t pid);
+
+/* Its arguments with spaces between them, to be freed. */
+char *procfs_command(pid_t pid);
+
+/* Whether it is a child of this process, or a child of such a one, and so on. */
+bool procfs_is_descendant(pid_t pid);
+
+/* The children of this process, to be released. It reads every process, so it is slow. */
+pid_list procfs_children(void);
+
+#endif

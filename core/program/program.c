@@ -1,0 +1,274 @@
+/* Everything happens in `step`, whatever woke the loop: a bell, a signal, a new or dead image, or
+ * the timer. */
+#include "program/program.h"
+
+#include <sys/wait.h>
+
+#include "program/children.h"
+#include "program/environment.h"
+#include "program/launch.h"
+#include "program/signals.h"
+#include "program/tree.h"
+
+/* In milliseconds. */
+enum {
+    ACTIVE_INTERVAL = 20,
+    IDLE_INTERVAL = 100,
+    STRAGGLER_GRACE = 200, /* what ends by then is not worth a message */
+};
+
+typedef struct listener {
+    uint32_t channel;
+    program_record_fn *callback;
+    void *context;
+} listener;
+
+struct program {
+    program_setup setup;
+    program_outcome outcome;
+    environment environment;
+    yprof_interner channels; /* a channel's number is its id + 1 */
+    YPROF_ARRAY(listener) listeners;
+
+    session_memory memory;
+    tree *tree; /* while recording */
+    children children;
+    pid_t first;          /* while it runs */
+    uint64_t announce_at; /* when to name the stragglers; 0 for never */
+    bool running;         /* from start to done */
+    bool stopping, abandoning;
+
+    uv_async_t wake;
+    uv_timer_t timer;
+    uv_poll_t poll;
+    int open_handles;
+    bool closing;
+};
+
+static void handle_closed(uv_handle_t *handle)
+{
+    program *self = handle->data;
+    if (--self->open_handles || !self->closing)
+        return;
+    environment_close(&self->environment);
+    yprof_interner_release(&self->channels);
+    YPROF_RELEASE(&self->listeners);
+    free(self);
+}
+
+static void stop_recording(program *self, bool tree_ended)
+{
+    if (self->tree) {
+        uv_close((uv_handle_t *)&self->poll, handle_closed);
+        tree_close(self->tree, tree_ended);
+        self->tree = NULL;
+    }
+    session_memory_close(&self->memory);
+}
+
+static void stop_running(program *self)
+{
+    if (self->running) {
+        signals_restore();
+        children_close(&self->children);
+    }
+    self->running = false;
+    uv_timer_stop(&self->timer);
+    uv_unref((uv_handle_t *)&self->wake);
+}
+
+static void reap(program *self)
+{
+    int status = 0;
+    for (pid_t pid; (pid = children_reap(&status));) {
+        if (WIFSTOPPED(status)) {
+            if (pid == self->first)
+                signals_follow_stop(pid, WSTOPSIG(status));
+            continue;
+        }
+        if (self->tree)
+            tree_reaped(self->tree, pid, status);
+        if (pid == self->first) {
+            self->first = 0;
+            self->outcome.ended = true;
+            self->outcome.status = shell_status(status);
+            self->announce_at = uv_now(self->setup.loop) + STRAGGLER_GRACE;
+        }
+    }
+}
+
+static void on_timer(uv_timer_t *timer);
+
+static void drain(program *self)
+{
+    /* What is decided before the drain is true of the events that it takes. */
+    const bool ended = !self->first && !children_remain(&self->children);
+    const bool last = ended || self->stopping;
+    self->memory.shared->host_busy = true;
+    const bool active = tree_drain(self->tree);
+    if (last)
+        stop_recording(self, ended);
+    self->setup.drained(self->setup.context);
+    if (!self->tree)
+        return;
+    self->memory.shared->host_busy = false;
+    if (tree_behind(self->tree))
+        uv_async_send(&self->wake);
+    uv_timer_start(&self->timer, on_timer, active ? ACTIVE_INTERVAL : IDLE_INTERVAL, 0);
+}
+
+static void step(program *self)
+{
+    if (!self->running)
+        return;
+    if (signals_forward(self->first) && !self->first)
+        self->stopping = true;
+    reap(self);
+    if (self->tree)
+        drain(self);
+    if (self->tree && self->announce_at && uv_now(self->setup.loop) >= self->announce_at) {
+        self->announce_at = 0;
+        children_announce(&self->children);
+    }
+    if (self->running && !self->tree && (!self->first || self->abandoning)) {
+        stop_running(self);
+        self->setup.done(self->setup.context);
+    }
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    step(timer->data);
+}
+
+static void on_wake(uv_async_t *wake)
+{
+    step(wake->data);
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    step(poll->data);
+}
+
+program *program_new(const program_setup *setup)
+{
+    program *self = YPROF_NEW(program, 1);
+    self->setup = *setup;
+    environment_open(&self->environment);
+    environment_add_library(&self->environment, setup->runtime);
+    uv_async_init(setup->loop, &self->wake, on_wake);
+    uv_unref((uv_handle_t *)&self->wake);
+    uv_timer_init(setup->loop, &self->timer);
+    self->wake.data = self->timer.data = self->poll.data = self;
+    self->open_handles = 2;
+    return self;
+}
+
+void program_preload(program *self, const char *library)
+{
+    environment_add_library(&self->environment, library);
+}
+
+const char *program_getenv(const program *self, const char *name)
+{
+    return environment_get(&self->environment, name);
+}
+
+void program_setenv(program *self, const char *name, const char *value)
+{
+    environment_set(&self->environment, name, value);
+}
+
+void program_share(program *self, const char *key, const char *value)
+{
+    environment_share(&self->environment, key, value);
+}
+
+void program_listen(program *self, const char *channel, program_record_fn *callback, void *context)
+{
+    const uint32_t number = yprof_intern(&self->channels, channel, strlen(channel)) + 1;
+    YPROF_PUSH(&self->listeners, {number, callback, context});
+    char *key = yprof_format(SETTING_CHANNEL "%s", channel);
+    char *value = yprof_format("%u", number);
+    program_share(self, key, value);
+    free(key);
+    free(value);
+}
+
+static void deliver(void *context, uint64_t channel, const yprof_record *record)
+{
+    program *self = context;
+    YPROF_EACH (each, &self->listeners)
+        if (each->channel == channel)
+            each->callback(each->context, record);
+}
+
+static bool start_recording(program *self, yprof_error *error)
+{
+    environment *given = &self->environment;
+    if (!environment_preload(given, error) ||
+        !session_memory_open(&self->memory, given->settings.items, given->settings.count,
+                             &self->wake, error))
+        return false;
+    char name[MAX_SESSION_NAME];
+    self->tree = tree_open(
+        &(tree_setup){&self->setup, &self->memory, &self->outcome, self, deliver}, name, error);
+    if (!self->tree)
+        return false;
+    environment_set(given, SESSION_VARIABLE, name);
+    uv_poll_init(self->setup.loop, &self->poll, tree_descriptor(self->tree));
+    self->open_handles++;
+    uv_poll_start(&self->poll, UV_READABLE, on_ready);
+    return true;
+}
+
+static bool start_first(program *self, char *const *arguments, int *status, yprof_error *error)
+{
+    self->running = true;
+    uv_ref((uv_handle_t *)&self->wake);
+    signals_take(&self->wake, self->setup.kept_signal);
+    children_open(&self->children);
+    self->first = launch(arguments, self->environment.variables.items, status, error);
+    if (self->first < 0)
+        return false;
+    tree_set_first(self->tree, self->first, arguments[0]);
+    uv_timer_start(&self->timer, on_timer, IDLE_INTERVAL, 0);
+    return true;
+}
+
+bool program_start(program *self, char *const *arguments, int *status, yprof_error *error)
+{
+    int failure = STATUS_NOT_RECORDED;
+    if (start_recording(self, error) && start_first(self, arguments, &failure, error))
+        return true;
+    *status = failure;
+    stop_recording(self, false);
+    stop_running(self);
+    return false;
+}
+
+void program_stop(program *self, bool wait)
+{
+    self->stopping = true;
+    self->abandoning |= !wait;
+    if (self->running)
+        uv_async_send(&self->wake);
+}
+
+const program_outcome *program_result(const program *self)
+{
+    return &self->outcome;
+}
+
+void program_close(program *self)
+{
+    if (!self)
+        return;
+    stop_recording(self, false);
+    stop_running(self);
+    self->closing = true;
+    uv_close((uv_handle_t *)&self->wake, handle_closed);
+    uv_close((uv_handle_t *)&self->timer, handle_closed);
+}

@@ -1,0 +1,142 @@
+#include "program/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "program/procfs.h"
+
+typedef struct taken_signal {
+    int number;
+    bool ends; /* it asks a process to end */
+
+    bool taken;
+    struct sigaction before;
+    atomic_bool arrived;
+    atomic_int sender; /* a pid, 0 for one in an outer namespace, or FROM_KERNEL */
+} taken_signal;
+
+enum { FROM_KERNEL = -1 };
+
+static taken_signal signals[] = {
+    {SIGINT, .ends = true},
+    {SIGTERM, .ends = true},
+    {SIGQUIT, .ends = true},
+    {SIGHUP, .ends = true},
+    {SIGUSR1},
+    {SIGUSR2},
+    {SIGALRM},
+    {SIGWINCH},
+    {SIGTSTP},
+    {SIGCHLD},
+};
+
+#define EACH_SIGNAL(each)                                                                          \
+    taken_signal *each = signals;                                                                  \
+    each < signals + YPROF_COUNT(signals);                                                         \
+    each++
+
+static uv_async_t *loop_wake;
+static bool stop_requested;
+
+static void note_signal(int number, siginfo_t *origin, void *context)
+{
+    (void)context;
+    const int error = errno;
+    for (EACH_SIGNAL(each)) {
+        if (each->number == number) {
+            each->sender = origin->si_code > 0 ? FROM_KERNEL : origin->si_pid;
+            each->arrived = true;
+        }
+    }
+    uv_async_send(loop_wake);
+    errno = error;
+}
+
+void signals_take(uv_async_t *wake, int kept)
+{
+    loop_wake = wake;
+    const struct sigaction ours = {.sa_sigaction = note_signal,
+                                   .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigset_t taken;
+    sigemptyset(&taken);
+    for (EACH_SIGNAL(each)) {
+        sigaction(each->number, NULL, &each->before);
+        each->arrived = false;
+        each->taken = each->number != kept;
+        if (each->taken) {
+            sigaction(each->number, &ours, NULL);
+            sigaddset(&taken, each->number);
+        }
+    }
+    pthread_sigmask(SIG_UNBLOCK, &taken, NULL);
+}
+
+void signals_restore(void)
+{
+    for (EACH_SIGNAL(each)) {
+        if (each->taken)
+            sigaction(each->number, &each->before, NULL);
+        each->taken = false;
+    }
+}
+
+static void stop_host(int number)
+{
+    struct sigaction ours;
+    const bool replaced = sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &ours) == 0;
+    raise(number);
+    if (replaced)
+        sigaction(number, &ours, NULL);
+    stop_requested = false;
+}
+
+static bool program_missed(const taken_signal *signal, pid_t pid)
+{
+    const pid_t sender = signal->sender;
+    if (getpgid(pid) != getpgrp())
+        return sender != pid;
+    /* A hang-up goes to the leader of the terminal's session alone, and an alarm to its owner. */
+    if (sender == FROM_KERNEL)
+        return signal->number == SIGALRM || (signal->number == SIGHUP && getsid(0) == getpid());
+    /* From inside the tree it was meant for the group, or for a parent. */
+    return !procfs_is_descendant(sender);
+}
+
+bool signals_forward(pid_t pid)
+{
+    bool ends = false;
+    for (EACH_SIGNAL(each)) {
+        if (!atomic_exchange(&each->arrived, false) || each->number == SIGCHLD)
+            continue;
+        if (pid && program_missed(each, pid))
+            kill(pid, each->number);
+        if (each->before.sa_handler == SIG_IGN)
+            continue;
+        ends |= each->ends;
+        stop_requested |= each->number == SIGTSTP;
+        if (stop_requested && !pid)
+            stop_host(SIGTSTP);
+    }
+    return ends;
+}
+
+static bool in_foreground(void)
+{
+    const int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    const bool foreground = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
+    if (terminal >= 0)
+        close(terminal);
+    return foreground;
+}
+
+void signals_follow_stop(pid_t pid, int number)
+{
+    /* Whoever stops the program alone will continue it alone. */
+    if (!stop_requested && (number != SIGTSTP || !in_foreground()))
+        return;
+    stop_host(number);
+    kill(pid, SIGCONT);
+}

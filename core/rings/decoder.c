@@ -1,0 +1,244 @@
+/* Turns records into heap events, messages and notices. */
+#include "rings/feed.h"
+
+enum {
+    TIME_STEP = 1000,
+    HEAP_FLAGS =
+        YPROF_HEAP_NO_ADDRESSES | YPROF_HEAP_NO_SIZES | YPROF_HEAP_COLLECTED | YPROF_HEAP_RANGES,
+    KEY_VERBS = 1 << YPROF_FREED | 1 << YPROF_ALL_FREED | 1 << YPROF_MOVING | 1 << YPROF_MOVED |
+                1 << YPROF_NOT_MOVED,
+    /* A long run gives room back to its writer this often. */
+    RELEASE_WORDS = 1 << 13,
+    NO_STACK = UINT32_MAX,
+};
+
+/* More than any address space holds. */
+#define MAX_BYTES ((uint64_t)1 << 48)
+
+#define UNLIKELY(condition) __builtin_expect(!!(condition), false)
+
+typedef struct record {
+    record_header header;
+    uint64_t ticks;
+    const uint64_t *words;
+} record;
+
+/* Latecomers are clamped to the last drain. */
+static int64_t time_of(const tick_scale *scale, uint64_t ticks)
+{
+    const uint64_t clamped = YPROF_MAX(YPROF_MIN(ticks, scale->until), scale->from.ticks);
+    const int64_t elapsed = (int64_t)(clamped - scale->from.ticks);
+    return scale->from.time + (int64_t)((double)elapsed * scale->time_per_tick);
+}
+
+void decoder_flush(decoder *self)
+{
+    if (!self->event_count)
+        return;
+    self->latest = YPROF_MAX(self->latest, self->events[self->event_count - 1].time);
+    heap_apply(self->heap, self->events, self->event_count);
+    self->event_count = 0;
+}
+
+int64_t decoder_settle(decoder *self, uint64_t ticks)
+{
+    decoder_flush(self);
+    const int64_t time = time_of(&self->scale, ticks);
+    self->latest = YPROF_MAX(time, self->latest + 1);
+    self->earliest = self->latest + 1;
+    return self->latest;
+}
+
+static yprof_heap *open_heap(decoder *self, feed *source, uint8_t id)
+{
+    shared_heap declared = source->setup.shared->heaps[id];
+    declared.name[sizeof declared.name - 1] = '\0';
+    if (id == 0 || !*declared.name)
+        return NULL;
+    const yprof_heap_info info = {.name = declared.name, .flags = declared.flags & HEAP_FLAGS};
+    return source->heaps[id] = recorder_heap(self->setup.recorder, &info);
+}
+
+/* Adds an event with its time and thread, and leaves room for one more. NULL for a bad heap. */
+static inline yprof_heap_event *add_event(decoder *self, const ring_reader *reader, record from)
+{
+    yprof_heap *heap = reader->feed->heaps[from.header.heap];
+    if (UNLIKELY(heap != self->heap || !heap || self->event_count >= BATCH_EVENTS - 1)) {
+        decoder_flush(self);
+        self->heap = heap ? heap : open_heap(self, reader->feed, from.header.heap);
+        if (!self->heap)
+            return NULL;
+    }
+    const int64_t time =
+        (int64_t)((uint64_t)time_of(&self->scale, from.ticks) / TIME_STEP) * TIME_STEP;
+    yprof_heap_event *event = &self->events[self->event_count++];
+    *event = (yprof_heap_event){.time = YPROF_MAX(time, self->earliest), .thread = reader->thread};
+    return event;
+}
+
+/* Follows the change that the record's words describe from `start` on. NO_STACK if it cannot be. */
+static inline uint32_t take_stack(decoder *self, ring_reader *reader, record from, size_t start)
+{
+    const size_t kept = from.header.detail;
+    const size_t depth = kept + from.header.words - start;
+    if (UNLIKELY(from.header.words < start || kept >= reader->stacks.count ||
+                 depth > UNWIND_MAX_FRAMES))
+        return NO_STACK;
+    YPROF_RESERVE(&reader->stacks, depth + 1);
+    reader->stacks.count = depth + 1;
+    uint32_t *stack = &reader->stacks.items[kept];
+    uint32_t id = *stack;
+    for (size_t at = from.header.words; at-- > start;) {
+        const uint64_t frame = shared_word(&from.words[at]);
+        *++stack = id =
+            names_child(self->names, id, address_space_location(&reader->feed->space, frame));
+    }
+    return id;
+}
+
+static inline bool take_block(decoder *self, ring_reader *reader, record from)
+{
+    const record_kind kind = from.header.kind;
+    const uint64_t bytes = shared_word(&from.words[RECORD_START + 1]);
+    const uint32_t stack =
+        take_stack(self, reader, from, RECORD_START + (kind == RECORD_ALLOCATED ? 2 : 3));
+    if (UNLIKELY(stack == NO_STACK || bytes > MAX_BYTES))
+        return false;
+    yprof_heap_event *event = add_event(self, reader, from);
+    if (UNLIKELY(!event))
+        return false;
+    if (kind != RECORD_ALLOCATED) {
+        const uint64_t extra = shared_word(&from.words[RECORD_START + 2]);
+        if (kind == RECORD_SAMPLED) {
+            event->weight = bytes * (unsigned __int128)extra > MAX_BYTES ? 1 : (uint32_t)extra;
+        } else {
+            yprof_heap_event *release = event++;
+            *event = *release;
+            self->event_count++;
+            release->verb = kind == RECORD_MOVED ? YPROF_MOVED : YPROF_FREED;
+            release->key = extra;
+        }
+    }
+    event->verb = YPROF_ALLOCATED;
+    event->key = shared_word(&from.words[RECORD_START]);
+    event->bytes = bytes;
+    event->stack = stack;
+    return true;
+}
+
+static inline bool take_release(decoder *self, ring_reader *reader, record from)
+{
+    const bool range = from.header.kind == RECORD_RANGE_FREED;
+    const uint32_t verb = range ? YPROF_RANGE_FREED : from.header.detail;
+    if (UNLIKELY(!range && (verb > YPROF_NOT_MOVED || !(KEY_VERBS >> verb & 1))))
+        return false;
+    yprof_heap_event *event = add_event(self, reader, from);
+    if (UNLIKELY(!event))
+        return false;
+    event->verb = verb;
+    event->key = shared_word(&from.words[RECORD_START]);
+    if (range)
+        event->bytes = shared_word(&from.words[RECORD_START + 1]);
+    return true;
+}
+
+/* A thread may get its name before it writes anything. */
+static uint32_t thread_of(decoder *self, feed *source, uint32_t tid)
+{
+    uint64_t *known = yprof_map_slot(&source->threads, tid);
+    if (!*known)
+        *known = recorder_add_thread(self->setup.recorder, source->setup.image.id, tid) + 1;
+    return (uint32_t)(*known - 1);
+}
+
+static void change_thread(decoder *self, ring_reader *reader, uint32_t tid)
+{
+    /* The ring's last thread has ended, and the kernel may give its tid to another. */
+    if (yprof_map_get(&reader->feed->threads, reader->tid) == reader->thread + 1U)
+        yprof_map_remove(&reader->feed->threads, reader->tid);
+    reader->tid = tid;
+    reader->thread = thread_of(self, reader->feed, tid);
+    YPROF_RESIZE(&reader->stacks, 1);
+}
+
+static bool take_message(decoder *self, ring_reader *reader, record from, uint64_t channel,
+                         size_t size)
+{
+    const yprof_image *image = &reader->feed->setup.image;
+    yprof_record message = {self->copy, size, 0, image->pid, image->id, reader->thread, 0};
+    if (from.header.kind == RECORD_MESSAGE_STACKED)
+        message.stack = take_stack(self, reader, from, NOTICE_START + words_for(size));
+    if (message.stack == NO_STACK)
+        return false;
+    message.time = decoder_settle(self, from.ticks);
+    self->setup.message(self->setup.context, channel, &message);
+    return true;
+}
+
+__attribute__((noinline)) static bool take_notice(decoder *self, ring_reader *reader, record from)
+{
+    const uint64_t number = shared_word(&from.words[RECORD_START]);
+    const uint64_t size = shared_word(&from.words[RECORD_START + 1]);
+    if (size > YPROF_RECORD_MAX || NOTICE_START + words_for(size) > from.header.words)
+        return false;
+    char *data = memcpy(self->copy, &from.words[NOTICE_START], size);
+    data[size] = '\0';
+
+    feed *source = reader->feed;
+    switch (from.header.kind) {
+    case RECORD_MESSAGE:
+    case RECORD_MESSAGE_STACKED:
+        return take_message(self, reader, from, number, size);
+    case RECORD_CODE:
+        return address_space_note(&source->space, data, size);
+    case RECORD_THREAD:
+        change_thread(self, reader, (uint32_t)number);
+        return true;
+    case RECORD_THREAD_NAME:
+        if (*data && number)
+            recorder_name_thread(self->setup.recorder, thread_of(self, source, number), data);
+        return true;
+    case RECORD_SPAWNED:
+    case RECORD_NOT_SPAWNED:
+    case RECORD_REAPED:
+    case RECORD_REFUSED:
+        self->setup.notice(self->setup.context, source->setup.owner,
+                           &(notice){from.header.kind, (int32_t)number, from.ticks, data, size});
+        return true;
+    default:
+        return false;
+    }
+}
+
+static inline bool take_record(decoder *self, ring_reader *reader, record from)
+{
+    const record_kind kind = from.header.kind;
+    if (kind >= RECORD_ALLOCATED && kind <= RECORD_MOVED)
+        return take_block(self, reader, from);
+    if (kind == RECORD_KEY || kind == RECORD_RANGE_FREED)
+        return take_release(self, reader, from);
+    return take_notice(self, reader, from);
+}
+
+bool decode_run(decoder *self, ring_reader *reader, uint64_t last_ticks)
+{
+    const uint32_t start = reader->tail;
+    const uint32_t head = reader->head;
+    uint32_t tail = start;
+    do {
+        /* The spare room after the ring keeps every record's words in bounds. */
+        const uint64_t *words = &reader->ring->words[tail & reader->mask];
+        const record next = {header_unpack(shared_word(words)), shared_word(words + 1), words};
+        if (next.ticks > last_ticks && tail != start)
+            break;
+        if (UNLIKELY(next.header.words <= RECORD_START || next.header.words > MAX_RECORD_WORDS ||
+                     next.header.words > head - tail || !take_record(self, reader, next)))
+            return false;
+        tail += next.header.words;
+    } while (tail != head && tail - start < RELEASE_WORDS);
+
+    reader->tail = tail;
+    if ((tail ^ start) >= RELEASE_WORDS)
+        atomic_store_explicit(&reader->ring->tail, tail, memory_order_release);
+    return true;
+}
