@@ -1,0 +1,120 @@
+/* Records what a call to the allocator did. A free is published before the allocator sees it, and
+ * an allocation before the program does, so events on one address keep their order. */
+#ifndef MALLOC_BLOCKS_H
+#define MALLOC_BLOCKS_H
+
+#include <sys/single_threaded.h>
+
+#include "marks.h"
+#include "sampler.h"
+
+/* Returns the block. */
+INLINE void *note_allocated(void *block, size_t size)
+{
+    last_block = block;
+    if (LIKELY(!hooks.sample)) {
+        if (block && !yprof_own_depth)
+            hooks.runtime.allocated(hooks.heap, (uintptr_t)block, size, YPROF_CALLER);
+        return block;
+    }
+    /* Even a call that does not count uses up its sample, or the next would be picked for it. */
+    const uint32_t weight = sampler_weigh(size);
+    if (weight && block && !yprof_own_depth) {
+        mark((uintptr_t)block);
+        hooks.runtime.sampled(hooks.heap, (uintptr_t)block, size, weight, YPROF_CALLER);
+    }
+    return block;
+}
+
+/* Whether the host may know the block, which it is about to lose. */
+INLINE bool forget(const void *block)
+{
+    return block && hooks.heap && (!hooks.sample || unmark((uintptr_t)block));
+}
+
+INLINE void note_freed(const void *block)
+{
+    if (forget(block))
+        hooks.runtime.freed(hooks.heap, (uintptr_t)block);
+}
+
+INLINE bool surely_unsampled(const void *block)
+{
+    return hooks.sample && surely_unmarked((uintptr_t)block);
+}
+
+/* A realloc in progress. */
+typedef struct resize {
+    uintptr_t old; /* 0 if the host does not know it */
+    bool announced;
+} resize;
+
+INLINE resize resize_begin(const void *block)
+{
+    if (!forget(block))
+        return (resize){0};
+    if (__libc_single_threaded && !hooks.sample && !yprof_own_depth)
+        return (resize){(uintptr_t)block, false};
+    hooks.runtime.move(hooks.heap, (uintptr_t)block, YPROF_MOVING);
+    return (resize){(uintptr_t)block, true};
+}
+
+/* Returns the block. Without one the call failed, unless it was asked to free, with a size of 0. */
+INLINE void *resize_end(resize call, void *block, size_t size)
+{
+    if (call.old && block && !hooks.sample && !yprof_own_depth) {
+        hooks.runtime.reallocated(hooks.heap, call.old, call.announced, (uintptr_t)block, size,
+                                  YPROF_CALLER);
+        return block;
+    }
+    const bool gone = block || !size;
+    if (call.announced)
+        hooks.runtime.move(hooks.heap, call.old, gone ? YPROF_MOVED : YPROF_NOT_MOVED);
+    else if (call.old && gone)
+        hooks.runtime.freed(hooks.heap, call.old);
+    if (call.old && !gone && hooks.sample)
+        mark(call.old);
+    return note_allocated(block, size);
+}
+
+/* A size that overflows is one that no allocator can meet. */
+INLINE size_t product(size_t count, size_t size)
+{
+    size_t bytes = 0;
+    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
+/* These define hooks by their parameters, the arguments to pass on, and the size. */
+#define ALLOCATES(name, parameters, arguments, size)                                               \
+    EXPORT void *name parameters                                                                   \
+    {                                                                                              \
+        return note_allocated(UNSEEN(NEXT(name) arguments), size);                                 \
+    }
+
+#define RESIZES(name, parameters, arguments, size)                                                 \
+    EXPORT void *name parameters                                                                   \
+    {                                                                                              \
+        const resize call = yprof_own_depth ? (resize){0} : resize_begin(block);                   \
+        return resize_end(call, UNSEEN(NEXT(name) arguments), size);                               \
+    }
+
+/* Programs call these, if they exist, on blocks from malloc. Ours always exist. */
+#define FREES(name, parameters, arguments)                                                         \
+    EXPORT void name parameters                                                                    \
+    {                                                                                              \
+        static __typeof__(&(name)) next;                                                           \
+        if (!next)                                                                                 \
+            next = (__typeof__(next))(find_next(#name) ?: (void *)hooks.free);                     \
+        note_freed(block);                                                                         \
+        next arguments;                                                                            \
+    }
+
+#define ALLOCATES_INTO(name)                                                                       \
+    EXPORT int name(void **block, size_t alignment, size_t size)                                   \
+    {                                                                                              \
+        const int error = UNSEEN(NEXT(name)(block, alignment, size));                              \
+        note_allocated(error ? NULL : *block, size);                                               \
+        return error;                                                                              \
+    }
+
+#endif

@@ -1,0 +1,68 @@
+/* What all hooks share. Each calls the definition that it stands in front of, so the program keeps
+ * its allocator. */
+#ifndef MALLOC_HOOKS_H
+#define MALLOC_HOOKS_H
+
+#include <stdatomic.h>
+#include <yprof/runtime.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define INLINE __attribute__((always_inline)) static inline
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define LIKELY(condition) __builtin_expect(!!(condition), true)
+
+/* The fast half of a hook ends in a jump to the half that records, which therefore has the hook's
+ * caller as its own. */
+#define RECORDING_HALF __attribute__((noinline)) static
+
+typedef struct hook_state {
+    /* Before the hooks start, these start them. */
+    void *(*malloc)(size_t size);
+    void *(*calloc)(size_t count, size_t size);
+    void *(*realloc)(void *block, size_t size);
+    void (*free)(void *block);
+
+    bool started;
+    bool libc_allocates; /* and so the allocator never calls the hooks itself */
+    uint64_t sample;     /* mean bytes between samples, or 0 */
+    uint32_t heap;       /* 0 if nothing records */
+    uint32_t mmap_heap;
+    const void *allocator; /* its module */
+    yprof_runtime runtime;
+} hook_state;
+
+extern hook_state hooks __attribute__((visibility("hidden")));
+
+/* The block that this thread got last, recorded or not. */
+extern THREAD_LOCAL const void *last_block;
+
+void hooks_start(void);
+
+/* The definition after ours, or NULL. It may be in a library that the program opened privately. */
+void *find_next(const char *name);
+/* Only among the libraries that all share. */
+void *find_shared(void *scope, const char *name);
+/* Identifies the executable or library that holds an address; NULL for none. */
+const void *module_of(const void *address);
+
+/* The next definition of `name`, which has the type of `like`. */
+#define NEXT_LIKE(like, name)                                                                      \
+    ({                                                                                             \
+        static _Atomic(void *) next_definition;                                                    \
+        if (!next_definition)                                                                      \
+            next_definition = find_next(name);                                                     \
+        (__typeof__(&(like)))next_definition;                                                      \
+    })
+#define NEXT(function) NEXT_LIKE(function, #function)
+
+/* Evaluates a call to the allocator, whose own calls to the hooks then count for nothing. */
+#define UNSEEN(call)                                                                               \
+    ({                                                                                             \
+        const unsigned outer_depth = yprof_own_depth;                                              \
+        yprof_own_depth = outer_depth + 1;                                                         \
+        const __auto_type unseen_result = (call);                                                  \
+        yprof_own_depth = outer_depth;                                                             \
+        unseen_result;                                                                             \
+    })
+
+#endif

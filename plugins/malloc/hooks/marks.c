@@ -1,0 +1,34 @@
+#include "marks.h"
+
+enum { SLOTS = 7, OVERFLOWED = 1 << SLOTS };
+
+_Atomic uint8_t mark_summaries[MARK_BUCKETS];
+
+/* Slot by slot, so that the pages of the later ones stay untouched. */
+static _Atomic uintptr_t slots[SLOTS][MARK_BUCKETS];
+
+void mark(uintptr_t address)
+{
+    const size_t bucket = mark_bucket(address);
+    unsigned slot = 0;
+    for (; slot < SLOTS; slot++) {
+        uintptr_t vacant = 0;
+        if (atomic_compare_exchange_strong(&slots[slot][bucket], &vacant, address))
+            break;
+    }
+    mark_summaries[bucket] |= (uint8_t)(1U << slot);
+}
+
+bool unmark(uintptr_t address)
+{
+    const size_t bucket = mark_bucket(address);
+    const unsigned summary = mark_summaries[bucket];
+    for (unsigned slot = 0; slot < SLOTS; slot++) {
+        if (summary >> slot & 1 && slots[slot][bucket] == address) {
+            mark_summaries[bucket] &= (uint8_t) ~(1U << slot);
+            slots[slot][bucket] = 0;
+            return true;
+        }
+    }
+    return summary & OVERFLOWED;
+}

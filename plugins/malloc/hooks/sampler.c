@@ -1,0 +1,94 @@
+#include "sampler.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+
+#define GOLDEN_STEP 0x9e3779b97f4a7c15U
+
+THREAD_LOCAL uint64_t bytes_to_skip;
+
+static THREAD_LOCAL struct {
+    uint64_t random; /* 0 before the thread's first sample is drawn */
+    uint64_t bytes_to_skip;
+} thread;
+
+static _Atomic uint64_t thread_seeds;
+
+/* SplitMix64. */
+static uint64_t scramble(uint64_t bits)
+{
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+    return bits ^ bits >> 31;
+}
+
+/* In [0, 1). */
+static double uniform(void)
+{
+    return (double)(scramble(thread.random += GOLDEN_STEP) >> 11) * 0x1p-53;
+}
+
+/* The two series stand in for libm, which the program may not have loaded. */
+static double negative_log(double x)
+{
+    int halvings = 0;
+    for (; x < 0.5; halvings++)
+        x *= 2;
+    const double ratio = (1 - x) / (1 + x);
+    double sum = 0;
+    for (int n = 25; n > 0; n -= 2)
+        sum = sum * ratio * ratio + 1.0 / n;
+    return halvings * M_LN2 + 2 * ratio * sum;
+}
+
+/* 1 - exp(-x): the chance of a sample within x mean intervals. */
+static double chance_within(double x)
+{
+    int halvings = 0;
+    for (; x > 0.125; halvings++)
+        x /= 2;
+    double chance = 0;
+    for (int n = 10; n > 0; n--)
+        chance = x / n * (1 - chance);
+    while (halvings--)
+        chance *= 2 - chance;
+    return chance;
+}
+
+static uint64_t draw_gap(void)
+{
+    return (uint64_t)(negative_log(1 - uniform()) * (double)hooks.sample);
+}
+
+void sampler_start(uint64_t mean, const char *seed)
+{
+    uint64_t bits[2] = {0};
+    if (seed)
+        bits[0] = strtoull(seed, NULL, 10);
+    else
+        memcpy(bits, (const void *)getauxval(AT_RANDOM), sizeof bits); // NOLINT(*-int-to-ptr)
+    thread_seeds = scramble(bits[0]) ^ scramble(bits[1]);
+    hooks.sample = mean;
+}
+
+void sampler_restart(void)
+{
+    bytes_to_skip = thread.random = 0;
+}
+
+uint32_t sampler_weigh(size_t size)
+{
+    uint64_t *gap = hooks.libc_allocates ? &bytes_to_skip : &thread.bytes_to_skip;
+    if (!thread.random) {
+        thread.random = scramble(thread_seeds += GOLDEN_STEP);
+        *gap = draw_gap();
+    }
+    if (size < *gap) {
+        *gap -= size + 1;
+        return 0;
+    }
+    *gap = draw_gap();
+    /* Rounded up or down at random, which keeps its mean. */
+    return (uint32_t)(1 / chance_within(((double)size + 1) / (double)hooks.sample) + uniform());
+}

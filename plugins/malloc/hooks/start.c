@@ -1,0 +1,176 @@
+/* Starts the hooks at the first call, which may come before any constructor has run. */
+#include <errno.h>
+#include <gnu/libc-version.h>
+#include <link.h>
+#include <stdlib.h>
+
+#include "../settings.h"
+#include "hooks.h"
+#include "operators.h"
+#include "sampler.h"
+
+THREAD_LOCAL const void *last_block;
+
+/* What dlsym allocates while it looks for the allocator. It is never reused, so it stays zeroed. */
+static _Alignas(16) char early_memory[16384];
+static size_t early_used;
+static bool looking;
+
+static struct {
+    __typeof__(&realloc) realloc;
+    __typeof__(&free) free;
+} allocator;
+
+static bool is_early(const void *block)
+{
+    return (uintptr_t)block - (uintptr_t)early_memory < sizeof early_memory;
+}
+
+static void *first_malloc(size_t size)
+{
+    if (!looking) {
+        hooks_start();
+        return hooks.malloc(size);
+    }
+    if (size >= sizeof early_memory - early_used)
+        return NULL;
+    void *block = early_memory + early_used;
+    early_used += (size | 15) + 1;
+    return block;
+}
+
+static void *first_calloc(size_t count, size_t size)
+{
+    if (looking)
+        return first_malloc(count * size);
+    hooks_start();
+    return hooks.calloc(count, size);
+}
+
+static void *careful_realloc(void *block, size_t size)
+{
+    hooks_start();
+    if (block && !is_early(block))
+        return allocator.realloc(block, size);
+    void *moved = hooks.malloc(size);
+    if (block && moved) {
+        const size_t most = (size_t)(early_memory + sizeof early_memory - (char *)block);
+        memmove(moved, block, size < most ? size : most);
+    }
+    return moved;
+}
+
+static void careful_free(void *block)
+{
+    hooks_start();
+    if (block && !is_early(block))
+        allocator.free(block);
+}
+
+hook_state hooks = {first_malloc, first_calloc, careful_realloc, careful_free};
+
+const void *module_of(const void *address)
+{
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+void *find_shared(void *scope, const char *name)
+{
+    void *found = UNSEEN(dlsym(scope, name));
+    /* The program must not find our failure in dlerror: one call takes it, the next frees it. */
+    while (!found && UNSEEN(dlerror()))
+        continue;
+    return found;
+}
+
+/* The library stays loaded, since its function is remembered. */
+static void *find_private(const char *name)
+{
+    const struct link_map *ours = module_of(&hooks);
+    for (const struct link_map *module = ours->l_next; module; module = module->l_next) {
+        void *library = dlopen(module->l_name, RTLD_LAZY | RTLD_NOLOAD);
+        void *found = library ? find_shared(library, name) : NULL;
+        if (found)
+            return found;
+        if (library)
+            dlclose(library);
+    }
+    return NULL;
+}
+
+void *find_next(const char *name)
+{
+    const int error = errno;
+    hooks_start();
+    void *found = find_shared(RTLD_NEXT, name) ?: UNSEEN(find_private(name));
+    errno = error;
+    return found;
+}
+
+static void find_allocator(void)
+{
+    looking = true;
+    const __auto_type next_malloc = (__typeof__(&malloc))dlsym(RTLD_NEXT, "malloc");
+    const __auto_type next_calloc = (__typeof__(&calloc))dlsym(RTLD_NEXT, "calloc");
+    allocator.realloc = (__typeof__(&realloc))dlsym(RTLD_NEXT, "realloc");
+    allocator.free = (__typeof__(&free))dlsym(RTLD_NEXT, "free");
+    looking = false;
+
+    hooks.malloc = next_malloc;
+    hooks.calloc = next_calloc;
+    if (!early_used) {
+        hooks.realloc = allocator.realloc;
+        hooks.free = allocator.free;
+    }
+    hooks.allocator = module_of(next_malloc);
+    hooks.libc_allocates = hooks.allocator == module_of(gnu_get_libc_version());
+}
+
+static void read_settings(void)
+{
+    hooks.runtime = *yprof_runtime_find();
+    const char *sample = hooks.runtime.setting(SETTING_SAMPLE);
+    if (sample)
+        sampler_start(strtoull(sample, NULL, 10), hooks.runtime.setting(SETTING_SEED));
+    hooks.heap = hooks.runtime.heap(HEAP_MALLOC, 0);
+    if (hooks.runtime.setting(SETTING_MMAP))
+        hooks.mmap_heap = hooks.runtime.heap(HEAP_MMAP, YPROF_HEAP_RANGES);
+}
+
+/* No thread can start without an allocation, so there is only one. */
+void hooks_start(void)
+{
+    if (hooks.started)
+        return;
+    hooks.started = true;
+    const int error = errno;
+    yprof_own_depth++;
+    find_allocator();
+    operators_start();
+    read_settings();
+    yprof_own_depth--;
+    errno = error;
+}
+
+/* An executable that defines malloc comes before every library. It may still pass its calls on. */
+static bool calls_reach_hooks(void)
+{
+    const __auto_type program_malloc = (__typeof__(&malloc))dlsym(RTLD_DEFAULT, "malloc");
+    if (module_of(program_malloc) == module_of(&hooks))
+        return true;
+    last_block = NULL;
+    sampler_restart();
+    void *block = UNSEEN(program_malloc(1));
+    const bool reached = last_block;
+    free(block);
+    return reached;
+}
+
+__attribute__((constructor)) static void check_program(void)
+{
+    hooks_start();
+    if (hooks.heap && !calls_reach_hooks())
+        hooks.runtime.refuse("has an allocator linked in, whose malloc cannot be hooked; link the "
+                             "allocator as a shared library");
+}
