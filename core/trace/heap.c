@@ -1,0 +1,343 @@
+/* Pairs each free with its block, for every kind of heap. */
+#include "trace/ledger.h"
+
+/* Sizes and times are held below this, so that no sum of sane length overflows. */
+#define LARGEST (INT64_C(1) << 60)
+
+/* A block in the middle of realloc. */
+typedef struct held_block {
+    uint32_t holder;
+    uint64_t key;
+    live_block block;
+} held_block;
+
+typedef struct image_blocks {
+    live_set live;
+    YPROF_ARRAY(held_block) held;
+} image_blocks;
+
+typedef struct tapped_row {
+    yprof_cell time, bytes, address, stack, thread, weight;
+} tapped_row;
+
+enum { TAPPED_ALLOCS, TAPPED_FREES, TAPPED_TABLES };
+
+struct yprof_heap {
+    recorder *recorder;
+    ledger books;
+    bool refused; /* one too many */
+    bool leaking; /* some block of the ending image is left */
+    YPROF_ARRAY(image_blocks *) images;
+    YPROF_ARRAY(tapped_row) tapped[TAPPED_TABLES];
+};
+
+yprof_heap *recorder_heap(recorder *self, const yprof_heap_info *info)
+{
+    const uint32_t name = names_intern(self->names, info->name);
+    YPROF_EACH (known, &self->heaps)
+        if ((*known)->books.state.name == name || (*known)->refused)
+            return *known;
+    yprof_heap *heap = YPROF_NEW(yprof_heap, 1);
+    heap->recorder = self;
+    heap->refused = self->heaps.count == MOST_HEAPS;
+    if (!heap->refused)
+        ledger_open(&heap->books, self, info);
+    YPROF_PUSH(&self->heaps, heap);
+    return heap;
+}
+
+static bool has(const yprof_heap *heap, uint32_t flag)
+{
+    return heap->books.state.flags & flag;
+}
+
+static void tap(yprof_heap *heap, int table, uint64_t key, const live_block *block)
+{
+    YPROF_PUSH(&heap->tapped[table],
+               {heap->books.time,
+                has(heap, YPROF_HEAP_NO_SIZES) ? YPROF_NIL : (yprof_cell)block->bytes,
+                has(heap, YPROF_HEAP_NO_ADDRESSES) ? YPROF_NIL : (yprof_cell)key,
+                context_of(&heap->books, block->context).stack, block->thread, block->weight});
+}
+
+static void send_tapped(yprof_heap *heap)
+{
+    static const char *const tables[TAPPED_TABLES] = {"allocs", "frees"};
+    static const yprof_column columns[WIDTH(tapped_row)] = {
+        {"time", YPROF_INT, YPROF_UNIT_TIME},
+        {"bytes", YPROF_INT, YPROF_UNIT_BYTES, YPROF_AMOUNT},
+        {"address", YPROF_INT, YPROF_UNIT_ADDRESS},
+        {"stack", YPROF_STACK},
+        {"thread", YPROF_THREAD},
+        {"weight", YPROF_INT, YPROF_UNIT_COUNT},
+    };
+    recorder *owner = heap->recorder;
+    for (int table = 0; table < TAPPED_TABLES; table++) {
+        recorder_send(owner, owner->tap_heaps,
+                      (yprof_batch){.table = tables[table],
+                                    .heap = names_text(owner->names, heap->books.state.name),
+                                    .columns = columns,
+                                    .column_count = YPROF_COUNT(columns),
+                                    .rows = heap->tapped[table].count},
+                      (const yprof_cell *)heap->tapped[table].items);
+        heap->tapped[table].count = 0;
+    }
+}
+
+static inline void bury(void *context, uint64_t key, const live_block *block)
+{
+    yprof_heap *heap = context;
+    ledger_death(&heap->books, block);
+    if (heap->recorder->tap_heaps)
+        tap(heap, TAPPED_FREES, key, block);
+}
+
+static inline bool take(const yprof_heap *heap, live_set *set, uint64_t key, live_block *taken)
+{
+    if (!live_remove(set, key, taken))
+        return false;
+    if (has(heap, YPROF_HEAP_RANGES) && taken->bytes)
+        live_remove_range(set, key);
+    return true;
+}
+
+static inline void release(yprof_heap *heap, live_set *set, uint64_t key)
+{
+    live_block block;
+    if (take(heap, set, key, &block))
+        bury(heap, key, &block);
+}
+
+static uint64_t range_end(uint64_t start, uint64_t bytes)
+{
+    return start + YPROF_MIN(bytes, UINT64_MAX - start);
+}
+
+/* The place for a block of this size. Its range, if the heap has ranges, is vacant. */
+static inline live_block *place(yprof_heap *heap, live_set *set, uint64_t key, uint64_t bytes)
+{
+    live_block *block = NULL;
+    while (!(block = live_insert(set, key)))
+        release(heap, set, key);
+    if (has(heap, YPROF_HEAP_RANGES) && range_end(key, bytes) > key)
+        live_add_range(set, key, range_end(key, bytes));
+    return block;
+}
+
+static inline __attribute__((always_inline)) void give_birth(yprof_heap *heap, live_set *set,
+                                                             uint64_t key, live_block block)
+{
+    live_block *placed = place(heap, set, key, block.bytes);
+    ledger_birth(&heap->books, &block, has(heap, YPROF_HEAP_NO_ADDRESSES) ? 0 : key);
+    *placed = block;
+    if (heap->recorder->tap_heaps)
+        tap(heap, TAPPED_ALLOCS, key, placed);
+}
+
+static void carry(yprof_heap *heap, live_set *set, live_block rest, uint64_t start, uint64_t end)
+{
+    if (start >= end)
+        return;
+    rest.bytes = end - start;
+    rest.carried = true;
+    rest.context = ledger_context(&heap->books, heap->books.contexts.items[rest.context] | 1);
+    give_birth(heap, set, start, rest);
+}
+
+static void release_range(yprof_heap *heap, live_set *set, uint64_t start, uint64_t bytes)
+{
+    const uint64_t end = range_end(start, bytes);
+    live_block block;
+    for (uint64_t key = 0;
+         live_find_range(set, start, end, &key) && take(heap, set, key, &block);) {
+        bury(heap, key, &block);
+        carry(heap, set, block, key, start);
+        carry(heap, set, block, end, range_end(key, block.bytes));
+    }
+}
+
+static inline void allocate(yprof_heap *heap, live_set *set, const yprof_heap_event *event)
+{
+    const yprof_names *names = heap->recorder->names;
+    const bool carried = event->verb == YPROF_ALREADY_LIVE;
+    const uint64_t bytes = has(heap, YPROF_HEAP_NO_SIZES) ? 0 : YPROF_MIN(event->bytes, LARGEST);
+    if (has(heap, YPROF_HEAP_RANGES))
+        release_range(heap, set, event->key, bytes);
+    const uint64_t context =
+        context_key(event->stack < names->nodes.count ? event->stack : 0,
+                    event->type < names->strings.entries.count ? event->type : 0, carried);
+    give_birth(heap, set, event->key,
+               (live_block){.bytes = bytes,
+                            .context = ledger_context(&heap->books, context),
+                            .thread = event->thread,
+                            .weight = YPROF_MAX(event->weight, 1),
+                            .carried = carried});
+}
+
+static void hold(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
+{
+    live_block block;
+    if (take(heap, &image->live, event->key, &block))
+        YPROF_PUSH(&image->held, {event->thread, event->key, block});
+}
+
+static void let_go(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
+{
+    YPROF_EACH (each, &image->held) {
+        if (each->holder != event->thread)
+            continue;
+        const held_block held = *each;
+        *each = image->held.items[--image->held.count];
+        if (event->verb == YPROF_MOVED) {
+            bury(heap, held.key, &held.block);
+        } else {
+            release_range(heap, &image->live, held.key, held.block.bytes);
+            *place(heap, &image->live, held.key, held.block.bytes) = held.block;
+        }
+        return;
+    }
+}
+
+static void clear(yprof_heap *heap, image_blocks *image, live_visit_fn *visit)
+{
+    live_clear(&image->live, visit, heap);
+    if (visit)
+        YPROF_EACH (held, &image->held)
+            visit(heap, held->key, &held->block);
+    YPROF_RELEASE(&image->held);
+}
+
+/* NULL if the thread is unknown, or its image has ended. */
+static image_blocks *image_of(yprof_heap *heap, uint32_t thread)
+{
+    const recorder *owner = heap->recorder;
+    const uint32_t image = recorder_thread_image(owner, thread);
+    if (image >= owner->images.count || owner->images.items[image].ending != IMAGE_RUNNING)
+        return NULL;
+    if (heap->books.tallies[TOTALS_BY_THREAD].count <= (size_t)thread * 2)
+        YPROF_RESIZE(&heap->books.tallies[TOTALS_BY_THREAD], ((size_t)thread + 1) * 2);
+    if (heap->images.count <= image)
+        YPROF_RESIZE(&heap->images, (size_t)image + 1);
+    if (!heap->images.items[image])
+        heap->images.items[image] = YPROF_NEW(image_blocks, 1);
+    return heap->images.items[image];
+}
+
+static inline void advance(yprof_heap *heap, int64_t time)
+{
+    heap->books.time = YPROF_MAX(heap->books.time, YPROF_MIN(time, LARGEST));
+}
+
+static void apply_rare(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
+{
+    switch (event->verb) {
+    case YPROF_RANGE_FREED:
+        release_range(heap, &image->live, event->key, event->bytes);
+        break;
+    case YPROF_ALL_FREED:
+        clear(heap, image, bury);
+        break;
+    case YPROF_MOVING:
+        hold(heap, image, event);
+        break;
+    case YPROF_MOVED:
+    case YPROF_NOT_MOVED:
+        let_go(heap, image, event);
+        break;
+    default:
+        recorder_incomplete(heap->recorder, "a source sent an unknown heap event", 1);
+    }
+}
+
+void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
+{
+    if (heap->refused) {
+        recorder_incomplete(heap->recorder, "there were more than 2000 heaps", (int64_t)count);
+        return;
+    }
+    image_blocks *image = NULL;
+    uint32_t thread = 0;
+    for (const yprof_heap_event *event = events; event < events + count; event++) {
+        if (!image || event->thread != thread) {
+            thread = event->thread;
+            if (!(image = image_of(heap, thread))) {
+                recorder_incomplete(heap->recorder, "a heap event came from no running process", 1);
+                continue;
+            }
+        }
+        advance(heap, event->time);
+        if (event->verb == YPROF_FREED)
+            release(heap, &image->live, event->key);
+        else if (event->verb == YPROF_ALLOCATED || event->verb == YPROF_ALREADY_LIVE)
+            allocate(heap, &image->live, event);
+        else
+            apply_rare(heap, image, event);
+    }
+    send_tapped(heap);
+}
+
+static void leak(void *context, uint64_t key, const live_block *block)
+{
+    (void)key;
+    yprof_heap *heap = context;
+    ledger_leak(&heap->books, block);
+    heap->leaking = true;
+}
+
+void heap_end_image(yprof_heap *heap, uint32_t image, int64_t time)
+{
+    if (image >= heap->images.count || !heap->images.items[image])
+        return;
+    heap->leaking = false;
+    clear(heap, heap->images.items[image], leak);
+    free(heap->images.items[image]);
+    heap->images.items[image] = NULL;
+    if (heap->leaking) {
+        advance(heap, time);
+        ledger_end_image(&heap->books, image);
+    }
+}
+
+void recorder_totals(recorder *self, yprof_totals_fn *visit, void *context)
+{
+    YPROF_EACH (heap, &self->heaps) {
+        const ledger *books = &(*heap)->books;
+        for (uint32_t id = 0; id < books->contexts.count; id++) {
+            const context_row row = context_of(books, id);
+            const tally *totals = &books->tallies[TOTALS_BY_STACK].items[id];
+            const amount allocated = row.carried ? (amount){0} : totals->of[TOTALS_ALL];
+            visit(context, self->names,
+                  &(yprof_totals){names_text(self->names, books->state.name), (uint32_t)row.stack,
+                                  (uint32_t)row.type, (int64_t)allocated.count,
+                                  (int64_t)allocated.bytes, (int64_t)totals->live.count,
+                                  (int64_t)totals->live.bytes});
+        }
+    }
+}
+
+int64_t heap_save(yprof_heap *heap, bool with_totals)
+{
+    if (!heap->refused)
+        ledger_save(&heap->books, heap->recorder->streams.items[STREAM_HEAPS], with_totals);
+    return heap->books.time;
+}
+
+uint64_t heap_held_cells(const yprof_heap *heap, bool with_totals)
+{
+    const uint64_t totals = with_totals ? heap->books.contexts.count * TOTALS_KINDS : 0;
+    return heap->books.held_deaths * WIDTH(death_row) + totals * WIDTH(totals_row);
+}
+
+void heap_free(yprof_heap *heap)
+{
+    YPROF_EACH (image, &heap->images) {
+        if (*image)
+            clear(heap, *image, NULL);
+        free(*image);
+    }
+    YPROF_RELEASE(&heap->images);
+    for (int table = 0; table < TAPPED_TABLES; table++)
+        YPROF_RELEASE(&heap->tapped[table]);
+    ledger_close(&heap->books);
+    free(heap);
+}

@@ -1,0 +1,122 @@
+#include "trace/ledger.h"
+
+_Static_assert(PART_TOTALS + TOTALS_KEYS * TOTALS_KINDS == HEAP_PARTS, "stored layout changed");
+
+void ledger_open(ledger *self, recorder *owner, const yprof_heap_info *info)
+{
+    static const size_t widths[PART_TOTALS] = {
+        [PART_BIRTHS] = WIDTH(birth_row), [PART_CONTEXTS] = WIDTH(context_row),
+        [PART_RUNS] = WIDTH(run_row),     [PART_DEATHS] = WIDTH(death_row),
+        [PART_ENDS] = WIDTH(end_row),     [PART_CURVE] = WIDTH(curve_row),
+    };
+    for (size_t part = 0; part < HEAP_PARTS; part++)
+        self->parts[part] =
+            recorder_add_stream(owner, part < PART_TOTALS ? widths[part] : WIDTH(totals_row));
+    self->state = (heap_row){.stream = (yprof_cell)self->parts[0]->id,
+                             .name = names_intern(owner->names, info->name),
+                             .flags = info->flags,
+                             .sample = YPROF_MAX(info->sample, 0)};
+}
+
+void ledger_close(ledger *self)
+{
+    yprof_map_release(&self->context_ids);
+    YPROF_RELEASE(&self->contexts);
+    for (totals_key key = 0; key < TOTALS_KEYS; key++)
+        YPROF_RELEASE(&self->tallies[key]);
+    YPROF_EACH (run, &self->runs)
+        YPROF_RELEASE(&run->deaths);
+    YPROF_RELEASE(&self->runs);
+}
+
+uint32_t ledger_add_context(ledger *self, uint64_t key)
+{
+    const uint32_t context = (uint32_t)self->contexts.count;
+    YPROF_PUSH(&self->contexts, key);
+    YPROF_PUSH(&self->tallies[TOTALS_BY_STACK], {0});
+    *yprof_map_slot(&self->context_ids, key) = (uint64_t)context + 1;
+    *(context_row *)stream_add(self->parts[PART_CONTEXTS]) = context_of(self, context);
+    return context;
+}
+
+void ledger_add_step(ledger *self)
+{
+    stream *curve = self->parts[PART_CURVE];
+    curve->changed |= self->step != NULL;
+    self->step = stream_add(curve);
+    *self->step = (curve_row){.time = self->time - self->time % CURVE_STEP};
+    self->step_end = self->step->time + CURVE_STEP;
+}
+
+void ledger_store_run(ledger *self, size_t birth_chunk)
+{
+    cell_array *held = &self->runs.items[birth_chunk].deaths;
+    const size_t deaths = held->count / WIDTH(death_row);
+    if (deaths == 0)
+        return;
+    const death_row last = ((const death_row *)held->items)[deaths - 1];
+    stream *runs = self->parts[PART_RUNS];
+    writer_put(runs->writer, (yprof_key){self->parts[PART_DEATHS]->id, runs->rows},
+               WIDTH(death_row), held);
+    YPROF_RELEASE(held);
+    STREAM_ADD(runs, run_row, (yprof_cell)birth_chunk, (yprof_cell)deaths, last.event, last.time);
+    self->held_deaths -= deaths;
+}
+
+void ledger_store_runs(ledger *self)
+{
+    for (size_t birth_chunk = self->runs.count; self->held_deaths > 0;)
+        ledger_store_run(self, --birth_chunk);
+}
+
+void ledger_leak(ledger *self, const live_block *block)
+{
+    ledger_withdraw(self, block);
+    for (totals_key key = 0; key < TOTALS_KEYS; key++)
+        amount_add(&tally_of(self, key, block)->of[TOTALS_LEAKED], amount_of(block));
+}
+
+void ledger_end_image(ledger *self, uint32_t image)
+{
+    const int64_t event = ledger_next_event(self);
+    STREAM_ADD(self->parts[PART_ENDS], end_row, image, event, self->time);
+}
+
+static totals_row key_of_tally(const ledger *self, totals_key key, size_t index)
+{
+    if (key == TOTALS_BY_THREAD)
+        return (totals_row){.carried = (yprof_cell)(index % 2), .key = (yprof_cell)(index / 2)};
+    const context_row context = context_of(self, (uint32_t)index);
+    return (totals_row){.carried = context.carried,
+                        .key = context.stack,
+                        .type = context.type ? context.type : YPROF_NIL};
+}
+
+static void save_totals(ledger *self, totals_key key)
+{
+    const bool sized = !(self->state.flags & YPROF_HEAP_NO_SIZES);
+    for (size_t index = 0; index < self->tallies[key].count; index++) {
+        const tally *totals = settled(self, &self->tallies[key].items[index]);
+        totals_row row = key_of_tally(self, key, index);
+        for (totals_kind kind = 0; kind < TOTALS_KINDS; kind++) {
+            row.count = (yprof_cell)totals->of[kind].count;
+            row.bytes = sized ? (yprof_cell)totals->of[kind].bytes : YPROF_NIL;
+            if (row.count)
+                *(totals_row *)stream_add(self->parts[PART_TOTALS + key * TOTALS_KINDS + kind]) =
+                    row;
+        }
+    }
+}
+
+void ledger_save(ledger *self, stream *heaps, bool with_totals)
+{
+    ledger_store_runs(self);
+    if (with_totals && !self->state.has_totals) {
+        for (totals_key key = 0; key < TOTALS_KEYS; key++)
+            save_totals(self, key);
+        self->state.has_totals = true;
+    }
+    self->parts[PART_CURVE]->changed |= self->state.events != self->saved.events;
+    if (memcmp(&self->state, &self->saved, sizeof self->state) != 0)
+        *(heap_row *)stream_add(heaps) = self->saved = self->state;
+}

@@ -1,0 +1,91 @@
+#include "trace/live_set.h"
+
+#include <search.h>
+
+/* Empty leaves wait for their keys to come back, until they are this many and the large majority.
+ */
+enum { FEWEST_SWEPT = 16384, LEAVES_A_BUSY_ONE = 4 };
+
+static void sweep_empty_leaves(live_set *set)
+{
+    yprof_map kept = {0};
+    for (yprof_map_entry *entry = NULL; (entry = yprof_map_next(&set->leaf_of, entry));) {
+        if (set->leaves.items[entry->value - 1].used)
+            *yprof_map_slot(&kept, entry->key) = entry->value;
+        else
+            YPROF_PUSH(&set->spare_leaves, (uint32_t)(entry->value - 1));
+    }
+    yprof_map_release(&set->leaf_of);
+    set->leaf_of = kept;
+}
+
+live_leaf *live_add_leaf(live_set *set, uint64_t key)
+{
+    if (set->leaf_of.count > FEWEST_SWEPT + set->busy_leaves * LEAVES_A_BUSY_ONE)
+        sweep_empty_leaves(set);
+    size_t index = set->leaves.count;
+    if (set->spare_leaves.count)
+        index = set->spare_leaves.items[--set->spare_leaves.count];
+    else
+        YPROF_RESIZE(&set->leaves, index + 1);
+    *yprof_map_slot(&set->leaf_of, key & ~SLOT_BITS) = index + 1;
+    return &set->leaves.items[index];
+}
+
+void live_clear(live_set *set, live_visit_fn *visit, void *context)
+{
+    for (yprof_map_entry *entry = NULL; visit && (entry = yprof_map_next(&set->leaf_of, entry));) {
+        const live_leaf *leaf = &set->leaves.items[entry->value - 1];
+        for (uint64_t slot = 0; leaf->used && slot < LEAF_SLOTS; slot++)
+            if (leaf->blocks[slot])
+                visit(context, entry->key | slot << SLOT_SHIFT,
+                      &set->blocks.items[leaf->blocks[slot] - 1]);
+    }
+    yprof_map_release(&set->leaf_of);
+    YPROF_RELEASE(&set->leaves);
+    YPROF_RELEASE(&set->spare_leaves);
+    YPROF_RELEASE(&set->blocks);
+    tdestroy(set->ranges, free);
+    *set = (live_set){0};
+}
+
+typedef struct range {
+    uint64_t start, end;
+} range;
+
+/* Ranges that overlap compare equal. */
+static int compare_ranges(const void *left, const void *right)
+{
+    const range *a = left;
+    const range *b = right;
+    return (a->start >= b->end) - (a->end <= b->start);
+}
+
+static range *find_range(const live_set *set, range wanted)
+{
+    range *const *node = tfind(&wanted, &set->ranges, compare_ranges);
+    return node ? *node : NULL;
+}
+
+void live_add_range(live_set *set, uint64_t start, uint64_t end)
+{
+    range *added = YPROF_NEW(range, 1);
+    *added = (range){start, end};
+    tsearch(added, &set->ranges, compare_ranges);
+}
+
+void live_remove_range(live_set *set, uint64_t start)
+{
+    range *found = find_range(set, (range){start, start + 1});
+    if (found)
+        tdelete(found, &set->ranges, compare_ranges);
+    free(found);
+}
+
+bool live_find_range(const live_set *set, uint64_t start, uint64_t end, uint64_t *found_start)
+{
+    const range *found = start < end ? find_range(set, (range){start, end}) : NULL;
+    if (found)
+        *found_start = found->start;
+    return found;
+}

@@ -1,0 +1,81 @@
+/* Which functions only pass an allocation on, and so are never its site. */
+#include "trace/names.h"
+
+enum { UNDECIDED, SITE, WRAPPER };
+
+/* clang-format off */
+static const char *const known_wrappers[] = {
+    /* C */
+    "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign", "memalign",
+    "valloc", "pvalloc", "mmap", "mmap64", "mremap", "strdup", "strndup", "wcsdup", "asprintf",
+    "vasprintf", "__asprintf*", "__vasprintf*", "__strdup", "__strndup", "__libc_*alloc*",
+    "mallocx", "rallocx", "je_*alloc*", "tc_*alloc*", "tc_new*", "mi_*alloc*", "mi_new*",
+    "xmalloc", "xcalloc", "xrealloc", "xreallocarray", "xzalloc", "xnmalloc", "xnrealloc",
+    "x2realloc", "x2nrealloc", "xpalloc", "ximalloc", "xirealloc", "xstrdup", "xstrndup", "xmemdup",
+    "g_malloc*", "g_realloc*", "g_try_malloc*", "g_try_realloc*", "g_strdup*", "g_strndup",
+    "g_memdup*", "g_slice_alloc*", "CRYPTO_malloc", "CRYPTO_zalloc", "CRYPTO_realloc",
+    "av_malloc*", "av_calloc", "av_realloc*",
+    /* C++ */
+    "operator new*", "std::allocator<*", "std::allocator_traits<*", "std::__new_allocator<*",
+    "__gnu_cxx::new_allocator<*", "__gnu_cxx::__alloc_traits<*", "std::__1::allocator<*",
+    "std::__1::allocator_traits<*", "std::__1::__libcpp_allocate*",
+    "std::__1::__libcpp_operator_new*", "std::__1::__allocate_at_least*",
+    "llvm::allocate_buffer", "llvm::safe_*alloc",
+    /* Rust */
+    "alloc::*", "<alloc::*", "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc*::__r*",
+    "std::sys::*alloc::*",
+    /* Interpreters and databases */
+    "PyMem_*alloc", "_PyMem_*alloc", "PyObject_*alloc", "_PyObject_*alloc",
+    "sqlite3Malloc*", "sqlite3MemMalloc", "sqlite3MemRealloc", "sqlite3Realloc", "sqlite3DbMalloc*",
+    "sqlite3DbRealloc*", "sqlite3_malloc*", "sqlite3_realloc*", "l_alloc", "luaM_*",
+};
+/* clang-format on */
+
+/* Unlike fnmatch, this leaves [ and ? alone, which names contain. Parameters may follow. */
+static bool matches(const char *pattern, const char *name)
+{
+    const char *star = NULL;
+    const char *resume = NULL;
+    while (*pattern || (*name && *name != '(')) {
+        if (*pattern == '*') {
+            star = ++pattern;
+            resume = name;
+        } else if (*name && *pattern == *name) {
+            pattern++;
+            name++;
+        } else if (star && *resume) {
+            pattern = star;
+            name = ++resume;
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_listed(const yprof_names *names, const char *name)
+{
+    for (size_t i = 0; i < YPROF_COUNT(known_wrappers); i++)
+        if (*known_wrappers[i] == *name && matches(known_wrappers[i], name))
+            return true;
+    YPROF_EACH (pattern, &names->wrapper_patterns)
+        if (matches(*pattern, name))
+            return true;
+    return false;
+}
+
+bool names_is_wrapper(yprof_names *names, uint32_t function)
+{
+    if (function >= names->wrapper_verdicts.count)
+        YPROF_RESIZE(&names->wrapper_verdicts, (size_t)function + 1);
+    uint8_t *verdict = &names->wrapper_verdicts.items[function];
+    if (*verdict == UNDECIDED)
+        *verdict = is_listed(names, names_text(names, function)) ? WRAPPER : SITE;
+    return *verdict == WRAPPER;
+}
+
+void names_add_wrapper(yprof_names *names, const char *pattern)
+{
+    YPROF_PUSH(&names->wrapper_patterns, yprof_copy(pattern));
+    names->wrapper_verdicts.count = 0;
+}

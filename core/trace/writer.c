@@ -1,0 +1,166 @@
+#include "trace/writer.h"
+
+#include <signal.h>
+#include <uv.h>
+
+#include "trace/codec.h"
+#include "trace/format.h"
+
+enum { MOST_QUEUED_CELLS = 3 << 20, MOST_SPARES = 8 };
+
+/* A job without cells is a commit. */
+typedef struct job {
+    struct job *next;
+    yprof_key key;
+    size_t width;
+    cell_array cells;
+} job;
+
+struct writer {
+    store target;
+    codec *codec;
+    yprof_error error;
+    uv_thread_t thread;
+
+    uv_mutex_t lock; /* for all below */
+    uv_cond_t changed;
+    job *first, **last; /* a job stays queued while it runs */
+    YPROF_ARRAY(cell_array) spares;
+    writer_status status;
+    bool stopping;
+};
+
+static uint64_t room_in(store target)
+{
+    return target.calls->room ? target.calls->room(target.self) : UINT64_MAX;
+}
+
+static bool run(writer *self, const job *work)
+{
+    const store target = self->target;
+    if (!work->cells.count)
+        return target.calls->commit(target.self, &self->error);
+    const yprof_chunk chunk = codec_encode(self->codec, work->key, work->cells.items,
+                                           work->cells.count / work->width, work->width);
+    return target.calls->put(target.self, &chunk, &self->error);
+}
+
+static void retire(writer *self, job *work)
+{
+    if (!(self->first = work->next))
+        self->last = &self->first;
+    self->status.queued_cells -= work->cells.count;
+    work->cells.count = 0;
+    if (work->cells.capacity >= CHUNK_ROWS && self->spares.count < MOST_SPARES)
+        YPROF_PUSH(&self->spares, work->cells);
+    else
+        YPROF_RELEASE(&work->cells);
+    free(work);
+}
+
+static void serve(void *argument)
+{
+    writer *self = argument;
+    /* A file size limit then fails the write instead of ending the host. */
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+
+    const yprof_chunk version = codec_encode_version(self->codec, FORMAT_VERSION);
+    bool ok = self->target.calls->put(self->target.self, &version, &self->error);
+    uv_mutex_lock(&self->lock);
+    while (self->first || !self->stopping) {
+        job *work = self->first;
+        if (!work) {
+            uv_cond_wait(&self->changed, &self->lock);
+            continue;
+        }
+        uv_mutex_unlock(&self->lock);
+        ok = ok && run(self, work);
+        const uint64_t room = room_in(self->target);
+        uv_mutex_lock(&self->lock);
+        self->status.failure = ok ? NULL : &self->error;
+        self->status.room = room;
+        retire(self, work);
+        uv_cond_broadcast(&self->changed);
+    }
+    uv_mutex_unlock(&self->lock);
+}
+
+writer *writer_start(store target)
+{
+    writer *self = YPROF_NEW(writer, 1);
+    self->target = target;
+    self->codec = codec_new();
+    self->last = &self->first;
+    self->status.room = room_in(target);
+    uv_mutex_init(&self->lock);
+    uv_cond_init(&self->changed);
+    const int failure = uv_thread_create(&self->thread, serve, self);
+    if (failure) {
+        yprof_fail(&self->error, "start the store's thread: %s", uv_strerror(failure));
+        self->status.failure = &self->error;
+        self->stopping = true;
+    }
+    return self;
+}
+
+void writer_stop(writer *self)
+{
+    uv_mutex_lock(&self->lock);
+    const bool running = !self->stopping;
+    self->stopping = true;
+    uv_cond_broadcast(&self->changed);
+    uv_mutex_unlock(&self->lock);
+    if (running)
+        uv_thread_join(&self->thread);
+    YPROF_EACH (spare, &self->spares)
+        YPROF_RELEASE(spare);
+    YPROF_RELEASE(&self->spares);
+    uv_cond_destroy(&self->changed);
+    uv_mutex_destroy(&self->lock);
+    codec_free(self->codec);
+    free(self);
+}
+
+void writer_put(writer *self, yprof_key key, size_t width, cell_array *cells)
+{
+    uv_mutex_lock(&self->lock);
+    while (self->status.queued_cells > MOST_QUEUED_CELLS)
+        uv_cond_wait(&self->changed, &self->lock);
+    if (self->status.failure) {
+        cells->count = 0;
+    } else {
+        job *work = YPROF_NEW(job, 1);
+        *work = (job){.key = key, .width = width, .cells = *cells};
+        *self->last = work;
+        self->last = &work->next;
+        self->status.queued_cells += cells->count;
+        const bool refill = cells->count >= CHUNK_ROWS && self->spares.count > 0;
+        *cells = refill ? self->spares.items[--self->spares.count] : (cell_array){0};
+    }
+    uv_mutex_unlock(&self->lock);
+    uv_cond_broadcast(&self->changed);
+}
+
+void writer_commit(writer *self)
+{
+    writer_put(self, (yprof_key){0}, 0, &(cell_array){0});
+}
+
+void writer_wait(writer *self)
+{
+    uv_mutex_lock(&self->lock);
+    while (self->first)
+        uv_cond_wait(&self->changed, &self->lock);
+    uv_mutex_unlock(&self->lock);
+}
+
+writer_status writer_check(writer *self)
+{
+    uv_mutex_lock(&self->lock);
+    const writer_status status = self->status;
+    uv_mutex_unlock(&self->lock);
+    return status;
+}

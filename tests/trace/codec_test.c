@@ -1,0 +1,110 @@
+#include "support/random.h"
+#include "support/shell.h"
+#include "trace/codec.h"
+
+enum { SHAPES = 9 };
+
+static yprof_cell cell_of_shape(size_t shape, size_t row, uint64_t *seed)
+{
+    const yprof_cell small = (yprof_cell)random_below(seed, 1000);
+    switch (shape) {
+    case 0:
+        return 42;
+    case 1:
+        return YPROF_NIL;
+    case 2:
+        return small < 300 ? YPROF_NIL : 7;
+    case 3:
+        return (yprof_cell)row * 3000 + small / 500 * 1000;
+    case 4:
+        return (yprof_cell)row * 1000 + (row == 1234); /* one cell breaks the common step */
+    case 5:
+        return (yprof_cell)random_bits(seed);
+    case 6:
+        return small % 3 == 0 ? INT64_MAX : small % 3 == 1 ? INT64_MIN + 1 : YPROF_NIL;
+    case 7:
+        return small < 100 ? YPROF_NIL : -small * 48;
+    default:
+        return INT64_C(0x7f0000000000) + small * 16;
+    }
+}
+
+static yprof_cell *make_rows(size_t rows, uint64_t *seed)
+{
+    yprof_cell *cells = YPROF_NEW(yprof_cell, rows * SHAPES);
+    for (size_t at = 0; at < rows * SHAPES; at++)
+        cells[at] = cell_of_shape(at % SHAPES, at / SHAPES, seed);
+    return cells;
+}
+
+static bool within_range(const packed_column *column, const yprof_cell *cells)
+{
+    for (size_t row = 0; row < column->rows; row++)
+        if (cells[row] == YPROF_NIL
+                ? !column->has_nil
+                : cells[row] < column->range.min || cells[row] > column->range.max)
+            return false;
+    return true;
+}
+
+Test(codec, every_shape_of_column_comes_back)
+{
+    static const size_t lengths[] = {1, 2, 47, 5000, CHUNK_ROWS};
+    static yprof_cell decoded[CHUNK_ROWS];
+    codec *coder = codec_new();
+    uint64_t seed = 1;
+    for (size_t i = 0; i < YPROF_COUNT(lengths); i++) {
+        yprof_cell *cells = make_rows(lengths[i], &seed);
+        const yprof_chunk chunk = codec_encode(coder, (yprof_key){3, 4}, cells, lengths[i], SHAPES);
+        cr_assert(codec_verify(&chunk));
+        for (size_t column = 0; column <= SHAPES; column++) {
+            packed_column packed;
+            cr_assert(codec_find(&chunk, column, &packed) && codec_decode(coder, &packed, decoded));
+            cr_assert(packed.rows == lengths[i] && within_range(&packed, decoded));
+            size_t wrong = 0;
+            for (size_t row = 0; row < lengths[i]; row++)
+                wrong +=
+                    decoded[row] != (column < SHAPES ? cells[row * SHAPES + column] : YPROF_NIL);
+            cr_assert(wrong == 0, "column %zu of %zu rows", column, lengths[i]);
+        }
+        free(cells);
+    }
+    codec_free(coder);
+}
+
+Test(codec, damage_fails_the_checksum_and_never_escapes_the_range)
+{
+    static yprof_cell decoded[CHUNK_ROWS];
+    codec *coder = codec_new();
+    uint64_t seed = 2;
+    for (int round = 0; round < 3000; round++) {
+        const size_t rows = 1 + random_below(&seed, 200);
+        yprof_cell *cells = make_rows(rows, &seed);
+        yprof_chunk chunk = codec_encode(coder, (yprof_key){3, 4}, cells, rows, SHAPES);
+        if (round % 4 == 0)
+            chunk.size = random_below(&seed, chunk.size);
+        uint8_t *bytes = memcpy(YPROF_NEW(uint8_t, chunk.size), chunk.data, chunk.size);
+        chunk.data = bytes;
+        if (round % 4 != 0)
+            bytes[random_below(&seed, chunk.size)] ^= 1 + random_below(&seed, 255);
+        bool sound = !codec_verify(&chunk);
+        for (size_t column = 0; column < SHAPES; column++) {
+            packed_column packed;
+            if (codec_find(&chunk, column, &packed) && codec_decode(coder, &packed, decoded))
+                sound &= within_range(&packed, decoded);
+        }
+        cr_assert(sound, "round %d", round);
+        free(bytes);
+        free(cells);
+    }
+    codec_free(coder);
+}
+
+Test(codec, a_chunk_under_another_key_fails_the_checksum)
+{
+    codec *coder = codec_new();
+    yprof_chunk chunk = codec_encode(coder, (yprof_key){3, 4}, (yprof_cell[]){1, 2}, 2, 1);
+    chunk.key.index++;
+    cr_assert(!codec_verify(&chunk));
+    codec_free(coder);
+}
