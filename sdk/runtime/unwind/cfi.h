@@ -1,0 +1,14 @@
+/* Reads x86-64 .eh_frame data, as far as the rules of rules.h can express it. */
+#ifndef RUNTIME_UNWIND_CFI_H
+#define RUNTIME_UNWIND_CFI_H
+
+#include <stdint.h>
+
+/* The last function description in an .eh_frame_hdr that starts at or before the address, or NULL.
+ */
+const void *cfi_find(const void *index, uintptr_t address);
+
+/* The rule at an instruction; RULE_GUESSED if the description is NULL or does not cover it. */
+uint32_t cfi_rule(const void *description, uintptr_t address);
+
+#endif

@@ -1,0 +1,35 @@
+/* The modules that the host has been told of. Takes no lock, so it is safe across fork. */
+#ifndef RUNTIME_UNWIND_MODULES_H
+#define RUNTIME_UNWIND_MODULES_H
+
+#include "describe.h"
+
+#include <stdatomic.h>
+
+#define UNWIND_SHARED extern __attribute__((visibility("hidden")))
+
+typedef struct address_range {
+    uintptr_t start, size;
+} address_range;
+
+static inline bool range_holds(address_range range, uintptr_t address)
+{
+    return address - range.start < range.size;
+}
+
+/* Changes whenever all that was learnt about addresses is void. */
+UNWIND_SHARED _Atomic uint32_t module_unloads;
+UNWIND_SHARED address_range loader_code;
+
+void modules_start(unwind_note_fn *send);
+
+/* The addresses of the module that holds this one; empty if none does. */
+address_range modules_range(uintptr_t address);
+
+/* Finds the module around an address on this thread's stack, and sees that the host knows it. */
+bool modules_find(uintptr_t address, struct dl_find_object *found, note_buffer *buffer);
+
+/* Looks for modules that are gone. */
+void modules_notice_unloads(void);
+
+#endif
