@@ -1,5 +1,5 @@
 pkg_check_modules(CORE_LIBRARIES REQUIRED IMPORTED_TARGET
-  libuv lua5.4 libzstd libxxhash libdw libelf)
+  libuv lua5.4 libzstd libxxhash libdw libelf zlib)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.c)

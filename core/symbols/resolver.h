@@ -12,6 +12,7 @@ typedef struct resolver_options {
 } resolver_options;
 
 resolver *resolver_new(yprof_names *names, const resolver_options *options);
+/* Close the address spaces first. */
 void resolver_free(resolver *self);
 
 /* Describes in `names` the locations resolved so far or, with `wait`, all of them. */

@@ -1,0 +1,173 @@
+#include "symbols/address_space.h"
+
+#include "symbols/elf_file.h"
+#include "symbols/modules.h"
+
+#include <inttypes.h>
+
+/* Far more than the kernel lets a process map; only damaged notes get here. */
+enum { MOST_MAPPINGS = 1 << 16 };
+
+typedef struct mapping {
+    uint64_t start, end, bias;
+    module *code;
+    bool brought_module; /* so its exports are news */
+    YPROF_ARRAY(uint64_t) frames;
+} mapping;
+
+struct mapped_code {
+    resolver *resolver;
+    int64_t pid;
+    YPROF_ARRAY(mapping) mappings; /* by address; none overlap */
+};
+
+void address_space_open(address_space *space, resolver *symbols, int64_t pid)
+{
+    *space = (address_space){.code = YPROF_NEW(struct mapped_code, 1)};
+    space->code->resolver = symbols;
+    space->code->pid = pid;
+}
+
+static void unmap(address_space *space, mapping *old)
+{
+    YPROF_EACH (frame, &old->frames)
+        yprof_map_remove(&space->locations, *frame);
+    YPROF_RELEASE(&old->frames);
+    module_release(space->code->resolver, old->code);
+}
+
+void address_space_close(address_space *space)
+{
+    if (!space->code)
+        return;
+    yprof_map_release(&space->locations);
+    YPROF_EACH (old, &space->code->mappings)
+        unmap(space, old);
+    YPROF_RELEASE(&space->code->mappings);
+    free(space->code);
+    space->code = NULL;
+}
+
+/* The index of the first mapping that ends after the address. */
+static size_t first_after(const struct mapped_code *code, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = code->mappings.count; low < high;) {
+        const size_t middle = (low + high) / 2;
+        if (code->mappings.items[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static mapping *mapping_at(const struct mapped_code *code, uint64_t address)
+{
+    const size_t at = first_after(code, address);
+    const bool holds = at < code->mappings.count && code->mappings.items[at].start <= address;
+    return holds ? &code->mappings.items[at] : NULL;
+}
+
+static void replace_overlapped(address_space *space, mapping added)
+{
+    __auto_type all = &space->code->mappings;
+    const size_t first = first_after(space->code, added.start);
+    size_t end = first;
+    while (end < all->count && all->items[end].start < added.end)
+        unmap(space, &all->items[end++]);
+    const size_t later = all->count - end;
+    YPROF_RESERVE(all, first + 1 + later);
+    memmove(&all->items[first + 1], &all->items[end], later * sizeof added);
+    all->items[first] = added;
+    all->count = first + 1 + later;
+}
+
+/* The path may by now name another file or none. While the process lives, /proc has the program
+ * itself, the process's own view of the folders and, for root, every mapped file. */
+static void find_file(const struct mapped_code *space, module *code, const module_note *note,
+                      const char *path)
+{
+    resolver *symbols = space->resolver;
+    char *places[] = {
+        yprof_copy(path),
+        yprof_format("/proc/%" PRId64 "/root/%s", space->pid, path),
+        yprof_format("/proc/%" PRId64 "/exe", space->pid),
+        yprof_format("/proc/%" PRId64 "/map_files/%" PRIx64 "-%" PRIx64, space->pid, note->start,
+                     note->first_segment_end),
+    };
+    for (size_t i = 0; i < YPROF_COUNT(places); i++) {
+        if (module_lacks_file(code))
+            module_offer_file(symbols, code, elf_file_descriptor(places[i]));
+        free(places[i]);
+    }
+}
+
+static bool take_module(address_space *space, const char *bytes, size_t size)
+{
+    module_note note;
+    if (size <= sizeof note || bytes[size - 1] != '\0')
+        return false;
+    memcpy(&note, bytes, sizeof note);
+    if (note.start >= note.end || note.identity.build_id_size > BUILD_ID_MAX ||
+        space->code->mappings.count == MOST_MAPPINGS)
+        return false;
+    const char *path = bytes + sizeof note;
+    module *code = module_acquire(space->code->resolver, &note.identity, path);
+    const mapping *old = mapping_at(space->code, note.start);
+    if (old && old->code == code && old->bias == note.bias && old->end == note.end) {
+        module_release(space->code->resolver, code);
+        return true;
+    }
+    const bool brought_module = module_lacks_file(code);
+    if (brought_module)
+        find_file(space->code, code, &note, path);
+    replace_overlapped(space, (mapping){note.start, note.end, note.bias, code, brought_module});
+    return true;
+}
+
+static bool take_exports(const address_space *space, const char *bytes, size_t size)
+{
+    exports_note note;
+    if (size <= sizeof note || bytes[size - 1] != '\0')
+        return false;
+    memcpy(&note, bytes, sizeof note);
+    const mapping *place = mapping_at(space->code, note.start);
+    if (place && place->brought_module)
+        module_offer_exports(space->code->resolver, place->code, bytes + sizeof note,
+                             size - sizeof note);
+    return place != NULL;
+}
+
+bool address_space_note(address_space *space, const void *note, size_t size)
+{
+    uint64_t kind = 0;
+    if (size >= sizeof kind)
+        memcpy(&kind, note, sizeof kind);
+    if (kind == NOTE_MODULE)
+        return take_module(space, note, size);
+    return kind == NOTE_EXPORTS && take_exports(space, note, size);
+}
+
+uint32_t address_space_add(address_space *space, uint64_t frame)
+{
+    static const char *const marks[FRAME_MARKS_END] = {
+        "[unknown]",
+        [FRAME_TRUNCATED] = "[truncated]",
+        [FRAME_GENERATED] = "[jit]",
+        [FRAME_SIGNAL] = "[signal]",
+    };
+    resolver *symbols = space->code->resolver;
+    uint32_t place = 0;
+    if (frame < FRAME_MARKS_END) {
+        place = resolver_mark(symbols, marks[frame]);
+    } else {
+        mapping *holder = mapping_at(space->code, frame - 1);
+        if (!holder)
+            return resolver_mark(symbols, marks[0]);
+        place = module_location(symbols, holder->code, frame - 1 - holder->bias);
+        YPROF_PUSH(&holder->frames, frame);
+    }
+    *yprof_map_slot(&space->locations, frame) = (uint64_t)place + 1;
+    return place;
+}

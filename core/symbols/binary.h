@@ -1,0 +1,26 @@
+/* All that names one module's addresses. One thread at a time. */
+#ifndef CORE_SYMBOLS_BINARY_H
+#define CORE_SYMBOLS_BINARY_H
+
+#include "trace/names.h"
+#include "unwind/note.h"
+
+typedef struct binary binary;
+typedef YPROF_ARRAY(yprof_frame) frame_list;
+
+/* The identity and the path outlive it. */
+binary *binary_new(const module_identity *identity, const char *path, bool wants_debug_info);
+void binary_free(binary *self);
+
+/* Reads the module's own file. The descriptor stays the caller's. */
+void binary_load(binary *self, int descriptor);
+/* As symbol_table_add_exports; they are used only if there is no file. */
+void binary_add_exports(binary *self, const void *bytes, size_t size);
+/* Frees what was read; it may be loaded again. */
+void binary_unload(binary *self);
+
+/* Fills an empty list with the frames at an address, innermost first; none if nothing is known.
+ * Their text lies in `texts`. */
+void binary_describe(binary *self, uint64_t address, yprof_interner *texts, frame_list *frames);
+
+#endif

@@ -1,0 +1,101 @@
+#include "symbols/debug_file.h"
+
+#include <dlfcn.h>
+#include <elfutils/libdwelf.h>
+#include <unistd.h>
+#include <yprof/support/memory.h>
+#include <zlib.h>
+
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
+typedef struct search {
+    const module_identity *identity;
+    GElf_Word checksum; /* of the debug file, for a module without a build id */
+    bool with_dwarf;
+    elf_file found;
+} search;
+
+static bool has_checksum(int descriptor, GElf_Word expected)
+{
+    unsigned char block[1 << 16];
+    uLong sum = 0;
+    for (ssize_t size = 0; (size = read(descriptor, block, sizeof block)) > 0;)
+        sum = crc32(sum, block, (uInt)size);
+    return sum == expected;
+}
+
+/* Frees the path. */
+static void try_file(search *self, char *path)
+{
+    const int descriptor = self->found.elf ? -1 : elf_file_descriptor(path);
+    if (descriptor >= 0) {
+        const module_identity *identity = self->identity->build_id_size ? self->identity : NULL;
+        if (identity || has_checksum(descriptor, self->checksum))
+            self->found = elf_file_read(descriptor, path, identity, self->with_dwarf);
+        close(descriptor);
+    }
+    free(path);
+}
+
+static void try_build_id(search *self)
+{
+    char hex[BUILD_ID_MAX * 2 + 1] = "";
+    for (size_t i = 0; i < self->identity->build_id_size; i++)
+        snprintf(hex + 2 * i, 3, "%02x", self->identity->build_id[i]);
+    try_file(self, yprof_format(SYSTEM_DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex, hex + 2));
+}
+
+static void try_debug_link(search *self, Elf *own, const char *path)
+{
+    const char *name = dwelf_elf_gnu_debuglink(own, &self->checksum);
+    if (!name)
+        return;
+    char *real_path = realpath(path, NULL);
+    const char *folder = real_path ? real_path : path;
+    const int length = (int)(basename(folder) - folder);
+    if (strcmp(name, folder + length) != 0)
+        try_file(self, yprof_format("%.*s%s", length, folder, name));
+    try_file(self, yprof_format("%.*s.debug/%s", length, folder, name));
+    try_file(self, yprof_format(SYSTEM_DEBUG_FOLDER "%.*s%s", length, folder, name));
+    free(real_path);
+}
+
+/* The client library brings curl and TLS, which take longer to load than a short run takes, so it
+ * is loaded only for those who name a server. */
+static void try_debuginfod(search *self)
+{
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    if (self->found.elf || !servers || !servers[strspn(servers, " ")])
+        return;
+    void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
+    if (!library)
+        return;
+    void *(*const begin)(void) = dlsym(library, "debuginfod_begin");
+    int (*const find)(void *, const unsigned char *, int, char **) =
+        dlsym(library, "debuginfod_find_debuginfo");
+    void (*const end)(void *) = dlsym(library, "debuginfod_end");
+    void *client = begin();
+    char *path = NULL;
+    const int descriptor =
+        client ? find(client, self->identity->build_id, (int)self->identity->build_id_size, &path)
+               : -1;
+    if (descriptor >= 0) {
+        close(descriptor);
+        try_file(self, path);
+    }
+    end(client);
+    dlclose(library);
+}
+
+elf_file debug_file_find(Elf *own, const char *path, const module_identity *identity,
+                         bool with_dwarf)
+{
+    search self = {.identity = identity, .with_dwarf = with_dwarf};
+    if (identity->build_id_size)
+        try_build_id(&self);
+    if (own)
+        try_debug_link(&self, own, path);
+    if (identity->build_id_size && with_dwarf)
+        try_debuginfod(&self);
+    return self.found;
+}

@@ -1,0 +1,133 @@
+#include "symbols/debug_info.h"
+
+#include "symbols/scopes.h"
+
+#include <dwarf.h>
+
+/* dwarf_addrdie needs .debug_aranges, which clang and rustc may leave out, and dwarf_getscopes
+ * walks a whole unit for every address. So both levels have their own index. */
+struct debug_info {
+    range_index by_address;
+    YPROF_ARRAY(Dwarf_Die) units;
+    scopes scopes;
+};
+
+typedef YPROF_ARRAY(Dwarf_Die) die_list;
+
+debug_info *debug_info_new(Dwarf *dwarf)
+{
+    debug_info *self = YPROF_NEW(debug_info, 1);
+    Dwarf_Die root;
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;)
+        if (add_die_ranges(&self->by_address, &root, self->units.count))
+            YPROF_PUSH(&self->units, root);
+    if (self->units.count)
+        return self;
+    debug_info_free(self);
+    return NULL;
+}
+
+void debug_info_free(debug_info *self)
+{
+    if (!self)
+        return;
+    ranges_release(&self->by_address);
+    YPROF_RELEASE(&self->units);
+    scopes_release(&self->scopes);
+    free(self);
+}
+
+/* With -gsplit-dwarf the module has only the lines, and the functions are in a .dwo file. */
+static Dwarf_Die unit_with_functions(const Dwarf_Die *root)
+{
+    uint8_t type = 0;
+    Dwarf_Die split = {0};
+    dwarf_cu_info(root->cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+    return type == DW_UT_skeleton && split.addr ? split : *root;
+}
+
+static bool find_covering_child(Dwarf_Die *scope, uint64_t address)
+{
+    Dwarf_Die child;
+    for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child)) {
+        const int tag = dwarf_tag(&child);
+        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+            dwarf_haspc(&child, address) == 1) {
+            *scope = child;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The function at an address, then those inlined into it. */
+static die_list functions_at(debug_info *self, const Dwarf_Die *root, uint64_t address)
+{
+    die_list functions = {0};
+    Dwarf_Die unit = unit_with_functions(root);
+    Dwarf_Die scope;
+    if (!scopes_function_at(&self->scopes, &unit, address, &scope))
+        return functions;
+    do {
+        if (dwarf_tag(&scope) != DW_TAG_lexical_block)
+            YPROF_PUSH(&functions, scope);
+    } while (find_covering_child(&scope, address));
+    return functions;
+}
+
+static const char *full_path(Dwarf_Die *root, const char *file, yprof_interner *texts)
+{
+    if (!file)
+        return "";
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(root, DW_AT_comp_dir, &attribute));
+    text_buffer path = {0};
+    if (file[0] != '/' && folder && folder[0] == '/') {
+        text_append(&path, folder);
+        text_append(&path, "/");
+    }
+    text_append(&path, strncmp(file, "./", 2) == 0 ? file + 2 : file);
+    return text_keep(&path, texts);
+}
+
+static yprof_frame place_of_address(Dwarf_Die *root, uint64_t address, yprof_interner *texts)
+{
+    Dwarf_Line *row = dwarf_getsrc_die(root, address);
+    int line = 0;
+    dwarf_lineno(row, &line);
+    return (yprof_frame){.function = "",
+                         .file = full_path(root, dwarf_linesrc(row, NULL, NULL), texts),
+                         .line = (uint32_t)line};
+}
+
+static yprof_frame place_of_call(Dwarf_Die *root, Dwarf_Die *inlined, yprof_interner *texts)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word file = 0;
+    Dwarf_Word line = 0;
+    Dwarf_Files *files = NULL;
+    if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) == 0)
+        dwarf_getsrcfiles(root, &files, NULL);
+    dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line);
+    return (yprof_frame){.file = full_path(root, dwarf_filesrc(files, file, NULL, NULL), texts),
+                         .line = (uint32_t)line};
+}
+
+void debug_info_describe(debug_info *self, uint64_t address, yprof_interner *texts,
+                         frame_list *frames)
+{
+    const code_range *range = ranges_find(&self->by_address, address);
+    if (!range)
+        return;
+    Dwarf_Die *root = &self->units.items[range->value];
+    YPROF_PUSH(frames, place_of_address(root, address, texts));
+    die_list functions = functions_at(self, root, address);
+    for (size_t i = functions.count; i-- > 0;) {
+        text_buffer name = {0};
+        scopes_name(&self->scopes, &functions.items[i], &name);
+        YPROF_LAST(frames).function = text_keep(&name, texts);
+        if (i > 0)
+            YPROF_PUSH(frames, place_of_call(root, &functions.items[i], texts));
+    }
+    YPROF_RELEASE(&functions);
+}

@@ -1,0 +1,20 @@
+/* Files, lines and inlined frames from DWARF. A unit is read when an address first falls in it. */
+#ifndef CORE_SYMBOLS_DEBUG_INFO_H
+#define CORE_SYMBOLS_DEBUG_INFO_H
+
+#include "symbols/binary.h"
+#include "symbols/demangle.h"
+
+#include <elfutils/libdw.h>
+
+typedef struct debug_info debug_info;
+
+/* NULL if `dwarf`, which outlives the result, is NULL or describes no code. */
+debug_info *debug_info_new(Dwarf *dwarf);
+void debug_info_free(debug_info *self);
+
+/* As binary_describe. */
+void debug_info_describe(debug_info *self, uint64_t address, yprof_interner *texts,
+                         frame_list *frames);
+
+#endif

@@ -1,0 +1,26 @@
+/* The resolver as address spaces see it: one module for each distinct file, whichever images map
+ * it, and one location for each address in it. Loop thread. */
+#ifndef CORE_SYMBOLS_MODULES_H
+#define CORE_SYMBOLS_MODULES_H
+
+#include "symbols/resolver.h"
+#include "unwind/note.h"
+
+typedef struct module module;
+
+/* The module, in use until module_release. */
+module *module_acquire(resolver *self, const module_identity *identity, const char *path);
+void module_release(resolver *self, module *code);
+
+/* Whether the module has no file yet, nor is one being read. */
+bool module_lacks_file(const module *code);
+/* Takes the descriptor. False unless it is open and the module's very file. */
+bool module_offer_file(resolver *self, module *code, int descriptor);
+/* The functions of an exports_note, which name a module that has no file. */
+void module_offer_exports(resolver *self, module *code, const void *functions, size_t size);
+
+uint32_t module_location(resolver *self, module *code, uint64_t address);
+/* A location that is only a name. */
+uint32_t resolver_mark(resolver *self, const char *name);
+
+#endif

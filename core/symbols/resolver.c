@@ -1,0 +1,147 @@
+#include "symbols/elf_file.h"
+#include "symbols/modules.h"
+#include "symbols/worker.h"
+
+#include <unistd.h>
+
+/* Files that no running image maps stay loaded for the next one, such as a build's compiler. */
+enum { MOST_IDLE_MODULES = 64 };
+
+struct module {
+    binary *names; /* the worker's, until it has stopped */
+    const module_identity *identity;
+    const char *path;
+    yprof_map locations; /* an address to its location + 1 */
+    size_t users;
+    bool has_file;
+};
+
+struct resolver {
+    yprof_names *names;
+    resolver_options options;
+    worker *worker;
+    yprof_interner keys;           /* an identity and a path */
+    YPROF_ARRAY(module *) modules; /* by key */
+    YPROF_ARRAY(module *) idle;    /* longest idle first */
+};
+
+resolver *resolver_new(yprof_names *names, const resolver_options *options)
+{
+    resolver *self = YPROF_NEW(resolver, 1);
+    self->names = names;
+    self->options = *options;
+    elf_version(EV_CURRENT);
+    self->worker = worker_new();
+    return self;
+}
+
+void resolver_free(resolver *self)
+{
+    if (!self)
+        return;
+    worker_free(self->worker);
+    YPROF_EACH (code, &self->modules) {
+        binary_free((*code)->names);
+        yprof_map_release(&(*code)->locations);
+        free(*code);
+    }
+    YPROF_RELEASE(&self->modules);
+    YPROF_RELEASE(&self->idle);
+    yprof_interner_release(&self->keys);
+    free(self);
+}
+
+void resolver_collect(resolver *self, bool wait)
+{
+    worker_collect(self->worker, self->names, wait);
+}
+
+uint32_t resolver_mark(resolver *self, const char *name)
+{
+    return names_frame_location(self->names,
+                                &(yprof_frame){.function = name, .file = "", .module = ""});
+}
+
+static module *find_module(resolver *self, const module_identity *identity, const char *path)
+{
+    YPROF_ARRAY(char) key = {0};
+    YPROF_EXTEND(&key, identity, sizeof *identity);
+    YPROF_EXTEND(&key, path, strlen(path));
+    const uint32_t id = yprof_intern(&self->keys, key.items, key.count);
+    YPROF_RELEASE(&key);
+    if (id == self->modules.count) {
+        const char *kept = self->keys.entries.items[id].bytes;
+        module *code = YPROF_NEW(module, 1);
+        code->identity = (const module_identity *)kept;
+        code->path = kept + sizeof *identity;
+        const bool wants_debug_info =
+            self->options.system_debug_info || identity->is_program || !is_system_path(path);
+        code->names = binary_new(code->identity, code->path, wants_debug_info);
+        YPROF_PUSH(&self->modules, code);
+    }
+    return self->modules.items[id];
+}
+
+static void leave_idle(resolver *self, const module *code)
+{
+    size_t kept = 0;
+    YPROF_EACH (idle, &self->idle)
+        if (*idle != code)
+            self->idle.items[kept++] = *idle;
+    self->idle.count = kept;
+}
+
+module *module_acquire(resolver *self, const module_identity *identity, const char *path)
+{
+    module *code = find_module(self, identity, path);
+    if (code->users++ == 0)
+        leave_idle(self, code);
+    return code;
+}
+
+void module_release(resolver *self, module *code)
+{
+    if (--code->users > 0)
+        return;
+    YPROF_PUSH(&self->idle, code);
+    if (self->idle.count > MOST_IDLE_MODULES) {
+        module *oldest = self->idle.items[0];
+        leave_idle(self, oldest);
+        oldest->has_file = false;
+        worker_add(self->worker, (job){JOB_UNLOAD, oldest->names});
+    }
+}
+
+bool module_lacks_file(const module *code)
+{
+    return !code->has_file;
+}
+
+bool module_offer_file(resolver *self, module *code, int descriptor)
+{
+    if (descriptor < 0)
+        return false;
+    code->has_file = elf_file_is(descriptor, code->identity);
+    if (code->has_file)
+        worker_add(self->worker, (job){JOB_LOAD, code->names, .descriptor = descriptor});
+    else
+        close(descriptor);
+    return code->has_file;
+}
+
+void module_offer_exports(resolver *self, module *code, const void *functions, size_t size)
+{
+    void *copy = memcpy(YPROF_NEW(char, size), functions, size);
+    worker_add(self->worker, (job){JOB_EXPORTS, code->names, .exports = {copy, size}});
+}
+
+uint32_t module_location(resolver *self, module *code, uint64_t address)
+{
+    uint64_t *known = yprof_map_slot(&code->locations, address);
+    if (!*known) {
+        const uint32_t place = names_add_location(self->names, code->path, address);
+        *known = (uint64_t)place + 1;
+        worker_add(self->worker, (job){JOB_DESCRIBE, code->names, .place = {address, place}});
+    }
+    return (uint32_t)(*known - 1);
+}

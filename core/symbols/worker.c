@@ -1,0 +1,168 @@
+#include "symbols/worker.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+/* Each waiting JOB_LOAD holds a descriptor. */
+enum { MOST_WAITING_FILES = 256 };
+
+typedef YPROF_ARRAY(job) job_list;
+
+typedef struct answer {
+    uint32_t location;
+    uint32_t frame_count;
+} answer;
+
+typedef struct answer_list {
+    YPROF_ARRAY(answer) answers;
+    frame_list frames;
+} answer_list;
+
+struct worker {
+    pthread_t thread;
+    yprof_interner texts; /* the thread's own; what is in it never moves, so answers point there */
+    _Atomic bool stopping;
+
+    pthread_mutex_t lock;
+    pthread_cond_t asked, progressed;
+    job_list waiting;
+    size_t unfinished, waiting_files;
+    answer_list done;
+};
+
+static void drop(const job *next)
+{
+    if (next->kind == JOB_LOAD)
+        close(next->descriptor);
+    else if (next->kind == JOB_EXPORTS)
+        free(next->exports.bytes);
+}
+
+static void run(worker *self, const job *next, frame_list *frames)
+{
+    switch (next->kind) {
+    case JOB_LOAD:
+        binary_load(next->target, next->descriptor);
+        break;
+    case JOB_EXPORTS:
+        binary_add_exports(next->target, next->exports.bytes, next->exports.size);
+        break;
+    case JOB_DESCRIBE:
+        binary_describe(next->target, next->place.address, &self->texts, frames);
+        break;
+    case JOB_UNLOAD:
+        binary_unload(next->target);
+        break;
+    }
+}
+
+static void finish(worker *self, const job *last, const frame_list *frames)
+{
+    pthread_mutex_lock(&self->lock);
+    if (frames->count) {
+        YPROF_PUSH(&self->done.answers, {last->place.location, (uint32_t)frames->count});
+        YPROF_EXTEND(&self->done.frames, frames->items, frames->count);
+    }
+    self->waiting_files -= last->kind == JOB_LOAD;
+    if (--self->unfinished == 0 || last->kind == JOB_LOAD)
+        pthread_cond_signal(&self->progressed);
+    pthread_mutex_unlock(&self->lock);
+}
+
+static job_list take_jobs(worker *self)
+{
+    pthread_mutex_lock(&self->lock);
+    while (!self->waiting.count && !self->stopping)
+        pthread_cond_wait(&self->asked, &self->lock);
+    const job_list taken = self->waiting;
+    self->waiting = (job_list){0};
+    pthread_mutex_unlock(&self->lock);
+    return taken;
+}
+
+static void *work(void *argument)
+{
+    worker *self = argument;
+    frame_list frames = {0};
+    for (job_list jobs = take_jobs(self); jobs.count; jobs = take_jobs(self)) {
+        YPROF_EACH (next, &jobs) {
+            frames.count = 0;
+            if (!self->stopping)
+                run(self, next, &frames);
+            drop(next);
+            finish(self, next, &frames);
+        }
+        YPROF_RELEASE(&jobs);
+    }
+    YPROF_RELEASE(&frames);
+    return NULL;
+}
+
+worker *worker_new(void)
+{
+    worker *self = YPROF_NEW(worker, 1);
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->asked, NULL);
+    pthread_cond_init(&self->progressed, NULL);
+    /* Signals are the loop thread's. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const bool started = pthread_create(&self->thread, NULL, work, self) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!started) {
+        fputs("yprof: cannot start a thread for symbols\n", stderr);
+        _exit(125);
+    }
+    return self;
+}
+
+static void release_answers(answer_list *list)
+{
+    YPROF_RELEASE(&list->answers);
+    YPROF_RELEASE(&list->frames);
+}
+
+void worker_free(worker *self)
+{
+    pthread_mutex_lock(&self->lock);
+    self->stopping = true;
+    pthread_cond_signal(&self->asked);
+    pthread_mutex_unlock(&self->lock);
+    pthread_join(self->thread, NULL);
+    release_answers(&self->done);
+    yprof_interner_release(&self->texts);
+    free(self);
+}
+
+void worker_add(worker *self, job next)
+{
+    pthread_mutex_lock(&self->lock);
+    while (next.kind == JOB_LOAD && self->waiting_files == MOST_WAITING_FILES)
+        pthread_cond_wait(&self->progressed, &self->lock);
+    YPROF_PUSH(&self->waiting, next);
+    self->waiting_files += next.kind == JOB_LOAD;
+    const bool was_idle = self->unfinished++ == 0;
+    pthread_mutex_unlock(&self->lock);
+    if (was_idle)
+        pthread_cond_signal(&self->asked);
+}
+
+void worker_collect(worker *self, yprof_names *names, bool wait)
+{
+    pthread_mutex_lock(&self->lock);
+    while (wait && self->unfinished)
+        pthread_cond_wait(&self->progressed, &self->lock);
+    answer_list done = self->done;
+    self->done = (answer_list){0};
+    pthread_mutex_unlock(&self->lock);
+    const yprof_frame *frames = done.frames.items;
+    YPROF_EACH (next, &done.answers) {
+        names_describe(names, next->location, frames, next->frame_count);
+        frames += next->frame_count;
+    }
+    release_answers(&done);
+}

@@ -1,0 +1,36 @@
+/* The thread that reads files and looks addresses up, in the order asked. */
+#ifndef CORE_SYMBOLS_WORKER_H
+#define CORE_SYMBOLS_WORKER_H
+
+#include "symbols/binary.h"
+
+typedef struct worker worker;
+
+typedef enum job_kind { JOB_LOAD, JOB_EXPORTS, JOB_DESCRIBE, JOB_UNLOAD } job_kind;
+
+typedef struct job {
+    job_kind kind;
+    binary *target;
+    union {
+        int descriptor; /* the worker closes it */
+        struct {
+            void *bytes; /* the worker frees them */
+            size_t size;
+        } exports;
+        struct {
+            uint64_t address;
+            uint32_t location;
+        } place;
+    };
+} job;
+
+worker *worker_new(void);
+/* Jobs that have not begun are dropped. */
+void worker_free(worker *self);
+
+void worker_add(worker *self, job next);
+
+/* Describes in `names` what is done or, with `wait`, all that was asked. */
+void worker_collect(worker *self, yprof_names *names, bool wait);
+
+#endif
