@@ -1,0 +1,159 @@
+/* The verbs that bring rows into Lua. */
+#include "lua/query_objects.h"
+
+static const char reader_type[] = "yprof.reader";
+
+typedef struct reader {
+    yprof_cursor *cursor; /* NULL after the last row */
+    size_t row;
+} reader;
+
+static int reader_close(lua_State *L)
+{
+    reader *self = lua_touserdata(L, 1);
+    cursor_close(self->cursor);
+    self->cursor = NULL;
+    return 0;
+}
+
+static reader *push_reader(lua_State *L, const yprof_query *query)
+{
+    yprof_error error;
+    reader *self = binding_scratch(L, 1, sizeof *self);
+    luaL_setmetatable(L, reader_type);
+    self->cursor = cursor_open(query, &error);
+    if (!self->cursor)
+        binding_raise(L, &error);
+    return self;
+}
+
+/* At the end, pushes nothing. */
+static bool push_next_row(lua_State *L, reader *self)
+{
+    yprof_error error;
+    if (self->cursor && self->row == self->cursor->batch.rows) {
+        const yprof_batch *next = cursor_next(self->cursor, &error);
+        self->row = 0;
+        if (!next || next->rows == 0) {
+            cursor_close(self->cursor);
+            self->cursor = NULL;
+        }
+        if (!next)
+            binding_raise(L, &error);
+    }
+    if (!self->cursor)
+        return false;
+    const yprof_batch *batch = &self->cursor->batch;
+    lua_createtable(L, 0, (int)batch->column_count);
+    for (size_t i = 0; i < batch->column_count; i++) {
+        const yprof_cell cell = batch->cells[i][self->row];
+        if (cell == YPROF_NIL)
+            continue;
+        binding_push_cell(L, self->cursor->query->data, batch->columns[i].type, cell);
+        lua_setfield(L, -2, batch->columns[i].name);
+    }
+    self->row++;
+    return true;
+}
+
+static int next_streamed(lua_State *L)
+{
+    return push_next_row(L, lua_touserdata(L, lua_upvalueindex(1)));
+}
+
+/* The fourth value closes the cursor when a loop is left early. */
+static int each(lua_State *L)
+{
+    push_reader(L, binding_check_query(L, 1)); /* reader */
+    lua_pushvalue(L, -1);
+    lua_pushcclosure(L, next_streamed, 1); /* reader next */
+    lua_pushnil(L);
+    lua_pushnil(L);
+    lua_rotate(L, -4, -1); /* next nil nil reader */
+    return 4;
+}
+
+/* A list's __call, with (list, nil, the row before). The upvalue is where that row last was. */
+static int next_listed(lua_State *L)
+{
+    lua_Integer at = lua_tointeger(L, lua_upvalueindex(1));
+    lua_settop(L, 3);
+    lua_rawgeti(L, 1, at);
+    if (!lua_rawequal(L, 3, -1) || lua_isnil(L, 3))
+        for (at = 0; !lua_isnil(L, 3) && lua_rawgeti(L, 1, ++at) && !lua_rawequal(L, 3, -1);)
+            lua_pop(L, 1);
+    lua_pushinteger(L, at + 1);
+    lua_replace(L, lua_upvalueindex(1));
+    lua_rawgeti(L, 1, at + 1);
+    return 1;
+}
+
+static int rows(lua_State *L)
+{
+    reader *self = push_reader(L, binding_check_query(L, 1));
+    lua_newtable(L);
+    for (lua_Integer count = 1; push_next_row(L, self); count++)
+        lua_rawseti(L, -2, count);
+    lua_createtable(L, 0, 1); /* list meta */
+    lua_pushinteger(L, 0);
+    lua_pushcclosure(L, next_listed, 1);
+    lua_setfield(L, -2, "__call");
+    lua_setmetatable(L, -2);
+    return 1;
+}
+
+static int push_row_at(lua_State *L, yprof_query *query, uint64_t position)
+{
+    query = query_slice(query, position > 0 ? position - 1 : 0, position > 0);
+    reader *self = push_reader(L, binding_push_query(L, query, NULL));
+    lua_toclose(L, -1);
+    if (!push_next_row(L, self))
+        lua_pushnil(L);
+    return 1;
+}
+
+static int at(lua_State *L)
+{
+    yprof_query *query = binding_check_query(L, 1);
+    return push_row_at(L, query, binding_count(L, 2, "the row's position"));
+}
+
+static int latest(lua_State *L)
+{
+    yprof_query *query = binding_check_query(L, 1);
+    uint64_t count = 0;
+    yprof_error error;
+    if (!query_row_count(query, &count, &error))
+        binding_raise(L, &error);
+    return push_row_at(L, query, count);
+}
+
+static int columns(lua_State *L)
+{
+    static const char *const types[] = {"integer", "float", "boolean", "string", "stack"};
+    const yprof_query *query = binding_check_query(L, 1);
+    lua_newtable(L);
+    for (size_t i = 0; i < query->shown.count; i++) {
+        const yprof_column *column = column_of(query, query->shown.items[i]);
+        lua_newtable(L);
+        binding_set_text(L, "name", column->name);
+        binding_set_text(L, "type", types[column->type]);
+        binding_set_text(L, "unit", binding_unit_name(column));
+        binding_set_flag(L, "amount", column->flags & YPROF_AMOUNT);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
+const luaL_Reg binding_readers[] = {
+    {"rows", rows},     {"each", each},       {"at", at},
+    {"latest", latest}, {"columns", columns}, {NULL, NULL},
+};
+
+void binding_open_rows(lua_State *L)
+{
+    static const luaL_Reg metamethods[] = {
+        {"__gc", reader_close}, {"__close", reader_close}, {NULL, NULL}};
+    binding_new_type(L, reader_type, metamethods);
+    lua_pop(L, 1);
+}

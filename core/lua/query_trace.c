@@ -1,0 +1,176 @@
+/* The trace object: its tables are fields, beside its methods. */
+#include "lua/query_objects.h"
+
+static const char trace_type[] = "yprof.trace";
+
+void binding_push_trace(lua_State *L, dataset *data)
+{
+    *(dataset **)lua_newuserdatauv(L, sizeof(dataset *), 0) = data;
+    luaL_setmetatable(L, trace_type);
+}
+
+static dataset *check_trace(lua_State *L)
+{
+    dataset **held = luaL_testudata(L, 1, trace_type);
+    if (!held || !*held)
+        binding_fail(L, "call it on a trace, with a colon: trace:method(...)");
+    return *held;
+}
+
+static int table(lua_State *L)
+{
+    yprof_error error;
+    dataset *data = check_trace(L);
+    binding_push_query(L, dataset_table(data, binding_text(L, 2, "a table's name"), &error),
+                       &error);
+    return 1;
+}
+
+static int tables(lua_State *L)
+{
+    const dataset *data = check_trace(L);
+    lua_newtable(L);
+    for (size_t i = 0; dataset_table_name(data, i); i++) {
+        lua_pushstring(L, dataset_table_name(data, i));
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
+static int has(lua_State *L)
+{
+    const dataset *data = check_trace(L);
+    lua_pushboolean(L, dataset_has(data, binding_text(L, 2, "a table's name")));
+    return 1;
+}
+
+static int push_selection(lua_State *L, dataset *data, yprof_selection selection)
+{
+    yprof_error error;
+    binding_push_query(L, query_select(data, &selection, &error), &error);
+    return 1;
+}
+
+static int heap(lua_State *L)
+{
+    dataset *data = check_trace(L);
+    const char *name = lua_isnoneornil(L, 2) ? NULL : binding_text(L, 2, "a heap's name");
+    return push_selection(L, data, (yprof_selection){.heap = name});
+}
+
+/* Other fields are ignored, so that a report can pass all its options. */
+static int blocks(lua_State *L)
+{
+    dataset *data = check_trace(L);
+    yprof_selection selection = {0};
+    if (lua_isnoneornil(L, 2))
+        return push_selection(L, data, selection);
+    if (!lua_istable(L, 2))
+        binding_fail(L, "give a table such as {heap = \"mmap\", process = \"server\"}");
+    lua_pushliteral(L, "heap");
+    if (lua_rawget(L, 2) != LUA_TNIL)
+        selection.heap = binding_text(L, -1, "heap");
+    lua_pushliteral(L, "process");
+    if (lua_rawget(L, 2) != LUA_TNIL)
+        selection.process =
+            lua_isinteger(L, -1) ? lua_tostring(L, -1) : binding_text(L, -1, "process");
+    return push_selection(L, data, selection);
+}
+
+static int heaps(lua_State *L)
+{
+    const trace *source = check_trace(L)->source;
+    lua_newtable(L);
+    for (size_t i = 0; i < source->heaps.count; i++) {
+        const yprof_heap_info *info = &source->heaps.items[i].info;
+        lua_newtable(L);
+        binding_set_text(L, "name", info->name);
+        binding_set_int(L, "sample", info->sample);
+        binding_set_flag(L, "collected", info->flags & YPROF_HEAP_COLLECTED);
+        binding_set_flag(L, "addresses", !(info->flags & YPROF_HEAP_NO_ADDRESSES));
+        binding_set_flag(L, "sizes", !(info->flags & YPROF_HEAP_NO_SIZES));
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
+static int info(lua_State *L)
+{
+    const trace *source = check_trace(L)->source;
+    lua_newtable(L);
+    lua_pushstring(L, source->info.command);
+    lua_setfield(L, -2, "command");
+    binding_set_int(L, "started", source->info.started);
+    binding_set_int(L, "duration", source->info.duration);
+    binding_set_int(L, "lost_events", source->info.lost_events);
+    binding_set_flag(L, "complete", source->info.complete);
+    binding_set_flag(L, "finished", source->finished);
+    lua_newtable(L);
+    for (lua_Integer i = 0; source->info.reasons[i]; i++) {
+        lua_pushstring(L, source->info.reasons[i]);
+        lua_rawseti(L, -2, i + 1);
+    }
+    lua_setfield(L, -2, "reasons");
+    return 1;
+}
+
+static int wrappers(lua_State *L)
+{
+    dataset *data = check_trace(L);
+    if (!lua_istable(L, 2))
+        binding_fail(L, "give a list of function names, such as {\"my_alloc\", \"pool_*\"}");
+    for (lua_Integer i = 1; lua_rawgeti(L, 2, i) != LUA_TNIL; i++) {
+        dataset_add_wrapper(data, binding_text(L, -1, "a wrapper"));
+        lua_pop(L, 1);
+    }
+    lua_settop(L, 1);
+    return 1;
+}
+
+/* The methods are the upvalue. */
+static int trace_index(lua_State *L)
+{
+    dataset *data = check_trace(L);
+    const char *name = binding_text(L, 2, "a trace's field");
+    if (lua_getfield(L, lua_upvalueindex(1), name) != LUA_TNIL)
+        return 1;
+    if (dataset_has(data, name) || dataset_knows(name))
+        return table(L);
+    yprof_error error;
+    yprof_error methods = {""};
+    size_t count = 0;
+    for (const char **each = binding_sorted_keys(L, lua_upvalueindex(1), &count); *each; each++)
+        list_name(&methods, *each);
+    dataset_table(data, name, &error);
+    binding_fail(L, "%s; nor is it a method (there are: %s)", error.text, methods.text);
+}
+
+static int trace_text(lua_State *L)
+{
+    lua_pushfstring(L, "trace (%s)", check_trace(L)->source->info.command);
+    return 1;
+}
+
+static int trace_collect(lua_State *L)
+{
+    dataset **held = lua_touserdata(L, 1);
+    dataset_release(*held);
+    *held = NULL;
+    return 0;
+}
+
+void binding_open_trace(lua_State *L)
+{
+    static const luaL_Reg metamethods[] = {
+        {"__tostring", trace_text}, {"__gc", trace_collect}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"table", table}, {"tables", tables},     {"has", has},
+                                       {"heap", heap},   {"heaps", heaps},       {"blocks", blocks},
+                                       {"info", info},   {"wrappers", wrappers}, {NULL, NULL}};
+    binding_new_type(L, trace_type, metamethods); /* yp meta */
+    luaL_newlib(L, methods);                      /* yp meta methods */
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -4, "trace_methods");
+    lua_pushcclosure(L, trace_index, 1);
+    lua_setfield(L, -2, "__index");
+    lua_pop(L, 1);
+}

@@ -1,0 +1,144 @@
+/* A radix tree with a bit for each byte in its leaves. A node that one range covers becomes FULL,
+ * so a huge block costs no more than a small one. */
+#include "query/address_set.h"
+
+#include <yprof/support/memory.h>
+
+enum { WAY_BITS = 6, WAYS = 64, LEAF_BITS = 12, ROOT_BITS = 66, RECENT_LEAVES = 16384 };
+
+typedef union node {
+    union node *children[WAYS];
+    uint64_t words[WAYS];
+} node;
+
+static node full_node;
+#define FULL (&full_node)
+
+/* Most blocks lie in one leaf that was used a moment ago, and need no descent. */
+typedef struct recent_leaf {
+    uint64_t page;
+    node *leaf;
+    uint32_t image;
+} recent_leaf;
+
+struct address_sets {
+    node **roots;
+    size_t images;
+    recent_leaf recent[RECENT_LEAVES];
+};
+
+/* The addresses of one node: 2^bits of them, from `base`. */
+typedef struct extent {
+    uint64_t base;
+    unsigned bits;
+    uint32_t image;
+} extent;
+
+static uint64_t last_address(extent at)
+{
+    return at.bits >= 64 ? UINT64_MAX : at.base + ((1ULL << at.bits) - 1);
+}
+
+static extent child_extent(extent at, uint64_t way)
+{
+    return (extent){at.base + (way << (at.bits - WAY_BITS)), at.bits - WAY_BITS, at.image};
+}
+
+static recent_leaf *recent_slot(address_sets *sets, uint32_t image, uint64_t page)
+{
+    return &sets->recent[(page + (page >> 14) * 1021 + image * 257ULL) % RECENT_LEAVES];
+}
+
+/* Returns how many bytes it held. */
+static uint64_t free_node(address_sets *sets, node *self, extent at)
+{
+    if (!self || self == FULL)
+        return self ? last_address(at) - at.base + 1 : 0;
+    uint64_t held = 0;
+    for (uint64_t way = 0; way < WAYS; way++)
+        held += at.bits == LEAF_BITS ? (uint64_t)__builtin_popcountll(self->words[way])
+                                     : free_node(sets, self->children[way], child_extent(at, way));
+    if (at.bits == LEAF_BITS)
+        recent_slot(sets, at.image, at.base >> LEAF_BITS)->leaf = NULL;
+    free(self);
+    return held;
+}
+
+static inline uint64_t add_to_leaf(node *leaf, uint64_t first, uint64_t last)
+{
+    uint64_t held = 0;
+    for (uint64_t at = first, left = last - first + 1; left > 0;) {
+        const uint64_t length = YPROF_MIN(left, WAYS - at % WAYS);
+        const uint64_t mask = UINT64_MAX >> (WAYS - length) << at % WAYS;
+        uint64_t *word = &leaf->words[at / WAYS % WAYS];
+        const uint64_t old = *word & mask;
+        if (old)
+            held += old == mask ? length : (uint64_t)__builtin_popcountll(old);
+        *word |= mask;
+        at += length;
+        left -= length;
+    }
+    return held;
+}
+
+static uint64_t add_to_node(address_sets *sets, node **link, extent at, uint64_t first,
+                            uint64_t last)
+{
+    first = YPROF_MAX(first, at.base);
+    last = YPROF_MIN(last, last_address(at));
+    if (*link == FULL)
+        return last - first + 1;
+    if (first == at.base && last == last_address(at)) {
+        const uint64_t held = free_node(sets, *link, at);
+        *link = FULL;
+        return held;
+    }
+    if (!*link)
+        *link = YPROF_NEW(node, 1);
+    if (at.bits == LEAF_BITS) {
+        const uint64_t page = at.base >> LEAF_BITS;
+        *recent_slot(sets, at.image, page) = (recent_leaf){page, *link, at.image};
+        return add_to_leaf(*link, first, last);
+    }
+    const unsigned shift = at.bits - WAY_BITS;
+    uint64_t held = 0;
+    for (uint64_t way = (first - at.base) >> shift; way <= (last - at.base) >> shift; way++)
+        held += add_to_node(sets, &(*link)->children[way], child_extent(at, way), first, last);
+    return held;
+}
+
+uint64_t address_sets_add(address_sets *sets, uint32_t image, uint64_t start, uint64_t bytes)
+{
+    if (bytes == 0)
+        return 0;
+    const uint64_t last = start + YPROF_MIN(bytes - 1, UINT64_MAX - start);
+    const uint64_t page = start >> LEAF_BITS;
+    const recent_leaf *recent = recent_slot(sets, image, page);
+    if (recent->leaf && recent->page == page && recent->image == image && last >> LEAF_BITS == page)
+        return add_to_leaf(recent->leaf, start, last);
+    return add_to_node(sets, &sets->roots[image], (extent){0, ROOT_BITS, image}, start, last);
+}
+
+void address_sets_clear(address_sets *sets, uint32_t image)
+{
+    free_node(sets, sets->roots[image], (extent){0, ROOT_BITS, image});
+    sets->roots[image] = NULL;
+}
+
+address_sets *address_sets_new(size_t images)
+{
+    address_sets *sets = YPROF_NEW(address_sets, 1);
+    sets->roots = YPROF_NEW(node *, images);
+    sets->images = images;
+    return sets;
+}
+
+void address_sets_free(address_sets *sets)
+{
+    if (!sets)
+        return;
+    for (uint32_t image = 0; image < sets->images; image++)
+        address_sets_clear(sets, image);
+    free(sets->roots);
+    free(sets);
+}

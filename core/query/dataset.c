@@ -1,0 +1,124 @@
+#include "query/dataset.h"
+
+dataset *dataset_new(trace *source, void (*closed)(void *context), void *context)
+{
+    dataset *self = YPROF_NEW(dataset, 1);
+    *self = (dataset){.references = 1,
+                      .source = source,
+                      .names = source ? source->names : names_new(),
+                      .closed = closed,
+                      .context = context};
+    return self;
+}
+
+dataset *dataset_retain(dataset *self)
+{
+    self->references++;
+    return self;
+}
+
+static void forget_sites(dataset *self)
+{
+    YPROF_RELEASE(&self->sites);
+    free(self->stack_sites);
+    self->stack_sites = NULL;
+    self->stack_site_count = 0;
+}
+
+void dataset_release(dataset *self)
+{
+    if (!self || --self->references > 0)
+        return;
+    forget_sites(self);
+    yprof_map_release(&self->origins.client_images);
+    intervals_release(&self->origins.client_frames);
+    yprof_map_release(&self->origins.layer_images);
+    yprof_map_release(&self->origins.gpu_times);
+    intervals_release(&self->frames);
+    intervals_release(&self->spans);
+    if (self->source)
+        trace_close(self->source);
+    else
+        names_free(self->names);
+    if (self->closed)
+        self->closed(self->context);
+    free(self);
+}
+
+trace *dataset_trace(const dataset *self)
+{
+    return self->source;
+}
+
+void dataset_add_wrapper(dataset *self, const char *pattern)
+{
+    names_add_wrapper(self->names, pattern);
+    forget_sites(self);
+}
+
+void sites_prepare(dataset *self)
+{
+    if (self->stack_site_count < self->names->nodes.count) {
+        free(self->stack_sites);
+        self->stack_site_count = self->names->nodes.capacity;
+        self->stack_sites = YPROF_NEW(uint32_t, self->stack_site_count);
+    }
+    YPROF_RESIZE(&self->sites, self->names->locations.count + 1);
+    if (!self->sites.items[0].known)
+        self->sites.items[0] = (site){.function = names_intern(self->names, "(no stack)"),
+                                      .file = YPROF_NIL,
+                                      .line = YPROF_NIL,
+                                      .module = YPROF_NIL,
+                                      .known = true};
+}
+
+static yprof_cell nil_if_zero(uint32_t value)
+{
+    return value ? value : YPROF_NIL;
+}
+
+site describe_frame(yprof_names *names, uint32_t place, uint32_t depth)
+{
+    size_t count = 0;
+    const symbol frame = names_symbols(names, place, &count)[depth];
+    const char *module = basename(names_text(names, names->locations.items[place].module));
+    return (site){.function = frame.function,
+                  .file = nil_if_zero(frame.file),
+                  .line = nil_if_zero(frame.line),
+                  .module = nil_if_zero(names_intern(names, module)),
+                  .depth = depth,
+                  .known = true,
+                  .wrapper = names_is_wrapper(names, frame.function)};
+}
+
+static site describe_site(yprof_names *names, uint32_t place)
+{
+    size_t count = 0;
+    const symbol *symbols = names_symbols(names, place, &count);
+    uint32_t depth = 0;
+    while (depth + 1 < count && names_is_wrapper(names, symbols[depth].function))
+        depth++;
+    return describe_frame(names, place, depth);
+}
+
+uint32_t stack_at_site(dataset *self, uint32_t stack)
+{
+    while (stack) {
+        const yprof_node node = self->names->nodes.items[stack];
+        site *found = &self->sites.items[node.location + 1];
+        if (!found->known)
+            *found = describe_site(self->names, node.location);
+        if (!found->wrapper || !node.parent)
+            break;
+        stack = node.parent;
+    }
+    return stack;
+}
+
+uint32_t sites_find(dataset *self, uint32_t stack)
+{
+    if (stack)
+        self->stack_sites[stack] =
+            self->names->nodes.items[stack_at_site(self, stack)].location + 1;
+    return self->stack_sites[stack];
+}

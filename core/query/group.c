@@ -1,0 +1,284 @@
+/* `group`, which every scalar also goes through, and `histogram`. */
+#include <math.h>
+
+#include "query/scan.h"
+#include "query/tally.h"
+
+/* The columns are the keys, then the aggregates. */
+typedef struct group_details {
+    YPROF_ARRAY(size_t) keys;
+    YPROF_ARRAY(aggregate) aggregates;
+} group_details;
+
+typedef struct group_run {
+    grouping keys;
+    YPROF_ARRAY(tally) tallies;
+    bool replays;
+    bool has_rows;
+    sweep replay;
+} group_run;
+
+static bool is_peak(const aggregate *asked)
+{
+    return asked->kind == AGGREGATE_PEAK_BYTES || asked->kind == AGGREGATE_PEAK_BLOCKS;
+}
+
+static bool add_batch(void *context, yprof_cursor *cursor, yprof_error *error)
+{
+    group_run *run = context;
+    tally_batch batch = {cursor, &run->keys, .replay = &run->replay};
+    run->has_rows = true;
+    if (!grouping_assign(&run->keys, cursor, error) ||
+        !cursor_weights(cursor, &batch.weights, error) ||
+        (run->replays && !sweep_batch(&run->replay, cursor, run->keys.groups, error)))
+        return false;
+    YPROF_EACH (each, &run->tallies)
+        if (!tally_add(each, &batch, error))
+            return false;
+    return true;
+}
+
+static reading start_tallies(group_run *run, const yprof_query *query, const bool *wanted)
+{
+    const group_details *details = query->details;
+    bool only_totals = true;
+    for (size_t i = 0; i < details->aggregates.count; i++) {
+        const aggregate *asked = &details->aggregates.items[i];
+        if (!wanted[details->keys.count + i])
+            continue;
+        const bool floats = asked->column != NO_COLUMN &&
+                            column_of(query->input, asked->column)->type == YPROF_FLOAT;
+        YPROF_PUSH(&run->tallies, {*asked, floats});
+        tally_grow(&YPROF_LAST(&run->tallies), run->keys.count);
+        run->replays |= is_peak(asked);
+        only_totals &= asked->kind == AGGREGATE_COUNT ||
+                       (asked->kind == AGGREGATE_SUM && asked->column == HEAP_BYTES);
+    }
+    if (!only_totals || !query->input->heap)
+        return (reading){0};
+    return plan_reading(query->input, details->keys.items, details->keys.count);
+}
+
+static yprof_cell *in_order(const yprof_cell *values, const uint32_t *order, size_t count)
+{
+    yprof_cell *cells = new_cells(count);
+    for (size_t i = 0; i < count; i++)
+        cells[i] = values[order[i]];
+    return cells;
+}
+
+static void finish_tally(const group_run *run, tally *self)
+{
+    const stored_heap *heap = run->keys.query->heap;
+    tally_finish(self);
+    YPROF_EACH (value, &self->values) {
+        if (self->asked.kind == AGGREGATE_SUM && !run->has_rows)
+            *value = 0;
+        else if (self->asked.kind == AGGREGATE_PEAK_BYTES && heap->info.flags & YPROF_HEAP_NO_SIZES)
+            *value = YPROF_NIL;
+        else
+            break;
+    }
+}
+
+static void fill_rows(group_run *run, const group_details *details, const bool *wanted,
+                      result *rows)
+{
+    uint32_t *order = grouping_order(&run->keys);
+    rows->rows = run->keys.count;
+    size_t column = 0;
+    for (; column < details->keys.count; column++)
+        if (wanted[column])
+            rows->columns[column] =
+                in_order(grouping_values(&run->keys, column), order, rows->rows);
+    YPROF_EACH (each, &run->tallies) {
+        while (!wanted[column])
+            column++;
+        finish_tally(run, each);
+        rows->columns[column++] = in_order(each->values.items, order, rows->rows);
+        tally_release(each);
+    }
+    free(order);
+}
+
+static bool compute(const yprof_query *query, const bool *wanted, result *rows, yprof_error *error)
+{
+    const group_details *details = query->details;
+    group_run run = {.keys = grouping_new(query->input, details->keys.items, details->keys.count)};
+    const reading mode = start_tallies(&run, query, wanted);
+    const bool ok = query_scan(query->input, mode, add_batch, &run, error) &&
+                    tally_percentiles(run.tallies.items, run.tallies.count, &run.keys, error);
+    sweep_release(&run.replay);
+    if (ok)
+        fill_rows(&run, details, wanted, rows);
+    YPROF_EACH (each, &run.tallies)
+        tally_release(each);
+    YPROF_RELEASE(&run.tallies);
+    grouping_release(&run.keys);
+    return ok;
+}
+
+static void release(void *details)
+{
+    group_details *self = details;
+    YPROF_RELEASE(&self->keys);
+    YPROF_RELEASE(&self->aggregates);
+}
+
+static const query_kind group_kind = {.compute = compute, .release = release};
+
+static yprof_column describe_aggregate(const yprof_query *input, const aggregate *asked)
+{
+    const aggregate_kind kind = asked->kind;
+    if (kind == AGGREGATE_COUNT || kind == AGGREGATE_MEASURED)
+        return (yprof_column){asked->name, YPROF_INT, YPROF_UNIT_COUNT, YPROF_AMOUNT};
+    if (is_peak(asked))
+        return (yprof_column){asked->name, YPROF_INT,
+                              kind == AGGREGATE_PEAK_BYTES ? YPROF_UNIT_BYTES : YPROF_UNIT_COUNT};
+    yprof_column column = *column_of(input, asked->column);
+    column.name = asked->name;
+    column.flags = kind == AGGREGATE_SUM ? YPROF_AMOUNT : 0;
+    if (column.type == YPROF_BOOL && kind == AGGREGATE_SUM)
+        column = (yprof_column){asked->name, YPROF_INT, YPROF_UNIT_COUNT, YPROF_AMOUNT};
+    if (column.type == YPROF_BOOL && kind == AGGREGATE_MEAN)
+        column.unit = YPROF_UNIT_RATIO;
+    if (kind == AGGREGATE_MEAN)
+        column.type = YPROF_FLOAT;
+    return column;
+}
+
+static void add_aggregate(yprof_query *query, aggregate asked, bool on_request)
+{
+    group_details *details = query->details;
+    const query_column column = {describe_aggregate(query->input, &asked),
+                                 .on_request = on_request};
+    asked.name = column_of(query, query_add(query, column, !on_request))->name;
+    YPROF_PUSH(&details->aggregates, asked);
+}
+
+static bool is_taken(const yprof_query *query, const grouping_request *request, const char *name)
+{
+    for (size_t i = 0; i < request->aggregate_count; i++)
+        if (strcmp(request->aggregates[i].name, name) == 0)
+            return true;
+    return query_find(query, name) != NO_COLUMN;
+}
+
+/* Groups of groups add up their counts. */
+static void add_amounts(yprof_query *query, const grouping_request *request)
+{
+    const yprof_query *input = query->input;
+    const size_t counted = query_find(input, "count");
+    const bool sums = counted != NO_COLUMN && column_of(input, counted)->flags & YPROF_AMOUNT &&
+                      column_of(input, counted)->type == YPROF_INT;
+    if (!is_taken(query, request, "count"))
+        add_aggregate(query,
+                      sums ? (aggregate){"count", AGGREGATE_SUM, counted}
+                           : (aggregate){"count", AGGREGATE_COUNT, NO_COLUMN},
+                      false);
+    YPROF_EACH (shown, &input->shown) {
+        const query_column *column = &input->columns.items[*shown];
+        const bool amount = column->is.flags & YPROF_AMOUNT && column->is.type <= YPROF_BOOL;
+        if (amount && !is_taken(query, request, column->is.name))
+            add_aggregate(query, (aggregate){column->is.name, AGGREGATE_SUM, *shown},
+                          column->on_request && input->heap);
+    }
+}
+
+static bool check_aggregate(const yprof_query *query, const aggregate *asked, yprof_error *error)
+{
+    if (query_find(query, asked->name) != NO_COLUMN)
+        return yprof_fail(error, "\"%s\" is a key, so an aggregate needs another name",
+                          asked->name);
+    if (is_peak(asked))
+        return query_needs_blocks(query->input, "a peak", true, error);
+    if (asked->kind == AGGREGATE_PERCENTILE && !(asked->percent >= 0 && asked->percent <= 100))
+        return yprof_fail(error, "a percentile is from 0 to 100, not %g", asked->percent);
+    return asked->column == NO_COLUMN || query_needs_number(query->input, asked->column, error);
+}
+
+yprof_query *query_group(yprof_query *input, const grouping_request *request, yprof_error *error)
+{
+    yprof_query *query = query_from(&group_kind, input, sizeof(group_details));
+    group_details *details = query->details;
+    for (size_t i = 0; i < request->key_count; i++) {
+        query_column key = {*column_of(input, request->keys[i]), .key = true};
+        key.is.flags = 0;
+        if (query_find(query, key.is.name) != NO_COLUMN)
+            continue;
+        query_add(query, key, true);
+        YPROF_PUSH(&details->keys, request->keys[i]);
+    }
+    if (request->with_amounts)
+        add_amounts(query, request);
+    for (size_t i = 0; i < request->aggregate_count; i++) {
+        if (!check_aggregate(query, &request->aggregates[i], error))
+            return query_replace(query, NULL);
+        add_aggregate(query, request->aggregates[i], false);
+    }
+    for (size_t i = 0; i < details->keys.count; i++)
+        query_expand(query, i, false);
+    return query;
+}
+
+static yprof_cell whole_part(double number)
+{
+    const double limit = 0x1p62;
+    return isnan(number) ? YPROF_NIL : (yprof_cell)fmax(-limit, fmin(limit, floor(number)));
+}
+
+/* Buckets are 0, 1, 2-3, 4-7, ... and the same below zero. The variant is the source's type. */
+static bool derive_low(const derivation *batch, yprof_cell *cells, yprof_error *error)
+{
+    (void)error;
+    const bool floats = batch->variant == YPROF_FLOAT;
+    for (size_t i = 0, rows = batch->rows; i < rows; i++) {
+        yprof_cell value = batch->from[0][i];
+        if (floats && value != YPROF_NIL)
+            value = whole_part(yprof_cell_float(value));
+        if (value >= 0)
+            cells[i] = value & (yprof_cell)(1ULL << (63 - __builtin_clzll((uint64_t)value | 1)));
+        else if (value != YPROF_NIL)
+            cells[i] = -(yprof_cell)(UINT64_MAX >> __builtin_clzll((uint64_t)-value));
+        else
+            cells[i] = YPROF_NIL;
+    }
+    return true;
+}
+
+static bool derive_high(const derivation *batch, yprof_cell *cells, yprof_error *error)
+{
+    (void)error;
+    for (size_t i = 0; i < batch->rows; i++) {
+        const yprof_cell low = batch->from[0][i];
+        cells[i] = low > 0 ? low - 1 + low : low / 2 - (low != 0);
+    }
+    return true;
+}
+
+yprof_query *query_histogram(yprof_query *input, size_t column, yprof_error *error)
+{
+    if (!query_needs_number(input, column, error))
+        return NULL;
+    const yprof_column *source = column_of(input, column);
+    query_column bound = {{"low", YPROF_INT, source->unit},
+                          .derive = derive_low,
+                          .variant = source->type,
+                          .from = {column},
+                          .from_count = 1};
+    yprof_query *query = query_view(input);
+    const size_t low = query_add(query, bound, false);
+    query = query_replace(
+        query, query_group(query, &(grouping_request){&low, 1, .with_amounts = true}, error));
+    const condition measured = {0, .min = YPROF_NIL, .max = INT64_MAX};
+    query = query_replace(query, query_where(query, &measured, 1, false));
+
+    bound.is.name = "high";
+    bound.derive = derive_high;
+    bound.from[0] = 0;
+    const size_t high = query_add(query, bound, true);
+    size_t *shown = query->shown.items;
+    memmove(shown + 2, shown + 1, (query->shown.count - 2) * sizeof *shown);
+    shown[1] = high;
+    return query;
+}

@@ -1,0 +1,116 @@
+#include "query/node.h"
+
+void intervals_add(intervals *self, interval added, yprof_cell duration)
+{
+    if (added.start == YPROF_NIL || duration <= 0)
+        return;
+    if (__builtin_add_overflow(added.start, duration, &added.end))
+        added.end = INT64_MAX;
+    YPROF_PUSH(&self->pieces, added);
+}
+
+/* Outer before inner. Of two that coincide, the later id is the inner one. */
+static int compare_intervals(const void *left, const void *right)
+{
+    const interval *a = left;
+    const interval *b = right;
+    if (a->scope != b->scope)
+        return COMPARE(a->scope, b->scope);
+    if (a->start != b->start)
+        return COMPARE(a->start, b->start);
+    return a->end != b->end ? COMPARE(b->end, a->end) : COMPARE(a->id, b->id);
+}
+
+typedef struct flattening {
+    intervals flat;
+    YPROF_ARRAY(interval) open; /* innermost last */
+    int64_t now;
+} flattening;
+
+static void advance(flattening *self, int64_t until)
+{
+    while (self->open.count > 0 && self->now < until) {
+        interval piece = YPROF_LAST(&self->open);
+        self->open.count -= piece.end <= until;
+        piece.start = self->now;
+        piece.end = YPROF_MIN(piece.end, until);
+        if (piece.start < piece.end) {
+            YPROF_PUSH(&self->flat.pieces, piece);
+            self->now = piece.end;
+        }
+    }
+}
+
+void intervals_flatten(intervals *self)
+{
+    flattening state = {.flat.ready = true};
+    if (self->pieces.count > 1)
+        qsort(self->pieces.items, self->pieces.count, sizeof(interval), compare_intervals);
+    YPROF_EACH (next, &self->pieces) {
+        if (state.open.count > 0 && state.open.items[0].scope != next->scope) {
+            advance(&state, INT64_MAX);
+            state.open.count = 0;
+        }
+        advance(&state, next->start);
+        state.now = next->start;
+        YPROF_PUSH(&state.open, *next);
+    }
+    advance(&state, INT64_MAX);
+    YPROF_RELEASE(&state.open);
+    intervals_release(self);
+    *self = state.flat;
+}
+
+typedef struct interval_reading {
+    intervals *into;
+    size_t columns[5];
+} interval_reading;
+
+static bool add_batch(void *context, yprof_cursor *cursor, yprof_error *error)
+{
+    const interval_reading *self = context;
+    const yprof_cell *cells[YPROF_COUNT(self->columns)];
+    if (!cursor_gather(cursor, self->columns, YPROF_COUNT(cells), cells, error))
+        return false;
+    for (size_t i = 0; i < cursor->rows; i++)
+        intervals_add(self->into,
+                      (interval){.start = cells[0][i],
+                                 .scope = cells[2] ? cells[2][i] : 0,
+                                 .id = cells[3] ? cells[3][i] : YPROF_NIL,
+                                 .name = cells[4] ? cells[4][i] : YPROF_NIL},
+                      cells[1][i]);
+    return true;
+}
+
+bool intervals_read(intervals *self, const yprof_query *query, interval_columns columns,
+                    yprof_error *error)
+{
+    interval_reading context = {
+        self, {columns.start, columns.duration, columns.scope, columns.id, columns.name}};
+    const bool timed = columns.start != NO_COLUMN && columns.duration != NO_COLUMN;
+    if (timed && !query_scan(query, (reading){0}, add_batch, &context, error)) {
+        intervals_release(self);
+        return false;
+    }
+    intervals_flatten(self);
+    return true;
+}
+
+size_t intervals_search(const intervals *self, yprof_cell scope, int64_t time)
+{
+    size_t low = 0;
+    for (size_t high = self->pieces.count; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (interval_is_past(&self->pieces.items[middle], scope, time))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void intervals_release(intervals *self)
+{
+    YPROF_RELEASE(&self->pieces);
+    self->ready = false;
+}

@@ -1,0 +1,56 @@
+/* Half-open intervals of time, each in a scope such as a thread, for look-up by a moment. */
+#ifndef CORE_QUERY_INTERVALS_H
+#define CORE_QUERY_INTERVALS_H
+
+#include <yprof/host.h>
+#include <yprof/support/array.h>
+
+typedef struct interval {
+    yprof_cell scope;
+    int64_t start, end;
+    yprof_cell id, name;
+} interval;
+
+/* A zeroed one is empty. */
+typedef struct intervals {
+    YPROF_ARRAY(interval) pieces;
+    bool ready; /* the pieces are in order and do not overlap */
+} intervals;
+
+/* Columns of a query. A scope of NO_COLUMN is 0, an id or name nil. */
+typedef struct interval_columns {
+    size_t start, duration, scope, id, name;
+} interval_columns;
+
+/* Reads the rows that have a start and a duration, and flattens them. */
+bool intervals_read(intervals *self, const yprof_query *query, interval_columns columns,
+                    yprof_error *error);
+/* Does nothing for an empty or unmeasured interval. */
+void intervals_add(intervals *self, interval added, yprof_cell duration);
+/* Makes them ready. Where they overlap, the one that started last holds, or else the shorter. */
+void intervals_flatten(intervals *self);
+void intervals_release(intervals *self);
+
+/* The index of the first piece that is in a later scope, or ends after `time`. */
+size_t intervals_search(const intervals *self, yprof_cell scope, int64_t time);
+
+static inline bool interval_is_past(const interval *piece, yprof_cell scope, int64_t time)
+{
+    return piece->scope < scope || (piece->scope == scope && piece->end <= time);
+}
+
+/* The piece that holds the moment, or NULL. `hint` starts at 0, and speeds up nearby moments. */
+static inline const interval *intervals_find(const intervals *self, yprof_cell scope, int64_t time,
+                                             size_t *hint)
+{
+    const interval *pieces = self->pieces.items;
+    const size_t count = self->pieces.count;
+    if ((*hint < count && interval_is_past(&pieces[*hint], scope, time)) ||
+        (*hint > 0 && !interval_is_past(&pieces[*hint - 1], scope, time)))
+        *hint = intervals_search(self, scope, time);
+    const bool inside =
+        *hint < count && pieces[*hint].scope == scope && pieces[*hint].start <= time;
+    return inside ? &pieces[*hint] : NULL;
+}
+
+#endif

@@ -1,0 +1,192 @@
+/* A query is a chain of nodes. A cursor pulls batches through it, and a column of a batch is
+ * decoded or computed only when something asks for it. */
+#ifndef CORE_QUERY_NODE_H
+#define CORE_QUERY_NODE_H
+
+#include "query/dataset.h"
+
+#define NO_COLUMN SIZE_MAX
+
+enum { MOST_SOURCES = 4 };
+
+typedef YPROF_ARRAY(yprof_cell) cell_array;
+
+/* One batch of the columns that another is derived from. */
+typedef struct derivation {
+    dataset *data;
+    const yprof_cell *from[MOST_SOURCES];
+    size_t rows;
+    size_t variant;
+} derivation;
+
+typedef bool derive_fn(const derivation *batch, yprof_cell *cells, yprof_error *error);
+
+typedef struct query_column {
+    yprof_column is;
+    bool internal;   /* users cannot name it */
+    bool key;        /* of a group */
+    bool on_request; /* too costly to compute along with the others */
+
+    /* If set, the node does not supply it: it follows from other columns of the same row. */
+    derive_fn *derive;
+    size_t variant;
+    size_t from[MOST_SOURCES];
+    size_t from_count;
+} query_column;
+
+/* Rows held in memory. A column that has not been computed is NULL. */
+typedef struct result {
+    size_t rows;
+    yprof_cell **columns;
+} result;
+
+/* What the reader of a cursor needs. Every node passes it on to its input. */
+typedef struct reading {
+    bool ordered;
+    const stored_table *totals; /* read in place of a heap's rows: see plan_reading */
+} reading;
+
+/* A node either streams, with `step` and `fetch`, or has `compute`. The rest is optional. */
+typedef struct query_kind {
+    size_t state_size; /* for each cursor, zeroed */
+    /* Sets cursor->rows, to 0 at the end. cursor->input is open if the query has an input. */
+    bool (*step)(yprof_cursor *cursor, yprof_error *error);
+    const yprof_cell *(*fetch)(yprof_cursor *cursor, size_t column, yprof_error *error);
+    /* Narrows `range` to bounds on the batch's cells that are not nil. */
+    bool (*bounds)(yprof_cursor *cursor, size_t column, cell_range *range, yprof_error *error);
+    void (*stop)(yprof_cursor *cursor);
+    /* Fills in the rows and at least the wanted columns. Each call gives the same rows. */
+    bool (*compute)(const yprof_query *query, const bool *wanted, result *rows, yprof_error *error);
+    /* Frees what the query's `details` point to. */
+    void (*release)(void *details);
+} query_kind;
+
+struct yprof_query {
+    size_t references;
+    const query_kind *kind;
+    void *details;
+    dataset *data;
+    yprof_query *input;
+    yprof_query *other; /* the second operand of `during` and `diff` */
+
+    const char *table;
+    const stored_heap *heap; /* if rows are blocks: the first columns are then heap_column's */
+    bool reordered;          /* no longer in time order */
+    YPROF_ARRAY(query_column) columns;
+    YPROF_ARRAY(size_t) shown;
+    result *computed; /* kept for the next reader */
+};
+
+typedef struct cursor_slot {
+    const yprof_cell *cells; /* NULL until asked for in this batch */
+    yprof_cell *buffer;
+} cursor_slot;
+
+struct yprof_cursor {
+    yprof_query *query;
+    reading mode;
+    yprof_cursor *input;
+    void *state;
+    size_t steps; /* batches so far */
+    size_t rows;
+    cursor_slot *slots;
+
+    yprof_batch batch; /* for cursor_next */
+    yprof_column *batch_columns;
+    const yprof_cell **batch_cells;
+};
+
+/* ---- Building a node ---- */
+
+/* With no columns yet, and `details_size` zeroed bytes of details. */
+yprof_query *query_new(const query_kind *kind, dataset *data, size_t details_size);
+/* Reads `input`, and has columns of its own. */
+yprof_query *query_from(const query_kind *kind, yprof_query *input, size_t details_size);
+/* Has some of the rows of `input`, with the same columns. */
+yprof_query *query_like(const query_kind *kind, yprof_query *input, size_t details_size);
+/* The same rows, to show other columns or add derived ones. */
+yprof_query *query_view(yprof_query *input);
+bool query_is_view(const yprof_query *query);
+/* Releases `old` and returns `next`, for chains of verbs. */
+yprof_query *query_replace(yprof_query *old, yprof_query *next);
+
+/* These return the new column's index. */
+size_t query_add(yprof_query *query, query_column column, bool shown);
+size_t query_add_plain(yprof_query *query, const char *name, yprof_type type, yprof_unit unit);
+/* Adds what follows from a stack or thread column, under the names that are still free. */
+void query_expand(yprof_query *query, size_t column, bool shown);
+/* Shows a column that is computed on request, now that a verb has named it. */
+void query_request(yprof_query *query, size_t column);
+
+/* ---- Finding columns ---- */
+
+/* NO_COLUMN if there is none. */
+size_t query_find(const yprof_query *query, const char *name);
+size_t query_find_type(const yprof_query *query, yprof_type type);
+/* The same, with an error that lists the valid names. */
+bool query_column_named(const yprof_query *query, const char *name, size_t *column,
+                        yprof_error *error);
+bool query_needs_number(const yprof_query *query, size_t column, yprof_error *error);
+/* `bytes`, or else the first other amount, or `count`. */
+bool query_default_amount(const yprof_query *query, size_t *column, yprof_error *error);
+/* Fails unless the rows are blocks, and in time order if `ordered`. */
+bool query_needs_blocks(const yprof_query *query, const char *verb, bool ordered,
+                        yprof_error *error);
+/* Appends to a list of valid names: "a, b, c". */
+void list_name(yprof_error *list, const char *name);
+
+static inline const yprof_column *column_of(const yprof_query *query, size_t column)
+{
+    return &query->columns.items[column].is;
+}
+
+/* ---- Reading ---- */
+
+yprof_cursor *cursor_start(const yprof_query *query, reading mode);
+bool cursor_step(yprof_cursor *cursor, yprof_error *error);
+/* Lives until the next step. */
+const yprof_cell *cursor_cells(yprof_cursor *cursor, size_t column, yprof_error *error);
+/* Several columns at once; NO_COLUMN gives NULL. */
+bool cursor_gather(yprof_cursor *cursor, const size_t *columns, size_t count,
+                   const yprof_cell **cells, yprof_error *error);
+bool cursor_bounds(yprof_cursor *cursor, size_t column, cell_range *range, yprof_error *error);
+/* How many blocks each row stands for; NULL if each stands for one. */
+bool cursor_weights(yprof_cursor *cursor, const yprof_cell **weights, yprof_error *error);
+/* For `fetch`: room for a batch of one column, as it is or filled with one value. */
+yprof_cell *cursor_buffer(yprof_cursor *cursor, size_t column);
+const yprof_cell *cursor_constant(yprof_cursor *cursor, size_t column, yprof_cell value);
+/* For nodes that keep their input's columns. */
+bool input_bounds(yprof_cursor *cursor, size_t column, cell_range *range, yprof_error *error);
+
+typedef bool batch_visitor(void *context, yprof_cursor *cursor, yprof_error *error);
+/* Visits every batch. */
+bool query_scan(const yprof_query *query, reading mode, batch_visitor *visit, void *context,
+                yprof_error *error);
+/* The rows of a node that has `compute`. A `column` other than NO_COLUMN is among them. */
+const result *query_result(const yprof_query *query, size_t column, yprof_error *error);
+/* Fails once query_interrupt is set. */
+bool query_may_go_on(yprof_error *error);
+
+/* Not zeroed. */
+static inline yprof_cell *new_cells(size_t count)
+{
+    return yprof_reallocate(NULL, count, sizeof(yprof_cell));
+}
+
+/* Maps the bits of a float to an integer of the same order, and back. Nil stays nil. */
+static inline yprof_cell float_order(yprof_cell cell)
+{
+    return cell < 0 && cell != YPROF_NIL ? (yprof_cell)(0 - ((uint64_t)cell << 1 >> 1)) : cell;
+}
+
+static inline yprof_cell float_from_order(yprof_cell order)
+{
+    return order < 0 && order != YPROF_NIL ? -order | INT64_MIN : order;
+}
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Text by its bytes; nil after everything. */
+int compare_cells(yprof_names *names, yprof_type type, yprof_cell a, yprof_cell b);
+
+#endif

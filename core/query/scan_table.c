@@ -1,0 +1,197 @@
+/* A table that a source declared. Rows are stored as they were appended, so time order takes a
+ * merge of the chunks, of which only those that overlap in time are open at once. */
+#include "query/scan.h"
+
+typedef struct table_details {
+    const stored_table *table;
+    size_t time; /* NO_COLUMN if it has none */
+} table_details;
+
+typedef struct timed_row {
+    int64_t time; /* nil is last */
+    uint64_t row;
+} timed_row;
+
+/* A chunk, with its rows in time order once it is open. */
+typedef struct run {
+    timed_row head; /* before it is open, a lower bound */
+    size_t chunk;
+    timed_row *rows;
+    size_t taken;
+} run;
+
+/* Consecutive rows of the batch, all from one chunk. */
+typedef struct stretch {
+    size_t chunk;
+    size_t first, count;
+} stretch;
+
+typedef struct table_scan {
+    bool started;
+    YPROF_ARRAY(run) runs; /* a binary heap */
+    YPROF_ARRAY(stretch) stretches;
+    YPROF_ARRAY(uint32_t) picked; /* each row of the batch, within its chunk */
+    yprof_cell *decoded;
+} table_scan;
+
+static int compare_rows(const void *left, const void *right)
+{
+    const timed_row *a = left;
+    const timed_row *b = right;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->row, b->row);
+}
+
+static int compare_stretches(const void *left, const void *right)
+{
+    return COMPARE(((const stretch *)left)->chunk, ((const stretch *)right)->chunk);
+}
+
+static void sift_down(table_scan *scan)
+{
+    run *runs = scan->runs.items;
+    for (size_t at = 0, child = 1; child < scan->runs.count; at = child, child = 2 * at + 1) {
+        if (child + 1 < scan->runs.count && compare_rows(&runs[child + 1], &runs[child]) < 0)
+            child++;
+        if (compare_rows(&runs[at], &runs[child]) < 0)
+            return;
+        const run moved = runs[at];
+        runs[at] = runs[child];
+        runs[child] = moved;
+    }
+}
+
+static bool list_runs(table_scan *scan, const table_details *details, yprof_error *error)
+{
+    scan->started = true;
+    scan->decoded = new_cells(CHUNK_ROWS);
+    for (size_t chunk = 0; chunk < chunk_count(details->table->rows); chunk++) {
+        cell_range times;
+        if (!table_range(details->table, chunk, details->time, &times, error))
+            return false;
+        const int64_t earliest = times.min <= times.max ? times.min : INT64_MAX;
+        YPROF_PUSH(&scan->runs, {.head = {earliest, chunk * CHUNK_ROWS}, .chunk = chunk});
+    }
+    if (scan->runs.count > 0)
+        qsort(scan->runs.items, scan->runs.count, sizeof(run), compare_rows);
+    return true;
+}
+
+static bool open_run(table_scan *scan, const table_details *details, run *self, yprof_error *error)
+{
+    const size_t count = chunk_rows(details->table->rows, self->chunk);
+    if (!table_read(details->table, self->chunk, details->time, scan->decoded, error))
+        return false;
+    self->rows = yprof_reallocate(NULL, count, sizeof(timed_row));
+    bool sorted = true;
+    for (size_t i = 0; i < count; i++) {
+        const int64_t time = scan->decoded[i] == YPROF_NIL ? INT64_MAX : scan->decoded[i];
+        self->rows[i] = (timed_row){time, self->chunk * CHUNK_ROWS + i};
+        sorted &= i == 0 || self->rows[i - 1].time <= time;
+    }
+    if (!sorted)
+        qsort(self->rows, count, sizeof(timed_row), compare_rows);
+    self->head = self->rows[0];
+    return true;
+}
+
+static void take_row(table_scan *scan, const table_details *details, run *self)
+{
+    if (scan->stretches.count == 0 || YPROF_LAST(&scan->stretches).chunk != self->chunk)
+        YPROF_PUSH(&scan->stretches, {self->chunk, scan->picked.count, 0});
+    YPROF_LAST(&scan->stretches).count++;
+    YPROF_PUSH(&scan->picked, (uint32_t)(self->head.row % CHUNK_ROWS));
+    if (++self->taken < chunk_rows(details->table->rows, self->chunk)) {
+        self->head = self->rows[self->taken];
+    } else {
+        free(self->rows);
+        *self = scan->runs.items[--scan->runs.count];
+    }
+}
+
+static bool merges(const yprof_cursor *cursor)
+{
+    const table_details *details = cursor->query->details;
+    return cursor->mode.ordered && details->time != NO_COLUMN;
+}
+
+static bool step(yprof_cursor *cursor, yprof_error *error)
+{
+    const table_details *details = cursor->query->details;
+    table_scan *scan = cursor->state;
+    if (!merges(cursor)) {
+        if (cursor->steps < chunk_count(details->table->rows))
+            cursor->rows = chunk_rows(details->table->rows, cursor->steps);
+        return true;
+    }
+    if (!scan->started && !list_runs(scan, details, error))
+        return false;
+    scan->stretches.count = scan->picked.count = 0;
+    while (scan->runs.count > 0 && scan->picked.count < CHUNK_ROWS) {
+        run *earliest = &scan->runs.items[0];
+        if (earliest->rows)
+            take_row(scan, details, earliest);
+        else if (!open_run(scan, details, earliest, error))
+            return false;
+        sift_down(scan);
+    }
+    if (scan->stretches.count > 1)
+        qsort(scan->stretches.items, scan->stretches.count, sizeof(stretch), compare_stretches);
+    cursor->rows = scan->picked.count;
+    return true;
+}
+
+static const yprof_cell *fetch(yprof_cursor *cursor, size_t column, yprof_error *error)
+{
+    const stored_table *table = ((const table_details *)cursor->query->details)->table;
+    const table_scan *scan = cursor->state;
+    yprof_cell *cells = cursor_buffer(cursor, column);
+    if (!merges(cursor))
+        return table_read(table, cursor->steps - 1, column, cells, error) ? cells : NULL;
+    size_t decoded = SIZE_MAX;
+    YPROF_EACH (each, &scan->stretches) {
+        if (each->chunk != decoded && !table_read(table, each->chunk, column, scan->decoded, error))
+            return NULL;
+        decoded = each->chunk;
+        for (size_t i = each->first; i < each->first + each->count; i++)
+            cells[i] = scan->decoded[scan->picked.items[i]];
+    }
+    return cells;
+}
+
+static bool bounds(yprof_cursor *cursor, size_t column, cell_range *range, yprof_error *error)
+{
+    const table_details *details = cursor->query->details;
+    return merges(cursor) || table_range(details->table, cursor->steps - 1, column, range, error);
+}
+
+static void stop(yprof_cursor *cursor)
+{
+    table_scan *scan = cursor->state;
+    YPROF_EACH (each, &scan->runs)
+        free(each->rows);
+    YPROF_RELEASE(&scan->runs);
+    YPROF_RELEASE(&scan->stretches);
+    YPROF_RELEASE(&scan->picked);
+    free(scan->decoded);
+}
+
+static const query_kind table_kind = {
+    .state_size = sizeof(table_scan), .step = step, .fetch = fetch, .bounds = bounds, .stop = stop};
+
+yprof_query *scan_table(dataset *data, const stored_table *table)
+{
+    yprof_query *query = query_new(&table_kind, data, sizeof(table_details));
+    query->table = table->name;
+    YPROF_EACH (column, &table->columns)
+        query_add(query, (query_column){*column, .internal = column->type == YPROF_THREAD}, false);
+    for (size_t i = 0; i < table->columns.count; i++) {
+        if (!query->columns.items[i].internal)
+            YPROF_PUSH(&query->shown, i);
+        query_expand(query, i, true);
+    }
+    size_t time = query_find(query, "time");
+    if (time != NO_COLUMN && column_of(query, time)->type != YPROF_INT)
+        time = NO_COLUMN;
+    *(table_details *)query->details = (table_details){table, time};
+    return query;
+}

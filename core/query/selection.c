@@ -1,0 +1,110 @@
+/* A yprof_selection, as a chain of verbs. */
+#include "query/verbs.h"
+
+typedef yprof_query *selection_step(yprof_query *input, const yprof_selection *selection,
+                                    yprof_error *error);
+
+static bool is_process(const trace *source, const trace_image *image, const char *process)
+{
+    if (process[strspn(process, "0123456789")] == '\0')
+        return image->pid == strtoll(process, NULL, 10);
+    return strstr(names_text(source->names, image->command), process) != NULL;
+}
+
+static yprof_query *choose_process(yprof_query *input, const yprof_selection *selection,
+                                   yprof_error *error)
+{
+    const trace *source = input->data->source;
+    const bool by_image = query_find(input, "image") != NO_COLUMN;
+    const size_t column = query_find(input, by_image ? "image" : "pid");
+    if (!selection->process || !*selection->process || column == NO_COLUMN)
+        return query_retain(input);
+    YPROF_ARRAY(yprof_cell) matches = {0};
+    YPROF_EACH (image, &source->images)
+        if (is_process(source, image, selection->process))
+            YPROF_PUSH(&matches, by_image ? image - source->images.items + 1 : image->pid);
+    const condition wanted = {column, CONDITION_ANY, .values = matches.items,
+                              .value_count = matches.count};
+    yprof_query *query = NULL;
+    if (matches.count == 0)
+        yprof_fail(error, "no process has the pid or command \"%s\"", selection->process);
+    else if (matches.count == source->images.count)
+        query = query_retain(input);
+    else
+        query = query_where(input, &wanted, 1, false);
+    YPROF_RELEASE(&matches);
+    return query;
+}
+
+static yprof_query *choose_blocks(yprof_query *input, const yprof_selection *selection,
+                                  yprof_error *error)
+{
+    if (!input->heap || selection->blocks == YPROF_BLOCKS_ALL)
+        return query_retain(input);
+    if (selection->blocks == YPROF_BLOCKS_PEAK)
+        return query_live_at_peak(input, error);
+    if (selection->blocks == YPROF_BLOCKS_LEAKED)
+        return query_where_equal(input, HEAP_LEAKED, true);
+    return query_where_equal(input, HEAP_CARRIED, false);
+}
+
+static yprof_query *make_timeline(yprof_query *input, const yprof_selection *selection,
+                                  yprof_error *error)
+{
+    return selection->timeline ? query_timeline(input, selection->timeline, NO_COLUMN, 0, error)
+                               : query_retain(input);
+}
+
+/* The caller frees the indexes. */
+static size_t *find_columns(const yprof_query *query, const char *const *names, size_t *count,
+                            yprof_error *error)
+{
+    for (*count = 0; names[*count];)
+        ++*count;
+    size_t *columns = YPROF_NEW(size_t, *count);
+    for (size_t i = 0; i < *count; i++) {
+        if (!query_column_named(query, names[i], &columns[i], error)) {
+            free(columns);
+            return NULL;
+        }
+    }
+    return columns;
+}
+
+static yprof_query *make_groups(yprof_query *input, const yprof_selection *selection,
+                                yprof_error *error)
+{
+    if (!selection->group)
+        return query_retain(input);
+    grouping_request request = {.with_amounts = true};
+    size_t *keys = find_columns(input, selection->group, &request.key_count, error);
+    request.keys = keys;
+    yprof_query *query = keys ? query_group(input, &request, error) : NULL;
+    free(keys);
+    return query;
+}
+
+static yprof_query *choose_columns(yprof_query *input, const yprof_selection *selection,
+                                   yprof_error *error)
+{
+    if (!selection->columns)
+        return query_retain(input);
+    size_t count = 0;
+    size_t *columns = find_columns(input, selection->columns, &count, error);
+    yprof_query *query = columns ? query_columns(input, columns, count) : NULL;
+    free(columns);
+    return query;
+}
+
+yprof_query *query_select(dataset *data, const yprof_selection *selection, yprof_error *error)
+{
+    static selection_step *const steps[] = {choose_process, choose_blocks, make_timeline,
+                                            make_groups, choose_columns};
+    const char *heap = selection->heap && *selection->heap ? selection->heap : NULL;
+    yprof_query *query = selection->table && strcmp(selection->table, "allocs") != 0
+                             ? dataset_table(data, selection->table, error)
+                             : dataset_heap(data, heap, error);
+    for (size_t i = 0; query && i < YPROF_COUNT(steps); i++)
+        query = query_replace(query, steps[i](query, selection, error));
+    return query;
+}

@@ -1,0 +1,113 @@
+#include "query/stable_names.h"
+
+#include <ctype.h>
+
+enum { RUST_HASH_DIGITS = 16, SHORTEST_CRATE_HASH = 8 };
+
+static const char hex_digits[] = "0123456789abcdef";
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* ".isra.0" and its like, as they follow a C function's name. */
+static size_t clone_suffix_length(const char *text)
+{
+    static const char *const suffixes[] = {".isra",       ".constprop", ".part",
+                                           ".cold",       ".lto_priv",  ".llvm",
+                                           ".localalias", ".__uniq",    ".specialized"};
+    for (size_t i = 0; i < YPROF_COUNT(suffixes); i++) {
+        if (!starts_with(text, suffixes[i]))
+            continue;
+        const char *end = text + strlen(suffixes[i]);
+        while (end[0] == '.' && isdigit((unsigned char)end[1]))
+            end += 1 + strspn(end + 1, "0123456789");
+        if (*end == '\0' || *end == '.')
+            return (size_t)(end - text);
+    }
+    return 0;
+}
+
+/* The length of the unstable part that starts here, or 0. */
+static size_t unstable_length(const char *text)
+{
+    if (starts_with(text, " [clone ") && strchr(text, ']'))
+        return strcspn(text, "]") + 1;
+    if (starts_with(text, "::h") && strspn(text + 3, hex_digits) == RUST_HASH_DIGITS)
+        return 3 + RUST_HASH_DIGITS;
+    if (starts_with(text, "+0x") && text[3 + strspn(text + 3, hex_digits)] == '\0')
+        return strlen(text);
+    if (*text == '[') {
+        const size_t digits = strspn(text + 1, hex_digits);
+        return digits >= SHORTEST_CRATE_HASH && starts_with(text + 1 + digits, "]::") ? digits + 2
+                                                                                      : 0;
+    }
+    return *text == '.' ? clone_suffix_length(text) : 0;
+}
+
+static uint32_t intern_stable(yprof_names *names, const char *text)
+{
+    if (starts_with(text, "0x") && text[2 + strspn(text + 2, hex_digits)] == '\0')
+        return names_intern(names, "(unnamed)");
+    char *stable = yprof_copy(text);
+    size_t length = 0;
+    while (*text) {
+        const size_t skipped = length > 0 ? unstable_length(text) : 0;
+        if (skipped == 0)
+            stable[length++] = *text;
+        text += skipped ? skipped : 1;
+    }
+    const uint32_t id = names_string(names, stable, length);
+    free(stable);
+    return id;
+}
+
+uint32_t stable_string(stable_names *self, uint32_t string)
+{
+    if (string >= self->strings.count)
+        YPROF_RESIZE(&self->strings, self->from->strings.entries.count);
+    if (!self->strings.items[string])
+        self->strings.items[string] = intern_stable(self->to, names_text(self->from, string)) + 1;
+    return self->strings.items[string] - 1;
+}
+
+static uint32_t stable_location(stable_names *self, uint32_t function)
+{
+    if (function >= self->functions.count)
+        YPROF_RESIZE(&self->functions, self->from->strings.entries.count);
+    if (!self->functions.items[function]) {
+        const yprof_frame frame = {names_text(self->to, stable_string(self, function)), "", ""};
+        self->functions.items[function] = names_frame_location(self->to, &frame) + 1;
+    }
+    return self->functions.items[function] - 1;
+}
+
+uint32_t stable_stack(stable_names *self, uint32_t stack)
+{
+    if (stack >= self->stacks.count)
+        YPROF_RESIZE(&self->stacks, self->from->nodes.count);
+    for (; stack && !self->stacks.items[stack]; stack = self->from->nodes.items[stack].parent)
+        YPROF_PUSH(&self->path, stack);
+    uint32_t stable = self->stacks.items[stack];
+    while (self->path.count > 0) {
+        stack = self->path.items[--self->path.count];
+        const uint32_t place = self->from->nodes.items[stack].location;
+        size_t count = 0;
+        names_symbols(self->from, place, &count);
+        for (size_t depth = count; depth-- > 0;) {
+            const uint32_t function = names_symbols(self->from, place, &count)[depth].function;
+            stable = names_child(self->to, stable, stable_location(self, function));
+        }
+        self->stacks.items[stack] = stable;
+    }
+    return stable;
+}
+
+void stable_names_release(stable_names *self)
+{
+    YPROF_RELEASE(&self->strings);
+    YPROF_RELEASE(&self->functions);
+    YPROF_RELEASE(&self->stacks);
+    YPROF_RELEASE(&self->path);
+}

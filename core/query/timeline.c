@@ -1,0 +1,289 @@
+/* Live bytes over time: `peak` and `timeline`. */
+#include <yprof/support/units.h>
+
+#include "query/scan.h"
+#include "query/sweep.h"
+
+enum { MOST_POINTS = 10000000 };
+
+typedef struct peak_search {
+    sweep replay;
+    peak now, best;
+} peak_search;
+
+static bool search_batch(void *context, yprof_cursor *cursor, yprof_error *error)
+{
+    peak_search *self = context;
+    if (!sweep_batch(&self->replay, cursor, NULL, error))
+        return false;
+    peak now = self->now;
+    uint32_t row = A_DEATH;
+    YPROF_EACH (each, &self->replay.changes) {
+        now.bytes += each->bytes;
+        now.blocks += each->blocks;
+        if (now.bytes > self->best.bytes) {
+            self->best = now;
+            row = each->row;
+        }
+    }
+    self->now = now;
+    if (row == A_DEATH)
+        return true;
+    const yprof_cell *times = cursor_cells(cursor, HEAP_TIME, error);
+    if (times)
+        self->best.time = times[row];
+    return times != NULL;
+}
+
+static bool stored_peak(yprof_query *input, peak *found, yprof_error *error)
+{
+    static const aggregate count = {"count", AGGREGATE_COUNT, NO_COLUMN};
+    yprof_query *query = query_live_at_peak(input, error);
+    query = query_replace(query,
+                          query_group(query, &(grouping_request){.aggregates = &count, 1}, error));
+    const result *rows = query_result(query, 0, error);
+    if (rows)
+        *found = (peak){input->heap->peak_bytes, input->heap->peak_time, rows->columns[0][0]};
+    query_release(query);
+    return rows != NULL;
+}
+
+static bool has_sizes(const yprof_query *blocks)
+{
+    return !(blocks->heap->info.flags & YPROF_HEAP_NO_SIZES);
+}
+
+bool query_peak(yprof_query *input, peak *found, yprof_error *error)
+{
+    *found = (peak){YPROF_NIL, YPROF_NIL, YPROF_NIL};
+    if (!query_needs_blocks(input, "peak", true, error))
+        return false;
+    if (!has_sizes(input))
+        return true;
+    if (is_whole_heap(input))
+        return stored_peak(input, found, error);
+    peak_search search = {0};
+    const bool ok = query_scan(input, (reading){0}, search_batch, &search, error);
+    sweep_release(&search.replay);
+    *found = search.best;
+    return ok;
+}
+
+typedef struct timeline_details {
+    size_t steps;
+    size_t key;
+    size_t most;
+} timeline_details;
+
+/* A step shows the moment of its highest total: its start, or one of its births. */
+typedef struct timeline {
+    size_t steps, series;
+    int64_t *starts;
+    double steps_per_nanosecond;
+    bool on_curve; /* the steps start where those of the stored curve do */
+
+    size_t key;
+    yprof_map series_of; /* by key, + 1; all others are in the last series */
+    uint32_t *groups;
+    cell_array names;
+
+    sweep replay;
+    int64_t total;
+    int64_t *live;    /* by series */
+    int64_t *highest; /* by step: the highest total after a birth */
+    int64_t *shares;  /* by step and series: what made up that total */
+    int64_t *net;     /* by step and series: born less ended */
+} timeline;
+
+static void divide_time(timeline *self, size_t steps, int64_t duration)
+{
+    const uint64_t length = (uint64_t)YPROF_MAX(duration, 0) + 1;
+    self->steps = YPROF_MIN(steps, length);
+    self->steps_per_nanosecond = (double)self->steps / (double)length;
+    self->on_curve = length / self->steps >= 2 * (uint64_t)CURVE_STEP;
+    self->starts = new_cells(self->steps);
+    for (size_t i = 0; i < self->steps; i++) {
+        const int64_t start = (int64_t)((unsigned __int128)length * i / self->steps);
+        self->starts[i] = self->on_curve ? start - start % CURVE_STEP : start;
+    }
+}
+
+static inline size_t step_of(const timeline *self, int64_t time)
+{
+    const int64_t guess = (int64_t)((double)YPROF_MAX(time, 0) * self->steps_per_nanosecond);
+    size_t step = YPROF_MIN((size_t)guess, self->steps - 1);
+    while (step + 1 < self->steps && self->starts[step + 1] <= time)
+        step++;
+    while (step > 0 && self->starts[step] > time)
+        step--;
+    return step;
+}
+
+static bool assign_series(timeline *self, yprof_cursor *cursor, yprof_error *error)
+{
+    const yprof_cell *keys = NULL;
+    if (!cursor_gather(cursor, &self->key, 1, &keys, error))
+        return false;
+    for (size_t i = 0; keys && i < cursor->rows; i++) {
+        const uint64_t known = yprof_map_get(&self->series_of, (uint64_t)keys[i]);
+        self->groups[i] = (uint32_t)(known ? known : self->series) - 1;
+    }
+    return true;
+}
+
+static bool replay_batch(void *context, yprof_cursor *cursor, yprof_error *error)
+{
+    static const size_t columns[] = {HEAP_TIME, HEAP_ENDED};
+    const yprof_cell *times[YPROF_COUNT(columns)];
+    timeline *self = context;
+    if (!assign_series(self, cursor, error) ||
+        !sweep_batch(&self->replay, cursor, self->groups, error) ||
+        !cursor_gather(cursor, columns, YPROF_COUNT(columns), times, error))
+        return false;
+    YPROF_EACH (each, &self->replay.changes) {
+        self->total += each->bytes;
+        self->live[each->group] += each->bytes;
+        if (each->row == A_DEATH)
+            continue;
+        const size_t step = step_of(self, times[0][each->row]);
+        const int64_t ended = times[1][each->row];
+        self->net[step * self->series + each->group] += each->bytes;
+        if (ended != YPROF_NIL)
+            self->net[step_of(self, ended) * self->series + each->group] -= each->bytes;
+        if (self->total > self->highest[step]) {
+            self->highest[step] = self->total;
+            memcpy(&self->shares[step * self->series], self->live, self->series * sizeof(int64_t));
+        }
+    }
+    return true;
+}
+
+static bool follow_curve(void *context, yprof_cursor *cursor, yprof_error *error)
+{
+    static const size_t columns[] = {0, 1, 2}; /* time, highest, last */
+    const yprof_cell *cells[YPROF_COUNT(columns)];
+    timeline *self = context;
+    if (!cursor_gather(cursor, columns, YPROF_COUNT(columns), cells, error))
+        return false;
+    for (size_t i = 0; i < cursor->rows; i++) {
+        const size_t step = step_of(self, cells[0][i]);
+        self->shares[step] = self->highest[step] = YPROF_MAX(self->highest[step], cells[1][i]);
+        self->net[step] += cells[2][i] - self->total;
+        self->total = cells[2][i];
+    }
+    return true;
+}
+
+static yprof_cell name_series(dataset *data, const yprof_column *column, yprof_cell value)
+{
+    if (value == YPROF_NIL)
+        return names_intern(data->names, "(none)");
+    if (column->type == YPROF_STRING)
+        return value;
+    if (column->type == YPROF_BOOL)
+        return names_intern(data->names, value ? "true" : "false");
+    if (column->type == YPROF_STACK) {
+        sites_prepare(data);
+        return stack_site(data, (uint32_t)value)->function;
+    }
+    const yprof_label label = column->type == YPROF_FLOAT
+                                  ? yprof_label_float(yprof_cell_float(value), column->unit)
+                                  : yprof_label_int(value, column->unit);
+    return names_intern(data->names, label.text);
+}
+
+/* The values with the highest peaks of their own, and "other" if there are more. */
+static bool choose_series(timeline *self, yprof_query *input, size_t most, yprof_error *error)
+{
+    static const aggregate own_peak = {"", AGGREGATE_PEAK_BYTES, NO_COLUMN};
+    yprof_query *query =
+        query_group(input, &(grouping_request){&self->key, 1, &own_peak, 1}, error);
+    query = query_replace(query, query_top(query, most + 1, 1));
+    const result *rows = query_result(query, 0, error);
+    for (size_t i = 0; rows && i < YPROF_MIN(rows->rows, most); i++) {
+        const yprof_cell value = rows->columns[0][i];
+        *yprof_map_slot(&self->series_of, (uint64_t)value) = i + 1;
+        YPROF_PUSH(&self->names, name_series(input->data, column_of(input, self->key), value));
+    }
+    if (rows && (rows->rows > most || rows->rows == 0))
+        YPROF_PUSH(&self->names, names_intern(input->data->names, "other"));
+    self->series = self->names.count;
+    query_release(query);
+    return rows != NULL;
+}
+
+static bool measure(timeline *self, yprof_query *input, yprof_error *error)
+{
+    self->groups = YPROF_NEW(uint32_t, CHUNK_ROWS);
+    self->live = YPROF_NEW(int64_t, self->series);
+    self->highest = YPROF_NEW(int64_t, self->steps);
+    self->shares = YPROF_NEW(int64_t, self->steps * self->series);
+    self->net = YPROF_NEW(int64_t, self->steps * self->series);
+    if (self->key != NO_COLUMN || !self->on_curve || !is_whole_heap(input) || !input->heap->curve)
+        return query_scan(input, (reading){0}, replay_batch, self, error);
+    yprof_query *curve = scan_table(input->data, input->heap->curve);
+    const bool ok = query_scan(curve, (reading){0}, follow_curve, self, error);
+    query_release(curve);
+    return ok;
+}
+
+static void fill_rows(timeline *self, const yprof_query *query, result *rows)
+{
+    const size_t bytes = query->columns.count - 1;
+    rows->rows = self->steps * self->series;
+    for (size_t i = 0; i <= bytes; i++)
+        rows->columns[i] = new_cells(rows->rows);
+    memset(self->live, 0, self->series * sizeof(int64_t));
+    self->total = 0;
+    for (size_t step = 0, row = 0; step < self->steps; step++) {
+        const bool at_start = self->total >= self->highest[step];
+        for (size_t series = 0; series < self->series; series++, row++) {
+            const int64_t level = at_start ? self->live[series] : self->shares[row];
+            rows->columns[0][row] = self->starts[step];
+            if (self->key != NO_COLUMN)
+                rows->columns[1][row] = self->names.items[series];
+            rows->columns[bytes][row] = has_sizes(query->input) ? level : YPROF_NIL;
+            self->live[series] += self->net[row];
+            self->total += self->net[row];
+        }
+    }
+}
+
+static bool compute(const yprof_query *query, const bool *wanted, result *rows, yprof_error *error)
+{
+    (void)wanted;
+    const timeline_details *details = query->details;
+    timeline self = {.series = 1, .key = details->key};
+    divide_time(&self, details->steps, query->data->source->info.duration);
+    const bool ok =
+        (self.key == NO_COLUMN || choose_series(&self, query->input, details->most, error)) &&
+        measure(&self, query->input, error);
+    if (ok)
+        fill_rows(&self, query, rows);
+    sweep_release(&self.replay);
+    yprof_map_release(&self.series_of);
+    YPROF_RELEASE(&self.names);
+    void *arrays[] = {self.starts, self.groups, self.live, self.highest, self.shares, self.net};
+    for (size_t i = 0; i < YPROF_COUNT(arrays); i++)
+        free(arrays[i]);
+    return ok;
+}
+
+yprof_query *query_timeline(yprof_query *input, size_t steps, size_t key, size_t most,
+                            yprof_error *error)
+{
+    static const query_kind timeline_kind = {.compute = compute};
+    if (!query_needs_blocks(input, "timeline", true, error))
+        return NULL;
+    if (steps == 0 || steps > MOST_POINTS / (most + 1)) {
+        yprof_fail(error, "a timeline has from 1 to %d points in all", MOST_POINTS);
+        return NULL;
+    }
+    yprof_query *query = query_from(&timeline_kind, input, sizeof(timeline_details));
+    *(timeline_details *)query->details = (timeline_details){steps, key, most};
+    query_add_plain(query, "time", YPROF_INT, YPROF_UNIT_TIME);
+    if (key != NO_COLUMN)
+        query_add_plain(query, "name", YPROF_STRING, YPROF_UNIT_NONE);
+    query_add(query, (query_column){{"bytes", YPROF_INT, YPROF_UNIT_BYTES, YPROF_AMOUNT}}, true);
+    return query;
+}
