@@ -109,7 +109,7 @@ static void drain(program *self)
     if (last)
         stop_recording(self, ended);
     self->setup.drained(self->setup.context);
-    if (!self->tree)
+    if (!self->tree || self->stopping)
         return;
     self->memory.shared->host_busy = false;
     if (tree_behind(self->tree))
@@ -254,7 +254,7 @@ void program_stop(program *self, bool wait)
     self->stopping = true;
     self->abandoning |= !wait;
     if (self->running)
-        uv_async_send(&self->wake);
+        uv_timer_start(&self->timer, on_timer, 0, 0);
 }
 
 const program_outcome *program_result(const program *self)

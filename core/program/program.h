@@ -49,7 +49,8 @@ bool program_check(const char *command, int *status, yprof_error *error);
 bool program_start(program *self, char *const *arguments, int *status, yprof_error *error);
 
 /* Takes the last events and lets the tree run on unrecorded. With `wait`, `done` comes only when
- * the first process has ended. Safe from any callback, and more than once. */
+ * the first process has ended. Safe from any callback, and more than once. The recorder is left
+ * alone by the time a timer fires that was started after this call. */
 void program_stop(program *self, bool wait);
 
 const program_outcome *program_result(const program *self);
