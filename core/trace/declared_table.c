@@ -72,7 +72,7 @@ static bool check_table(const recorder *self, const char *name, bool is_new, ypr
 static size_t declare_column(recorder *self, declared_table *table, yprof_column column)
 {
     const size_t place = place_of(table, column.name);
-    if (place == table->columns.count) {
+    if (place >= table->columns.count) {
         const uint32_t name = names_intern(self->names, column.name);
         column.name = names_text(self->names, name);
         YPROF_PUSH(&table->columns, column);

@@ -31,8 +31,8 @@ recorder *recorder_open(store target, const char *command, int64_t started)
     self->root = (root_cells){.command = names_intern(self->names, command), .started = started};
     for (size_t id = 0; id < FIXED_STREAMS; id++)
         recorder_add_stream(self, widths[id]);
-    /* The store opens from the first moment on. */
-    recorder_commit(self, 0, false);
+    /* The store opens from the moment that the program starts. */
+    recorder_commit(self, 0, true);
     return self;
 }
 

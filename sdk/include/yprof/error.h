@@ -39,4 +39,15 @@ YPROF_PRINTF(2) static inline bool yprof_blame(yprof_error *error, const char *f
     return yprof_fail(error, "%s: %s", context.text, cause.text);
 }
 
+/* The static analyser does not look inside variadic functions. */
+#ifdef __clang_analyzer__
+static inline bool yprof_false(bool ignored)
+{
+    (void)ignored;
+    return false;
+}
+#define yprof_fail(...) yprof_false(yprof_fail(__VA_ARGS__))
+#define yprof_blame(...) yprof_false(yprof_blame(__VA_ARGS__))
+#endif
+
 #endif

@@ -110,8 +110,8 @@ typedef struct yprof_store {
     /* Loop thread, before the program starts. Not called when a store is only read. */
     bool (*create)(void *self, yprof_error *error);
 
-    /* One writer thread. `put` replaces a chunk of the same key. A commit is atomic, and a failure
-     * of either call drops all since the last commit. */
+    /* One writer thread. `put` replaces a chunk of the same key, which is always the last of its
+     * stream. A commit is atomic, and a failure of either call drops all since the last commit. */
     bool (*put)(void *self, const yprof_chunk *chunk, yprof_error *error);
     bool (*commit)(void *self, yprof_error *error);
     /* About how many more bytes fit. Recording stops cleanly before they run out. */
