@@ -1,0 +1,1 @@
+yprof_add_plugin(proc proc.c)

@@ -1,0 +1,137 @@
+/* Samples each process's resident memory from /proc. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+#include <yprof/plugin.h>
+#include <yprof/support/array.h>
+
+enum { SHORTEST_INTERVAL = 1000000 };
+
+/* All of it, and the part that no file backs, where heaps lie. */
+enum { RESIDENT, ANONYMOUS, COUNTERS };
+
+typedef struct watched {
+    uint32_t image;
+    uint32_t thread;
+    int64_t pid;
+    int64_t last[COUNTERS];
+} watched;
+
+typedef struct proc_source {
+    int64_t interval;
+    const yprof_host *host;
+    yprof_table *counters;
+    uint32_t names[COUNTERS];
+    YPROF_ARRAY(watched) images;
+} proc_source;
+
+/* False once the process has let go of its memory. */
+static bool read_counters(int64_t pid, int64_t bytes[COUNTERS])
+{
+    char text[160];
+    snprintf(text, sizeof text, "/proc/%" PRId64 "/statm", pid);
+    const int fd = open(text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    const ssize_t length = read(fd, text, sizeof text - 1);
+    close(fd);
+    text[YPROF_MAX(length, 0)] = '\0';
+    char *rest = text + strcspn(text, " "); /* past the virtual size */
+    const int64_t resident = strtoll(rest, &rest, 10);
+    const int64_t shared = strtoll(rest, NULL, 10);
+    bytes[RESIDENT] = resident * getpagesize();
+    bytes[ANONYMOUS] = (resident - shared) * getpagesize();
+    return resident > 0;
+}
+
+static void sample(const proc_source *self, watched *image)
+{
+    int64_t bytes[COUNTERS];
+    if (!read_counters(image->pid, bytes))
+        return;
+    const int64_t time = self->host->now(self->host);
+    for (int counter = 0; counter < COUNTERS; counter++) {
+        const yprof_cell row[] = {self->names[counter], time, bytes[counter], image->thread};
+        if (bytes[counter] != image->last[counter])
+            self->host->append(self->counters, row, 1);
+        image->last[counter] = bytes[counter];
+    }
+}
+
+static bool sample_all(void *state, yprof_error *error)
+{
+    (void)error;
+    proc_source *self = state;
+    YPROF_EACH (image, &self->images)
+        sample(self, image);
+    return true;
+}
+
+static bool proc_open(void *state, const yprof_host *host, yprof_error *error)
+{
+    proc_source *self = state;
+    self->host = host;
+    return self->interval >= SHORTEST_INTERVAL ||
+           yprof_fail(error, "interval must be at least 1ms");
+}
+
+static bool proc_start(void *state, yprof_error *error)
+{
+    static const char *const names[COUNTERS] = {"resident", "anonymous"};
+    static const yprof_column columns[] = {{"name", YPROF_STRING},
+                                           {"time", YPROF_INT, YPROF_UNIT_TIME},
+                                           {"value", YPROF_INT, YPROF_UNIT_BYTES},
+                                           {"thread", YPROF_THREAD}};
+    proc_source *self = state;
+    const yprof_host *host = self->host;
+    for (int counter = 0; counter < COUNTERS; counter++)
+        self->names[counter] = host->string(host, names[counter], strlen(names[counter]));
+    host->every(host, self->interval, sample_all);
+    self->counters = host->table(host, "counters", columns, YPROF_COUNT(columns), error);
+    return self->counters;
+}
+
+static bool proc_image_began(void *state, const yprof_image *image, yprof_error *error)
+{
+    (void)error;
+    proc_source *self = state;
+    YPROF_PUSH(&self->images, {image->id, image->thread, image->pid});
+    sample(self, &YPROF_LAST(&self->images));
+    return true;
+}
+
+static bool proc_image_ended(void *state, const yprof_image *image, yprof_error *error)
+{
+    (void)error;
+    proc_source *self = state;
+    YPROF_EACH (each, &self->images)
+        if (each->image == image->id)
+            *each = self->images.items[--self->images.count];
+    return true;
+}
+
+static void proc_close(void *state)
+{
+    YPROF_RELEASE(&((proc_source *)state)->images);
+}
+
+static const yprof_option options[] = {
+    {"interval", YPROF_OPT_TIME, "10ms", offsetof(proc_source, interval),
+     "the time between samples; only changes are stored"},
+    {0},
+};
+
+YPROF_EXPORT const yprof_plugin yprof_entry = {
+    .abi = YPROF_ABI,
+    .size = sizeof(yprof_plugin),
+    .name = "proc",
+    .summary = "Resident memory of each process over time",
+    .state_size = sizeof(proc_source),
+    .options = options,
+    .open = proc_open,
+    .close = proc_close,
+    .source = &(const yprof_source){.size = sizeof(yprof_source),
+                                    .start = proc_start,
+                                    .image_began = proc_image_began,
+                                    .image_ended = proc_image_ended},
+};
