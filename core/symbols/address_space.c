@@ -1,6 +1,5 @@
 #include "symbols/address_space.h"
 
-#include "symbols/elf_file.h"
 #include "symbols/modules.h"
 
 #include <inttypes.h>
@@ -88,7 +87,6 @@ static void replace_overlapped(address_space *space, mapping added)
 static void find_file(const struct mapped_code *space, module *code, const module_note *note,
                       const char *path)
 {
-    resolver *symbols = space->resolver;
     char *places[] = {
         yprof_copy(path),
         yprof_format("/proc/%" PRId64 "/root/%s", space->pid, path),
@@ -97,8 +95,7 @@ static void find_file(const struct mapped_code *space, module *code, const modul
                      note->first_segment_end),
     };
     for (size_t i = 0; i < YPROF_COUNT(places); i++) {
-        if (module_lacks_file(code))
-            module_offer_file(symbols, code, elf_file_descriptor(places[i]));
+        module_offer_file(space->resolver, code, places[i]);
         free(places[i]);
     }
 }

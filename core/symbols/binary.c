@@ -36,10 +36,12 @@ void binary_free(binary *self)
     free(self);
 }
 
-void binary_load(binary *self, int descriptor)
+void binary_load(binary *self, elf_file *file)
 {
     binary_unload(self);
-    self->own = elf_file_read(descriptor, self->path, self->identity, true);
+    self->own = *file;
+    *file = (elf_file){0};
+    elf_file_settle(&self->own, true);
 }
 
 void binary_add_exports(binary *self, const void *bytes, size_t size)

@@ -2,8 +2,8 @@
 #ifndef CORE_SYMBOLS_BINARY_H
 #define CORE_SYMBOLS_BINARY_H
 
+#include "symbols/elf_file.h"
 #include "trace/names.h"
-#include "unwind/note.h"
 
 typedef struct binary binary;
 typedef YPROF_ARRAY(yprof_frame) frame_list;
@@ -12,8 +12,8 @@ typedef YPROF_ARRAY(yprof_frame) frame_list;
 binary *binary_new(const module_identity *identity, const char *path, bool wants_debug_info);
 void binary_free(binary *self);
 
-/* Reads the module's own file. The descriptor stays the caller's. */
-void binary_load(binary *self, int descriptor);
+/* Takes the module's own file, as elf_file_open gave it. */
+void binary_load(binary *self, elf_file *file);
 /* As symbol_table_add_exports; they are used only if there is no file. */
 void binary_add_exports(binary *self, const void *bytes, size_t size);
 /* Frees what was read; it may be loaded again. */

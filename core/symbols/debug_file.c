@@ -15,24 +15,22 @@ typedef struct search {
     elf_file found;
 } search;
 
-static bool has_checksum(int descriptor, GElf_Word expected)
+static bool has_checksum(Elf *elf, GElf_Word expected)
 {
-    unsigned char block[1 << 16];
-    uLong sum = 0;
-    for (ssize_t size = 0; (size = read(descriptor, block, sizeof block)) > 0;)
-        sum = crc32(sum, block, (uInt)size);
-    return sum == expected;
+    size_t size = 0;
+    const char *bytes = elf_rawfile(elf, &size);
+    return crc32_z(0, (const Bytef *)bytes, size) == expected;
 }
 
 /* Frees the path. */
 static void try_file(search *self, char *path)
 {
-    const int descriptor = self->found.elf ? -1 : elf_file_descriptor(path);
-    if (descriptor >= 0) {
+    if (!self->found.elf) {
         const module_identity *identity = self->identity->build_id_size ? self->identity : NULL;
-        if (identity || has_checksum(descriptor, self->checksum))
-            self->found = elf_file_read(descriptor, path, identity, self->with_dwarf);
-        close(descriptor);
+        self->found = elf_file_open(path, identity);
+        if (self->found.elf && !identity && !has_checksum(self->found.elf, self->checksum))
+            elf_file_close(&self->found);
+        elf_file_settle(&self->found, self->with_dwarf);
     }
     free(path);
 }

@@ -14,8 +14,8 @@ void module_release(resolver *self, module *code);
 
 /* Whether the module has no file yet, nor is one being read. */
 bool module_lacks_file(const module *code);
-/* Takes the descriptor. False unless it is open and the module's very file. */
-bool module_offer_file(resolver *self, module *code, int descriptor);
+/* Takes the file at this path if the module lacks one and it is the right one. */
+void module_offer_file(resolver *self, module *code, const char *path);
 /* The functions of an exports_note, which name a module that has no file. */
 void module_offer_exports(resolver *self, module *code, const void *functions, size_t size);
 

@@ -1,8 +1,5 @@
-#include "symbols/elf_file.h"
 #include "symbols/modules.h"
 #include "symbols/worker.h"
-
-#include <unistd.h>
 
 /* Files that no running image maps stay loaded for the next one, such as a build's compiler. */
 enum { MOST_IDLE_MODULES = 64 };
@@ -117,16 +114,15 @@ bool module_lacks_file(const module *code)
     return !code->has_file;
 }
 
-bool module_offer_file(resolver *self, module *code, int descriptor)
+void module_offer_file(resolver *self, module *code, const char *path)
 {
-    if (descriptor < 0)
-        return false;
-    code->has_file = elf_file_is(descriptor, code->identity);
-    if (code->has_file)
-        worker_add(self->worker, (job){JOB_LOAD, code->names, .descriptor = descriptor});
-    else
-        close(descriptor);
-    return code->has_file;
+    const elf_file file = code->has_file ? (elf_file){0} : elf_file_open(path, code->identity);
+    if (!file.elf)
+        return;
+    code->has_file = true;
+    elf_file *copy = YPROF_NEW(elf_file, 1);
+    *copy = file;
+    worker_add(self->worker, (job){JOB_LOAD, code->names, .file = copy});
 }
 
 void module_offer_exports(resolver *self, module *code, const void *functions, size_t size)

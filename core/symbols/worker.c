@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 /* Each waiting JOB_LOAD holds a descriptor. */
-enum { MOST_WAITING_FILES = 256 };
+enum { MOST_WAITING_FILES = 128 };
 
 typedef YPROF_ARRAY(job) job_list;
 
@@ -34,17 +34,19 @@ struct worker {
 
 static void drop(const job *next)
 {
-    if (next->kind == JOB_LOAD)
-        close(next->descriptor);
-    else if (next->kind == JOB_EXPORTS)
+    if (next->kind == JOB_LOAD) {
+        elf_file_close(next->file);
+        free(next->file);
+    } else if (next->kind == JOB_EXPORTS) {
         free(next->exports.bytes);
+    }
 }
 
 static void run(worker *self, const job *next, frame_list *frames)
 {
     switch (next->kind) {
     case JOB_LOAD:
-        binary_load(next->target, next->descriptor);
+        binary_load(next->target, next->file);
         break;
     case JOB_EXPORTS:
         binary_add_exports(next->target, next->exports.bytes, next->exports.size);

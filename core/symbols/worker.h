@@ -12,7 +12,7 @@ typedef struct job {
     job_kind kind;
     binary *target;
     union {
-        int descriptor; /* the worker closes it */
+        elf_file *file; /* the worker closes and frees it */
         struct {
             void *bytes; /* the worker frees them */
             size_t size;

@@ -119,9 +119,10 @@ static unwind_mode chosen_unwinder(void)
     return name && strcmp(name, "check") == 0 ? UNWIND_CHECK : UNWIND_FAST;
 }
 
-static void send_code_note(const void *note, size_t size)
+static void send_code_note(const void *note, size_t size, bool wait)
 {
-    writer_notice(this_thread.writer, RECORD_CODE, 0, note, size, NULL);
+    if (writer_notice(this_thread.writer, RECORD_CODE, 0, note, size, NULL) && wait)
+        writer_wait_for_host(this_thread.writer);
 }
 
 static void join(process_image *image)

@@ -117,6 +117,22 @@ bool writer_make_room(writer *self, uint32_t words)
     return made;
 }
 
+void writer_wait_for_host(writer *self)
+{
+    enum { MOST_WAIT = 200000000 };
+    /* Short, since the bell is lost on a host that is just going to sleep. */
+    static const struct timespec patience = {.tv_nsec = 1000000};
+    shared_ring *ring = self->ring;
+    const uint64_t deadline = monotonic_now() + MOST_WAIT;
+    for (uint32_t tail = ring->tail;
+         tail != self->head && image_still_recorded(self->image) && monotonic_now() < deadline;
+         tail = ring->tail) {
+        ring->writer_waits = true;
+        futex_wake(&session->bell);
+        futex_wait(&ring->tail, tail, &patience);
+    }
+}
+
 bool writer_notice(writer *self, record_kind kind, uint64_t number, const void *data, size_t size,
                    const void *caller)
 {

@@ -84,7 +84,10 @@ static inline unwind_delta writer_capture(writer *self, const void *caller)
 bool writer_notice(writer *self, record_kind kind, uint64_t number, const void *data, size_t size,
                    const void *caller);
 
-/* The same, from outside the runtime. */
+/* Returns once the host has read all that this thread has written, or after a fifth of a second. */
+void writer_wait_for_host(writer *self);
+
+/* As writer_notice, from outside the runtime. */
 bool send_notice(record_kind kind, uint64_t number, const void *data, size_t size,
                  const void *caller);
 

@@ -167,7 +167,7 @@ static void send_exports(const struct link_map *map, size_t most_notes, note_buf
         if (size > sizeof buffer->bytes - sizeof(exports_note))
             continue;
         if (used + size > sizeof buffer->bytes) {
-            send(buffer, used);
+            send(buffer, used, false);
             used = sizeof(exports_note);
             if (--most_notes == 0)
                 return;
@@ -176,10 +176,11 @@ static void send_exports(const struct link_map *map, size_t most_notes, note_buf
         used += size;
     }
     if (used > sizeof(exports_note))
-        send(buffer, used);
+        send(buffer, used, false);
 }
 
-void describe_module(const struct dl_find_object *found, note_buffer *buffer, unwind_note_fn *send)
+void describe_module(const struct dl_find_object *found, bool inherited, note_buffer *buffer,
+                     unwind_note_fn *send)
 {
     const struct link_map *map = found->dlfo_link_map;
     module_note *note = &buffer->module;
@@ -191,7 +192,9 @@ void describe_module(const struct dl_find_object *found, note_buffer *buffer, un
     note->identity.is_program = map->l_name[0] == '\0';
     read_segments(find_segments(found, note->identity.is_program), note);
     const bool exists = find_file(map->l_name, buffer);
-    send(buffer, sizeof *note + strlen(buffer->path) + 1);
-    if (!exists || !is_system_path(buffer->path))
+    /* A program can remove or rewrite its own files, and end, before the host next looks. */
+    const bool at_risk = !inherited && (!exists || !is_system_path(buffer->path));
+    send(buffer, sizeof *note + strlen(buffer->path) + 1, at_risk);
+    if (at_risk)
         send_exports(map, exists ? EXPORT_NOTES_FOR_A_LIVE_FILE : SIZE_MAX, buffer, send);
 }

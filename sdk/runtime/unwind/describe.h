@@ -24,7 +24,9 @@ static inline void *pointer_to(uintptr_t address)
     return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* The module must stay loaded meanwhile. */
-void describe_module(const struct dl_find_object *found, note_buffer *buffer, unwind_note_fn *send);
+/* The module must stay loaded meanwhile. It is `inherited` if a process that this one was forked
+ * from has described it. */
+void describe_module(const struct dl_find_object *found, bool inherited, note_buffer *buffer,
+                     unwind_note_fn *send);
 
 #endif

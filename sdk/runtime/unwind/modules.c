@@ -11,6 +11,7 @@ enum { VACANT = 0, CLAIMED = 1 };
 typedef struct known_module {
     _Atomic uintptr_t start; /* or VACANT or CLAIMED */
     _Atomic uintptr_t end;
+    _Atomic uint32_t described_in; /* the value of `image` then */
 } known_module;
 
 _Atomic uint32_t module_unloads;
@@ -18,6 +19,7 @@ address_range loader_code;
 
 static known_module known[MOST_MODULES];
 static _Atomic size_t known_count;
+static uint32_t image; /* counts forks */
 static unwind_note_fn *send_note;
 
 static void void_caches(void)
@@ -38,9 +40,7 @@ address_range modules_range(uintptr_t address)
 void modules_start(unwind_note_fn *send)
 {
     send_note = send;
-    for (size_t i = 0; i < known_count; i++)
-        known[i].start = VACANT;
-    known_count = 0;
+    image++;
     loader_code = modules_range(_r_debug.r_ldbase);
     void_caches();
 }
@@ -60,12 +60,12 @@ void modules_notice_unloads(void)
     }
 }
 
-static bool is_known(uintptr_t start, uintptr_t end)
+static known_module *find_known(uintptr_t start, uintptr_t end)
 {
-    for (const known_module *module = known; module < known + known_count; module++)
+    for (known_module *module = known; module < known + known_count; module++)
         if (module->start == start && module->end == end)
-            return true;
-    return false;
+            return module;
+    return NULL;
 }
 
 static void remember(uintptr_t start, uintptr_t end)
@@ -76,6 +76,7 @@ static void remember(uintptr_t start, uintptr_t end)
             !atomic_compare_exchange_strong(&known[i].start, &vacant, CLAIMED))
             continue;
         known[i].end = end;
+        known[i].described_in = image;
         known[i].start = start;
         size_t count = known_count;
         while (count <= i && !atomic_compare_exchange_weak(&known_count, &count, i + 1)) {
@@ -91,10 +92,14 @@ bool modules_find(uintptr_t address, struct dl_find_object *found, note_buffer *
         return false;
     const uintptr_t start = (uintptr_t)found->dlfo_map_start;
     const uintptr_t end = (uintptr_t)found->dlfo_map_end;
-    if (!is_known(start, end)) {
+    known_module *module = find_known(start, end);
+    if (!module) {
         modules_notice_unloads();
-        describe_module(found, buffer, send_note);
+        describe_module(found, false, buffer, send_note);
         remember(start, end);
+    } else if (module->described_in != image) {
+        describe_module(found, true, buffer, send_note);
+        module->described_in = image;
     }
     return true;
 }

@@ -28,8 +28,9 @@ typedef enum unwind_mode {
 } unwind_mode;
 
 /* Sends the host a note about mapped code, for address_space_note. It is called inside
- * unwind_capture, and the note is published before any thread uses a frame that needs it. */
-typedef void unwind_note_fn(const void *note, size_t size);
+ * unwind_capture, and the note is published before any thread uses a frame that needs it. With
+ * `wait` it returns once the host has taken the note, or has had ample time to. */
+typedef void unwind_note_fn(const void *note, size_t size, bool wait);
 
 /* Once in each image, also after fork, when the host knows no module yet. */
 void unwind_start(unwind_mode mode, unwind_note_fn *note);
