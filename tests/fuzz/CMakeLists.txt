@@ -1,0 +1,16 @@
+# yprof_add_fuzzer(NAME SOURCE...): with YPROF_FUZZ, the libFuzzer program tests/bin/fuzz_NAME.
+# Otherwise it is only compiled, so that it keeps up with the code.
+function(yprof_add_fuzzer name)
+  if(YPROF_FUZZ)
+    add_executable(fuzz_${name} ${ARGN})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    set_target_properties(fuzz_${name} PROPERTIES
+      RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+  else()
+    add_library(fuzz_${name} OBJECT ${ARGN})
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE test_support)
+  yprof_host_code(fuzz_${name})
+endfunction()
+
+yprof_add_fuzzer(chunk chunk.c)
