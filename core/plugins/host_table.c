@@ -1,0 +1,279 @@
+#include "plugins/host_table.h"
+
+#include "plugins/places.h"
+#include "plugins/watches.h"
+
+typedef struct listener {
+    instance *owner;
+    yprof_record_fn *callback;
+} listener;
+
+/* A query's cursor, with the stream that its rows are written to. */
+typedef struct reader {
+    yprof_cursor *rows;
+    FILE *stream;
+} reader;
+
+static instance *owner_of(const yprof_host *host)
+{
+    return (instance *)host;
+}
+
+/* Most host functions have no way to fail, and a call at the wrong time is the plugin's bug. */
+static void *needed(const yprof_host *host, void *service, const char *when)
+{
+    if (!service) {
+        say("%s: called a host function that works only %s", owner_of(host)->label, when);
+        exit(2);
+    }
+    return service;
+}
+
+static recorder *recorder_of(const yprof_host *host)
+{
+    return needed(host, owner_of(host)->services->recorder, "from `start` to `stop`");
+}
+
+static program *program_of(const yprof_host *host)
+{
+    return needed(host, owner_of(host)->services->program, "in `start`, with a program to run");
+}
+
+static dataset *data_of(const yprof_host *host)
+{
+    return needed(host, owner_of(host)->data, "in `render` or an exporter's `write`");
+}
+
+static instance *on_loop(const yprof_host *host)
+{
+    needed(host, owner_of(host)->services->loop, "in sources and batch sinks");
+    return owner_of(host);
+}
+
+/* ---- Any plugin ---- */
+
+static void host_warn(const yprof_host *host, const char *text)
+{
+    say("%s: %s", owner_of(host)->plugin.entry.name, text);
+}
+
+static const char *host_beside(const yprof_host *host, const char *name)
+{
+    instance *self = owner_of(host);
+    char *folder = folder_of(self->plugin.path);
+    YPROF_PUSH(&self->texts, yprof_format("%s/%s", folder, name));
+    free(folder);
+    return YPROF_LAST(&self->texts);
+}
+
+/* ---- The loop ---- */
+
+static int64_t host_from_monotonic(const yprof_host *host, int64_t nanoseconds)
+{
+    return nanoseconds - owner_of(host)->services->origin;
+}
+
+static int64_t host_now(const yprof_host *host)
+{
+    return host_from_monotonic(host, (int64_t)uv_hrtime());
+}
+
+static yprof_watch *host_every(const yprof_host *host, int64_t interval, yprof_timer_fn *callback)
+{
+    return watch_timer(on_loop(host), interval, callback);
+}
+
+static yprof_watch *host_watch(const yprof_host *host, int fd, int events, yprof_ready_fn *callback,
+                               yprof_error *error)
+{
+    return watch_descriptor(on_loop(host), fd, events, callback, error);
+}
+
+static void host_cancel(const yprof_host *host, yprof_watch *watch)
+{
+    watch_cancel(owner_of(host), watch);
+}
+
+static void host_totals(const yprof_host *host, yprof_totals_fn *visit, void *context)
+{
+    recorder_totals(recorder_of(host), visit, context);
+}
+
+static void host_await_names(const yprof_host *host)
+{
+    resolver *symbols = owner_of(host)->services->resolver;
+    if (symbols)
+        resolver_collect(symbols, true);
+}
+
+/* ---- The program ---- */
+
+static void host_preload(const yprof_host *host, const char *library)
+{
+    program_preload(program_of(host), library);
+}
+
+static const char *host_getenv(const yprof_host *host, const char *name)
+{
+    return program_getenv(program_of(host), name);
+}
+
+static void host_setenv(const yprof_host *host, const char *name, const char *value)
+{
+    program_setenv(program_of(host), name, value);
+}
+
+static void host_share(const yprof_host *host, const char *key, const char *value)
+{
+    program_share(program_of(host), key, value);
+}
+
+static void deliver(void *context, const yprof_record *record)
+{
+    const listener *to = context;
+    INSTANCE_NOTIFY(to->owner, to->callback, record);
+}
+
+static void host_listen(const yprof_host *host, const char *channel, yprof_record_fn *callback)
+{
+    listener *added = YPROF_NEW(listener, 1);
+    *added = (listener){owner_of(host), callback};
+    YPROF_PUSH(&added->owner->listeners, added);
+    program_listen(program_of(host), channel, deliver, added);
+}
+
+/* ---- Writing ---- */
+
+static yprof_table *host_declare(const yprof_host *host, const char *name,
+                                 const yprof_column *columns, size_t count, yprof_error *error)
+{
+    return recorder_table(recorder_of(host), name, columns, count, error);
+}
+
+static uint32_t host_string(const yprof_host *host, const char *text, size_t length)
+{
+    return names_string(recorder_names(recorder_of(host)), text, length);
+}
+
+static uint32_t host_stack(const yprof_host *host, uint32_t caller, const yprof_frame *frame)
+{
+    yprof_names *names = recorder_names(recorder_of(host));
+    return names_child(names, caller < names->nodes.count ? caller : 0,
+                       names_frame_location(names, frame));
+}
+
+static yprof_heap *host_heap(const yprof_host *host, const yprof_heap_info *info)
+{
+    return recorder_heap(recorder_of(host), info);
+}
+
+static uint32_t host_begin_process(const yprof_host *host, const char *command, int64_t time)
+{
+    recorder *to = recorder_of(host);
+    return recorder_add_thread(to, recorder_begin_image(to, YPROF_NIL, YPROF_NIL, command, time),
+                               YPROF_NIL);
+}
+
+static void host_end_process(const yprof_host *host, uint32_t thread, int64_t time, bool exited)
+{
+    recorder *to = recorder_of(host);
+    recorder_end_image(to, recorder_thread_image(to, thread), time,
+                       exited ? IMAGE_EXITED : IMAGE_RUNNING, YPROF_NIL);
+}
+
+static void host_incomplete(const yprof_host *host, const char *reason, int64_t lost_events)
+{
+    recorder_incomplete(recorder_of(host), reason, lost_events);
+}
+
+/* ---- Reading ---- */
+
+static const yprof_trace_info *host_info(const yprof_host *host)
+{
+    return &dataset_trace(data_of(host))->info;
+}
+
+static const yprof_query *host_select(const yprof_host *host, const yprof_selection *selection,
+                                      yprof_error *error)
+{
+    if (selection->size <= offsetof(yprof_selection, table)) {
+        yprof_fail(error, "its yprof_selection does not set `size`");
+        return NULL;
+    }
+    yprof_selection whole = {0};
+    memcpy(&whole, selection, YPROF_MIN(selection->size, sizeof whole));
+    whole.size = sizeof whole;
+    yprof_query *query = query_select(data_of(host), &whole, error);
+    if (query)
+        YPROF_PUSH(&owner_of(host)->queries, query);
+    return query;
+}
+
+static yprof_cursor *host_read(const yprof_host *host, const yprof_query *query, yprof_error *error)
+{
+    yprof_cursor *rows = cursor_open(query, error);
+    if (!rows)
+        return NULL;
+    reader *opened = YPROF_NEW(reader, 1);
+    *opened = (reader){rows, owner_of(host)->stream};
+    YPROF_PUSH(&owner_of(host)->cursors, (yprof_cursor *)opened);
+    return (yprof_cursor *)opened;
+}
+
+static const yprof_batch *host_next(yprof_cursor *cursor, yprof_error *error)
+{
+    const reader *from = (reader *)cursor;
+    if (ferror(from->stream)) {
+        yprof_fail(error, "the output has failed");
+        return NULL;
+    }
+    return cursor_next(from->rows, error);
+}
+
+static void host_close(const yprof_host *host, yprof_cursor *cursor)
+{
+    instance *self = owner_of(host);
+    YPROF_EACH (each, &self->cursors) {
+        if (*each == cursor) {
+            *each = self->cursors.items[--self->cursors.count];
+            cursor_close(((reader *)cursor)->rows);
+            free(cursor);
+            return;
+        }
+    }
+}
+
+const yprof_host host_table = {
+    .size = sizeof(yprof_host),
+    .warn = host_warn,
+    .beside = host_beside,
+    .text = names_text,
+    .node = names_node,
+    .frames = names_frames,
+    .now = host_now,
+    .from_monotonic = host_from_monotonic,
+    .every = host_every,
+    .watch = host_watch,
+    .cancel = host_cancel,
+    .totals = host_totals,
+    .await_names = host_await_names,
+    .preload = host_preload,
+    .getenv = host_getenv,
+    .setenv = host_setenv,
+    .share = host_share,
+    .listen = host_listen,
+    .table = host_declare,
+    .append = table_append,
+    .string = host_string,
+    .stack = host_stack,
+    .heap = host_heap,
+    .heap_events = heap_apply,
+    .begin_process = host_begin_process,
+    .end_process = host_end_process,
+    .incomplete = host_incomplete,
+    .info = host_info,
+    .select = host_select,
+    .read = host_read,
+    .next = host_next,
+    .close = host_close,
+};
