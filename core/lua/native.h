@@ -1,0 +1,19 @@
+/* The module yprof.native: the primitives that scripts/yprof is built on. */
+#ifndef CORE_LUA_NATIVE_H
+#define CORE_LUA_NATIVE_H
+
+#include <lua.h>
+
+#include "plugins/say.h"
+
+/* How yp.open reads. NULL members mean the default store, and no more wrappers. */
+typedef struct opening {
+    const char *store;
+    const text_list *wrappers;
+} opening;
+
+/* Also has `require` find the installed modules first, and nothing relative to the working
+ * directory. `how` outlives the state. */
+void native_install(lua_State *L, const opening *how);
+
+#endif

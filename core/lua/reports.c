@@ -1,0 +1,94 @@
+#include "lua/reports.h"
+
+#include <lauxlib.h>
+
+#include "lua/calls.h"
+#include "lua/query_binding.h"
+
+enum { TRACE_SLOT = 1 };
+
+static const yprof_query *query_field(lua_State *L, const char *key)
+{
+    lua_getfield(L, -1, key);
+    const yprof_query *query = binding_to_query(L, lua_gettop(L));
+    lua_pop(L, 1);
+    return query;
+}
+
+static yprof_section_kind kind_named(const char *name)
+{
+    static const char *const names[] = {
+        [YPROF_SECTION_TEXT] = "text",     [YPROF_SECTION_VALUE] = "value",
+        [YPROF_SECTION_TABLE] = "table",   [YPROF_SECTION_HISTOGRAM] = "histogram",
+        [YPROF_SECTION_SERIES] = "series", [YPROF_SECTION_FLAME] = "flame",
+        [YPROF_SECTION_CHECK] = "check",
+    };
+    size_t kind = YPROF_COUNT(names) - 1;
+    while (kind > 0 && strcmp(names[kind], name) != 0)
+        kind--;
+    return (yprof_section_kind)kind;
+}
+
+static const yprof_section *read_section(lua_State *L)
+{
+    yprof_section *section = YPROF_NEW(yprof_section, 1);
+    *section = (yprof_section){
+        .kind = kind_named(text_field(L, "kind")),
+        .key = text_field(L, "key"),
+        .title = text_field(L, "title"),
+        .text = text_field(L, "text"),
+        .ok = flag_field(L, "ok"),
+        .detail = flag_field(L, "detail"),
+        .group = text_field(L, "group"),
+        .style = text_field(L, "style"),
+        .rows = query_field(L, "rows"),
+        .inverted = query_field(L, "inverted"),
+    };
+    return section;
+}
+
+static const yprof_report *read_report(lua_State *L)
+{
+    YPROF_ARRAY(const yprof_section *) sections = {0};
+    for (int i = 1; push_item(L, "sections", i); i++, lua_pop(L, 1))
+        YPROF_PUSH(&sections, read_section(L));
+    yprof_report *report = YPROF_NEW(yprof_report, 1);
+    *report = (yprof_report){sizeof *report, text_field(L, "name"), text_field(L, "summary"),
+                             sections.items, sections.count};
+    return report;
+}
+
+bool reports_run(report_set *self, script *from, dataset *data, bool interactive)
+{
+    *self = (report_set){0};
+    lua_State *L = script_state(from);
+    yprof_error error;
+    binding_push_trace(L, data);
+    lua_pushvalue(L, TRACE_SLOT);
+    lua_pushboolean(L, interactive);
+    if (!call_driver(L, "run", 2, 1, &error)) {
+        say("%s", error.text);
+        return false;
+    }
+    for (int i = 1; push_item(L, "reports", i); i++, lua_pop(L, 1))
+        YPROF_PUSH(&self->list, read_report(L));
+    int failures = 0;
+    for (; push_item(L, "errors", failures + 1); failures++, lua_pop(L, 1))
+        say("%s", lua_tostring(L, -1));
+    return failures == 0;
+}
+
+void reports_release(report_set *self, script *from)
+{
+    YPROF_EACH (report, &self->list) {
+        for (size_t i = 0; i < (*report)->section_count; i++)
+            free((void *)(*report)->sections[i]);
+        free((void *)(*report)->sections);
+        free((void *)*report);
+    }
+    YPROF_RELEASE(&self->list);
+    /* A snapshot that lingered would keep a growing store from reusing its pages. */
+    lua_State *L = script_state(from);
+    lua_settop(L, 0);
+    lua_gc(L, LUA_GCCOLLECT);
+}

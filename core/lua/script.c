@@ -1,0 +1,129 @@
+#include "lua/script.h"
+
+#include <lauxlib.h>
+#include <lualib.h>
+
+#include "lua/calls.h"
+#include "lua/native.h"
+
+struct script {
+    lua_State *_Atomic state;
+    opening opening;
+};
+
+script *script_new(void)
+{
+    return YPROF_NEW(script, 1);
+}
+
+void script_forget_traces(script *self)
+{
+    if (self->state)
+        lua_close(self->state);
+    self->state = NULL;
+}
+
+void script_free(script *self)
+{
+    script_forget_traces(self);
+    free(self);
+}
+
+static void *allocate(void *context, void *old, size_t old_size, size_t size)
+{
+    (void)context, (void)old_size;
+    if (size)
+        return yprof_reallocate(old, 1, size);
+    free(old);
+    return NULL;
+}
+
+lua_State *script_state(script *self)
+{
+    if (!self->state) {
+        /* With an allocator that never fails, pushing values needs no protected call. */
+        lua_State *L = lua_newstate(allocate, NULL);
+        luaL_openlibs(L);
+        native_install(L, &self->opening);
+        self->state = L;
+    }
+    return self->state;
+}
+
+static bool call_with_text(script *self, const char *function, const char *text, yprof_error *error)
+{
+    lua_State *L = script_state(self);
+    lua_pushstring(L, text);
+    return call_driver(L, function, 1, 0, error);
+}
+
+bool script_add_report(script *self, const char *name, yprof_error *error)
+{
+    return call_with_text(self, "add_report", name, error);
+}
+
+bool script_add_query(script *self, const char *expression, yprof_error *error)
+{
+    return call_with_text(self, "add_query", expression, error);
+}
+
+bool script_list(script *self, const char *name, yprof_error *error)
+{
+    return call_with_text(self, "list", name, error);
+}
+
+text_list script_settable(script *self, bool owners)
+{
+    text_list names = {0};
+    lua_State *L = self->state;
+    yprof_error ignored;
+    if (!L || !call_driver(L, "settable", 0, 1, &ignored))
+        return names;
+    for (int i = 1; push_item(L, owners ? "reports" : "options", i); i++, lua_pop(L, 1))
+        YPROF_PUSH(&names, yprof_copy(lua_tostring(L, -1)));
+    lua_pop(L, 1);
+    return names;
+}
+
+size_t script_report_count(script *self)
+{
+    text_list names = script_settable(self, true);
+    const size_t count = names.count;
+    text_list_release(&names);
+    return count;
+}
+
+bool script_set(script *self, const char *owner, const char *key, const char *text, bool *taken,
+                yprof_error *error)
+{
+    lua_State *L = self->state;
+    if (!L)
+        return true;
+    lua_pushstring(L, owner);
+    lua_pushstring(L, key);
+    lua_pushstring(L, text);
+    if (!call_driver(L, "set", 3, 1, error))
+        return false;
+    *taken |= lua_toboolean(L, -1);
+    lua_pop(L, 1);
+    return true;
+}
+
+void script_set_opening(script *self, const char *store, const text_list *wrappers)
+{
+    self->opening = (opening){store, wrappers};
+}
+
+/* The hook stays, so that a script cannot catch the error and go on. */
+static void fail_interrupted(lua_State *L, lua_Debug *where)
+{
+    (void)where;
+    lua_pushliteral(L, "interrupted");
+    lua_error(L);
+}
+
+void script_interrupt(script *self)
+{
+    if (self->state)
+        lua_sethook(self->state, fail_interrupted, LUA_MASKCOUNT, 1);
+}

@@ -1,0 +1,179 @@
+-- Errors that point at the user's own file and line, whichever module noticed the mistake.
+local native = require "yprof.native"
+
+local errors = {}
+
+local DEEPEST, CALLERS_SHOWN = 60, 4
+
+---@param source string as debug.getinfo gives it
+---@return boolean
+local function is_built_in(source)
+  local start = "@" .. native.installed .. "/"
+  return source:sub(1, #start) == start and not source:find("^examples/", #start + 1)
+end
+
+---@alias yprof.Place {file: string, line: integer, own: boolean, prefix: string}
+
+---The Lua functions that are running, innermost first. `own` marks the user's.
+---@return yprof.Place[]
+local function places()
+  local found = {}
+  for level = 2, DEEPEST do
+    local frame = debug.getinfo(level, "Sl")
+    if not frame then
+      break
+    elseif frame.currentline > 0 then
+      found[#found + 1] = {
+        file = frame.source:match "^[@=](.*)" or frame.short_src,
+        line = frame.currentline,
+        own = not is_built_in(frame.source),
+        prefix = ("%s:%d: "):format(frame.short_src, frame.currentline),
+      }
+    end
+  end
+  return found
+end
+
+---Where the user's code is now.
+---@return yprof.Place?
+function errors.caller()
+  for _, place in ipairs(places()) do
+    if place.own then
+      return place
+    end
+  end
+end
+
+---A call with a table spans many lines, and Lua knows only its first.
+---@param place yprof.Place?
+---@param key string? a key of that table
+---@return string # "FILE:LINE: ", or ""
+function errors.where(place, key)
+  if not place then
+    return ""
+  end
+  local line = place.line
+  local file <close> = key and io.open(place.file) or nil
+  if file and key then
+    local assigned, number = "%f[%w_]" .. key:gsub("%p", "%%%0") .. "%s*=[^=]", 0
+    for text in file:lines "L" do
+      number = number + 1
+      if number >= place.line and text:gsub("%-%-.*", "\n"):find(assigned) then
+        line = number
+        break
+      end
+    end
+  end
+  return ("%s:%d: "):format(place.file, line)
+end
+
+---An error whose text is complete as it is.
+local Placed = {
+  __tostring = function(self)
+    return self.text
+  end,
+}
+
+---@param format string
+function errors.fail(format, ...)
+  error(format:format(...), 0)
+end
+
+---@param where string from errors.where; with "", the user's current line
+---@param format string
+function errors.fail_at(where, format, ...)
+  local text = where .. format:format(...)
+  error(where == "" and text or setmetatable({ text = text }, Placed), 0)
+end
+
+---@param map table
+---@return string[]
+function errors.sorted_keys(map)
+  local keys = {}
+  for key in next, map do
+    keys[#keys + 1] = tostring(key)
+  end
+  table.sort(keys)
+  return keys
+end
+
+---@param what string
+---@param name any
+---@param valid table whose keys are the valid names
+---@return string
+function errors.unknown(what, name, valid)
+  local names = table.concat(errors.sorted_keys(valid), ", ")
+  return ('unknown %s "%s"; valid names: %s'):format(what, tostring(name), names ~= "" and names or "none")
+end
+
+---Checks a table whose keys are optional.
+---@param given any
+---@param types table<string, string> by key, the Lua types that it takes, such as "string|table"
+---@param subject string
+function errors.check_fields(given, types, subject)
+  if type(given) ~= "table" then
+    errors.fail("%s takes a table, not %s", subject, type(given))
+  end
+  for key, value in pairs(given) do
+    local problem = not types[key] and errors.unknown("key", key, types)
+      or not types[key]:find(type(value), 1, true)
+        and ("%s is a %s, not a %s"):format(key, types[key]:gsub("|", " or "), type(value))
+    if problem then
+      errors.fail_at(errors.where(errors.caller(), tostring(key)), "%s: %s", subject, problem)
+    end
+  end
+end
+
+---The message handler: moves an error's position to the user's code, and adds its callers there.
+---@param message any
+---@return string
+local function locate(message)
+  local text = tostring(message)
+  if getmetatable(message) == Placed then
+    return text
+  end
+  local own, raised_at = {}, nil
+  for _, place in ipairs(places()) do
+    if not raised_at and text:sub(1, #place.prefix) == place.prefix then
+      raised_at, own = place, place.own and {} or own
+    end
+    own[#own + 1] = place.own and place or nil
+  end
+  -- A fault in built-in code keeps its position, for whoever has to mend it.
+  if raised_at and (raised_at.own or not text:find "attempt to ") then
+    text = text:sub(#raised_at.prefix + 1)
+  end
+  text = errors.where(own[1]) .. text
+  for index = 2, math.min(#own, CALLERS_SHOWN) do
+    text = ("%s\n  called from %s:%d"):format(text, own[index].file, own[index].line)
+  end
+  return text
+end
+
+---As pcall, with the error at the user's file and line.
+---@param body function
+---@return boolean, any
+function errors.try(body, ...)
+  return xpcall(body, locate, ...)
+end
+
+---Has a misspelt field fail, instead of reading as nil.
+---@generic T: table
+---@param object T
+---@param what string
+---@param valid table whose keys are the valid names; what it holds is inherited unless `bare`
+---@param bare boolean?
+---@return T
+function errors.strict(object, what, valid, bare)
+  return setmetatable(object, {
+    __index = function(_, key)
+      local known = rawget(valid, key)
+      if known == nil then
+        errors.fail("%s", errors.unknown(what, key, valid))
+      end
+      return not bare and known or nil
+    end,
+  })
+end
+
+return errors

@@ -1,0 +1,243 @@
+-- `out`: the typed sections that a report emits, which any report sink can render.
+local analysis = require "yprof.analysis"
+local errors = require "yprof.errors"
+local native = require "yprof.native"
+
+local output = {}
+
+---@alias yprof.Unit
+---| "bytes" | "count" | "time" | "duration" | "address" | "ratio" | "bytes_per_second"
+---| "id" | "text" | "stack" | "boolean" | "number"
+
+---@class yprof.How
+---@field title string? for people; by default the key
+---@field unit yprof.Unit? of a value; a key that ends in `bytes` or `_ns` implies one
+---@field detail boolean? shown as text only on request
+---@field group string? sections of one group belong together
+---@field style "line"|"stack"|"bars"|"marks"|nil of a series
+---@field weight string? the column that a flame adds up, or "count"
+---@field old yprof.Query? the blocks that a flame is compared with
+---@field columns table[]? of plain Lua rows, as for yp.table
+
+local HOW = {
+  title = "string",
+  unit = "string",
+  detail = "boolean",
+  group = "string",
+  style = "string",
+  weight = "string",
+  old = "userdata",
+  columns = "table",
+}
+local STYLES = { line = true, stack = true, bars = true, marks = true }
+
+---@class yprof.Output
+---@field interactive boolean whether a reader can explore, so that flames and fine series pay
+local Output = {}
+
+---@class yprof.Page what the reports that write to one result share
+---@field trace yprof.Trace
+---@field sections table[]
+---@field keys table<string, table> each key's section
+
+-- By `out`: its page, and the name of the included report that it belongs to.
+local pages, included = setmetatable({}, { __mode = "k" }), setmetatable({}, { __mode = "k" })
+
+---@param page yprof.Page
+---@param interactive boolean
+---@return yprof.Output
+local function new_output(page, interactive)
+  local out = errors.strict({ interactive = interactive }, "method of out", Output)
+  pages[out] = page
+  return out
+end
+
+---@param out any
+---@return yprof.Page
+local function page_of(out)
+  return pages[out] or errors.fail "call the methods of out with a colon, as in out:value(...)"
+end
+
+---Keys are unique, as in JSON. Where an included report's key is taken, it gets that report's name.
+---@param page yprof.Page
+---@param section table
+local function claim_key(page, section)
+  local slot = (section.kind == "value" and "value " or "table ") .. section.key
+  local earlier = page.keys[slot]
+  local yields = earlier and (section.from and section or earlier.from and earlier)
+  if earlier and (not yields or earlier.by == section.by) then
+    errors.fail('the report already has a %s with the key "%s"', earlier.kind, section.key)
+  end
+  page.keys[slot] = yields == section and earlier or section
+  if yields then
+    yields.key = yields.from .. "." .. yields.key
+    claim_key(page, yields)
+  end
+end
+
+---@param out yprof.Output
+---@param kind string
+---@param key any
+---@param how yprof.How?
+---@return table section
+---@return yprof.How
+local function add(out, kind, key, how)
+  local page = page_of(out)
+  if type(key) ~= "string" then
+    errors.fail('out:%s takes a key first, such as "sites", not a %s', kind, type(key))
+  end
+  how = how or {}
+  errors.check_fields(how, HOW, "out:" .. kind)
+  local section =
+    { kind = kind, key = key, title = how.title or key, detail = how.detail, group = how.group }
+  section.by, section.from = out, included[out]
+  claim_key(page, section)
+  table.insert(page.sections, section)
+  return section, how
+end
+
+---@param kind string
+---@param rows any
+---@param how yprof.How
+---@param needed string[]? columns that this kind of section must have
+---@return yprof.Query
+---@return table<string, true> columns
+local function to_query(kind, rows, how, needed)
+  if not native.is_query(rows) then
+    if type(rows) ~= "table" then
+      errors.fail("out:%s takes a query or a list of rows, not %s", kind, type(rows))
+    end
+    rows = native.queries.table(how.columns, rows)
+  end
+  local columns = {}
+  for _, column in ipairs(needed and rows:columns() or {}) do
+    columns[column.name] = true
+  end
+  for _, name in ipairs(needed or {}) do
+    if not columns[name] then
+      errors.fail(
+        'out:%s needs a column "%s", but has: %s',
+        kind,
+        name,
+        table.concat(errors.sorted_keys(columns), ", ")
+      )
+    end
+  end
+  return rows, columns
+end
+
+---A sentence for a person. The first is the report's answer.
+---@param format string as for string.format, if more arguments follow
+function Output:text(format, ...)
+  local text = select("#", ...) > 0 and string.format(format, ...) or tostring(format)
+  table.insert(page_of(self).sections, { kind = "text", text = text })
+end
+
+---@param key string
+---@param value number
+---@return yprof.Unit?
+local function implied_unit(key, value)
+  return key:find "bytes$" and "bytes"
+    or key:find "_ns$" and "duration"
+    or math.type(value) == "integer" and "count"
+    or nil
+end
+
+---One figure. Nil reads "not measured".
+---@param key string
+---@param value number|string|boolean|yprof.Stack|nil
+---@param how yprof.How?
+function Output:value(key, value, how)
+  local section, given = add(self, "value", key, how)
+  if type(value) == "table" or native.is_query(value) then
+    errors.fail("out:value takes a number, text, a boolean or a stack; use out:table for rows")
+  end
+  local unit = given.unit or type(value) == "number" and implied_unit(key, value) or nil
+  section.rows = native.queries.table({ { "value", unit } }, { { value = value } })
+end
+
+---@param key string
+---@param rows yprof.Query|table[]
+---@param how yprof.How?
+function Output:table(key, rows, how)
+  local section, given = add(self, "table", key, how)
+  section.rows = to_query("table", rows, given)
+end
+
+---@param key string
+---@param rows yprof.Query|table[] `low`, `high` and `count`, as query:histogram gives them
+---@param how yprof.How?
+function Output:histogram(key, rows, how)
+  local section, given = add(self, "histogram", key, how)
+  section.rows = to_query("histogram", rows, given, { "low", "high", "count" })
+end
+
+---@param key string
+---@param rows yprof.Query|table[] `time` and a value; with `name`, one series a name
+---@param how yprof.How?
+function Output:series(key, rows, how)
+  local section, given = add(self, "series", key, how)
+  section.rows, section.style = to_query("series", rows, given, { "time" }), given.style or "line"
+  if not STYLES[section.style] then
+    errors.fail("out:series: %s", errors.unknown("style", section.style, STYLES))
+  end
+end
+
+---@param key string
+---@param rows yprof.Query|table[] anything with a `stack`, or a tree as query:tree gives it
+---@param how yprof.How?
+function Output:flame(key, rows, how)
+  local section, given = add(self, "flame", key, how)
+  local query, columns = to_query("flame", rows, given, {})
+  if columns.parent and columns.value and not columns.stack then
+    section.rows = query
+    return
+  end
+  local weight = given.weight or columns.bytes and "bytes" or "count"
+  if given.old then
+    query, weight = query:group("stack"):diff(given.old:group "stack", weight), "new"
+  end
+  section.rows, section.inverted = query:tree(weight), query:tree(weight, { inverted = true })
+end
+
+---A gate: if it fails, yprof exits with status 1.
+---@param ok boolean?
+---@param message string
+function Output:check(ok, message)
+  local page = page_of(self)
+  if type(ok) ~= "boolean" and ok ~= nil or type(message) ~= "string" then
+    errors.fail(
+      "out:check takes true or false and a message, not a %s and a %s",
+      type(ok),
+      type(message)
+    )
+  end
+  table.insert(page.sections, { kind = "check", ok = ok, text = message })
+end
+
+---Runs another report into this one.
+---@param report string|yprof.Analysis a name, or a file relative to the calling one
+---@param given table<string, any>? its options
+function Output:include(report, given)
+  local page = page_of(self)
+  local job = analysis.job(report, given, errors.caller())
+  local inner = new_output(page, self.interactive)
+  included[inner] = job.name
+  analysis.run(job, page.trace, inner)
+end
+
+for name, method in pairs(Output) do
+  Output[name] = native.keep_caller(method --[[@as function]])
+end
+
+---@param job yprof.Job
+---@param trace yprof.Trace
+---@param interactive boolean
+---@return {name: string, summary: string, sections: table[]}
+function output.collect(job, trace, interactive)
+  local page = { trace = trace, sections = {}, keys = {} }
+  analysis.run(job, trace, new_output(page, interactive))
+  return { name = job.name, summary = job.analysis.summary, sections = page.sections }
+end
+
+return output

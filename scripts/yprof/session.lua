@@ -1,0 +1,172 @@
+-- Checks a session, and flattens it to the texts that the host's option parser takes.
+local analysis = require "yprof.analysis"
+local errors = require "yprof.errors"
+local files = require "yprof.files"
+local options = require "yprof.options"
+
+local session = {}
+
+---@class yprof.Use a plugin or a report, with its options
+---@overload fun(options: table<string, any>): yprof.Use
+
+---@class yprof.SessionSpec
+---@field run (string|number)[]? the program and its arguments
+---@field open string? a store to analyse, in place of `run` and `sources`
+---@field sources (yprof.Use|string)[]? by default malloc
+---@field sinks (yprof.Use|string)[]? stores, batch sinks and report sinks
+---@field reports (yprof.Use|yprof.Analysis|string)[]?
+---@field exporters (yprof.Use|string)[]?
+---@field duration integer|string|nil stop recording after this time
+---@field every integer|string|nil also run the reports at this interval while recording
+---@field signal "USR1"|"USR2"|nil also run the reports when yprof gets this signal
+---@field wrappers string[]? functions that only wrap an allocator; * is any text
+---@field debug_info boolean? also read the debug files of system libraries
+
+---@class yprof.Session
+local Session = {}
+
+local KEYS = {
+  run = "table",
+  open = "string",
+  sources = "table",
+  sinks = "table",
+  reports = "table",
+  exporters = "table",
+  duration = "string|number",
+  every = "string|number",
+  signal = "string",
+  wrappers = "table",
+  debug_info = "boolean",
+}
+
+---@param key string
+---@param value any
+---@param place yprof.Place?
+---@return table
+local function setting(key, value, place)
+  return {
+    key = key,
+    text = options.text(value),
+    time = options.text(value, true),
+    where = errors.where(place, key),
+  }
+end
+
+---@param kind string
+---@param name any
+---@param given table
+---@param place yprof.Place?
+---@return table
+local function plugin(kind, name, given, place)
+  if type(name) ~= "string" then
+    errors.fail('yp.%s takes a name first, as in yp.%s "NAME" {}', kind, kind)
+  elseif type(given) ~= "table" then
+    errors.fail('%s "%s": its options are a table, not a %s', kind, name, type(given))
+  end
+  local settings = {}
+  for _, key in ipairs(errors.sorted_keys(given)) do
+    local value = given[key]
+    if value == nil or not ("boolean|number|string"):find(type(value)) then
+      local problem = value == nil and "options are NAME = VALUE, not a list"
+        or ('option "%s" cannot be a %s'):format(key, type(value))
+      errors.fail_at(errors.where(place, key), '%s "%s": %s', kind, name, problem)
+    end
+    settings[#settings + 1] = setting(key, value, place)
+  end
+  local is_file = name:find "/" or name:find "%.so$"
+  return {
+    name = is_file and files.resolve(name, place and place.file) or name,
+    where = errors.where(place),
+    settings = settings,
+  }
+end
+
+local Use = {}
+
+---@param kind "source"|"sink"|"exporter"|"report"
+---@param name any
+---@param given table?
+---@return yprof.Use
+function session.use(kind, name, given)
+  local place = errors.caller()
+  local made = kind == "report" and analysis.job(name, given, place)
+    or plugin(kind, name, given or {}, place)
+  return setmetatable({ kind = kind, name = name, made = made }, Use)
+end
+
+function Use:__call(given)
+  return session.use(self.kind, self.name, given)
+end
+
+---Unlike ipairs, this does not stop quietly at a nil or pass over named keys.
+---@param spec table
+---@param key string
+---@param convert fun(item: any): any nil for an item of the wrong kind
+---@param expected string
+---@return any[]
+local function list(spec, key, convert, expected)
+  local given, items, count = spec[key] or {}, {}, 0
+  for _ in pairs(given) do
+    count = count + 1
+  end
+  for index = 1, count do
+    items[index] = given[index] ~= nil and convert(given[index])
+      or errors.fail_at(
+        errors.where(errors.caller(), key),
+        "%s must be a list of %s; item %d is not",
+        key,
+        expected,
+        index
+      )
+  end
+  return items
+end
+
+---@param item any
+---@return string?
+local function word(item)
+  return (type(item) == "string" or type(item) == "number") and tostring(item) or nil
+end
+
+---@param spec yprof.SessionSpec
+---@return yprof.Session
+function session.new(spec)
+  local place = errors.caller()
+  if type(spec) == "table" and type(spec.run) == "string" then
+    errors.fail_at(
+      errors.where(place, "run"),
+      'run is a list, as in run = { "./game", "--level", "3" }'
+    )
+  end
+  errors.check_fields(spec, KEYS, "yp.session")
+  local flat = { run = list(spec, "run", word, "strings"), settings = {} }
+  for _, kind in ipairs { "source", "sink", "exporter", "report" } do
+    flat[kind .. "s"] = list(spec, kind .. "s", function(item)
+      local use = (type(item) == "string" or analysis.is(item)) and session.use(kind, item) or item
+      return getmetatable(use) == Use and use.kind == kind and use.made or nil
+    end, ('yp.%s "NAME" {}'):format(kind))
+  end
+  for _, key in ipairs { "open", "duration", "every", "signal", "debug_info" } do
+    if spec[key] ~= nil then
+      table.insert(flat.settings, setting(key, spec[key], place))
+    end
+  end
+  for _, pattern in ipairs(list(spec, "wrappers", word, "strings")) do
+    table.insert(flat.settings, setting("wrappers", pattern, place))
+  end
+  return setmetatable(flat, Session)
+end
+
+---@param path string
+---@return table
+function session.load(path)
+  local result = files.run(path)
+  if analysis.is(result) then
+    errors.fail("%s is a report, not a session; run it with: yprof report %s STORE", path, path)
+  elseif getmetatable(result) ~= Session then
+    errors.fail("%s is not a session: it must end with return yp.session { ... }", path)
+  end
+  return result
+end
+
+return session
