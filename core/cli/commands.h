@@ -1,0 +1,23 @@
+/* What each command takes, and the session that it stands for. */
+#ifndef CORE_CLI_COMMANDS_H
+#define CORE_CLI_COMMANDS_H
+
+#include "cli/flags.h"
+
+typedef struct command {
+    const char *name;
+    const char *summary;
+    const char *usage;
+    const char *about;
+    const char *examples;
+    unsigned flags;
+    size_t least_operands, most_operands; /* SIZE_MAX for a program and its arguments */
+    /* Completes the plan. NULL for `list`, which runs no session. */
+    bool (*build)(invocation *call, yprof_error *error);
+} command;
+
+/* Ends at an entry with no name. */
+extern const command yprof_commands[];
+extern const command host_command;
+
+#endif

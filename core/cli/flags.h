@@ -1,0 +1,51 @@
+/* The flags of all commands, and what each does to a plan. */
+#ifndef CORE_CLI_FLAGS_H
+#define CORE_CLI_FLAGS_H
+
+#include "session/plan.h"
+
+typedef enum flag_id {
+    FLAG_CONFIG,
+    FLAG_NEW_STORE,
+    FLAG_OUTPUT,
+    FLAG_FORCE,
+    FLAG_QUIET,
+    FLAG_SOURCES,
+    FLAG_READER,
+    FLAG_SINK,
+    FLAG_SAMPLE,
+    FLAG_DURATION,
+    FLAG_FROM,
+    FLAG_TO,
+    FLAG_REPORT,
+    FLAG_EVERY,
+    FLAG_SIGNAL,
+    FLAG_DEBUG_INFO,
+    FLAG_FORMAT,
+    FLAG_QUERY_FORMAT,
+    FLAG_WEIGHT,
+    FLAG_TABLE,
+    FLAG_STORE,
+    FLAG_WRAPPER,
+    FLAG_SET,
+    FLAG_HELP,
+    FLAG_COUNT,
+} flag_id;
+
+#define WITH(flag) (1U << FLAG_##flag)
+
+/* A parsed command line. The texts are those of `argv`. */
+typedef struct invocation {
+    plan plan;
+    const char *values[FLAG_COUNT]; /* each flag's last; "" if it takes none; NULL if absent */
+    YPROF_ARRAY(const char *) reports;
+    char **operands;
+    size_t operand_count;
+} invocation;
+
+/* Takes the `accepted` flags. With `program_follows`, they end at the first operand. */
+bool flags_parse(invocation *self, unsigned accepted, bool program_follows, int count, char **words,
+                 yprof_error *error);
+void flags_print(unsigned accepted);
+
+#endif

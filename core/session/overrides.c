@@ -1,0 +1,63 @@
+#include "session/overrides.h"
+
+#include "plugins/places.h"
+
+static bool is_named(const instance *member, const char *name)
+{
+    const char *file = strrchr(member->plugin.path, '/') + 1;
+    const size_t length = strlen(name);
+    return strcmp(member->plugin.entry.name, name) == 0 || same_file(member->plugin.path, name) ||
+           (strncmp(file, name, length) == 0 && strcmp(file + length, ".so") == 0);
+}
+
+static bool fail_unclaimed(const lineup *plugins, script *reports, const char *owner,
+                           const char *key, yprof_error *error)
+{
+    text_list valid = script_settable(reports, owner != NULL);
+    EACH_MEMBER(member, plugins, ROLE_ANY)
+    {
+        const char *name = member->plugin.entry.name;
+        if (owner) {
+            YPROF_PUSH(&valid, yprof_copy(name));
+            continue;
+        }
+        YPROF_EACH (option, &member->options) {
+            if (member->roles & ROLE_EXPORTER)
+                YPROF_PUSH(&valid, yprof_copy(option->name));
+            else if (strcmp(option->name, key) == 0)
+                YPROF_PUSH(&valid, yprof_format("%s.%s", name, key));
+        }
+    }
+    return fail_unknown(error, owner ? "plugin or report" : "option", owner ? owner : key, &valid);
+}
+
+static bool deliver(const lineup *plugins, script *reports, const char *owner, const char *key,
+                    const char *value, yprof_error *error)
+{
+    bool taken = false;
+    EACH_MEMBER(member, plugins, owner ? ROLE_ANY : ROLE_EXPORTER)
+    {
+        if (owner ? !is_named(member, owner) : !instance_option(member, key))
+            continue;
+        if (!instance_set(member, key, value, error))
+            return instance_blame(member, error);
+        taken = true;
+    }
+    return script_set(reports, owner, key, value, &taken, error) &&
+           (taken || fail_unclaimed(plugins, reports, owner, key, error));
+}
+
+bool override_apply(const lineup *plugins, script *reports, const char *text, yprof_error *error)
+{
+    const char *equals = strchr(text, '=');
+    if (!equals || equals == text)
+        return yprof_fail(error, "--set %s: expected KEY=VALUE or PLUGIN.KEY=VALUE", text);
+    char *name = yprof_format("%.*s", (int)(equals - text), text);
+    char *dot = strrchr(name, '.');
+    if (dot)
+        *dot = '\0';
+    const bool applied =
+        deliver(plugins, reports, dot ? name : NULL, dot ? dot + 1 : name, equals + 1, error);
+    free(name);
+    return applied;
+}

@@ -1,0 +1,90 @@
+#include "session/plan.h"
+
+#include <signal.h>
+
+#include "plugins/options.h"
+
+static void use_release(use *self)
+{
+    YPROF_EACH (each, &self->settings) {
+        free(each->key);
+        free(each->text);
+        free(each->time);
+        free(each->where);
+    }
+    YPROF_RELEASE(&self->settings);
+    free(self->name);
+    free(self->where);
+}
+
+void plan_release(plan *self)
+{
+    script_free(self->script);
+    YPROF_EACH (each, &self->uses)
+        use_release(each);
+    YPROF_RELEASE(&self->uses);
+    text_list_release(&self->run);
+    text_list_release(&self->overrides);
+    text_list_release(&self->wrappers);
+    free(self->open);
+    free(self->store_path);
+}
+
+use *plan_use(plan *self, use_kind kind, const char *name, const char *where)
+{
+    YPROF_PUSH(&self->uses, (use){kind, yprof_copy(name), yprof_copy(where)});
+    return &YPROF_LAST(&self->uses);
+}
+
+void use_set(use *self, const char *key, const char *text, const char *time, const char *where)
+{
+    YPROF_PUSH(&self->settings,
+               (setting){yprof_copy(key), yprof_copy(text), yprof_copy(time), yprof_copy(where)});
+}
+
+static bool set_time(int64_t *time, const char *text, yprof_error *error)
+{
+    option_value value;
+    if (!option_parse(&(yprof_option){.type = YPROF_OPT_TIME}, text, &value, error))
+        return false;
+    *time = value.integer;
+    return *time > 0 || yprof_fail(error, "the time must be above 0");
+}
+
+static bool set_signal(int *number, const char *text, yprof_error *error)
+{
+    const yprof_option option = {.type = YPROF_OPT_TEXT, .choices = "USR1|USR2"};
+    option_value value;
+    if (!option_parse(&option, strncmp(text, "SIG", 3) == 0 ? text + 3 : text, &value, error))
+        return false;
+    *number = strcmp(value.text, "USR1") == 0 ? SIGUSR1 : SIGUSR2;
+    return true;
+}
+
+static bool set_flag(bool *flag, const char *text, yprof_error *error)
+{
+    option_value value;
+    if (!option_parse(&(yprof_option){.type = YPROF_OPT_BOOL}, text, &value, error))
+        return false;
+    *flag = value.flag;
+    return true;
+}
+
+bool plan_set(plan *self, const char *key, const char *text, const char *time, yprof_error *error)
+{
+    if (strcmp(key, "duration") == 0)
+        return set_time(&self->duration, time, error);
+    if (strcmp(key, "every") == 0)
+        return set_time(&self->every, time, error);
+    if (strcmp(key, "signal") == 0)
+        return set_signal(&self->signal, text, error);
+    if (strcmp(key, "debug_info") == 0)
+        return set_flag(&self->debug_info, text, error);
+    if (strcmp(key, "wrappers") == 0) {
+        YPROF_PUSH(&self->wrappers, yprof_copy(text));
+        return true;
+    }
+    free(self->open);
+    self->open = yprof_copy(text);
+    return true;
+}

@@ -1,0 +1,65 @@
+/* A session as data. Session files and commands both fill one in, and session_run runs it. */
+#ifndef CORE_SESSION_PLAN_H
+#define CORE_SESSION_PLAN_H
+
+#include "lua/script.h"
+#include "plugins/loader.h"
+
+/* KEY = VALUE. Every text of a plan is its own copy. */
+typedef struct setting {
+    char *key;
+    char *text;
+    char *time;  /* what a time option gets: Lua's times are numbers, which lack their unit */
+    char *where; /* "session.lua:7: ", or "" */
+} setting;
+
+typedef enum use_kind {
+    USE_SOURCE,
+    USE_SINK,   /* whichever of store, batch sink and report sink the plugin is */
+    USE_FORMAT, /* a report sink alone */
+    USE_STORE,
+    USE_EXPORTER,
+} use_kind;
+
+typedef struct use {
+    use_kind kind;
+    char *name; /* of a plugin, or its file */
+    char *where;
+    YPROF_ARRAY(setting) settings;
+} use;
+
+typedef struct plan {
+    text_list run;
+    char *open;
+    YPROF_ARRAY(use) uses;
+    script *script;      /* holds the reports */
+    text_list overrides; /* --set: KEY=VALUE or OWNER.KEY=VALUE */
+
+    int64_t duration; /* 0: until the program ends */
+    int64_t every;    /* between reports while recording; 0 for none */
+    int signal;       /* that asks for the reports while recording; 0 for none */
+    bool debug_info;
+    text_list wrappers;
+
+    /* For whichever store the session has. */
+    bool keep_store; /* if none is named, the default store instead of a temporary one */
+    char *store_path;
+    bool overwrite;
+
+    bool overview; /* the reports, or the summary, also go to a text sink */
+    bool quiet;
+} plan;
+
+void plan_release(plan *self);
+
+/* The result moves when the next is added. */
+use *plan_use(plan *self, use_kind kind, const char *name, const char *where);
+void use_set(use *self, const char *key, const char *text, const char *time, const char *where);
+
+/* Sets open, duration, every, signal or debug_info, or adds to wrappers. */
+bool plan_set(plan *self, const char *key, const char *text, const char *time, yprof_error *error);
+
+/* Adds what a session file says. */
+bool plan_read(plan *self, const char *path, yprof_error *error);
+
+#endif

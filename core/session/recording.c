@@ -1,0 +1,163 @@
+#include <time.h>
+
+#include "plugins/stored.h"
+#include "plugins/watches.h"
+#include "session/feed.h"
+
+enum { SECOND = 1000000000, COMMIT_PERIOD = SECOND / 2 };
+
+const char *recording_subject(const session *running)
+{
+    if (running->plan->run.count)
+        return running->plan->run.items[0];
+    const instance *reader = lineup_next(&running->plugins, NULL, ROLE_SOURCE);
+    return member_path(reader) ? member_path(reader) : reader->plugin.entry.name;
+}
+
+int64_t feed_elapsed(const feed *self)
+{
+    return (int64_t)uv_hrtime() - self->session->services.origin;
+}
+
+static void announce_failure(feed *self, const yprof_error *error)
+{
+    say("%s", error->text);
+    self->stopping = self->outcome.failed = true;
+    self->outcome.status = self->failure_status;
+}
+
+void feed_fail(feed *self, const yprof_error *error)
+{
+    announce_failure(self, error);
+    if (!self->finished)
+        recorder_incomplete(self->session->services.recorder, error->text, 0);
+}
+
+static void plugin_failed(void *context, const yprof_error *error)
+{
+    feed_fail(context, error);
+}
+
+static void pass_rows(void *context, const yprof_batch *batch)
+{
+    EACH_MEMBER(sink, (const lineup *)context, ROLE_BATCH_SINK)
+    INSTANCE_NOTIFY(sink, sink->plugin.sink.write, batch);
+}
+
+static void pass_blocks(void *context, const yprof_batch *batch)
+{
+    EACH_MEMBER(sink, (const lineup *)context, ROLE_BATCH_SINK)
+    INSTANCE_NOTIFY(sink, sink->plugin.sink.write_heap, batch);
+}
+
+static void tap(lineup *plugins, recorder *from)
+{
+    bool rows = false;
+    bool blocks = false;
+    EACH_MEMBER(sink, plugins, ROLE_BATCH_SINK)
+    {
+        rows |= sink->plugin.sink.write != NULL;
+        blocks |= sink->plugin.sink.write_heap != NULL;
+    }
+    recorder_tap(from, rows ? pass_rows : NULL, blocks ? pass_blocks : NULL, plugins);
+}
+
+bool feed_start(feed *self)
+{
+    const lineup *plugins = &self->session->plugins;
+    EACH_MEMBER(sink, plugins, ROLE_BATCH_SINK)
+    if (!self->stopping)
+        INSTANCE_NOTIFY(sink, sink->plugin.sink.start);
+    EACH_MEMBER(source, plugins, ROLE_SOURCE)
+    if (!self->stopping)
+        INSTANCE_NOTIFY(source, source->plugin.source.start);
+    return !self->stopping;
+}
+
+void feed_tend(feed *self, int64_t time, bool urgent)
+{
+    const services *offered = &self->session->services;
+    if (self->stopping)
+        return;
+    const recorder_state state = recorder_check(offered->recorder);
+    if (state == RECORDER_FULL)
+        say("recording stops here: the store has reached its max_size, or the disk is nearly full");
+    self->stopping = state != RECORDER_OK;
+
+    const int64_t every = self->session->plan->every;
+    const int64_t period = every ? YPROF_MIN(every, COMMIT_PERIOD) : COMMIT_PERIOD;
+    const int64_t now = feed_elapsed(self);
+    if (self->stopping || (!urgent && now - self->committed < period))
+        return;
+    self->committed = now;
+    if (offered->resolver)
+        resolver_collect(offered->resolver, false);
+    recorder_commit(offered->recorder, time, false);
+}
+
+/* Batch sinks stop last: they may block, and the store must not depend on them. */
+void feed_finish(feed *self, int64_t time)
+{
+    const services *offered = &self->session->services;
+    const lineup *plugins = &self->session->plugins;
+    if (self->finished)
+        return;
+    EACH_MEMBER(member, plugins, ROLE_ANY)
+    watches_stop(member);
+    EACH_MEMBER(source, plugins, ROLE_SOURCE)
+    INSTANCE_NOTIFY(source, source->plugin.source.stop);
+    if (offered->resolver)
+        resolver_collect(offered->resolver, true);
+    self->finished = self->stopping = true;
+    yprof_error error;
+    if (!recorder_finish(offered->recorder, time, instance_blank(&error))) {
+        instance_blame(plugins->store, &error);
+        announce_failure(self, &error);
+    }
+    EACH_MEMBER(sink, plugins, ROLE_BATCH_SINK)
+    INSTANCE_NOTIFY(sink, sink->plugin.sink.stop);
+    EACH_MEMBER(member, plugins, ROLE_ANY)
+    watches_stop(member);
+}
+
+static recorder *open_recorder(session *running)
+{
+    const plan *planned = running->plan;
+    char *command = planned->run.count ? text_list_join(&planned->run, " ")
+                                       : yprof_copy(recording_subject(running));
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    running->services.origin = (int64_t)uv_hrtime();
+    recorder *opened = recorder_open(store_of(running->plugins.store), command,
+                                     (int64_t)wall.tv_sec * SECOND + wall.tv_nsec);
+    free(command);
+    YPROF_EACH (pattern, &planned->wrappers)
+        names_add_wrapper(recorder_names(opened), *pattern);
+    tap(&running->plugins, opened);
+    return opened;
+}
+
+recording_outcome recording_run(session *running)
+{
+    const bool runs = running->plan->run.count > 0;
+    feed self = {running, .failure_status = runs ? STATUS_RECORDING_FAILED : STATUS_BAD_INPUT};
+    instance *keeper = running->plugins.store;
+    yprof_error error;
+    if (!INSTANCE_CALL(keeper, keeper->plugin.store.create, &error)) {
+        say("%s", error.text);
+        return (recording_outcome){.failed = true, .status = STATUS_BAD_INPUT};
+    }
+    self.outcome.created = true;
+
+    services *offered = &running->services;
+    offered->failed = plugin_failed;
+    offered->context = &self;
+    offered->recorder = open_recorder(running);
+    if (runs)
+        feed_program(&self);
+    else
+        feed_files(&self);
+    recorder_close(offered->recorder);
+    *offered = (services){offered->loop, offered->origin};
+    return self.outcome;
+}

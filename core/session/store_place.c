@@ -1,0 +1,83 @@
+#include "session/store_place.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <ftw.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "plugins/places.h"
+#include "session/recording.h"
+
+/* PROGRAM.PID.yprof, in characters that need no quoting. */
+static char *unique_name(const char *subject)
+{
+    const char *slash = strrchr(subject, '/');
+    const char *file = slash ? slash + 1 : subject;
+    char stem[48];
+    snprintf(stem, sizeof stem, "%s", file + strspn(file, ".-"));
+    for (char *at = stem; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("+-.", *at))
+            *at = '_';
+    char *name = yprof_format("%s.%d.yprof", stem, getpid());
+    struct stat status;
+    for (int repeat = 2; lstat(name, &status) == 0; repeat++) {
+        free(name);
+        name = yprof_format("%s.%d-%d.yprof", stem, getpid(), repeat);
+    }
+    return name;
+}
+
+static bool choose_temporary(store_place *self, yprof_error *error)
+{
+    const char *parent = getenv("TMPDIR");
+    char *folder = yprof_format("%s/yprof-XXXXXX", parent && *parent ? parent : "/tmp");
+    if (!mkdtemp(folder)) {
+        yprof_fail(error, "cannot make a temporary store in %s: %s", folder, strerror(errno));
+        free(folder);
+        return false;
+    }
+    self->temporary_folder = folder;
+    self->path = yprof_format("%s/trace.yprof", folder);
+    return true;
+}
+
+bool store_place_choose(store_place *self, session *running, yprof_error *error)
+{
+    instance *keeper = running->plugins.store;
+    const char *subject = recording_subject(running);
+    if (member_path(keeper)) {
+        self->path = yprof_copy(member_path(keeper));
+        return !same_file(self->path, subject) ||
+               yprof_fail(error, "the store would replace %s, which is the input", subject);
+    }
+    self->chosen = true;
+    if (running->plugins.temporary && !instance_set(keeper, "sync", "false", error))
+        return instance_blame(keeper, error);
+    if (!running->plugins.temporary)
+        self->path = unique_name(subject);
+    else if (!choose_temporary(self, error))
+        return false;
+    return instance_set(keeper, "path", self->path, error) || instance_blame(keeper, error);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+    (void)status, (void)kind, (void)walk;
+    remove(path);
+    return 0;
+}
+
+void store_place_leave(store_place *self, bool quiet)
+{
+    struct stat status;
+    if (self->fate == STORE_KEPT && (self->chosen || !quiet))
+        say("the trace is in %s", self->path);
+    if (self->fate != STORE_KEPT && self->temporary_folder)
+        nftw(self->temporary_folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    else if (self->fate == STORE_EMPTY && lstat(self->path, &status) == 0 &&
+             S_ISREG(status.st_mode))
+        unlink(self->path);
+    free(self->temporary_folder);
+    free(self->path);
+}
