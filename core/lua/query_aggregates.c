@@ -149,6 +149,12 @@ static int find_peak(lua_State *L)
     binding_set_int(L, "bytes", found.bytes);
     binding_set_int(L, "time", found.time);
     binding_set_int(L, "blocks", found.blocks);
+    /* For live_at, and out of the way of whatever prints the table. */
+    lua_newtable(L);
+    binding_set_int(L, "event", found.event);
+    lua_pushlightuserdata(L, (void *)binding_to_query(L, 1)->heap);
+    lua_setfield(L, -2, "heap");
+    lua_setmetatable(L, -2);
     return 1;
 }
 

@@ -119,13 +119,29 @@ static int through(lua_State *L)
     return 1;
 }
 
+/* The event that the argument stands for in this heap, or -1 if it is a time. */
+static int64_t exact_moment(lua_State *L, const stored_heap *heap)
+{
+    if (lua_type(L, 2) == LUA_TSTRING && strcmp(lua_tostring(L, 2), "peak") == 0)
+        return heap ? heap->peak_event : 0;
+    if (!lua_istable(L, 2))
+        return -1;
+    if (luaL_getmetafield(L, 2, "heap") && lua_touserdata(L, -1) == heap &&
+        luaL_getmetafield(L, 2, "event"))
+        return YPROF_MIN(lua_tointeger(L, -1), heap ? heap->events : 0);
+    lua_getfield(L, 2, "time");
+    lua_replace(L, 2);
+    return -1;
+}
+
 static int live_at(lua_State *L)
 {
     static const yprof_column moment = {"the time (or \"peak\")", YPROF_INT, YPROF_UNIT_TIME};
     yprof_query *query = binding_check_query(L, 1);
+    const int64_t event = exact_moment(L, query->heap);
     yprof_error error;
-    if (lua_type(L, 2) == LUA_TSTRING && strcmp(lua_tostring(L, 2), "peak") == 0)
-        query = query_live_at_peak(query, &error);
+    if (event >= 0)
+        query = query_live_at_event(query, event, &error);
     else
         query = query_live_at(query, binding_to_cell(L, 2, query->data, &moment, floor), &error);
     binding_push_query(L, query, &error);

@@ -272,15 +272,14 @@ yprof_query *query_live_at(yprof_query *input, int64_t time, yprof_error *error)
     return query_replace(earlier, query_where(earlier, &ended, 1, true));
 }
 
-yprof_query *query_live_at_peak(yprof_query *input, yprof_error *error)
+yprof_query *query_live_at_event(yprof_query *input, int64_t event, yprof_error *error)
 {
     if (!query_needs_blocks(input, "live_at", false, error))
         return NULL;
-    const int64_t event = input->heap->peak_event;
     const condition live[] = {{HEAP_BORN, .min = 0, .max = event},
                               {HEAP_DIED, .min = event + 1, .max = NEVER}};
     yprof_query *query = query_where(input, live, YPROF_COUNT(live), false);
-    ((filter *)query->details)->at_peak = true;
+    ((filter *)query->details)->at_peak = event == input->heap->peak_event;
     return query;
 }
 

@@ -4,14 +4,12 @@
 
 enum { BLOCK_REUSED = HEAP_LEAKED + 1, BLOCK_FREED, BLOCK_LIFETIME };
 
-/* A late event's time is raised to the heap's latest, which may be after its image has ended. */
-#define LATEST_STRAGGLER INT64_C(10000000000)
-
 typedef struct heap_scan {
     /* `reused` depends on every earlier block, so it has a reader of its own, which catches up
      * with the chunks that filters skipped. */
     yprof_cursor *earlier;
     address_sets *occupied;
+    int64_t *blocks_left; /* by image, where totals tell: after the last, its set is not needed */
 } heap_scan;
 
 static bool step(yprof_cursor *cursor, yprof_error *error)
@@ -24,33 +22,45 @@ static bool step(yprof_cursor *cursor, yprof_error *error)
     return true;
 }
 
-static bool is_measured(const stored_heap *heap, size_t column)
+static bool count_blocks(void *context, yprof_cursor *cursor, yprof_error *error)
 {
-    const bool sizes = !(heap->info.flags & YPROF_HEAP_NO_SIZES);
-    const bool addresses = !(heap->info.flags & YPROF_HEAP_NO_ADDRESSES);
-    if (column == BLOCK_REUSED)
-        return sizes && addresses && heap->info.sample == 0;
-    return column == HEAP_BYTES ? sizes : column != HEAP_ADDRESS || addresses;
+    static const size_t columns[] = {HEAP_THREAD, HEAP_WEIGHT};
+    const yprof_cell *cells[YPROF_COUNT(columns)];
+    const trace_thread *threads = cursor->query->data->source->threads.items;
+    if (!cursor_gather(cursor, columns, YPROF_COUNT(columns), cells, error))
+        return false;
+    for (size_t i = 0; i < cursor->rows; i++)
+        if (cells[0][i] != YPROF_NIL)
+            ((int64_t *)context)[threads[cells[0][i]].image] += cells[1][i];
+    return true;
 }
 
-static bool occupy_chunk(address_sets *occupied, yprof_cursor *blocks, yprof_cell *reused,
+static bool start_reuse(heap_scan *scan, const yprof_query *query, yprof_error *error)
+{
+    const size_t images = query->data->source->images.count;
+    const reading totals = {.totals = query->heap->totals[TOTALS_BY_THREAD][TOTALS_ALL]};
+    scan->earlier = cursor_start(query, (reading){0});
+    scan->occupied = address_sets_new(images);
+    scan->blocks_left = YPROF_NEW(int64_t, images);
+    return !totals.totals || query_scan(query, totals, count_blocks, scan->blocks_left, error);
+}
+
+static bool occupy_chunk(heap_scan *scan, yprof_cursor *blocks, yprof_cell *reused,
                          yprof_error *error)
 {
+    enum { ADDRESS, BYTES, THREAD, CARRIED };
     static const size_t columns[] = {HEAP_ADDRESS, HEAP_BYTES, HEAP_THREAD, HEAP_CARRIED};
     const yprof_cell *cells[YPROF_COUNT(columns)];
-    const trace *source = blocks->query->data->source;
-    cell_range times;
-    if (!cursor_gather(blocks, columns, YPROF_COUNT(columns), cells, error) ||
-        !cursor_bounds(blocks, HEAP_TIME, &times, error))
+    const trace_thread *threads = blocks->query->data->source->threads.items;
+    if (!cursor_gather(blocks, columns, YPROF_COUNT(columns), cells, error))
         return false;
-    for (uint32_t image = 0; image < source->images.count; image++)
-        if (source->images.items[image].end < times.min - LATEST_STRAGGLER)
-            address_sets_clear(occupied, image);
     for (size_t i = 0, rows = blocks->rows; i < rows; i++) {
-        const uint32_t image = source->threads.items[cells[2][i]].image;
-        const uint64_t bytes = cells[1][i] == YPROF_NIL ? 0 : (uint64_t)cells[1][i];
-        const uint64_t held = address_sets_add(occupied, image, (uint64_t)cells[0][i], bytes);
-        reused[i] = cells[3][i] ? 0 : (yprof_cell)held;
+        const uint32_t image = threads[cells[THREAD][i]].image;
+        const uint64_t held = address_sets_add(scan->occupied, image, (uint64_t)cells[ADDRESS][i],
+                                               (uint64_t)cells[BYTES][i]);
+        reused[i] = cells[CARRIED][i] ? 0 : (yprof_cell)held;
+        if (--scan->blocks_left[image] == 0)
+            address_sets_clear(scan->occupied, image);
     }
     return true;
 }
@@ -59,15 +69,16 @@ static const yprof_cell *fetch_reused(yprof_cursor *cursor, yprof_error *error)
 {
     heap_scan *scan = cursor->state;
     yprof_cell *reused = cursor_buffer(cursor, BLOCK_REUSED);
-    if (!scan->earlier) {
-        scan->earlier = cursor_start(cursor->query, cursor->mode);
-        scan->occupied = address_sets_new(cursor->query->data->source->images.count);
-    }
+    const yprof_heap_info *info = &cursor->query->heap->info;
+    if (info->sample || info->flags & (YPROF_HEAP_NO_SIZES | YPROF_HEAP_NO_ADDRESSES))
+        return cursor_constant(cursor, BLOCK_REUSED, YPROF_NIL);
+    if (!scan->earlier && !start_reuse(scan, cursor->query, error))
+        return NULL;
     while (scan->earlier->steps < cursor->steps) {
         if (!cursor_step(scan->earlier, error))
             return NULL;
         yprof_cursor *blocks = scan->earlier->steps == cursor->steps ? cursor : scan->earlier;
-        if (!occupy_chunk(scan->occupied, blocks, reused, error))
+        if (!occupy_chunk(scan, blocks, reused, error))
             return NULL;
     }
     return reused;
@@ -88,26 +99,18 @@ static const yprof_cell *fetch_totals(yprof_cursor *cursor, size_t column, yprof
 
 static const yprof_cell *fetch(yprof_cursor *cursor, size_t column, yprof_error *error)
 {
-    const stored_heap *heap = cursor->query->heap;
-    if (!is_measured(heap, column))
-        return cursor_constant(cursor, column, YPROF_NIL);
     if (column == BLOCK_REUSED)
         return fetch_reused(cursor, error);
+    if (cursor->mode.totals)
+        return fetch_totals(cursor, column, error);
     yprof_cell *cells = cursor_buffer(cursor, column);
-    if (cursor->mode.totals ? !fetch_totals(cursor, column, error)
-                            : !heap_read(heap, cursor->steps - 1, column, cells, error))
-        return NULL;
-    for (size_t i = 0; column == HEAP_TYPE && i < cursor->rows; i++)
-        cells[i] = cells[i] ? cells[i] : YPROF_NIL;
-    return cells;
+    return heap_read(cursor->query->heap, cursor->steps - 1, column, cells, error) ? cells : NULL;
 }
 
 static bool bounds(yprof_cursor *cursor, size_t column, cell_range *range, yprof_error *error)
 {
-    const stored_heap *heap = cursor->query->heap;
-    if (cursor->mode.totals || column == BLOCK_REUSED || !is_measured(heap, column))
-        return true;
-    return heap_range(heap, cursor->steps - 1, column, range, error);
+    return cursor->mode.totals || column == BLOCK_REUSED ||
+           heap_range(cursor->query->heap, cursor->steps - 1, column, range, error);
 }
 
 static void stop(yprof_cursor *cursor)
@@ -115,6 +118,7 @@ static void stop(yprof_cursor *cursor)
     heap_scan *scan = cursor->state;
     cursor_close(scan->earlier);
     address_sets_free(scan->occupied);
+    free(scan->blocks_left);
 }
 
 static const query_kind heap_kind = {

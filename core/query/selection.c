@@ -36,14 +36,26 @@ static yprof_query *choose_process(yprof_query *input, const yprof_selection *se
     return query;
 }
 
+static bool any_running(const trace *source)
+{
+    YPROF_EACH (image, &source->images)
+        if (image->ending == IMAGE_RUNNING)
+            return true;
+    return false;
+}
+
 static yprof_query *choose_blocks(yprof_query *input, const yprof_selection *selection,
                                   yprof_error *error)
 {
     if (!input->heap || selection->blocks == YPROF_BLOCKS_ALL)
         return query_retain(input);
     if (selection->blocks == YPROF_BLOCKS_PEAK)
-        return query_live_at_peak(input, error);
-    if (selection->blocks == YPROF_BLOCKS_LEAKED)
+        return query_live_at_event(input, input->heap->peak_event, error);
+    if (selection->blocks == YPROF_BLOCKS_UNFREED && any_running(input->data->source)) {
+        const condition freed = {query_find(input, "freed"), .min = 0, .max = INT64_MAX};
+        return query_where(input, &freed, 1, true);
+    }
+    if (selection->blocks != YPROF_BLOCKS_ALLOCATED)
         return query_where_equal(input, HEAP_LEAKED, true);
     return query_where_equal(input, HEAP_CARRIED, false);
 }

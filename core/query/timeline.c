@@ -30,20 +30,23 @@ static bool search_batch(void *context, yprof_cursor *cursor, yprof_error *error
     if (row == A_DEATH)
         return true;
     const yprof_cell *times = cursor_cells(cursor, HEAP_TIME, error);
-    if (times)
-        self->best.time = times[row];
-    return times != NULL;
+    if (!times)
+        return false;
+    self->best.time = times[row];
+    self->best.event = cursor->slots[HEAP_BORN].cells[row];
+    return true;
 }
 
 static bool stored_peak(yprof_query *input, peak *found, yprof_error *error)
 {
     static const aggregate count = {"count", AGGREGATE_COUNT, NO_COLUMN};
-    yprof_query *query = query_live_at_peak(input, error);
+    const stored_heap *heap = input->heap;
+    yprof_query *query = query_live_at_event(input, heap->peak_event, error);
     query = query_replace(query,
                           query_group(query, &(grouping_request){.aggregates = &count, 1}, error));
     const result *rows = query_result(query, 0, error);
     if (rows)
-        *found = (peak){input->heap->peak_bytes, input->heap->peak_time, rows->columns[0][0]};
+        *found = (peak){heap->peak_bytes, heap->peak_time, rows->columns[0][0], heap->peak_event};
     query_release(query);
     return rows != NULL;
 }

@@ -27,7 +27,8 @@ yprof_query *query_where(yprof_query *input, const condition *conditions, size_t
                          bool except);
 yprof_query *query_where_equal(yprof_query *input, size_t column, yprof_cell value);
 yprof_query *query_live_at(yprof_query *input, int64_t time, yprof_error *error);
-yprof_query *query_live_at_peak(yprof_query *input, yprof_error *error);
+/* At an exact moment, such as a peak's, where several events may share one time. */
+yprof_query *query_live_at_event(yprof_query *input, int64_t event, yprof_error *error);
 
 typedef enum during_scope { SCOPE_USUAL, SCOPE_THREAD, SCOPE_PROCESS, SCOPE_ANY } during_scope;
 
@@ -79,6 +80,7 @@ bool query_row_count(const yprof_query *query, uint64_t *rows, yprof_error *erro
 
 typedef struct peak {
     yprof_cell bytes, time, blocks;
+    int64_t event;
 } peak;
 
 bool query_peak(yprof_query *input, peak *found, yprof_error *error);

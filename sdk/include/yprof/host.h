@@ -39,6 +39,7 @@ typedef enum yprof_blocks {
     YPROF_BLOCKS_ALLOCATED, /* all but the `carried` ones */
     YPROF_BLOCKS_PEAK,      /* live at the heap's peak */
     YPROF_BLOCKS_LEAKED,
+    YPROF_BLOCKS_UNFREED, /* leaked, or still live when recording stopped */
 } yprof_blocks;
 
 /* A query in C. Fields left zero select everything. */
