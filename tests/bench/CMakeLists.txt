@@ -1,0 +1,2 @@
+yprof_add_program(measure measure.c)
+yprof_add_program(churn churn.c)

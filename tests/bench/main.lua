@@ -1,0 +1,24 @@
+-- Runs the named suites, or all. tools/bench sets up the folder and the environment.
+local bench = require "harness"
+
+local ORDER = { "record", "agreement", "startup", "threads", "memory", "sampling", "reports",
+  "import", "scale" }
+
+local suites = {}
+for _, module in ipairs { "recording", "reading" } do
+  for name, suite in pairs(require(module)) do
+    suites[name] = suite
+  end
+end
+
+for _, name in ipairs(arg) do
+  if not suites[name] then
+    io.stderr:write(("no suite %q; there are: %s\n"):format(name, table.concat(ORDER, ", ")))
+    os.exit(2)
+  end
+end
+for _, name in ipairs(#arg > 0 and arg or ORDER) do
+  suites[name]()
+end
+print(("\n%d targets missed"):format(#bench.missed))
+os.exit(#bench.missed == 0)

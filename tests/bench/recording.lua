@@ -1,0 +1,124 @@
+-- What recording costs the program, the host and the disk.
+local bench = require "harness"
+local workloads = require "workloads"
+
+local MB = 1e6
+local suites = {}
+
+local function record_one(name)
+  local commands = {
+    bare = workloads.command(name, "TIMED"),
+    yprof = workloads.record(name, "TIMED"),
+    heaptrack = workloads.heaptrack(name, "TIMED"),
+  }
+  local time = bench.interleave(commands)
+  local added = math.max(time.yprof.wall - time.bare.wall, 0.001)
+  local share = time.heaptrack and added / (time.heaptrack.wall - time.bare.wall)
+  local totals = workloads.totals(name)
+  local per_event = bench.size(name .. ".yprof") / (totals.allocations + totals.frees)
+  bench.row("%s | %.1f M | %.2f s | %.2f s | %s | %s | %.2f", name, totals.allocations / MB,
+    time.bare.wall, time.yprof.wall,
+    share and ("%.2f s"):format(time.heaptrack.wall) or "runs out of memory",
+    share and ("1/%.1f"):format(1 / share) or "", per_event)
+  return share, per_event
+end
+
+function suites.record()
+  bench.header("Recording", "workload", "allocations", "bare", "yprof", "heaptrack",
+    "time added, of heaptrack's", "bytes an event")
+  local shares, sizes = {}, {}
+  for _, name in ipairs(workloads.names) do
+    shares[#shares + 1], sizes[#sizes + 1] = record_one(name)
+  end
+  local mean, worst = bench.geometric_mean(shares), math.max(table.unpack(shares))
+  bench.target(mean <= 1 / 6, "adds 1/%.1f of what heaptrack adds (at most 1/6)", 1 / mean)
+  bench.target(worst <= 1 / 3, "adds 1/%.1f on the worst workload (at most 1/3)", 1 / worst)
+  local size = bench.geometric_mean(sizes)
+  bench.target(size <= 2, "%.2f bytes an event (at most 2)", size)
+end
+
+function suites.agreement()
+  bench.header("Agreement with heaptrack", "workload", "allocations", "heaptrack's", "peak",
+    "heaptrack's", "lost events")
+  for _, name in ipairs(workloads.names) do
+    if workloads.heaptrack(name, "") then
+      local ours, theirs = workloads.totals(name), workloads.heaptrack_totals(name)
+      bench.row("%s | %d | %s | %.2fM | %s | %d", name, ours.allocations, theirs.allocations,
+        ours.peak_bytes / MB, theirs.peak, ours.lost_events)
+    end
+  end
+end
+
+function suites.startup()
+  local time = bench.interleave({ yprof = "yprof record --force -o true.yprof -- true" }, 41)
+  bench.target(time.yprof.wall < 0.030, "`yprof record -- true` takes %.1f ms (under 30)",
+    time.yprof.wall * 1000)
+end
+
+function suites.threads()
+  local count = 4000000
+  local churn = "yprof record -q --force -o churn.yprof -- churn " .. count
+  local time = bench.interleave { one = churn .. " 1", four = churn .. " 4",
+    trading = workloads.record("threads", "TIMED"), bare = workloads.command("threads", "TIMED"),
+    bare_one = "churn " .. count }
+  bench.header("Threads: CPU time an allocation, host included", "program", "bare", "recorded")
+  local function nanoseconds(result) return result.cpu / count * 1e9 end
+  bench.row("one thread | %.0f ns | %.0f ns", nanoseconds(time.bare_one), nanoseconds(time.one))
+  bench.row("four threads | | %.0f ns", nanoseconds(time.four))
+  bench.row("four threads that free each other's blocks (threads.sh) | %.0f ns | %.0f ns",
+    nanoseconds(time.bare), nanoseconds(time.trading))
+  local ratio = time.trading.cpu / time.one.cpu
+  bench.target(ratio <= 1.5, "threads.sh costs %.2f times one thread (at most 1.5)", ratio)
+end
+
+function suites.memory()
+  bench.header("Memory", "workload", "added to the program", "the host or the program, if larger")
+  local worst = 0
+  for _, name in ipairs(workloads.names) do
+    local bare = bench.once(workloads.command(name, "TIMED"))
+    local whole = bench.once(workloads.record(name, "TIMED", "", "measure inner"))
+    local added = (bench.measured "inner".memory - bare.memory) / MB
+    worst = math.max(worst, added)
+    bench.row("%s | %.1f MB | %.0f MB", name, added, whole.memory / MB)
+  end
+  bench.target(worst < 16, "adds at most %.1f MB to a program (under 16)", worst)
+end
+
+function suites.sampling()
+  local sample = "--sample 512KiB"
+  bench.header("Sampling, timed inside the session", "workload", "bare", "sampled", "added")
+  local ratios = {}
+  for _, name in ipairs(workloads.names) do
+    local time = bench.interleave({
+      bare = workloads.command(name, "TIMED"),
+      sampled = workloads.record(name, "", sample, "TIMED"),
+    }, bench.runs * 2 + 1)
+    ratios[#ratios + 1] = time.sampled.wall / time.bare.wall
+    bench.row("%s | %.3f s | %.3f s | %.1f%%", name, time.bare.wall, time.sampled.wall,
+      (ratios[#ratios] - 1) * 100)
+    os.remove(name .. ".yprof")
+  end
+  local added = (bench.geometric_mean(ratios) - 1) * 100
+  bench.target(added <= 3, "sampling adds %.1f%% (at most 3%%)", added)
+end
+
+function suites.scale()
+  local steps = { "record", "summary", "lifetimes", "reuse" }
+  bench.header("A long run with a small live set", "allocations", table.unpack(steps))
+  local most = 0
+  for _, millions in ipairs { 30, 300 } do
+    local cells = {}
+    for _, step in ipairs(steps) do
+      local result = bench.once(step == "record"
+        and ("yprof record -q --force -o long.yprof -- churn %d000000"):format(millions)
+        or ("yprof report %s long.yprof"):format(step))
+      most = math.max(most, result.memory / MB)
+      cells[#cells + 1] = ("%.2f s, %.0f MB"):format(result.wall, result.memory / MB)
+    end
+    bench.row("%d M | %s", millions, table.concat(cells, " | "))
+  end
+  os.remove "long.yprof"
+  bench.target(most < 200, "at most %.0f MB resident (under 200)", most)
+end
+
+return suites

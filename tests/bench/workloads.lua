@@ -1,0 +1,59 @@
+-- The real programs of tests/workloads, and their traces in the working directory.
+local bench = require "harness"
+
+local workloads = { names = {} }
+
+local all = "format lua sqlite python threads compiler perl jq cmake awk"
+for name in (os.getenv "WORKLOADS" or all):gmatch "%S+" do
+  table.insert(workloads.names, name)
+end
+
+function workloads.command(name, prefix)
+  return ('"$WORKLOAD_FOLDER"/%s.sh %s'):format(name, prefix)
+end
+
+-- `outer` goes in front of yprof, `inner` in front of the program.
+function workloads.record(name, outer, options, inner)
+  return ("rm -f %s.yprof; "):format(name) .. workloads.command(name,
+    ("%s yprof record -q -o %s.yprof %s -- %s"):format(outer, name, options or "", inner or ""))
+end
+
+-- Nil for the compiler, on which heaptrack slowly uses up all memory.
+function workloads.heaptrack(name, outer)
+  if name ~= "compiler" then
+    return workloads.command(name, ("%s heaptrack -o %s.heaptrack"):format(outer, name))
+  end
+end
+
+function workloads.store(name)
+  if not os.execute(("test -e %s.yprof"):format(name)) then
+    bench.once(workloads.record(name, "TIMED"))
+  end
+  return name .. ".yprof"
+end
+
+function workloads.heaptrack_file(name)
+  if not os.execute(("test -e %s.heaptrack.*"):format(name)) then
+    bench.once(workloads.heaptrack(name, "TIMED"))
+  end
+  return name .. ".heaptrack.*"
+end
+
+function workloads.totals(name)
+  local totals = {}
+  local text = bench.output("yprof report %s --format json | jq -c .values", workloads.store(name))
+  for key, value in text:gmatch '"([%w_]+)":(%d+)' do
+    totals[key] = math.tointeger(value)
+  end
+  return totals
+end
+
+function workloads.heaptrack_totals(name)
+  local text = bench.output("heaptrack_print %s | tail", workloads.heaptrack_file(name))
+  return {
+    allocations = text:match "calls to allocation functions: (%d+)",
+    peak = text:match "peak heap memory consumption: (%S+)",
+  }
+end
+
+return workloads

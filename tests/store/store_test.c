@@ -1,0 +1,171 @@
+/* The store as users meet it: copied, damaged, read while it grows, and cut off. */
+#include "support/shell.h"
+
+#include <criterion/parameterized.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "support/random.h"
+#include <yprof/support/memory.h>
+
+#define TICKS_STORED                                                                               \
+    "yprof query %s 'trace.allocs:where{bytes=1001}:through(\"tick_leak\"):count()'"
+#define UNTIL(condition) "until " condition "; do sleep 0.01; done"
+
+TestSuite(store, .timeout = 120);
+
+static bool is_complete(const char *store)
+{
+    return json_is_true(
+        json_at(shell_json("yprof report %s --format json", store), "values.complete"));
+}
+
+Test(store, is_one_private_file_that_reads_anywhere)
+{
+    shell_ok(
+        "cp $PROGRAMS/ticker . && SECRET=hunter2hunter2 yprof record -q -o a.yprof -- ./ticker 5");
+    cr_assert_str_eq(shell_ok("rm ticker ticks done; stat -c '%%a %%n' *"), "600 a.yprof\n");
+    cr_assert(shell("grep -q hunter2 a.yprof").status == 1);
+    shell_ok("mkdir there && cp a.yprof there/b.yprof && chmod a-w there/b.yprof there");
+    assert_int(shell_int(TICKS_STORED, "there/b.yprof"), 5);
+    cr_assert_str_eq(shell_ok("ls there; chmod u+w there"), "b.yprof\n");
+}
+
+Test(store, other_files_are_refused_by_name)
+{
+    shell_ok(": >empty; seq 100000 >text; mkdir folder; mkfifo pipe");
+    static const char *const files[] = {"empty", "text", "folder", "pipe"};
+    for (size_t i = 0; i < YPROF_COUNT(files); i++) {
+        const outcome report = shell("yprof report summary %s", files[i]);
+        assert_int(report.status, 2);
+        assert_contains(report.err, files[i]);
+        assert_contains(report.err, "not a yprof store");
+    }
+}
+
+static off_t record_sample(void)
+{
+    struct stat status;
+    shell_ok("yprof record -q -o whole.yprof -- $PROGRAMS/ticker 200");
+    cr_assert(stat("whole.yprof", &status) == 0);
+    return status.st_size;
+}
+
+Test(store, truncation_is_an_error)
+{
+    const off_t size = record_sample();
+    uint64_t seed = 5;
+    for (int round = 0; round < 30; round++) {
+        const long kept = round == 0 ? size - 1 : 8192 + (long)random_below(&seed, size - 8192);
+        const outcome report =
+            shell("head -c %ld whole.yprof >cut.yprof; yprof report cut.yprof", kept);
+        assert_int(report.status, 2);
+        assert_contains(report.err, "truncated");
+    }
+}
+
+/* Damage to a free page is harmless, and damage to the newest root leaves the commit before. */
+Test(store, damage_never_gives_a_wrong_report)
+{
+    const off_t size = record_sample();
+    const char *command = "cp %s it.yprof; yprof report lifetimes it.yprof --format json";
+    const char *right = shell_ok(command, "whole.yprof");
+    uint64_t seed = 6;
+    int refused = 0;
+    for (int round = 0; round < 150; round++) {
+        shell_ok("cp whole.yprof hurt.yprof");
+        /* Half of the blows hit the start of a page, where its structure is. */
+        off_t at = (off_t)random_below(&seed, size - 8);
+        at = round % 2 ? at : at / 4096 * 4096 + at % 160;
+        const uint64_t noise = random_bits(&seed);
+        const int fd = open("hurt.yprof", O_WRONLY);
+        cr_assert(pwrite(fd, &noise, sizeof noise, at) == sizeof noise && close(fd) == 0);
+        const outcome report = shell(command, "hurt.yprof");
+        refused += report.status == 2;
+        cr_assert(report.status == 2 ? strstr(report.err, "it.yprof") != NULL
+                                     : report.status == 0 && (strcmp(report.out, right) == 0 ||
+                                                              !is_complete("it.yprof")),
+                  "damage at %ld: status %d\n%s", (long)at, report.status, report.err);
+    }
+    cr_assert(refused > 30);
+}
+
+ParameterizedTestParameters(store, outlives_a_killed_host)
+{
+    static int ticks[] = {1, 37, 260, 411, 509, 777, 1103, 1499};
+    return cr_make_param_array(int, ticks, YPROF_COUNT(ticks));
+}
+
+/* A tick takes at least a millisecond, so 1000 of them are at least a second. */
+ParameterizedTest(const int *killed_at, store, outlives_a_killed_host)
+{
+    shell_ok("yprof record -q -o a.yprof -- $PROGRAMS/ticker %d & " UNTIL(
+                 "[[ $(cat ticks 2>/dev/null) -ge %d ]]") "; kill -9 $!; " UNTIL("[ -e done ]"),
+             *killed_at + 500, *killed_at);
+    cr_assert_str_eq(shell_ok("ls -A"), "a.yprof\ndone\nticks\n");
+    cr_assert(!is_complete("a.yprof"));
+    if (*killed_at > 1000)
+        cr_assert(shell_int(TICKS_STORED, "a.yprof") >= *killed_at - 1000);
+}
+
+Test(store, answers_while_it_grows)
+{
+    shell_ok("yprof record -q -o a.yprof -- $PROGRAMS/ticker 3000 >log 2>&1 && touch stored &");
+    shell_ok(UNTIL("[[ $(cat ticks 2>/dev/null) -ge 1000 ]]"));
+    int64_t previous = 0;
+    while (access("stored", F_OK) != 0) {
+        const int64_t ticks = strtol(read_file("ticks"), NULL, 10);
+        const int64_t stored = shell_int(TICKS_STORED, "a.yprof");
+        cr_assert(stored >= previous && stored >= ticks - 1000, "%ld of %ld", stored, ticks);
+        previous = stored;
+    }
+    assert_int(shell_int(TICKS_STORED, "a.yprof"), 3000);
+    cr_assert(is_complete("a.yprof"));
+}
+
+static void assert_cut_short(const char *store)
+{
+    cr_assert(!is_complete(store));
+    cr_assert(shell_int("yprof query %s 'trace.allocs:through(\"churn_thread\"):count()'", store) >
+              10000);
+}
+
+Test(store, stops_at_max_size_and_the_program_runs_on)
+{
+    const outcome run = shell("yprof record -o a.yprof --set lmdb.max_size=3MB -- "
+                              "sh -c '$PROGRAMS/churn 3000000 && echo finished'");
+    cr_assert_str_eq(run.out, "finished\n");
+    assert_contains(run.err, "full");
+    cr_assert(shell_int("stat -c %%s a.yprof") <= 3000000);
+    assert_cut_short("a.yprof");
+}
+
+static void require_small_disk(void)
+{
+    if (shell("mkdir disk && unshare -rm mount -t tmpfs none disk").status != 0) {
+        fputs("skipped: full disks, since no mount namespace can be made\n", stderr);
+        cr_skip_test();
+    }
+}
+
+Test(store, stops_before_the_disk_fills)
+{
+    require_small_disk();
+    shell_ok("unshare -rm sh -ec 'mount -t tmpfs -o size=4m none disk;"
+             "yprof record -q -o disk/a.yprof -- $PROGRAMS/churn 3000000 || true;"
+             "echo room >disk/left; cp disk/a.yprof .'");
+    assert_cut_short("a.yprof");
+}
+
+Test(store, outlives_a_disk_that_another_program_fills)
+{
+    require_small_disk();
+    shell_ok(
+        "unshare -rm bash -c 'mount -t tmpfs -o size=32m none disk;"
+        "yprof record -q -o disk/a.yprof -- $PROGRAMS/ticker 2500 & " UNTIL(
+            "[[ $(cat ticks 2>/dev/null) -ge 1200 ]]") "; cat /dev/zero >disk/filler;"
+                                                       "wait; cp disk/a.yprof .; [ -e done ]'");
+    cr_assert(!is_complete("a.yprof"));
+    cr_assert(shell_int(TICKS_STORED, "a.yprof") >= 200);
+}

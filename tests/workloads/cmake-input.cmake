@@ -1,0 +1,12 @@
+function(initials text result)
+  string(REPLACE " " ";" words "${text}")
+  list(TRANSFORM words REPLACE "^(.).*" "\\1")
+  list(JOIN words "" joined)
+  set(${result} "${joined}" PARENT_SCOPE)
+endfunction()
+
+foreach(round RANGE 30000)
+  math(EXPR square "${round} * ${round}")
+  initials("round ${round} squared makes ${square} in the end" last)
+endforeach()
+message(STATUS "${last}")
