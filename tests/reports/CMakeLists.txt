@@ -1,0 +1,11 @@
+yprof_add_program(server server.c)
+yprof_add_program(library_user library_user.cpp)
+
+add_library(scripted_source MODULE scripted_source.c)
+set_target_properties(scripted_source PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/programs")
+target_link_libraries(scripted_source PRIVATE yprof::support)
+yprof_host_code(scripted_source)
+
+yprof_add_test(reports scripted.c writers.c sinks.c memory.c growth.c gates.c)
+add_dependencies(test_reports server library_user scripted_source)

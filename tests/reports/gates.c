@@ -1,0 +1,110 @@
+/* diff and budget. */
+#include "reports/scripted.h"
+
+/* The peak grows by exactly 10%, and the compiler has renamed `load`. */
+static void play_builds(void)
+{
+    play_trace("old", "process|app\nheap|malloc\nalloc|1000|0x1000|900|1|main|load\n"
+                      "alloc|2000|0x2000|100|1|main|gone\nfree|3000|0x1000\nfree|3000|0x2000\n"
+                      "exit|4000\n");
+    play_trace("new", "process|app\nheap|malloc\nalloc|1000|0x1000|900|1|main|run|load.isra.0\n"
+                      "alloc|2000|0x2000|200|1|main|added\nfree|3000|0x1000\nexit|4000\n");
+}
+
+static outcome budget(const char *store, const char *settings)
+{
+    return shell("yprof report budget %s.yprof $(printf -- '--set %%s ' %s)", store, settings);
+}
+
+Test(diff, ranks_changes_by_name)
+{
+    play_builds();
+    json_t *diff = shell_json("yprof diff old.yprof new.yprof --format json");
+    assert_int(json_int_at(diff, "values.delta_peak_bytes"), 100);
+    assert_int(json_int_at(diff, "values.delta_allocations"), 0);
+    assert_int(json_array_size(json_at(diff, "tables.peak")), 2);
+    cr_assert_str_eq(json_text_at(diff, "tables.peak.0.site"), "added");
+    assert_int(json_int_at(diff, "tables.peak.1.delta"), -100);
+    assert_int(json_int_at(diff, "tables.leaked.0.new"), 200);
+    assert_contains(shell_ok("yprof diff old.yprof new.yprof"), "Peak +100 B (+10.0%)");
+    assert_contains(shell_ok("yprof diff old.yprof old.yprof"), "the same");
+}
+
+Test(diff, compares_frames_and_passes)
+{
+    play_frames("old", 2, 10);
+    play_frames("new", 5, 30);
+    json_t *diff = shell_json("yprof diff old.yprof new.yprof --format json");
+    assert_int(json_int_at(diff, "values.delta_slowest_ns"), 20000000);
+    cr_assert_str_eq(json_text_at(diff, "tables.passes.0.label"), "shadow");
+    assert_int(json_int_at(diff, "tables.passes.0.delta"), 3000000);
+}
+
+Test(budget, holds_absolute_limits_exactly)
+{
+    play_builds();
+    assert_int(budget("new", "peak=1100 allocations=2 allocated=1100 leaked=200").status, 0);
+    assert_int(budget("new", "peak=1099").status, 1);
+    assert_int(budget("new", "allocations=1").status, 1);
+    const outcome leaky = budget("new", "leaked=0");
+    assert_int(leaky.status, 1);
+    assert_contains(leaky.out, "most from added");
+    assert_int(budget("new", "leaked=0 suppress=added").status, 0);
+}
+
+Test(budget, holds_limits_against_a_baseline_and_names_what_grew)
+{
+    play_builds();
+    assert_int(budget("new", "baseline=old.yprof peak_growth=10%").status, 0);
+    const outcome grown = budget("new", "baseline=old.yprof peak_growth=9.9%");
+    assert_int(grown.status, 1);
+    assert_contains(grown.out, "added grew most");
+    assert_int(budget("new", "baseline=old.yprof leaked_growth=1000%").status, 1);
+    assert_int(budget("old", "baseline=new.yprof peak_growth=0%").status, 0);
+}
+
+Test(budget, limits_frames_and_passes)
+{
+    play_frames("old", 2, 10);
+    play_frames("new", 5, 30);
+    assert_int(budget("new", "p50=10ms p99=10ms slowest=30ms pass=5ms").status, 0);
+    assert_int(budget("new", "slowest=29ms").status, 1);
+    assert_int(budget("new", "baseline=old.yprof p95_growth=0%").status, 0);
+    const outcome slower = budget("new", "baseline=old.yprof pass_growth=50%");
+    assert_int(slower.status, 1);
+    assert_contains(slower.out, "FAILED  pass shadow");
+    assert_contains(slower.out, "passed  pass sky");
+}
+
+Test(budget, refuses_a_call_that_checks_nothing)
+{
+    play_builds();
+    play_frames("frames", 2, 10);
+    assert_int(shell("yprof report budget new.yprof").status, 2);
+    assert_int(budget("new", "baseline=old.yprof").status, 2);
+    assert_int(budget("new", "peak_growth=5%").status, 2);
+    assert_int(budget("new", "baseline=missing.yprof peak=1GiB").status, 2);
+    assert_int(budget("new", "p99=1s").status, 2);
+    assert_int(budget("new", "peak=1GiB heap=vulkan").status, 2);
+    assert_int(budget("new", "peak=1GiB process=nobody").status, 2);
+    assert_int(budget("frames", "peak=1GiB").status, 2);
+}
+
+Test(budget, fails_on_a_trace_that_proves_nothing)
+{
+    play_builds();
+    play_trace("cut", "process|app\nheap|malloc\nincomplete|the disk was full\nexit|9\n");
+    assert_int(budget("cut", "peak=1GiB").status, 1);
+    assert_contains(budget("new", "baseline=cut.yprof peak=1GiB").out, "baseline is incomplete");
+    play_trace("running", "process|app\nheap|malloc\nalloc|1|16|8|1|main\nstop|9\n");
+    assert_int(budget("running", "leaked=0").status, 1);
+    play_trace("sampled", "process|app\nheap|malloc|0|524288\nexit|9\n");
+    assert_int(budget("sampled", "leaked=0").status, 1);
+    play_trace("unsized", "process|app\nheap|managed|7\nalloc|1|16|8|1|main\nexit|9\n");
+    assert_int(budget("unsized", "peak=1GiB").status, 1);
+    play_trace("frameless", "process|app\ntable|frames|index|time|duration\nexit|9\n");
+    cr_assert_neq(budget("frameless", "p99=1s").status, 0);
+    shell("yprof record -q -o crashed.yprof -- sh -c 'kill -KILL $$'");
+    assert_int(budget("crashed", "peak=1GiB").status, 1);
+    assert_int(budget("crashed", "peak=1GiB crashes=true").status, 0);
+}

@@ -1,0 +1,61 @@
+#include "reports/scripted.h"
+
+enum { SECONDS = 1000, SLOTS = 50 };
+
+static void allocate(FILE *out, int second, int key, int bytes, const char *site)
+{
+    fprintf(out, "alloc|%d000000000|%d00000000|%d|1|main|%s\n", second, key, bytes, site);
+}
+
+/* Allocating at a live key frees the block there, which is how the bounded sites evict. */
+static void play_service(void)
+{
+    char *script = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&script, &size);
+    unsigned seed = 7;
+    fputs("process|service\nheap|malloc\n", out);
+    allocate(out, 0, 1, 50000000, "leak_after_large_start");
+    for (int second = 1; second < SECONDS; second++) {
+        allocate(out, second, 10000 + second, 1000, "leak");
+        allocate(out, second, 20000 + second, 100, "leak_after_large_start");
+        if (second > 650)
+            allocate(out, second, 30000 + second, 500, "late_leak");
+        allocate(out, second, 40000 + second % 600, 20000, "slow_cache");
+        allocate(out, second, 50000 + second % SLOTS, rand_r(&seed) % 90000, "noisy_cache");
+        allocate(out, second, 60000, second % 100 * 9000, "sawtooth");
+        if (second == 850)
+            allocate(out, second, 70000, 9000000, "one_jump");
+    }
+    fprintf(out, "stop|%d000000000\n", SECONDS);
+    fclose(out);
+    play_trace("t", script);
+    free(script);
+}
+
+Test(growth, tells_leaks_from_caches_bursts_and_noise)
+{
+    play_service();
+    json_t *growth = shell_json("yprof report growth t.yprof --format json");
+    assert_int(json_int_at(growth, "values.growing_sites"), 3);
+    cr_assert_str_eq(json_text_at(growth, "tables.sites.0.site"), "leak");
+    cr_assert_str_eq(json_text_at(growth, "tables.sites.1.site"), "late_leak");
+    cr_assert_str_eq(json_text_at(growth, "tables.sites.2.site"), "leak_after_large_start");
+    cr_assert_float_eq(json_number_value(json_at(growth, "tables.sites.0.rate")), 1000, 50);
+    cr_assert_str_eq(json_text_at(growth, "tables.levelled.0.site"), "slow_cache");
+
+    json_t *early = shell_json("yprof report growth t.yprof --set to=500s --format json");
+    cr_assert_str_eq(json_text_at(early, "tables.sites.0.site"), "slow_cache");
+}
+
+Test(growth, finds_the_leak_in_a_server)
+{
+    shell_ok("yprof record -q -o leaky.yprof -- $PROGRAMS/server 16000");
+    json_t *growth = shell_json("yprof report growth leaky.yprof --format json");
+    assert_int(json_int_at(growth, "values.growing_sites"), 1);
+    cr_assert_str_eq(json_text_at(growth, "tables.sites.0.site"), "open_session");
+    cr_assert_str_eq(json_text_at(growth, "tables.levelled.0.site"), "cache_page");
+
+    shell_ok("yprof record -q -o fixed.yprof -- $PROGRAMS/server 8000 fixed");
+    assert_contains(shell_ok("yprof report growth fixed.yprof"), "No site kept growing");
+}

@@ -1,0 +1,77 @@
+/* A small server: server REQUESTS [fixed]. Its cache fills and levels off. Every fourth request
+ * fails, and leaks its session unless the server is "fixed". */
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SITE __attribute__((noinline))
+#define KEEP(block) __asm__ volatile("" : : "r"(block) : "memory")
+
+enum { CACHE_SLOTS = 128, PAGE_BYTES = 4096, SESSION_BYTES = 512, HEADERS = 8 };
+
+static void *cache[CACHE_SLOTS];
+static bool fixed;
+
+static SITE void parse_headers(void)
+{
+    for (int i = 0; i < HEADERS; i++) {
+        char *header = malloc(48);
+        KEEP(header);
+        free(header);
+    }
+}
+
+static SITE void cache_page(int request)
+{
+    free(cache[request % CACHE_SLOTS]);
+    cache[request % CACHE_SLOTS] = malloc(PAGE_BYTES);
+}
+
+static SITE void *open_session(void)
+{
+    void *session = calloc(1, SESSION_BYTES);
+    KEEP(session);
+    return session;
+}
+
+static SITE void build_reply(void)
+{
+    char *reply = NULL;
+    for (size_t size = 64; size <= 1024; size *= 2) {
+        char *larger = realloc(reply, size);
+        reply = larger ? larger : reply;
+        KEEP(reply);
+    }
+    free(reply);
+}
+
+static SITE bool handle_request(int request)
+{
+    parse_headers();
+    void *session = open_session();
+    const bool failed = request % 4 == 3;
+    if (failed && !fixed)
+        return false; /* NOLINT(clang-analyzer-unix.Malloc): the leak to find */
+    cache_page(request / 2);
+    build_reply();
+    free(session);
+    return !failed;
+}
+
+int main(int count, char **arguments)
+{
+    const long requests = count > 1 ? strtol(arguments[1], NULL, 10) : 2000;
+    fixed = count > 2 && strcmp(arguments[2], "fixed") == 0;
+    int served = 0;
+    for (int request = 0; request < requests; request++) {
+        served += handle_request(request);
+        if (request % 8 == 0)
+            usleep(500);
+    }
+    for (int slot = 0; slot < CACHE_SLOTS; slot++)
+        free(cache[slot]);
+    printf("served %d of %ld requests\n", served, requests);
+    return 0;
+}

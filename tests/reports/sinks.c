@@ -1,0 +1,142 @@
+/* The text and json sinks. */
+#include <yprof/support/memory.h>
+
+#include "reports/scripted.h"
+
+static const char *const all_reports[] = {"summary",   "peak",  "leaks", "hotspots",
+                                          "lifetimes", "reuse", "growth"};
+
+/* Writes custom.lua with this body, and small.yprof to run it on. */
+static void custom_report(const char *body)
+{
+    play_trace("small", "process|app\nheap|malloc\n"
+                        "alloc|1000|0x7f0000001000|3000|1|main|load|parse|xmalloc\n"
+                        "alloc|2000|0x7f0000009000|1000|1|main|walk|parse\n"
+                        "exit|4000\n");
+    char *text = yprof_format("local yp = require 'yprof'\n"
+                              "return yp.analysis { run = function(trace, opt, out)\n%s\nend }\n",
+                              body);
+    write_file("custom.lua", text);
+    free(text);
+}
+
+Test(text, aligns_columns_with_wide_characters)
+{
+    custom_report(
+        "out:table('t', yp.table({{name='name', unit='text'}, {name='n', unit='bytes'}},"
+        "  {{name='漢字', n=2048}, {name='e\u0301', n=5}, {name='abcde'}}), {title='T'})");
+    cr_assert_str_eq(shell_ok("LC_ALL=C yprof report ./custom.lua small.yprof"),
+                     "T\n"
+                     "  name              n\n"
+                     "  漢字       2.00 KiB\n"
+                     "  e\u0301               5 B\n"
+                     "  abcde  not measured\n");
+}
+
+Test(text, shows_stacks_from_the_site_outward)
+{
+    custom_report("out:table('t', trace.allocs:group('stack'):top(1, 'bytes'), {title='T'})");
+    cr_assert_str_eq(shell_ok("yprof report ./custom.lua small.yprof --set text.depth=2"),
+                     "T\n"
+                     "  count     bytes  stack\n"
+                     "      1  2.93 KiB  parse  app.c:3\n"
+                     "                     load  app.c:2\n");
+}
+
+Test(text, draws_trees_histograms_and_charts)
+{
+    custom_report("out:flame('f', trace.allocs, {weight='bytes'})\n"
+                  "out:histogram('h', trace.allocs:histogram('bytes'))\n"
+                  "out:series('s', trace.allocs:timeline(8))");
+    const char *text = shell_ok("yprof report ./custom.lua small.yprof");
+    assert_contains(text, "2.93 KiB   75.0%    load  app.c:2\n");
+    assert_contains(text, "512 B to  1.00 KiB  1");
+    assert_contains(text, "3.91 KiB ┤");
+}
+
+Test(text, keeps_details_for_those_who_ask)
+{
+    custom_report("out:value('shown', 1) out:value('hidden', 2, {detail=true})");
+    cr_assert_null(strstr(shell_ok("yprof report ./custom.lua small.yprof"), "hidden"));
+    assert_contains(shell_ok("yprof report ./custom.lua small.yprof --set text.detail=true"),
+                    "  shown   1\n  hidden  2\n");
+}
+
+Test(text, shortens_long_names_and_fits_the_width)
+{
+    play_trace("long", "process|app\nheap|malloc\nalloc|1000|16|100|1|main|"
+                       "engine::Cache<std::basic_string<char, std::char_traits<char> >, "
+                       "std::vector<int> >::operator<<(std::pair<int, long> const&)\nexit|2000\n");
+    assert_contains(shell_ok("yprof report peak long.yprof"),
+                    "engine::Cache<…>::operator<<(std::pair<…> const&)");
+    for (size_t i = 0; i < YPROF_COUNT(all_reports); i++)
+        cr_assert_leq(shell_int("yprof report %s long.yprof --set text.width=64 |"
+                                "LC_ALL=C.UTF-8 wc -L",
+                                all_reports[i]),
+                      64, "%s", all_reports[i]);
+}
+
+Test(text, colours_only_a_terminal)
+{
+    require_command("script");
+    custom_report("out:text('the answer')");
+    const char *on_terminal = "script -qec 'yprof report ./custom.lua small.yprof' /dev/null";
+    assert_contains(shell_ok("NO_COLOR= TERM=xterm %s", on_terminal), "\033[1mthe answer");
+    cr_assert_null(strchr(shell_ok("NO_COLOR=1 TERM=xterm %s", on_terminal), '\033'));
+    cr_assert_str_eq(shell_ok("yprof report ./custom.lua small.yprof"), "the answer\n");
+}
+
+Test(sinks, keep_hostile_names_as_text)
+{
+    play_hostile_trace();
+    for (size_t i = 0; i < YPROF_COUNT(all_reports); i++) {
+        assert_plain(shell_ok("yprof report %s hostile.yprof --set top=9", all_reports[i]));
+        shell_json("yprof report %s hostile.yprof --set top=9 --format json | tee out.json",
+                   all_reports[i]);
+        assert_plain(read_file("out.json"));
+        cr_assert_null(strchr(read_file("out.json"), '<'));
+    }
+    assert_plain(shell_ok("yprof query hostile.yprof trace.allocs"));
+    json_t *leaks = shell_json("yprof report leaks hostile.yprof --set top=9 --format json");
+    cr_assert_str_eq(json_text_at(leaks, "tables.sites.3.site"), "two\nlines\r");
+    cr_assert_str_eq(json_text_at(leaks, "tables.sites.6.site"), "</script><!--");
+}
+
+Test(sinks, print_a_query_bare_and_whole)
+{
+    custom_report("");
+    cr_assert_str_eq(shell_ok("yprof query small.yprof 'trace.allocs:sum \"bytes\"'"), "4000\n");
+    cr_assert_str_eq(shell_ok("yprof query small.yprof math.maxinteger --format json"),
+                     "9223372036854775807\n");
+    cr_assert_str_eq(shell_ok("yprof query small.yprof 'trace.allocs:select(\"site\", \"bytes\")'"),
+                     "  site   bytes\n  parse   3000\n  parse   1000\n");
+    json_t *rows = shell_json("yprof query small.yprof trace.allocs --format json");
+    cr_assert_str_eq(json_text_at(rows, "0.address"), "0x7f0000001000");
+    cr_assert_str_eq(json_text_at(rows, "0.stack.1.name"), "parse");
+    cr_assert(json_is_null(json_at(rows, "0.freed")));
+}
+
+Test(sinks, stream_long_tables)
+{
+    shell_ok("yprof record -q -o app.yprof -- $PROGRAMS/server 3000");
+    const int64_t count = shell_int("yprof query app.yprof 'trace.allocs:count()'");
+    const char *query = "yprof query app.yprof 'trace.allocs:select(\"time\", \"site\")'";
+    cr_assert_gt(count, 40000);
+    assert_int(shell_int("%s | wc -l", query), count + 1);
+    assert_int(json_array_size(shell_json("%s --format json", query)), count);
+}
+
+Test(json, makes_one_report_an_object_and_several_an_array)
+{
+    custom_report("out:text('hello') out:value('n', 0.5) out:check(true, 'fine')");
+    json_t *report = shell_json("yprof report ./custom.lua small.yprof --format json");
+    cr_assert_str_eq(json_text_at(report, "text.0"), "hello");
+    cr_assert_float_eq(json_real_value(json_at(report, "values.n")), 0.5, 0);
+    cr_assert(json_is_true(json_at(report, "checks.0.ok")));
+    assert_int(json_object_size(json_at(report, "tables")), 0);
+
+    write_file("two.lua", "local yp = require 'yprof'\n"
+                          "return yp.session { open = 'small.yprof', sinks = { yp.sink 'json' {} },"
+                          "  reports = { yp.report 'peak' {}, yp.report 'leaks' {} } }");
+    cr_assert_str_eq(json_text_at(shell_json("yprof-host --config two.lua"), "1.report"), "leaks");
+}
