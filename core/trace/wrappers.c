@@ -20,6 +20,15 @@ static const char *const known_wrappers[] = {
     "__gnu_cxx::new_allocator<*", "__gnu_cxx::__alloc_traits<*", "std::__1::allocator<*",
     "std::__1::allocator_traits<*", "std::__1::__libcpp_allocate*",
     "std::__1::__libcpp_operator_new*", "std::__1::__allocate_at_least*",
+    /* Their containers and owners, whose users are the ones to know about */
+    "std::*vector<*", "std::_Vector_base<*", "std::*basic_string<*", "std::string::*",
+    "std::*deque<*", "std::_Deque_base<*", "std::*list<*", "std::*_List_base<*", "std::_Rb_tree<*",
+    "std::*map<*", "std::*set<*", "std::_Hashtable<*", "std::__detail::_Hashtable_alloc<*",
+    "std::__detail::_Map_base<*", "std::__detail::_Insert*", "std::__detail::_AllocNode<*",
+    "std::__1::__tree<*", "std::__1::__hash_table<*", "std::__1::__split_buffer<*",
+    "std::*make_unique<*", "std::*make_shared<*", "std::*allocate_shared<*", "std::*shared_ptr<*",
+    "std::__shared_count<*", "std::__allocate_guarded<*", "std::operator+<*", "std::pair<*",
+    "std::_Construct<*", "std::*uninitialized_*", "std::__do_uninit_*",
     "llvm::allocate_buffer", "llvm::safe_*alloc",
     /* Rust */
     "alloc::*", "<alloc::*", "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc*::__r*",

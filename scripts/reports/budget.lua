@@ -6,20 +6,26 @@ local suppress = require "yprof.reports.suppress"
 local words = require "yprof.reports.words"
 
 local OPTION_TYPES = { bytes = "bytes", count = "integer", duration = "time" }
-local CRASHES = { SIGABRT = true, SIGBUS = true, SIGFPE = true, SIGILL = true, SIGKILL = true, SIGSEGV = true }
+local CRASHES =
+  { SIGABRT = true, SIGBUS = true, SIGFPE = true, SIGILL = true, SIGKILL = true, SIGSEGV = true }
 
 -- Sampling misses a leak of this many intervals less than once in 20,000 runs.
 local SURE_SAMPLES = 10
 
-local options = heap.options(suppress.options {
-  baseline = { type = "text", help = "a store to compare with" },
-  pass = { type = "time", help = "the limit for the median time of every pass" },
-  pass_growth = { type = "ratio", help = "how far any pass may exceed its time in the baseline" },
-  crashes = { default = false, help = "accept a run in which the program crashed" },
-}, 3)
+local options = heap.options(
+  suppress.options {
+    baseline = { type = "text", help = "a store to compare with" },
+    pass = { type = "time", help = "the limit for the median time of every pass" },
+    pass_growth = { type = "ratio", help = "how far any pass may exceed its time in the baseline" },
+    crashes = { default = false, help = "accept a run in which the program crashed" },
+  },
+  3
+)
 for _, measure in ipairs(measures.ALL) do
-  options[measure.name] = { type = OPTION_TYPES[measure.unit], help = "the limit for " .. measure.title }
-  options[measure.name .. "_growth"] = { type = "ratio", help = "how far that may exceed the baseline's" }
+  options[measure.name] =
+    { type = OPTION_TYPES[measure.unit], help = "the limit for " .. measure.title }
+  options[measure.name .. "_growth"] =
+    { type = "ratio", help = "how far that may exceed the baseline's" }
 end
 
 ---@class yprof.reports.Gate
@@ -48,7 +54,14 @@ function Gate:limit(figure, limit, growth, cause)
   if limit then
     local ok = figure.new <= limit
     local verdict = ok and "within" or yp.format(figure.new - limit, figure.unit) .. " over"
-    self:check(ok, "%s, %s the limit of %s%s", value, verdict, yp.format(limit, figure.unit), ok and "" or cause())
+    self:check(
+      ok,
+      "%s, %s the limit of %s%s",
+      value,
+      verdict,
+      yp.format(limit, figure.unit),
+      ok and "" or cause()
+    )
   end
   if growth then
     -- The margin is for ratios such as 10%, which no float holds exactly.
@@ -77,13 +90,15 @@ function Gate:blame(measure, new, old)
   local view = measures.view(new)
   local sites = old and measures.changed_sites(measure, new, old):where { delta = { min = 1 } }
   local grew = sites and sites:count() > 0
-  sites = grew and sites:limit(new.opt.top) or view:site_table(view:sites(measure.blocks(new), measure.unit), new.opt.top, measure.unit)
+  sites = grew and sites:limit(new.opt.top)
+    or view:site_table(view:sites(measure.blocks(new), measure.unit), new.opt.top, measure.unit)
   local title = (grew and "What grew: " or "Largest sites: ") .. measure.title
   if not self.tables[#self.tables] or self.tables[#self.tables].key ~= measure.name then
     self.tables[#self.tables + 1] = { key = measure.name, title = title, rows = sites }
   end
   local first = sites:rows()[1]
-  return first and (grew and "; %s grew most" or "; most from %s"):format(words.name(first.site)) or ""
+  return first and (grew and "; %s grew most" or "; most from %s"):format(words.name(first.site))
+    or ""
 end
 
 ---@param new yprof.reports.Run
@@ -100,7 +115,12 @@ function Gate:check_passes(new, old)
   for _, pass in ipairs(heap.largest(passes, #passes, "median")) do
     -- A pass that the baseline lacks took no time there.
     local earlier = before[("%s %s"):format(pass.origin, pass.label)] or { median = 0 }
-    local figure = { title = "pass " .. words.name(pass.label), unit = "duration", new = pass.median, old = earlier.median }
+    local figure = {
+      title = "pass " .. words.name(pass.label),
+      unit = "duration",
+      new = pass.median,
+      old = earlier.median,
+    }
     self:limit(figure, opt.pass, opt.pass_growth, function()
       return ""
     end)
@@ -117,7 +137,12 @@ function Gate:check_whole(run, name)
   end
   local signal = processes.signal(processes.main(heap.processes(run.trace, run.opt.process)) or {})
   if CRASHES[signal] and not run.opt.crashes then
-    self:check(false, "the program in %s was killed by %s; set crashes=true to accept that", name, signal)
+    self:check(
+      false,
+      "the program in %s was killed by %s; set crashes=true to accept that",
+      name,
+      signal
+    )
   end
 end
 
@@ -125,9 +150,16 @@ end
 function Gate:check_leaks_are_known(run)
   local view, limit = measures.view(run), run.opt.leaked
   if view.running and not view.collected then
-    self:check(false, "leaked bytes: not known, since a process was still running when recording stopped")
+    self:check(
+      false,
+      "leaked bytes: not known, since a process was still running when recording stopped"
+    )
   elseif view.sample and limit and limit < SURE_SAMPLES * view.sample then
-    self:check(false, "leaked bytes: sampling cannot prove a limit under %s", words.bytes(SURE_SAMPLES * view.sample))
+    self:check(
+      false,
+      "leaked bytes: sampling cannot prove a limit under %s",
+      words.bytes(SURE_SAMPLES * view.sample)
+    )
   end
 end
 
@@ -145,7 +177,10 @@ local function check_options(opt)
     end
   end
   if limits == 0 then
-    error("no limit is set; try peak=512MiB, leaked=0, p99=20ms, or baseline=OLD with peak_growth=5%", 0)
+    error(
+      "no limit is set; try peak=512MiB, leaked=0, p99=20ms, or baseline=OLD with peak_growth=5%",
+      0
+    )
   end
 end
 
@@ -166,7 +201,8 @@ return yp.analysis {
     for _, measure in ipairs(measures.ALL) do
       local limit, growth = opt[measure.name], opt[measure.name .. "_growth"]
       if limit or growth then
-        local figure = { title = measure.title, unit = measure.unit, new = measures.value(measure, new) }
+        local figure =
+          { title = measure.title, unit = measure.unit, new = measures.value(measure, new) }
         figure.old = growth and old and measures.value(measure, old)
         heap.values(out, { { measures.key(measure), figure.new, measure.unit } })
         gate:limit(figure, limit, growth, function()
@@ -183,7 +219,11 @@ return yp.analysis {
       failed = failed + (check.ok and 0 or 1)
     end
     local checks = words.count(#gate.checks, "check")
-    out:text("%s", failed > 0 and ("Over budget: %d of %s failed."):format(failed, checks) or "Within budget: " .. checks .. " passed.")
+    out:text(
+      "%s",
+      failed > 0 and ("Over budget: %d of %s failed."):format(failed, checks)
+        or "Within budget: " .. checks .. " passed."
+    )
     measures.sampling(new, old, out)
     for _, check in ipairs(gate.checks) do
       out:check(check.ok, check.message)

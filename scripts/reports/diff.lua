@@ -17,7 +17,11 @@ local function compare(new, old)
   local figures = {}
   for _, measure in ipairs(measures.ALL) do
     if measure.blocks and heaps or measure.percentile and frames then
-      local figure = { measure = measure, old = measures.value(measure, old), new = measures.value(measure, new) }
+      local figure = {
+        measure = measure,
+        old = measures.value(measure, old),
+        new = measures.value(measure, new),
+      }
       figures[#figures + 1] = figure.old and figure.new and figure or nil
     end
   end
@@ -51,16 +55,21 @@ local function show_totals(figures, out)
     heap.values(out, {
       { "old_" .. key, figure.old, measure.unit },
       { "new_" .. key, figure.new, measure.unit },
-      { "delta_" .. key, figure.new - figure.old, measure.unit },
+      { "delta_" .. key, figure.new - figure.old, measure.unit, "Change in " .. measure.title },
     })
     rows[index] = {
       figure = measure.title,
       old = yp.format(figure.old, measure.unit),
       new = yp.format(figure.new, measure.unit),
-      change = figure.old == figure.new and "none" or measures.change(figure.old, figure.new, measure.unit),
+      change = figure.old == figure.new and "none"
+        or measures.change(figure.old, figure.new, measure.unit),
     }
   end
-  out:table("totals", words.table("figure:text old:text new:text change:text", rows), { title = "Totals" })
+  out:table(
+    "totals",
+    words.table("figure:text old:text new:text change:text", rows),
+    { title = "Totals" }
+  )
 end
 
 ---@param key string
@@ -75,9 +84,12 @@ end
 
 return yp.analysis {
   summary = "What changed since a baseline: peak, allocations, leaks, frame and pass times",
-  options = heap.options(suppress.options {
-    baseline = { type = "text", help = "the older store" },
-  }, 5),
+  options = heap.options(
+    suppress.options {
+      baseline = { type = "text", help = "the older store" },
+    },
+    5
+  ),
   run = function(trace, opt, out)
     if not opt.baseline then
       error("name the older store: yprof diff OLD NEW, or the option baseline", 0)
@@ -101,11 +113,18 @@ return yp.analysis {
       local measure = figure.measure
       local title = measure.title:gsub("^%l", string.upper)
       if measure.blocks and out.interactive then
-        local how = { title = title, weight = measure.unit, group = "flames", old = measure.blocks(old) }
+        local how = { title = title, weight = measure.unit, old = measure.blocks(old) }
+        how.group = "flames"
         out:flame(measure.name .. "_flame", measure.blocks(new), how)
       end
       if measure.blocks and (measure.name ~= "allocated" or out.interactive) then
-        show_changes(measure.name, title .. ", by site", measures.changed_sites(measure, new, old), top, out)
+        show_changes(
+          measure.name,
+          title .. ", by site",
+          measures.changed_sites(measure, new, old),
+          top,
+          out
+        )
       end
     end
     if trace:has "passes" and old.trace:has "passes" then

@@ -13,7 +13,8 @@ local PARTS, STEPS_A_PART, MOST_STEPS, MOST_SITES = 10, 9, 4000, 200
 ---@param to integer
 ---@return table[] sites
 local function levels(view, from, to)
-  local steps = math.min(PARTS * STEPS_A_PART * (view.trace:info().duration // (to - from) + 1), MOST_STEPS)
+  local steps =
+    math.min(PARTS * STEPS_A_PART * (view.trace:info().duration // (to - from) + 1), MOST_STEPS)
   local sites, named = {}, {}
   for point in view.blocks:timeline(steps, "site", MOST_SITES):each() do
     if point.time >= from and point.time < to then
@@ -118,12 +119,14 @@ return yp.analysis {
       error(("nothing lies between %s and %s"):format(words.time(from), words.time(to)), 0)
     end
     -- Fewer than a few samples say nothing of a trend.
-    local growing, levelled = classify(view, from, to, math.max(opt.least, 3 * (view.sample or 0), 1))
+    local growing, levelled =
+      classify(view, from, to, math.max(opt.least, 3 * (view.sample or 0), 1))
     local count, rate, names = #growing, 0.0, {}
     for index, site in ipairs(growing) do
       rate, names[index] = rate + site.rate, site.site
     end
-    growing, levelled = heap.largest(growing, opt.top, "rate"), heap.largest(levelled, opt.top, "bytes")
+    growing, levelled =
+      heap.largest(growing, opt.top, "rate"), heap.largest(levelled, opt.top, "bytes")
 
     local window = words.time(to - from)
     if growing[1] then
@@ -134,7 +137,12 @@ return yp.analysis {
         view.about,
         fastest,
         window,
-        count > 1 and ("; so %s %s"):format(count > 2 and "do" or "does", words.count(count - 1, "other site")) or ""
+        count > 1
+            and ("; so %s %s"):format(
+              count > 2 and "do" or "does",
+              words.count(count - 1, "other site")
+            )
+          or ""
       )
     elseif count == 0 then
       out:text("No site kept growing over %s.", window)
@@ -149,9 +157,17 @@ return yp.analysis {
 
     charts.live_bytes(view, out)
     local columns = "rate:bytes_per_second grew:bytes bytes:bytes site:text"
-    out:table("sites", words.table(columns, growing), { title = "Still growing", detail = count == 0 })
+    out:table(
+      "sites",
+      words.table(columns, growing),
+      { title = "Still growing", detail = count == 0 }
+    )
     columns = "bytes:bytes since:time site:text"
-    out:table("levelled", words.table(columns, levelled), { title = "Levelled off", detail = #levelled == 0 })
+    out:table(
+      "levelled",
+      words.table(columns, levelled),
+      { title = "Levelled off", detail = #levelled == 0 }
+    )
     local held = view.blocks:live_at(to):where { site = { any = names }, time = { min = from } }
     local stacks = view:stack_table(held, view:total(held), opt.stacks)
     out:table("stacks", stacks, { title = "Where the growth comes from", detail = count == 0 })

@@ -26,8 +26,8 @@ return yp.analysis {
     end
     view:caveats(out)
     view:values(out, {
-      { "allocations", sites.count, "count" },
-      { "allocated_bytes", sites.bytes, "bytes" },
+      { "allocations", sites.count, "count", "Allocations" },
+      { "allocated_bytes", sites.bytes, "bytes", "Allocated" },
     })
 
     view:flame(out, "allocations_flame", view.allocated, "Allocations", "count")

@@ -47,9 +47,12 @@ end
 
 return yp.analysis {
   summary = "What was never freed, and where it came from",
-  options = heap.options(suppress.options {
-    stacks = { default = 3, help = "stacks to show" },
-  }, 5),
+  options = heap.options(
+    suppress.options {
+      stacks = { default = 3, help = "stacks to show" },
+    },
+    5
+  ),
   run = function(trace, opt, out)
     local view = heap.view(trace, opt)
     local leaks = suppress.leaks(view, opt)
@@ -59,14 +62,14 @@ return yp.analysis {
     explain(view, leaks, out)
     view:caveats(out)
     view:values(out, {
-      { "leaked_bytes", leaks.sites.bytes, "bytes" },
-      { "leaked_blocks", leaks.sites.count, "count" },
-      { "suppressed_bytes", leaks.apart.bytes, "bytes" },
+      { "leaked_bytes", leaks.sites.bytes, "bytes", view:remains() },
+      { "leaked_blocks", leaks.sites.count, "count", "Blocks" },
+      { "suppressed_bytes", leaks.apart.bytes, "bytes", "Set apart" },
       { "suppressed_blocks", leaks.apart.count, "count" },
     })
 
     local empty = #leaks.sites == 0
-    view:flame(out, "flame", leaks.blocks, view.collected and "Live at exit" or "Leaked")
+    view:flame(out, "flame", leaks.blocks, view:remains())
     out:table("sites", ranking, { title = "Sites", detail = empty })
     local stacks = view:stack_table(leaks.blocks, leaks.sites, opt.stacks)
     out:table("stacks", stacks, { title = "Largest stacks", detail = empty })

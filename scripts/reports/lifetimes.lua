@@ -2,19 +2,31 @@ local yp = require "yprof"
 local heap = require "yprof.reports.heap"
 local words = require "yprof.reports.words"
 
----Joins neighbouring buckets, so that there are no more than `most`.
+---@param bucket table
+---@return integer
+local function magnitude(bucket)
+  return math.floor(math.log(bucket.high + 1, 2) + 0.5)
+end
+
+---Joins the same number of powers of two in each bucket, so that there are no more than `most`.
 ---@param buckets table[]
 ---@param most integer
 ---@return table[]
 local function coarsen(buckets, most)
-  local width, joined = math.ceil(#buckets / math.max(most, 1)), {}
-  for index, bucket in ipairs(buckets) do
-    local into = joined[(index - 1) // width + 1]
-    if into then
+  if #buckets <= most then
+    return buckets
+  end
+  -- Zero stands apart from the powers of two, so the scale starts at the next bucket.
+  local first = magnitude(buckets[buckets[1].high == 0 and buckets[2] and 2 or 1])
+  local width = (magnitude(buckets[#buckets]) - first) // math.max(most, 1) + 1
+  local joined, place = {}, nil
+  for _, bucket in ipairs(buckets) do
+    local own, into = math.max(magnitude(bucket) - first, 0) // width, joined[#joined]
+    if own == place then
       into.high, into.count = bucket.high, into.count + bucket.count
       into.bytes = into.bytes and into.bytes + (bucket.bytes or 0)
     else
-      joined[#joined + 1] = bucket
+      joined[#joined + 1], place = bucket, own
     end
   end
   return joined

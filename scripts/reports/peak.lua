@@ -31,9 +31,9 @@ return yp.analysis {
     end
     view:caveats(out)
     view:values(out, {
-      { "peak_bytes", peak.bytes, "bytes" },
-      { "peak_time_ns", peak.time, "time" },
-      { "peak_blocks", view.sizes and sites.count or nil, "count" },
+      { "peak_bytes", peak.bytes, "bytes", "Peak" },
+      { "peak_time_ns", peak.time, "time", "Reached after" },
+      { "peak_blocks", view.sizes and sites.count or nil, "count", "Blocks" },
     })
 
     local empty = #sites == 0

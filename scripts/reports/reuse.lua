@@ -22,8 +22,10 @@ local function survey(view, measured)
       named[group.site or ""], sites[#sites + 1] = site, site
     end
     local bytes, reused = group.count * (group.bytes or 0), group.reused or 0
-    site.count, site.bytes, site.reused = site.count + group.count, site.bytes + bytes, site.reused + reused
-    total.count, total.bytes, total.reused = total.count + group.count, total.bytes + bytes, total.reused + reused
+    site.count, site.bytes, site.reused =
+      site.count + group.count, site.bytes + bytes, site.reused + reused
+    total.count, total.bytes, total.reused =
+      total.count + group.count, total.bytes + bytes, total.reused + reused
     -- A sample stands for many blocks, which may or may not have been live together.
     if not view.sample and group.bytes and group.count >= LEAST_TURNS * group.most then
       pools[#pools + 1] = {
@@ -54,7 +56,8 @@ return yp.analysis {
     local view = heap.view(trace, opt)
     local reason = unmeasured(view)
     local total, sites, pools = survey(view, not reason)
-    sites, pools = heap.largest(sites, opt.top, view.amount), heap.largest(pools, opt.top, "saved_calls")
+    sites, pools =
+      heap.largest(sites, opt.top, view.amount), heap.largest(pools, opt.top, "saved_calls")
     for _, row in ipairs { total, table.unpack(sites) } do
       row.bytes = view.sizes and row.bytes or nil
       row.reused = not reason and row.reused or nil
@@ -83,14 +86,18 @@ return yp.analysis {
     end
     view:caveats(out)
     view:values(out, {
-      { "allocated_bytes", total.bytes, "bytes" },
-      { "reused_bytes", total.reused, "bytes" },
-      { "fresh_bytes", total.fresh, "bytes" },
+      { "allocated_bytes", total.bytes, "bytes", "Allocated" },
+      { "reused_bytes", total.reused, "bytes", "Reused" },
+      { "fresh_bytes", total.fresh, "bytes", "Fresh" },
     })
 
     local columns = "bytes:bytes reused:bytes fresh:bytes reused_share:ratio count:count site:text"
     out:table("sites", words.table(columns, sites), { title = "Sites", detail = #sites == 0 })
     columns = "saved_calls:count blocks:count size:bytes pool_bytes:bytes site:text"
-    out:table("pools", words.table(columns, pools), { title = "Pool candidates", detail = #pools == 0 })
+    out:table(
+      "pools",
+      words.table(columns, pools),
+      { title = "Pool candidates", detail = #pools == 0 }
+    )
   end,
 }

@@ -40,7 +40,9 @@ local function what_remained(view, leaks, live)
     local leaked = leaks.sites.count > 0 and "leaked " .. left .. ", with " or ""
     return leaked .. view.about .. words.blocks(live) .. " still live"
   end
-  return leaks.sites.count > 0 and "leaked " .. left or view.sample and "no leak was sampled" or "no leaks"
+  return leaks.sites.count > 0 and "leaked " .. left
+    or view.sample and "no leak was sampled"
+    or "no leaks"
 end
 
 ---Other heaps overlap this one, so each gets a line of its own.
@@ -79,7 +81,11 @@ end
 ---@param resident integer?
 ---@param out yprof.Output
 local function describe_resident(view, peak_bytes, resident, out)
-  if view.name == "malloc" and resident and resident - peak_bytes > math.max(NOTABLE, peak_bytes) then
+  if
+    view.name == "malloc"
+    and resident
+    and resident - peak_bytes > math.max(NOTABLE, peak_bytes)
+  then
     out:text(
       "The heap explains little of resident memory, which reached %s: the rest is mappings, code, "
         .. "stacks or the allocator's overhead.",
@@ -97,7 +103,8 @@ local function summarise_heap(view, opt, out)
   local leaks = suppress.leaks(view, opt)
   local leaked = view.blocks:where { leaked = true }
   local live = view.running and view:total(view:still_live()) or { count = 0 }
-  local frees = (view.running or view.collected) and view.allocated:where({ freed = { min = 0 } }):count()
+  local frees = (view.running or view.collected)
+      and view.allocated:where({ freed = { min = 0 } }):count()
     or allocated.count - leaked:where({ carried = false }):count()
   local resident = peak_resident(view)
 
@@ -127,20 +134,20 @@ local function summarise_heap(view, opt, out)
 
   local all_leaked = view:total(leaked)
   view:values(out, {
-    { "allocations", allocated.count, "count" },
-    { "frees", frees, "count" },
-    { "allocated_bytes", allocated.bytes, "bytes" },
-    { "peak_bytes", peak.bytes, "bytes" },
+    { "peak_bytes", peak.bytes, "bytes", "Peak" },
     { "peak_time_ns", peak.time, "time" },
+    { "allocations", allocated.count, "count", "Allocations" },
+    { "frees", frees, "count" },
+    { "allocated_bytes", allocated.bytes, "bytes", "Allocated" },
     { "leaked_blocks", all_leaked.count, "count" },
     { "leaked_bytes", all_leaked.bytes, "bytes" },
     { "suppressed_bytes", leaks.apart.bytes, "bytes" },
+    { "unsuppressed_bytes", leaks.sites.bytes, "bytes", view:remains() },
     { "live_bytes", view.sizes and (live.bytes or 0) or nil, "bytes" },
-    { "resident_bytes", resident, "bytes" },
+    { "resident_bytes", resident, "bytes", "Peak resident" },
   })
 
   local top = out.interactive and math.max(opt.top, PAGE_ROWS) or opt.top
-  local remained = view.collected and "Live at exit" or "Leaked"
   local function site_table(key, title, sites, by)
     out:table(key, view:site_table(sites, top, by), { title = title, detail = #sites == 0 })
   end
@@ -152,10 +159,10 @@ local function summarise_heap(view, opt, out)
     view:flame(out, "bytes_flame", view.allocated, "Allocated bytes")
   end
   view:flame(out, "allocations_flame", view.allocated, "Allocations", "count")
-  view:flame(out, "leaked_flame", leaks.blocks, remained)
+  view:flame(out, "leaked_flame", leaks.blocks, view:remains())
   site_table("peak_sites", "Live at the peak", view:sites(at_peak))
   site_table("allocation_sites", "Most allocations", allocated, "count")
-  site_table("leak_sites", remained, leaks.sites)
+  site_table("leak_sites", view:remains(), leaks.sites)
   processes.breakdown(view, at_peak, top, out)
 end
 
@@ -166,16 +173,25 @@ local function summarise_without_heap(trace, opt, out)
   if has_frames(trace) then
     describe_frames(trace, out)
   else
-    out:text("No heap and no frames were recorded; the tables are %s.", table.concat(trace:tables(), ", "))
+    out:text(
+      "No heap and no frames were recorded; the tables are %s.",
+      table.concat(trace:tables(), ", ")
+    )
   end
   local rows = heap.processes(trace, opt.process)
   processes.endings(rows, out)
   heap.completeness(trace, "The trace", out)
-  for key in ("allocations frees allocated_bytes peak_bytes peak_time_ns leaked_blocks leaked_bytes"):gmatch "%S+" do
+  for key in
+    ("allocations frees allocated_bytes peak_bytes peak_time_ns leaked_blocks leaked_bytes"):gmatch "%S+"
+  do
     heap.values(out, { { key } })
   end
   heap.values(out, { { "estimated", false }, { "complete", trace:info().complete } })
-  out:table("processes", words.table(processes.COLUMNS, rows), { title = "Processes", detail = true })
+  out:table(
+    "processes",
+    words.table(processes.COLUMNS, rows),
+    { title = "Processes", detail = true }
+  )
 end
 
 return yp.analysis {
@@ -190,7 +206,7 @@ return yp.analysis {
     local info = trace:info()
     heap.values(out, {
       { "lost_events", info.lost_events, "count" },
-      { "duration_ns", info.duration, "duration" },
+      { "duration_ns", info.duration, "duration", "Duration" },
     })
     if out.interactive and has_frames(trace) then
       out:include("slowest-frames", {})

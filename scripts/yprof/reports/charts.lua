@@ -3,7 +3,7 @@ local words = require "yprof.reports.words"
 
 local charts = {}
 
-local TEXT_STEPS, PAGE_STEPS, STACKED, MOST_MARKS = 64, 400, 8, 200
+local TEXT_STEPS, PAGE_STEPS, STACKED, MOST_MARKS = 63, 400, 8, 200
 
 ---A counter summed over the processes alive at each moment, keeping each step's maximum.
 ---@param view yprof.reports.View
@@ -72,7 +72,10 @@ function charts.live_bytes(view, out)
   if not view.sizes then
     return
   elseif not out.interactive then
-    out:series("live", view.blocks:timeline(TEXT_STEPS), { title = "Live bytes" })
+    local steps = view.blocks:timeline(TEXT_STEPS):rows()
+    -- A row is the start of a step; this is the end of the last.
+    steps[#steps + 1] = { time = view.trace:info().duration, bytes = steps[#steps].bytes }
+    out:series("live", words.table("time:time bytes:bytes", steps), { title = "Live bytes" })
     return
   end
   local key = view.collected and "type" or "site"

@@ -35,7 +35,8 @@ function heap.options(own, top)
   own.top = { default = top, help = "rows in each table" }
   own.heap = { type = "text", help = "a heap other than the default" }
   own.process = { type = "text", help = "only this pid, or commands that contain this text" }
-  own.wrappers = { type = "list", help = "more functions that only wrap an allocator; * is any text" }
+  own.wrappers =
+    { type = "list", help = "more functions that only wrap an allocator; * is any text" }
   return own
 end
 
@@ -235,6 +236,11 @@ function heap.completeness(trace, subject, out)
   )
 end
 
+---@return string title of what was never freed
+function View:remains()
+  return self.collected and "Live at exit" or "Leaked"
+end
+
 ---Says what a reader must know before trusting the figures.
 ---@param out yprof.Output
 function View:caveats(out)
@@ -247,18 +253,21 @@ function View:caveats(out)
   heap.completeness(self.trace, "The trace", out)
 end
 
----Values that a sentence has given already, for programs to read.
+---@alias yprof.reports.Value {[1]: string, [2]: any, [3]: string?, [4]: string?}
+
+---Values that a sentence has given already. On a page, those with a title are its headlines.
 ---@param out yprof.Output
----@param values {[1]: string, [2]: any, [3]: string?}[] key, value, unit
+---@param values yprof.reports.Value[] key, value, unit, title
 function heap.values(out, values)
   for _, value in ipairs(values) do
-    out:value(value[1], value[2], { unit = value[3], detail = true })
+    local headline = out.interactive and value[2] ~= nil and value[4] or nil
+    out:value(value[1], value[2], { unit = value[3], title = headline, detail = not headline })
   end
 end
 
 ---The values of a memory report, with how far they can be trusted.
 ---@param out yprof.Output
----@param values {[1]: string, [2]: any, [3]: string?}[] key, value, unit
+---@param values yprof.reports.Value[]
 function View:values(out, values)
   heap.values(out, values)
   heap.values(out, {

@@ -115,10 +115,11 @@ end
 ---@param old yprof.reports.Run
 ---@return yprof.Query
 function measures.changed_sites(measure, new, old)
-  local function sites(run)
-    return measure.blocks(run):group("site"):select("site", measure.unit)
-  end
-  return sites(new):diff(sites(old)):except({ delta = 0 }):select("delta", "old", "new", "site")
+  local after, before = measure.blocks(new):group "site", measure.blocks(old):group "site"
+  return after
+    :diff(before, measure.unit)
+    :except({ delta = 0 })
+    :select("delta", "old", "new", "site")
 end
 
 ---Each pass's median time: on the GPU where that was measured.

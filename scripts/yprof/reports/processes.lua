@@ -107,7 +107,8 @@ end
 
 local FIGURES = "allocations:count allocated:bytes at_peak:bytes leaked:bytes "
 
-processes.COLUMNS = "pid:id parent:id time:time duration:duration ending:text status:id command:text"
+processes.COLUMNS =
+  "pid:id parent:id time:time duration:duration ending:text status:id command:text"
 
 ---Every process for programs; for people the busiest processes and threads, if there are several.
 ---@param view yprof.reports.View

@@ -103,7 +103,7 @@ local is_library, is_keeper = matcher(LIBRARIES), matcher(KEEPERS)
 local function kept_for_life(stack)
   for index = stack.site or 1, #stack do
     local frame = stack[index]
-    local module = (frame.module or ""):match "[^/]*$"
+    local module = frame.module or ""
     -- The loader's own tables, and whatever it has a system library's initialiser make.
     if module:find(LOADER) then
       return true
@@ -158,7 +158,12 @@ end
 local function holds(stack, matches)
   for index = 1, #stack do
     local frame = stack[index]
-    if matches[frame.name] or matches[frame.file or ""] or matches[frame.module or ""] then
+    if
+      matches[frame.name]
+      or matches[frame.file or ""]
+      or matches[frame.module or ""]
+      or matches[frame.path or ""]
+    then
       return true
     end
   end
@@ -218,7 +223,7 @@ function suppress.leaks(view, opt)
     local pattern, literal = compile(rule)
     local matches = matcher { pattern }
     set_apart(rule, leaks.blocks:through(literal), function(stack)
-      return holds(stack, matches)
+      return rule == literal or holds(stack, matches)
     end)
   end
   if leaks.blocks ~= blocks then

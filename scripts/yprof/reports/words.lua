@@ -68,7 +68,7 @@ end
 ---@param command string?
 ---@return string
 function words.command(command)
-  return cut((command or "the program"):gsub("%s+", " "):gsub("^/%S*/", ""), 40)
+  return cut((command or "the program"):gsub("%s+", " "):gsub("^%S*/", ""), 40)
 end
 
 ---A table from Lua rows.
