@@ -1,0 +1,86 @@
+-- Every verb over a plugin's table, whose rows come out of order and have gaps.
+local model = require "model"
+local record = require "scripted_recorder"
+local ref = require "reference"
+local same, equal, random = ref.same, ref.equal, math.random
+
+math.randomseed(11)
+record.begin()
+local stacks = model.stacks(200)
+local processes = { model.process(10, "server", 0, 3), model.process(20, "worker", 5, 2) }
+local append = model.table(
+  "requests",
+  "time:int:time sent:int:bytes+ score:float+ offset:int ok:bool path:string who:thread origin:stack weight:int"
+)
+model.table("faults", "time:int:time code:int")
+
+local function maybe(value)
+  if random(8) > 1 then
+    return value
+  end
+  return nil
+end
+
+local appended = {}
+for index = 1, 3 * model.CHUNK_ROWS + 5 do
+  local stack = maybe(model.pick(stacks))
+  local row = {
+    time = random(300) > 1 and index // 3 - (random(50) == 1 and random(index) or random(20)) or nil,
+    sent = maybe(random(5000)),
+    score = maybe(random(-4000, 90000) / 16),
+    offset = maybe(random(-(1 << 40), 1 << 40) // (1 << random(0, 40))),
+    ok = maybe(random(3) > 1),
+    path = maybe("/page/" .. random(30)),
+    origin = stack and stack.id,
+    weight = random(3),
+  }
+  appended[index] = append(model.with(model.with(row, stack), maybe(model.pick(model.pick(processes).threads))))
+end
+record.exit(processes[2].id, 30000)
+local trace = record.open(40000, true)
+local requests, rows = trace.requests, ref.sort(appended, "time")
+local amounts = { sent = { "sum", "sent" }, score = { "sum", "score" } }
+
+same(requests, rows)
+equal(requests:count(), #rows)
+equal(requests:at(40000).offset, rows[40000].offset)
+equal(requests:latest().offset, rows[#rows].offset)
+equal(requests:limit(1000):sum "sent", ref.aggregate(table.move(rows, 1, 1000, 1, {}), "sum", "sent"))
+
+for _, conditions in ipairs {
+  { score = { min = -3.5, max = 40 } },
+  { score = { max = -200 }, ok = false },
+  { score = { any = { 0, -0.0625, 17.5 } } },
+  { time = { min = 12000, max = 12100 } },
+  { offset = { max = -1 }, path = { contains = "/2" }, thread = "worker 0", site = "function_3" },
+} do
+  local wanted = ref.where(rows, conditions)
+  same(requests:where(conditions), wanted)
+  equal(requests:where(conditions):count(), #wanted)
+  equal(requests:except(conditions):count(), #rows - #wanted)
+end
+
+ref.same_scalars(requests, rows, "score")
+ref.same_scalars(requests, rows, "offset")
+equal(requests:sum "ok", #ref.where(rows, { ok = true }))
+same(requests:histogram "offset", ref.histogram(rows, "offset", amounts))
+same(requests:histogram "score", ref.histogram(rows, "score", amounts))
+same(requests:group("ok", "process", "module"), ref.group(rows, { "ok", "process", "module" }, amounts))
+same(requests:group "origin", ref.group(rows, { "origin" }, amounts))
+local medians = { median = { "percentile", "offset", 50 }, low = { "percentile", "score", 5 }, sent = amounts.sent }
+same(requests:group("sent", { median = medians.median }):select("sent", "median"), ref.group(rows, { "sent" }, medians))
+same(requests:group("path", medians):select("path", "median", "low"), ref.group(rows, { "path" }, medians))
+same(requests:top(300, "score"), ref.sort(rows, "score", 300))
+same(requests:top(0, "score"), {})
+same(requests:where({ pid = 20 }):sort "path", ref.sort(ref.where(rows, { pid = 20 }), "path"))
+
+equal(table.concat(trace:tables(), " "), "processes threads requests faults")
+same(trace.faults, {})
+same(trace.faults:group(), { { count = 0 } })
+same(trace.faults:top(3, "code"):histogram "code", {})
+equal(trace.faults:latest(), nil)
+same(trace.processes, {
+  { image = 1, pid = 10, command = "server", time = 0, duration = 40000, ending = "running" },
+  { image = 2, pid = 20, command = "worker", time = 5, duration = 29995, ending = "exited", status = 0 },
+})
+same(trace.threads:where { pid = 20 }, { processes[2].threads[1].columns, processes[2].threads[2].columns })

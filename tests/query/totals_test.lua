@@ -1,0 +1,68 @@
+-- What the stored totals and curve answer equals what a scan of the blocks does.
+local model = require "model"
+local record = require "scripted_recorder"
+local ref = require "reference"
+
+local heap = model.heap(7, 2 * model.CHUNK_ROWS, { sample = 512, stacks = 3000 })
+local allocs = heap.trace.allocs
+local scanned = allocs:where { time = { min = 0 } }
+local some_stacks = { allocs:at(1).stack, allocs:at(77).stack, allocs:at(999).stack }
+assert(not record.uses_totals(scanned))
+
+local moments = {
+  function(query) return query end,
+  function(query) return query:live_at "peak" end,
+  function(query) return query:where { leaked = true } end,
+  function(query) return query:except({ carried = true }):select("bytes", "site") end,
+}
+local by_stack = { {}, { "stack" }, { "site", "file", "line", "module" }, { "type", "carried" }, { "line", "stack" } }
+local by_thread = { {}, { "thread" }, { "pid", "tid" }, { "process", "carried" }, { "image" } }
+local filters = {
+  { by_stack, function(query) return query end },
+  { by_stack, function(query) return query:through("function_3"):except { module = "game" } end },
+  { by_stack, function(query) return query:where { stack = { any = some_stacks } } end },
+  { by_stack, function(query) return query:where { type = "Type2", site = { contains = "1" } } end },
+  { by_thread, function(query) return query:where { thread = "main", pid = { min = 200 } } end },
+}
+
+for _, moment in ipairs(moments) do
+  for _, filter in ipairs(filters) do
+    local quick, slow = filter[2](moment(allocs)), filter[2](moment(scanned))
+    for _, keys in ipairs(filter[1]) do
+      assert(record.uses_totals(quick, table.unpack(keys)))
+      ref.same(quick:group(table.unpack(keys)), slow:group(table.unpack(keys)):rows())
+    end
+    ref.equal(quick:count(), slow:count())
+    ref.equal(quick:sum "bytes", slow:sum "bytes")
+  end
+end
+
+assert(not record.uses_totals(allocs, "site", "thread"))
+assert(not record.uses_totals(allocs, "leaked"))
+assert(not record.uses_totals(allocs:where { leaked = false }))
+assert(not record.uses_totals(allocs:except { leaked = true, carried = false }))
+assert(not record.uses_totals(allocs:live_at("peak"):where { leaked = true }))
+assert(not record.uses_totals(allocs:where { bytes = 8 }))
+assert(not record.uses_totals(allocs:limit(5)))
+
+for _, steps in ipairs { 1, 2, 64, heap.duration // 2000000, heap.duration // 2000000 + 1 } do
+  ref.same(allocs:timeline(steps), scanned:timeline(steps):rows())
+end
+for field, value in pairs(scanned:peak()) do
+  ref.equal(allocs:peak()[field], value, field)
+end
+
+-- Selections, in the order of yprof_blocks.
+for kind, rows in ipairs {
+  heap.rows,
+  ref.where(heap.rows, { carried = false }),
+  ref.live_after(heap.rows, ref.peak(heap.rows).event),
+  ref.where(heap.rows, { leaked = true }),
+  ref.where(heap.rows, { freed = {} }, true),
+} do
+  for process, conditions in pairs { [""] = {}, ["300"] = { pid = 300 }, cc = { process = "cc1" } } do
+    local wanted = ref.group(ref.where(rows, conditions), { "site" }, { bytes = { "sum", "bytes" } })
+    ref.same(record.selection(allocs, kind - 1, process, "site"), wanted)
+  end
+end
+ref.equal(heap.trace:blocks({ heap = "", process = 300 }):count(), allocs:where({ pid = 300 }):count())
