@@ -121,8 +121,9 @@ static unwind_mode chosen_unwinder(void)
 
 static void send_code_note(const void *note, size_t size, bool wait)
 {
-    if (writer_notice(this_thread.writer, RECORD_CODE, 0, note, size, NULL) && wait)
-        writer_wait_for_host(this_thread.writer);
+    writer *self = this_thread.writers[this_thread.depth - 1];
+    if (writer_notice(self, RECORD_CODE, 0, note, size, NULL) && wait)
+        writer_wait_for_host(self);
 }
 
 static void join(process_image *image)

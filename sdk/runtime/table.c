@@ -29,7 +29,7 @@ __attribute__((always_inline)) static inline void write_block(record_kind kind, 
                                                               uint64_t key, uint64_t bytes,
                                                               uint64_t extra, const void *caller)
 {
-    writer *self = heap ? writer_enter() : NULL;
+    writer *self = heap ? writer_enter(caller) : NULL;
     if (!self)
         return;
     const unwind_delta stack = caller ? writer_capture(self, caller) : (unwind_delta){0};
@@ -48,7 +48,7 @@ __attribute__((always_inline)) static inline void write_block(record_kind kind, 
             words[stack_at + i] = stack.frames[i];
         writer_publish(self, header);
     }
-    writer_leave();
+    writer_leave(self);
 }
 
 static void allocated(uint32_t heap, uint64_t key, uint64_t bytes, const void *caller)
@@ -71,7 +71,7 @@ static void reallocated(uint32_t heap, uint64_t old_key, bool announced, uint64_
 __attribute__((always_inline)) static inline void write_release(uint32_t heap, yprof_heap_verb verb,
                                                                 uint64_t key, uint64_t bytes)
 {
-    writer *self = heap ? writer_enter() : NULL;
+    writer *self = heap ? writer_enter(NULL) : NULL;
     if (!self)
         return;
     const bool range = verb == YPROF_RANGE_FREED;
@@ -84,7 +84,7 @@ __attribute__((always_inline)) static inline void write_release(uint32_t heap, y
             words[RECORD_START + 1] = bytes;
         writer_publish(self, header);
     }
-    writer_leave();
+    writer_leave(self);
 }
 
 static void freed(uint32_t heap, uint64_t key)

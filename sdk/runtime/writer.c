@@ -1,6 +1,7 @@
 #include "writer.h"
 
 #include <errno.h>
+#include <unwind.h>
 
 enum {
     BELLS_A_LAP = 4,
@@ -57,11 +58,8 @@ static writer *make_writer(process_image *image)
     return self;
 }
 
-writer *writer_open(void)
+static writer *writer_open(process_image *image, uint32_t depth)
 {
-    process_image *image = image_current();
-    if (!image)
-        return NULL;
     shelter saved;
     shelter_enter(&saved);
     pthread_mutex_lock(&image->lock);
@@ -75,9 +73,44 @@ writer *writer_open(void)
         return NULL;
     }
     self->error = &errno;
-    this_thread.writer = self;
+    self->outer_depth = depth;
+    this_thread.writers[depth] = self;
     const pid_t tid = thread_id(pthread_self());
     return writer_notice(self, RECORD_THREAD, (uint64_t)tid, NULL, 0, NULL) ? self : NULL;
+}
+
+static const void *module_of(const void *address)
+{
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+/* Inside a record, a call comes from the unwinder, from libgcc on its behalf, or from a handler. */
+static bool is_our_own(const void *caller)
+{
+    if (yprof_own_depth || !caller)
+        return yprof_own_depth;
+    const void *module = module_of(((const void *const *)caller)[1]);
+    return module == module_of(is_our_own) || module == module_of(_Unwind_Backtrace);
+}
+
+writer *writer_enter_slowly(const void *caller)
+{
+    const uint32_t depth = this_thread.depth;
+    process_image *image = depth && is_our_own(caller) ? NULL : image_current();
+    if (!image)
+        return NULL;
+    if (depth == WRITERS_A_THREAD) {
+        image->shared->lost_events++;
+        return NULL;
+    }
+    set_depth(depth + 1);
+    writer *self = this_thread.writers[depth];
+    if (!self || !self->ring)
+        self = writer_open(image, depth);
+    if (!self)
+        set_depth(depth);
+    return self;
 }
 
 /* How many words are free. The tail may hold anything, if the program has written over it. */
@@ -155,20 +188,22 @@ bool writer_notice(writer *self, record_kind kind, uint64_t number, const void *
 bool send_notice(record_kind kind, uint64_t number, const void *data, size_t size,
                  const void *caller)
 {
-    writer *self = size <= YPROF_RECORD_MAX ? writer_enter() : NULL;
+    writer *self = size <= YPROF_RECORD_MAX ? writer_enter(caller) : NULL;
     if (!self)
         return false;
     const bool sent = writer_notice(self, kind, number, data, size, caller);
-    writer_leave();
+    writer_leave(self);
     return sent;
 }
 
 void writer_abandon_record(void)
 {
-    writer *self = this_thread.writer;
-    if (this_thread.writing && self && self->ring) {
-        unwinder_reset(self->unwinder);
-        self->head = self->limit = self->ring->head;
+    for (uint32_t depth = 0; depth < this_thread.depth; depth++) {
+        writer *self = this_thread.writers[depth];
+        if (self && self->ring) {
+            unwinder_reset(self->unwinder);
+            self->head = self->limit = self->ring->head;
+        }
     }
-    writer_leave();
+    set_depth(0);
 }

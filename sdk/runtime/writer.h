@@ -13,6 +13,7 @@ typedef struct writer {
     uint32_t head;
     uint32_t limit; /* how far the head can go without a look at the host */
     uint32_t mask;
+    uint32_t outer_depth;
     bool counter_trusted;
     unwinder *unwinder;
     int *error; /* the thread's errno */
@@ -22,36 +23,39 @@ typedef struct writer {
     pthread_mutex_t owner; /* robust: it tells when the thread has run its very last instruction */
 } writer;
 
+/* A signal handler that interrupts a record writes to a second ring. */
+enum { WRITERS_A_THREAD = 2 };
+
 typedef struct thread_state {
-    writer *writer;
-    bool writing;
+    writer *writers[WRITERS_A_THREAD];
+    uint32_t depth; /* how many records are under way */
 } thread_state;
 
 extern __thread thread_state this_thread __attribute__((tls_model("initial-exec")));
 
-writer *writer_open(void);
+writer *writer_enter_slowly(const void *caller);
 bool writer_make_room(writer *self, uint32_t words);
 
-static inline void writer_leave(void)
+static inline void set_depth(uint32_t depth)
 {
     atomic_signal_fence(memory_order_seq_cst);
-    this_thread.writing = false;
+    this_thread.depth = depth;
+    atomic_signal_fence(memory_order_seq_cst);
 }
 
-/* NULL if nothing records, or the thread is in the runtime already. Else call writer_leave. */
-static inline writer *writer_enter(void)
+/* NULL if the call is not to be recorded; else end with writer_leave. `caller` may be NULL. */
+static inline writer *writer_enter(const void *caller)
 {
-    if (__builtin_expect(this_thread.writing, false))
-        return NULL;
-    this_thread.writing = true;
-    atomic_signal_fence(memory_order_seq_cst);
-    writer *self = this_thread.writer;
-    if (__builtin_expect(self && self->ring, true))
-        return self;
-    self = writer_open();
-    if (!self)
-        writer_leave();
+    writer *self = this_thread.writers[0];
+    if (__builtin_expect(this_thread.depth || !self || !self->ring, false))
+        return writer_enter_slowly(caller);
+    set_depth(1);
     return self;
+}
+
+static inline void writer_leave(const writer *self)
+{
+    set_depth(self->outer_depth);
 }
 
 /* Starts a record, and returns its words, or NULL if nothing records any more. */

@@ -55,14 +55,20 @@ const void *module_of(const void *address);
     })
 #define NEXT(function) NEXT_LIKE(function, #function)
 
-/* Evaluates a call to the allocator, whose own calls to the hooks then count for nothing. */
-#define UNSEEN(call)                                                                               \
+#define DEEPER(by, call)                                                                           \
     ({                                                                                             \
         const unsigned outer_depth = yprof_own_depth;                                              \
-        yprof_own_depth = outer_depth + 1;                                                         \
-        const __auto_type unseen_result = (call);                                                  \
+        yprof_own_depth = outer_depth + (by);                                                      \
+        const __auto_type deeper_result = (call);                                                  \
         yprof_own_depth = outer_depth;                                                             \
-        unseen_result;                                                                             \
+        deeper_result;                                                                             \
     })
+
+/* Evaluates a call whose own calls to the hooks then count for nothing. */
+#define UNSEEN(call) DEEPER(1, call)
+
+/* For hooks.malloc and its kin. The C library's need no guard, so a signal handler that interrupts
+ * them is recorded. */
+#define FROM_ALLOCATOR(call) DEEPER(!hooks.libc_allocates, call)
 
 #endif

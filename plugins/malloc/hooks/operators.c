@@ -86,7 +86,8 @@ INLINE void *new_after_failure(size_t index, size_t size, size_t second, size_t 
 RECORDING_HALF void *record_new(size_t size, size_t second, size_t third, size_t index,
                                 bool aligned)
 {
-    void *block = UNSEEN(aligned ? allocate_aligned(size, second) : hooks.malloc(size));
+    void *block =
+        aligned ? UNSEEN(allocate_aligned(size, second)) : FROM_ALLOCATOR(hooks.malloc(size));
     return block ? note_allocated(block, size) : new_after_failure(index, size, second, third);
 }
 

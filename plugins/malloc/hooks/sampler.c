@@ -67,7 +67,7 @@ void sampler_start(uint64_t mean, const char *seed)
     if (seed)
         bits[0] = strtoull(seed, NULL, 10);
     else
-        memcpy(bits, (const void *)getauxval(AT_RANDOM), sizeof bits); // NOLINT(*-int-to-ptr)
+        memcpy(bits, (const void *)getauxval(AT_RANDOM), sizeof bits);
     thread_seeds = scramble(bits[0]) ^ scramble(bits[1]);
     hooks.sample = mean;
 }

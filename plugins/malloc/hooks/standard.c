@@ -6,7 +6,7 @@
 
 RECORDING_HALF void *record_malloc(size_t size)
 {
-    return note_allocated(UNSEEN(hooks.malloc(size)), size);
+    return note_allocated(FROM_ALLOCATOR(hooks.malloc(size)), size);
 }
 
 EXPORT void *malloc(size_t size)
@@ -16,7 +16,7 @@ EXPORT void *malloc(size_t size)
 
 RECORDING_HALF void *record_calloc(size_t count, size_t size)
 {
-    return note_allocated(UNSEEN(hooks.calloc(count, size)), product(count, size));
+    return note_allocated(FROM_ALLOCATOR(hooks.calloc(count, size)), product(count, size));
 }
 
 EXPORT void *calloc(size_t count, size_t size)
@@ -30,7 +30,7 @@ RECORDING_HALF void *record_realloc(void *block, size_t size)
     /* An allocator's own call, as from its reallocarray, is announced already. */
     const resize call =
         yprof_own_depth && !hooks.libc_allocates ? (resize){0} : resize_begin(block);
-    return resize_end(call, UNSEEN(hooks.realloc(block, size)), size);
+    return resize_end(call, FROM_ALLOCATOR(hooks.realloc(block, size)), size);
 }
 
 INLINE void *resize_block(void *block, size_t size)
