@@ -4,10 +4,12 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "program/witness.h"
+
 enum { MOST_NAMED = 5 };
 
 /* Orphans go to the main thread. What other threads start is theirs to wait for. */
-#define OF_THIS_THREAD (WNOHANG | __WALL | __WNOTHREAD)
+#define OF_THIS_THREAD (WNOHANG | __WNOTHREAD)
 
 static bool has_any(void)
 {
@@ -34,13 +36,19 @@ pid_t children_reap(int *status)
     return YPROF_MAX(pid, 0);
 }
 
+static void leave_out(pid_list *list, pid_t unwanted)
+{
+    YPROF_EACH (pid, list)
+        if (*pid == unwanted)
+            *pid = list->items[--list->count];
+}
+
 static pid_list of_the_tree(const children *self)
 {
     pid_list found = procfs_children();
+    leave_out(&found, witness_pid());
     YPROF_EACH (inherited, &self->inherited)
-        YPROF_EACH (pid, &found)
-            if (*pid == *inherited)
-                *pid = found.items[--found.count];
+        leave_out(&found, *inherited);
     return found;
 }
 

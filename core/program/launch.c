@@ -36,17 +36,15 @@ _Noreturn static void become(char *const *arguments, char *const *variables, int
     _exit(write(report, &failure, sizeof failure) < 0 ? STATUS_CANNOT_RUN : STATUS_NOT_FOUND);
 }
 
-/* posix_spawn can neither ignore a signal nor set a limit. */
-static pid_t fork_program(char *const *arguments, char *const *variables, int report)
+pid_t fork_with_signals_blocked(int exit_signal)
 {
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const pid_t pid = _Fork();
-    if (pid == 0)
-        become(arguments, variables, report);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    const pid_t pid = (pid_t)syscall(SYS_clone, (long)exit_signal, 0L, 0L, 0L, 0L);
+    if (pid != 0)
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
     return pid;
 }
 
@@ -59,7 +57,10 @@ pid_t launch(char *const *arguments, char *const *variables, int *status, yprof_
         *status = cannot_start(arguments[0], errno, error);
         return -1;
     }
-    const pid_t pid = fork_program(arguments, variables, report[1]);
+    /* posix_spawn can neither ignore a signal nor set a limit. */
+    const pid_t pid = fork_with_signals_blocked(SIGCHLD);
+    if (pid == 0)
+        become(arguments, variables, report[1]);
     int failure = pid < 0 ? errno : 0;
     close(report[1]);
     if (pid > 0 && TEMP_FAILURE_RETRY(read(report[0], &failure, sizeof failure)) > 0)

@@ -42,6 +42,12 @@ char *procfs_command(pid_t pid)
     return yprof_copy(text);
 }
 
+size_t procfs_arguments_size(pid_t pid)
+{
+    char text[MAX_COMMAND];
+    return read_start(pid, "cmdline", text, sizeof text);
+}
+
 bool procfs_is_descendant(pid_t pid)
 {
     const pid_t host = getpid();

@@ -13,6 +13,9 @@ pid_t procfs_parent(pid_t pid);
 /* Its arguments with spaces between them, to be freed. */
 char *procfs_command(pid_t pid);
 
+/* The bytes that its arguments take up, as far as procfs_command shows them. */
+size_t procfs_arguments_size(pid_t pid);
+
 /* Whether it is a child of this process, or a child of such a one, and so on. */
 bool procfs_is_descendant(pid_t pid);
 

@@ -9,6 +9,7 @@
 #include "program/launch.h"
 #include "program/signals.h"
 #include "program/tree.h"
+#include "program/witness.h"
 
 /* In milliseconds. */
 enum {
@@ -70,6 +71,7 @@ static void stop_running(program *self)
 {
     if (self->running) {
         signals_restore();
+        witness_stop();
         children_close(&self->children);
     }
     self->running = false;
@@ -233,6 +235,7 @@ static bool start_first(program *self, char *const *arguments, int *status, ypro
     self->first = launch(arguments, self->environment.variables.items, status, error);
     if (self->first < 0)
         return false;
+    witness_start();
     tree_set_first(self->tree, self->first, arguments[0]);
     uv_timer_start(&self->timer, on_timer, IDLE_INTERVAL, 0);
     return true;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "program/procfs.h"
+#include "program/witness.h"
 
 typedef struct taken_signal {
     int number;
@@ -15,10 +16,8 @@ typedef struct taken_signal {
     bool taken;
     struct sigaction before;
     atomic_bool arrived;
-    atomic_int sender; /* a pid, 0 for one in an outer namespace, or FROM_KERNEL */
+    atomic_int sender; /* a pid, or 0 */
 } taken_signal;
-
-enum { FROM_KERNEL = -1 };
 
 static taken_signal signals[] = {
     {SIGINT, .ends = true},
@@ -47,7 +46,7 @@ static void note_signal(int number, siginfo_t *origin, void *context)
     const int error = errno;
     for (EACH_SIGNAL(each)) {
         if (each->number == number) {
-            each->sender = origin->si_code > 0 ? FROM_KERNEL : origin->si_pid;
+            each->sender = origin->si_code > 0 ? 0 : origin->si_pid;
             each->arrived = true;
         }
     }
@@ -95,14 +94,10 @@ static void stop_host(int number)
 
 static bool program_missed(const taken_signal *signal, pid_t pid)
 {
-    const pid_t sender = signal->sender;
-    if (getpgid(pid) != getpgrp())
-        return sender != pid;
-    /* A hang-up goes to the leader of the terminal's session alone, and an alarm to its owner. */
-    if (sender == FROM_KERNEL)
-        return signal->number == SIGALRM || (signal->number == SIGHUP && getsid(0) == getpid());
-    /* From inside the tree it was meant for the group, or for a parent. */
-    return !procfs_is_descendant(sender);
+    if (witness_saw(signal->number) && getpgid(pid) == getpgrp())
+        return false;
+    /* From inside the tree it was meant for a parent. */
+    return !procfs_is_descendant(signal->sender);
 }
 
 bool signals_forward(pid_t pid)

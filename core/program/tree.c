@@ -50,7 +50,7 @@ int shell_status(int status)
 
 static image *as_image(uint64_t value)
 {
-    return (image *)(uintptr_t)value; // NOLINT(*-int-to-ptr)
+    return (image *)(uintptr_t)value;
 }
 
 static image *image_of(const tree *self, pid_t pid)
