@@ -42,10 +42,12 @@ local function check_tree(tree, column, wanted, total, most)
   for index, node in ipairs(nodes) do
     assert(node.parent < index)
     local parent = nodes[node.parent]
-    node.path, node.below, parent.below = parent.path .. ";" .. node["function"], 0, parent.below + node[column]
+    node.path, node.below, parent.below =
+      parent.path .. ";" .. node["function"], 0, parent.below + node[column]
     if node["function"] ~= "(smaller)" then
       equal(node[column], wanted[node.path] or 0, node.path)
-      wanted[node.path], smallest_shown = nil, math.min(smallest_shown, math.max(node.value, node.old or 0))
+      wanted[node.path], smallest_shown =
+        nil, math.min(smallest_shown, math.max(node.value, node.old or 0))
     end
   end
   equal(nodes[0].below, total)
@@ -63,11 +65,29 @@ local changes = allocs:group("stack"):diff(other.trace.allocs:group "stack")
 for _, inverted in ipairs { false, true } do
   for _, most in ipairs { false, 1, 40, 300 } do
     local how = { inverted = inverted, most = most or 100000 }
-    check_tree(allocs:tree("bytes", how), "value", paths(heap, "bytes", inverted), allocs:sum "bytes", most)
-    check_tree(allocs:tree("count", how), "value", paths(heap, "count", inverted), allocs:count(), most)
+    check_tree(
+      allocs:tree("bytes", how),
+      "value",
+      paths(heap, "bytes", inverted),
+      allocs:sum "bytes",
+      most
+    )
+    check_tree(
+      allocs:tree("count", how),
+      "value",
+      paths(heap, "count", inverted),
+      allocs:count(),
+      most
+    )
     local compared = changes:tree("new", how)
     check_tree(compared, "value", paths(heap, "bytes", inverted), allocs:sum "bytes", most)
-    check_tree(compared, "old", paths(other, "bytes", inverted), other.trace.allocs:sum "bytes", most)
+    check_tree(
+      compared,
+      "old",
+      paths(other, "bytes", inverted),
+      other.trace.allocs:sum "bytes",
+      most
+    )
   end
 end
 same(allocs:where({ pid = 1 }):tree "bytes", {})
@@ -76,11 +96,16 @@ local sums = { bytes = { "sum", "bytes" } }
 local sides = {}
 for side, source in pairs { old = other, new = heap } do
   for _, row in ipairs(ref.group(source.rows, { "site", "type" }, sums)) do
-    sides[#sides + 1] = { site = row.site, type = row.type, old = 0, new = 0, [side .. "_count"] = row.count }
+    sides[#sides + 1] =
+      { site = row.site, type = row.type, old = 0, new = 0, [side .. "_count"] = row.count }
     sides[#sides][side] = row.count
   end
 end
-local wanted = ref.group(sides, { "site", "type" }, { old = { "sum", "old" }, new = { "sum", "new" } })
+local wanted = ref.group(
+  sides,
+  { "site", "type" },
+  { old = { "sum", "old" }, new = { "sum", "new" } }
+)
 for _, row in ipairs(wanted) do
   row.delta, row.size = row.new - row.old, math.abs(row.new - row.old)
 end
@@ -127,13 +152,15 @@ assert(before.allocs:at(1).stack[1].inlined and not before.allocs:at(1).stack[2]
 
 -- A missing maximum is not 0.
 local largest = { largest = { "max", "bytes" } }
-local maxima = after.allocs:group("site", largest):diff(before.allocs:group("site", largest), "largest")
+local maxima =
+  after.allocs:group("site", largest):diff(before.allocs:group("site", largest), "largest")
 same(maxima:where { site = { any = { "parse", "gone" } } }, {
   { site = "parse", old = 10, new = 100, delta = 90 },
   { site = "gone", old = 30 },
 })
 same(
-  yp.table({ { label = "a", share = 0.5 } }):diff(yp.table { { label = "a", share = 2.0 } }, "share"),
+  yp.table({ { label = "a", share = 0.5 } })
+    :diff(yp.table { { label = "a", share = 2.0 } }, "share"),
   { { label = "a", old = 2.0, new = 0.5, delta = -1.5 } }
 )
 
