@@ -29,7 +29,7 @@ static const char *const known_wrappers[] = {
     "std::*make_unique<*", "std::*make_shared<*", "std::*allocate_shared<*", "std::*shared_ptr<*",
     "std::__shared_count<*", "std::__allocate_guarded<*", "std::operator+<*", "std::pair<*",
     "std::_Construct<*", "std::*uninitialized_*", "std::__do_uninit_*",
-    "llvm::allocate_buffer", "llvm::safe_*alloc",
+    "llvm::SmallVector*", "llvm::allocate_buffer", "llvm::safe_*alloc",
     /* Rust */
     "alloc::*", "<alloc::*", "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc*::__r*",
     "std::sys::*alloc::*",

@@ -9,6 +9,17 @@ local words = require "yprof.reports.words"
 local NOTABLE = yp.bytes "16MiB"
 local PAGE_ROWS = 25
 
+-- Programs can count on these keys, even where there is no heap to measure.
+local HEAP_VALUES = {
+  "allocations",
+  "frees",
+  "allocated_bytes",
+  "peak_bytes",
+  "peak_time_ns",
+  "leaked_blocks",
+  "leaked_bytes",
+}
+
 ---@param trace yprof.Trace
 ---@return boolean
 local function has_frames(trace)
@@ -112,7 +123,7 @@ local function summarise_heap(view, opt, out)
   local opening = view.name == "malloc" and "Peak" or "The " .. view.name .. " heap: peak"
   if view.sizes then
     out:text(
-      "%s %s%s at %s; %s of %s in all; %s.",
+      "%s %s%s at %s; %s (%s in all); %s.",
       opening,
       view.about,
       words.bytes(peak.bytes),
@@ -181,10 +192,8 @@ local function summarise_without_heap(trace, opt, out)
   local rows = heap.processes(trace, opt.process)
   processes.endings(rows, out)
   heap.completeness(trace, "The trace", out)
-  for key in
-    ("allocations frees allocated_bytes peak_bytes peak_time_ns leaked_blocks leaked_bytes"):gmatch "%S+"
-  do
-    heap.values(out, { { key } })
+  for _, key in ipairs(HEAP_VALUES) do
+    out:value(key, nil, { detail = true })
   end
   heap.values(out, { { "estimated", false }, { "complete", trace:info().complete } })
   out:table(

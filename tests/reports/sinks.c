@@ -50,7 +50,7 @@ Test(text, draws_trees_histograms_and_charts)
                   "out:series('s', trace.allocs:timeline(8))");
     const char *text = shell_ok("yprof report ./custom.lua small.yprof");
     assert_contains(text, "2.93 KiB   75.0%    load  app.c:2\n");
-    assert_contains(text, "512 B to  1.00 KiB  1");
+    assert_contains(text, "512 B to    1023 B  1    1000 B  ███");
     assert_contains(text, "3.91 KiB ┤");
 }
 

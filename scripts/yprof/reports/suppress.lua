@@ -44,6 +44,7 @@ local KEEPERS = {
   "resolv_conf",
   "setenv",
   "putenv",
+  "add_to_environ",
   "atexit",
   "on_exit",
   "atfork",
