@@ -14,7 +14,7 @@ static const struct {
     [USE_EXPORTER] = {"exporter", ROLE_EXPORTER},
 };
 
-static const char *const companions[] = {"proc"};
+static const char *const companions[] = {"client", "proc"};
 
 instance *lineup_next(const lineup *self, const instance *after, unsigned wanted)
 {

@@ -1,0 +1,6 @@
+yprof_add_program(slow_frame "${PROJECT_SOURCE_DIR}/sdk/examples/slow_frame.c")
+yprof_add_program(client_calls ../bench/client_calls.c)
+foreach(program slow_frame client_calls)
+  target_link_libraries(${program} PRIVATE yprof::sdk)
+  yprof_own_code(${program})
+endforeach()
