@@ -87,11 +87,10 @@ function Gate:blame(measure, new, old)
   if not measure.blocks then
     return ""
   end
-  local view = measures.view(new)
-  local sites = old and measures.changed_sites(measure, new, old):where { delta = { min = 1 } }
-  local grew = sites and sites:count() > 0
-  sites = grew and sites:limit(new.opt.top)
-    or view:site_table(view:sites(measure.blocks(new), measure.unit), new.opt.top, measure.unit)
+  local view, by = measures.view(new), measure.unit == "count" and "count" or "bytes"
+  local gains = old and measures.changed_sites(measure, new, old):where { delta = { min = 1 } }
+  local grew = gains and gains:count() > 0 and gains:limit(new.opt.top)
+  local sites = grew or view:site_table(view:sites(measure.blocks(new), by), new.opt.top, by)
   local title = (grew and "What grew: " or "Largest sites: ") .. measure.title
   if not self.tables[#self.tables] or self.tables[#self.tables].key ~= measure.name then
     self.tables[#self.tables + 1] = { key = measure.name, title = title, rows = sites }

@@ -24,6 +24,7 @@ return yp.analysis {
         words.count(sites.count, "allocation")
       )
     end
+    heap.naming_hint(sites, out)
     view:caveats(out)
     view:values(out, {
       { "allocations", sites.count, "count", "Allocations" },

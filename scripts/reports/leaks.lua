@@ -59,6 +59,7 @@ return yp.analysis {
     local ranking = view:site_table(leaks.sites, opt.top)
 
     out:text("%s", answer(view, leaks.sites))
+    heap.naming_hint(leaks.sites, out)
     explain(view, leaks, out)
     view:caveats(out)
     view:values(out, {

@@ -29,6 +29,7 @@ return yp.analysis {
         words.share(sites[1].bytes, sites.bytes)
       )
     end
+    heap.naming_hint(sites, out)
     view:caveats(out)
     view:values(out, {
       { "peak_bytes", peak.bytes, "bytes", "Peak" },

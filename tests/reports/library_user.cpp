@@ -18,7 +18,7 @@
 extern "C" __attribute__((noinline)) void leak_copy()
 {
     KEEP(strdup("twenty bytes with 0"));
-}
+} // NOLINT(clang-analyzer-unix.Malloc)
 
 extern "C" __attribute__((noinline)) void leak_file()
 {
@@ -34,7 +34,6 @@ int main(int count, char **)
 {
     std::ios_base::sync_with_stdio(false);
     setlocale(LC_ALL, "C.UTF-8");
-    setenv("KEPT", "for life", 1);
     const time_t now = time(nullptr);
     KEEP(localtime(&now));
     KEEP(getpwuid(0));

@@ -152,6 +152,23 @@ Test(leaks, counts_what_the_program_leaks_through_them)
     assert_contains(text, "leak_string");
 }
 
+#define LIBC(offset) "|libc.so.6+" #offset "@/lib/libc.so.6"
+
+Test(leaks, tells_caches_from_results_in_a_stripped_libc)
+{
+    play_trace("t",
+               "process|app\nheap|malloc\n"
+               "alloc|1|0x100|1|1|main|list_folder" LIBC(0x10)
+                   LIBC(0x20) "\n"
+                              "alloc|2|0x200|20|1|main|show_time" LIBC(0x30) LIBC(0x40) LIBC(
+                                  0x50) "\n"
+                                        "alloc|3|0x400|300|1|main|regcomp@/lib/libc.so.6" LIBC(0x60)
+                                            LIBC(0x70) "\n"
+                                                       "exit|9\n");
+    assert_int(json_int_at(report("leaks t.yprof"), "values.suppressed_bytes"), 20);
+    assert_contains(shell_ok("yprof report leaks t.yprof"), "--set wrappers=libc.so.6+0x70");
+}
+
 Test(leaks, reads_suppressions_as_people_save_them)
 {
     play_trace("t", "process|app\nheap|malloc\nalloc|1|0x100|1|1|main|Font::load(int)\n"

@@ -3,7 +3,8 @@
  *     process|COMMAND          exit|TIME          stop|TIME (the process runs on)
  *     heap|NAME|FLAGS|SAMPLE   free|TIME|KEY      alloc|TIME|KEY|BYTES|WEIGHT|OUTER|...|INNER
  *     table|NAME|COLUMN|...    row|CELL|...       incomplete|REASON
- */
+ *
+ * A frame is FUNCTION or FUNCTION@MODULE. */
 #ifndef TESTS_REPORTS_SCRIPTED_H
 #define TESTS_REPORTS_SCRIPTED_H
 

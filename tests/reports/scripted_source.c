@@ -35,8 +35,10 @@ static void allocate(player *self, char *line)
     event.bytes = (uint64_t)number(&line);
     event.weight = (uint32_t)number(&line);
     for (uint32_t depth = 1; line; depth++) {
-        const yprof_frame frame = {
-            .function = field(&line), .file = "src/app.c", .module = "/bin/app", .line = depth};
+        yprof_frame frame = {.file = "src/app.c", .line = depth};
+        char *name = field(&line);
+        frame.function = strsep(&name, "@");
+        frame.module = name ? name : "/bin/app";
         event.stack = self->host->stack(self->host, event.stack, &frame);
     }
     self->host->heap_events(self->heap, &event, 1);

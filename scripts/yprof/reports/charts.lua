@@ -55,7 +55,8 @@ local function add_marks(events, key, title, out)
   local marks, seen = {}, 0
   for event in events:each() do
     if seen % every == 0 then
-      marks[#marks + 1] = { time = event.time, name = event.name or "collection " .. event.index }
+      local name = event.name or event.index and ("collection " .. event.index)
+      marks[#marks + 1] = { time = event.time, name = name }
     end
     seen = seen + 1
   end

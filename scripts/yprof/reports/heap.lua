@@ -253,6 +253,18 @@ function View:caveats(out)
   heap.completeness(self.trace, "The trace", out)
 end
 
+---In a stripped program the largest site is often a wrapper that no name gives away.
+---@param sites yprof.reports.Sites largest first
+---@param out yprof.Output
+function heap.naming_hint(sites, out)
+  if sites[1] and words.is_address(sites[1].site) then
+    out:text(
+      "That site has no symbol. To rank its callers instead, use --set wrappers=%s",
+      sites[1].site
+    )
+  end
+end
+
 ---@alias yprof.reports.Value {[1]: string, [2]: any, [3]: string?, [4]: string?}
 
 ---Values that a sentence has given already. On a page, those with a title are its headlines.

@@ -1,5 +1,7 @@
 -- Sets apart the leaks that are not the program's to fix: what system libraries keep for the life
 -- of a process, and what the user suppresses.
+local words = require "yprof.reports.words"
+
 local suppress = {}
 
 local LOADER = "^ld[-.%d]"
@@ -26,6 +28,10 @@ local KEEPERS = {
   "gconv_find",
   "gconv_load",
   "wcsmbs_load",
+  "^_*mb[nrs]*towc",
+  "^_*wc[nrs]*tomb",
+  "^_*btowc",
+  "^_*wctob",
   "tzset",
   "tz_convert",
   "localtime",
@@ -99,6 +105,11 @@ end
 
 local is_library, is_keeper = matcher(LIBRARIES), matcher(KEEPERS)
 
+-- Without a library's symbols, a function that ends in a tail call leaves no name in the stack.
+-- Those that hand out their block (opendir, scandir) allocate it in fewer frames than this; those
+-- that fill a cache (localtime, gettext) go deeper.
+local CACHE_DEPTH = 3
+
 ---@param stack yprof.Stack
 ---@return boolean
 local function kept_for_life(stack)
@@ -109,7 +120,7 @@ local function kept_for_life(stack)
     if module:find(LOADER) then
       return true
     elseif not is_library[module] then
-      return false
+      return index > CACHE_DEPTH and words.is_address(stack[index - 1].name)
     elseif is_keeper[frame.name] then
       return true
     end

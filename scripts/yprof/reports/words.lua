@@ -65,6 +65,13 @@ function words.name(name)
   return cut(name, 80)
 end
 
+---Whether a function has only MODULE+0xOFFSET for a name.
+---@param name string?
+---@return boolean
+function words.is_address(name)
+  return name ~= nil and name:find "%+0x%x+$" ~= nil
+end
+
 ---@param command string?
 ---@return string
 function words.command(command)
@@ -78,7 +85,7 @@ end
 function words.table(columns, rows)
   local parsed = {}
   for name, unit in columns:gmatch "([%w_]+):([%w_]+)" do
-    parsed[#parsed + 1] = { name = name, unit = unit }
+    parsed[#parsed + 1] = { name, unit }
   end
   return yp.table(parsed, rows)
 end
