@@ -4,6 +4,9 @@
 /* Sizes and times are held below this, so that no sum of sane length overflows. */
 #define LARGEST (INT64_C(1) << 60)
 
+/* Events are prefetched this many at a time, once the live set has outgrown the near caches. */
+enum { STRIDE = 128, FEWEST_PREFETCHED = 8192 };
+
 /* A block in the middle of realloc. */
 typedef struct held_block {
     uint32_t holder;
@@ -12,6 +15,7 @@ typedef struct held_block {
 } held_block;
 
 typedef struct image_blocks {
+    bool ended;
     live_set live;
     YPROF_ARRAY(held_block) held;
 } image_blocks;
@@ -25,9 +29,9 @@ enum { TAPPED_ALLOCS, TAPPED_FREES, TAPPED_TABLES };
 struct yprof_heap {
     recorder *recorder;
     ledger books;
-    bool refused; /* one too many */
-    bool leaking; /* some block of the ending image is left */
-    YPROF_ARRAY(image_blocks *) images;
+    bool refused;                                  /* one too many */
+    bool leaking;                                  /* some block of the ending image is left */
+    YPROF_ARRAY(image_blocks *) images, by_thread; /* NULL until their first event */
     YPROF_ARRAY(tapped_row) tapped[TAPPED_TABLES];
 };
 
@@ -84,7 +88,7 @@ static void send_tapped(yprof_heap *heap)
     }
 }
 
-static inline void bury(void *context, uint64_t key, const live_block *block)
+HOT void bury(void *context, uint64_t key, const live_block *block)
 {
     yprof_heap *heap = context;
     ledger_death(&heap->books, block);
@@ -92,20 +96,28 @@ static inline void bury(void *context, uint64_t key, const live_block *block)
         tap(heap, TAPPED_FREES, key, block);
 }
 
-static inline bool take(const yprof_heap *heap, live_set *set, uint64_t key, live_block *taken)
+/* The key's block, as live_vacate gives it, or NULL. */
+HOT const live_block *take(const yprof_heap *heap, live_set *set, uint64_t key)
 {
-    if (!live_remove(set, key, taken))
-        return false;
-    if (has(heap, YPROF_HEAP_RANGES) && taken->bytes)
+    uint32_t *slot = live_find(set, key);
+    if (!slot || !*slot)
+        return NULL;
+    const live_block *block = live_vacate(set, slot);
+    if (has(heap, YPROF_HEAP_RANGES) && block->bytes)
         live_remove_range(set, key);
-    return true;
+    return block;
 }
 
-static inline void release(yprof_heap *heap, live_set *set, uint64_t key)
+HOT void release(yprof_heap *heap, live_set *set, uint64_t key)
 {
-    live_block block;
-    if (take(heap, set, key, &block))
-        bury(heap, key, &block);
+    const live_block *block = take(heap, set, key);
+    if (block)
+        bury(heap, key, block);
+}
+
+__attribute__((cold, noinline)) static void evict(yprof_heap *heap, live_set *set, uint64_t key)
+{
+    release(heap, set, key);
 }
 
 static uint64_t range_end(uint64_t start, uint64_t bytes)
@@ -114,18 +126,17 @@ static uint64_t range_end(uint64_t start, uint64_t bytes)
 }
 
 /* The place for a block of this size. Its range, if the heap has ranges, is vacant. */
-static inline live_block *place(yprof_heap *heap, live_set *set, uint64_t key, uint64_t bytes)
+HOT live_block *place(yprof_heap *heap, live_set *set, uint64_t key, uint64_t bytes)
 {
-    live_block *block = NULL;
-    while (!(block = live_insert(set, key)))
-        release(heap, set, key);
+    uint32_t *slot = live_slot(set, key);
+    if (*slot)
+        evict(heap, set, key);
     if (has(heap, YPROF_HEAP_RANGES) && range_end(key, bytes) > key)
         live_add_range(set, key, range_end(key, bytes));
-    return block;
+    return live_fill(set, slot);
 }
 
-static inline __attribute__((always_inline)) void give_birth(yprof_heap *heap, live_set *set,
-                                                             uint64_t key, live_block block)
+HOT void give_birth(yprof_heap *heap, live_set *set, uint64_t key, live_block block)
 {
     live_block *placed = place(heap, set, key, block.bytes);
     ledger_birth(&heap->books, &block, has(heap, YPROF_HEAP_NO_ADDRESSES) ? 0 : key);
@@ -147,16 +158,15 @@ static void carry(yprof_heap *heap, live_set *set, live_block rest, uint64_t sta
 static void release_range(yprof_heap *heap, live_set *set, uint64_t start, uint64_t bytes)
 {
     const uint64_t end = range_end(start, bytes);
-    live_block block;
-    for (uint64_t key = 0;
-         live_find_range(set, start, end, &key) && take(heap, set, key, &block);) {
+    for (uint64_t key = 0; live_find_range(set, start, end, &key);) {
+        const live_block block = *take(heap, set, key);
         bury(heap, key, &block);
         carry(heap, set, block, key, start);
         carry(heap, set, block, end, range_end(key, block.bytes));
     }
 }
 
-static inline void allocate(yprof_heap *heap, live_set *set, const yprof_heap_event *event)
+HOT void allocate(yprof_heap *heap, live_set *set, const yprof_heap_event *event)
 {
     const yprof_names *names = heap->recorder->names;
     const bool carried = event->verb == YPROF_ALREADY_LIVE;
@@ -176,9 +186,9 @@ static inline void allocate(yprof_heap *heap, live_set *set, const yprof_heap_ev
 
 static void hold(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
 {
-    live_block block;
-    if (take(heap, &image->live, event->key, &block))
-        YPROF_PUSH(&image->held, {event->thread, event->key, block});
+    const live_block *block = take(heap, &image->live, event->key);
+    if (block)
+        YPROF_PUSH(&image->held, {event->thread, event->key, *block});
 }
 
 static void let_go(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
@@ -207,20 +217,25 @@ static void clear(yprof_heap *heap, image_blocks *image, live_visit_fn *visit)
     YPROF_RELEASE(&image->held);
 }
 
-/* NULL if the thread is unknown, or its image has ended. */
-static image_blocks *image_of(yprof_heap *heap, uint32_t thread)
+static image_blocks *add_thread(yprof_heap *heap, uint32_t thread)
 {
     const recorder *owner = heap->recorder;
     const uint32_t image = recorder_thread_image(owner, thread);
     if (image >= owner->images.count || owner->images.items[image].ending != IMAGE_RUNNING)
         return NULL;
-    if (heap->books.tallies[TOTALS_BY_THREAD].count <= (size_t)thread * 2)
-        YPROF_RESIZE(&heap->books.tallies[TOTALS_BY_THREAD], ((size_t)thread + 1) * 2);
-    if (heap->images.count <= image)
-        YPROF_RESIZE(&heap->images, (size_t)image + 1);
+    YPROF_RESIZE(&heap->books.tallies[TOTALS_BY_THREAD], owner->threads.count * 2);
+    YPROF_RESIZE(&heap->by_thread, owner->threads.count);
+    YPROF_RESIZE(&heap->images, owner->images.count);
     if (!heap->images.items[image])
         heap->images.items[image] = YPROF_NEW(image_blocks, 1);
-    return heap->images.items[image];
+    return heap->by_thread.items[thread] = heap->images.items[image];
+}
+
+/* NULL if the thread is unknown, or its image has ended. */
+HOT image_blocks *image_of(yprof_heap *heap, uint32_t thread)
+{
+    image_blocks *image = thread < heap->by_thread.count ? heap->by_thread.items[thread] : NULL;
+    return image && !image->ended ? image : add_thread(heap, thread);
 }
 
 static inline void advance(yprof_heap *heap, int64_t time)
@@ -228,7 +243,8 @@ static inline void advance(yprof_heap *heap, int64_t time)
     heap->books.time = YPROF_MAX(heap->books.time, YPROF_MIN(time, LARGEST));
 }
 
-static void apply_rare(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
+__attribute__((noinline)) static void apply_rare(yprof_heap *heap, image_blocks *image,
+                                                 const yprof_heap_event *event)
 {
     switch (event->verb) {
     case YPROF_RANGE_FREED:
@@ -249,29 +265,53 @@ static void apply_rare(yprof_heap *heap, image_blocks *image, const yprof_heap_e
     }
 }
 
+/* Finding a block takes three loads, each of which may miss the caches. Here the misses of many
+ * events overlap. It only warms the caches, so events of another image do no harm. */
+static void prefetch(const live_set *set, const yprof_heap_event *events, size_t count)
+{
+    static const uint32_t no_block;
+    const uint32_t *slots[STRIDE];
+    if (set->blocks.count < FEWEST_PREFETCHED)
+        return;
+    for (size_t i = 0; i < count; i++)
+        yprof_map_prefetch(&set->leaf_of, events[i].key & ~SLOT_BITS);
+    for (size_t i = 0; i < count; i++) {
+        slots[i] = live_find(set, events[i].key) ?: &no_block;
+        __builtin_prefetch(slots[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(set->blocks.items + *slots[i] - (*slots[i] != 0));
+}
+
+HOT void apply(yprof_heap *heap, const yprof_heap_event *event)
+{
+    image_blocks *image = image_of(heap, event->thread);
+    if (!image) {
+        recorder_incomplete(heap->recorder, "a heap event came from no running process", 1);
+        return;
+    }
+    advance(heap, event->time);
+    if (event->verb == YPROF_FREED)
+        release(heap, &image->live, event->key);
+    else if (event->verb == YPROF_ALLOCATED || event->verb == YPROF_ALREADY_LIVE)
+        allocate(heap, &image->live, event);
+    else
+        apply_rare(heap, image, event);
+}
+
 void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
 {
     if (heap->refused) {
         recorder_incomplete(heap->recorder, "there were more than 2000 heaps", (int64_t)count);
         return;
     }
-    image_blocks *image = NULL;
-    uint32_t thread = 0;
-    for (const yprof_heap_event *event = events; event < events + count; event++) {
-        if (!image || event->thread != thread) {
-            thread = event->thread;
-            if (!(image = image_of(heap, thread))) {
-                recorder_incomplete(heap->recorder, "a heap event came from no running process", 1);
-                continue;
-            }
-        }
-        advance(heap, event->time);
-        if (event->verb == YPROF_FREED)
-            release(heap, &image->live, event->key);
-        else if (event->verb == YPROF_ALLOCATED || event->verb == YPROF_ALREADY_LIVE)
-            allocate(heap, &image->live, event);
-        else
-            apply_rare(heap, image, event);
+    for (size_t start = 0; start < count; start += STRIDE) {
+        const size_t end = YPROF_MIN(start + STRIDE, count);
+        const image_blocks *image = image_of(heap, events[start].thread);
+        if (image)
+            prefetch(&image->live, events + start, end - start);
+        for (size_t i = start; i < end; i++)
+            apply(heap, &events[i]);
     }
     send_tapped(heap);
 }
@@ -290,8 +330,7 @@ void heap_end_image(yprof_heap *heap, uint32_t image, int64_t time)
         return;
     heap->leaking = false;
     clear(heap, heap->images.items[image], leak);
-    free(heap->images.items[image]);
-    heap->images.items[image] = NULL;
+    heap->images.items[image]->ended = true;
     if (heap->leaking) {
         advance(heap, time);
         ledger_end_image(&heap->books, image);
@@ -336,6 +375,7 @@ void heap_free(yprof_heap *heap)
         free(*image);
     }
     YPROF_RELEASE(&heap->images);
+    YPROF_RELEASE(&heap->by_thread);
     for (int table = 0; table < TAPPED_TABLES; table++)
         YPROF_RELEASE(&heap->tapped[table]);
     ledger_close(&heap->books);

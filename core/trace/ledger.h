@@ -6,6 +6,9 @@
 #include "trace/recording.h"
 #include "trace/trace.h"
 
+/* For what runs at every event. */
+#define HOT static inline __attribute__((always_inline))
+
 typedef struct amount {
     uint64_t count, bytes;
 } amount;
@@ -109,9 +112,10 @@ static inline int64_t ledger_next_event(ledger *self)
 }
 
 /* Gives the block its row. The thread's tallies exist. */
-static inline void ledger_birth(ledger *self, live_block *block, uint64_t address)
+HOT void ledger_birth(ledger *self, live_block *block, uint64_t address)
 {
     const amount born = amount_of(block);
+#pragma GCC unroll 2
     for (totals_key key = 0; key < TOTALS_KEYS; key++) {
         tally *totals = tally_of(self, key, block);
         amount_add(&totals->live, born);
@@ -131,9 +135,10 @@ static inline void ledger_birth(ledger *self, live_block *block, uint64_t addres
         YPROF_PUSH(&self->runs, {0});
 }
 
-static inline void ledger_withdraw(ledger *self, const live_block *block)
+HOT void ledger_withdraw(ledger *self, const live_block *block)
 {
     const amount gone = amount_of(block);
+#pragma GCC unroll 2
     for (totals_key key = 0; key < TOTALS_KEYS; key++)
         amount_add(&tally_of(self, key, block)->live, (amount){-gone.count, -gone.bytes});
     self->live_bytes -= gone.bytes;
@@ -142,14 +147,14 @@ static inline void ledger_withdraw(ledger *self, const live_block *block)
 /* Longer runs compress better, and memory bounds them. */
 enum { MOST_HELD_DEATHS = 1 << 20 };
 
-static inline void ledger_death(ledger *self, const live_block *block)
+HOT void ledger_death(ledger *self, const live_block *block)
 {
     ledger_withdraw(self, block);
     const size_t birth_chunk = block->row / CHUNK_ROWS;
     open_run *run = &self->runs.items[birth_chunk];
-    const death_row death = {(yprof_cell)(block->row % CHUNK_ROWS), ledger_next_event(self),
-                             self->time};
-    YPROF_EXTEND(&run->deaths, &death, WIDTH(death_row));
+    const int64_t event = ledger_next_event(self);
+    *(death_row *)cells_add(&run->deaths, WIDTH(death_row)) =
+        (death_row){(yprof_cell)(block->row % CHUNK_ROWS), event, self->time};
     self->held_deaths++;
     if (++run->dead == CHUNK_ROWS)
         ledger_store_run(self, birth_chunk);

@@ -2,49 +2,52 @@
 
 #include <search.h>
 
-/* Empty leaves wait for their keys to come back, until they are this many and the large majority.
+/* Empty leaves wait for their keys to come back, until the leaves have doubled and are this many.
  */
-enum { FEWEST_SWEPT = 16384, LEAVES_A_BUSY_ONE = 4 };
+enum { FEWEST_SWEPT = 32768 };
 
 static void sweep_empty_leaves(live_set *set)
 {
+    static const live_leaf empty;
     yprof_map kept = {0};
     for (yprof_map_entry *entry = NULL; (entry = yprof_map_next(&set->leaf_of, entry));) {
-        if (set->leaves.items[entry->value - 1].used)
+        if (memcmp(&set->leaves.items[entry->value - 1], &empty, sizeof empty) != 0)
             *yprof_map_slot(&kept, entry->key) = entry->value;
         else
-            YPROF_PUSH(&set->spare_leaves, (uint32_t)(entry->value - 1));
+            YPROF_PUSH(&set->spare_leaves, (uint32_t)entry->value);
     }
     yprof_map_release(&set->leaf_of);
     set->leaf_of = kept;
+    set->leaves_after_sweep = kept.count;
 }
 
-live_leaf *live_add_leaf(live_set *set, uint64_t key)
+uint32_t *live_add_leaf(live_set *set, uint64_t key)
 {
-    if (set->leaf_of.count > FEWEST_SWEPT + set->busy_leaves * LEAVES_A_BUSY_ONE)
+    if (set->leaf_of.count > FEWEST_SWEPT + 2 * set->leaves_after_sweep)
         sweep_empty_leaves(set);
-    size_t index = set->leaves.count;
-    if (set->spare_leaves.count)
-        index = set->spare_leaves.items[--set->spare_leaves.count];
-    else
-        YPROF_RESIZE(&set->leaves, index + 1);
-    *yprof_map_slot(&set->leaf_of, key & ~SLOT_BITS) = index + 1;
-    return &set->leaves.items[index];
+    if (!set->spare_leaves.count) {
+        YPROF_PUSH(&set->leaves, {{0}});
+        YPROF_PUSH(&set->spare_leaves, (uint32_t)set->leaves.count);
+    }
+    *yprof_map_slot(&set->leaf_of, key & ~SLOT_BITS) =
+        set->spare_leaves.items[--set->spare_leaves.count];
+    return live_find(set, key);
 }
 
 void live_clear(live_set *set, live_visit_fn *visit, void *context)
 {
     for (yprof_map_entry *entry = NULL; visit && (entry = yprof_map_next(&set->leaf_of, entry));) {
         const live_leaf *leaf = &set->leaves.items[entry->value - 1];
-        for (uint64_t slot = 0; leaf->used && slot < LEAF_SLOTS; slot++)
-            if (leaf->blocks[slot])
+        for (uint64_t slot = 0; slot < LEAF_SLOTS; slot++)
+            if (leaf->slots[slot])
                 visit(context, entry->key | slot << SLOT_SHIFT,
-                      &set->blocks.items[leaf->blocks[slot] - 1]);
+                      &set->blocks.items[leaf->slots[slot] - 1]);
     }
     yprof_map_release(&set->leaf_of);
     YPROF_RELEASE(&set->leaves);
-    YPROF_RELEASE(&set->spare_leaves);
     YPROF_RELEASE(&set->blocks);
+    YPROF_RELEASE(&set->spare_leaves);
+    YPROF_RELEASE(&set->spare_blocks);
     tdestroy(set->ranges, free);
     *set = (live_set){0};
 }

@@ -21,6 +21,14 @@ void stream_flush(stream *self);
 /* Adds columns, which are nil in the rows so far. */
 void stream_widen(stream *self, size_t width);
 
+static inline void *cells_add(cell_array *cells, size_t width)
+{
+    const size_t count = cells->count + width;
+    YPROF_RESERVE(cells, count);
+    cells->count = count;
+    return cells->items + count - width;
+}
+
 /* A new row, to be filled before the next call. */
 static inline void *stream_add(stream *self)
 {
@@ -28,9 +36,7 @@ static inline void *stream_add(stream *self)
         stream_seal(self);
     self->rows++;
     self->changed = true;
-    self->open.count += self->width;
-    YPROF_RESERVE(&self->open, self->open.count);
-    return self->open.items + self->open.count - self->width;
+    return cells_add(&self->open, self->width);
 }
 
 #define STREAM_ADD(self, row_type, ...) (*(row_type *)stream_add(self) = (row_type){__VA_ARGS__})

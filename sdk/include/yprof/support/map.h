@@ -48,6 +48,13 @@ static inline uint64_t yprof_map_get(const yprof_map *map, uint64_t key)
     return map->count ? yprof_map_probe(map, key)->value : 0;
 }
 
+/* Starts loading the memory that a look-up of the key will read. */
+static inline void yprof_map_prefetch(const yprof_map *map, uint64_t key)
+{
+    if (map->count)
+        __builtin_prefetch(&map->entries[yprof_hash(key) & (map->capacity - 1)]);
+}
+
 /* Where the key's value lies. If that reads 0, the key is new: store a value before any other use
  * of the map. */
 static inline uint64_t *yprof_map_slot(yprof_map *map, uint64_t key)
