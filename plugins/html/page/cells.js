@@ -1,0 +1,48 @@
+// One value, as it shows in a table or a tile.
+import {make} from './dom.js';
+import {exactLabel, label, place, plural} from './format.js';
+
+function siteOf(stack) {
+  return stack.find(frame => !frame.wrapper) || stack[stack.length - 1];
+}
+
+function frameParts(frame) {
+  return [
+    make('span.name', {title: frame.name}, frame.name), ' ',
+    make('span.place', {title: place(frame, true)}, place(frame), frame.inlined ? ' inlined' : null)
+  ];
+}
+
+/** The site and its callers on one line, which opens to every frame. */
+function stackCell(stack) {
+  if (!stack.length) return make('span.faint', {}, '(no stack)');
+  const site = siteOf(stack);
+  const callers = stack.slice(stack.indexOf(site) + 1).slice(0, 6);
+  const summary = make(
+      'summary', {title: plural(stack.length, 'frame')}, frameParts(site),
+      make('span.callers', {}, callers.map(frame => ` ‹ ${frame.name}`)));
+  const list = () => make(
+      'ol', {}, stack.map(frame => make(frame.wrapper ? 'li.faint' : 'li', {}, frameParts(frame))));
+  const details = make('details.stack', {}, summary);
+  details.addEventListener('toggle', () => details.append(list()), {once: true});
+  return details;
+}
+
+export function isNumeric(unit) {
+  return !['text', 'stack', 'boolean'].includes(unit);
+}
+
+export function cellContent(value, unit) {
+  if (value === null) return make('span.faint', {title: label(null)}, '–');
+  if (unit === 'stack') return stackCell(value);
+  return make(
+      'span', {title: unit === 'text' ? value : exactLabel(value, unit)}, label(value, unit));
+}
+
+/** What a filter looks in, and what text and stacks sort by. */
+export function cellText(value, unit) {
+  if (value === null || unit !== 'stack') return value === null ? '' : label(value, unit);
+  return value.slice(Math.max(0, value.indexOf(siteOf(value))))
+      .map(frame => `${frame.name} ${place(frame)}`)
+      .join(' ');
+}

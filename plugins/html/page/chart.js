@@ -1,0 +1,190 @@
+// A chart of series over time, with a legend that reads out the values under the cursor.
+import {button, card, fill, make, onKeys, onWidth} from './dom.js';
+import {fineLabel, heading, label} from './format.js';
+import {createPlot, plotOptions} from './plot.js';
+import {chartModel, totalAt} from './series.js';
+
+const REACH = 6;  // pixels within which the pointer finds a mark or a thin bar
+
+function nearest(items, distance) {
+  return items.reduce((best, item) => distance(item) < distance(best) ? item : best, items[0]);
+}
+
+export class Chart {
+  /** `links` lets bars be chosen: `keys` are those with details, and `onpick` gets a point. */
+  constructor(sections, duration, links = null) {
+    this.model = chartModel(sections, duration);
+    this.links = links;
+    this.linkName = (sections.find(section => section.link) || {link: ''}).link;
+    this.bars = this.model.lines.flatMap(line => line.style === 'bars' ? line.points : []);
+    this.barAt = new Map(this.bars.map(bar => [bar.time, bar]));
+    this.picked = undefined;
+    this.plot = null;
+    this.cursor = null;
+
+    this.area = make('div.plot');
+    this.rule = make('div.rule', {hidden: ''});
+    this.reset = button('Reset zoom', () => this.zoomTo(this.model.range), {hidden: ''});
+    const title = sections.find(section => section.style !== 'marks').title;
+    const hint = `Drag to zoom${links ? ', click a bar to open it' : ''}`;
+    const chart = make('div.chart', {}, this.stage(title), this.legend());
+    this.element = card(
+        title, [make('span.hint', {}, hint), this.reset], chart,
+        make('p.note', {}, this.model.notes));
+    this.readOut(null);
+    onWidth(this.area, () => this.plot ? this.plot.resize() : this.start());
+    document.addEventListener('theme', () => this.redraw());
+  }
+
+  stage(title) {
+    const keys = onKeys({
+      'ArrowLeft': event => this.moveCursor(-1, event.shiftKey),
+      'ArrowRight': event => this.moveCursor(1, event.shiftKey),
+      '+': () => this.zoomBy(0.5),
+      '=': () => this.zoomBy(0.5),
+      '-': () => this.zoomBy(2),
+      'Escape': () => this.zoomTo(this.model.range),
+      'Enter': () => this.pick(this.barAt.get(this.model.times[this.focus()])),
+    });
+    return make(
+        'div.stage', {
+          'tabindex': 0,
+          'role': 'application',
+          'aria-label': `${title}. Arrow keys move along the chart, plus and minus zoom.`,
+          'onkeydown': keys,
+        },
+        this.area, this.rule);
+  }
+
+  legend() {
+    const {lines, marks} = this.model;
+    const stacked = lines.filter(line => line.style === 'stack');
+    // The stack's parts are listed as they lie, from the top.
+    const listed =
+        [...lines.filter(line => line.style !== 'stack'), ...stacked.reverse(), ...marks];
+    this.moment = make('div.moment');
+    const entries = listed.map(line => {
+      line.readout = make('span.readout');
+      const swatch = make(`i.swatch.${line.style}`, {style: {color: `var(${line.colour})`}});
+      const name = make(line.named ? 'span.name' : 'span', {title: line.name}, line.name);
+      const entry = button([swatch, name, line.readout], () => {
+        line.shown = !line.shown;
+        entry.setAttribute('aria-pressed', line.shown);
+        this.redraw();
+      }, {'aria-pressed': true});
+      return entry;
+    });
+    this.moment.setAttribute('aria-live', 'polite');
+    return make('div.legend', {}, this.moment, entries);
+  }
+
+  start() {
+    this.plot = createPlot(this, {
+      highlightCallback: (event, time, points, at) => this.readOut(at),
+      unhighlightCallback: () => this.readOut(null),
+      clickCallback: (event, time) => this.pick(this.barNear(time)),
+      drawCallback: (plot, first) => first || this.zoomed(plot),
+    });
+    this.readOut(null);
+  }
+
+  redraw() {
+    if (this.plot) this.plot.updateOptions(plotOptions(this));
+  }
+
+  range() {
+    return this.plot ? this.plot.xAxisRange() : this.model.range;
+  }
+
+  zoomed(plot) {
+    const [low, high] = plot.xAxisRange();
+    const {times} = this.model;
+    const levels = plot.getOption('axes').y.valueRange;
+    this.reset.hidden = low <= times[0] && high >= times[times.length - 1] && !levels;
+    this.readOut(this.cursor);
+  }
+
+  zoomTo(dateWindow) {
+    this.plot.updateOptions({dateWindow, axes: {y: {valueRange: null}}});
+  }
+
+  zoomBy(factor) {
+    const [low, high] = this.range();
+    const [first, last] = this.model.range;
+    const width = Math.min(last - first, Math.max(100, (high - low) * factor));
+    const centre = this.model.times[this.focus()];
+    const start = Math.max(first, Math.min(last - width, centre - width / 2));
+    this.zoomTo([start, start + width]);
+  }
+
+  /** The index of the time that the legend describes: the cursor, or else the highest in view. */
+  focus() {
+    if (this.cursor !== null) return this.cursor;
+    const [low, high] = this.range();
+    const {times} = this.model;
+    const all = times.map((time, at) => at);
+    const inView = all.filter(at => times[at] >= low && times[at] <= high);
+    return inView.length ? nearest(inView, at => -totalAt(this.model, at)) :
+                           nearest(all, at => Math.abs(times[at] - low));
+  }
+
+  moveCursor(direction, far) {
+    const {times} = this.model;
+    const [low, high] = this.range();
+    const inView = times.filter(time => time >= low && time <= high).length;
+    const steps = far ? Math.ceil(inView / 20) : 1;
+    const at = Math.max(0, Math.min(times.length - 1, this.focus() + direction * steps));
+    const beyond = Math.min(0, times[at] - low) + Math.max(0, times[at] - high);
+    if (beyond) this.zoomTo([low + beyond, high + beyond]);
+    this.readOut(at);
+  }
+
+  /** How much time the pointer reaches across. */
+  reach() {
+    const [low, high] = this.range();
+    return (high - low) * REACH / (this.area.clientWidth || 1000);
+  }
+
+  readOut(cursor) {
+    this.cursor = cursor;
+    const {times, lines, marks, unit} = this.model;
+    const at = this.focus();
+    const bar = this.barAt.get(times[at]);
+    const what = bar && bar.link !== null ? `${heading(this.linkName)} ${bar.link}` : null;
+    const when = fineLabel(times[at], 'time', this.reach() / REACH);
+    const prefix = cursor === null ? `Highest${what ? `: ${what.toLowerCase()}` : ''}` : what;
+    const stacked = lines.some(line => line.style === 'stack' && line.shown);
+    fill(
+        this.moment, make('span', {}, prefix ? `${prefix}, at ${when}` : `At ${when}`),
+        stacked && make('span.readout', {}, label(totalAt(this.model, at), unit)));
+    for (const {readout, values} of lines)
+      fill(readout, values[at] === null ? '–' : label(values[at], unit));
+    for (const {readout, points} of marks) {
+      const mark = nearest(points, point => Math.abs(point.time - times[at]));
+      const near = cursor !== null && Math.abs(mark.time - times[at]) <= this.reach();
+      fill(readout, near ? mark.name || 'here' : label(points.length, 'count'));
+    }
+    this.rule.hidden = cursor === null;
+    if (cursor !== null) this.rule.style.left = `${this.plot.toDomXCoord(times[at])}px`;
+  }
+
+  opens(key) {
+    return this.links !== null && this.links.keys.has(String(key));
+  }
+
+  /** Bars can be thinner than a pixel, so one with details wins over its close neighbours. */
+  barNear(time) {
+    const distance = bar => Math.abs(bar.time - time);
+    const open = this.bars.filter(bar => distance(bar) <= this.reach() && this.opens(bar.link));
+    return nearest(open.length ? open : this.bars, distance);
+  }
+
+  pick(bar) {
+    if (this.links && bar) this.links.onpick(bar);
+  }
+
+  showPicked(key) {
+    this.picked = key;
+    this.redraw();
+  }
+}

@@ -1,0 +1,220 @@
+// Flame graphs of one group, with switches between them, search and zoom.
+import {boxElement, layOut, moduleHues, ROW_HEIGHT} from './boxes.js';
+import {button, card, fill, make, onKeys, onWidth, switcher} from './dom.js';
+import {exactLabel, label, place, plural, signed} from './format.js';
+import {ancestry, buildTree, counterpart, findNodes, trunkLength} from './tree.js';
+
+// At first a graph shows its trunk, or this much of it, and this many levels of branches.
+const [TRUNK_LEVELS, BRANCH_LEVELS] = [24, 14];
+const CRUMBS = 5;
+
+export class Flame {
+  constructor(sections) {
+    this.sections = sections;
+    this.trees = new Map();
+    this.chosen = Math.max(0, sections.findIndex(section => section.rows.length));
+    this.inverted = false;
+    this.whole = false;
+    this.width = 0;
+    this.tree = this.currentTree();
+    this.hues = moduleHues(this.tree);
+    this.top = this.cursor = this.tree.root;
+    this.boxes = new Map();
+
+    this.crumbs = make('nav.crumbs', {'aria-label': 'Callers'});
+    this.found = make('span.found', {'aria-live': 'polite'});
+    this.about = make('div.about', {'aria-live': 'polite'});
+    this.more = button('', () => this.update({whole: !this.whole}), {class: 'link'});
+    this.key = make('span.key');
+    this.graph = this.graphElement();
+    this.element = card(
+        sections.length > 1 ? 'Flame graph' : sections[0].title, this.controls(),
+        make('div.flame-bar', {}, this.crumbs, this.found), this.graph, this.about,
+        make('div.table-foot', {}, this.more, this.key));
+    onWidth(this.graph, width => this.update({width}));
+  }
+
+  controls() {
+    const {sections} = this;
+    this.search = make('input', {
+      'type': 'search',
+      'placeholder': 'Search ( / )',
+      'aria-label': 'Search functions, files and modules',
+      'data-shortcut': '/',
+      'oninput': () => this.highlight(),
+      'onkeydown': onKeys({Enter: () => this.zoomToMatch()}),
+    });
+    const titles = sections.map(section => section.title);
+    return [
+      sections.length > 1 &&
+          switcher('Weight', titles, this.chosen, chosen => this.switchTo({chosen})),
+      sections.every(section => section.inverted) &&
+          switcher(
+              'Direction', ['Top-down', 'Bottom-up'], 0,
+              index => this.switchTo({inverted: index === 1})),
+      this.search
+    ];
+  }
+
+  graphElement() {
+    const nodeOf = event => event.target.node;
+    return make('div.flame', {
+      'tabindex': 0,
+      'role': 'application',
+      'aria-label': 'Flame graph. Arrow keys move, Enter zooms in, Escape zooms out.',
+      'onmouseover': event => this.describe(nodeOf(event) || this.cursor),
+      'onmouseleave': () => this.describe(this.cursor),
+      'onclick': event => nodeOf(event) && this.zoom(nodeOf(event)),
+      'onkeydown': onKeys({
+        ArrowUp: () => this.moveTo(this.cursor.parent),
+        ArrowDown: () => this.moveTo(this.cursor.children[0]),
+        ArrowLeft: () => this.moveTo(this.neighbour(-1)),
+        ArrowRight: () => this.moveTo(this.neighbour(1)),
+        Enter: () => this.zoom(this.cursor),
+        Backspace: () => this.zoom(this.top),
+        Escape: () => this.update({top: this.tree.root, cursor: this.tree.root}),
+      }),
+    });
+  }
+
+  currentTree() {
+    const section = this.sections[this.chosen];
+    const rows = this.inverted ? section.inverted : section;
+    if (!this.trees.has(rows)) this.trees.set(rows, buildTree(rows));
+    return this.trees.get(rows);
+  }
+
+  /** Another weight keeps the zoom, as far as that tree has the same calls. */
+  switchTo(changes) {
+    Object.assign(this, changes);
+    const tree = this.currentTree();
+    const top = 'inverted' in changes ? tree.root : counterpart(this.top, tree);
+    this.update({tree, top, cursor: top});
+  }
+
+  /** Zooming to the box at the top goes one level out. */
+  zoom(node) {
+    const top = node === this.top ? node.parent || node : node;
+    this.update({top, cursor: top});
+  }
+
+  zoomToMatch() {
+    const {outermost} = findNodes(this.tree, this.search.value);
+    const top = outermost[(outermost.indexOf(this.top) + 1) % outermost.length];
+    if (top) this.update({top, cursor: top});
+  }
+
+  neighbour(direction) {
+    const level = [...this.boxes.keys()].filter(node => node.depth === this.cursor.depth);
+    return level[level.indexOf(this.cursor) + direction];
+  }
+
+  /** Brings the node into view if it is above the top, below the fold or too thin. */
+  moveTo(node) {
+    if (!node) return;
+    if (node.depth < this.top.depth) this.update({top: node});
+    if (!this.boxes.has(node) && node.depth - this.top.depth >= this.fold())
+      this.update({whole: true});
+    if (!this.boxes.has(node)) this.update({top: node});
+    this.placeCursor(node);
+    this.boxes.get(node).scrollIntoView({block: 'nearest'});
+  }
+
+  fold() {
+    return Math.min(trunkLength(this.top), TRUNK_LEVELS) + BRANCH_LEVELS;
+  }
+
+  placeCursor(node) {
+    this.graph.querySelectorAll('.cursor').forEach(box => box.classList.remove('cursor'));
+    this.cursor = this.boxes.has(node) ? node : this.top;
+    this.boxes.get(this.cursor).classList.add('cursor');
+    this.describe(this.cursor);
+  }
+
+  update(changes) {
+    Object.assign(this, changes);
+    const all = layOut(this.top, this.width);
+    const levels = all[all.length - 1].level + 1;
+    const shown = this.whole ? levels : Math.min(levels, this.fold());
+    this.boxes = new Map(all.filter(box => box.level < shown).map(box => {
+      const element = boxElement(box, this.tree.compares, this.hues);
+      return [box.node, Object.assign(element, {node: box.node})];
+    }));
+    fill(
+        this.graph, [...this.boxes.values()],
+        !this.tree.root.size && make('p.note', {}, 'Nothing to show.'));
+    this.graph.style.height = `${Math.max(shown, 3) * ROW_HEIGHT}px`;
+    this.more.hidden = levels <= this.fold();
+    fill(this.more, this.whole ? 'Show fewer levels' : `Show all ${plural(levels, 'level')}`);
+    fill(this.key, this.colourKey());
+    this.showCallers();
+    this.highlight();
+    this.placeCursor(this.cursor);
+  }
+
+  colourKey() {
+    const entry = (kind, style, text) => make('span', {}, make(`i.box${kind}`, {style}), text);
+    const present = new Set([...this.boxes.keys()].map(node => node.module));
+    const strong = {'--change': '75%'};
+    if (this.tree.compares) {
+      return [
+        entry('.more', strong, 'grew'), entry('.plain', {}, 'the same'),
+        entry('.less', strong, 'shrank')
+      ];
+    }
+    return [...this.hues]
+        .filter(([module]) => present.has(module))
+        .map(([module, hue]) => entry('', {'--hue': hue, '--shade': '4%'}, module));
+  }
+
+  showCallers() {
+    const path = ancestry(this.top);
+    const crumb = node => button(node.name, () => {
+      this.update({top: node, cursor: node});
+      this.graph.focus();
+    }, {class: 'link name', title: node.name});
+    const callers = path.slice(1, -1);
+    const hint =
+        this.inverted ? 'Sites, with their callers below' : 'Callers, with their calls below';
+    fill(this.crumbs, path.length === 1 ? make('span.hint', {}, `${hint}. Click to zoom.`) : [
+      crumb(path[0]), callers.length > CRUMBS && make('span', {}, '…'),
+      callers.slice(-CRUMBS).map(crumb)
+    ]);
+  }
+
+  share(value) {
+    const whole = this.tree.root.value;
+    return whole ? ` (${label(value / whole, 'ratio')})` : '';
+  }
+
+  highlight() {
+    const {matches, value} = findNodes(this.tree, this.search.value);
+    this.graph.classList.toggle('searching', this.search.value !== '');
+    this.boxes.forEach((box, node) => box.classList.toggle('match', matches.has(node)));
+    // More may match among the nodes that were merged.
+    const amount = `${this.tree.merged ? 'at least ' : ''}${label(value, this.tree.unit)}`;
+    const result = matches.size ? `Matches: ${amount}${this.share(value)}` : 'No match';
+    fill(this.found, this.search.value ? result : null);
+  }
+
+  describe(node) {
+    const {unit, compares} = this.tree;
+    const amount = make('strong', {title: exactLabel(node.value, unit)}, label(node.value, unit));
+    const delta = node.value - node.old;
+    const change = make(
+        delta > 0     ? 'span.grew' :
+            delta < 0 ? 'span.shrank' :
+                        'span',
+        {}, ` ${signed(delta, unit)}`);
+    const own = node.self && node.children.length && !this.inverted;
+    const figures = compares ?
+        [`${label(node.old, unit)} → `, amount, change] :
+        [amount, this.share(node.value), own ? `, ${label(node.self, unit)} in itself` : null];
+    const where = node.merged ?
+        'Calls too small to keep apart' :
+        [node.file && place(node, true), node.module].filter(Boolean).join(' · ');
+    fill(
+        this.about, make('span.name', {title: node.name}, node.name),
+        make('span.figures', {}, figures), make('span.place', {title: where}, where));
+  }
+}

@@ -1,0 +1,91 @@
+// Lays out one report's sections, in their order, by kind and group.
+import {cellContent} from './cells.js';
+import {Chart} from './chart.js';
+import {groupBy} from './data.js';
+import {card, make} from './dom.js';
+import {Flame} from './flame.js';
+import {heading, label} from './format.js';
+import {linkedCards} from './linked.js';
+import {histogramCard, tableCard} from './table.js';
+
+function valueEntries(sections) {
+  return sections.map(({title, columns, rows}) => {
+    const value = rows.length ? rows[0][0] : null;
+    const {unit} = columns[0];
+    const content = value === null ? make('span.faint', {}, label(null)) : cellContent(value, unit);
+    return make(`div.${unit}`, {}, make('dt', {}, title), make('dd', {}, content));
+  });
+}
+
+function checkElement({ok, text}) {
+  return make(
+      ok ? 'p.check.passed' : 'p.check.failed', {}, make('strong', {}, ok ? 'Passed' : 'Failed'),
+      ' ', text);
+}
+
+/** Marks with no series to lie on. */
+function marksCard({title, points, total}) {
+  const columns = [{name: 'time', unit: 'time'}, {name: 'name', unit: 'text'}];
+  return tableCard({title, columns, total, rows: points.map(({time, name}) => [time, name])});
+}
+
+function emptyCard({title}) {
+  return card(title, null, make('p.note', {}, 'Nothing to show.'));
+}
+
+/** Series of one unit share a chart, and marks lie on each. */
+function chartsOf(series) {
+  const marks = series.filter(section => section.style === 'marks');
+  const drawn = series.filter(section => section.style !== 'marks' && section.points.length);
+  return [...groupBy(drawn, section => section.unit).values()].map(same => [...same, ...marks]);
+}
+
+function groupCards(sections, duration) {
+  const ofKind = kind => sections.filter(section => section.kind === kind);
+  const [series, flames, tables] = ['series', 'flame', 'table'].map(ofKind);
+  const charts = chartsOf(series);
+  const sharesKey = table =>
+      table.columns.length > 1 && table.columns[0].name === tables[0].columns[0].name;
+  const linked = tables.length + charts.length > 1 ? tables.filter(sharesKey) : [];
+  const unchartable = section =>
+      section.style === 'marks' ? marksCard(section) : emptyCard(section);
+  return [
+    linked.length ? linkedCards(linked, charts.shift() || [], duration) : null,
+    charts.map(chart => new Chart(chart, duration).element),
+    chartsOf(series).length ? null : series.map(unchartable),
+    flames.length ? new Flame(flames).element : null,
+    tables.filter(table => !linked.includes(table)).map(tableCard),
+    ofKind('histogram').map(histogramCard),
+  ];
+}
+
+/** Sections that show together: those of a group, values in a row, or one alone. */
+function blocksOf(sections) {
+  let run = null;
+  return [...groupBy(sections, section => {
+            run = section.kind === 'value' ? run || section : null;
+            const drawn = !['text', 'check', 'value'].includes(section.kind);
+            return run || drawn && section.group || section;
+          }).values()];
+}
+
+function blockElements(block, isAnswer, duration) {
+  const [first] = block;
+  if (first.kind === 'text') return make(isAnswer ? 'p.answer' : 'p.remark', {}, first.text);
+  if (first.kind === 'check') return checkElement(first);
+  return first.kind === 'value' ? make('dl.tiles', {}, valueEntries(block)) :
+                                  groupCards(block, duration);
+}
+
+export function reportElement({name, summary, sections}, duration) {
+  const isMinor = section => section.detail && section.kind === 'value';
+  // A table that is marked as a detail and has no rows says nothing.
+  const isVoid = section => section.detail && !section.group && section.total === 0;
+  const minor = sections.filter(isMinor);
+  const answer = sections.find(section => section.kind === 'text');
+  const blocks = blocksOf(sections.filter(section => !isMinor(section) && !isVoid(section)));
+  return make(
+      'article', {}, make('h1', {}, heading(name), make('span', {}, summary)),
+      blocks.map(block => blockElements(block, block[0] === answer, duration)),
+      minor.length > 0 && card('All figures', null, make('dl.list', {}, valueEntries(minor))));
+}

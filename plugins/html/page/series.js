@@ -1,0 +1,95 @@
+// Series sections of one chart, as lines over one list of times.
+import {groupBy} from './data.js';
+import {label, plural} from './format.js';
+
+const COLOURS = 12;
+
+/** A level holds until the line's next point; a bar is there at its own time alone. */
+function valuesAt(times, points, style) {
+  const byTime = new Map();
+  for (const {time, value} of points) {
+    const earlier = byTime.has(time) ? byTime.get(time) : style === 'stack' ? 0 : -Infinity;
+    byTime.set(time, style === 'stack' ? earlier + value : Math.max(earlier, value));
+  }
+  let held = null;
+  return times.map(time => {
+    held = byTime.has(time) ? byTime.get(time) : style === 'bars' ? null : held;
+    return held;
+  });
+}
+
+function linesOf(section, times) {
+  const style = ['stack', 'bars'].includes(section.style) ? section.style : 'line';
+  const moments = new Set(style === 'stack' ? section.points.map(point => point.time) : []);
+  // A part of a stack is empty at a moment that has no row for it.
+  const zeros = [...moments].map(time => ({time, value: 0}));
+  return [...groupBy(section.points, point => point.name)].map(([name, points]) => {
+    const values = valuesAt(times, zeros.concat(points), style);
+    return {name: name || section.title, named: name !== '', style, points, values, shown: true};
+  });
+}
+
+function chooseColours(lines) {
+  const filled = lines.some(line => line.style !== 'line');
+  let [next, overlays] = [0, 0];
+  for (const line of lines) {
+    if (filled && line.style === 'line' && overlays++ < 2)
+      line.colour = overlays === 1 ? '--text' : '--grew';
+    else
+      line.colour = line.name === 'other' ? '--other' : `--series-${next++ % COLOURS}`;
+  }
+}
+
+function thinningNotes({title, style, points, total, step, hidden}) {
+  const kept = style === 'marks' ? 'the first' : 'the highest';
+  const rest = style === 'stack' ? 'are part of “other”' : 'are not drawn';
+  return [
+    step > 0 &&
+        `${title}: ${label(points.length, 'count')} of ${plural(total, 'point')}, ` +
+            `${kept} in each ${label(step, 'duration')}. `,
+    hidden > 0 && `${title}: ${plural(hidden, 'smaller name')} ${rest}. `
+  ];
+}
+
+/** The chart spans `duration` at least, if its points lie within that. */
+export function chartModel(sections, duration) {
+  const drawn = sections.filter(section => section.style !== 'marks');
+  const all = sections.flatMap(section => section.points);
+  const times = [...new Set(all.map(point => point.time))].sort((a, b) => a - b);
+  const lines = drawn.flatMap(section => linesOf(section, times));
+  const bars = lines.some(line => line.style === 'bars');
+  const [first, last] = [times[0], times[times.length - 1]];
+  const gap = Math.max(1, (last - first) / times.length);
+  if (!bars && last < duration && duration < last + 4 * gap) {
+    times.push(duration);
+    lines.forEach(line => line.values.push(line.values[line.values.length - 1]));
+  }
+  chooseColours(lines);
+  const marks = sections.filter(section => section.style === 'marks' && section.points.length)
+                    .map(({title, points}, index) => {
+                      const colour = index % 2 ? '--accent' : '--mark';
+                      return {name: title, style: 'marks', points, colour, shown: true};
+                    });
+  const range =
+      bars || times.length === 1 ? [first - gap, last + gap] : [first, times[times.length - 1]];
+  return {times, lines, marks, range, unit: drawn[0].unit, notes: sections.map(thinningNotes)};
+}
+
+/** Rows for dygraphs: the time, then each line's height, where a stack's parts are added up. */
+export function heights({times, lines}) {
+  return times.map((time, at) => {
+    let stacked = 0;
+    return [
+      time, ...lines.map(({style, shown, values}) => {
+        if (!shown || values[at] === null) return null;
+        return style === 'stack' ? stacked += values[at] : values[at];
+      })
+    ];
+  });
+}
+
+/** The sum of the stack's parts that are shown, or else the first line's value. */
+export function totalAt({lines}, at) {
+  const parts = lines.filter(line => line.style === 'stack' && line.shown);
+  return parts.length ? parts.reduce((sum, line) => sum + line.values[at], 0) : lines[0].values[at];
+}
