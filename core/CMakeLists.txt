@@ -4,7 +4,7 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 add_library(yprof_core STATIC ${sources})
-target_include_directories(yprof_core PUBLIC . PRIVATE ../sdk/runtime)
+target_include_directories(yprof_core PUBLIC . ../sdk/runtime)
 target_compile_definitions(yprof_core PRIVATE
   YPROF_VERSION="${PROJECT_VERSION}"
   YPROF_PLUGIN_DIR="${YPROF_PLUGIN_DIR}" YPROF_SCRIPT_DIR="${YPROF_SCRIPT_DIR}")

@@ -9,18 +9,27 @@
 #include "program/check.h"
 #include "protocol.h"
 
+/* As the kernel has it: sigaction will not touch the C library's own two signals. */
+typedef struct raw_action {
+    uintptr_t words[4];
+} raw_action;
+
+static void swap_action(int number, const raw_action *wanted, raw_action *before)
+{
+    syscall(SYS_rt_sigaction, number, wanted, before, (size_t)NSIG / 8);
+}
+
 /* What the host inherited, before it changed any of it. */
 static struct {
-    sigset_t ignored, blocked;
+    raw_action actions[NSIG];
+    sigset_t blocked;
     struct rlimit files;
 } inherited;
 
 __attribute__((constructor)) static void note_inheritance(void)
 {
-    struct sigaction action;
     for (int number = 1; number < NSIG; number++)
-        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
-            sigaddset(&inherited.ignored, number);
+        swap_action(number, NULL, &inherited.actions[number]);
     pthread_sigmask(SIG_SETMASK, NULL, &inherited.blocked);
     getrlimit(RLIMIT_NOFILE, &inherited.files);
 }
@@ -28,7 +37,7 @@ __attribute__((constructor)) static void note_inheritance(void)
 _Noreturn static void become(char *const *arguments, char *const *variables, int report)
 {
     for (int number = 1; number < NSIG; number++)
-        signal(number, sigismember(&inherited.ignored, number) ? SIG_IGN : SIG_DFL);
+        swap_action(number, &inherited.actions[number], NULL);
     setrlimit(RLIMIT_NOFILE, &inherited.files);
     pthread_sigmask(SIG_SETMASK, &inherited.blocked, NULL);
     execvpe(arguments[0], arguments, variables);

@@ -97,7 +97,7 @@ static shared_image *meet_host(void)
         const char *name = environment_at_start(SESSION_VARIABLE);
         if (!name || strlen(name) >= sizeof session_name)
             return NULL;
-        memcpy(session_name, name, strlen(name));
+        memcpy(session_name, name, strlen(name) + 1);
     }
     const int host = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (host < 0)

@@ -98,11 +98,14 @@ INLINE size_t product(size_t count, size_t size)
         return resize_end(call, UNSEEN(NEXT(name) arguments), size);                               \
     }
 
-/* Programs call these, if they exist, on blocks from malloc. Ours always exist. */
+/* Programs call these, if they exist, on blocks from malloc. Ours always exist. The look-up
+ * may itself free an old error message through the hook; that one block is let go. */
 #define FREES(name, parameters, arguments)                                                         \
     EXPORT void name parameters                                                                    \
     {                                                                                              \
         static __typeof__(&(name)) next;                                                           \
+        if (!next && finding_next)                                                                 \
+            return;                                                                                \
         if (!next)                                                                                 \
             next = (__typeof__(next))(find_next(#name) ?: (void *)hooks.free);                     \
         note_freed(block);                                                                         \

@@ -40,6 +40,7 @@ void hooks_start(void);
 
 /* The definition after ours, or NULL. It may be in a library that the program opened privately. */
 void *find_next(const char *name);
+extern THREAD_LOCAL bool finding_next;
 /* Only among the libraries that all share. */
 void *find_shared(void *scope, const char *name);
 /* Identifies the executable or library that holds an address; NULL for none. */

@@ -81,7 +81,7 @@ uint32_t sampler_weigh(size_t size)
 {
     uint64_t *gap = hooks.libc_allocates ? &bytes_to_skip : &thread.bytes_to_skip;
     if (!thread.random) {
-        thread.random = scramble(thread_seeds += GOLDEN_STEP);
+        thread.random = scramble(atomic_fetch_add(&thread_seeds, GOLDEN_STEP));
         *gap = draw_gap();
     }
     if (size < *gap) {

@@ -10,11 +10,14 @@
 #include "sampler.h"
 
 THREAD_LOCAL const void *last_block;
+THREAD_LOCAL bool finding_next;
 
 /* What dlsym allocates while it looks for the allocator. It is never reused, so it stays zeroed. */
 static _Alignas(16) char early_memory[16384];
-static size_t early_used;
-static bool looking;
+
+/* Volatile, since dlsym is declared never to call back. */
+static volatile size_t early_used;
+static volatile bool looking;
 
 static struct {
     __typeof__(&realloc) realloc;
@@ -103,7 +106,10 @@ void *find_next(const char *name)
 {
     const int error = errno;
     hooks_start();
+    const bool outer = finding_next;
+    finding_next = true;
     void *found = find_shared(RTLD_NEXT, name) ?: UNSEEN(find_private(name));
+    finding_next = outer;
     errno = error;
     return found;
 }
