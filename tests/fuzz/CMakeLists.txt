@@ -14,3 +14,4 @@ function(yprof_add_fuzzer name)
 endfunction()
 
 yprof_add_fuzzer(chunk chunk.c)
+yprof_add_fuzzer(rings rings.c)

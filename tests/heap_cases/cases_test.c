@@ -1,0 +1,91 @@
+/* With default settings, every program here gives the figures in expected.tsv. */
+#include <stdlib.h>
+
+#include "heap_cases/sites.h"
+
+static json_t *check_case(const char *name)
+{
+    const outcome run = shell("ulimit -c 0; timeout -s KILL 60 yprof record -q -o case.yprof -- "
+                              "\"$PROGRAMS/%s\"",
+                              name);
+    const char *rows = shell_ok("grep -w ^%s \"$SOURCE/tests/heap_cases/expected.tsv\"", name);
+    json_t *sites = sites_of("case.yprof", "malloc");
+    for (const char *row = rows; *row; row = strchr(row, '\n') + 1) {
+        char site[64];
+        int length = 0;
+        cr_assert(sscanf(row, "%*s %63s%n", site, &length) == 1);
+        char *rest = (char *)row + length;
+        const int64_t allocations = strtoll(rest, &rest, 10);
+        const int64_t bytes = strtoll(rest, &rest, 10);
+        const int64_t leaked = strtoll(rest, &rest, 10);
+        cr_assert(run.status == strtoll(rest, &rest, 10), "status %d: %s", run.status, run.err);
+        assert_site(sites, site, allocations, bytes, leaked);
+    }
+    cr_assert(json_is_true(json_at(sites, "complete")), "%s", shell("yprof report case.yprof").out);
+    return sites;
+}
+
+#define CASE(name)                                                                                 \
+    Test(heap_cases, name)                                                                         \
+    {                                                                                              \
+        check_case(#name);                                                                         \
+    }
+
+CASE(abort_crash)
+CASE(aligned_family)
+CASE(baseline)
+CASE(cancel_pending)
+CASE(confined)
+CASE(cross_thread_free)
+CASE(ctor_dtor)
+CASE(cxx_new)
+CASE(daemon_closefds)
+CASE(daemon_outlives)
+CASE(deep_recursion)
+CASE(dlopen_same_addr)
+CASE(early_calls)
+CASE(exec_chain)
+CASE(exit_raw)
+CASE(failed_errno)
+CASE(fork_no_exec)
+CASE(fork_threads)
+CASE(handler_allocates)
+CASE(jemalloc_shared)
+CASE(jump_out)
+CASE(many_threads)
+CASE(new_edges)
+CASE(private_cxx)
+CASE(realloc_edges)
+CASE(realloc_race)
+CASE(replaced_new)
+CASE(segfault)
+CASE(sigkill_self)
+CASE(spawn_kinds)
+CASE(stale_frames)
+CASE(with_jemalloc)
+CASE(with_mimalloc)
+CASE(with_tcmalloc)
+CASE(wrapped_malloc)
+
+Test(heap_cases, peak_moment)
+{
+    const json_t *sites = check_case("peak_moment");
+    assert_int(site_figure(sites, "site_phase_one", "peak"), 0);
+    assert_int(site_figure(sites, "site_phase_two", "peak"), 3010001);
+    assert_int(site_figure(sites, "site_resident", "peak"), 500009);
+}
+
+Test(heap_cases, jemalloc_static_is_refused)
+{
+    const outcome run = shell("yprof record -o case.yprof -- \"$PROGRAMS/jemalloc_static\"");
+    assert_int(run.status, 125);
+    assert_contains(run.err, "allocator linked in");
+    cr_assert_null(strstr(run.err, "0 allocations"));
+}
+
+Test(heap_cases, jemalloc_static_as_a_child_is_named)
+{
+    shell_ok("yprof record -q -o case.yprof -- sh -c '\"$PROGRAMS/jemalloc_static\" && true'");
+    assert_contains(shell_ok("yprof query case.yprof 'trace:info().reasons[1]'"),
+                    "jemalloc_static has an allocator linked in");
+}

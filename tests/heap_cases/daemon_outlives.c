@@ -1,0 +1,19 @@
+/* daemon_outlives: a daemon leaves its session, and allocates only once the program has ended. */
+#include "case.h"
+
+LEAKING_SITE(site_daemon, 5051)
+
+int main(void)
+{
+    int parent_alive[2];
+    EXPECT(pipe(parent_alive) == 0);
+    if (fork())
+        return 4;
+    close(parent_alive[1]);
+    EXPECT(daemon(0, 0) == 0);
+    char nothing = 0;
+    EXPECT(read(parent_alive[0], &nothing, 1) == 0);
+    usleep(50000);
+    site_daemon();
+    return 0;
+}

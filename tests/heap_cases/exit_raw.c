@@ -1,0 +1,34 @@
+/*
+ * exit_raw: the process ends with _exit, so no exit handler or destructor
+ * runs.
+ *
+ * Right answer (exit status 7):
+ *   site_early: allocations 2000, bytes allocated 274000, leaked bytes 0
+ *   site_last: allocations 7, bytes allocated 7340081, leaked bytes 7340081
+ */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "case.h"
+
+SITE void site_early(void)
+{
+    for (int i = 0; i < 2000; i++) {
+        void *p = malloc(137);
+        KEEP(p);
+        free(p);
+    }
+}
+
+SITE void site_last(void)
+{
+    for (int i = 0; i < 7; i++)
+        KEEP(malloc(1048583));
+}
+
+int main(void)
+{
+    site_early();
+    site_last();
+    _exit(7);
+}

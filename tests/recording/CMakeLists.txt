@@ -1,0 +1,15 @@
+yprof_add_test(recording heaps_test.c refusal_test.c rings_test.c ../fuzz/rings.c
+  tree_test.c unchanged_test.c)
+
+foreach(name mappings named_threads relay sampled scribbler service signal_counter)
+  yprof_add_program(${name} ${name}.c)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(${name} PRIVATE -fno-builtin)
+  target_include_directories(${name} PRIVATE ..)
+  target_link_libraries(${name} PRIVATE yprof::sdk)
+  add_dependencies(test_recording ${name})
+endforeach()
+
+yprof_add_program(static_baseline ../heap_cases/baseline.c)
+target_link_options(static_baseline PRIVATE -static)
+add_dependencies(test_recording static_baseline test_heap_cases)

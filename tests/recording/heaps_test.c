@@ -1,0 +1,97 @@
+/* Sampling, the mmap heap, and real programs beside another profiler. */
+#include <math.h>
+
+#include "recording/commands.h"
+
+TestSuite(heaps, .timeout = 300);
+
+enum { UNIT = 1 << 16, INTERVAL = 4096, SEEDS = 5 };
+
+static void check_mappings(const char *launcher)
+{
+    shell_ok(RECORD "-- %s \"$PROGRAMS/mappings\"", launcher);
+    const json_t *sites = sites_of("t.yprof", "mmap");
+    assert_site(sites, "site_whole", 2, 8 * UNIT, 5 * UNIT);
+    assert_site(sites, "site_split", 1, 10 * UNIT, 6 * UNIT);
+    assert_site(sites, "site_moved", 2, 102 * UNIT, 100 * UNIT);
+    assert_site(sites, "site_covered", 1, 4 * UNIT, 3 * UNIT);
+    assert_int(query_int("trace:heap(\"mmap\"):where{carried=false}:count()"), 6);
+}
+
+Test(heaps, mappings_are_the_programs_own)
+{
+    check_mappings("");
+    check_mappings("env LD_PRELOAD=libjemalloc.so.2");
+    check_mappings("env LD_PRELOAD=libtcmalloc_minimal.so.4");
+    check_mappings("env LD_PRELOAD=libmimalloc.so.2");
+}
+
+typedef struct pattern {
+    const char *site;
+    double count;
+    int64_t bytes;
+    bool leaked;
+} pattern;
+
+static const pattern patterns[] = {
+    {"site_tiny", 2000000, 8},          {"site_empty", 2000000, 0},
+    {"site_huge", 100, 1 << 20},        {"site_small_beat", 100000, 96},
+    {"site_large_beat", 100000, 4000},  {"site_grown", 16000, 2000},
+    {"site_leaked", 16000, 1000, true}, {"site_short_thread", 1000, 1500},
+};
+
+/* Of one block's weight: it is picked with some chance, and its weight is rounded at random. */
+static double variance(int64_t bytes)
+{
+    const double chance = -expm1(-(double)(bytes + 1) / INTERVAL);
+    const double fraction = fmod(1 / chance, 1);
+    return 1 / chance - 1 + chance * fraction * (1 - fraction);
+}
+
+static void check_estimates(const char *launcher)
+{
+    const json_t *runs[SEEDS];
+    for (int seed = 0; seed < SEEDS; seed++) {
+        shell_ok(RECORD "--sample %d --set malloc.seed=%d -- %s \"$PROGRAMS/sampled\"", INTERVAL,
+                 seed, launcher);
+        runs[seed] = sites_of("t.yprof", "malloc");
+    }
+    for (const pattern *each = patterns; each < patterns + sizeof patterns / sizeof *each; each++) {
+        double error = 0;
+        for (int seed = 0; seed < SEEDS; seed++) {
+            const int64_t count = site_figure(runs[seed], each->site, "allocations");
+            const int64_t bytes = count * each->bytes;
+            assert_site(runs[seed], each->site, count, bytes, each->leaked ? bytes : 0);
+            error += (double)count - each->count;
+        }
+        const double deviation = sqrt(SEEDS * each->count * variance(each->bytes));
+        cr_assert(fabs(error) <= 4 * deviation, "%s is off by %g, with a standard deviation of %g",
+                  each->site, error, deviation);
+    }
+}
+
+Test(heaps, samples_are_unbiased)
+{
+    check_estimates("");
+    assert_int(query_int("trace:heaps()[1].sample"), INTERVAL);
+}
+
+Test(heaps, samples_are_unbiased_on_another_allocator)
+{
+    check_estimates("env LD_PRELOAD=libmimalloc.so.2");
+}
+
+Test(heaps, agrees_with_heaptrack)
+{
+    require_command("heaptrack");
+    require_command("sqlite3");
+    shell_ok("\"$SOURCE/tests/workloads/sqlite.sh\" " RECORD "--");
+    shell_ok("\"$SOURCE/tests/workloads/sqlite.sh\" heaptrack -o peer && heaptrack_print peer.* "
+             "-p 0 -a 0 -T 0 -F peak --flamegraph-cost-type peak >summary");
+    /* Its own C++ library makes one block. */
+    assert_int(query_int("trace.allocs:count()") + 1,
+               shell_int("awk '/^calls to allocation functions/ { print $5 }' summary"));
+    assert_int(query_int("trace.allocs:peak().bytes") + 72704,
+               shell_int("awk '{ sum += $NF } END { print sum }' peak"));
+    assert_complete();
+}

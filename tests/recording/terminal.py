@@ -1,0 +1,44 @@
+"""Types at an interactive shell that runs yprof, and fails unless it behaves as for any job."""
+import os
+import pty
+import select
+import sys
+
+shell, terminal = pty.fork()
+if shell == 0:
+    os.execvpe("bash", ["bash", "--norc", "--noediting", "-i"], dict(os.environ, PS1="prompt> "))
+seen = b""
+
+
+def expect(text):
+    global seen
+    while text not in seen:
+        if not select.select([terminal], [], [], 30)[0]:
+            os.kill(shell, 9)
+            sys.exit(f"expected {text} after {seen}")
+        seen += os.read(terminal, 4096)
+    before, seen = seen.split(text, 1)
+    return before
+
+
+def say(keys, answer):
+    os.write(terminal, keys)
+    return expect(answer)
+
+
+expect(b"prompt> ")
+say(b"yprof record -q -o job.yprof -- sed s/in/out/\nin1\n", b"out1")
+say(b"\x1a", b"Stopped")
+expect(b"prompt> ")
+say(b"fg\n", b"s/in/out/")
+say(b"in2\n", b"out2")
+say(b"\x03", b"prompt> ")
+say(b"echo status $?\n", b"status 130")
+
+say(b"yprof record -q -o left.yprof -- sh -c 'sleep 100 & echo $! >left; exit 6'\n", b"waiting")
+expect(b"sleep 100")
+say(b"\x03", b"prompt> ")
+say(b"echo status $?; kill $(cat left); echo killed $?\n", b"status 6")
+expect(b"killed 0")
+os.write(terminal, b"exit\n")
+os.waitpid(shell, 0)
