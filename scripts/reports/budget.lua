@@ -15,15 +15,14 @@ local SURE_SAMPLES = 10
 local options = heap.options(
   suppress.options {
     baseline = { type = "text", help = "a store to compare with" },
-    pass = { type = "time", help = "the limit for the median time of every pass" },
+    pass = { type = "time", help = "limit: the median time of every pass" },
     pass_growth = { type = "ratio", help = "how far any pass may exceed its time in the baseline" },
     crashes = { default = false, help = "accept a run in which the program crashed" },
   },
   3
 )
 for _, measure in ipairs(measures.ALL) do
-  options[measure.name] =
-    { type = OPTION_TYPES[measure.unit], help = "the limit for " .. measure.title }
+  options[measure.name] = { type = OPTION_TYPES[measure.unit], help = "limit: " .. measure.title }
   options[measure.name .. "_growth"] =
     { type = "ratio", help = "how far that may exceed the baseline's" }
 end

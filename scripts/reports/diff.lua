@@ -6,6 +6,7 @@ local suppress = require "yprof.reports.suppress"
 local words = require "yprof.reports.words"
 
 local PAGE_ROWS = 25
+local MAIN = { peak = true, allocations = true, leaked = true, p50 = true, p99 = true }
 
 ---The figures that both traces have.
 ---@param new yprof.reports.Run
@@ -33,10 +34,14 @@ end
 local function answer(figures)
   local changes = {}
   for _, figure in ipairs(figures) do
-    local name = figure.measure.name
-    if figure.old ~= figure.new and name ~= "allocated" and name ~= "p95" and name ~= "slowest" then
-      local change = measures.change(figure.old, figure.new, figure.measure.unit)
-      changes[#changes + 1] = figure.measure.title .. " " .. change
+    if figure.old ~= figure.new and MAIN[figure.measure.name] then
+      local size = math.abs(figure.new - figure.old)
+      changes[#changes + 1] = ("%s %s by %s%s"):format(
+        figure.measure.title,
+        figure.new > figure.old and "rose" or "fell",
+        yp.format(size, figure.measure.unit),
+        figure.old > 0 and (" (%s)"):format(words.share(size, figure.old)) or ""
+      )
     end
   end
   if #changes == 0 then
@@ -117,7 +122,7 @@ return yp.analysis {
         how.group = "flames"
         out:flame(measure.name .. "_flame", measure.blocks(new), how)
       end
-      if measure.blocks and (measure.name ~= "allocated" or out.interactive) then
+      if measure.blocks and (MAIN[measure.name] or out.interactive) then
         show_changes(
           measure.name,
           title .. ", by site",

@@ -49,21 +49,35 @@ local function breaks_new_ground(site)
   return steady or site.level[PARTS] > math.max(table.unpack(site.most, PARTS // 2, PARTS - 3))
 end
 
+---An array that doubles when full rises ever more rarely, but always within the last half.
+---@param level integer[]
+---@param rises integer[] the parts whose level is above that of the one before
+---@return boolean
+local function keeps_doubling(level, rises)
+  local last, before = rises[#rises], rises[#rises - 1]
+  return last > PARTS // 2
+    and last - before >= 2
+    and level[last] * 10 >= level[last - 1] * 14
+    and level[last - 1] == level[before]
+    and level[before] * 10 >= level[before - 1] * 14
+    and level[PARTS] == level[last]
+end
+
 ---@param site table
 ---@return boolean
 local function is_growing(site)
-  local level = site.level
-  local latest, earlier = level[PARTS] - level[PARTS - 2], level[PARTS - 2] - level[PARTS - 4]
-  local rises = 0
+  local level, rises = site.level, {}
   for part = 2, PARTS do
-    rises = rises + (level[part] > level[part - 1] and 1 or 0)
+    rises[#rises + 1] = level[part] > level[part - 1] and part or nil
   end
-  -- One jump is no trend, and a cache that is nearly full grows much more slowly than it did.
-  return rises >= 3
-    and latest > 0
-    and latest * 3 >= earlier
-    and latest * 12 >= level[PARTS] - level[2]
-    and breaks_new_ground(site)
+  -- One jump is no trend.
+  if #rises < 3 then
+    return false
+  end
+  -- A cache that is nearly full grows much more slowly than it did.
+  local latest, earlier = level[PARTS] - level[PARTS - 2], level[PARTS - 2] - level[PARTS - 4]
+  local keeps_pace = latest > 0 and latest * 3 >= earlier and latest * 12 >= level[PARTS] - level[2]
+  return keeps_pace and breaks_new_ground(site) or keeps_doubling(level, rises)
 end
 
 ---@param site table
@@ -89,7 +103,7 @@ local function classify(view, from, to, least)
     local level = site.level
     site.bytes = level[PARTS] or 0
     site.grew = site.bytes - (level[1] or 0)
-    if site.bytes >= least and site.grew >= least and is_growing(site) then
+    if site.grew >= least and is_growing(site) then
       site.rate = (level[PARTS] - level[PARTS // 2]) / (span * (PARTS // 2)) * yp.seconds(1)
       growing[#growing + 1] = site
     elseif site.bytes >= least then

@@ -10,8 +10,8 @@ local words = require "yprof.reports.words"
 local function answer(view, sites)
   if #sites == 0 then
     return view.collected and "Nothing was live at exit."
-      or view.sample and "No leak was sampled."
       or view.running and "Nothing has leaked so far."
+      or view.sample and "No leak was sampled."
       or "No leaks."
   end
   return ("%s %s%s, %s of it from %s."):format(

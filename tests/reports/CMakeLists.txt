@@ -1,4 +1,5 @@
 yprof_add_program(server server.c)
+target_link_libraries(server PRIVATE yprof::sdk)
 yprof_add_program(library_user library_user.cpp)
 
 add_library(scripted_source MODULE scripted_source.c)

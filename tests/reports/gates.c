@@ -26,7 +26,7 @@ Test(diff, ranks_changes_by_name)
     cr_assert_str_eq(json_text_at(diff, "tables.peak.0.site"), "added");
     assert_int(json_int_at(diff, "tables.peak.1.delta"), -100);
     assert_int(json_int_at(diff, "tables.leaked.0.new"), 200);
-    assert_contains(shell_ok("yprof diff old.yprof new.yprof"), "Peak +100 B (+10.0%)");
+    assert_contains(shell_ok("yprof diff old.yprof new.yprof"), "Peak rose by 100 B (10.0%)");
     assert_contains(shell_ok("yprof diff old.yprof old.yprof"), "the same");
 }
 

@@ -24,6 +24,8 @@ static void play_service(void)
         allocate(out, second, 40000 + second % 600, 20000, "slow_cache");
         allocate(out, second, 50000 + second % SLOTS, rand_r(&seed) % 90000, "noisy_cache");
         allocate(out, second, 60000, second % 100 * 9000, "sawtooth");
+        if (second % 75 == 0 && __builtin_popcount((unsigned)second / 75) == 1)
+            allocate(out, second, 80000, second * 100, "doubling_array");
         if (second == 850)
             allocate(out, second, 70000, 9000000, "one_jump");
     }
@@ -37,10 +39,11 @@ Test(growth, tells_leaks_from_caches_bursts_and_noise)
 {
     play_service();
     json_t *growth = shell_json("yprof report growth t.yprof --format json");
-    assert_int(json_int_at(growth, "values.growing_sites"), 3);
+    assert_int(json_int_at(growth, "values.growing_sites"), 4);
     cr_assert_str_eq(json_text_at(growth, "tables.sites.0.site"), "leak");
     cr_assert_str_eq(json_text_at(growth, "tables.sites.1.site"), "late_leak");
     cr_assert_str_eq(json_text_at(growth, "tables.sites.2.site"), "leak_after_large_start");
+    cr_assert_str_eq(json_text_at(growth, "tables.sites.3.site"), "doubling_array");
     cr_assert_float_eq(json_number_value(json_at(growth, "tables.sites.0.rate")), 1000, 50);
     cr_assert_str_eq(json_text_at(growth, "tables.levelled.0.site"), "slow_cache");
 

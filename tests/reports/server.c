@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <yprof/client.h>
 
 #define SITE __attribute__((noinline))
 #define KEEP(block) __asm__ volatile("" : : "r"(block) : "memory")
@@ -66,10 +67,15 @@ int main(int count, char **arguments)
     fixed = count > 2 && strcmp(arguments[2], "fixed") == 0;
     int served = 0;
     for (int request = 0; request < requests; request++) {
+        if (request == 2 * CACHE_SLOTS)
+            yprof_mark("warm");
+        yprof_span_begin("request");
         served += handle_request(request);
+        yprof_span_end();
         if (request % 8 == 0)
             usleep(500);
     }
+    yprof_mark("stopping");
     for (int slot = 0; slot < CACHE_SLOTS; slot++)
         free(cache[slot]);
     printf("served %d of %ld requests\n", served, requests);
