@@ -3,7 +3,7 @@
 #define ELLIPSIS "…"
 
 /* Past this a name is hard to read even where it fits. */
-enum { LONG_NAME = 72, LEAST_NAME = 20 };
+enum { LONG_NAME = 72, LEAST_NAME = 20, LEAST_PLACE = 12 };
 
 void put_cut(page *self, ink style, const char *text, int width)
 {
@@ -90,10 +90,11 @@ void put_frame(page *self, const yprof_frame *frame)
 {
     char *place = place_of(frame);
     const int room = self->width - self->column;
-    const int for_place = *place ? GAP + text_width(place) : 0;
+    /* A line is worth shortening the name for; a module is not. */
+    const int for_place = *frame->file ? GAP + text_width(place) : 0;
     put_function(self, frame->function, YPROF_MAX(room - for_place, YPROF_MIN(room, LEAST_NAME)));
     page_move(self, self->column + GAP);
-    if (self->width - self->column > 1)
+    if (self->width - self->column >= YPROF_MIN(text_width(place), LEAST_PLACE))
         put_cut(self, DIM, place, self->width - self->column);
     free(place);
 }

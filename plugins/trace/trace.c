@@ -5,7 +5,7 @@
 #include <yprof/support/json.h>
 
 /* Tracks of our own are threads with ids above any of the kernel's. */
-enum { FIRST_TRACK = 1 << 23, MOST_LANES = 32, HEAP_STEPS = 2000 };
+enum { FIRST_TRACK = 1 << 23, MOST_LANES = 32, HAIR = 50, HEAP_STEPS = 2000 };
 
 typedef struct trace_writer {
     const yprof_export *options;
@@ -55,10 +55,10 @@ static void write_name(trace_writer *self, const char *of, int64_t pid, int64_t 
 
 /* A slice, or without a duration an instant. */
 static void write_row(trace_writer *self, const yprof_rows *row, const char *name, int64_t tid,
-                      yprof_cell duration)
+                      int64_t time, yprof_cell duration)
 {
     begin_event(self, duration == YPROF_NIL ? 'i' : 'X', name, pid_of(self, row), tid);
-    write_microseconds(self, "ts", yprof_rows_cell(row, "time"));
+    write_microseconds(self, "ts", time);
     if (duration != YPROF_NIL)
         write_microseconds(self, "dur", duration);
     fputs(", \"cat\": ", self->out);
@@ -80,17 +80,24 @@ static uint32_t find_lane(trace_writer *self, int64_t pid, const char *track, in
     return id;
 }
 
-/* Viewers drop slices that overlap without nesting, so a track gets more lanes where they do. */
+/* Viewers drop slices that overlap without nesting, so a track gets more lanes where they do. Times
+ * that a program takes itself overlap by a hair, which is trimmed from the later slice instead. */
 static void write_on_track(trace_writer *self, const yprof_rows *row, const char *name,
                            const char *track, yprof_cell duration)
 {
     const int64_t time = yprof_rows_cell(row, "time");
+    int64_t end = 0;
+    if (__builtin_add_overflow(time, YPROF_MAX(duration, 0), &end))
+        return;
+    const int64_t latest_start = time + (end - time) / HAIR;
     uint32_t id = find_lane(self, pid_of(self, row), track, 1);
-    for (int lane = 2; lane <= MOST_LANES && self->busy_until.items[id] > time; lane++)
+    for (int lane = 2; lane <= MOST_LANES && self->busy_until.items[id] > latest_start; lane++)
         id = find_lane(self, pid_of(self, row), track, lane);
-    if (__builtin_add_overflow(time, YPROF_MAX(duration, 0), &self->busy_until.items[id]))
-        self->busy_until.items[id] = INT64_MAX;
-    write_row(self, row, name, FIRST_TRACK + (int64_t)id, duration);
+    const int64_t free_from = self->busy_until.items[id];
+    const int64_t start = free_from > time && free_from <= latest_start ? free_from : time;
+    self->busy_until.items[id] = end;
+    write_row(self, row, name, FIRST_TRACK + (int64_t)id, start,
+              duration == YPROF_NIL ? YPROF_NIL : end - start);
 }
 
 static void write_counter(trace_writer *self, const yprof_rows *row, const char *name,
@@ -137,7 +144,7 @@ static void write_pass(trace_writer *self, const yprof_rows *row)
 static void write_on_thread(trace_writer *self, const yprof_rows *row)
 {
     write_row(self, row, yprof_rows_text(row, "name"), tid_of(self, row),
-              yprof_rows_cell(row, "duration"));
+              yprof_rows_cell(row, "time"), yprof_rows_cell(row, "duration"));
 }
 
 static void write_collection(trace_writer *self, const yprof_rows *row)
@@ -158,13 +165,17 @@ static void write_sample(trace_writer *self, const yprof_rows *row)
 static const struct {
     const char *table;
     row_fn *write;
-    bool timed;
+    bool built_in; /* every trace has it, so yprof_trace_info does not list it */
 } kinds[] = {
-    {"processes", write_process, true}, {"threads", write_thread, false},
-    {"frames", write_frame, true},      {"passes", write_pass, true},
-    {"spans", write_on_thread, true},   {"marks", write_on_thread, true},
-    {"gcs", write_collection, true},    {"counters", write_named_counter, true},
-    {"samples", write_sample, true},
+    {"processes", write_process, true},
+    {"threads", write_thread, true},
+    {"frames", write_frame},
+    {"passes", write_pass},
+    {"spans", write_on_thread},
+    {"marks", write_on_thread},
+    {"gcs", write_collection},
+    {"counters", write_named_counter},
+    {"samples", write_sample},
 };
 
 static bool has_table(const yprof_trace_info *info, const char *name)
@@ -178,12 +189,12 @@ static bool has_table(const yprof_trace_info *info, const char *name)
 static bool write_tables(trace_writer *self, const yprof_trace_info *info, yprof_error *error)
 {
     for (size_t i = 0; i < YPROF_COUNT(kinds); i++) {
-        if (!has_table(info, kinds[i].table))
+        if (!kinds[i].built_in && !has_table(info, kinds[i].table))
             continue;
         const yprof_selection all = {.table = kinds[i].table, .process = self->options->process};
         yprof_rows rows = yprof_rows_select(self->options->host, all, error);
         while (!ferror(self->out) && yprof_rows_next(&rows))
-            if (!kinds[i].timed || yprof_rows_cell(&rows, "time") != YPROF_NIL)
+            if (!yprof_rows_column(&rows, "time") || yprof_rows_cell(&rows, "time") != YPROF_NIL)
                 kinds[i].write(self, &rows);
         if (!yprof_rows_close(&rows))
             return false;

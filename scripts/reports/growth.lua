@@ -106,7 +106,7 @@ local function classify(view, from, to, least)
     if site.grew >= least and is_growing(site) then
       site.rate = (level[PARTS] - level[PARTS // 2]) / (span * (PARTS // 2)) * yp.seconds(1)
       growing[#growing + 1] = site
-    elseif site.bytes >= least then
+    elseif site.bytes >= least and site.bytes * 2 >= math.max(table.unpack(level)) then
       site.since = from + math.floor(span * levelled_in(site))
       levelled[#levelled + 1] = site
     end
@@ -114,11 +114,25 @@ local function classify(view, from, to, least)
   return growing, levelled
 end
 
+---When the program stopped working: at its last allocation, or when it began to free all it had.
+---@param view yprof.reports.View
+---@return integer
+local function end_of_work(view)
+  local last = view.allocated:max "time" or 0
+  local steps = view.running and {} or view.blocks:timeline(PARTS * STEPS_A_PART):rows()
+  local highest, held_until = 0, last
+  for index = #steps * 3 // 4 + 1, #steps - 1 do
+    highest = math.max(highest, steps[index].bytes)
+    held_until = steps[index].bytes * 10 >= highest * 9 and steps[index + 1].time or held_until
+  end
+  return #steps > 0 and steps[#steps].bytes * 2 < highest and math.min(last, held_until) or last
+end
+
 return yp.analysis {
   summary = "Sites whose live bytes keep rising, apart from caches that level off",
   options = heap.options({
     from = { type = "time", help = "ignore what came before, such as a warm-up" },
-    to = { type = "time", help = "ignore what came after; by default, the last allocation" },
+    to = { type = "time", help = "ignore what came after; by default, the shutdown" },
     least = { default = "1KiB", help = "ignore sites that hold or gain less than this" },
     stacks = { default = 2, help = "stacks to show" },
   }, 5),
@@ -128,7 +142,7 @@ return yp.analysis {
       error("growth needs bytes, which were not measured in this heap", 0)
     end
     local from = opt.from or 0
-    local to = math.min(opt.to or math.maxinteger, view.allocated:max "time" or 0)
+    local to = opt.to and math.min(opt.to, trace:info().duration) or end_of_work(view)
     if (opt.from or opt.to) and from >= to then
       error(("nothing lies between %s and %s"):format(words.time(from), words.time(to)), 0)
     end

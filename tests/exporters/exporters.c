@@ -180,11 +180,15 @@ Test(trace, has_spans_marks_collections_and_counters)
     play_trace("t", "process|app\nheap|malloc\nalloc|1000|16|500|1|main\n"
                     "table|spans|time|duration|name|thread\nrow|1500|2001|load\n"
                     "table|marks|time|name|thread\nrow|2000|ready\n"
+                    "table|frames|index|time|duration\nrow|1|0|4010\nrow|2|4000|4000\n"
                     "table|gcs|index|time|before|after\nrow|1|3000|9|5\n"
                     "table|counters|name|time|value\nrow|resident|1000|4096\nexit|9000\n");
     json_t *trace = shell_json("yprof export trace t.yprof");
     size_t count = 0;
     cr_assert_float_eq(json_number_value(json_at(find_event(trace, "load", &count), "dur")), 2.001,
+                       0);
+    cr_assert_str_eq(json_text_at(find_event(trace, "process_name", &count), "args.name"), "app");
+    cr_assert_float_eq(json_number_value(json_at(find_event(trace, "frame 2", &count), "ts")), 4.01,
                        0);
     cr_assert_str_eq(json_text_at(find_event(trace, "ready", &count), "ph"), "i");
     assert_int(json_int_at(find_event(trace, "collection", &count), "args.after"), 5);

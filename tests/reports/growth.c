@@ -51,6 +51,23 @@ Test(growth, tells_leaks_from_caches_bursts_and_noise)
     cr_assert_str_eq(json_text_at(early, "tables.sites.0.site"), "slow_cache");
 }
 
+Test(growth, sees_growth_that_a_slow_shutdown_frees)
+{
+    char *script = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&script, &size);
+    fputs("process|service\nheap|malloc\n", out);
+    for (int second = 1; second <= 80; second++)
+        allocate(out, second, second, 1000, "history");
+    for (int key = 1; key <= 80; key++)
+        allocate(out, 81 + key / 5, key, 0, "shutdown");
+    fputs("exit|100000000000\n", out);
+    fclose(out);
+    play_trace("t", script);
+    free(script);
+    assert_contains(shell_ok("yprof report growth t.yprof"), "history keeps growing");
+}
+
 Test(growth, finds_the_leak_in_a_server)
 {
     shell_ok("yprof record -q -o leaky.yprof -- $PROGRAMS/server 16000");

@@ -127,8 +127,11 @@ function processes.breakdown(view, at_peak, top, out)
   local all = words.table(FIGURES .. processes.COLUMNS, view.processes)
   out:table("processes", all, { title = "Processes", detail = true })
   if #busy > 1 then
-    local busiest = all:top(top, view.sizes and "allocated" or "allocations")
-    local shown = busiest:select("allocations", "allocated", "at_peak", "leaked", "pid", "command")
+    local busiest = all:top(top, view.sizes and "allocated" or "allocations"):rows()
+    for _, process in ipairs(busiest) do
+      process.command = words.command(process.command)
+    end
+    local shown = words.table(FIGURES .. "pid:id command:text", busiest)
     out:table("busiest_processes", shown, { title = "Busiest processes" })
   end
   local _, threads = figures(view, at_peak, "thread")
