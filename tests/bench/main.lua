@@ -1,11 +1,23 @@
 -- Runs the named suites, or all. tools/bench sets up the folder and the environment.
 local bench = require "harness"
 
-local ORDER = { "record", "agreement", "startup", "threads", "memory", "sampling", "reports",
-  "import", "scale" }
+local ORDER = {
+  "record",
+  "agreement",
+  "startup",
+  "threads",
+  "memory",
+  "sampling",
+  "reports",
+  "import",
+  "vulkan",
+  "client",
+  "scale",
+  "wide",
+}
 
 local suites = {}
-for _, module in ipairs { "recording", "reading" } do
+for _, module in ipairs { "recording", "reading", "frames", "wide" } do
   for name, suite in pairs(require(module)) do
     suites[name] = suite
   end

@@ -16,16 +16,30 @@ local function record_one(name)
   local share = time.heaptrack and added / (time.heaptrack.wall - time.bare.wall)
   local totals = workloads.totals(name)
   local per_event = bench.size(name .. ".yprof") / (totals.allocations + totals.frees)
-  bench.row("%s | %.1f M | %.2f s | %.2f s | %s | %s | %.2f", name, totals.allocations / MB,
-    time.bare.wall, time.yprof.wall,
+  bench.row(
+    "%s | %.1f M | %.2f s | %.2f s | %s | %s | %.2f",
+    name,
+    totals.allocations / MB,
+    time.bare.wall,
+    time.yprof.wall,
     share and ("%.2f s"):format(time.heaptrack.wall) or "runs out of memory",
-    share and ("1/%.1f"):format(1 / share) or "", per_event)
+    share and ("1/%.1f"):format(1 / share) or "",
+    per_event
+  )
   return share, per_event
 end
 
 function suites.record()
-  bench.header("Recording", "workload", "allocations", "bare", "yprof", "heaptrack",
-    "time added, of heaptrack's", "bytes an event")
+  bench.header(
+    "Recording",
+    "workload",
+    "allocations",
+    "bare",
+    "yprof",
+    "heaptrack",
+    "time added, of heaptrack's",
+    "bytes an event"
+  )
   local shares, sizes = {}, {}
   for _, name in ipairs(workloads.names) do
     shares[#shares + 1], sizes[#sizes + 1] = record_one(name)
@@ -38,35 +52,61 @@ function suites.record()
 end
 
 function suites.agreement()
-  bench.header("Agreement with heaptrack", "workload", "allocations", "heaptrack's", "peak",
-    "heaptrack's", "lost events")
+  bench.header(
+    "Agreement with heaptrack",
+    "workload",
+    "allocations",
+    "heaptrack's",
+    "peak",
+    "heaptrack's",
+    "lost events"
+  )
   for _, name in ipairs(workloads.names) do
     if workloads.heaptrack(name, "") then
       local ours, theirs = workloads.totals(name), workloads.heaptrack_totals(name)
-      bench.row("%s | %d | %s | %.2fM | %s | %d", name, ours.allocations, theirs.allocations,
-        ours.peak_bytes / MB, theirs.peak, ours.lost_events)
+      bench.row(
+        "%s | %d | %s | %.2fM | %s | %d",
+        name,
+        ours.allocations,
+        theirs.allocations,
+        ours.peak_bytes / MB,
+        theirs.peak,
+        ours.lost_events
+      )
     end
   end
 end
 
 function suites.startup()
   local time = bench.interleave({ yprof = "yprof record --force -o true.yprof -- true" }, 41)
-  bench.target(time.yprof.wall < 0.030, "`yprof record -- true` takes %.1f ms (under 30)",
-    time.yprof.wall * 1000)
+  bench.target(
+    time.yprof.wall < 0.030,
+    "`yprof record -- true` takes %.1f ms (under 30)",
+    time.yprof.wall * 1000
+  )
 end
 
 function suites.threads()
   local count = 4000000
   local churn = "yprof record -q --force -o churn.yprof -- churn " .. count
-  local time = bench.interleave { one = churn .. " 1", four = churn .. " 4",
-    trading = workloads.record("threads", "TIMED"), bare = workloads.command("threads", "TIMED"),
-    bare_one = "churn " .. count }
+  local time = bench.interleave {
+    one = churn .. " 1",
+    four = churn .. " 4",
+    trading = workloads.record("threads", "TIMED"),
+    bare = workloads.command("threads", "TIMED"),
+    bare_one = "churn " .. count,
+  }
   bench.header("Threads: CPU time an allocation, host included", "program", "bare", "recorded")
-  local function nanoseconds(result) return result.cpu / count * 1e9 end
+  local function nanoseconds(result)
+    return result.cpu / count * 1e9
+  end
   bench.row("one thread | %.0f ns | %.0f ns", nanoseconds(time.bare_one), nanoseconds(time.one))
   bench.row("four threads | | %.0f ns", nanoseconds(time.four))
-  bench.row("four threads that free each other's blocks (threads.sh) | %.0f ns | %.0f ns",
-    nanoseconds(time.bare), nanoseconds(time.trading))
+  bench.row(
+    "four threads that free each other's blocks (threads.sh) | %.0f ns | %.0f ns",
+    nanoseconds(time.bare),
+    nanoseconds(time.trading)
+  )
   local ratio = time.trading.cpu / time.one.cpu
   bench.target(ratio <= 1.5, "threads.sh costs %.2f times one thread (at most 1.5)", ratio)
 end
@@ -94,8 +134,13 @@ function suites.sampling()
       sampled = workloads.record(name, "", sample, "TIMED"),
     }, bench.runs * 2 + 1)
     ratios[#ratios + 1] = time.sampled.wall / time.bare.wall
-    bench.row("%s | %.3f s | %.3f s | %.1f%%", name, time.bare.wall, time.sampled.wall,
-      (ratios[#ratios] - 1) * 100)
+    bench.row(
+      "%s | %.3f s | %.3f s | %.1f%%",
+      name,
+      time.bare.wall,
+      time.sampled.wall,
+      (ratios[#ratios] - 1) * 100
+    )
     os.remove(name .. ".yprof")
   end
   local added = (bench.geometric_mean(ratios) - 1) * 100
@@ -109,9 +154,11 @@ function suites.scale()
   for _, millions in ipairs { 30, 300 } do
     local cells = {}
     for _, step in ipairs(steps) do
-      local result = bench.once(step == "record"
-        and ("yprof record -q --force -o long.yprof -- churn %d000000"):format(millions)
-        or ("yprof report %s long.yprof"):format(step))
+      local result = bench.once(
+        step == "record"
+            and ("yprof record -q --force -o long.yprof -- churn %d000000"):format(millions)
+          or ("yprof report %s long.yprof"):format(step)
+      )
       most = math.max(most, result.memory / MB)
       cells[#cells + 1] = ("%.2f s, %.0f MB"):format(result.wall, result.memory / MB)
     end

@@ -14,8 +14,11 @@ end
 
 -- `outer` goes in front of yprof, `inner` in front of the program.
 function workloads.record(name, outer, options, inner)
-  return ("rm -f %s.yprof; "):format(name) .. workloads.command(name,
-    ("%s yprof record -q -o %s.yprof %s -- %s"):format(outer, name, options or "", inner or ""))
+  return ("rm -f %s.yprof; "):format(name)
+    .. workloads.command(
+      name,
+      ("%s yprof record -q -o %s.yprof %s -- %s"):format(outer, name, options or "", inner or "")
+    )
 end
 
 -- Nil for the compiler, on which heaptrack slowly uses up all memory.
