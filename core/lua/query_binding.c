@@ -22,12 +22,23 @@ yprof_query *binding_check_query(lua_State *L, int index)
     return query;
 }
 
+/* A query is a few bytes to Lua, and may keep megabytes. */
+static void pace_collector(lua_State *L)
+{
+    static _Thread_local size_t reported;
+    const size_t kibibytes = (query_count_kept(0) - reported) / 1024;
+    reported += kibibytes * 1024;
+    if (kibibytes > 0)
+        lua_gc(L, LUA_GCSTEP, (int)YPROF_MIN(kibibytes, INT_MAX));
+}
+
 yprof_query *binding_push_query(lua_State *L, yprof_query *query, const yprof_error *error)
 {
     if (!query)
         binding_raise(L, error);
     *(yprof_query **)lua_newuserdatauv(L, sizeof(yprof_query *), 0) = query;
     luaL_setmetatable(L, query_type);
+    pace_collector(L);
     size_t length = 0;
     for (const yprof_query *link = query; link; link = link->input)
         length++;

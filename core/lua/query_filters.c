@@ -178,7 +178,7 @@ static int sort(lua_State *L)
     return 1;
 }
 
-static int limit(lua_State *L)
+static int first_rows(lua_State *L)
 {
     yprof_query *query = binding_check_query(L, 1);
     binding_push_query(L, query_slice(query, 0, binding_count(L, 2, "the number of rows")), NULL);
@@ -195,6 +195,6 @@ static int select_columns(lua_State *L)
 
 const luaL_Reg binding_filters[] = {
     {"where", where},           {"except", except}, {"through", through}, {"live_at", live_at},
-    {"during", during},         {"top", top},       {"sort", sort},       {"limit", limit},
+    {"during", during},         {"top", top},       {"sort", sort},       {"limit", first_rows},
     {"select", select_columns}, {NULL, NULL},
 };

@@ -7,6 +7,7 @@ void binding_push_trace(lua_State *L, dataset *data)
 {
     *(dataset **)lua_newuserdatauv(L, sizeof(dataset *), 0) = data;
     luaL_setmetatable(L, trace_type);
+    query_count_kept(data->names->nodes.count * sizeof(yprof_node));
 }
 
 static dataset *check_trace(lua_State *L)

@@ -4,7 +4,14 @@
 
 #include <yprof/support/memory.h>
 
-enum { WAY_BITS = 6, WAYS = 64, LEAF_BITS = 12, ROOT_BITS = 66, RECENT_LEAVES = 16384 };
+enum {
+    WAY_BITS = 6,
+    WAYS = 64,
+    LEAF_BITS = 12,
+    TWIG_BITS = 18,
+    ROOT_BITS = 66,
+    RECENT_TWIGS = 4096
+};
 
 typedef union node {
     union node *children[WAYS];
@@ -14,17 +21,18 @@ typedef union node {
 static node full_node;
 #define FULL (&full_node)
 
-/* Most blocks lie in one leaf that was used a moment ago, and need no descent. */
-typedef struct recent_leaf {
-    uint64_t page;
-    node *leaf;
+/* A twig is a parent of leaves. Most blocks lie in one that was used before, and need no descent.
+ */
+typedef struct recent_twig {
+    uint64_t base;
+    node *twig;
     uint32_t image;
-} recent_leaf;
+} recent_twig;
 
 struct address_sets {
     node **roots;
     size_t images;
-    recent_leaf recent[RECENT_LEAVES];
+    recent_twig recent[RECENT_TWIGS];
 };
 
 /* The addresses of one node: 2^bits of them, from `base`. */
@@ -44,9 +52,11 @@ static extent child_extent(extent at, uint64_t way)
     return (extent){at.base + (way << (at.bits - WAY_BITS)), at.bits - WAY_BITS, at.image};
 }
 
-static recent_leaf *recent_slot(address_sets *sets, uint32_t image, uint64_t page)
+/* Allocators align their arenas to 64 MiB and more, so the high bits must count too. */
+static recent_twig *recent_slot(address_sets *sets, extent at)
 {
-    return &sets->recent[(page + (page >> 14) * 1021 + image * 257ULL) % RECENT_LEAVES];
+    const uint64_t index = at.base >> TWIG_BITS;
+    return &sets->recent[(index + (index >> 8) * 37 + at.image * 257ULL) % RECENT_TWIGS];
 }
 
 /* Returns how many bytes it held. */
@@ -58,8 +68,8 @@ static uint64_t free_node(address_sets *sets, node *self, extent at)
     for (uint64_t way = 0; way < WAYS; way++)
         held += at.bits == LEAF_BITS ? (uint64_t)__builtin_popcountll(self->words[way])
                                      : free_node(sets, self->children[way], child_extent(at, way));
-    if (at.bits == LEAF_BITS)
-        recent_slot(sets, at.image, at.base >> LEAF_BITS)->leaf = NULL;
+    if (at.bits == TWIG_BITS)
+        recent_slot(sets, at)->twig = NULL;
     free(self);
     return held;
 }
@@ -95,11 +105,10 @@ static uint64_t add_to_node(address_sets *sets, node **link, extent at, uint64_t
     }
     if (!*link)
         *link = YPROF_NEW(node, 1);
-    if (at.bits == LEAF_BITS) {
-        const uint64_t page = at.base >> LEAF_BITS;
-        *recent_slot(sets, at.image, page) = (recent_leaf){page, *link, at.image};
+    if (at.bits == LEAF_BITS)
         return add_to_leaf(*link, first, last);
-    }
+    if (at.bits == TWIG_BITS)
+        *recent_slot(sets, at) = (recent_twig){at.base, *link, at.image};
     const unsigned shift = at.bits - WAY_BITS;
     uint64_t held = 0;
     for (uint64_t way = (first - at.base) >> shift; way <= (last - at.base) >> shift; way++)
@@ -112,11 +121,15 @@ uint64_t address_sets_add(address_sets *sets, uint32_t image, uint64_t start, ui
     if (bytes == 0)
         return 0;
     const uint64_t last = start + YPROF_MIN(bytes - 1, UINT64_MAX - start);
-    const uint64_t page = start >> LEAF_BITS;
-    const recent_leaf *recent = recent_slot(sets, image, page);
-    if (recent->leaf && recent->page == page && recent->image == image && last >> LEAF_BITS == page)
-        return add_to_leaf(recent->leaf, start, last);
-    return add_to_node(sets, &sets->roots[image], (extent){0, ROOT_BITS, image}, start, last);
+    const extent at = {start >> TWIG_BITS << TWIG_BITS, TWIG_BITS, image};
+    const recent_twig *recent = recent_slot(sets, at);
+    node *twig = recent->base == at.base && recent->image == image ? recent->twig : NULL;
+    if (!twig || last > last_address(at) || bytes >> TWIG_BITS)
+        return add_to_node(sets, &sets->roots[image], (extent){0, ROOT_BITS, image}, start, last);
+    node *leaf = twig->children[(start >> LEAF_BITS) % WAYS];
+    if (leaf && leaf != FULL && (start ^ last) >> LEAF_BITS == 0)
+        return add_to_leaf(leaf, start, last);
+    return add_to_node(sets, &twig, at, start, last); /* too short to replace the twig */
 }
 
 void address_sets_clear(address_sets *sets, uint32_t image)

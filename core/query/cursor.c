@@ -14,12 +14,20 @@ bool query_may_go_on(yprof_error *error)
     return !interrupt_requested || yprof_fail(error, "interrupted");
 }
 
+size_t query_count_kept(size_t bytes)
+{
+    static _Thread_local size_t total;
+    return total += bytes;
+}
+
 static bool compute_columns(const yprof_query *query, const bool *wanted, yprof_error *error)
 {
     const size_t count = query->columns.count;
     result *kept = query->computed;
     result fresh = {.columns = YPROF_NEW(yprof_cell *, count)};
     bool ok = query->kind->compute(query, wanted, &fresh, error);
+    for (size_t i = 0; i < count; i++)
+        query_count_kept(fresh.columns[i] ? fresh.rows * sizeof(yprof_cell) : 0);
     if (ok && !kept->columns) {
         *kept = fresh;
         return true;
@@ -59,7 +67,8 @@ yprof_cursor *cursor_start(const yprof_query *query, reading mode)
                              .state = yprof_zeroed(1, query->kind->state_size),
                              .slots = YPROF_NEW(cursor_slot, query->columns.count)};
     if (query->input && query->kind->step)
-        cursor->input = cursor_start(query->input, mode);
+        cursor->input =
+            cursor_start(query->input, query->kind->needs ? query->kind->needs(cursor) : mode);
     return cursor;
 }
 

@@ -28,7 +28,10 @@ typedef struct filter {
 typedef uint16_t row_index;
 _Static_assert(CHUNK_ROWS <= UINT16_MAX, "a row_index must reach every row of a chunk");
 
+enum { MOST_LIMITS = 4 };
+
 typedef struct filter_scan {
+    limit limits[MOST_LIMITS];
     size_t count;
     row_index kept[CHUNK_ROWS + 1];
 } filter_scan;
@@ -67,7 +70,9 @@ static void keep_any(filter_scan *scan, bool all, const yprof_cell *cells, const
 static void keep_containing(filter_scan *scan, bool all, const yprof_cell *cells,
                             text_search *search)
 {
+    const size_t known = search->verdicts.count;
     text_search_prepare(search);
+    query_count_kept(search->verdicts.count - known);
     KEEP_ROWS(scan, all, text_search_finds(search, cells[row]));
 }
 
@@ -105,7 +110,7 @@ static bool apply_test(yprof_cursor *cursor, test *self, yprof_error *error)
 static bool rules_out(const filter *self, const test *each, cell_range range)
 {
     if (each->kind != TEST_DURING)
-        return YPROF_MAX(range.min, each->range.min) > YPROF_MIN(range.max, each->range.max);
+        return !ranges_meet(range, each->range);
     const size_t next = intervals_search(&self->anywhere, 0, range.min);
     return next == self->anywhere.pieces.count ||
            self->anywhere.pieces.items[next].start > range.max;
@@ -166,7 +171,20 @@ static bool load_periods(const yprof_query *query, yprof_error *error)
     YPROF_EACH (piece, &self->periods.pieces)
         YPROF_PUSH(&self->anywhere.pieces, {0, piece->start, piece->end});
     intervals_flatten(&self->anywhere);
+    query_count_kept(2 * self->periods.pieces.count * sizeof(interval));
     return true;
+}
+
+static reading needs(yprof_cursor *cursor)
+{
+    const filter *self = cursor->query->details;
+    limit *limits = ((filter_scan *)cursor->state)->limits;
+    reading mode = cursor->mode;
+    for (size_t i = 0; !self->except && i < YPROF_MIN(self->tests.count, MOST_LIMITS); i++) {
+        limits[i] = (limit){self->tests.items[i].column, self->tests.items[i].range, mode.limits};
+        mode.limits = &limits[i];
+    }
+    return mode;
 }
 
 static bool step(yprof_cursor *cursor, yprof_error *error)
@@ -214,6 +232,7 @@ static void release(void *details)
 }
 
 static const query_kind filter_kind = {.state_size = sizeof(filter_scan),
+                                       .needs = needs,
                                        .step = step,
                                        .fetch = fetch,
                                        .bounds = input_bounds,
@@ -321,7 +340,7 @@ static bool find_time(const yprof_query *query, const char *name, size_t *column
 yprof_query *query_during(yprof_query *input, yprof_query *periods, during_scope scope,
                           yprof_error *error)
 {
-    test inside = {TEST_DURING};
+    test inside = {TEST_DURING, .range = {YPROF_NIL + 1, INT64_MAX}};
     interval_columns columns = {.id = NO_COLUMN, .name = NO_COLUMN};
     size_t scopes[2];
     if (!find_time(input, "time", &inside.column, error) ||

@@ -223,8 +223,8 @@ yprof_query *query_group(yprof_query *input, const grouping_request *request, yp
 
 static yprof_cell whole_part(double number)
 {
-    const double limit = 0x1p62;
-    return isnan(number) ? YPROF_NIL : (yprof_cell)fmax(-limit, fmin(limit, floor(number)));
+    const double most = 0x1p62;
+    return isnan(number) ? YPROF_NIL : (yprof_cell)fmax(-most, fmin(most, floor(number)));
 }
 
 /* Buckets are 0, 1, 2-3, 4-7, ... and the same below zero. The variant is the source's type. */

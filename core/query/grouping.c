@@ -1,6 +1,6 @@
 #include "query/grouping.h"
 
-enum { DENSE_INTEGERS = 4096 };
+enum { DENSE_INTEGERS = 4096, STACKS_A_COMPARISON = 256 };
 
 /* Ids and small integers index an array; only the rest are hashed. Entries are numbers + 1. */
 typedef struct numbering {
@@ -10,9 +10,18 @@ typedef struct numbering {
     uint32_t count;
 } numbering;
 
+/* The first pair that an earlier key's number was in. One key often decides the next, as a site
+ * does its file, and then nothing is hashed. */
+typedef struct pair {
+    uint32_t second; /* + 1 */
+    uint32_t number;
+} pair;
+
 typedef struct key_state {
     numbering alone;
-    numbering paired; /* with the keys before it */
+    /* With the keys before it. */
+    YPROF_ARRAY(pair) first_pairs;
+    numbering other_pairs;
     YPROF_ARRAY(yprof_cell) values;
 } key_state;
 
@@ -25,10 +34,8 @@ grouping grouping_new(const yprof_query *query, const size_t *keys, size_t key_c
                      .count = key_count == 0,
                      .groups = YPROF_NEW(uint32_t, CHUNK_ROWS),
                      .states = YPROF_NEW(key_state, key_count)};
-    if (key_count > 1) {
+    if (key_count > 1)
         self.numbers = yprof_reallocate(NULL, CHUNK_ROWS, sizeof(uint32_t));
-        self.pairs = new_cells(CHUNK_ROWS);
-    }
     for (size_t i = 0; i < key_count; i++) {
         const yprof_type type = column_of(query, keys[i])->type;
         numbering *alone = &self.states[i].alone;
@@ -47,13 +54,21 @@ void grouping_release(grouping *self)
     for (key_state *state = self->states; state < self->states + self->key_count; state++) {
         free(state->alone.dense);
         yprof_map_release(&state->alone.sparse);
-        yprof_map_release(&state->paired.sparse);
+        YPROF_RELEASE(&state->first_pairs);
+        yprof_map_release(&state->other_pairs.sparse);
         YPROF_RELEASE(&state->values);
     }
     free(self->states);
     free(self->groups);
     free(self->numbers);
-    free(self->pairs);
+}
+
+static inline uint32_t number_sparse(numbering *self, uint64_t value)
+{
+    uint64_t *slot = yprof_map_slot(&self->sparse, value);
+    if (!*slot)
+        *slot = ++self->count;
+    return (uint32_t)*slot - 1;
 }
 
 static void number_cells(numbering *self, const yprof_cell *cells, size_t rows,
@@ -68,11 +83,24 @@ static void number_cells(numbering *self, const yprof_cell *cells, size_t rows,
                 dense[value] = ++self->count;
             numbers[i] = dense[value] - 1;
         } else {
-            uint64_t *slot = yprof_map_slot(&self->sparse, value);
-            if (!*slot)
-                *slot = ++self->count;
-            numbers[i] = (uint32_t)*slot - 1;
+            numbers[i] = number_sparse(self, value);
         }
+    }
+}
+
+/* Replaces each of `firsts` by the number of its pair. */
+static void number_pairs(key_state *state, uint32_t *restrict firsts, const uint32_t *seconds,
+                         size_t rows)
+{
+    pair *known = state->first_pairs.items;
+    for (size_t i = 0; i < rows; i++) {
+        pair *first = &known[firsts[i]];
+        if (!first->second)
+            *first = (pair){seconds[i] + 1, state->other_pairs.count++};
+        firsts[i] =
+            first->second == seconds[i] + 1
+                ? first->number
+                : number_sparse(&state->other_pairs, (uint64_t)firsts[i] << 32 | seconds[i]);
     }
 }
 
@@ -93,13 +121,11 @@ bool grouping_assign(grouping *self, yprof_cursor *cursor, yprof_error *error)
         if (!cells)
             return false;
         number_cells(&state->alone, cells, rows, key == 0 ? self->groups : self->numbers);
-        self->count = state->alone.count;
-        if (key == 0)
-            continue;
-        for (size_t i = 0; i < rows; i++)
-            self->pairs[i] = (yprof_cell)((uint64_t)self->groups[i] << 32 | self->numbers[i]);
-        number_cells(&state->paired, self->pairs, rows, self->groups);
-        self->count = state->paired.count;
+        if (key > 0) {
+            YPROF_RESIZE(&state->first_pairs, self->count);
+            number_pairs(state, self->groups, self->numbers, rows);
+        }
+        self->count = key == 0 ? state->alone.count : state->other_pairs.count;
     }
     for (size_t key = 0; key < self->key_count; key++)
         keep_new_values(self, &self->states[key], cursor->slots[self->keys[key]].cells);
@@ -124,22 +150,52 @@ static int compare_groups(const void *left, const void *right, void *context)
     return order;
 }
 
+static void sort_groups(const grouping *self, uint32_t *groups, size_t count)
+{
+    if (count > 1)
+        qsort_r(groups, count, sizeof *groups, compare_groups, (void *)self);
+}
+
+/* There may be millions of stacks, and their array is in order already. */
+static void order_by_stack(const grouping *self, uint32_t *order)
+{
+    const numbering *stacks = &self->states[0].alone;
+    /* The groups of each stack, as linked lists. With one each, its number is its group. */
+    const size_t linked = self->count > stacks->count ? self->count : 0;
+    uint32_t *first = YPROF_NEW(uint32_t, linked);
+    uint32_t *next = YPROF_NEW(uint32_t, linked);
+    for (uint32_t group = 0; group < linked; group++) {
+        uint32_t *list = &first[stacks->dense[grouping_values(self, 0)[group]] - 1];
+        next[group] = *list;
+        *list = group + 1;
+    }
+    for (size_t stack = 0, found = 0; stack < stacks->dense_count; stack++) {
+        const uint32_t number = stacks->dense[stack];
+        if (!linked) {
+            order[found] = number - 1;
+            found += number != 0;
+        } else if (number) {
+            const size_t start = found;
+            for (uint32_t group = first[number - 1]; group; group = next[group - 1])
+                order[found++] = group - 1;
+            sort_groups(self, order + start, found - start);
+        }
+    }
+    free(first);
+    free(next);
+}
+
 uint32_t *grouping_order(const grouping *self)
 {
-    uint32_t *order = yprof_reallocate(NULL, self->count + 1, sizeof(uint32_t));
-    const bool by_stack =
-        self->key_count == 1 && column_of(self->query, self->keys[0])->type == YPROF_STACK;
-    if (by_stack && self->states[0].alone.sparse.count == 0 &&
-        self->count > self->states[0].alone.dense_count / 256) {
-        const numbering *stacks = &self->states[0].alone;
-        for (size_t stack = 0, found = 0; stack < stacks->dense_count; stack++) {
-            order[found] = stacks->dense[stack] - 1;
-            found += stacks->dense[stack] != 0;
-        }
+    uint32_t *order = YPROF_NEW(uint32_t, self->count + 1);
+    const numbering *first = &self->states[0].alone;
+    if (self->key_count > 0 && column_of(self->query, self->keys[0])->type == YPROF_STACK &&
+        first->sparse.count == 0 && self->count > first->dense_count / STACKS_A_COMPARISON) {
+        order_by_stack(self, order);
         return order;
     }
     for (uint32_t i = 0; i < self->count; i++)
         order[i] = i;
-    qsort_r(order, self->count, sizeof *order, compare_groups, (void *)self);
+    sort_groups(self, order, self->count);
     return order;
 }

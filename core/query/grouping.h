@@ -14,7 +14,6 @@ typedef struct grouping {
 
     struct key_state *states;
     uint32_t *numbers;
-    yprof_cell *pairs;
 } grouping;
 
 /* `keys` must outlive it. */

@@ -40,15 +40,25 @@ typedef struct result {
     yprof_cell **columns;
 } result;
 
+/* Rows are wanted only where a column lies in a range, and likewise for the next limit. */
+typedef struct limit {
+    size_t column;
+    cell_range range;
+    const struct limit *next;
+} limit;
+
 /* What the reader of a cursor needs. Every node passes it on to its input. */
 typedef struct reading {
     bool ordered;
+    const limit *limits;        /* a hint */
     const stored_table *totals; /* read in place of a heap's rows: see plan_reading */
 } reading;
 
 /* A node either streams, with `step` and `fetch`, or has `compute`. The rest is optional. */
 typedef struct query_kind {
     size_t state_size; /* for each cursor, zeroed */
+    /* What it needs of its input, if that is not just what its reader needs. */
+    reading (*needs)(yprof_cursor *cursor);
     /* Sets cursor->rows, to 0 at the end. cursor->input is open if the query has an input. */
     bool (*step)(yprof_cursor *cursor, yprof_error *error);
     const yprof_cell *(*fetch)(yprof_cursor *cursor, size_t column, yprof_error *error);
@@ -164,6 +174,9 @@ bool query_scan(const yprof_query *query, reading mode, batch_visitor *visit, vo
                 yprof_error *error);
 /* The rows of a node that has `compute`. A `column` other than NO_COLUMN is among them. */
 const result *query_result(const yprof_query *query, size_t column, yprof_error *error);
+/* Counts memory that queries keep, so that a garbage collector can see it. Returns this thread's
+ * total so far. */
+size_t query_count_kept(size_t bytes);
 /* Fails once query_interrupt is set. */
 bool query_may_go_on(yprof_error *error);
 
@@ -176,12 +189,17 @@ static inline yprof_cell *new_cells(size_t count)
 /* Maps the bits of a float to an integer of the same order, and back. Nil stays nil. */
 static inline yprof_cell float_order(yprof_cell cell)
 {
-    return cell < 0 && cell != YPROF_NIL ? (yprof_cell)(0 - ((uint64_t)cell << 1 >> 1)) : cell;
+    return cell < 0 && cell != YPROF_NIL ? -(cell & INT64_MAX) : cell;
 }
 
 static inline yprof_cell float_from_order(yprof_cell order)
 {
     return order < 0 && order != YPROF_NIL ? -order | INT64_MIN : order;
+}
+
+static inline bool ranges_meet(cell_range a, cell_range b)
+{
+    return YPROF_MAX(a.min, b.min) <= YPROF_MIN(a.max, b.max);
 }
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

@@ -60,16 +60,39 @@ static void sift_down(table_scan *scan)
     }
 }
 
-static bool list_runs(table_scan *scan, const table_details *details, yprof_error *error)
+/* Leaves `times` empty if no row of the chunk is within the limits; nil counts as the latest. */
+static bool survey_chunk(const table_details *details, size_t chunk, const limit *limits,
+                         cell_range *times, yprof_error *error)
+{
+    const stored_table *table = details->table;
+    for (; limits; limits = limits->next) {
+        if (limits->column >= table->columns.count ||
+            table->columns.items[limits->column].type == YPROF_FLOAT)
+            continue;
+        if (!table_range(table, chunk, limits->column, times, error))
+            return false;
+        if (!ranges_meet(*times, limits->range)) {
+            *times = (cell_range){1, 0};
+            return true;
+        }
+    }
+    if (!table_range(table, chunk, details->time, times, error))
+        return false;
+    *times = (cell_range){times->min <= times->max ? times->min : INT64_MAX, INT64_MAX};
+    return true;
+}
+
+static bool list_runs(table_scan *scan, const table_details *details, const limit *limits,
+                      yprof_error *error)
 {
     scan->started = true;
     scan->decoded = new_cells(CHUNK_ROWS);
     for (size_t chunk = 0; chunk < chunk_count(details->table->rows); chunk++) {
         cell_range times;
-        if (!table_range(details->table, chunk, details->time, &times, error))
+        if (!survey_chunk(details, chunk, limits, &times, error))
             return false;
-        const int64_t earliest = times.min <= times.max ? times.min : INT64_MAX;
-        YPROF_PUSH(&scan->runs, {.head = {earliest, chunk * CHUNK_ROWS}, .chunk = chunk});
+        if (times.min <= times.max)
+            YPROF_PUSH(&scan->runs, {.head = {times.min, chunk * CHUNK_ROWS}, .chunk = chunk});
     }
     if (scan->runs.count > 0)
         qsort(scan->runs.items, scan->runs.count, sizeof(run), compare_rows);
@@ -103,8 +126,10 @@ static void take_row(table_scan *scan, const table_details *details, run *self)
     if (++self->taken < chunk_rows(details->table->rows, self->chunk)) {
         self->head = self->rows[self->taken];
     } else {
-        free(self->rows);
+        timed_row *spent = self->rows;
+        self->rows = NULL;
         *self = scan->runs.items[--scan->runs.count];
+        free(spent);
     }
 }
 
@@ -123,7 +148,7 @@ static bool step(yprof_cursor *cursor, yprof_error *error)
             cursor->rows = chunk_rows(details->table->rows, cursor->steps);
         return true;
     }
-    if (!scan->started && !list_runs(scan, details, error))
+    if (!scan->started && !list_runs(scan, details, cursor->mode.limits, error))
         return false;
     scan->stretches.count = scan->picked.count = 0;
     while (scan->runs.count > 0 && scan->picked.count < CHUNK_ROWS) {

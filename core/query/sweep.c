@@ -51,22 +51,36 @@ static inline uint32_t birth_after(const births *index, int64_t event)
     return (uint32_t)low + 1;
 }
 
-static inline void make_due(sweep *self, const births *index, death next)
+static change change_of(death end)
 {
-    const uint32_t before = birth_after(index, next.event);
-    self->places.items[before]++;
-    YPROF_PUSH(&self->due, {-next.bytes, -(int64_t)next.blocks, next.group, before});
+    return (change){-end.bytes, -(int64_t)end.blocks, end.group, A_DEATH};
 }
 
-static void collect_waiting(sweep *self, const births *index)
+/* Returns how many of the waiting deaths come before the last birth. */
+static size_t count_waiting(sweep *self, const births *index, size_t end_era)
 {
-    const size_t last_era = (size_t)(index->last >> ERA_BITS);
-    for (size_t era = self->first_era; era <= last_era && era < self->later.count; era++) {
+    size_t due = 0;
+    for (size_t era = self->first_era; era < end_era; era++) {
+        YPROF_EACH (each, &self->later.items[era].deaths) {
+            if (each->event < index->last) {
+                self->places.items[birth_after(index, each->event)]++;
+                due++;
+            }
+        }
+    }
+    return due;
+}
+
+static void place_waiting(sweep *self, const births *index, size_t end_era)
+{
+    change *changes = self->changes.items;
+    uint32_t *places = self->places.items;
+    for (size_t era = self->first_era; era < end_era; era++) {
         death_list *list = &self->later.items[era];
         size_t kept = 0;
         YPROF_EACH (each, &list->deaths) {
             if (each->event < index->last)
-                make_due(self, index, *each);
+                changes[places[birth_after(index, each->event)]++] = change_of(*each);
             else
                 list->deaths.items[kept++] = *each;
         }
@@ -74,7 +88,6 @@ static void collect_waiting(sweep *self, const births *index)
         if (kept == 0)
             YPROF_RELEASE(&list->deaths);
     }
-    self->first_era = last_era;
 }
 
 static void postpone(sweep *self, death next)
@@ -86,61 +99,70 @@ static void postpone(sweep *self, death next)
 }
 
 typedef struct block_cells {
-    const yprof_cell *bytes, *weights;
+    const yprof_cell *died, *bytes, *weights;
     const uint32_t *groups;
 } block_cells;
 
-static inline change birth_of(const block_cells *blocks, size_t row)
+static inline death death_of(block_cells blocks, size_t row)
 {
-    const int64_t weight = blocks->weights ? blocks->weights[row] : 1;
-    const uint64_t bytes = blocks->bytes[row] == YPROF_NIL ? 0 : (uint64_t)blocks->bytes[row];
-    return (change){(int64_t)(bytes * (uint64_t)weight), weight,
-                    blocks->groups ? blocks->groups[row] : 0, (uint32_t)row};
+    const uint64_t weight = blocks.weights ? (uint64_t)blocks.weights[row] : 1;
+    const uint64_t bytes = blocks.bytes[row] == YPROF_NIL ? 0 : (uint64_t)blocks.bytes[row];
+    return (death){blocks.died[row], (int64_t)(bytes * weight), (uint32_t)weight,
+                   blocks.groups ? blocks.groups[row] : 0};
 }
 
 /* A counting sort: `places` turns from the number of deaths before each birth into their place. */
-static void interleave(sweep *self, const block_cells *blocks, size_t rows)
+static void interleave(sweep *self, births index, block_cells blocks, int64_t last_birth)
 {
+    const size_t last_era = (size_t)(index.last >> ERA_BITS);
+    const size_t end_era = YPROF_MIN(last_era + 1, self->later.count);
     uint32_t *places = self->places.items;
-    YPROF_RESERVE(&self->changes, rows + self->due.count);
-    self->changes.count = rows + self->due.count;
+    size_t count = index.count + count_waiting(self, &index, end_era);
+    for (size_t row = 0; row < index.count; row++) {
+        if (blocks.died[row] < index.last) {
+            places[birth_after(&index, blocks.died[row])]++;
+            count++;
+        }
+    }
+    YPROF_RESERVE(&self->changes, count);
+    self->changes.count = count;
     change *changes = self->changes.items;
     uint32_t next = 0;
-    for (size_t row = 0; row < rows; row++) {
+    for (uint32_t row = 0; row < index.count; row++) {
+        const death end = death_of(blocks, row);
         const uint32_t birth = next + places[row];
         places[row] = next;
-        changes[birth] = birth_of(blocks, row);
+        changes[birth] = (change){end.bytes, end.blocks, end.group, row};
         next = birth + 1;
     }
-    places[rows] = next;
-    YPROF_EACH (each, &self->due)
-        changes[places[each->row]++] = (change){each->bytes, each->blocks, each->group, A_DEATH};
+    places[index.count] = next;
+
+    place_waiting(self, &index, end_era);
+    self->first_era = last_era;
+    for (size_t row = 0; row < index.count; row++) {
+        const death end = death_of(blocks, row);
+        if (end.event < index.last)
+            changes[places[birth_after(&index, end.event)]++] = change_of(end);
+        else if (end.event < last_birth)
+            postpone(self, end);
+    }
 }
 
 bool sweep_batch(sweep *self, yprof_cursor *cursor, const uint32_t *groups, yprof_error *error)
 {
     static const size_t columns[] = {HEAP_BORN, HEAP_DIED, HEAP_BYTES};
+    const stored_heap *heap = cursor->query->heap;
     const yprof_cell *cells[YPROF_COUNT(columns)];
-    block_cells blocks = {.groups = groups};
+    const yprof_cell *weights = NULL;
+    cell_range last_births;
     if (!cursor_gather(cursor, columns, YPROF_COUNT(columns), cells, error) ||
-        !cursor_weights(cursor, &blocks.weights, error))
+        !cursor_weights(cursor, &weights, error) ||
+        !heap_range(heap, chunk_count(heap->rows) - 1, HEAP_BORN, &last_births, error))
         return false;
-    blocks.bytes = cells[2];
-    const size_t rows = cursor->rows;
-    const int64_t events = cursor->query->heap->events;
-    const births index = index_births(self, cells[0], rows);
-    self->due.count = self->places.count = 0;
-    YPROF_RESIZE(&self->places, rows + 1);
-    collect_waiting(self, &index);
-    for (size_t row = 0; row < rows; row++) {
-        const change birth = birth_of(&blocks, row);
-        const death end = {cells[1][row], birth.bytes, (uint32_t)birth.blocks, birth.group};
-        if (end.event < index.last)
-            make_due(self, &index, end);
-        else if (end.event < events) /* no birth follows the last event */
-            postpone(self, end);
-    }
-    interleave(self, &blocks, rows);
+    self->places.count = 0;
+    YPROF_RESIZE(&self->places, cursor->rows + 1);
+    interleave(self, index_births(self, cells[0], cursor->rows),
+               (block_cells){cells[1], cells[2], weights, groups}, last_births.max);
     return true;
 }
 
@@ -150,7 +172,6 @@ void sweep_release(sweep *self)
         YPROF_RELEASE(&list->deaths);
     YPROF_RELEASE(&self->later);
     YPROF_RELEASE(&self->changes);
-    YPROF_RELEASE(&self->due);
     YPROF_RELEASE(&self->places);
     YPROF_RELEASE(&self->next_birth);
 }

@@ -21,8 +21,7 @@ typedef struct sweep {
 
     YPROF_ARRAY(struct death_list) later; /* by era */
     size_t first_era;
-    YPROF_ARRAY(change) due; /* `row` is the birth that each comes before */
-    YPROF_ARRAY(uint32_t) places;
+    YPROF_ARRAY(uint32_t) places; /* by birth: for the deaths just before it */
     YPROF_ARRAY(uint16_t) next_birth;
 } sweep;
 

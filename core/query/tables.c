@@ -124,9 +124,10 @@ yprof_query *dataset_heap(dataset *self, const char *name, yprof_error *error)
         explain_missing(self, "allocs", error);
         return NULL;
     }
-    const stored_heap *heap = name ? trace_heap(source, name) : &source->heaps.items[0];
-    if (heap)
-        return scan_heap(self, heap);
+    if (!name)
+        return scan_heap(self, &source->heaps.items[0]);
+    if (trace_heap(source, name))
+        return scan_heap(self, trace_heap(source, name));
     yprof_error valid = {""};
     YPROF_EACH (each, &source->heaps)
         list_name(&valid, each->info.name);

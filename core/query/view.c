@@ -43,12 +43,16 @@ typedef struct slice_scan {
     size_t offset;
 } slice_scan;
 
+static reading needs_every_row(yprof_cursor *cursor)
+{
+    (void)cursor;
+    return (reading){.ordered = true};
+}
+
 static bool step_slice(yprof_cursor *cursor, yprof_error *error)
 {
     const slice *wanted = cursor->query->details;
     slice_scan *scan = cursor->state;
-    for (yprof_cursor *below = cursor->input; below; below = below->input)
-        below->mode.ordered = true;
     while (cursor->rows == 0 && scan->passed < wanted->end) {
         if (!cursor_step(cursor->input, error))
             return false;
@@ -70,6 +74,7 @@ static const yprof_cell *fetch_slice(yprof_cursor *cursor, size_t column, yprof_
 }
 
 static const query_kind slice_kind = {.state_size = sizeof(slice_scan),
+                                      .needs = needs_every_row,
                                       .step = step_slice,
                                       .fetch = fetch_slice,
                                       .bounds = input_bounds};

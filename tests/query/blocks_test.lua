@@ -12,7 +12,10 @@ local allocs, rows = heap.trace.allocs, heap.rows
 local middle, bytes = rows[#rows // 2].time, { "sum", "bytes" }
 
 same(allocs, rows)
-same(allocs:limit(model.CHUNK_ROWS + 2):select "address", table.move(rows, 1, model.CHUNK_ROWS + 2, 1, {}))
+same(
+  allocs:limit(model.CHUNK_ROWS + 2):select "address",
+  table.move(rows, 1, model.CHUNK_ROWS + 2, 1, {})
+)
 equal(allocs:at(model.CHUNK_ROWS + 1).address, rows[model.CHUNK_ROWS + 1].address)
 equal(allocs:at(#rows + 1), nil)
 equal(allocs:latest().reused, rows[#rows].reused)
@@ -31,10 +34,19 @@ for _, conditions in ipairs {
   local wanted = ref.where(rows, conditions)
   same(allocs:where(conditions):select("address", "time", "reused"), wanted)
   local others = { bytes = bytes, last = { "max", "time" } }
-  same(allocs:except(conditions):group("pid", others), ref.group(ref.where(rows, conditions, true), { "pid" }, others))
+  same(
+    allocs:except(conditions):group("pid", others),
+    ref.group(ref.where(rows, conditions, true), { "pid" }, others)
+  )
 end
-equal(allocs:where({ bytes = { min = "1KiB" } }):count(), allocs:where({ bytes = { min = 1024 } }):count())
-equal(allocs:where({ lifetime = "3us" }):count(), ref.aggregate(ref.where(rows, { lifetime = 3000 }), "count"))
+equal(
+  allocs:where({ bytes = { min = "1KiB" } }):count(),
+  allocs:where({ bytes = { min = 1024 } }):count()
+)
+equal(
+  allocs:where({ lifetime = "3us" }):count(),
+  ref.aggregate(ref.where(rows, { lifetime = 3000 }), "count")
+)
 
 for _, text in ipairs { "function_17", "file_3", "libz" } do
   local wanted = ref.filter(rows, function(row)
@@ -74,6 +86,7 @@ local extra = {
 }
 same(few:group("site", "type", extra), ref.group(few_rows, { "site", "type" }, extra))
 same(few:group("stack", extra), ref.group(few_rows, { "stack" }, extra))
+same(allocs:group("stack", "thread"), ref.group(rows, { "stack", "thread" }, { bytes = bytes }))
 local sizes = { most = { "peak_blocks" } }
 same(allocs:group("site", "bytes", sizes), ref.group(rows, { "site", "bytes" }, sizes))
 local sites = ref.group(rows, { "site" }, { bytes = bytes, reused = extra.reused })
@@ -91,7 +104,10 @@ for query, wanted in pairs { [allocs] = rows, [few] = few_rows, [allocs:where { 
   for _, field in ipairs { "bytes", "time", "blocks" } do
     equal(got[field], peak[field], field)
   end
-  same(query:live_at(query == allocs and "peak" or got):select "address", ref.live_after(wanted, peak.event))
+  same(
+    query:live_at(query == allocs and "peak" or got):select "address",
+    ref.live_after(wanted, peak.event)
+  )
   same(query:timeline(37), ref.timeline(wanted, 37, heap.duration))
 end
 same(few:timeline(3000), ref.timeline(few_rows, 3000, heap.duration))
@@ -102,7 +118,8 @@ for _, point in ipairs(ref.timeline(few_rows, 12, heap.duration)) do
   local live, rest = ref.live_after(few_rows, point.event), point.bytes
   for _, group in ipairs(highest) do
     local share = ref.aggregate(ref.where(live, { site = group.site }), "sum", "bytes")
-    stacked[#stacked + 1], rest = { time = point.time, name = group.site, bytes = share }, rest - share
+    stacked[#stacked + 1], rest =
+      { time = point.time, name = group.site, bytes = share }, rest - share
   end
   stacked[#stacked + 1] = { time = point.time, name = "other", bytes = rest }
 end

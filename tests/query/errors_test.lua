@@ -10,7 +10,14 @@ local allocs = trace.allocs
 
 record.begin()
 local thread = model.process(1, "app", 0, 1).threads[1]
-record.event(record.heap("managed", model.NO_SIZES | model.NO_ADDRESSES), model.ALLOCATED, 5, thread.id, 1, 8)
+record.event(
+  record.heap("managed", model.NO_SIZES | model.NO_ADDRESSES),
+  model.ALLOCATED,
+  5,
+  thread.id,
+  1,
+  8
+)
 model.table("frames", "index:int time:int:time duration:int:duration")
 local vague = record.open(10, true)
 record.begin()
@@ -93,7 +100,10 @@ local made = yp.table(
   { "label", { "size", "bytes" }, { name = "share", unit = "ratio" }, "ok", { "stack", "stack" } },
   { { label = "a", size = "1KiB", share = 1, ok = false, stack = stack }, { "b", 2.6, 0.25 } }
 )
-same(made, { { label = "a", size = 1024, share = 1.0, ok = false, stack = stack }, { label = "b", size = 3, share = 0.25 } })
+same(made, {
+  { label = "a", size = 1024, share = 1.0, ok = false, stack = stack },
+  { label = "b", size = 3, share = 0.25 },
+})
 same(made:group "site", { { site = site, count = 1, size = 1024 }, { count = 1, size = 3 } })
 same(yp.table(made:columns(), made:rows()), made:rows())
 local inferred = yp.table({ { live_bytes = 1, x = 1 }, { x = 0.5, name = "n" } }):columns()

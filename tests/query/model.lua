@@ -45,7 +45,14 @@ function model.process(pid, command, time, thread_count)
   for index = 1, thread_count do
     local name, tid = index == 1 and "main" or "worker " .. index % 2, pid + index - 1
     local id = record.thread(process.id, tid, name)
-    local columns = { thread_id = id, thread = name, tid = tid, pid = pid, process = command, image = process.id + 1 }
+    local columns = {
+      thread_id = id,
+      thread = name,
+      tid = tid,
+      pid = pid,
+      process = command,
+      image = process.id + 1,
+    }
     process.threads[index] = { id = id, columns = columns }
   end
   return process
@@ -64,7 +71,13 @@ local function random_place(index)
       path = module,
       wrapper = wrapper,
     }
-    table.move({ frames[depth].name, frames[depth].file or "", known and index or 0 }, 1, 3, #arguments + 1, arguments)
+    table.move(
+      { frames[depth].name, frames[depth].file or "", known and index or 0 },
+      1,
+      3,
+      #arguments + 1,
+      arguments
+    )
   end
   return { id = record.place(module, table.unpack(arguments)), frames = frames }
 end
@@ -85,7 +98,8 @@ function model.stacks(count)
       site = site + 1
     end
     local id, at = record.stack(caller.id, place.id), frames[site]
-    local columns = { stack = id, site = at.name, file = at.file, line = at.line, module = at.module }
+    local columns =
+      { stack = id, site = at.name, file = at.file, line = at.line, module = at.module }
     stacks.by_id[id] = { id = id, frames = frames, site = site, columns = columns }
     stacks[#stacks + 1] = stacks.by_id[id]
   end
@@ -124,8 +138,19 @@ function Heap:allocate(process)
   model.with(model.with(row, thread), model.pick(self.stacks))
   row.reused = not self.sample and occupy(process, row) or nil
   local verb = row.carried and model.ALREADY_LIVE or model.ALLOCATED
-  record.event(self.handle, verb, self.time, thread.id, address, row.bytes, row.stack, row.type, row.weight)
-  self.rows[#self.rows + 1], process.live[address], process.order[#process.order + 1] = row, row, row
+  record.event(
+    self.handle,
+    verb,
+    self.time,
+    thread.id,
+    address,
+    row.bytes,
+    row.stack,
+    row.type,
+    row.weight
+  )
+  self.rows[#self.rows + 1], process.live[address], process.order[#process.order + 1] =
+    row, row, row
 end
 
 -- Mostly a young block, now and then any.
@@ -136,12 +161,14 @@ function Heap:free(process)
   order[index] = order[#order]
   order[#order], process.live[row.address] = nil, nil
   self.events = self.events + 1
-  row.died, row.ended, row.freed, row.lifetime = self.events, self.time, self.time, self.time - row.time
+  row.died, row.ended, row.freed, row.lifetime =
+    self.events, self.time, self.time, self.time - row.time
   record.event(self.handle, model.FREED, self.time, model.pick(process.threads).id, row.address)
 end
 
 function Heap:start(index)
-  local process = model.process(100 * index, index % 2 == 1 and "./game --level" or "cc1", self.time, index)
+  local process =
+    model.process(100 * index, index % 2 == 1 and "./game --level" or "cc1", self.time, index)
   process.live, process.order, process.occupied = {}, {}, {}
   return process
 end
@@ -159,7 +186,8 @@ function model.heap(seed, blocks, options)
   math.randomseed(seed)
   record.begin()
   local self = setmetatable({ rows = {}, events = 0, time = 1000, sample = options.sample }, Heap)
-  self.handle, self.stacks = record.heap("malloc", 0, options.sample), model.stacks(options.stacks or 400)
+  self.handle, self.stacks =
+    record.heap("malloc", 0, options.sample), model.stacks(options.stacks or 400)
   local running, started = { self:start(1), self:start(2) }, 2
   while #self.rows < blocks do
     local process, progress = model.pick(running), #self.rows / blocks

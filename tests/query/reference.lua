@@ -9,7 +9,9 @@ function reference.equal(got, wanted, what)
   if type(got) == "userdata" and type(wanted) == "number" then
     got = got.id
   end
-  local close = math.type(got) == "float" and wanted and math.abs(got - wanted) <= 1e-9 * math.abs(wanted)
+  local close = math.type(got) == "float"
+    and wanted
+    and math.abs(got - wanted) <= 1e-9 * math.abs(wanted)
   if got ~= wanted and not close then
     error(("%s: got %s, wanted %s"):format(what or "value", show(got), show(wanted)), 2)
   end
@@ -23,7 +25,10 @@ function reference.same(query, wanted)
     local other = wanted[count] or error(("more than the %d rows wanted"):format(#wanted), 2)
     for _, column in ipairs(columns) do
       local name = column.name
-      if row[name] ~= other[name] and not (column.type == "stack" and row[name] and row[name].id == other[name]) then
+      if
+        row[name] ~= other[name]
+        and not (column.type == "stack" and row[name] and row[name].id == other[name])
+      then
         reference.equal(row[name], other[name], ("row %d, %s"):format(count, name))
       end
     end
@@ -76,7 +81,10 @@ end
 function reference.during(rows, periods, scope)
   return reference.filter(rows, function(row)
     for _, period in ipairs(periods) do
-      local inside = row.time and period.duration and period.time <= row.time and row.time < period.time + period.duration
+      local inside = row.time
+        and period.duration
+        and period.time <= row.time
+        and row.time < period.time + period.duration
       if inside and (not scope or row[scope] == period[scope]) then
         return true
       end
@@ -120,7 +128,8 @@ local function changes(rows)
   local at, events = {}, {}
   local function add(event, time, row, sign)
     if not at[event] then
-      at[event], events[#events + 1] = { event = event, time = time, bytes = 0, blocks = 0, row = row }, event
+      at[event], events[#events + 1] =
+        { event = event, time = time, bytes = 0, blocks = 0, row = row }, event
     end
     at[event].bytes = at[event].bytes + sign * row.bytes * row.weight
     at[event].blocks = at[event].blocks + sign * row.weight
@@ -161,7 +170,8 @@ function reference.timeline(rows, steps, duration)
   local points, length = {}, duration + 1
   for step = 1, steps do
     local start = length * (step - 1) // steps
-    points[step] = { time = length // steps >= 2000000 and start // 1000000 * 1000000 or start }
+    points[step] =
+      { time = length // steps >= 2000000 and start // 1000000 * 1000000 or start }
   end
   local all, at, bytes = changes(rows), 1, 0
   for step, point in ipairs(points) do
@@ -199,7 +209,8 @@ function reference.aggregate(rows, kind, column, percent)
     return kind == "sum" and sum or sum / count
   end
   table.sort(values)
-  local seen, thousandths = 0, math.floor(({ min = 0, max = 100, percentile = percent })[kind] * 10 + 0.5)
+  local seen, thousandths =
+    0, math.floor(({ min = 0, max = 100, percentile = percent })[kind] * 10 + 0.5)
   for _, value in ipairs(values) do
     seen = seen + weights[value]
     if seen * 1000 >= thousandths * count then
@@ -263,9 +274,17 @@ function reference.same_scalars(query, rows, column)
     reference.equal(stats[kind], wanted, kind .. " in stats of " .. column)
   end
   for _, percent in ipairs { 50, 95, 99 } do
-    reference.equal(stats["p" .. percent], reference.aggregate(rows, "percentile", column, percent), column)
+    reference.equal(
+      stats["p" .. percent],
+      reference.aggregate(rows, "percentile", column, percent),
+      column
+    )
   end
-  reference.equal(query:percentile(column, 99.9), reference.aggregate(rows, "percentile", column, 99.9), column)
+  reference.equal(
+    query:percentile(column, 99.9),
+    reference.aggregate(rows, "percentile", column, 99.9),
+    column
+  )
   reference.equal(query:percentile(column, 0), stats.min, column)
   reference.equal(query:percentile(column, 100), stats.max, column)
 end

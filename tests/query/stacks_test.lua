@@ -28,7 +28,8 @@ local function paths(source, column, inverted)
   for _, group in ipairs(ref.group(source.rows, { "stack" }, { bytes = { "sum", "bytes" } })) do
     local stack, path = source.stacks.by_id[group.stack], ""
     local frames = stack.id == 0 and { { name = "(no stack)" } } or stack.frames
-    for index = inverted and (stack.site or 1) or #frames, inverted and #frames or 1, inverted and 1 or -1 do
+    local first = inverted and (stack.site or 1) or #frames
+    for index = first, inverted and #frames or 1, inverted and 1 or -1 do
       path = path .. ";" .. frames[index].name
       values[path] = (values[path] or 0) + group[column]
     end

@@ -10,7 +10,8 @@ local stacks = model.stacks(200)
 local processes = { model.process(10, "server", 0, 3), model.process(20, "worker", 5, 2) }
 local append = model.table(
   "requests",
-  "time:int:time sent:int:bytes+ score:float+ offset:int ok:bool path:string who:thread origin:stack weight:int"
+  "time:int:time sent:int:bytes+ score:float+ offset:int ok:bool path:string "
+    .. "who:thread origin:stack weight:int"
 )
 model.table("faults", "time:int:time code:int")
 
@@ -25,7 +26,8 @@ local appended = {}
 for index = 1, 3 * model.CHUNK_ROWS + 5 do
   local stack = maybe(model.pick(stacks))
   local row = {
-    time = random(300) > 1 and index // 3 - (random(50) == 1 and random(index) or random(20)) or nil,
+    time = random(300) > 1 and index // 3 - (random(50) == 1 and random(index) or random(20))
+      or nil,
     sent = maybe(random(5000)),
     score = maybe(random(-4000, 90000) / 16),
     offset = maybe(random(-(1 << 40), 1 << 40) // (1 << random(0, 40))),
@@ -34,7 +36,8 @@ for index = 1, 3 * model.CHUNK_ROWS + 5 do
     origin = stack and stack.id,
     weight = random(3),
   }
-  appended[index] = append(model.with(model.with(row, stack), maybe(model.pick(model.pick(processes).threads))))
+  appended[index] =
+    append(model.with(model.with(row, stack), maybe(model.pick(model.pick(processes).threads))))
 end
 record.exit(processes[2].id, 30000)
 local trace = record.open(40000, true)
@@ -45,7 +48,10 @@ same(requests, rows)
 equal(requests:count(), #rows)
 equal(requests:at(40000).offset, rows[40000].offset)
 equal(requests:latest().offset, rows[#rows].offset)
-equal(requests:limit(1000):sum "sent", ref.aggregate(table.move(rows, 1, 1000, 1, {}), "sum", "sent"))
+equal(
+  requests:limit(1000):sum "sent",
+  ref.aggregate(table.move(rows, 1, 1000, 1, {}), "sum", "sent")
+)
 
 for _, conditions in ipairs {
   { score = { min = -3.5, max = 40 } },
@@ -60,16 +66,32 @@ for _, conditions in ipairs {
   equal(requests:except(conditions):count(), #rows - #wanted)
 end
 
+local late = { time = { min = 30000 } }
+same(requests:limit(95000):where(late), ref.where(table.move(rows, 1, 95000, 1, {}), late))
+
 ref.same_scalars(requests, rows, "score")
 ref.same_scalars(requests, rows, "offset")
 equal(requests:sum "ok", #ref.where(rows, { ok = true }))
 same(requests:histogram "offset", ref.histogram(rows, "offset", amounts))
 same(requests:histogram "score", ref.histogram(rows, "score", amounts))
-same(requests:group("ok", "process", "module"), ref.group(rows, { "ok", "process", "module" }, amounts))
+same(
+  requests:group("ok", "process", "module"),
+  ref.group(rows, { "ok", "process", "module" }, amounts)
+)
 same(requests:group "origin", ref.group(rows, { "origin" }, amounts))
-local medians = { median = { "percentile", "offset", 50 }, low = { "percentile", "score", 5 }, sent = amounts.sent }
-same(requests:group("sent", { median = medians.median }):select("sent", "median"), ref.group(rows, { "sent" }, medians))
-same(requests:group("path", medians):select("path", "median", "low"), ref.group(rows, { "path" }, medians))
+local medians = {
+  median = { "percentile", "offset", 50 },
+  low = { "percentile", "score", 5 },
+  sent = amounts.sent,
+}
+same(
+  requests:group("sent", { median = medians.median }):select("sent", "median"),
+  ref.group(rows, { "sent" }, medians)
+)
+same(
+  requests:group("path", medians):select("path", "median", "low"),
+  ref.group(rows, { "path" }, medians)
+)
 same(requests:top(300, "score"), ref.sort(rows, "score", 300))
 same(requests:top(0, "score"), {})
 same(requests:where({ pid = 20 }):sort "path", ref.sort(ref.where(rows, { pid = 20 }), "path"))
@@ -81,6 +103,17 @@ same(trace.faults:top(3, "code"):histogram "code", {})
 equal(trace.faults:latest(), nil)
 same(trace.processes, {
   { image = 1, pid = 10, command = "server", time = 0, duration = 40000, ending = "running" },
-  { image = 2, pid = 20, command = "worker", time = 5, duration = 29995, ending = "exited", status = 0 },
+  {
+    image = 2,
+    pid = 20,
+    command = "worker",
+    time = 5,
+    duration = 29995,
+    ending = "exited",
+    status = 0,
+  },
 })
-same(trace.threads:where { pid = 20 }, { processes[2].threads[1].columns, processes[2].threads[2].columns })
+same(
+  trace.threads:where { pid = 20 },
+  { processes[2].threads[1].columns, processes[2].threads[2].columns }
+)

@@ -10,19 +10,60 @@ local some_stacks = { allocs:at(1).stack, allocs:at(77).stack, allocs:at(999).st
 assert(not record.uses_totals(scanned))
 
 local moments = {
-  function(query) return query end,
-  function(query) return query:live_at "peak" end,
-  function(query) return query:where { leaked = true } end,
-  function(query) return query:except({ carried = true }):select("bytes", "site") end,
+  function(query)
+    return query
+  end,
+  function(query)
+    return query:live_at "peak"
+  end,
+  function(query)
+    return query:where { leaked = true }
+  end,
+  function(query)
+    return query:except({ carried = true }):select("bytes", "site")
+  end,
 }
-local by_stack = { {}, { "stack" }, { "site", "file", "line", "module" }, { "type", "carried" }, { "line", "stack" } }
+local by_stack = {
+  {},
+  { "stack" },
+  { "site", "file", "line", "module" },
+  { "type", "carried" },
+  { "line", "stack" },
+  { "stack", "type" },
+  { "stack", "site" },
+}
 local by_thread = { {}, { "thread" }, { "pid", "tid" }, { "process", "carried" }, { "image" } }
 local filters = {
-  { by_stack, function(query) return query end },
-  { by_stack, function(query) return query:through("function_3"):except { module = "game" } end },
-  { by_stack, function(query) return query:where { stack = { any = some_stacks } } end },
-  { by_stack, function(query) return query:where { type = "Type2", site = { contains = "1" } } end },
-  { by_thread, function(query) return query:where { thread = "main", pid = { min = 200 } } end },
+  {
+    by_stack,
+    function(query)
+      return query
+    end,
+  },
+  {
+    by_stack,
+    function(query)
+      return query:through("function_3"):except { module = "game" }
+    end,
+  },
+  {
+    by_stack,
+    function(query)
+      return query:where { stack = { any = some_stacks } }
+    end,
+  },
+  {
+    by_stack,
+    function(query)
+      return query:where { type = "Type2", site = { contains = "1" } }
+    end,
+  },
+  {
+    by_thread,
+    function(query)
+      return query:where { thread = "main", pid = { min = 200 } }
+    end,
+  },
 }
 
 for _, moment in ipairs(moments) do
@@ -60,9 +101,17 @@ for kind, rows in ipairs {
   ref.where(heap.rows, { leaked = true }),
   ref.where(heap.rows, { freed = {} }, true),
 } do
-  for process, conditions in pairs { [""] = {}, ["300"] = { pid = 300 }, cc = { process = "cc1" } } do
-    local wanted = ref.group(ref.where(rows, conditions), { "site" }, { bytes = { "sum", "bytes" } })
+  local processes = { [""] = {}, ["300"] = { pid = 300 }, cc = { process = "cc1" } }
+  for process, conditions in pairs(processes) do
+    local wanted = ref.group(
+      ref.where(rows, conditions),
+      { "site" },
+      { bytes = { "sum", "bytes" } }
+    )
     ref.same(record.selection(allocs, kind - 1, process, "site"), wanted)
   end
 end
-ref.equal(heap.trace:blocks({ heap = "", process = 300 }):count(), allocs:where({ pid = 300 }):count())
+ref.equal(
+  heap.trace:blocks({ heap = "", process = 300 }):count(),
+  allocs:where({ pid = 300 }):count()
+)
