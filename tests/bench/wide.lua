@@ -73,7 +73,7 @@ function suites.wide()
   local worst = 0
   for _, command in ipairs(all_commands()) do
     local time =
-      bench.interleave({ small = sized(command, SMALL), large = sized(command, LARGE) }, 3)
+      bench.interleave({ small = sized(command, SMALL), large = sized(command, LARGE) }, bench.runs)
     local growth = time.large.wall / time.small.wall
     worst = math.max(worst, growth)
     bench.row(
