@@ -28,11 +28,16 @@ static const char *const known_wrappers[] = {
     "std::__1::__tree<*", "std::__1::__hash_table<*", "std::__1::__split_buffer<*",
     "std::*make_unique<*", "std::*make_shared<*", "std::*allocate_shared<*", "std::*shared_ptr<*",
     "std::__shared_count<*", "std::__allocate_guarded<*", "std::operator+<*", "std::pair<*",
-    "std::_Construct<*", "std::*uninitialized_*", "std::__do_uninit_*",
+    "std::_Construct<*", "std::*uninitialized_*", "std::__do_uninit_*", "std::function<*",
+    "std::_Function_base::*", "std::*stringbuf<*", "std::*stringstream<*", "std::basic_streambuf<*",
+    "std::__ostream_insert<*", "std::operator<<*",
     "llvm::SmallVector*", "llvm::allocate_buffer", "llvm::safe_*alloc",
     /* Rust */
     "alloc::*", "<alloc::*", "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc*::__r*",
-    "std::sys::*alloc::*",
+    "std::sys::*alloc::*", "hashbrown::*", "<hashbrown::*", "std::collections::*",
+    "<std::collections::*", "<core::*", "core::fmt::*", "core::iter::*", "core::ops::*",
+    "core::option::*", "core::result::*", "<T as *", "<[*", "<&T as *", "<&mut W as *", "<str as *",
+    "<char as *", "<u8 as *", "<u32 as *", "<u64 as *", "<usize as *", "<i32 as *", "<i64 as *",
     /* Interpreters and databases */
     "PyMem_*alloc", "_PyMem_*alloc", "PyObject_*alloc", "_PyObject_*alloc",
     "sqlite3Malloc*", "sqlite3MemMalloc", "sqlite3MemRealloc", "sqlite3Realloc", "sqlite3DbMalloc*",

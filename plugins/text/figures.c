@@ -245,11 +245,12 @@ static void read_tree(tree *self, yprof_rows *rows)
     }
 }
 
-static void link_branches(tree *self, size_t depth)
+static void link_branches(tree *self, size_t depth, bool from_sites)
 {
     branch *all = self->items;
     for (size_t at = 1; at < self->count; at++) {
-        if (all[at].depth > depth || (double)all[at].value <= LEAST_SHARE * (double)all[0].value)
+        if (all[at].depth > depth || (double)all[at].value <= LEAST_SHARE * (double)all[0].value ||
+            (from_sites && all[at].parent && is_main(&all[all[at].parent].frame)))
             continue;
         size_t *link = &all[all[at].parent].first_child;
         while (*link && all[*link].value >= all[at].value)
@@ -268,12 +269,12 @@ static size_t next_branch(const branch *all, size_t at)
     return all[at].next;
 }
 
-void print_tree(page *self, yprof_rows *rows)
+void print_tree(page *self, yprof_rows *rows, bool from_sites)
 {
     const yprof_unit unit = unit_of(rows, "value");
     tree branches = {0};
     read_tree(&branches, rows);
-    link_branches(&branches, self->depth);
+    link_branches(&branches, self->depth, from_sites);
     const branch *all = branches.items;
     for (size_t at = next_branch(all, 0); at; at = next_branch(all, at)) {
         const double share = (double)all[at].value / (double)all[0].value;

@@ -7,7 +7,10 @@
 void print_table(page *self, yprof_rows *rows);
 void print_histogram(page *self, yprof_rows *rows);
 void print_series(page *self, yprof_rows *rows, const char *style);
-void print_tree(page *self, yprof_rows *rows);
+void print_tree(page *self, yprof_rows *rows, bool from_sites);
+
+/* What calls main is the same in every stack, and is left out. */
+bool is_main(const yprof_frame *frame);
 
 /* A stack from its site outward, a frame a line, from the present column. Ends the line. */
 void print_stack(page *self, const yprof_rows *rows, yprof_cell stack);

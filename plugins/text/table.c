@@ -29,14 +29,19 @@ void print_none(page *self)
     page_end_line(self);
 }
 
-/* From the site to main; what lies outside them is the same in every stack. */
+bool is_main(const yprof_frame *frame)
+{
+    return strcmp(frame->function, "main") == 0;
+}
+
+/* From the site to main. */
 static void trim_stack(const yprof_frames *frames, size_t *first, size_t *end)
 {
     while (*first < *end && frames->items[*first].wrapper)
         ++*first;
     *first = *first == *end ? 0 : *first;
     for (size_t at = *first; at < *end; at++)
-        if (strcmp(frames->items[at].function, "main") == 0)
+        if (is_main(&frames->items[at]))
             *end = at + 1;
 }
 

@@ -77,7 +77,7 @@ static bool print_rows(printer *self, const yprof_section *section)
     if (rows.failed)
         return yprof_rows_close(&rows);
     if (tree)
-        print_tree(out, &rows);
+        print_tree(out, &rows, query == section->inverted);
     else if (section->kind == YPROF_SECTION_HISTOGRAM)
         print_histogram(out, &rows);
     else if (section->kind == YPROF_SECTION_SERIES)

@@ -100,6 +100,18 @@ Test(reports, say_live_at_exit_and_not_measured)
     cr_assert(json_is_null(json_at(report("summary t.yprof"), "values.allocated_bytes")));
 }
 
+Test(reports, add_flames_and_series_for_a_page)
+{
+    shell_ok("yprof record -q -o t.yprof -- $PROGRAMS/server 400");
+    const char *page = shell_ok("yprof report t.yprof --format html");
+    const char *const keys[] = {"peak_flame",   "bytes_flame",        "allocations_flame",
+                                "leaked_flame", "Live bytes by site", "stopping"};
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+        cr_assert(strstr(page, keys[i]), "%s", keys[i]);
+    cr_assert(strstr(shell_ok("yprof diff t.yprof t.yprof --format html"), "peak_flame"));
+    cr_assert_null(strstr(shell_ok("yprof report t.yprof --format json"), "flame"));
+}
+
 Test(reports, take_an_empty_heap)
 {
     play_trace("t", "process|app\nheap|malloc\nexit|4000\n");
@@ -167,6 +179,21 @@ Test(leaks, tells_caches_from_results_in_a_stripped_libc)
                                                        "exit|9\n");
     assert_int(json_int_at(report("leaks t.yprof"), "values.suppressed_bytes"), 20);
     assert_contains(shell_ok("yprof report leaks t.yprof"), "--set wrappers=libc.so.6+0x70");
+}
+
+Test(leaks, sets_apart_the_start_of_rust)
+{
+    play_trace("t", "process|app\nheap|malloc\n"
+                    "alloc|1|0x100|1|1|main|std::rt::init|std::sys::pal::unix::init\n"
+                    "alloc|2|0x200|20|1|main|app::main|std::env::args\nexit|9\n");
+    assert_int(json_int_at(report("leaks t.yprof"), "values.leaked_bytes"), 20);
+}
+
+Test(hotspots, sees_through_containers)
+{
+    shell_ok("yprof record -q -o t.yprof -- $PROGRAMS/library_user leak");
+    assert_int(shell_int("yprof query t.yprof 'trace.allocs:where{site=\"leak_string\"}:count()'"),
+               2);
 }
 
 Test(leaks, reads_suppressions_as_people_save_them)

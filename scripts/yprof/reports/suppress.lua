@@ -70,6 +70,9 @@ local KEEPERS = {
   "locale::_Impl::_M_install_cache",
 }
 
+-- Rust's runtime keeps what it makes before main.
+local RUST_START = "std::rt::init"
+
 suppress.SYSTEM = "(system libraries)"
 
 local OPTIONS = {
@@ -201,6 +204,47 @@ end
 ---@field apart {count: integer, bytes: integer?} what was set apart
 ---@field rules table[] a row for each rule: `rule`, and the `count` and `bytes` that it set apart
 
+---@param leaks yprof.reports.Leaks
+---@param rule string
+---@param candidates yprof.Query
+---@param applies (fun(stack: yprof.Stack): boolean)? if not to all of them
+local function set_apart(leaks, rule, candidates, applies)
+  local tally, stacks = leaks.rules[#leaks.rules], {}
+  if not tally or tally.rule ~= rule then
+    tally = { rule = rule, count = 0, bytes = leaks.apart.bytes and 0 }
+    leaks.rules[#leaks.rules + 1] = tally
+  end
+  for row in candidates:group("stack"):select("stack", "count", "bytes"):each() do
+    if not applies or applies(row.stack) then
+      stacks[#stacks + 1] = row.stack
+      for _, total in ipairs { tally, leaks.apart } do
+        total.count, total.bytes = total.count + row.count, row.bytes and total.bytes + row.bytes
+      end
+    end
+  end
+  leaks.blocks = #stacks > 0 and leaks.blocks:except { stack = { any = stacks } } or leaks.blocks
+end
+
+---Only the stacks of suspect sites are looked at, which are few.
+---@param leaks yprof.reports.Leaks
+local function set_system_apart(leaks)
+  local modules, rust_sites = {}, {}
+  for _, module in ipairs(leaks.sites.modules) do
+    modules[#modules + 1] = (is_library[module] or module:find(LOADER)) and module or nil
+  end
+  for _, site in ipairs(leaks.sites) do
+    rust_sites[#rust_sites + 1] = site.site:find "^<?std::[%l_]+::" and site.site or nil
+  end
+  if #modules > 0 then
+    local suspects = leaks.blocks:where { module = { any = modules } }
+    set_apart(leaks, suppress.SYSTEM, suspects, kept_for_life)
+  end
+  if #rust_sites > 0 then
+    local suspects = leaks.blocks:where { site = { any = rust_sites } }
+    set_apart(leaks, suppress.SYSTEM, suspects:through(RUST_START))
+  end
+end
+
 ---@param view yprof.reports.View
 ---@param opt table the values of suppress.options
 ---@return yprof.reports.Leaks
@@ -209,32 +253,13 @@ function suppress.leaks(view, opt)
     or view.blocks:where { leaked = true }
   local leaks = { blocks = blocks, sites = view:sites(blocks), rules = {} }
   leaks.apart = { count = 0, bytes = view.sizes and 0 or nil }
-
-  local function set_apart(rule, candidates, applies)
-    local tally, stacks = { rule = rule, count = 0, bytes = view.sizes and 0 or nil }, {}
-    for row in candidates:group("stack"):each() do
-      if applies(row.stack) then
-        stacks[#stacks + 1] = row.stack
-        for _, total in ipairs { tally, leaks.apart } do
-          total.count, total.bytes = total.count + row.count, row.bytes and total.bytes + row.bytes
-        end
-      end
-    end
-    leaks.rules[#leaks.rules + 1] = tally
-    leaks.blocks = #stacks > 0 and leaks.blocks:except { stack = { any = stacks } } or leaks.blocks
-  end
-
-  local system = {}
-  for _, module in ipairs(leaks.sites.modules) do
-    system[#system + 1] = (is_library[module] or module:find(LOADER)) and module or nil
-  end
-  if #system > 0 and not opt.system then
-    set_apart(suppress.SYSTEM, blocks:where { module = { any = system } }, kept_for_life)
+  if not opt.system then
+    set_system_apart(leaks)
   end
   for _, rule in ipairs(user_rules(opt)) do
     local pattern, literal = compile(rule)
     local matches = matcher { pattern }
-    set_apart(rule, leaks.blocks:through(literal), function(stack)
+    set_apart(leaks, rule, leaks.blocks:through(literal), function(stack)
       return rule == literal or holds(stack, matches)
     end)
   end
