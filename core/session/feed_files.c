@@ -52,8 +52,8 @@ void feed_files(feed *self)
     uv_idle_init(&running->loop, &awake);
     uv_idle_start(&awake, stay_awake);
     if (feed_start(self))
-        EACH_MEMBER(source, &running->plugins, ROLE_SOURCE)
-    read_source(self, source, &awake);
+        EACH_MEMBER (source, &running->plugins, ROLE_SOURCE)
+            read_source(self, source, &awake);
     if (interrupted())
         recorder_incomplete(running->services.recorder, "the import was interrupted", 0);
     if (self->outcome.began)

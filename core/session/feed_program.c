@@ -16,15 +16,15 @@ typedef struct run {
 static void image_began(void *context, const yprof_image *image)
 {
     const run *self = context;
-    EACH_MEMBER(source, &self->feed->session->plugins, ROLE_SOURCE)
-    INSTANCE_NOTIFY(source, source->plugin.source.image_began, image);
+    EACH_MEMBER (source, &self->feed->session->plugins, ROLE_SOURCE)
+        INSTANCE_NOTIFY(source, source->plugin.source.image_began, image);
 }
 
 static void image_ended(void *context, const yprof_image *image)
 {
     const run *self = context;
-    EACH_MEMBER(source, &self->feed->session->plugins, ROLE_SOURCE)
-    INSTANCE_NOTIFY(source, source->plugin.source.image_ended, image);
+    EACH_MEMBER (source, &self->feed->session->plugins, ROLE_SOURCE)
+        INSTANCE_NOTIFY(source, source->plugin.source.image_ended, image);
 }
 
 /* The program may run on for days, so the store is completed now. */
@@ -128,8 +128,8 @@ void feed_program(feed *from)
     offered->program = NULL;
     if (from->outcome.began)
         feed_finish(from, feed_elapsed(from));
-    EACH_MEMBER(member, &running->plugins, ROLE_ANY)
-    watches_stop(member);
+    EACH_MEMBER (member, &running->plugins, ROLE_ANY)
+        watches_stop(member);
     uv_run(&running->loop, UV_RUN_DEFAULT);
     resolver_free(offered->resolver);
     free(runtime);

@@ -58,9 +58,9 @@ static bool add(lineup *self, const use *used, yprof_error *error)
 
 static bool has(const lineup *self, const char *name, unsigned roles)
 {
-    EACH_MEMBER(member, self, roles)
-    if (strcmp(member->plugin.entry.name, name) == 0)
-        return true;
+    EACH_MEMBER (member, self, roles)
+        if (strcmp(member->plugin.entry.name, name) == 0)
+            return true;
     return false;
 }
 
@@ -69,9 +69,18 @@ static bool imply(lineup *self, use_kind kind, const char *name, yprof_error *er
     return has(self, name, kinds[kind].roles) || add(self, &(use){kind, (char *)name, ""}, error);
 }
 
+static bool is_enabled(const instance *member)
+{
+    return instance_option(member, "enabled")->type != YPROF_OPT_BOOL ||
+           instance_get(member, "enabled", YPROF_OPT_BOOL).flag;
+}
+
 static bool imply_sources(lineup *self, yprof_error *error)
 {
-    if (!lineup_next(self, NULL, ROLE_SOURCE) && !imply(self, USE_SOURCE, "malloc", error))
+    bool named = false;
+    EACH_MEMBER (source, self, ROLE_SOURCE)
+        named |= is_enabled(source);
+    if (!named && !imply(self, USE_SOURCE, "malloc", error))
         return false;
     for (size_t i = 0; i < YPROF_COUNT(companions); i++)
         if (!imply(self, USE_SOURCE, companions[i], error))
@@ -83,8 +92,7 @@ static void drop_disabled(lineup *self)
 {
     size_t kept = 0;
     YPROF_EACH (member, &self->members) {
-        const yprof_option *option = instance_option(*member, "enabled");
-        if (option->type != YPROF_OPT_BOOL || instance_get(*member, "enabled", option->type).flag)
+        if (is_enabled(*member))
             self->members.items[kept++] = *member;
         else
             instance_free(*member);
@@ -140,8 +148,7 @@ static bool check_inputs(const lineup *self, const plan *planned, yprof_error *e
         return yprof_fail(error, "a session either opens a store or runs a program, not both");
     if (!runs && (planned->duration || planned->every || planned->signal))
         return yprof_fail(error, "`duration`, `every` and `signal` need a program to run");
-    EACH_MEMBER(member, self, ROLE_SOURCE | ROLE_BATCH_SINK)
-    {
+    EACH_MEMBER (member, self, ROLE_SOURCE | ROLE_BATCH_SINK) {
         const bool source = member->roles & ROLE_SOURCE;
         if (planned->open && (source || member->roles == ROLE_BATCH_SINK))
             return yprof_fail(error, "%s: works only while recording, but the session opens %s",

@@ -14,8 +14,7 @@ static bool fail_unclaimed(const lineup *plugins, script *reports, const char *o
                            const char *key, yprof_error *error)
 {
     text_list valid = script_settable(reports, owner != NULL);
-    EACH_MEMBER(member, plugins, ROLE_ANY)
-    {
+    EACH_MEMBER (member, plugins, ROLE_ANY) {
         const char *name = member->plugin.entry.name;
         if (owner) {
             YPROF_PUSH(&valid, yprof_copy(name));
@@ -35,8 +34,7 @@ static bool deliver(const lineup *plugins, script *reports, const char *owner, c
                     const char *value, yprof_error *error)
 {
     bool taken = false;
-    EACH_MEMBER(member, plugins, owner ? ROLE_ANY : ROLE_EXPORTER)
-    {
+    EACH_MEMBER (member, plugins, owner ? ROLE_ANY : ROLE_EXPORTER) {
         if (owner ? !is_named(member, owner) : !instance_option(member, key))
             continue;
         if (!instance_set(member, key, value, error))

@@ -40,22 +40,21 @@ static void plugin_failed(void *context, const yprof_error *error)
 
 static void pass_rows(void *context, const yprof_batch *batch)
 {
-    EACH_MEMBER(sink, (const lineup *)context, ROLE_BATCH_SINK)
-    INSTANCE_NOTIFY(sink, sink->plugin.sink.write, batch);
+    EACH_MEMBER (sink, (const lineup *)context, ROLE_BATCH_SINK)
+        INSTANCE_NOTIFY(sink, sink->plugin.sink.write, batch);
 }
 
 static void pass_blocks(void *context, const yprof_batch *batch)
 {
-    EACH_MEMBER(sink, (const lineup *)context, ROLE_BATCH_SINK)
-    INSTANCE_NOTIFY(sink, sink->plugin.sink.write_heap, batch);
+    EACH_MEMBER (sink, (const lineup *)context, ROLE_BATCH_SINK)
+        INSTANCE_NOTIFY(sink, sink->plugin.sink.write_heap, batch);
 }
 
 static void tap(lineup *plugins, recorder *from)
 {
     bool rows = false;
     bool blocks = false;
-    EACH_MEMBER(sink, plugins, ROLE_BATCH_SINK)
-    {
+    EACH_MEMBER (sink, plugins, ROLE_BATCH_SINK) {
         rows |= sink->plugin.sink.write != NULL;
         blocks |= sink->plugin.sink.write_heap != NULL;
     }
@@ -65,12 +64,12 @@ static void tap(lineup *plugins, recorder *from)
 bool feed_start(feed *self)
 {
     const lineup *plugins = &self->session->plugins;
-    EACH_MEMBER(sink, plugins, ROLE_BATCH_SINK)
-    if (!self->stopping)
-        INSTANCE_NOTIFY(sink, sink->plugin.sink.start);
-    EACH_MEMBER(source, plugins, ROLE_SOURCE)
-    if (!self->stopping)
-        INSTANCE_NOTIFY(source, source->plugin.source.start);
+    EACH_MEMBER (sink, plugins, ROLE_BATCH_SINK)
+        if (!self->stopping)
+            INSTANCE_NOTIFY(sink, sink->plugin.sink.start);
+    EACH_MEMBER (source, plugins, ROLE_SOURCE)
+        if (!self->stopping)
+            INSTANCE_NOTIFY(source, source->plugin.source.start);
     return !self->stopping;
 }
 
@@ -102,10 +101,10 @@ void feed_finish(feed *self, int64_t time)
     const lineup *plugins = &self->session->plugins;
     if (self->finished)
         return;
-    EACH_MEMBER(member, plugins, ROLE_ANY)
-    watches_stop(member);
-    EACH_MEMBER(source, plugins, ROLE_SOURCE)
-    INSTANCE_NOTIFY(source, source->plugin.source.stop);
+    EACH_MEMBER (member, plugins, ROLE_ANY)
+        watches_stop(member);
+    EACH_MEMBER (source, plugins, ROLE_SOURCE)
+        INSTANCE_NOTIFY(source, source->plugin.source.stop);
     if (offered->resolver)
         resolver_collect(offered->resolver, true);
     self->finished = self->stopping = true;
@@ -114,10 +113,10 @@ void feed_finish(feed *self, int64_t time)
         instance_blame(plugins->store, &error);
         announce_failure(self, &error);
     }
-    EACH_MEMBER(sink, plugins, ROLE_BATCH_SINK)
-    INSTANCE_NOTIFY(sink, sink->plugin.sink.stop);
-    EACH_MEMBER(member, plugins, ROLE_ANY)
-    watches_stop(member);
+    EACH_MEMBER (sink, plugins, ROLE_BATCH_SINK)
+        INSTANCE_NOTIFY(sink, sink->plugin.sink.stop);
+    EACH_MEMBER (member, plugins, ROLE_ANY)
+        watches_stop(member);
 }
 
 static recorder *open_recorder(session *running)

@@ -1,5 +1,7 @@
 #include "session/reporting.h"
 
+#include <unistd.h>
+
 #include "lua/reports.h"
 #include "plugins/places.h"
 #include "plugins/stored.h"
@@ -30,19 +32,23 @@ static bool same_place(const char *one, const char *other)
 static bool check_writer(const session *self, const instance *writer, yprof_error *error)
 {
     const char *path = destination(self, writer);
-    EACH_MEMBER(other, &self->plugins, ROLE_ANY)
-    if (other != writer && member_path(other) && output_is_file(path) &&
-        same_place(path, member_path(other)))
-        return yprof_fail(error, "writing %s would replace the file of \"%s\"", path,
-                          other->plugin.entry.name);
+    EACH_MEMBER (other, &self->plugins, ROLE_ANY)
+        if (other != writer && member_path(other) && output_is_file(path) &&
+            same_place(path, member_path(other)))
+            return yprof_fail(error, "writing %s would replace the file of \"%s\"", path,
+                              other->plugin.entry.name);
+    /* Reports open stores of their own, such as a baseline. */
+    const char *dot = strrchr(path, '.');
+    if (dot && strcmp(dot, ".yprof") == 0 && access(path, F_OK) == 0)
+        return yprof_fail(error, "writing %s would replace a store", path);
     return output_check(path, error);
 }
 
 bool reporting_check(const session *self, yprof_error *error)
 {
-    EACH_MEMBER(writer, &self->plugins, WRITERS)
-    if (!check_writer(self, writer, error))
-        return instance_blame(writer, error);
+    EACH_MEMBER (writer, &self->plugins, WRITERS)
+        if (!check_writer(self, writer, error))
+            return instance_blame(writer, error);
     return true;
 }
 
@@ -90,8 +96,7 @@ static int write_outputs(const session *self, dataset *data, const report_set *r
     bool shown = false;
     const unsigned roles =
         (reports->list.count ? ROLE_REPORT_SINK : 0) | (last ? ROLE_EXPORTER : 0);
-    EACH_MEMBER(writer, &self->plugins, roles)
-    {
+    EACH_MEMBER (writer, &self->plugins, roles) {
         yprof_error error;
         if (interrupted())
             return STATUS_BAD_INPUT;
@@ -117,8 +122,8 @@ int reporting_run(const session *self, bool last)
         return STATUS_BAD_INPUT;
     }
     bool interactive = false;
-    EACH_MEMBER(sink, &self->plugins, ROLE_REPORT_SINK)
-    interactive |= sink->plugin.report_sink.flags & YPROF_INTERACTIVE;
+    EACH_MEMBER (sink, &self->plugins, ROLE_REPORT_SINK)
+        interactive |= sink->plugin.report_sink.flags & YPROF_INTERACTIVE;
 
     report_set reports;
     const bool all_ran = reports_run(&reports, scripts, data, interactive);

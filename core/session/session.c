@@ -10,9 +10,9 @@ enum { PATIENCE = 2 };
 
 static bool open_plugins(session *self, yprof_error *error)
 {
-    EACH_MEMBER(member, &self->plugins, ROLE_ANY)
-    if (!instance_open(member, &self->services, error))
-        return false;
+    EACH_MEMBER (member, &self->plugins, ROLE_ANY)
+        if (!instance_open(member, &self->services, error))
+            return false;
     return true;
 }
 

@@ -52,7 +52,8 @@ bool store_place_choose(store_place *self, session *running, yprof_error *error)
                yprof_fail(error, "the store would replace %s, which is the input", subject);
     }
     self->chosen = true;
-    if (running->plugins.temporary && !instance_set(keeper, "sync", "false", error))
+    if (running->plugins.temporary && instance_option(keeper, "sync") &&
+        !instance_set(keeper, "sync", "false", error))
         return instance_blame(keeper, error);
     if (!running->plugins.temporary)
         self->path = unique_name(subject);

@@ -103,7 +103,11 @@ end
 ---@return string
 function errors.unknown(what, name, valid)
   local names = table.concat(errors.sorted_keys(valid), ", ")
-  return ('unknown %s "%s"; valid names: %s'):format(what, tostring(name), names ~= "" and names or "none")
+  return ('unknown %s "%s"; valid names: %s'):format(
+    what,
+    tostring(name),
+    names ~= "" and names or "none"
+  )
 end
 
 ---Checks a table whose keys are optional.

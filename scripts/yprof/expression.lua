@@ -3,7 +3,37 @@ local errors = require "yprof.errors"
 local native = require "yprof.native"
 local yp = require "yprof"
 
-local BARE = { title = "" }
+local BARE, DEEPEST = { title = "" }, 4
+
+---A cell cannot hold a table, so one inside a row is spelled out.
+---@param value any
+---@param depth integer
+---@return string
+local function spelled(value, depth)
+  if type(value) ~= "table" then
+    return tostring(value)
+  elseif depth > DEEPEST then
+    return "{...}"
+  end
+  local parts = {}
+  for key, item in pairs(value) do
+    parts[#parts + 1] = (#value == 0 and tostring(key) .. " = " or "") .. spelled(item, depth + 1)
+  end
+  if #value == 0 then
+    table.sort(parts)
+  end
+  return "{" .. table.concat(parts, ", ") .. "}"
+end
+
+---@param item any
+---@return table
+local function to_row(item)
+  local row = {}
+  for key, value in pairs(type(item) == "table" and #item == 0 and item or { value = item }) do
+    row[tostring(key)] = type(value) == "table" and spelled(value, 1) or value
+  end
+  return row
+end
 
 ---@param value any
 ---@param out yprof.Output
@@ -15,11 +45,11 @@ local function show(value, out)
   elseif type(value) ~= "table" then
     out:value("value", value, BARE)
   elseif #value == 0 and next(value) ~= nil then
-    out:table("rows", { value }, BARE)
+    out:table("rows", { to_row(value) }, BARE)
   else
     local rows = {}
     for index, item in ipairs(value) do
-      rows[index] = type(item) == "table" and item or { value = item }
+      rows[index] = to_row(item)
     end
     out:table("rows", rows, BARE)
   end

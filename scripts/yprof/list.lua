@@ -52,7 +52,8 @@ local function print_all()
     local source = file and file:read "a" or ""
     if source:find "%.analysis%f[%W]" and not source:find "%.session%s*[{(]" then
       local loaded, report = pcall(analysis.load, name)
-      reports[#reports + 1] = { name, loaded and report.summary or "does not load: " .. tostring(report) }
+      reports[#reports + 1] =
+        { name, loaded and report.summary or "does not load: " .. tostring(report) }
     end
   end
   print_block("Reports (report)", reports)
@@ -65,7 +66,10 @@ local function print_options(heading, declared)
   local rows = {}
   for _, option in ipairs(declared) do
     local default = option.shown and option.shown ~= "" and ("(default: %s)"):format(option.shown)
-    local help = option.help and default and option.help .. " " .. default or option.help or default or ""
+    local help = option.help and default and option.help .. " " .. default
+      or option.help
+      or default
+      or ""
     rows[#rows + 1] = { option.name, option.type, help }
   end
   print_block(heading, #rows > 0 and rows or { { "no options" } })
@@ -81,7 +85,10 @@ local function print_one(name)
     errors.fail("%s%s", why, reports)
   end
   if plugin then
-    print_options(("%s (%s): %s"):format(name, plugin.roles:gsub(",", ", "), plugin.summary or ""), plugin.options)
+    print_options(
+      ("%s (%s): %s"):format(name, plugin.roles:gsub(",", ", "), plugin.summary or ""),
+      plugin.options
+    )
   end
   if is_report and not (plugin and name:find "/") then
     local report, declared = analysis.load(name), {}

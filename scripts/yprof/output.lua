@@ -5,9 +5,8 @@ local native = require "yprof.native"
 
 local output = {}
 
----@alias yprof.Unit
----| "bytes" | "count" | "time" | "duration" | "address" | "ratio" | "bytes_per_second"
----| "id" | "text" | "stack" | "boolean" | "number"
+---@alias yprof.Unit yprof.Quantity|"id"|"text"|"stack"|"boolean"|"number"
+---@alias yprof.Quantity "bytes"|"count"|"time"|"duration"|"address"|"ratio"|"bytes_per_second"
 
 ---@class yprof.How
 ---@field title string? for people; by default the key
