@@ -5,3 +5,5 @@ foreach(command yprof yprof-host)
   yprof_host_code(${command})
   install(TARGETS ${command} RUNTIME DESTINATION bin)
 endforeach()
+
+add_subdirectory(install)

@@ -1,0 +1,13 @@
+# Builds on its own against an installed yprof: cmake -B build -DCMAKE_PREFIX_PATH=PREFIX
+cmake_minimum_required(VERSION 3.22)
+project(yprof_examples LANGUAGES C)
+
+if(NOT TARGET yprof::sdk)
+  find_package(yprof REQUIRED)
+endif()
+
+foreach(name faults metrics)
+  add_library(${name} MODULE ${name}.c)
+  target_link_libraries(${name} PRIVATE yprof::sdk)
+  set_target_properties(${name} PROPERTIES PREFIX "" C_VISIBILITY_PRESET hidden)
+endforeach()

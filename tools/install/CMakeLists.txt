@@ -1,0 +1,21 @@
+# What an install holds for people, and the Debian package: cpack --config build/CPackConfig.cmake
+install(FILES yprof.1 yprof-host.1 DESTINATION share/man/man1)
+foreach(command yprof yprof-host)
+  install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME ${command})
+endforeach()
+install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION share/doc/yprof RENAME copyright)
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs/" DESTINATION share/doc/yprof)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The yprof authors")
+set(CPACK_PACKAGE_DESCRIPTION
+  "Records every allocation of a program with its whole stack, and GPU frame
+times, in one trace that Lua reports and C plugins can read.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, libvulkan1")
+include(CPack)
