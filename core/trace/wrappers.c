@@ -9,6 +9,8 @@ static const char *const known_wrappers[] = {
     "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign", "memalign",
     "valloc", "pvalloc", "mmap", "mmap64", "mremap", "strdup", "strndup", "wcsdup", "asprintf",
     "vasprintf", "__asprintf*", "__vasprintf*", "__strdup", "__strndup", "__libc_*alloc*",
+    "fopen", "fopen64", "__fopen_internal", "fdopen", "getline", "getdelim", "realpath", "opendir",
+    "opendir_tail", "__alloc_dir",
     "mallocx", "rallocx", "je_*alloc*", "tc_*alloc*", "tc_new*", "mi_*alloc*", "mi_new*",
     "xmalloc", "xcalloc", "xrealloc", "xreallocarray", "xzalloc", "xnmalloc", "xnrealloc",
     "x2realloc", "x2nrealloc", "xpalloc", "ximalloc", "xirealloc", "xstrdup", "xstrndup", "xmemdup",
@@ -36,7 +38,7 @@ static const char *const known_wrappers[] = {
     "alloc::*", "<alloc::*", "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc*::__r*",
     "std::sys::*alloc::*", "hashbrown::*", "<hashbrown::*", "std::collections::*",
     "<std::collections::*", "<core::*", "core::fmt::*", "core::iter::*", "core::ops::*",
-    "core::option::*", "core::result::*", "<T as *", "<[*", "<&T as *", "<&mut W as *", "<str as *",
+    "core::option::*", "core::result::*", "<T as *", "<[*", "<&T as *", "<&mut alloc::*", "<str as *",
     "<char as *", "<u8 as *", "<u32 as *", "<u64 as *", "<usize as *", "<i32 as *", "<i64 as *",
     /* Interpreters and databases */
     "PyMem_*alloc", "_PyMem_*alloc", "PyObject_*alloc", "_PyObject_*alloc",

@@ -106,6 +106,51 @@ local function describe_resident(view, peak_bytes, resident, out)
 end
 
 ---@param view yprof.reports.View
+---@param peak {bytes: integer?, time: integer?}
+---@param allocated yprof.reports.Sites
+---@param remained string
+---@return string
+local function answer(view, peak, allocated, remained)
+  local calls = view.about .. words.count(allocated.count, "allocation")
+  local opening = view.name == "malloc" and "Peak" or "The " .. view.name .. " heap: peak"
+  if not view.sizes then
+    return ("%s not measured; %s; %s."):format(opening, calls, remained)
+  elseif allocated.count == 0 and peak.bytes == 0 then
+    return ("No allocation was %s in the %s heap."):format(
+      view.sample and "sampled" or "made",
+      view.name
+    )
+  end
+  local highest = ("%s%s at %s"):format(view.about, words.bytes(peak.bytes), words.time(peak.time))
+  return ("%s %s; %s (%s in all); %s."):format(
+    opening,
+    highest,
+    calls,
+    words.bytes(allocated.bytes),
+    remained
+  )
+end
+
+---@param view yprof.reports.View
+---@param found {at_peak: yprof.Query, allocated: yprof.reports.Sites, leaks: yprof.reports.Leaks}
+---@param top integer
+---@param out yprof.Output
+local function show_sites(view, found, top, out)
+  local function site_table(key, title, sites, by)
+    out:table(key, view:site_table(sites, top, by), { title = title, detail = #sites == 0 })
+  end
+  if view.sizes then
+    view:flame(out, "peak_flame", found.at_peak, "Peak")
+    view:flame(out, "bytes_flame", view.allocated, "Allocated bytes")
+  end
+  view:flame(out, "allocations_flame", view.allocated, "Allocations", "count")
+  view:flame(out, "leaked_flame", found.leaks.blocks, view:remains())
+  site_table("peak_sites", "Live at the peak", view:sites(found.at_peak))
+  site_table("allocation_sites", "Most allocations", found.allocated, "count")
+  site_table("leak_sites", view:remains(), found.leaks.sites)
+end
+
+---@param view yprof.reports.View
 ---@param opt table
 ---@param out yprof.Output
 local function summarise_heap(view, opt, out)
@@ -119,22 +164,7 @@ local function summarise_heap(view, opt, out)
     or allocated.count - leaked:where({ carried = false }):count()
   local resident = peak_resident(view)
 
-  local calls = view.about .. words.count(allocated.count, "allocation")
-  local opening = view.name == "malloc" and "Peak" or "The " .. view.name .. " heap: peak"
-  if view.sizes then
-    out:text(
-      "%s %s%s at %s; %s (%s in all); %s.",
-      opening,
-      view.about,
-      words.bytes(peak.bytes),
-      words.time(peak.time),
-      calls,
-      words.bytes(allocated.bytes),
-      what_remained(view, leaks, live)
-    )
-  else
-    out:text("%s not measured; %s; %s.", opening, calls, what_remained(view, leaks, live))
-  end
+  out:text("%s", answer(view, peak, allocated, what_remained(view, leaks, live)))
   if has_frames(view.trace) then
     describe_frames(view.trace, out)
   end
@@ -159,21 +189,10 @@ local function summarise_heap(view, opt, out)
   })
 
   local top = out.interactive and math.max(opt.top, PAGE_ROWS) or opt.top
-  local function site_table(key, title, sites, by)
-    out:table(key, view:site_table(sites, top, by), { title = title, detail = #sites == 0 })
-  end
-  if allocated.count > 0 then
+  if allocated.count > 0 or (peak.bytes or 0) > 0 then
     charts.live_bytes(view, out)
   end
-  if view.sizes then
-    view:flame(out, "peak_flame", at_peak, "Peak")
-    view:flame(out, "bytes_flame", view.allocated, "Allocated bytes")
-  end
-  view:flame(out, "allocations_flame", view.allocated, "Allocations", "count")
-  view:flame(out, "leaked_flame", leaks.blocks, view:remains())
-  site_table("peak_sites", "Live at the peak", view:sites(at_peak))
-  site_table("allocation_sites", "Most allocations", allocated, "count")
-  site_table("leak_sites", view:remains(), leaks.sites)
+  show_sites(view, { at_peak = at_peak, allocated = allocated, leaks = leaks }, top, out)
   processes.breakdown(view, at_peak, top, out)
 end
 

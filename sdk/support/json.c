@@ -101,12 +101,6 @@ static bool write_rows(FILE *out, const yprof_host *host, const yprof_query *que
     return yprof_rows_close(&rows);
 }
 
-bool yprof_json_rows(FILE *out, const yprof_host *host, const yprof_query *query,
-                     yprof_error *error)
-{
-    return write_rows(out, host, query, 0, error);
-}
-
 static bool write_value(FILE *out, const yprof_host *host, const yprof_query *query,
                         yprof_error *error)
 {

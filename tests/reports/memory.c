@@ -117,6 +117,7 @@ Test(reports, take_an_empty_heap)
     play_trace("t", "process|app\nheap|malloc\nexit|4000\n");
     shell_ok("for name in summary peak leaks hotspots lifetimes reuse growth; do "
              "yprof report $name t.yprof || exit; done");
+    assert_contains(shell_ok("yprof report t.yprof"), "No allocation was made");
     assert_int(json_int_at(report("summary t.yprof"), "values.allocations"), 0);
     assert_int(json_int_at(report("leaks t.yprof"), "values.leaked_bytes"), 0);
 }

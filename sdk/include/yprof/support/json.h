@@ -17,10 +17,7 @@ void yprof_json_cell(FILE *out, const yprof_rows *rows, size_t column);
 /* The current row, as an object. */
 void yprof_json_row(FILE *out, const yprof_rows *rows);
 
-/* An array of all rows, one a line. */
-bool yprof_json_rows(FILE *out, const yprof_host *host, const yprof_query *query,
-                     yprof_error *error);
-/* What a section holds: its text, its bare value or its rows. */
+/* What a section holds: its text, its bare value, or an array of its rows. */
 bool yprof_json_section(FILE *out, const yprof_host *host, const yprof_section *section,
                         yprof_error *error);
 /* {"report", "text", "values", "tables", "checks"}; all sections with rows are tables. */
