@@ -6,3 +6,5 @@ target_include_directories(yprof_runtime PRIVATE .)
 target_compile_options(yprof_runtime PRIVATE -U_FORTIFY_SOURCE -fno-plt)
 target_link_options(yprof_runtime PRIVATE LINKER:-z,now)
 target_link_libraries(yprof_runtime PRIVATE gcc_s)
+# Pairing registers in vectors lengthens the chain of loads that a walk waits for.
+set_source_files_properties(unwind/walk.c PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)

@@ -338,9 +338,10 @@ static uint32_t rule_of_row(const row *found)
         return RULE_OTHER;
     if (found->base_register == STORED_NEAR_BP && found->bp == AT_BP)
         return RULE_REALIGNED | offset;
-    if (found->bp > UNCHANGED || found->bp % WORD || -found->bp / WORD > RULE_BP_MASK)
+    const int32_t bp_distance = found->bp == UNCHANGED ? 0 : (found->pc - found->bp) / WORD;
+    if (found->bp > UNCHANGED || found->bp % WORD || bp_distance > RULE_BP_MASK)
         return RULE_OTHER;
-    const uint32_t operands = offset | (uint32_t)(-found->bp / WORD) << RULE_BP_SHIFT;
+    const uint32_t operands = offset | (uint32_t)bp_distance << RULE_BP_SHIFT;
     if (found->base_register == REGISTER_SP && offset)
         return RULE_FROM_SP | operands;
     return found->base_register == REGISTER_BP ? RULE_FROM_BP | operands : RULE_OTHER;

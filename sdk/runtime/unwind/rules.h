@@ -15,8 +15,8 @@ typedef enum rule_kind {
     RULE_OTHER,     /* only libgcc can follow it */
 } rule_kind;
 
-/* A rule is one word: its kind, an offset in bytes, and how many words below the base the caller's
- * bp is saved (0 if it is still in its register). */
+/* A rule is one word: its kind, an offset in bytes, and how many words below the return address
+ * the caller's bp is saved (0 if it is still in its register). */
 enum {
     RULE_KIND_MASK = 7,
     RULE_OFFSET_MASK = 0xfffff8,
@@ -37,7 +37,7 @@ static inline uintptr_t rule_offset(uint32_t rule)
     return rule & RULE_OFFSET_MASK;
 }
 
-static inline uintptr_t rule_bp_below_base(uint32_t rule)
+static inline uintptr_t rule_bp_distance(uint32_t rule)
 {
     return (rule >> RULE_BP_SHIFT & RULE_BP_MASK) * sizeof(uintptr_t);
 }

@@ -125,13 +125,13 @@ step_result step_carefully(unwinder *self, const void *caller, const stack_frame
 {
     const registers at = frame->at;
     const uintptr_t offset = rule_offset(frame->rule);
-    const uintptr_t below = rule_bp_below_base(frame->rule);
+    const uintptr_t below = rule_bp_distance(frame->rule);
     uintptr_t base = (rule_kind_of(frame->rule) == RULE_FROM_SP ? at.sp : at.bp) + offset;
     *outer = (registers){0};
     switch (rule_kind_of(frame->rule)) {
     case RULE_FROM_SP:
     case RULE_FROM_BP:
-        return step_to_base(self, at, base, below ? base - below : 0, outer);
+        return step_to_base(self, at, base, below ? base - WORD - below : 0, outer);
     case RULE_REALIGNED:
         if (!read_word(self, at.bp - offset, &base))
             return STEP_LOST;

@@ -35,8 +35,8 @@ static inline bool step_quickly(const unwinder *self, uint32_t rule, registers *
             return false;
     }
     /* Without a branch on whether bp was saved, which follows no pattern. */
-    const uintptr_t below = rule_bp_below_base(rule);
-    const uintptr_t bp_slot = base - (below | (uintptr_t)!below * WORD);
+    const uintptr_t below = rule_bp_distance(rule);
+    const uintptr_t bp_slot = base - WORD - below;
     if (__builtin_expect(!seen_readable(self, base - WORD) || !seen_readable(self, bp_slot), 0))
         return false;
     const uintptr_t pc = word_at(base - WORD);

@@ -83,10 +83,10 @@ __attribute__((always_inline)) static inline unwind_delta keep(unwinder *self, s
             needs_bp = frame->needs_bp;
             at_root = frame->at.sp == NO_SP;
         } else {
-            const uintptr_t below = rule_bp_below_base(rule);
+            const uintptr_t below = rule_bp_distance(rule);
             self->witnesses[count++] = (witness){outer->sp - WORD, outer->pc};
             if (needs_bp && below) {
-                self->witnesses[count++] = (witness){outer->sp - below, outer->bp};
+                self->witnesses[count++] = (witness){outer->sp - WORD - below, outer->bp};
                 needs_bp = false;
             }
             needs_bp |= kind == RULE_FROM_BP;
