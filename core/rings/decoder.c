@@ -88,12 +88,13 @@ static inline uint32_t take_stack(decoder *self, ring_reader *reader, record fro
     reader->stacks.count = depth + 1;
     uint32_t *stack = &reader->stacks.items[kept];
     uint32_t id = *stack;
+    address_space *space = &reader->feed->space;
     for (size_t at = from.header.words; at-- > start;) {
-        const uint64_t frame = shared_word(&from.words[at]);
+        const uint32_t place = address_space_location(space, shared_word(&from.words[at]));
         *++stack = id =
-            names_child(self->names, id, address_space_location(&reader->feed->space, frame));
+            names_child(self->names, address_space_with_callee(space, id, place), place);
     }
-    return id;
+    return address_space_with_callee(space, id, NO_INNER_FRAME);
 }
 
 static inline bool take_block(decoder *self, ring_reader *reader, record from)

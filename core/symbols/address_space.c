@@ -136,6 +136,27 @@ static bool take_exports(const address_space *space, const char *bytes, size_t s
     return place != NULL;
 }
 
+static bool take_call(address_space *space, const void *bytes, size_t size)
+{
+    call_note note;
+    if (size != sizeof note)
+        return false;
+    memcpy(&note, bytes, sizeof note);
+    const mapping *place = mapping_at(space->code, note.frame - 1);
+    if (!place)
+        return false;
+    module_add_call(space->code->resolver, place->code, note.frame - 1 - place->bias,
+                    note.function ? note.function - place->bias : 0,
+                    note.callee ? note.callee - place->bias : 0);
+    space->knows_calls |= note.callee != 0;
+    return true;
+}
+
+uint32_t address_space_bridge(address_space *space, uint32_t stack, uint32_t inner)
+{
+    return resolver_with_callee(space->code->resolver, stack, inner);
+}
+
 bool address_space_note(address_space *space, const void *note, size_t size)
 {
     uint64_t kind = 0;
@@ -143,6 +164,8 @@ bool address_space_note(address_space *space, const void *note, size_t size)
         memcpy(&kind, note, sizeof kind);
     if (kind == NOTE_MODULE)
         return take_module(space, note, size);
+    if (kind == NOTE_CALL)
+        return take_call(space, note, size);
     return kind == NOTE_EXPORTS && take_exports(space, note, size);
 }
 

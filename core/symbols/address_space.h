@@ -7,6 +7,7 @@
 typedef struct address_space {
     yprof_map locations; /* a frame's address to its location + 1 */
     struct mapped_code *code;
+    bool knows_calls;
 } address_space;
 
 void address_space_open(address_space *space, resolver *resolver, int64_t pid);
@@ -22,6 +23,18 @@ static inline uint32_t address_space_location(address_space *space, uint64_t fra
 {
     const uint64_t known = yprof_map_get(&space->locations, frame);
     return known ? (uint32_t)(known - 1) : address_space_add(space, frame);
+}
+
+uint32_t address_space_bridge(address_space *space, uint32_t stack, uint32_t inner);
+
+#define NO_INNER_FRAME UINT32_MAX
+
+/* The stack, and on it the function that its innermost frame called, if that function has left
+ * through a tail call. `inner` is the location of the frame that comes next, or NO_INNER_FRAME. */
+static inline uint32_t address_space_with_callee(address_space *space, uint32_t stack,
+                                                 uint32_t inner)
+{
+    return space->knows_calls ? address_space_bridge(space, stack, inner) : stack;
 }
 
 #endif

@@ -39,18 +39,41 @@ static void cut_suffixes(char *name)
     }
 }
 
-static void remove_abi_tags(text_buffer *text, size_t from)
+static bool starts_with(const char *text, const char *start)
 {
-    static const char opening[] = "[abi:";
-    char *end = text->items + text->count;
-    char *tag = text->items + from;
-    while ((tag = memmem(tag, (size_t)(end - tag), opening, strlen(opening)))) {
-        const char *closing = memchr(tag, ']', (size_t)(end - tag));
-        if (!closing)
-            break;
-        end = (char *)memmove(tag, closing + 1, (size_t)(end - closing - 1)) + (end - closing - 1);
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* Where the parameters of an enclosing function end, as in "f(int) const::local"; or NULL. */
+static const char *skip_parameters(const char *opening)
+{
+    int depth = 0;
+    const char *at = opening;
+    do
+        depth += (*at == '(') - (*at == ')');
+    while (*++at && depth > 0);
+    if (starts_with(at, " const"))
+        at += strlen(" const");
+    return starts_with(at, "::") && !starts_with(opening, "(anonymous namespace)") ? at : NULL;
+}
+
+static const char *skip_clutter(const char *at)
+{
+    if (*at == '(')
+        return skip_parameters(at);
+    const char *closing = starts_with(at, "[abi:") ? strchr(at, ']') : NULL;
+    return closing ? closing + 1 : NULL;
+}
+
+static void append_without_clutter(text_buffer *text, const char *name)
+{
+    while (*name) {
+        const char *after = skip_clutter(name);
+        if (after)
+            name = after;
+        else
+            YPROF_PUSH(text, *name++);
     }
-    text->count = (size_t)(end - text->items);
 }
 
 void demangle(const char *symbol_name, text_buffer *text)
@@ -60,13 +83,16 @@ void demangle(const char *symbol_name, text_buffer *text)
                                      void *) = {rust_demangle_callback, cplus_demangle_v3_callback};
     char *name = yprof_copy(symbol_name);
     cut_suffixes(name);
-    const size_t start = text->count;
-    for (size_t i = 0; i < YPROF_COUNT(demanglers) && text->count == start; i++)
-        if (!is_mangled(name) || !demanglers[i](name, DMGL_NO_OPTS, take_piece, text))
-            text->count = start;
-    if (text->count == start)
+    text_buffer plain = {0};
+    for (size_t i = 0; i < YPROF_COUNT(demanglers) && is_mangled(name) && !plain.count; i++)
+        if (!demanglers[i](name, DMGL_NO_OPTS, take_piece, &plain))
+            plain.count = 0;
+    if (plain.count) {
+        YPROF_PUSH(&plain, '\0');
+        append_without_clutter(text, plain.items);
+    } else {
         text_append(text, name);
-    else
-        remove_abi_tags(text, start);
+    }
+    YPROF_RELEASE(&plain);
     free(name);
 }

@@ -20,6 +20,11 @@ void module_offer_file(resolver *self, module *code, const char *path);
 void module_offer_exports(resolver *self, module *code, const void *functions, size_t size);
 
 uint32_t module_location(resolver *self, module *code, uint64_t address);
+/* As a call_note, with addresses within the module. */
+void module_add_call(resolver *self, module *code, uint64_t address, uint64_t function,
+                     uint64_t callee);
+/* As address_space_with_callee. */
+uint32_t resolver_with_callee(resolver *self, uint32_t stack, uint32_t inner);
 /* A location that is only a name. */
 uint32_t resolver_mark(resolver *self, const char *name);
 

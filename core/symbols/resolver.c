@@ -9,9 +9,16 @@ struct module {
     const module_identity *identity;
     const char *path;
     yprof_map locations; /* an address to its location + 1 */
+    yprof_map functions; /* the same for whole functions, by their start */
     size_t users;
     bool has_file;
 };
+
+/* Addresses within a module; 0 is unknown. */
+typedef struct call {
+    module *code;
+    uint64_t function, callee;
+} call;
 
 struct resolver {
     yprof_names *names;
@@ -20,6 +27,7 @@ struct resolver {
     yprof_interner keys;           /* an identity and a path */
     YPROF_ARRAY(module *) modules; /* by key */
     YPROF_ARRAY(module *) idle;    /* longest idle first */
+    YPROF_ARRAY(call) calls;       /* by location */
 };
 
 resolver *resolver_new(yprof_names *names, const resolver_options *options)
@@ -40,10 +48,12 @@ void resolver_free(resolver *self)
     YPROF_EACH (code, &self->modules) {
         binary_free((*code)->names);
         yprof_map_release(&(*code)->locations);
+        yprof_map_release(&(*code)->functions);
         free(*code);
     }
     YPROF_RELEASE(&self->modules);
     YPROF_RELEASE(&self->idle);
+    YPROF_RELEASE(&self->calls);
     yprof_interner_release(&self->keys);
     free(self);
 }
@@ -131,13 +141,40 @@ void module_offer_exports(resolver *self, module *code, const void *functions, s
     worker_add(self->worker, (job){JOB_EXPORTS, code->names, .exports = {copy, size}});
 }
 
-uint32_t module_location(resolver *self, module *code, uint64_t address)
+static uint32_t locate(resolver *self, module *code, uint64_t address, bool whole_function)
 {
-    uint64_t *known = yprof_map_slot(&code->locations, address);
+    uint64_t *known = yprof_map_slot(whole_function ? &code->functions : &code->locations, address);
     if (!*known) {
         const uint32_t place = names_add_location(self->names, code->path, address);
         *known = (uint64_t)place + 1;
-        worker_add(self->worker, (job){JOB_DESCRIBE, code->names, .place = {address, place}});
+        worker_add(self->worker,
+                   (job){JOB_DESCRIBE, code->names, .place = {address, place, whole_function}});
     }
     return (uint32_t)(*known - 1);
+}
+
+uint32_t module_location(resolver *self, module *code, uint64_t address)
+{
+    return locate(self, code, address, false);
+}
+
+void module_add_call(resolver *self, module *code, uint64_t address, uint64_t function,
+                     uint64_t callee)
+{
+    const uint32_t place = module_location(self, code, address);
+    if (place >= self->calls.count)
+        YPROF_RESIZE(&self->calls, (size_t)place + 1);
+    self->calls.items[place] = (call){code, function, callee};
+}
+
+uint32_t resolver_with_callee(resolver *self, uint32_t stack, uint32_t inner)
+{
+    const uint32_t outer = self->names->nodes.items[stack].location;
+    if (stack == 0 || outer >= self->calls.count || !self->calls.items[outer].callee)
+        return stack;
+    const call *from = &self->calls.items[outer];
+    const call *to = inner < self->calls.count ? &self->calls.items[inner] : NULL;
+    if (to && to->code == from->code && (to->function == from->callee || !to->function))
+        return stack;
+    return names_child(self->names, stack, locate(self, from->code, from->callee, true));
 }

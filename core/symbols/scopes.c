@@ -45,7 +45,6 @@ static size_t add_scope(scopes *self, Dwarf_Die *die, size_t parent)
     return self->all.count;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): at most MOST_NESTING deep */
 static void read_children(scopes *self, range_index *functions, Dwarf_Die *die, size_t parent,
                           int depth)
 {

@@ -53,6 +53,10 @@ static void run(worker *self, const job *next, frame_list *frames)
         break;
     case JOB_DESCRIBE:
         binary_describe(next->target, next->place.address, &self->texts, frames);
+        if (next->place.whole_function && frames->count > 1) {
+            frames->items[0] = YPROF_LAST(frames);
+            frames->count = 1;
+        }
         break;
     case JOB_UNLOAD:
         binary_unload(next->target);

@@ -20,6 +20,7 @@ typedef struct job {
         struct {
             uint64_t address;
             uint32_t location;
+            bool whole_function; /* so without what is inlined at that address */
         } place;
     };
 } job;

@@ -3,7 +3,6 @@
 #include "rules.h"
 
 /* DWARF's numbers, from the standard, the x86-64 ABI and the Linux Standard Base. */
-enum { REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_PC = 16 };
 enum { OP_DEREF = 0x06, OP_BREG_BP = 0x70 + REGISTER_BP };
 enum {
     POINTER_ABSOLUTE = 0x00,
@@ -42,7 +41,7 @@ enum {
     CFA_OPERAND_MASK = 0x3f,
 };
 
-enum { WORD = 8, MOST_REMEMBERED = 4 };
+enum { MOST_REMEMBERED = 4 };
 
 /* Where a register of the caller is: an offset from the base, which is negative, or one of these.
  */
@@ -334,6 +333,8 @@ static uint32_t rule_of_row(const row *found)
     const uint32_t offset = (uint32_t)found->base_offset;
     if (found->pc == UNDEFINED)
         return RULE_OUTERMOST;
+    if (found->bp == AT_BP && found->base_register != STORED_NEAR_BP)
+        return RULE_OTHER | WORD;
     if (found->pc != -WORD || found->sp != UNCHANGED || offset & ~(uint32_t)RULE_OFFSET_MASK)
         return RULE_OTHER;
     if (found->base_register == STORED_NEAR_BP && found->bp == AT_BP)
@@ -347,7 +348,7 @@ static uint32_t rule_of_row(const row *found)
     return found->base_register == REGISTER_BP ? RULE_FROM_BP | operands : RULE_OTHER;
 }
 
-uint32_t cfi_rule(const void *description, uintptr_t address)
+static uint32_t read_rule(const void *description, uintptr_t address, uintptr_t *start)
 {
     if (!description)
         return RULE_GUESSED;
@@ -358,19 +359,31 @@ uint32_t cfi_rule(const void *description, uintptr_t address)
     reader common = open_entry(link - read_fixed(&own, 4));
     machine state = {.now.base_register = COMPUTED};
     read_common_entry(&state, &common);
-    const uintptr_t start = read_pointer(&own, state.pointer_encoding);
+    *start = read_pointer(&own, state.pointer_encoding);
     const uintptr_t size = read_pointer(&own, state.pointer_encoding & POINTER_FORMAT);
     if (common.unsupported || own.unsupported)
         return RULE_OTHER;
-    if (address - start >= size)
+    if (address - *start >= size)
         return RULE_GUESSED;
     if (state.is_signal_frame)
         return RULE_SIGNAL;
     if (state.has_augmentation)
         read_block(&own);
-    state.location = start;
+    state.location = *start;
     if (!run_until(&state, &common, address))
         return RULE_OTHER;
     state.initial = state.now;
     return run_until(&state, &own, address) ? rule_of_row(&state.now) : RULE_OTHER;
+}
+
+uint32_t cfi_rule(const void *description, uintptr_t address)
+{
+    return read_rule(description, address, &(uintptr_t){0});
+}
+
+uintptr_t cfi_function(const void *description, uintptr_t address)
+{
+    uintptr_t start = 0;
+    const bool covered = read_rule(description, address, &start) != RULE_GUESSED;
+    return covered && cfi_rule(description, start) == (RULE_FROM_SP | WORD) ? start : 0;
 }

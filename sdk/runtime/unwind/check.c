@@ -36,8 +36,8 @@ static bool compare_frame(void *context, const libgcc_frame *slow)
         self->excused = true;
         return false;
     }
-    if (fast->at.pc != slow->at.pc || fast->at.sp != slow->at.sp)
-        differ(self, slow->at.pc);
+    if (fast->at.pc != slow->pc || fast->at.sp != slow->sp)
+        differ(self, slow->pc);
     self->left--;
     /* libgcc stops where unwind data does. */
     self->excused = rule_kind_of(fast->rule) == RULE_GUESSED;

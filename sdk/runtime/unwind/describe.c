@@ -14,6 +14,8 @@ typedef struct segment_list {
     size_t count;
 } segment_list;
 
+unwind_note_fn *unwind_send_note;
+
 static uintptr_t round_up(uintptr_t value, uintptr_t unit)
 {
     return (value + unit - 1) & ~(unit - 1);
@@ -150,8 +152,7 @@ static size_t count_dynamic_symbols(const struct link_map *map)
     return (size_t)last + 1;
 }
 
-static void send_exports(const struct link_map *map, size_t most_notes, note_buffer *buffer,
-                         unwind_note_fn *send)
+static void send_exports(const struct link_map *map, size_t most_notes, note_buffer *buffer)
 {
     const elf_symbol *symbols = dynamic_table(map, DT_SYMTAB);
     const char *names = dynamic_table(map, DT_STRTAB);
@@ -167,7 +168,7 @@ static void send_exports(const struct link_map *map, size_t most_notes, note_buf
         if (size > sizeof buffer->bytes - sizeof(exports_note))
             continue;
         if (used + size > sizeof buffer->bytes) {
-            send(buffer, used, false);
+            unwind_send_note(buffer, used, false);
             used = sizeof(exports_note);
             if (--most_notes == 0)
                 return;
@@ -176,11 +177,10 @@ static void send_exports(const struct link_map *map, size_t most_notes, note_buf
         used += size;
     }
     if (used > sizeof(exports_note))
-        send(buffer, used, false);
+        unwind_send_note(buffer, used, false);
 }
 
-void describe_module(const struct dl_find_object *found, bool inherited, note_buffer *buffer,
-                     unwind_note_fn *send)
+module_kind describe_module(const struct dl_find_object *found, bool inherited, note_buffer *buffer)
 {
     const struct link_map *map = found->dlfo_link_map;
     module_note *note = &buffer->module;
@@ -192,9 +192,11 @@ void describe_module(const struct dl_find_object *found, bool inherited, note_bu
     note->identity.is_program = map->l_name[0] == '\0';
     read_segments(find_segments(found, note->identity.is_program), note);
     const bool exists = find_file(map->l_name, buffer);
+    const module_kind kind = is_system_path(buffer->path) ? MODULE_SYSTEM : MODULE_USER;
     /* A program can remove or rewrite its own files, and end, before the host next looks. */
-    const bool at_risk = !inherited && (!exists || !is_system_path(buffer->path));
-    send(buffer, sizeof *note + strlen(buffer->path) + 1, at_risk);
+    const bool at_risk = !inherited && (!exists || kind == MODULE_USER);
+    unwind_send_note(buffer, sizeof *note + strlen(buffer->path) + 1, at_risk);
     if (at_risk)
-        send_exports(map, exists ? EXPORT_NOTES_FOR_A_LIVE_FILE : SIZE_MAX, buffer, send);
+        send_exports(map, exists ? EXPORT_NOTES_FOR_A_LIVE_FILE : SIZE_MAX, buffer);
+    return kind;
 }

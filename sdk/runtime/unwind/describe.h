@@ -9,6 +9,15 @@
 #include <limits.h>
 #include <link.h>
 
+#define UNWIND_SHARED extern __attribute__((visibility("hidden")))
+
+UNWIND_SHARED unwind_note_fn *unwind_send_note;
+
+/* By is_system_path. */
+typedef enum module_kind { MODULE_NONE, MODULE_SYSTEM, MODULE_USER } module_kind;
+
+enum { WORD = sizeof(uintptr_t) };
+
 /* Too large for the stack of a coroutine or a signal handler. */
 typedef union note_buffer {
     struct {
@@ -21,12 +30,12 @@ typedef union note_buffer {
 
 static inline void *pointer_to(uintptr_t address)
 {
-    return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
+    return (void *)address;
 }
 
 /* The module must stay loaded meanwhile. It is `inherited` if a process that this one was forked
  * from has described it. */
-void describe_module(const struct dl_find_object *found, bool inherited, note_buffer *buffer,
-                     unwind_note_fn *send);
+module_kind describe_module(const struct dl_find_object *found, bool inherited,
+                            note_buffer *buffer);
 
 #endif

@@ -1,11 +1,9 @@
 #include "libgcc.h"
 
-#include <unwind.h>
+#include "rules.h"
 
 /* Exported by libgcc_s, but declared in none of its installed headers. */
 const void *find_description(void *address, void *bases[3]) __asm__("_Unwind_Find_FDE");
-
-enum { DWARF_BP = 6 };
 
 static address_range libgcc_code;
 static _Atomic uint32_t threads_inside;
@@ -35,9 +33,10 @@ const void *libgcc_registered(uintptr_t address)
 }
 
 typedef struct visitor {
-    uintptr_t caller; /* 0 once the profiler's own frames are behind */
+    const void *caller;
     libgcc_visit_fn *visit;
     void *context;
+    bool outside; /* the profiler's own frames are behind */
 } visitor;
 
 static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *unwinding, void *argument)
@@ -45,15 +44,13 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *unwinding, void *
     visitor *self = argument;
     int interrupted = 0;
     const uintptr_t pc = _Unwind_GetIPInfo(unwinding, &interrupted);
-    libgcc_frame frame = {{_Unwind_GetCFA(unwinding), pc + (interrupted != 0)}, interrupted != 0};
-    if (frame.at.sp <= self->caller)
+    const libgcc_frame frame = {_Unwind_GetCFA(unwinding), pc + (interrupted != 0),
+                                interrupted != 0, self->caller, unwinding};
+    self->outside |= frame.sp > (uintptr_t)self->caller;
+    if (!self->outside)
         return _URC_NO_REASON;
-    self->caller = 0;
     if (pc == 0)
         return _URC_END_OF_STACK;
-#ifdef __x86_64__
-    frame.at.bp = _Unwind_GetGR(unwinding, DWARF_BP);
-#endif
     return self->visit(self->context, &frame) ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
@@ -61,8 +58,20 @@ bool libgcc_walk(const void *caller, libgcc_visit_fn *visit, void *context)
 {
     if (libgcc_may_be_locked(caller_pc(caller)))
         return false;
-    _Unwind_Backtrace(visit_frame, &(visitor){(uintptr_t)caller, visit, context});
+    _Unwind_Backtrace(visit_frame, &(visitor){caller, visit, context});
     return true;
+}
+
+/* Sends the notes that a frame needs. False if it lies in no module. */
+static bool make_known(unwinder *self, const libgcc_frame *frame)
+{
+#ifdef __x86_64__
+    uint32_t rule = 0;
+    return rules_cached(frame->pc, &rule) ||
+           rules_learn(frame->pc, frame->caller, &rule, &self->note);
+#else
+    return modules_find(frame->pc - 1, &(struct dl_find_object){0}, &self->note) != MODULE_NONE;
+#endif
 }
 
 static bool add_frame(void *context, const libgcc_frame *frame)
@@ -74,9 +83,7 @@ static bool add_frame(void *context, const libgcc_frame *frame)
         self->added[self->depth++] = FRAME_TRUNCATED;
         return false;
     }
-    struct dl_find_object module;
-    const bool in_module = modules_find(frame->at.pc - 1, &module, &self->note);
-    self->added[self->depth++] = in_module ? frame->at.pc : FRAME_GENERATED;
+    self->added[self->depth++] = make_known(self, frame) ? frame->pc : FRAME_GENERATED;
     return true;
 }
 
@@ -84,7 +91,7 @@ unwind_delta libgcc_capture(unwinder *self, const void *caller)
 {
     self->depth = 0;
     if (!libgcc_walk(caller, add_frame, self)) {
-        add_frame(self, &(libgcc_frame){.at.pc = caller_pc(caller)});
+        add_frame(self, &(libgcc_frame){.pc = caller_pc(caller), .caller = caller});
         self->added[self->depth++] = FRAME_TRUNCATED;
     }
     return (unwind_delta){0, self->depth, self->added};

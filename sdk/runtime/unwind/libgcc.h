@@ -7,9 +7,13 @@
 
 #include "state.h"
 
+#include <unwind.h>
+
 typedef struct libgcc_frame {
-    registers at; /* bp on x86-64 only */
+    uintptr_t sp, pc;
     bool interrupted;
+    const void *caller; /* as given to libgcc_walk */
+    struct _Unwind_Context *context;
 } libgcc_frame;
 
 /* False ends the walk. */

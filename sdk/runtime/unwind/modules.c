@@ -12,6 +12,7 @@ typedef struct known_module {
     _Atomic uintptr_t start; /* or VACANT or CLAIMED */
     _Atomic uintptr_t end;
     _Atomic uint32_t described_in; /* the value of `image` then */
+    _Atomic module_kind kind;
 } known_module;
 
 _Atomic uint32_t module_unloads;
@@ -20,7 +21,6 @@ address_range loader_code;
 static known_module known[MOST_MODULES];
 static _Atomic size_t known_count;
 static uint32_t image; /* counts forks */
-static unwind_note_fn *send_note;
 
 static void void_caches(void)
 {
@@ -37,9 +37,8 @@ address_range modules_range(uintptr_t address)
     return (address_range){start, (uintptr_t)found.dlfo_map_end - start};
 }
 
-void modules_start(unwind_note_fn *send)
+void modules_start(void)
 {
-    send_note = send;
     image++;
     loader_code = modules_range(_r_debug.r_ldbase);
     void_caches();
@@ -68,7 +67,7 @@ static known_module *find_known(uintptr_t start, uintptr_t end)
     return NULL;
 }
 
-static void remember(uintptr_t start, uintptr_t end)
+static void remember(uintptr_t start, uintptr_t end, module_kind kind)
 {
     for (size_t i = 0; i < MOST_MODULES; i++) {
         uintptr_t vacant = VACANT;
@@ -76,6 +75,7 @@ static void remember(uintptr_t start, uintptr_t end)
             !atomic_compare_exchange_strong(&known[i].start, &vacant, CLAIMED))
             continue;
         known[i].end = end;
+        known[i].kind = kind;
         known[i].described_in = image;
         known[i].start = start;
         size_t count = known_count;
@@ -86,22 +86,24 @@ static void remember(uintptr_t start, uintptr_t end)
 }
 
 /* Threads that race here each send the note, which the host takes once. */
-bool modules_find(uintptr_t address, struct dl_find_object *found, note_buffer *buffer)
+module_kind modules_find(uintptr_t address, struct dl_find_object *found, note_buffer *buffer)
 {
     if (_dl_find_object(pointer_to(address), found) != 0)
-        return false;
+        return MODULE_NONE;
     const uintptr_t start = (uintptr_t)found->dlfo_map_start;
     const uintptr_t end = (uintptr_t)found->dlfo_map_end;
     known_module *module = find_known(start, end);
     if (!module) {
         modules_notice_unloads();
-        describe_module(found, false, buffer, send_note);
-        remember(start, end);
-    } else if (module->described_in != image) {
-        describe_module(found, true, buffer, send_note);
+        const module_kind kind = describe_module(found, false, buffer);
+        remember(start, end, kind);
+        return kind;
+    }
+    if (module->described_in != image) {
+        describe_module(found, true, buffer);
         module->described_in = image;
     }
-    return true;
+    return module->kind;
 }
 
 /* Captures notice every unload when the loader next allocates. This is for sessions that do not

@@ -6,8 +6,6 @@
 
 #include <stdatomic.h>
 
-#define UNWIND_SHARED extern __attribute__((visibility("hidden")))
-
 typedef struct address_range {
     uintptr_t start, size;
 } address_range;
@@ -21,13 +19,13 @@ static inline bool range_holds(address_range range, uintptr_t address)
 UNWIND_SHARED _Atomic uint32_t module_unloads;
 UNWIND_SHARED address_range loader_code;
 
-void modules_start(unwind_note_fn *send);
+void modules_start(void);
 
 /* The addresses of the module that holds this one; empty if none does. */
 address_range modules_range(uintptr_t address);
 
 /* Finds the module around an address on this thread's stack, and sees that the host knows it. */
-bool modules_find(uintptr_t address, struct dl_find_object *found, note_buffer *buffer);
+module_kind modules_find(uintptr_t address, struct dl_find_object *found, note_buffer *buffer);
 
 /* Looks for modules that are gone. */
 void modules_notice_unloads(void);

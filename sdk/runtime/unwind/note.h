@@ -15,7 +15,7 @@ enum {
     FRAME_MARKS_END,
 };
 
-enum { NOTE_MODULE = 1, NOTE_EXPORTS };
+enum { NOTE_MODULE = 1, NOTE_EXPORTS, NOTE_CALL };
 enum { BUILD_ID_MAX = 64 };
 
 /* Tells a file without a build id from its successors. All zero if the file is gone. */
@@ -49,6 +49,15 @@ typedef struct exports_note {
 typedef struct exported_function {
     uint64_t address, size;
 } exported_function;
+
+/* A function that ends by jumping to another leaves no frame. But where a frame's call leads to one
+ * function and the next frame inward lies in another, the first is known to be missing. */
+typedef struct call_note {
+    uint64_t kind;
+    uint64_t frame;
+    uint64_t function; /* where the frame's function starts; 0 if that is not known */
+    uint64_t callee;   /* where the function that it calls starts, in the same module; or 0 */
+} call_note;
 
 static inline file_stamp file_stamp_of(const struct stat *status)
 {

@@ -1,5 +1,6 @@
 #include "rules.h"
 
+#include "calls.h"
 #include "cfi.h"
 
 #include <sys/mman.h>
@@ -22,11 +23,16 @@ static void remember(uintptr_t pc, uint32_t rule)
     set[(evictions++ * 0x9e3779b9U >> 16) % RULE_WAYS] = entry;
 }
 
-bool rules_learn(uintptr_t pc, uint32_t *rule, note_buffer *buffer)
+bool rules_learn(uintptr_t pc, const void *caller, uint32_t *rule, note_buffer *buffer)
 {
     struct dl_find_object module;
-    if (!modules_find(pc - 1, &module, buffer))
+    const module_kind kind = modules_find(pc - 1, &module, buffer);
+    if (kind == MODULE_NONE)
         return false;
+    if (kind == MODULE_USER) {
+        const call_note note = calls_describe(&module, pc, caller);
+        unwind_send_note(&note, sizeof note, false);
+    }
     *rule = cfi_rule(cfi_find(module.dlfo_eh_frame, pc - 1), pc - 1);
     /* No call led here: the start of a function was planted below a coroutine's first frame. */
     if (*rule == RULE_GUESSED && cfi_rule(cfi_find(module.dlfo_eh_frame, pc), pc) != RULE_GUESSED)

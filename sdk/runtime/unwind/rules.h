@@ -12,7 +12,7 @@ typedef enum rule_kind {
     RULE_REALIGNED, /* the base is stored at bp minus the offset, and the caller's bp at bp */
     RULE_GUESSED,   /* there is no unwind data, but perhaps a frame pointer */
     RULE_SIGNAL,    /* a ucontext lies at sp */
-    RULE_OTHER,     /* only libgcc can follow it */
+    RULE_OTHER,     /* only libgcc can follow it; an offset says that a realignment is half done */
 } rule_kind;
 
 /* A rule is one word: its kind, an offset in bytes, and how many words below the return address
@@ -35,6 +35,12 @@ static inline rule_kind rule_kind_of(uint32_t rule)
 static inline uintptr_t rule_offset(uint32_t rule)
 {
     return rule & RULE_OFFSET_MASK;
+}
+
+/* For RULE_FROM_SP and RULE_FROM_BP. */
+static inline uintptr_t rule_base(uint32_t rule, uintptr_t sp, uintptr_t bp)
+{
+    return (rule_kind_of(rule) == RULE_FROM_SP ? sp : bp) + rule_offset(rule);
 }
 
 static inline uintptr_t rule_bp_distance(uint32_t rule)
@@ -62,8 +68,9 @@ static inline bool rules_cached(uintptr_t pc, uint32_t *rule)
     return false;
 }
 
-/* Finds and caches the rule for code in a module. False for other code. */
-bool rules_learn(uintptr_t pc, uint32_t *rule, note_buffer *buffer);
+/* Finds and caches the rule for a frame outside `caller` that lies in a module. False for other
+ * code. */
+bool rules_learn(uintptr_t pc, const void *caller, uint32_t *rule, note_buffer *buffer);
 
 void rules_forget(void);
 

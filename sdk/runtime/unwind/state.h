@@ -47,6 +47,13 @@ static inline uintptr_t caller_pc(const void *caller)
     return ((const uintptr_t *)caller)[1];
 }
 
+/* x86-64 only. */
+static inline registers caller_registers(const void *caller)
+{
+    return (registers){(uintptr_t)caller + WORD + WORD, caller_pc(caller),
+                       word_at((uintptr_t)caller)};
+}
+
 /* x86-64 only: cached rules, and reuse of the last stack. */
 unwind_delta walk_capture(unwinder *self, const void *caller);
 /* Ends the program unless libgcc finds the stack that walk_capture just did. */

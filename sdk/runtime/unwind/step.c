@@ -47,9 +47,9 @@ static bool inside_libgcc(const unwinder *self, const stack_frame *frame)
     return false;
 }
 
-void step_find_rule(unwinder *self, stack_frame *frame)
+void step_find_rule(unwinder *self, const void *caller, stack_frame *frame)
 {
-    if (rules_learn(frame->at.pc, &frame->rule, &self->note))
+    if (rules_learn(frame->at.pc, caller, &frame->rule, &self->note))
         return;
     const uintptr_t address = frame->at.pc - 1;
     const void *description = inside_libgcc(self, frame) ? NULL : libgcc_registered(address);
@@ -94,28 +94,35 @@ static step_result step_over_signal(unwinder *self, uintptr_t context, registers
 
 typedef struct caller_search {
     registers callee, found;
-    bool passed_callee;
+    bool wants_bp, passed_callee;
 } caller_search;
 
 static bool find_caller(void *context, const libgcc_frame *frame)
 {
     caller_search *search = context;
     if (search->passed_callee) {
-        search->found = frame->at;
+        search->found = (registers){frame->sp, frame->pc, search->callee.bp};
+        if (search->wants_bp)
+            search->found.bp = _Unwind_GetGR(frame->context, REGISTER_BP);
         return false;
     }
-    search->passed_callee = frame->at.sp == search->callee.sp && frame->at.pc == search->callee.pc;
+    search->passed_callee = frame->sp == search->callee.sp && frame->pc == search->callee.pc;
     return true;
 }
 
-static step_result step_through_libgcc(const unwinder *self, const void *caller,
-                                       const stack_frame *frame, registers *outer)
+static step_result step_through_libgcc(unwinder *self, const void *caller, const stack_frame *frame,
+                                       registers *outer)
 {
-    caller_search search = {.callee = frame->at};
+    const registers at = frame->at;
+    caller_search search = {at, .wants_bp = rule_offset(frame->rule) == 0};
     if (!inside_libgcc(self, frame))
         libgcc_walk(caller, find_caller, &search);
     if (!may_be_code(search.found.pc))
         return search.passed_callee ? STEP_END : STEP_LOST;
+    /* GCC's data for a realigning function says that the caller's bp lies at bp, even once the
+     * epilogue has restored it. That holds only while bp points into the frame. */
+    if (!search.wants_bp && at.bp >= at.sp && at.bp < search.found.sp)
+        read_word(self, at.bp, &search.found.bp);
     *outer = search.found;
     return STEP_TAKEN;
 }
@@ -126,7 +133,7 @@ step_result step_carefully(unwinder *self, const void *caller, const stack_frame
     const registers at = frame->at;
     const uintptr_t offset = rule_offset(frame->rule);
     const uintptr_t below = rule_bp_distance(frame->rule);
-    uintptr_t base = (rule_kind_of(frame->rule) == RULE_FROM_SP ? at.sp : at.bp) + offset;
+    uintptr_t base = rule_base(frame->rule, at.sp, at.bp);
     *outer = (registers){0};
     switch (rule_kind_of(frame->rule)) {
     case RULE_FROM_SP:

@@ -6,7 +6,7 @@
 #include "rules.h"
 #include "state.h"
 
-enum { WORD = sizeof(uintptr_t), LOWEST_CODE = RULE_SETS, ADDRESS_BITS = 56 };
+enum { LOWEST_CODE = RULE_SETS, ADDRESS_BITS = 56 };
 
 typedef enum step_result {
     STEP_TAKEN,
@@ -50,7 +50,7 @@ static inline bool step_quickly(const unwinder *self, uint32_t rule, registers *
 /* The frames that a walk has collected lie from `frame` to the end of the unwinder's stack. */
 
 /* Sets the rule of a frame that the cache does not know. */
-void step_find_rule(unwinder *self, stack_frame *frame);
+void step_find_rule(unwinder *self, const void *caller, stack_frame *frame);
 
 /* Any step. If a return address is what ends the stack, `outer` tells where it lay and what it
  * was; otherwise its sp is then 0. */

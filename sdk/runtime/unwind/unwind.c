@@ -7,7 +7,8 @@ static unwind_mode chosen_mode;
 void unwind_start(unwind_mode mode, unwind_note_fn *note)
 {
     chosen_mode = mode;
-    modules_start(note);
+    unwind_send_note = note;
+    modules_start();
     libgcc_start();
 }
 

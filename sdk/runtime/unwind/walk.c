@@ -124,7 +124,7 @@ __attribute__((noinline)) static step_result step_slowly(unwinder *self, const v
                                                          stack_frame *frame, registers *outer)
 {
     if (!rules_cached(frame->at.pc, &frame->rule))
-        step_find_rule(self, frame);
+        step_find_rule(self, caller, frame);
     if (frame->rule & RULE_GENERATED)
         *report_of(self, frame) = FRAME_GENERATED;
     else if (rule_kind_of(frame->rule) == RULE_SIGNAL)
@@ -157,7 +157,7 @@ unwind_delta walk_capture(unwinder *self, const void *caller)
         self->depth = 0;
         self->stack[0].at.sp = NO_SP;
     }
-    registers at = {(uintptr_t)caller + WORD + WORD, caller_pc(caller), word_at((uintptr_t)caller)};
+    registers at = caller_registers(caller);
     stack_frame *old = &self->stack[self->depth];
     stack_frame *collected = &self->stack[UNWIND_MAX_FRAMES + 1];
     for (uint64_t *report = self->added;; report++) {

@@ -1,0 +1,21 @@
+yprof_add_test(stacks frames.c names.c notes.c unloading.c unwinding.c)
+target_include_directories(test_stacks PRIVATE "${PROJECT_SOURCE_DIR}/sdk/runtime")
+add_dependencies(test_stacks stale_frames)
+
+# stacks_program(FILE): the program stacks_NAME. The tests of names also build some their own way.
+function(stacks_program file)
+  cmake_path(GET file STEM name)
+  yprof_add_program(stacks_${name} programs/${file})
+  target_compile_definitions(stacks_${name} PRIVATE _GNU_SOURCE)
+  add_dependencies(test_stacks stacks_${name})
+endfunction()
+
+foreach(file IN ITEMS charsets.c deep.c exceptions.cpp inlined.c loader.c plugin.c qualified.cpp
+    tail_calls.c)
+  stacks_program(${file})
+endforeach()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  foreach(file IN ITEMS generated.cpp maze.c side_stacks.c)
+    stacks_program(${file})
+  endforeach()
+endif()

@@ -1,0 +1,158 @@
+#include "frames.h"
+
+#define INLINED_PLACES                                                                             \
+    "1 *;main@inlined.c:30;outer@inlined.c:18;middle@inlined.c:13\\*;innermost@inlined.c:8\\*"
+
+static void build_inlined(const char *compiler)
+{
+    shell_ok("%s -O2 " FIXTURES "/inlined.c -o app", compiler);
+}
+
+static void assert_full_names(void)
+{
+    record("", "./app");
+    assert_stack(places_of(4001), INLINED_PLACES);
+    assert_stack(stacks_of(4002), "1 *;main;cloned");
+    assert_stack(stacks_of(4003), "1 *;main;strdup");
+}
+
+static void assert_no_names(void)
+{
+    record("", "./app");
+    assert_stack(places_of(4001), "1 app+0x*;app+0x*;app+0x*[0-9a-f]");
+}
+
+static void try_debug_formats(const char *compiler)
+{
+    static const char *const formats[] = {
+        "-g",
+        "-gdwarf-4",
+        "-g -gz",
+        "-g -gsplit-dwarf",
+        "-gdwarf-4 -gsplit-dwarf",
+        "-g -no-pie",
+        "-g -Wl,--build-id=none",
+        "-g -ffunction-sections -Wl,--gc-sections",
+        "-g -Wl,-z,max-page-size=0x200000",
+    };
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
+        shell_ok("%s -O2 %s -c " FIXTURES "/inlined.c && %s %s inlined.o -o app", compiler,
+                 formats[i], compiler, formats[i]);
+        record("", "./app");
+        const char *places = places_of(4001);
+        cr_assert(fnmatch(INLINED_PLACES "\n1\n", places, 0) == 0, "%s: %s", formats[i], places);
+    }
+    assert_full_names();
+}
+
+Test(names, gcc_debug_formats)
+{
+    try_debug_formats("gcc");
+    build_inlined("gcc -g -flto");
+    assert_full_names();
+}
+
+Test(names, clang_debug_formats)
+{
+    require_command("clang");
+    try_debug_formats("clang");
+}
+
+static void assert_qualified(const char *compiler)
+{
+    shell_ok("%s -O2 -g " FIXTURES "/qualified.cpp -o app", compiler);
+    record("", "./app");
+    assert_stack(stacks_of(4001), "1 *;main;shop::open_doors;shop::(anonymous namespace)::clerk::"
+                                  "serve;shop::basket<int>::label;shop::basket<int>::add");
+    assert_stack(stacks_of(4002), "1 *;main;shop::open_doors;shop::open_doors::*::operator()");
+    shell_ok("strip --strip-debug app");
+    record("", "./app");
+    assert_stack(places_of(4001), "1 *;main;shop::open_doors;shop::basket<int>::label");
+}
+
+Test(names, gcc_cpp)
+{
+    assert_qualified("g++");
+}
+
+Test(names, clang_cpp)
+{
+    require_command("clang++");
+    assert_qualified("clang++");
+}
+
+Test(names, rust)
+{
+    require_command("rustc");
+    shell_ok("rustc -O -g --crate-name app " FIXTURES "/crate.rs -o app");
+    record("", "./app");
+    assert_stack(places_of(4001), "1 *;app::main@crate.rs:19;*app::shop::Basket*::fill@crate.rs:12;"
+                                  "*app::shop::Basket*::reserve@crate.rs:7\\*;*");
+    shell_ok("yprof export folded t.yprof > folded && ! grep -E '::h[0-9a-f]{16}|_ZN|_RN' folded");
+}
+
+Test(names, a_symbol_table_alone)
+{
+    build_inlined("cc");
+    record("", "./app");
+    assert_stack(places_of(4001), "1 _start;__libc_start_main;*;main;outer");
+}
+
+Test(names, never_the_nearest_symbol)
+{
+    build_inlined("cc -rdynamic -s");
+    record("", "./app");
+    assert_stack(places_of(4001), "1 *;main;app+0x*");
+}
+
+Test(names, an_offset_is_what_addr2line_takes)
+{
+    build_inlined("cc -g");
+    shell_ok("cp app full && strip app");
+    assert_no_names();
+    assert_contains(shell_ok("addr2line -e full %.*s",
+                             (int)strcspn(strrchr(places_of(4001), '+'), "\n") - 1,
+                             strrchr(places_of(4001), '+') + 1),
+                    "inlined.c:8");
+}
+
+static void try_debug_link(const char *compiler)
+{
+    build_inlined(compiler);
+    shell_ok("objcopy --only-keep-debug --compress-debug-sections app app.debug && strip app && "
+             "objcopy --add-gnu-debuglink=app.debug app");
+    assert_full_names();
+    shell_ok("mkdir .debug && mv app.debug .debug");
+    assert_full_names();
+    shell_ok("%s -O2 " FIXTURES "/plugin.c -o .debug/app.debug", compiler);
+    assert_no_names();
+}
+
+Test(names, debug_link_by_build_id)
+{
+    try_debug_link("cc -g -Wl,--build-id");
+}
+
+Test(names, debug_link_by_checksum)
+{
+    try_debug_link("cc -g -Wl,--build-id=none");
+}
+
+Test(names, debuginfod)
+{
+    require_command("debuginfod-find");
+    require_command("python3");
+    build_inlined("cc -g -Wl,--build-id=0x0123456789abcdef");
+    shell_ok("mkdir -p served/buildid/0123456789abcdef && "
+             "cp app served/buildid/0123456789abcdef/debuginfo && strip app");
+    assert_no_names();
+    /* The protocol is plain HTTP; debuginfod's own server cannot be kept to loopback. */
+    shell_ok("timeout 60 python3 -u -m http.server -b 127.0.0.1 -d served 0 > log 2>&1 & "
+             "trap \"kill $!\" EXIT; "
+             "until port=$(grep -o 'port [0-9]*' log); do kill -0 $! || exit; sleep 0.02; done; "
+             "no_proxy=127.0.0.1 DEBUGINFOD_CACHE_PATH=$PWD/cache "
+             "DEBUGINFOD_URLS=http://127.0.0.1:${port#port } "
+             "yprof record -q --force -o t.yprof -- ./app");
+    assert_stack(places_of(4001), INLINED_PLACES);
+    assert_int(shell_int("grep -c GET log"), 1);
+}
