@@ -20,7 +20,7 @@ static aggregate read_aggregate(lua_State *L, const yprof_query *query, const ch
         binding_fail(L, "%s must be a list such as {\"max\", \"bytes\"}", name);
     for (int i = 1; i <= 3; i++)
         lua_rawgeti(L, table, i);
-    aggregate asked = {name, binding_choice(L, table + 1, "an aggregate", kinds), NO_COLUMN};
+    aggregate asked = {name, binding_choice(L, table + 1, "aggregate", kinds), NO_COLUMN};
     if (asked.kind >= AGGREGATE_SUM && asked.kind <= AGGREGATE_PERCENTILE)
         asked.column = binding_column(L, table + 2, query);
     else if (asked.kind == AGGREGATE_COUNT && !lua_isnil(L, table + 2))

@@ -75,7 +75,7 @@ static int query_index(lua_State *L)
     if (lua_type(L, 2) != LUA_TSTRING)
         binding_fail(L, "a query is not a list: use at(i) or rows()");
     size_t count = 0;
-    binding_choice(L, 2, "a verb", binding_sorted_keys(L, lua_upvalueindex(1), &count));
+    binding_choice(L, 2, "verb", binding_sorted_keys(L, lua_upvalueindex(1), &count));
     return 0;
 }
 

@@ -157,7 +157,7 @@ static int during(lua_State *L)
     during_scope scope = SCOPE_USUAL;
     binding_options(L, 3, options);
     if (lua_getfield(L, 3, "scope") != LUA_TNIL)
-        scope = SCOPE_THREAD + binding_choice(L, -1, "the scope", scopes);
+        scope = SCOPE_THREAD + binding_choice(L, -1, "scope", scopes);
     yprof_error error;
     binding_push_query(L, query_during(query, periods, scope, &error), &error);
     return 1;

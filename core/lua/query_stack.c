@@ -69,7 +69,7 @@ static void push_frames(lua_State *L)
 static int stack_index(lua_State *L)
 {
     static const char *const fields[] = {"id", "site", NULL};
-    if (lua_type(L, 2) != LUA_TNUMBER && binding_choice(L, 2, "a stack's field", fields) == 0) {
+    if (lua_type(L, 2) != LUA_TNUMBER && binding_choice(L, 2, "stack field", fields) == 0) {
         lua_pushinteger(L, check_stack(L)->id);
         return 1;
     }

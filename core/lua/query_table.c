@@ -93,7 +93,7 @@ static yprof_column read_column(lua_State *L, size_t index, dataset **data)
     column.type = survey(L, index, column.name, data);
     column.unit = column.type <= YPROF_FLOAT ? usual_unit(column.name) : YPROF_UNIT_NONE;
     if (described && push_part(L, entry, "unit", 2) != LUA_TNIL) {
-        const size_t named = binding_choice(L, -1, "a unit", unit_names);
+        const size_t named = binding_choice(L, -1, "unit", unit_names);
         const bool rate = named == YPROF_UNIT_RATIO || named == YPROF_UNIT_BYTES_PER_SECOND;
         const bool keeps_floats = (rate || named == FIRST_TYPE_NAME) && column.type == YPROF_FLOAT;
         column.unit = named < FIRST_TYPE_NAME ? named : YPROF_UNIT_NONE;

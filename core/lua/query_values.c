@@ -75,7 +75,7 @@ size_t binding_choice(lua_State *L, int index, const char *what, const char *con
             return i;
         list_name(&valid, choices[i]);
     }
-    binding_fail(L, "%s cannot be \"%s\" (there are: %s)", what, given, valid.text);
+    binding_fail(L, "no %s \"%s\" (there are: %s)", what, given, valid.text);
 }
 
 void binding_options(lua_State *L, int index, const char *const *valid)
@@ -88,7 +88,7 @@ void binding_options(lua_State *L, int index, const char *const *valid)
     if (!lua_istable(L, index))
         refuse(L, index, "the options", "a table");
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
-        binding_choice(L, -2, "an option's name", valid);
+        binding_choice(L, -2, "option", valid);
 }
 
 size_t binding_column(lua_State *L, int index, const yprof_query *query)

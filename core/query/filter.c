@@ -22,7 +22,7 @@ typedef struct filter {
     size_t scope;
     interval_columns period_columns;
     intervals periods;
-    intervals anywhere; /* the same without their scopes */
+    intervals anywhere; /* the same without scopes, if they are few enough to skip chunks by */
 } filter;
 
 typedef uint16_t row_index;
@@ -109,7 +109,7 @@ static bool apply_test(yprof_cursor *cursor, test *self, yprof_error *error)
 
 static bool rules_out(const filter *self, const test *each, cell_range range)
 {
-    if (each->kind != TEST_DURING)
+    if (each->kind != TEST_DURING || !self->anywhere.ready)
         return !ranges_meet(range, each->range);
     const size_t next = intervals_search(&self->anywhere, 0, range.min);
     return next == self->anywhere.pieces.count ||
@@ -168,10 +168,12 @@ static bool load_periods(const yprof_query *query, yprof_error *error)
         return true;
     if (!intervals_read(&self->periods, query->other, self->period_columns, error))
         return false;
+    query_count_kept(self->periods.pieces.count * sizeof(interval));
+    if (self->periods.pieces.count > CHUNK_ROWS)
+        return true;
     YPROF_EACH (piece, &self->periods.pieces)
         YPROF_PUSH(&self->anywhere.pieces, {0, piece->start, piece->end});
     intervals_flatten(&self->anywhere);
-    query_count_kept(2 * self->periods.pieces.count * sizeof(interval));
     return true;
 }
 

@@ -270,6 +270,8 @@ yprof_query *query_histogram(yprof_query *input, size_t column, yprof_error *err
     const size_t low = query_add(query, bound, false);
     query = query_replace(
         query, query_group(query, &(grouping_request){&low, 1, .with_amounts = true}, error));
+    if (!query)
+        return NULL;
     const condition measured = {0, .min = YPROF_NIL, .max = INT64_MAX};
     query = query_replace(query, query_where(query, &measured, 1, false));
 

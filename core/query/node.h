@@ -186,6 +186,12 @@ static inline yprof_cell *new_cells(size_t count)
     return yprof_reallocate(NULL, count, sizeof(yprof_cell));
 }
 
+static inline void free_each(void *const *arrays, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        free(arrays[i]);
+}
+
 /* Maps the bits of a float to an integer of the same order, and back. Nil stays nil. */
 static inline yprof_cell float_order(yprof_cell cell)
 {

@@ -126,10 +126,9 @@ static void take_row(table_scan *scan, const table_details *details, run *self)
     if (++self->taken < chunk_rows(details->table->rows, self->chunk)) {
         self->head = self->rows[self->taken];
     } else {
-        timed_row *spent = self->rows;
-        self->rows = NULL;
-        *self = scan->runs.items[--scan->runs.count];
-        free(spent);
+        free(self->rows);
+        *self = YPROF_LAST(&scan->runs);
+        scan->runs.items[--scan->runs.count] = (run){0};
     }
 }
 

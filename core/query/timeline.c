@@ -267,8 +267,7 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
     yprof_map_release(&self.series_of);
     YPROF_RELEASE(&self.names);
     void *arrays[] = {self.starts, self.groups, self.live, self.highest, self.shares, self.net};
-    for (size_t i = 0; i < YPROF_COUNT(arrays); i++)
-        free(arrays[i]);
+    free_each(arrays, YPROF_COUNT(arrays));
     return ok;
 }
 

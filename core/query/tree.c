@@ -309,8 +309,7 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
         YPROF_RELEASE(&each->strands);
     void *arrays[] = {self.branches.items, self.waiting.items, self.by_function.items, self.values,
                       self.olds,           self.first_callee,  self.next_callee};
-    for (size_t i = 0; i < YPROF_COUNT(arrays); i++)
-        free(arrays[i]);
+    free_each(arrays, YPROF_COUNT(arrays));
     return ok;
 }
 

@@ -27,7 +27,7 @@ local scope = { trace = trace, allocs = allocs, yp = yp, vague = vague, empty = 
 for code, message in pairs {
   ["allocs:where{size = 1}"] = 'where: no column "size" (there are: time, bytes,',
   ["allocs:where{born = 1}"] = 'no column "born"',
-  ["allocs:where{bytes = {least = 1}}"] = 'cannot be "least" (there are: min, max, any, contains)',
+  ["allocs:where{bytes = {least = 1}}"] = 'no option "least" (there are: min, max, any, contains)',
   ["allocs:where{bytes = {1, 2}}"] = "write bytes = {any = {...}}",
   ["allocs:where{bytes = 'big'}"] = '"big" is not a size',
   ["allocs:where{lifetime = {min = '5'}}"] = "is not a time with a unit",
@@ -40,7 +40,7 @@ for code, message in pairs {
   ["allocs:where{'leaked'}"] = "each key of the table must be text",
   ["allocs:where()"] = "give a table of conditions",
   ["allocs.where{}"] = "with a colon",
-  ["allocs:filter{}"] = 'cannot be "filter" (there are: at, columns, count,',
+  ["allocs:filter{}"] = 'no verb "filter" (there are: at, columns, count,',
   ["allocs[1]"] = "use at(i)",
   ["allocs:sum('site')"] = 'column "site" is not a number',
   ["allocs:sum()"] = "a column's name is missing",
