@@ -101,7 +101,7 @@ static bool load_origins(dataset *data, yprof_error *error)
     yprof_query *frames = scan_origin(data, "frames", "client");
     origins->loaded =
         !frames || query_scan(frames, (reading){0}, note_images, &origins->client_images, error);
-    if (origins->loaded && origins->client_images.count > 0)
+    if (frames && origins->loaded && origins->client_images.count > 0)
         origins->loaded =
             read_frames(&origins->client_frames, frames, error) && sum_gpu_times(data, error);
     query_release(frames);
