@@ -33,6 +33,12 @@ bool may_have_run(int status)
     return WIFEXITED(status) && WEXITSTATUS(status) != STATUS_NOT_FOUND;
 }
 
+void absentees_report(absentees *self, yprof_error *cause)
+{
+    yprof_blame(cause, "a process was not recorded");
+    recorder_incomplete(self->recorder, cause->text, 0);
+}
+
 static void judge(absentees *self, uint64_t expected, bool ran)
 {
     const char *path = self->paths.entries.items[expected - 1].bytes;
@@ -42,8 +48,7 @@ static void judge(absentees *self, uint64_t expected, bool ran)
             return;
         yprof_fail(&reason, "%s " NEVER_JOINED, path);
     }
-    yprof_blame(&reason, "a process was not recorded");
-    recorder_incomplete(self->recorder, reason.text, 0);
+    absentees_report(self, &reason);
 }
 
 void absentees_ended(absentees *self, pid_t pid, int status)

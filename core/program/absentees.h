@@ -24,6 +24,8 @@ void absentees_joined(absentees *self, pid_t pid);
 /* With its wait status. */
 void absentees_ended(absentees *self, pid_t pid, int status);
 
+void absentees_report(absentees *self, yprof_error *cause);
+
 /* Judges those still expected, who may yet be starting unless the tree has ended. */
 void absentees_finish(absentees *self, bool tree_ended);
 

@@ -1,8 +1,8 @@
 #include "program/children.h"
 
-#include <ctype.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <yprof/support/text.h>
 
 #include "program/witness.h"
 
@@ -72,10 +72,10 @@ void children_announce(const children *self)
               stderr);
     for (size_t i = 0; i < found.count && i < MOST_NAMED; i++) {
         char *command = procfs_command(found.items[i]);
-        for (char *at = command; *at; at++)
-            if (iscntrl((unsigned char)*at))
-                *at = '?';
-        fprintf(stderr, "  %d  %.100s\n", found.items[i], command);
+        yprof_buffer plain = {0};
+        yprof_append_plain(&plain, command, "");
+        fprintf(stderr, "  %d  %.100s\n", found.items[i], yprof_buffer_text(&plain));
+        YPROF_RELEASE(&plain);
         free(command);
     }
     if (found.count > MOST_NAMED)

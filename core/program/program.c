@@ -32,7 +32,9 @@ struct program {
     YPROF_ARRAY(listener) listeners;
 
     session_memory memory;
-    tree *tree; /* while recording */
+    images images;
+    tree tree;
+    bool recording;
     children children;
     pid_t first;          /* while it runs */
     uint64_t announce_at; /* when to name the stragglers; 0 for never */
@@ -59,11 +61,12 @@ static void handle_closed(uv_handle_t *handle)
 
 static void stop_recording(program *self, bool tree_ended)
 {
-    if (self->tree) {
+    if (self->recording) {
         uv_close((uv_handle_t *)&self->poll, handle_closed);
-        tree_close(self->tree, tree_ended);
-        self->tree = NULL;
+        tree_close(&self->tree);
+        images_close(&self->images, tree_ended);
     }
+    self->recording = false;
     session_memory_close(&self->memory);
 }
 
@@ -88,8 +91,8 @@ static void reap(program *self)
                 signals_follow_stop(pid, WSTOPSIG(status));
             continue;
         }
-        if (self->tree)
-            tree_reaped(self->tree, pid, status);
+        if (self->recording)
+            tree_reaped(&self->tree, pid, status);
         if (pid == self->first) {
             self->first = 0;
             self->outcome.ended = true;
@@ -107,14 +110,14 @@ static void drain(program *self)
     const bool ended = !self->first && !children_remain(&self->children);
     const bool last = ended || self->stopping;
     self->memory.shared->host_busy = true;
-    const bool active = tree_drain(self->tree);
+    const bool active = tree_drain(&self->tree);
     if (last)
         stop_recording(self, ended);
     self->setup.drained(self->setup.context);
-    if (!self->tree || self->stopping)
+    if (!self->recording || self->stopping)
         return;
     self->memory.shared->host_busy = false;
-    if (tree_behind(self->tree))
+    if (rings_behind(self->images.rings))
         uv_async_send(&self->wake);
     uv_timer_start(&self->timer, on_timer, active ? ACTIVE_INTERVAL : IDLE_INTERVAL, 0);
 }
@@ -126,13 +129,13 @@ static void step(program *self)
     if (signals_forward(self->first) && !self->first)
         self->stopping = true;
     reap(self);
-    if (self->tree)
+    if (self->recording)
         drain(self);
-    if (self->tree && self->announce_at && uv_now(self->setup.loop) >= self->announce_at) {
+    if (self->recording && self->announce_at && uv_now(self->setup.loop) >= self->announce_at) {
         self->announce_at = 0;
         children_announce(&self->children);
     }
-    if (self->running && !self->tree && (!self->first || self->abandoning)) {
+    if (self->running && !self->recording && (!self->first || self->abandoning)) {
         stop_running(self);
         self->setup.done(self->setup.context);
     }
@@ -215,12 +218,14 @@ static bool start_recording(program *self, yprof_error *error)
                              &self->wake, error))
         return false;
     char name[MAX_SESSION_NAME];
-    self->tree = tree_open(
-        &(tree_setup){&self->setup, &self->memory, &self->outcome, self, deliver}, name, error);
-    if (!self->tree)
+    if (!tree_open(&self->tree, &self->images, &self->memory, name, error)) {
+        tree_close(&self->tree);
         return false;
+    }
+    images_open(&self->images, &self->setup, &self->outcome, self->memory.shared, deliver, self);
+    self->recording = true;
     environment_set(given, SESSION_VARIABLE, name);
-    uv_poll_init(self->setup.loop, &self->poll, tree_descriptor(self->tree));
+    uv_poll_init(self->setup.loop, &self->poll, self->tree.events);
     self->open_handles++;
     uv_poll_start(&self->poll, UV_READABLE, on_ready);
     return true;
@@ -236,7 +241,7 @@ static bool start_first(program *self, char *const *arguments, int *status, ypro
     if (self->first < 0)
         return false;
     witness_start();
-    tree_set_first(self->tree, self->first, arguments[0]);
+    tree_set_first(&self->tree, self->first, arguments[0]);
     uv_timer_start(&self->timer, on_timer, IDLE_INTERVAL, 0);
     return true;
 }

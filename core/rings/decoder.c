@@ -172,7 +172,7 @@ static bool take_message(decoder *self, ring_reader *reader, record from, uint64
     if (message.stack == NO_STACK)
         return false;
     message.time = decoder_settle(self, from.ticks);
-    self->setup.message(self->setup.context, channel, &message);
+    self->setup.message(self->setup.message_context, channel, &message);
     return true;
 }
 

@@ -183,6 +183,9 @@ static void read_heads(rings *self, feed *source)
         report(self, source, "had events that could not be recorded",
                atomic_exchange(&shared->lost_events, 0));
 
+    if (!source->damaged && shared->lost_children && atomic_exchange(&shared->lost_children, 0))
+        report(self, source, "forked a process that could not reach the profiler's socket", 0);
+
     YPROF_EACH (each, &source->readers) {
         ring_reader *reader = *each;
         reader->overdue = reader->head;

@@ -26,14 +26,18 @@ typedef struct notice {
     size_t size;
 } notice;
 
+typedef void message_fn(void *context, uint64_t channel, const yprof_record *record);
+
 typedef struct rings_setup {
     recorder *recorder;
     resolver *resolver;
     const shared_session *session;
     int64_t origin; /* CLOCK_MONOTONIC at time 0 */
 
+    message_fn *message;
+    void *message_context;
+
     void *context;
-    void (*message)(void *context, uint64_t channel, const yprof_record *record);
     void (*notice)(void *context, void *owner, const notice *record);
     /* After an ended image's last event. The feed is gone once this returns. */
     void (*finished)(void *context, void *owner, int64_t time);

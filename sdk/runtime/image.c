@@ -12,7 +12,8 @@ char session_name[MAX_SESSION_NAME];
 
 /* These outlast a fork. */
 static _Atomic(process_image *) the_image;
-static pid_t last_pid; /* as the host sees it */
+static shared_image *last_shared; /* in a new child, its parent's */
+static pid_t last_pid;            /* as the host sees it */
 static shared_heap heaps[MAX_HEAPS];
 static uint32_t heap_count;
 
@@ -83,12 +84,7 @@ static shared_image *map_files(const int files[FILE_COUNT])
         return NULL;
     void *shared =
         mmap(NULL, IMAGE_MAPPING, PROT_READ | PROT_WRITE, MAP_SHARED, files[FILE_IMAGE], 0);
-    if (shared == MAP_FAILED)
-        return NULL;
-    /* The rings inherit both. */
-    madvise(shared, IMAGE_MAPPING, MADV_DONTFORK);
-    madvise(shared, IMAGE_MAPPING, MADV_DONTDUMP);
-    return shared;
+    return shared == MAP_FAILED ? NULL : shared;
 }
 
 static shared_image *meet_host(void)
@@ -130,8 +126,14 @@ static void join(process_image *image)
 {
     image->pid = getpid();
     image->shared = meet_host();
-    if (!image->shared)
+    if (!image->shared) {
+        if (last_shared)
+            last_shared->lost_children++;
         return;
+    }
+    if (last_shared)
+        munmap(last_shared, IMAGE_MAPPING);
+    last_shared = image->shared;
     last_pid = image->shared->pid;
     image->rings = ring_chain_start(image->shared);
     memcpy(image->shared->heaps, heaps, (heap_count + 1) * sizeof *heaps);

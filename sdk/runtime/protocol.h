@@ -78,6 +78,7 @@ typedef struct shared_image {
 
     atomic_uint rings;
     atomic_uint lost_events;
+    atomic_uint lost_children; /* forks that could not reach the host */
     atomic_uint farewell;
     uint32_t exit_status;
     uint64_t farewell_ticks;

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unwind.h>
 
+#include "unwind/modules.h"
+
 enum {
     BELLS_A_LAP = 4,
     /* How many rings a new thread tries before it makes one, so that many threads start quickly. */
@@ -45,6 +47,8 @@ static writer *make_writer(process_image *image)
         munmap(self, sizeof *self);
         return NULL;
     }
+    madvise(self->ring, ring_span(words) + SHARED_UNIT, MADV_DONTFORK);
+    madvise(self->ring, ring_span(words) + SHARED_UNIT, MADV_DONTDUMP);
     self->mask = words - 1;
     self->limit = words / BELLS_A_LAP;
     self->counter_trusted = session->counter_trusted;
@@ -79,19 +83,14 @@ static writer *writer_open(process_image *image, uint32_t depth)
     return writer_notice(self, RECORD_THREAD, (uint64_t)tid, NULL, 0, NULL) ? self : NULL;
 }
 
-static const void *module_of(const void *address)
-{
-    struct dl_find_object found;
-    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
-}
-
 /* Inside a record, a call comes from the unwinder, from libgcc on its behalf, or from a handler. */
 static bool is_our_own(const void *caller)
 {
     if (yprof_own_depth || !caller)
         return yprof_own_depth;
-    const void *module = module_of(((const void *const *)caller)[1]);
-    return module == module_of(is_our_own) || module == module_of(_Unwind_Backtrace);
+    const address_range module = modules_range(((const uintptr_t *)caller)[1]);
+    return range_holds(module, (uintptr_t)is_our_own) ||
+           range_holds(module, (uintptr_t)_Unwind_Backtrace);
 }
 
 writer *writer_enter_slowly(const void *caller)

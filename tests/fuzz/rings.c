@@ -76,8 +76,7 @@ ring_verdict record_rings(const uint64_t *words, size_t count)
     const store target = memory_store_new();
     recorder *writing = recorder_open(target, "noise", 0);
     resolver *symbols = resolver_new(recorder_names(writing), &(resolver_options){0});
-    feed_words(&(rings_setup){writing, symbols, &session, (int64_t)monotonic_now(), writing,
-                              take_message, take_notice, finish},
+    feed_words(&(rings_setup){writing, symbols, &session, (int64_t)monotonic_now(), take_message, writing, writing, take_notice, finish},
                words, count);
     resolver_collect(symbols, true);
     resolver_free(symbols);

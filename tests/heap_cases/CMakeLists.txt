@@ -25,7 +25,8 @@ yprof_add_test(heap_cases cases_test.c)
 foreach(name abort_crash aligned_family baseline cancel_pending confined cross_thread_free
     daemon_closefds daemon_outlives deep_recursion dlopen_same_addr exec_chain exit_raw failed_errno
     fork_no_exec fork_threads handler_allocates jump_out many_threads peak_moment private_cxx
-    realloc_edges realloc_race segfault sigkill_self spawn_kinds stale_frames wrapped_malloc)
+    probes_allocator realloc_edges realloc_race segfault sigkill_self spawn_kinds stale_frames
+    wrapped_malloc)
   add_case(${name} ${name}.c)
 endforeach()
 foreach(name cxx_new new_edges replaced_new)
@@ -53,5 +54,7 @@ add_case(jemalloc_static jemalloc_static.c ${JEMALLOC_STATIC} m stdc++)
 add_case(with_jemalloc other_allocator.cpp ${JEMALLOC})
 add_case(with_tcmalloc other_allocator.cpp ${TCMALLOC})
 add_case(with_mimalloc other_allocator.cpp ${MIMALLOC})
+add_case(with_mi_new other_allocator.cpp ${MIMALLOC})
+target_compile_definitions(with_mi_new PRIVATE OWN_MALLOC=mi_new)
 target_compile_definitions(with_tcmalloc PRIVATE OWN_MALLOC=tc_malloc)
 target_compile_definitions(with_mimalloc PRIVATE OWN_MALLOC=mi_malloc)

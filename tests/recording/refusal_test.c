@@ -64,6 +64,18 @@ Test(refusal, setuid_programs)
     }
 }
 
+Test(refusal, a_fork_that_cannot_reach_the_host)
+{
+    shell_ok(RECORD "-- \"$PROGRAMS/no_descriptors\"");
+    assert_incomplete("forked a process that could not reach");
+}
+
+Test(refusal, a_program_that_cannot_reach_the_host)
+{
+    shell_ok(RECORD "-- env YPROF_SESSION=0 \"$PROGRAMS/baseline\"");
+    assert_incomplete("baseline never reached the profiler");
+}
+
 Test(refusal, a_child_killed_as_it_starts_is_not_missed)
 {
     shell_ok(RECORD "-- bash -c 'for i in $(seq 100); do sleep 9 & kill -KILL $!; done; wait'");

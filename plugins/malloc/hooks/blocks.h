@@ -3,6 +3,7 @@
 #ifndef MALLOC_BLOCKS_H
 #define MALLOC_BLOCKS_H
 
+#include <stdlib.h>
 #include <sys/single_threaded.h>
 
 #include "marks.h"
@@ -26,6 +27,12 @@ INLINE void *note_allocated(void *block, size_t size)
     return block;
 }
 
+/* For the result of a call that was not hidden from the hooks. Clear `last_block` before it. */
+INLINE void *note_unless_noted(void *block, size_t size)
+{
+    return block == last_block ? block : note_allocated(block, size);
+}
+
 /* Whether the host may know the block, which it is about to lose. */
 INLINE bool forget(const void *block)
 {
@@ -40,7 +47,7 @@ INLINE void note_freed(const void *block)
 
 INLINE bool surely_unsampled(const void *block)
 {
-    return hooks.sample && surely_unmarked((uintptr_t)block);
+    return LIKELY(hooks.sample && surely_unmarked((uintptr_t)block));
 }
 
 /* A realloc in progress. */
@@ -85,37 +92,34 @@ INLINE size_t product(size_t count, size_t size)
 }
 
 /* These define hooks by their parameters, the arguments to pass on, and the size. */
-#define ALLOCATES(name, parameters, arguments, size)                                               \
+#define ALLOCATES_OR(stand_in, name, parameters, arguments, size)                                  \
     EXPORT void *name parameters                                                                   \
     {                                                                                              \
-        return note_allocated(UNSEEN(NEXT(name) arguments), size);                                 \
+        return note_allocated(UNSEEN(NEXT_OR(stand_in, name) arguments), size);                    \
     }
+#define ALLOCATES(...) ALLOCATES_OR(NULL, __VA_ARGS__)
 
-#define RESIZES(name, parameters, arguments, size)                                                 \
+#define RESIZES_OR(stand_in, name, parameters, arguments, size)                                    \
     EXPORT void *name parameters                                                                   \
     {                                                                                              \
         const resize call = yprof_own_depth ? (resize){0} : resize_begin(block);                   \
-        return resize_end(call, UNSEEN(NEXT(name) arguments), size);                               \
+        return resize_end(call, UNSEEN(NEXT_OR(stand_in, name) arguments), size);                  \
     }
+#define RESIZES(...) RESIZES_OR(NULL, __VA_ARGS__)
 
-/* Programs call these, if they exist, on blocks from malloc. Ours always exist. The look-up
- * may itself free an old error message through the hook; that one block is let go. */
+/* The look-up may itself free an old error message through the hook; that block is let go. */
 #define FREES(name, parameters, arguments)                                                         \
     EXPORT void name parameters                                                                    \
     {                                                                                              \
-        static __typeof__(&(name)) next;                                                           \
-        if (!next && finding_next)                                                                 \
-            return;                                                                                \
-        if (!next)                                                                                 \
-            next = (__typeof__(next))(find_next(#name) ?: (void *)hooks.free);                     \
         note_freed(block);                                                                         \
-        next arguments;                                                                            \
+        if (!finding_next)                                                                         \
+            NEXT_OR(hooks.free, name) arguments;                                                   \
     }
 
 #define ALLOCATES_INTO(name)                                                                       \
     EXPORT int name(void **block, size_t alignment, size_t size)                                   \
     {                                                                                              \
-        const int error = UNSEEN(NEXT(name)(block, alignment, size));                              \
+        const int error = UNSEEN(NEXT_OR(posix_memalign, name)(block, alignment, size));           \
         note_allocated(error ? NULL : *block, size);                                               \
         return error;                                                                              \
     }

@@ -46,15 +46,16 @@ void *find_shared(void *scope, const char *name);
 /* Identifies the executable or library that holds an address; NULL for none. */
 const void *module_of(const void *address);
 
-/* The next definition of `name`, which has the type of `like`. */
-#define NEXT_LIKE(like, name)                                                                      \
+/* The next definition of a function. A program that asks whether one exists always finds ours, so
+ * there may have to be a stand-in. */
+#define NEXT_OR(stand_in, function)                                                                \
     ({                                                                                             \
         static _Atomic(void *) next_definition;                                                    \
         if (!next_definition)                                                                      \
-            next_definition = find_next(name);                                                     \
-        (__typeof__(&(like)))next_definition;                                                      \
+            next_definition = find_next(#function) ?: (void *)(stand_in);                          \
+        (__typeof__(&(function)))next_definition;                                                  \
     })
-#define NEXT(function) NEXT_LIKE(function, #function)
+#define NEXT(function) NEXT_OR(NULL, function)
 
 #define DEEPER(by, call)                                                                           \
     ({                                                                                             \

@@ -79,8 +79,7 @@ INLINE void *new_after_failure(size_t index, size_t size, size_t second, size_t 
         abort();
     sampler_restart();
     last_block = NULL;
-    void *block = real(size, second, third);
-    return block == last_block ? block : note_allocated(block, size);
+    return note_unless_noted(real(size, second, third), size);
 }
 
 RECORDING_HALF void *record_new(size_t size, size_t second, size_t third, size_t index,

@@ -159,6 +159,12 @@ void hooks_start(void)
     errno = error;
 }
 
+/* AddressSanitizer would end the program, on finding a library ahead of its own. */
+EXPORT const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+
 /* An executable that defines malloc comes before every library. It may still pass its calls on. */
 static bool calls_reach_hooks(void)
 {

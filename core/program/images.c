@@ -1,0 +1,211 @@
+#include "program/images.h"
+
+#include <sys/wait.h>
+
+enum { NO_STATUS = -1 };
+
+typedef struct image {
+    yprof_image public; /* it owns the command */
+    pid_t parent;
+    bool first;
+    bool foreign; /* it lives in another pid namespace, so the pids that it names mean nothing */
+    shared_image *shared;
+    feed *feed;
+    bool ended;
+    bool replaced; /* the next image of its process has come */
+    int status;    /* from wait */
+} image;
+
+int shell_status(int status)
+{
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static image *image_of(const images *self, pid_t pid)
+{
+    return (image *)yprof_map_get(&self->unfinished, pid);
+}
+
+static void image_free(image *gone)
+{
+    free((char *)gone->public.command);
+    free(gone);
+}
+
+void images_not_recorded(images *self, bool first, const char *command, const char *cause)
+{
+    yprof_error reason;
+    yprof_fail(&reason, "%.200s %s", command, cause);
+    if (first) {
+        self->outcome->failed = true;
+        self->outcome->cause = reason;
+    }
+    absentees_report(&self->absentees, &reason);
+}
+
+void images_begin(images *self, const arrival *process, shared_image *shared)
+{
+    shared->pid = process->pid;
+    shared->first = process->first;
+    recorder *trace = self->host->recorder;
+    const int64_t time = rings_now(self->rings).time;
+    const uint32_t id =
+        recorder_begin_image(trace, process->pid, process->parent, process->command, time);
+    image *begun = YPROF_NEW(image, 1);
+    *begun = (image){.public = {id, recorder_add_thread(trace, id, process->own_pid), process->pid,
+                                time, yprof_copy(process->command)},
+                     .parent = process->parent,
+                     .first = process->first,
+                     .foreign = process->own_pid != process->pid,
+                     .shared = shared,
+                     .status = NO_STATUS};
+    begun->feed =
+        rings_add(self->rings, &(feed_setup){shared, begun->public, process->own_pid, begun});
+    *yprof_map_slot(&self->unfinished, process->pid) = (uintptr_t)begun;
+    yprof_map_remove(&self->unreaped, process->pid);
+    self->host->image_began(self->host->context, &begun->public);
+}
+
+void images_died(images *self, pid_t pid)
+{
+    image *dead = image_of(self, pid);
+    dead->ended = true;
+    feed_end(dead->feed, dead->shared->farewell ? dead->shared->farewell_ticks : 0);
+}
+
+pid_t images_replaced(images *self, pid_t pid)
+{
+    images_died(self, pid);
+    image *before = image_of(self, pid);
+    before->replaced = true;
+    return before->parent;
+}
+
+static void record_status(images *self, uint32_t id, int64_t time, int status)
+{
+    recorder_end_image(self->host->recorder, id, time,
+                       WIFSIGNALED(status) ? IMAGE_KILLED : IMAGE_EXITED, shell_status(status));
+}
+
+static void expect_next_program(images *self, const image *ended)
+{
+    char path[MAX_PATH_TEXT];
+    memcpy(path, ended->shared->next_program, sizeof path);
+    path[sizeof path - 1] = '\0';
+    absentees_expect(&self->absentees, (pid_t)ended->public.pid, path);
+    if (ended->status != NO_STATUS)
+        absentees_ended(&self->absentees, (pid_t)ended->public.pid, ended->status);
+}
+
+static void record_ending(images *self, const image *ended, int64_t time)
+{
+    const uint32_t id = ended->public.id;
+    const farewell said = ended->shared->farewell;
+    if (ended->replaced || said == FAREWELL_EXEC) {
+        recorder_end_image(self->host->recorder, id, time, IMAGE_EXECED, YPROF_NIL);
+        if (!ended->replaced)
+            expect_next_program(self, ended);
+    } else if (ended->status != NO_STATUS) {
+        record_status(self, id, time, ended->status);
+    } else {
+        if (said == FAREWELL_EXIT)
+            record_status(self, id, time, W_EXITCODE((uint8_t)ended->shared->exit_status, 0));
+        else
+            recorder_end_image(self->host->recorder, id, time, IMAGE_VANISHED, YPROF_NIL);
+        *yprof_map_slot(&self->unreaped, ended->public.pid) = (uint64_t)id + 1;
+    }
+}
+
+static void finish_image(void *context, void *owner, int64_t time)
+{
+    images *self = context;
+    image *ended = owner;
+    ended->public.time = time;
+    self->host->image_ended(self->host->context, &ended->public);
+    record_ending(self, ended, time);
+    yprof_map_remove(&self->unfinished, ended->public.pid);
+    image_free(ended);
+}
+
+/* `place` is where in the order its parent learned of it, or NULL. The image ends there at the
+ * latest, so that its blocks are in no later peak. */
+static void take_status(images *self, pid_t pid, int status, const notice *place)
+{
+    const uint64_t known = yprof_map_remove(&self->unreaped, pid);
+    image *unfinished = image_of(self, pid);
+    if (unfinished) {
+        unfinished->status = status;
+        if (place)
+            rings_finish_early(self->rings, unfinished->feed, place);
+    } else if (known) {
+        record_status(self, (uint32_t)(known - 1), 0, status);
+    }
+    absentees_ended(&self->absentees, pid, status);
+}
+
+void images_reaped(images *self, pid_t pid, int status)
+{
+    take_status(self, pid, status, NULL);
+}
+
+/* The C library has waited for a shell, and told nobody which. One that said farewell needs no
+ * help. */
+static void take_shell_status(images *self, const image *parent, int status, const notice *place)
+{
+    for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->unfinished, at));) {
+        const image *child = (const image *)at->value;
+        if (child->parent == parent->public.pid && child->ended && !child->shared->farewell &&
+            child->status == NO_STATUS && WIFSIGNALED(status)) {
+            take_status(self, (pid_t)child->public.pid, status, place);
+            return;
+        }
+    }
+}
+
+static void take_notice(void *context, void *owner, const notice *record)
+{
+    images *self = context;
+    const image *sender = owner;
+    const pid_t pid = (pid_t)record->pid;
+    int status = 0;
+    if (record->kind == RECORD_REFUSED) {
+        images_not_recorded(self, sender->first, sender->public.command, record->data);
+    } else if (sender->foreign) {
+        return;
+    } else if (record->kind == RECORD_SPAWNED) {
+        absentees_spawned(&self->absentees, pid, record->data);
+    } else if (record->kind == RECORD_NOT_SPAWNED) {
+        absentees_cancel(&self->absentees, pid);
+    } else if (record->size == sizeof status) {
+        memcpy(&status, record->data, sizeof status);
+        if (pid)
+            take_status(self, pid, status, record);
+        else
+            take_shell_status(self, sender, status, record);
+    }
+}
+
+void images_open(images *self, const program_setup *host, program_outcome *outcome,
+                 const shared_session *session, message_fn *message, void *context)
+{
+    *self = (images){.host = host, .outcome = outcome, .absentees.recorder = host->recorder};
+    self->rings = rings_new(&(rings_setup){.recorder = host->recorder,
+                                           .resolver = host->resolver,
+                                           .session = session,
+                                           .origin = host->origin,
+                                           .message = message,
+                                           .message_context = context,
+                                           .context = self,
+                                           .notice = take_notice,
+                                           .finished = finish_image});
+}
+
+void images_close(images *self, bool tree_ended)
+{
+    absentees_finish(&self->absentees, tree_ended);
+    rings_free(self->rings);
+    for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->unfinished, at));)
+        image_free((image *)at->value);
+    yprof_map_release(&self->unfinished);
+    yprof_map_release(&self->unreaped);
+}

@@ -1,0 +1,17 @@
+/* Forks when it can open no more files, so the child cannot reach the host. */
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "heap_cases/case.h"
+
+int main(void)
+{
+    EXPECT(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) == 0);
+    if (fork() == 0) {
+        churn(10, 67);
+        return 0;
+    }
+    int status = 0;
+    EXPECT(wait(&status) > 0 && status == 0);
+    return 0;
+}
