@@ -1,0 +1,169 @@
+#include "frames.h"
+
+enum {
+    /* Past this many passes and frames, the oldest are written whatever they still wait for. */
+    MOST_HELD = 1 << 20,
+    /* A pass is kept for the frame that the program named through this many other frames' ends. */
+    MOST_ENDS_MISSED = 4,
+};
+
+void submission_release(submission *self)
+{
+    if (--self->references > 0)
+        return;
+    YPROF_RELEASE(&self->times);
+    free(self);
+}
+
+static void release_passes(pass_list *passes)
+{
+    YPROF_EACH (each, passes)
+        submission_release(each->submission);
+    YPROF_RELEASE(passes);
+}
+
+static frame *add_frame(frame_sorter *self, int64_t index)
+{
+    frame *added = YPROF_NEW(frame, 1);
+    added->index = index;
+    *(self->oldest ? &self->newest->next : &self->oldest) = added;
+    self->held++;
+    return self->newest = added;
+}
+
+static frame *end_frame(frame_sorter *self, frame_event end)
+{
+    frame *ended = add_frame(self, ++self->count);
+    ended->start = self->start;
+    ended->end = end;
+    ended->distinct_tag =
+        end.tag.given && !(self->last_tag.given && self->last_tag.id == end.tag.id);
+    self->last_tag = end.tag;
+    self->start = end.time;
+    return ended;
+}
+
+static void take_open_passes(frame_sorter *self, frame *ended)
+{
+    const frame_tag tag = ended->end.tag;
+    size_t kept = 0;
+    YPROF_EACH (each, &self->open) {
+        if (tag.given && each->tag.given && each->tag.id != tag.id &&
+            each->ends_missed++ < MOST_ENDS_MISSED)
+            self->open.items[kept++] = *each;
+        else
+            YPROF_PUSH(&ended->passes, *each);
+    }
+    self->open.count = kept;
+}
+
+static void settle_on_submits(frame_sorter *self)
+{
+    size_t taken = 0;
+    YPROF_EACH (noted, &self->undecided) {
+        frame *ended = end_frame(self, noted->event);
+        if (noted->passes > taken)
+            YPROF_EXTEND(&ended->passes, self->open.items + taken, noted->passes - taken);
+        taken = noted->passes;
+    }
+    if (taken > 0) {
+        self->open.count -= taken;
+        memmove(self->open.items, self->open.items + taken, self->open.count * sizeof(pass));
+    }
+    YPROF_RELEASE(&self->undecided);
+    self->ends = END_AT_SUBMIT;
+}
+
+void frames_start(frame_sorter *self, int64_t time)
+{
+    if (self->start == YPROF_NIL)
+        self->start = time;
+}
+
+/* The batch that ends a frame is the last to run, but another queue's part may be submitted after
+ * it. Ids are reused, so this holds only while the frame still runs. */
+static frame *frame_still_running(const frame_sorter *self, const pass *late)
+{
+    frame *found = NULL;
+    for (frame *each = late->tag.given ? self->oldest : NULL; each; each = each->next)
+        if (each->end.tag.given && each->end.tag.id == late->tag.id)
+            found = each;
+    const bool elsewhere = found && found->end.queue != late->submission->queue;
+    return elsewhere && found->distinct_tag ? found : NULL;
+}
+
+void frames_add_pass(frame_sorter *self, pass added)
+{
+    frame *running = frame_still_running(self, &added);
+    pass_list *passes = running ? &running->passes : &self->open;
+    added.submission->references++;
+    YPROF_PUSH(passes, added);
+    self->held++;
+}
+
+void frames_event(frame_sorter *self, frame_event event)
+{
+    if (self->ends == END_UNDECIDED && event.kind == END_AT_SUBMIT) {
+        YPROF_PUSH(&self->undecided, {event, self->open.count});
+        return;
+    }
+    if (!self->forced && event.kind > self->ends) {
+        self->ends = event.kind;
+        YPROF_RELEASE(&self->undecided);
+    }
+    if (event.kind == self->ends) {
+        frames_start(self, event.time);
+        take_open_passes(self, end_frame(self, event));
+    }
+}
+
+static bool is_whole(frame *self)
+{
+    while (self->ready < self->passes.count && !self->passes.items[self->ready].submission->waiting)
+        self->ready++;
+    return self->ready == self->passes.count;
+}
+
+static void drop_oldest(frame_sorter *self)
+{
+    frame *dropped = self->oldest;
+    self->oldest = dropped->next;
+    self->held -= dropped->passes.count + 1;
+    release_passes(&dropped->passes);
+    free(dropped);
+}
+
+static void write_oldest(frame_sorter *self)
+{
+    write_frame(self->tables, &self->identities, self->oldest);
+    drop_oldest(self);
+}
+
+void frames_flush(frame_sorter *self, int64_t now)
+{
+    if (self->undecided.count > 0 &&
+        (now - self->start > self->patience || self->held + self->undecided.count > MOST_HELD))
+        settle_on_submits(self);
+    if (self->open.count > MOST_HELD / 2 && self->undecided.count == 0)
+        take_open_passes(self, add_frame(self, YPROF_NIL));
+    while (self->oldest && (is_whole(self->oldest) || self->held > MOST_HELD))
+        write_oldest(self);
+}
+
+void frames_finish(frame_sorter *self)
+{
+    if (self->undecided.count > 0)
+        settle_on_submits(self);
+    take_open_passes(self, add_frame(self, YPROF_NIL));
+    while (self->oldest)
+        write_oldest(self);
+}
+
+void frames_release(frame_sorter *self)
+{
+    while (self->oldest)
+        drop_oldest(self);
+    release_passes(&self->open);
+    YPROF_RELEASE(&self->undecided);
+    yprof_interner_release(&self->identities);
+}

@@ -1,0 +1,213 @@
+#include "image.h"
+
+#include <math.h>
+
+#define SECOND INT64_C(1000000000)
+
+/* How long to wait for a first present before each submission counts as a frame. */
+#define PATIENCE_WITHOUT_EXTENSION SECOND
+#define PATIENCE_WITHOUT_SWAPCHAIN (10 * SECOND)
+#define PATIENCE_WITH_SWAPCHAIN INT64_MAX
+
+typedef struct message {
+    message_head head;
+    const char *data;
+    size_t size;
+    int64_t time;
+    uint32_t thread;
+} message;
+
+gpu_image *image_new(const frame_tables *tables, frame_end ends)
+{
+    gpu_image *self = YPROF_NEW(gpu_image, 1);
+    self->host = tables->host;
+    self->frames = (frame_sorter){.tables = tables,
+                                  .ends = ends,
+                                  .forced = ends != END_UNDECIDED,
+                                  .patience = PATIENCE_WITHOUT_EXTENSION,
+                                  .start = YPROF_NIL};
+    return self;
+}
+
+static gpu_queue *queue_of(gpu_image *self, uint64_t key)
+{
+    uint64_t *slot = yprof_map_slot(&self->queues, key);
+    if (!*slot) {
+        gpu_queue *added = YPROF_NEW(gpu_queue, 1);
+        added->clock.time = YPROF_NIL;
+        *slot = (uintptr_t)added;
+    }
+    return (gpu_queue *)(uintptr_t)*slot;
+}
+
+static void free_queue(uint64_t address)
+{
+    gpu_queue *queue = (gpu_queue *)(uintptr_t)address;
+    if (!queue)
+        return;
+    labels_release(&queue->labels);
+    labels_release(&queue->buffer_labels);
+    YPROF_RELEASE(&queue->script);
+    free(queue);
+}
+
+static void take_script(gpu_queue *queue, const message *part)
+{
+    if (queue->script.count == 0)
+        queue->script_time = part->time;
+    YPROF_EXTEND(&queue->script, part->data, part->size);
+}
+
+static uint32_t queue_name(const gpu_image *self, uint64_t key, const submit_facts *facts)
+{
+    char plain[40];
+    snprintf(plain, sizeof plain, "queue %u.%u", facts->family, facts->index);
+    const char *name = object_name(&self->objects, key);
+    name = name ? name : plain;
+    return self->host->string(self->host, name, strlen(name));
+}
+
+static void await_ticks(gpu_image *self, submission *made, const submit_facts *facts)
+{
+    made->lost = true;
+    if (!isnormal(facts->period) || facts->period < 0 || facts->valid_bits == 0 ||
+        facts->monotonic < 0 || yprof_map_get(&self->waiting, facts->serial))
+        return;
+    made->clock = (gpu_clock){
+        facts->period, clock_mask(facts->valid_bits), facts->ticks,
+        facts->monotonic ? self->host->from_monotonic(self->host, facts->monotonic) : YPROF_NIL};
+    made->lost = false;
+    made->waiting = true;
+    made->references++;
+    *yprof_map_slot(&self->waiting, facts->serial) = (uintptr_t)made;
+}
+
+static bool take_submission(gpu_image *self, const message *told)
+{
+    if (told->size != sizeof(submit_facts))
+        return false;
+    const submit_facts *facts = (const submit_facts *)told->data;
+    gpu_queue *queue = queue_of(self, told->head.key);
+    submission *made = YPROF_NEW(submission, 1);
+    *made = (submission){.references = 1,
+                         .queue = told->head.key,
+                         .time = queue->script.count ? queue->script_time : told->time,
+                         .thread = told->thread,
+                         .view = queue_name(self, told->head.key, facts),
+                         .serialized = facts->serialized};
+    if (facts->serial)
+        await_ticks(self, made, facts);
+    if (facts->command_buffers)
+        frames_start(&self->frames, made->time);
+    const bool sound = play_script(self, queue, made, told->time);
+    queue->script.count = 0;
+    if (facts->command_buffers)
+        frames_event(&self->frames, (frame_event){END_AT_SUBMIT, told->time, told->thread});
+    submission_release(made);
+    return sound;
+}
+
+static bool take_ticks(gpu_image *self, const message *part)
+{
+    submission *made = (submission *)(uintptr_t)yprof_map_get(&self->waiting, part->head.key);
+    if (!made)
+        return true;
+    if (part->size % sizeof(int64_t) != 0)
+        return false;
+    YPROF_EXTEND(&made->times, part->data, part->size / sizeof(int64_t));
+    if (!part->head.last)
+        return true;
+
+    gpu_queue *queue = queue_of(self, made->queue);
+    if (made->clock.time == YPROF_NIL) {
+        made->clock.ticks = queue->clock.ticks;
+        made->clock.time = queue->clock.time;
+    }
+    clock_convert(&made->clock, made->times.items, made->times.count, made->time, part->time);
+    queue->clock = made->clock;
+    made->waiting = false;
+    made->lost = made->times.count == 0;
+    yprof_map_remove(&self->waiting, part->head.key);
+    submission_release(made);
+    return true;
+}
+
+static bool take_message(gpu_image *self, const message *told)
+{
+    const uint64_t key = told->head.key;
+    frame_sorter *frames = &self->frames;
+    switch (told->head.type) {
+    case MESSAGE_ATTACHED:
+        return true;
+    case MESSAGE_CAN_PRESENT:
+        frames->patience = YPROF_MAX(frames->patience, PATIENCE_WITHOUT_SWAPCHAIN);
+        return true;
+    case MESSAGE_SWAPCHAIN:
+        frames->patience = PATIENCE_WITH_SWAPCHAIN;
+        return true;
+    case MESSAGE_DEVICE_LOST:
+        self->host->incomplete(self->host, "a Vulkan device was lost, and its last GPU times", 0);
+        return true;
+    case MESSAGE_NAME:
+        object_set_name(&self->objects, key, told->data, told->size);
+        return true;
+    case MESSAGE_PARENT:
+        if (told->size == sizeof(uint64_t))
+            object_set_parent(&self->objects, key, *(const uint64_t *)told->data);
+        return told->size == sizeof(uint64_t);
+    case MESSAGE_DESTROYED:
+        object_forget(&self->objects, key);
+        free_queue(yprof_map_remove(&self->queues, key));
+        return true;
+    case MESSAGE_LABEL_BEGIN:
+        label_push(&queue_of(self, key)->labels, told->data, told->size);
+        return true;
+    case MESSAGE_LABEL_END:
+        label_pop(&queue_of(self, key)->labels);
+        return true;
+    case MESSAGE_SCRIPT:
+        take_script(queue_of(self, key), told);
+        return true;
+    case MESSAGE_SUBMITTED:
+        return take_submission(self, told);
+    case MESSAGE_REFUSED:
+        queue_of(self, key)->script.count = 0;
+        return true;
+    case MESSAGE_TICKS:
+        return take_ticks(self, told);
+    case MESSAGE_PRESENTED:
+        frames_event(frames, (frame_event){END_AT_PRESENT, told->time, told->thread});
+        return true;
+    case MESSAGE_BOUNDARY:
+        frames_event(frames, (frame_event){END_AT_BOUNDARY, told->time, told->thread, {true, key}});
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool image_take(gpu_image *self, const yprof_record *record)
+{
+    if (record->size < sizeof(message_head))
+        return false;
+    const message_head *head = record->data;
+    const message told = {*head, (const char *)(head + 1), record->size - sizeof *head,
+                          record->time, record->thread};
+    const bool sound = take_message(self, &told);
+    frames_flush(&self->frames, record->time);
+    return sound;
+}
+
+void image_free(gpu_image *self)
+{
+    frames_release(&self->frames);
+    for (yprof_map_entry *each = NULL; (each = yprof_map_next(&self->waiting, each));)
+        submission_release((submission *)(uintptr_t)each->value);
+    for (yprof_map_entry *each = NULL; (each = yprof_map_next(&self->queues, each));)
+        free_queue(each->value);
+    yprof_map_release(&self->waiting);
+    yprof_map_release(&self->queues);
+    object_names_release(&self->objects);
+    yprof_interner_release(&self->plain_names);
+    free(self);
+}

@@ -1,0 +1,34 @@
+/* What the layer in one process image has told so far. */
+#ifndef VULKAN_IMAGE_H
+#define VULKAN_IMAGE_H
+
+#include "frames.h"
+#include "names.h"
+
+typedef struct gpu_queue {
+    label_stack labels;
+    label_stack buffer_labels; /* these too stay open from one submission to the next */
+    yprof_buffer script;
+    int64_t script_time;
+    gpu_clock clock; /* as its last results left it */
+} gpu_queue;
+
+typedef struct gpu_image {
+    const yprof_host *host;
+    object_names objects;
+    yprof_interner plain_names;
+    yprof_map queues;
+    yprof_map waiting; /* submissions, by serial number; holds a reference to each */
+    frame_sorter frames;
+} gpu_image;
+
+/* `ends` is END_UNDECIDED unless the user chose. */
+gpu_image *image_new(const frame_tables *tables, frame_end ends);
+/* False if the layer cannot have sent it. */
+bool image_take(gpu_image *self, const yprof_record *record);
+void image_free(gpu_image *self);
+
+/* script.c: adds the passes of the queue's script, and the frame ends in it. */
+bool play_script(gpu_image *image, gpu_queue *queue, submission *made, int64_t now);
+
+#endif

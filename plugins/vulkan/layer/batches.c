@@ -1,0 +1,87 @@
+#include "batches.h"
+
+typedef struct batch_copy {
+    YPROF_ARRAY(VkSubmitInfo) first_form;
+    YPROF_ARRAY(VkSubmitInfo2) second_form;
+    YPROF_ARRAY(VkCommandBuffer) handles;
+    YPROF_ARRAY(VkCommandBufferSubmitInfo) infos;
+} batch_copy;
+
+const void *batch_chain(const batch_list *self, uint32_t batch)
+{
+    return self->submit2 ? self->second_form[batch].pNext : self->first_form[batch].pNext;
+}
+
+uint32_t batch_length(const batch_list *self, uint32_t batch)
+{
+    return self->submit2 ? self->second_form[batch].commandBufferInfoCount
+                         : self->first_form[batch].commandBufferCount;
+}
+
+VkCommandBuffer batch_buffer(const batch_list *self, uint32_t batch, uint32_t index)
+{
+    return self->submit2 ? self->second_form[batch].pCommandBufferInfos[index].commandBuffer
+                         : self->first_form[batch].pCommandBuffers[index];
+}
+
+bool batch_can_grow(const batch_list *self, uint32_t batch)
+{
+    return !find_in_chain(batch_chain(self, batch), VK_STRUCTURE_TYPE_DEVICE_GROUP_SUBMIT_INFO);
+}
+
+/* Lists every buffer in both forms. Nothing may move afterwards: the batches point into them. */
+static void copy_batches(batch_copy *copy, const batch_list *self, const insertion *next,
+                         const insertion *end)
+{
+    size_t total = (size_t)(end - next);
+    for (uint32_t batch = 0; batch < self->count; batch++)
+        total += batch_length(self, batch);
+    YPROF_RESIZE(&copy->handles, total);
+    YPROF_RESIZE(&copy->infos, total);
+
+    uint32_t at = 0;
+    for (uint32_t batch = 0; batch < self->count; batch++) {
+        const uint32_t start = at;
+        for (uint32_t i = 0; i < batch_length(self, batch); i++) {
+            if (self->submit2)
+                copy->infos.items[at] = self->second_form[batch].pCommandBufferInfos[i];
+            copy->handles.items[at++] = batch_buffer(self, batch, i);
+            if (next == end || next->batch != batch || next->after != i)
+                continue;
+            copy->infos.items[at] = (VkCommandBufferSubmitInfo){
+                VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO, NULL, next->buffer};
+            copy->handles.items[at++] = next++->buffer;
+        }
+        if (self->submit2) {
+            YPROF_PUSH(&copy->second_form, self->second_form[batch]);
+            YPROF_LAST(&copy->second_form).pCommandBufferInfos = copy->infos.items + start;
+            YPROF_LAST(&copy->second_form).commandBufferInfoCount = at - start;
+        } else {
+            YPROF_PUSH(&copy->first_form, self->first_form[batch]);
+            YPROF_LAST(&copy->first_form).pCommandBuffers = copy->handles.items + start;
+            YPROF_LAST(&copy->first_form).commandBufferCount = at - start;
+        }
+    }
+}
+
+VkResult batches_submit(const batch_list *self, const device *owner, VkQueue handle, VkFence fence,
+                        const insertion *insertions, size_t insertion_count)
+{
+    batch_list made = *self;
+    batch_copy copy = {0};
+    if (insertion_count > 0) {
+        OWN_MEMORY;
+        copy_batches(&copy, self, insertions, insertions + insertion_count);
+        made.first_form = copy.first_form.items;
+        made.second_form = copy.second_form.items;
+    }
+    const VkResult result =
+        made.submit2 ? made.submit2(handle, made.count, made.second_form, fence)
+                     : owner->next.QueueSubmit(handle, made.count, made.first_form, fence);
+    OWN_MEMORY;
+    YPROF_RELEASE(&copy.first_form);
+    YPROF_RELEASE(&copy.second_form);
+    YPROF_RELEASE(&copy.handles);
+    YPROF_RELEASE(&copy.infos);
+    return result;
+}

@@ -1,0 +1,46 @@
+#include "blocks.h"
+
+enum { SLAB_BLOCKS = 64 };
+
+static void add_slab(device *owner)
+{
+    const VkQueryPoolCreateInfo info = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                        .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                        .queryCount = SLAB_BLOCKS * BLOCK_QUERIES};
+    VkQueryPool pool = VK_NULL_HANDLE;
+    if (owner->next.CreateQueryPool(owner->handle, &info, NULL, &pool) != VK_SUCCESS)
+        return;
+    block *slab = YPROF_NEW(block, SLAB_BLOCKS);
+    YPROF_PUSH(&owner->slabs, slab);
+    for (uint32_t i = SLAB_BLOCKS; i-- > 0;) {
+        slab[i] = (block){.pool = pool, .first = i * BLOCK_QUERIES};
+        YPROF_PUSH(&owner->spare_blocks, &slab[i]);
+    }
+}
+
+block *block_take(device *owner)
+{
+    if (owner->spare_blocks.count == 0)
+        add_slab(owner);
+    if (owner->spare_blocks.count == 0)
+        return NULL;
+    block *self = owner->spare_blocks.items[--owner->spare_blocks.count];
+    self->references = 1;
+    return self;
+}
+
+void block_release(device *owner, block *self)
+{
+    if (--self->references == 0)
+        YPROF_PUSH(&owner->spare_blocks, self);
+}
+
+void blocks_free(device *owner)
+{
+    YPROF_EACH (slab, &owner->slabs) {
+        owner->next.DestroyQueryPool(owner->handle, (*slab)->pool, NULL);
+        free(*slab);
+    }
+    YPROF_RELEASE(&owner->slabs);
+    YPROF_RELEASE(&owner->spare_blocks);
+}

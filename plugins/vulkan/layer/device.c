@@ -1,0 +1,181 @@
+/* The life of a device. */
+#include <unistd.h>
+
+#include "extensions.h"
+#include "readback.h"
+
+/* How long the layer's last copies may take, once the program is done with the device. */
+#define PATIENCE_AT_DESTRUCTION 5000000000U
+#define PATIENCE_AT_EXIT 200000000U
+
+static struct {
+    pthread_mutex_t lock;
+    YPROF_ARRAY(device *) devices;
+    uint64_t made;
+    pid_t process;
+} all = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* For programs that never destroy their device. They may exit from a signal handler, with any of
+ * our locks held. */
+static void collect_at_exit(void)
+{
+    if (pthread_mutex_trylock(&all.lock) != 0)
+        return;
+    OWN_MEMORY;
+    for (size_t i = 0; i < all.devices.count && all.process == getpid(); i++) {
+        device *each = all.devices.items[i];
+        if (pthread_mutex_trylock(&each->lock) == 0) {
+            readbacks_finish(each, PATIENCE_AT_EXIT);
+            pthread_mutex_unlock(&each->lock);
+        }
+    }
+    all.devices.count = 0;
+    pthread_mutex_unlock(&all.lock);
+}
+
+static void enlist(device *self)
+{
+    pthread_mutex_lock(&all.lock);
+    if (all.process != getpid())
+        all.devices.count = 0; /* those of a parent are of no use after a fork */
+    all.process = getpid();
+    /* Registered after the driver was loaded, it runs before the driver's destructors. */
+    if (all.devices.count == 0)
+        atexit(collect_at_exit);
+    self->id = ++all.made;
+    YPROF_PUSH(&all.devices, self);
+    pthread_mutex_unlock(&all.lock);
+}
+
+static void delist(const device *self)
+{
+    pthread_mutex_lock(&all.lock);
+    YPROF_EACH (each, &all.devices)
+        if (*each == self)
+            *each = all.devices.items[--all.devices.count];
+    pthread_mutex_unlock(&all.lock);
+}
+
+/* Only graphics and compute queues can reset and copy queries, and in a group of several devices
+ * each would write the same query. */
+static void study_families(device *self, const instance *owner, VkPhysicalDevice physical,
+                           const VkDeviceCreateInfo *info)
+{
+    const VkDeviceGroupDeviceCreateInfo *group =
+        find_in_chain(info->pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
+    uint32_t count = 0;
+    owner->next.GetPhysicalDeviceQueueFamilyProperties(physical, &count, NULL);
+    VkQueueFamilyProperties *families = YPROF_NEW(VkQueueFamilyProperties, count);
+    owner->next.GetPhysicalDeviceQueueFamilyProperties(physical, &count, families);
+    YPROF_RESIZE(&self->valid_bits, count);
+    for (uint32_t i = 0; i < count && (!group || group->physicalDeviceCount <= 1); i++)
+        if (families[i].queueFlags & (VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT))
+            self->valid_bits.items[i] = families[i].timestampValidBits;
+    free(families);
+}
+
+static void study(device *self, const instance *owner, VkPhysicalDevice physical,
+                  const VkDeviceCreateInfo *info)
+{
+    VkPhysicalDeviceProperties properties;
+    owner->next.GetPhysicalDeviceProperties(physical, &properties);
+    owner->next.GetPhysicalDeviceMemoryProperties(physical, &self->memory);
+    study_families(self, owner, physical, info);
+    self->period = properties.limits.timestampPeriod;
+    self->serialized = setting_is(SETTING_SERIALIZE, "auto")
+                           ? properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU
+                           : setting_is(SETTING_SERIALIZE, "always");
+    self->has_names = owner->has_debug_utils || ENABLES(info, VK_EXT_DEBUG_MARKER_EXTENSION_NAME);
+    if (ENABLES(info, VK_KHR_SWAPCHAIN_EXTENSION_NAME))
+        tell(MESSAGE_CAN_PRESENT, 0, NULL, 0);
+}
+
+static VkLayerDeviceCreateInfo *find_loader_link(const VkDeviceCreateInfo *info,
+                                                 VkLayerFunction function)
+{
+    const uint32_t type = VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO;
+    VkLayerDeviceCreateInfo *link = find_in_chain(info->pNext, type);
+    while (link && link->function != function)
+        link = find_in_chain(link->pNext, type);
+    return link;
+}
+
+static device *make_device(VkDevice handle, PFN_vkGetDeviceProcAddr find, const char *calibration)
+{
+    device *self = YPROF_NEW(device, 1);
+    *self = (device){.handle = handle, .find = find, .lock = PTHREAD_MUTEX_INITIALIZER};
+#define LOAD(name) self->next.name = (PFN_vk##name)find(handle, "vk" #name);
+    DEVICE_CALLS(LOAD)
+    if (calibration)
+        self->calibrate = strcmp(calibration, CALIBRATION_KHR) == 0
+                              ? self->next.GetCalibratedTimestampsKHR
+                              : self->next.GetCalibratedTimestampsEXT;
+    return self;
+}
+
+VkResult hook_CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
+                           const VkAllocationCallbacks *allocator, VkDevice *handle)
+{
+    const instance *owner = instance_of(physical);
+    VkLayerDeviceCreateInfo *link = find_loader_link(info, VK_LAYER_LINK_INFO);
+    const VkLayerDeviceCreateInfo *callback = find_loader_link(info, VK_LOADER_DATA_CALLBACK);
+    if (!link || !callback)
+        return VK_ERROR_INITIALIZATION_FAILED;
+    const VkLayerDeviceLink below = *link->u.pLayerInfo;
+    link->u.pLayerInfo = below.pNext;
+
+    device_extensions extensions = choose_extensions(owner, physical, info);
+    VkDeviceCreateInfo changed = *info;
+    changed.ppEnabledExtensionNames = extensions.names.items;
+    changed.enabledExtensionCount = (uint32_t)extensions.names.count;
+    const PFN_vkCreateDevice create =
+        (PFN_vkCreateDevice)below.pfnNextGetInstanceProcAddr(owner->handle, "vkCreateDevice");
+    const VkResult result = create(physical, &changed, allocator, handle);
+
+    OWN_MEMORY;
+    YPROF_RELEASE(&extensions.names);
+    if (result != VK_SUCCESS)
+        return result;
+    device *self = make_device(*handle, below.pfnNextGetDeviceProcAddr, extensions.calibration);
+    self->adopt = callback->u.pfnSetDeviceLoaderData;
+    self->calibration_is_ours = extensions.calibration && !ENABLES(info, CALIBRATION_KHR) &&
+                                !ENABLES(info, VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME);
+    study(self, owner, physical, info);
+    enlist(self);
+    registry_add(dispatch_key(*handle), self);
+    return VK_SUCCESS;
+}
+
+static void release(device *self)
+{
+    OWN_MEMORY;
+    delist(self);
+    readbacks_finish(self, PATIENCE_AT_DESTRUCTION);
+    YPROF_EACH (each, &self->queues)
+        queue_free(*each);
+    command_pools_free(self);
+    blocks_free(self);
+    registry_remove(dispatch_key(self->handle));
+    YPROF_RELEASE(&self->queues);
+    YPROF_RELEASE(&self->valid_bits);
+    free(self);
+}
+
+static void hook_DestroyDevice(VkDevice handle, const VkAllocationCallbacks *allocator)
+{
+    if (!handle)
+        return;
+    device *self = device_of(handle);
+    const PFN_vkDestroyDevice destroy = self->next.DestroyDevice;
+    release(self);
+    destroy(handle, allocator);
+}
+
+VkResult device_check(device *self, VkResult result)
+{
+    if (result == VK_ERROR_DEVICE_LOST && !atomic_exchange(&self->lost, true))
+        tell(MESSAGE_DEVICE_LOST, 0, NULL, 0);
+    return result;
+}
+
+const hook device_hooks[] = {HOOK(DestroyDevice), {0}};

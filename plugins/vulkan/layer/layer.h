@@ -1,0 +1,127 @@
+/* The state of the layer, which runs inside the program.
+ *
+ * Recording a pass adds timestamps to the program's command buffer, and steps to its script. A
+ * submission sends the scripts, and is followed by one of the layer's own, which copies the
+ * timestamps to fresh memory and signals the layer's fence. Later calls poll that fence. */
+#ifndef VULKAN_LAYER_LAYER_H
+#define VULKAN_LAYER_LAYER_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <yprof/runtime.h>
+#include <yprof/support/array.h>
+#include <yprof/support/map.h>
+
+#include "../wire.h"
+#include "calls.h"
+
+typedef struct block block;
+typedef struct readback readback;
+typedef struct queue queue;
+typedef YPROF_ARRAY(char) byte_array;
+
+typedef struct instance {
+    VkInstance handle;
+    PFN_vkGetInstanceProcAddr find;
+    instance_calls next;
+    uint32_t version;
+    bool has_properties2;
+    bool has_debug_utils;
+} instance;
+
+typedef struct device {
+    VkDevice handle;
+    uint64_t id;
+    PFN_vkGetDeviceProcAddr find;
+    PFN_vkSetDeviceLoaderData adopt;
+    device_calls next;
+    VkPhysicalDeviceMemoryProperties memory;
+    YPROF_ARRAY(uint32_t) valid_bits; /* by queue family; 0 where we cannot time */
+    float period;
+    bool serialized;
+    bool has_names;
+    PFN_vkGetCalibratedTimestampsEXT calibrate; /* or NULL */
+    bool calibration_is_ours;
+    atomic_bool lost;
+
+    /* Guards the rest, and the queues' readbacks. Never held while a call of the program's runs. */
+    pthread_mutex_t lock;
+    uint64_t ticks;
+    int64_t monotonic;
+    YPROF_ARRAY(queue *) queues;
+    yprof_map command_pools;
+    YPROF_ARRAY(block *) slabs;
+    YPROF_ARRAY(block *) spare_blocks;
+} device;
+
+/* ---- host.c ---- */
+
+/* NULL if no yprof records Vulkan here. The layer then intercepts nothing. */
+extern const yprof_runtime *runtime;
+
+void host_attach(void);
+bool setting_is(const char *key, const char *value);
+void tell(message_type type, uint64_t key, const void *data, size_t size);
+void tell_text(message_type type, uint64_t key, const char *text);
+/* How much of a name is sent: a long one is cut between characters. It may be NULL. */
+size_t text_size(const char *text);
+
+/* To the end of the enclosing block, what the thread allocates stays out of the figures. */
+#define OWN_MEMORY __attribute__((cleanup(own_end), unused)) const bool own_scope = own_begin()
+bool own_begin(void);
+void own_end(const bool *scope);
+
+/* ---- registry.c: our state, by the address that Vulkan knows it by ---- */
+
+void registry_add(const void *key, void *state);
+void registry_remove(const void *key);
+void *registry_find(const void *key);
+
+/* An instance shares it with its physical devices, a device with its queues and buffers. */
+static inline const void *dispatch_key(const void *handle)
+{
+    return *(const void *const *)handle;
+}
+
+static inline instance *instance_of(const void *handle)
+{
+    return registry_find(dispatch_key(handle));
+}
+
+static inline device *device_of(const void *handle)
+{
+    return registry_find(dispatch_key(handle));
+}
+
+/* ---- Shared by the hooks ---- */
+
+extern const hook device_hooks[], queue_hooks[], submit_hooks[], buffer_hooks[], pass_hooks[],
+    command_hooks[], object_hooks[], boundary_hooks[];
+
+VkResult hook_CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
+                           const VkAllocationCallbacks *allocator, VkDevice *handle);
+/* Looks out for the loss of the device, and passes the result on. */
+VkResult device_check(device *self, VkResult result);
+
+static inline uint32_t valid_bits_of(const device *self, uint32_t family)
+{
+    return family < self->valid_bits.count ? self->valid_bits.items[family] : 0;
+}
+
+/* What the host knows an object by: handles are unique only within a device and a type. */
+static inline uint64_t object_key(const device *owner, VkObjectType type, uint64_t handle)
+{
+    return handle ? handle ^ yprof_hash(owner->id << 32 | (uint32_t)type) : 0;
+}
+
+#define OBJECT_KEY(owner, type, handle) object_key(owner, VK_OBJECT_TYPE_##type, (uint64_t)(handle))
+
+static inline void *find_in_chain(const void *chain, uint32_t type)
+{
+    const VkBaseInStructure *link = chain;
+    while (link && (uint32_t)link->sType != type)
+        link = link->pNext;
+    return (void *)link;
+}
+
+#endif

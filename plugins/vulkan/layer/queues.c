@@ -1,0 +1,117 @@
+/* Queues, the ends of frames, and the calls through which a lost device shows. */
+#include "extensions.h"
+#include "readback.h"
+
+static void add_queue(device *owner, VkQueue handle, uint32_t family, uint32_t index)
+{
+    OWN_MEMORY;
+    pthread_mutex_lock(&owner->lock);
+    if (handle && !registry_find(handle)) {
+        queue *self = YPROF_NEW(queue, 1);
+        *self = (queue){handle, owner, family, index, PTHREAD_MUTEX_INITIALIZER};
+        YPROF_PUSH(&owner->queues, self);
+        registry_add(handle, self);
+    }
+    pthread_mutex_unlock(&owner->lock);
+}
+
+void queue_free(queue *self)
+{
+    readbacks_free(self);
+    pages_free(self);
+    tell(MESSAGE_DESTROYED, OBJECT_KEY(self->device, QUEUE, self->handle), NULL, 0);
+    registry_remove(self->handle);
+    YPROF_RELEASE(&self->script);
+    free(self);
+}
+
+static void hook_GetDeviceQueue(VkDevice handle, uint32_t family, uint32_t index, VkQueue *found)
+{
+    device *owner = device_of(handle);
+    owner->next.GetDeviceQueue(handle, family, index, found);
+    add_queue(owner, *found, family, index);
+}
+
+static void hook_GetDeviceQueue2(VkDevice handle, const VkDeviceQueueInfo2 *info, VkQueue *found)
+{
+    device *owner = device_of(handle);
+    owner->next.GetDeviceQueue2(handle, info, found);
+    add_queue(owner, *found, info->queueFamilyIndex, info->queueIndex);
+}
+
+/* After a call that has given the device time. */
+static VkResult collect_after(device *owner, VkResult result)
+{
+    OWN_MEMORY;
+    device_check(owner, result);
+    pthread_mutex_lock(&owner->lock);
+    readbacks_collect(owner);
+    pthread_mutex_unlock(&owner->lock);
+    return result;
+}
+
+static void tell_boundary(const void *chain)
+{
+    const frame_boundary *boundary = find_in_chain(chain, STRUCTURE_FRAME_BOUNDARY);
+    if (boundary && boundary->flags & BOUNDARY_FRAME_END)
+        tell(MESSAGE_BOUNDARY, boundary->frameID, NULL, 0);
+}
+
+static VkResult hook_CreateSwapchainKHR(VkDevice handle, const VkSwapchainCreateInfoKHR *info,
+                                        const VkAllocationCallbacks *allocator,
+                                        VkSwapchainKHR *made)
+{
+    const VkResult result =
+        device_of(handle)->next.CreateSwapchainKHR(handle, info, allocator, made);
+    if (result == VK_SUCCESS)
+        tell(MESSAGE_SWAPCHAIN, 0, NULL, 0);
+    return result;
+}
+
+static VkResult hook_QueuePresentKHR(VkQueue handle, const VkPresentInfoKHR *info)
+{
+    device *owner = device_of(handle);
+    const VkResult result = owner->next.QueuePresentKHR(handle, info);
+    tell_boundary(info->pNext);
+    tell(MESSAGE_PRESENTED, 0, NULL, 0);
+    return collect_after(owner, result);
+}
+
+static VkResult hook_QueueBindSparse(VkQueue handle, uint32_t count, const VkBindSparseInfo *binds,
+                                     VkFence fence)
+{
+    device *owner = device_of(handle);
+    const VkResult result = owner->next.QueueBindSparse(handle, count, binds, fence);
+    for (uint32_t i = 0; i < count && result == VK_SUCCESS; i++)
+        tell_boundary(binds[i].pNext);
+    return device_check(owner, result);
+}
+
+/* Our own fence may read as signalled on a lost device, so the program's answers count too. */
+#define WAIT_HOOK(name, then, parameters, arguments)                                               \
+    static VkResult hook_##name parameters                                                         \
+    {                                                                                              \
+        device *owner = device_of(handle);                                                         \
+        return then(owner, owner->next.name arguments);                                            \
+    }
+
+/* clang-format off */
+WAIT_HOOK(QueueWaitIdle, collect_after, (VkQueue handle), (handle))
+WAIT_HOOK(DeviceWaitIdle, collect_after, (VkDevice handle), (handle))
+WAIT_HOOK(GetFenceStatus, device_check, (VkDevice handle, VkFence fence), (handle, fence))
+WAIT_HOOK(WaitForFences, device_check,
+          (VkDevice handle, uint32_t count, const VkFence *fences, VkBool32 all, uint64_t timeout),
+          (handle, count, fences, all, timeout))
+WAIT_HOOK(WaitSemaphores, device_check,
+          (VkDevice handle, const VkSemaphoreWaitInfo *info, uint64_t timeout),
+          (handle, info, timeout))
+WAIT_HOOK(WaitSemaphoresKHR, device_check,
+          (VkDevice handle, const VkSemaphoreWaitInfo *info, uint64_t timeout),
+          (handle, info, timeout))
+/* clang-format on */
+
+const hook queue_hooks[] = {
+    HOOK(GetDeviceQueue),  HOOK(GetDeviceQueue2), HOOK(CreateSwapchainKHR), HOOK(QueuePresentKHR),
+    HOOK(QueueBindSparse), HOOK(QueueWaitIdle),   HOOK(DeviceWaitIdle),     HOOK(GetFenceStatus),
+    HOOK(WaitForFences),   HOOK(WaitSemaphores),  HOOK(WaitSemaphoresKHR),  {0},
+};

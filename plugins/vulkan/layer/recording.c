@@ -1,0 +1,109 @@
+#include "recording.h"
+
+void script_add(byte_array *script, step added, const char *text)
+{
+    OWN_MEMORY;
+    added.text_size = (uint8_t)text_size(text);
+    const size_t at = script->count;
+    YPROF_RESIZE(script, at + step_size(&added));
+    memcpy(script->items + at, &added, sizeof added);
+    if (text)
+        memcpy(script->items + at + sizeof added, text, added.text_size);
+}
+
+/* The reset is part of the buffer, so every execution starts with fresh queries. */
+static bool start_block(recording *self)
+{
+    device *owner = self->device;
+    pthread_mutex_lock(&owner->lock);
+    block *taken = block_take(owner);
+    pthread_mutex_unlock(&owner->lock);
+    if (!taken)
+        return false;
+    owner->next.CmdResetQueryPool(self->handle, taken->pool, taken->first, BLOCK_QUERIES);
+    self->room = (query_run){taken, taken->first, BLOCK_QUERIES};
+    YPROF_PUSH(&self->runs, {taken, taken->first, 0});
+    return true;
+}
+
+/* After the runs of a secondary. */
+static void return_to_block(recording *self)
+{
+    pthread_mutex_lock(&self->device->lock);
+    self->room.block->references++;
+    pthread_mutex_unlock(&self->device->lock);
+    YPROF_PUSH(&self->runs, {self->room.block, self->room.first, 0});
+}
+
+static bool stamp(recording *self, VkPipelineStageFlagBits stage)
+{
+    if (!self->can_time || self->repeatable || (self->room.count == 0 && !start_block(self)))
+        return false;
+    if (YPROF_LAST(&self->runs).block != self->room.block)
+        return_to_block(self);
+    self->device->next.CmdWriteTimestamp(self->handle, stage, self->room.block->pool,
+                                         self->room.first++);
+    self->room.count--;
+    YPROF_LAST(&self->runs).count++;
+    return true;
+}
+
+void recording_begin_pass(recording *self, step pass)
+{
+    OWN_MEMORY;
+    pass.type = STEP_PASS_BEGIN;
+    pass.stamped = stamp(self, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT);
+    if (pass.stamped && self->device->serialized)
+        self->device->next.CmdPipelineBarrier(self->handle, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
+                                              VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT, 0, 0, NULL, 0,
+                                              NULL, 0, NULL);
+    script_add(&self->script, pass, NULL);
+    self->has_passes = true;
+}
+
+void recording_end_pass(recording *self)
+{
+    OWN_MEMORY;
+    const bool stamped = stamp(self, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT);
+    script_add(&self->script, (step){STEP_PASS_END, .stamped = stamped}, NULL);
+}
+
+static void embed_untimed(recording *self, const byte_array *script)
+{
+    for (size_t at = 0; at < script->count;) {
+        const step *each = (const step *)(script->items + at);
+        const size_t copied_at = self->script.count;
+        at += step_size(each);
+        if (each->type == STEP_PASS_END)
+            continue;
+        YPROF_EXTEND(&self->script, each, step_size(each));
+        step *copy = (step *)(self->script.items + copied_at);
+        copy->stamped = false;
+        if (copy->type == STEP_PASS_BEGIN)
+            copy->type = STEP_INNER_PASS;
+    }
+}
+
+void recording_embed(recording *self, const recording *secondary)
+{
+    OWN_MEMORY;
+    if (secondary->repeatable || self->repeatable || self->in_pass) {
+        embed_untimed(self, &secondary->script);
+        return;
+    }
+    YPROF_EXTEND(&self->script, secondary->script.items, secondary->script.count);
+    YPROF_EXTEND(&self->runs, secondary->runs.items, secondary->runs.count);
+    pthread_mutex_lock(&self->device->lock);
+    YPROF_EACH (run, &secondary->runs)
+        run->block->references++;
+    pthread_mutex_unlock(&self->device->lock);
+}
+
+void recording_clear(recording *self)
+{
+    YPROF_EACH (run, &self->runs)
+        block_release(self->device, run->block);
+    self->script.count = self->runs.count = 0;
+    *self = (recording){self->handle,   self->device, self->secondary,
+                        self->can_time, self->script, self->runs};
+}

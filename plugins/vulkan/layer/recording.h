@@ -1,0 +1,45 @@
+/* What the layer knows of one of the program's command buffers. */
+#ifndef VULKAN_LAYER_RECORDING_H
+#define VULKAN_LAYER_RECORDING_H
+
+#include "blocks.h"
+
+typedef struct recording {
+    VkCommandBuffer handle;
+    device *device;
+    bool secondary;
+    bool can_time;
+
+    byte_array script;
+    YPROF_ARRAY(query_run) runs; /* a query for each stamped step, in order */
+    query_run room;              /* what is left of its latest block; holds no reference */
+    /* A secondary that may run many times in one submission would overwrite its own queries. It
+     * gets none, and is timed as a whole by the buffer that executes it. */
+    bool repeatable;
+    bool has_passes;
+    bool resumes;   /* it starts in the middle of a chain of rendering instances */
+    bool suspended; /* it is, or ends, in the middle of one */
+    bool in_pass;
+    uint64_t compute_pipeline;
+    uint64_t ray_pipeline;
+
+    uint64_t serial; /* of its latest submission; under the device's lock */
+} recording;
+
+static inline recording *recording_of(VkCommandBuffer handle)
+{
+    return registry_find(handle);
+}
+
+void script_add(byte_array *script, step added, const char *text);
+/* Both stand outside render passes and chains, the only place where they may add commands. */
+void recording_begin_pass(recording *self, step pass);
+void recording_end_pass(recording *self);
+/* Takes in the steps and queries of a secondary that it executes. */
+void recording_embed(recording *self, const recording *secondary);
+/* Forgets what was recorded. Hold the device's lock. */
+void recording_clear(recording *self);
+
+void command_pools_free(device *owner);
+
+#endif

@@ -1,0 +1,152 @@
+/* Plays the steps of one submission. Only now is it known how labels nest, and which buffers the
+ * links of a chain of rendering instances lie in. */
+#include "image.h"
+
+typedef struct player {
+    gpu_image *image;
+    gpu_queue *queue;
+    submission *submission;
+    int64_t now;
+    uint32_t stamps;
+    const step *batch;
+    yprof_buffer plain_name;
+
+    /* The open pass. */
+    const step *begun;
+    uint32_t begin_stamp;
+    yprof_buffer path;
+    const step *inner_pass;
+    size_t inner_passes;
+    label_stack inner_labels; /* the outermost ones that began in it */
+    size_t inner_depth;
+} player;
+
+static uint32_t take_stamp(player *self, const step *taken)
+{
+    return taken->stamped ? self->stamps++ : NO_STAMP;
+}
+
+static frame_tag tag_of(const step *batch)
+{
+    return batch && batch->type != STEP_BATCH ? (frame_tag){true, batch->objects[0]}
+                                              : (frame_tag){0};
+}
+
+static const char *name_of_objects(const player *self, const step *begun)
+{
+    const char *name = object_name(&self->image->objects, begun->objects[0]);
+    return name ? name : object_name(&self->image->objects, begun->objects[1]);
+}
+
+static const char *plain_name_of(player *self, const step *begun)
+{
+    yprof_interner *names = &self->image->plain_names;
+    self->plain_name.count = 0;
+    append_plain_name(&self->image->objects, begun, &self->plain_name);
+    const uint32_t id = yprof_intern(names, self->plain_name.items, self->plain_name.count);
+    return names->entries.items[id].bytes;
+}
+
+static void end_pass(player *self, uint32_t end_stamp)
+{
+    if (!self->begun)
+        return;
+    /* A secondary that was timed as a whole stands for its pass, if it has only one. */
+    const bool stands_in = self->begun->command == COMMAND_SECONDARY && self->inner_passes == 1;
+    const step *what = stands_in ? self->inner_pass : self->begun;
+    const char *plain_name = plain_name_of(self, what);
+    path_add(&self->path, self->inner_labels.count == 1 ? self->inner_labels.texts[0]
+                                                        : name_of_objects(self, what));
+    const bool named = self->path.count > 0;
+    if (!named)
+        path_add(&self->path, plain_name);
+    const yprof_host *host = self->image->host;
+    frames_add_pass(&self->image->frames,
+                    (pass){.submission = self->submission,
+                           .begin = self->begin_stamp,
+                           .end = end_stamp,
+                           .label = host->string(host, self->path.items, self->path.count),
+                           .plain_name = plain_name,
+                           .named = named,
+                           .command = what->command,
+                           .tag = tag_of(self->batch),
+                           .bytes = what->bytes});
+    labels_release(&self->inner_labels);
+    self->begun = NULL;
+}
+
+static void begin_pass(player *self, const step *begun)
+{
+    end_pass(self, NO_STAMP);
+    self->begun = begun;
+    self->begin_stamp = take_stamp(self, begun);
+    self->inner_passes = self->inner_depth = self->path.count = 0;
+    path_add_labels(&self->path, &self->queue->labels);
+    path_add_labels(&self->path, &self->queue->buffer_labels);
+}
+
+static void begin_label(player *self, const step *label)
+{
+    const char *text = (const char *)(label + 1);
+    label_push(&self->queue->buffer_labels, text, label->text_size);
+    if (self->begun && self->inner_depth++ == 0 && self->inner_labels.count < 2)
+        label_push(&self->inner_labels, text, label->text_size);
+}
+
+static void end_batch(player *self)
+{
+    end_pass(self, NO_STAMP);
+    if (self->batch && self->batch->type == STEP_BATCH_ENDING)
+        frames_event(&self->image->frames,
+                     (frame_event){END_AT_BOUNDARY, self->now, self->submission->thread,
+                                   tag_of(self->batch), self->submission->queue});
+}
+
+static bool play_step(player *self, const step *next)
+{
+    switch (next->type) {
+    case STEP_PASS_BEGIN:
+        begin_pass(self, next);
+        return true;
+    case STEP_PASS_END:
+        end_pass(self, take_stamp(self, next));
+        return true;
+    case STEP_INNER_PASS:
+        self->inner_pass = next;
+        self->inner_passes++;
+        return true;
+    case STEP_LABEL_BEGIN:
+        begin_label(self, next);
+        return true;
+    case STEP_LABEL_END:
+        label_pop(&self->queue->buffer_labels);
+        self->inner_depth -= self->inner_depth > 0;
+        return true;
+    case STEP_BATCH:
+    case STEP_BATCH_OF:
+    case STEP_BATCH_ENDING:
+        end_batch(self);
+        self->batch = next;
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool play_script(gpu_image *image, gpu_queue *queue, submission *made, int64_t now)
+{
+    player self = {image, queue, made, now};
+    const yprof_buffer *script = &queue->script;
+    size_t at = 0;
+    while (script->count - at >= sizeof(step)) {
+        const step *next = (const step *)(script->items + at);
+        if (step_size(next) > script->count - at || next->command >= COMMAND_COUNT ||
+            !play_step(&self, next))
+            break;
+        at += step_size(next);
+    }
+    end_batch(&self);
+    YPROF_RELEASE(&self.path);
+    YPROF_RELEASE(&self.plain_name);
+    return at == script->count;
+}

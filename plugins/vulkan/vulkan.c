@@ -1,0 +1,161 @@
+/* The `vulkan` source: puts the layer into the program, and listens to it. */
+#include <yprof/plugin.h>
+
+#include "image.h"
+
+#define MANIFESTS "vulkan/implicit_layer.d"
+
+enum { FLUSH_INTERVAL = 250000000 };
+
+typedef struct vulkan_source {
+    const char *frames;
+    const char *serialize;
+    const yprof_host *host;
+    frame_tables tables;
+    yprof_map images;
+    bool attached;
+} vulkan_source;
+
+static gpu_image *image_at(uint64_t address)
+{
+    return (gpu_image *)(uintptr_t)address;
+}
+
+static frame_end chosen_end(const vulkan_source *self)
+{
+    static const char *const names[] = {
+        [END_AT_SUBMIT] = "submit", [END_AT_PRESENT] = "present", [END_AT_BOUNDARY] = "boundary"};
+    frame_end end = END_AT_BOUNDARY;
+    while (end != END_UNDECIDED && strcmp(names[end], self->frames) != 0)
+        end--;
+    return end;
+}
+
+static bool take_record(void *state, const yprof_record *record, yprof_error *error)
+{
+    (void)error;
+    vulkan_source *self = state;
+    const yprof_host *host = self->host;
+    /* Not sooner: where the layer never ran, a report must not find a heap that is empty. */
+    if (!self->attached)
+        host->heap(host, &(yprof_heap_info){HEAP_VULKAN, YPROF_HEAP_NO_ADDRESSES});
+    self->attached = true;
+    uint64_t *image = yprof_map_slot(&self->images, record->image);
+    if (!*image)
+        *image = (uintptr_t)image_new(&self->tables, chosen_end(self));
+    if (!image_take(image_at(*image), record))
+        host->incomplete(host, "the program damaged a record of the Vulkan layer", 1);
+    return true;
+}
+
+static bool flush_all(void *state, yprof_error *error)
+{
+    (void)error;
+    const vulkan_source *self = state;
+    for (yprof_map_entry *each = NULL; (each = yprof_map_next(&self->images, each));)
+        frames_flush(&image_at(each->value)->frames, self->host->now(self->host));
+    return true;
+}
+
+static void prepend(const yprof_host *host, const char *variable, const char *folder,
+                    const char *rest)
+{
+    char *list = yprof_format("%s:%s", folder, rest);
+    host->setenv(host, variable, list);
+    free(list);
+}
+
+/* As an implicit layer it needs no change to the user's own choice of layers, and lies above them,
+ * so that validation sees what it adds. */
+static bool inject(const yprof_host *host, yprof_error *error)
+{
+    const char *manifests = host->beside(host, MANIFESTS);
+    if (strchr(manifests, ':'))
+        return yprof_fail(error, "the Vulkan loader cannot search %s: its name has a colon",
+                          manifests);
+    char *folder = yprof_format("%.*s", (int)(strlen(manifests) - sizeof MANIFESTS), manifests);
+    const char *shared = host->getenv(host, "XDG_DATA_DIRS");
+    prepend(host, "XDG_DATA_DIRS", folder,
+            shared && *shared ? shared : "/usr/local/share:/usr/share");
+    free(folder);
+    /* Newer loaders look nowhere else if this is set. */
+    const char *only = host->getenv(host, "VK_IMPLICIT_LAYER_PATH");
+    if (only)
+        prepend(host, "VK_IMPLICIT_LAYER_PATH", manifests, only);
+    return true;
+}
+
+static bool open_source(void *state, const yprof_host *host, yprof_error *error)
+{
+    (void)error;
+    ((vulkan_source *)state)->host = host;
+    return true;
+}
+
+static bool start(void *state, yprof_error *error)
+{
+    vulkan_source *self = state;
+    const yprof_host *host = self->host;
+    host->share(host, SETTING_FRAMES, self->frames);
+    host->share(host, SETTING_SERIALIZE, self->serialize);
+    host->listen(host, CHANNEL, take_record);
+    host->every(host, FLUSH_INTERVAL, flush_all);
+    return declare_tables(&self->tables, host, error) && inject(host, error);
+}
+
+static bool image_ended(void *state, const yprof_image *ended, yprof_error *error)
+{
+    (void)error;
+    vulkan_source *self = state;
+    gpu_image *image = image_at(yprof_map_remove(&self->images, ended->id));
+    if (image) {
+        frames_finish(&image->frames);
+        image_free(image);
+    }
+    return true;
+}
+
+static bool stop(void *state, yprof_error *error)
+{
+    (void)error;
+    const vulkan_source *self = state;
+    for (yprof_map_entry *each = NULL; (each = yprof_map_next(&self->images, each));)
+        frames_finish(&image_at(each->value)->frames);
+    if (!self->attached)
+        self->host->warn(self->host,
+                         "the layer was never loaded: the program made no Vulkan instance, or it "
+                         "dropped XDG_DATA_DIRS, has raised privileges or turned layers off");
+    return true;
+}
+
+static void close_source(void *state)
+{
+    vulkan_source *self = state;
+    for (yprof_map_entry *each = NULL; (each = yprof_map_next(&self->images, each));)
+        image_free(image_at(each->value));
+    yprof_map_release(&self->images);
+}
+
+static const yprof_option options[] = {
+    {"frames", YPROF_OPT_TEXT, "auto", offsetof(vulkan_source, frames),
+     "what ends a frame; auto is each present, or each submit in a program that never presents",
+     "auto|present|submit|boundary"},
+    {"serialize", YPROF_OPT_TEXT, "auto", offsetof(vulkan_source, serialize),
+     "keep passes from overlapping, so that each has its own time; auto does on CPU devices",
+     "auto|always|never"},
+    {0},
+};
+
+YPROF_EXPORT const yprof_plugin yprof_entry = {
+    .abi = YPROF_ABI,
+    .size = sizeof(yprof_plugin),
+    .name = "vulkan",
+    .summary = "Frames, GPU time of each pass and device memory of an unmodified Vulkan program",
+    .state_size = sizeof(vulkan_source),
+    .options = options,
+    .open = open_source,
+    .close = close_source,
+    .source =
+        &(const yprof_source){
+            .size = sizeof(yprof_source), .start = start, .image_ended = image_ended, .stop = stop},
+};
