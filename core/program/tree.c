@@ -159,8 +159,11 @@ void tree_set_first(tree *self, pid_t pid, const char *command)
 void tree_reaped(tree *self, pid_t pid, int status)
 {
     images_reaped(self->images, pid, status);
-    if (pid == self->first && !self->first_joined && may_have_run(status))
-        images_not_recorded(self->images, true, self->first_command, NEVER_JOINED);
+    if (pid != self->first || self->first_joined)
+        return;
+    const bool ran = may_have_run(status);
+    images_not_recorded(self->images, ran, self->first_command,
+                        ran ? NEVER_JOINED : "ended before it could start");
 }
 
 bool tree_open(tree *self, images *members, const session_memory *memory,

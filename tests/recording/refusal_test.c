@@ -53,6 +53,12 @@ Test(refusal, programs_of_32_bits)
 }
 #endif
 
+Test(refusal, sanitized_programs)
+{
+    shell_ok("echo 'int main(void) { return 0; }' | cc -fsanitize=address -x c -o checked -");
+    assert_refused("./checked", "checked is built with a sanitizer");
+}
+
 Test(refusal, setuid_programs)
 {
     if (getuid() == 0) {

@@ -135,7 +135,7 @@ static void find_allocator(void)
 
 static void read_settings(void)
 {
-    hooks.runtime = *yprof_runtime_find();
+
     const char *sample = hooks.runtime.setting(SETTING_SAMPLE);
     if (sample)
         sampler_start(strtoull(sample, NULL, 10), hooks.runtime.setting(SETTING_SEED));
@@ -143,6 +143,10 @@ static void read_settings(void)
     if (hooks.runtime.setting(SETTING_MMAP))
         hooks.mmap_heap = hooks.runtime.heap(HEAP_MMAP, YPROF_HEAP_RANGES);
 }
+
+/* In the sanitizers that replace the allocator. They also replace most of the C library, which is
+ * out of order when their first allocation starts the hooks. */
+__attribute__((weak)) size_t __sanitizer_get_allocated_size(const void *block);
 
 /* No thread can start without an allocation, so there is only one. */
 void hooks_start(void)
@@ -153,8 +157,11 @@ void hooks_start(void)
     const int error = errno;
     yprof_own_depth++;
     find_allocator();
-    operators_start();
-    read_settings();
+    hooks.runtime = *yprof_runtime_find();
+    if (!__sanitizer_get_allocated_size) {
+        operators_start();
+        read_settings();
+    }
     yprof_own_depth--;
     errno = error;
 }
@@ -182,7 +189,9 @@ static bool calls_reach_hooks(void)
 __attribute__((constructor)) static void check_program(void)
 {
     hooks_start();
-    if (hooks.heap && !calls_reach_hooks())
+    if (__sanitizer_get_allocated_size)
+        hooks.runtime.refuse("is built with a sanitizer, which replaces the allocator");
+    else if (hooks.heap && !calls_reach_hooks())
         hooks.runtime.refuse("has an allocator linked in, whose malloc cannot be hooked; link the "
                              "allocator as a shared library");
 }
