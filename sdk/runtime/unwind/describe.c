@@ -111,8 +111,10 @@ static bool find_file(const char *loaded_as, note_buffer *buffer)
         const char *name = identity->is_program ? pointer_to(getauxval(AT_EXECFN)) : loaded_as;
         *(char *)mempcpy(buffer->path, name, strnlen(name, PATH_MAX - 1)) = '\0';
     }
+    if (plain)
+        return true;
     struct stat status;
-    if (removed || (!plain && stat(buffer->path, &status) != 0))
+    if (removed || stat(buffer->path, &status) != 0)
         return false;
     if (!identity->build_id_size)
         identity->stamp = file_stamp_of(&status);

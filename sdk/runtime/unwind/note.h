@@ -69,12 +69,10 @@ static inline file_stamp file_stamp_of(const struct stat *status)
 /* The package manager's files, which are rarely removed and never rewritten in place. */
 static inline bool is_system_path(const char *path)
 {
-    if (strncmp(path, "/usr/", strlen("/usr/")) == 0)
-        path += strlen("/usr");
-    static const char folders[][sizeof "/libexec/"] = {"/lib/", "/lib64/", "/libexec/", "/bin/",
-                                                       "/sbin/"};
-    for (size_t i = 0; i < sizeof folders / sizeof folders[0]; i++)
-        if (strncmp(path, folders[i], strlen(folders[i])) == 0)
+    static const char *const folders[] = {"/lib/", "/lib64/", "/libexec/", "/bin/", "/sbin/", NULL};
+    const size_t skipped = strncmp(path, "/usr/", strlen("/usr/")) == 0 ? strlen("/usr") : 0;
+    for (const char *const *folder = folders; *folder; folder++)
+        if (strncmp(path + skipped, *folder, strlen(*folder)) == 0)
             return true;
     return false;
 }
