@@ -349,7 +349,7 @@ void recorder_totals(recorder *self, yprof_totals_fn *visit, void *context)
                   &(yprof_totals){names_text(self->names, books->state.name), (uint32_t)row.stack,
                                   (uint32_t)row.type, (int64_t)allocated.count,
                                   (int64_t)allocated.bytes, (int64_t)totals->live.count,
-                                  (int64_t)totals->live.bytes});
+                                  (int64_t)totals->live.bytes, books->state.sample});
         }
     }
 }

@@ -115,6 +115,7 @@ typedef struct yprof_totals {
     int64_t allocated_bytes;
     int64_t live_blocks;
     int64_t live_bytes;
+    int64_t sample; /* as in yprof_heap_info: if not 0, these figures are estimates */
 } yprof_totals;
 
 static inline yprof_cell yprof_float_cell(double number)
