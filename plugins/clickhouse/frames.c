@@ -1,0 +1,116 @@
+#include "frames.h"
+
+static const remote_table frames_table = {"frames",
+                                          "frames,total_ns,p50_ns,p95_ns,p99_ns,slowest_ns,"
+                                          "gpu_frames,gpu_total_ns,durations_ns,counts"};
+
+typedef YPROF_ARRAY(yprof_map_entry) histogram;
+
+static uint64_t three_digits(uint64_t duration)
+{
+    uint64_t unit = 1;
+    while (duration / unit >= 1000)
+        unit *= 10;
+    return (duration + unit / 2) / unit * unit;
+}
+
+/* A program can claim any time at all. */
+static void add_capped(int64_t *sum, int64_t time)
+{
+    if (__builtin_add_overflow(*sum, time, sum))
+        *sum = INT64_MAX;
+}
+
+static void add_frame(frame_times *times, int64_t duration, int64_t gpu_time)
+{
+    times->count++;
+    add_capped(&times->total, duration);
+    times->slowest = YPROF_MAX(times->slowest, duration);
+    ++*yprof_map_slot(&times->counts, three_digits((uint64_t)duration));
+    if (gpu_time >= 0) {
+        times->gpu_count++;
+        add_capped(&times->gpu_total, gpu_time);
+    }
+}
+
+void frames_add(frame_stats *self, const yprof_host *host, const yprof_batch *rows)
+{
+    const yprof_cell *durations = yprof_batch_cells(rows, "duration");
+    const yprof_cell *gpu_times = yprof_batch_cells(rows, "gpu_time");
+    const yprof_cell *origins = yprof_batch_cells(rows, "origin");
+    if (strcmp(rows->table, "frames") != 0 || !durations)
+        return;
+    for (size_t row = 0; row < rows->rows; row++) {
+        const bool client = origins && strcmp(host->text(rows->names, origins[row]), "client") == 0;
+        self->has_client |= client;
+        if (durations[row] >= 0)
+            add_frame(client ? &self->client : &self->layer, durations[row],
+                      gpu_times ? gpu_times[row] : YPROF_NIL);
+    }
+}
+
+bool frames_waiting(const frame_stats *self)
+{
+    return (self->has_client ? self->client.count : self->layer.count) > 0;
+}
+
+static int shortest_first(const void *left, const void *right)
+{
+    const yprof_map_entry *a = left;
+    const yprof_map_entry *b = right;
+    return (a->key > b->key) - (a->key < b->key);
+}
+
+static histogram sorted_counts(const yprof_map *counts)
+{
+    histogram sorted = {0};
+    for (const yprof_map_entry *each = NULL; (each = yprof_map_next(counts, each));)
+        YPROF_PUSH(&sorted, *each);
+    if (sorted.count > 1)
+        qsort(sorted.items, sorted.count, sizeof(yprof_map_entry), shortest_first);
+    return sorted;
+}
+
+/* By nearest rank. */
+static int64_t percentile(const histogram *sorted, const frame_times *times, int64_t percent)
+{
+    int64_t reached = 0;
+    YPROF_EACH (each, sorted) {
+        reached += (int64_t)each->value;
+        if (reached * 100 >= times->count * percent)
+            return (int64_t)YPROF_MIN(each->key, (uint64_t)times->slowest);
+    }
+    return times->slowest;
+}
+
+void frames_write(frame_stats *self, outbox *out)
+{
+    const frame_times *times = self->has_client ? &self->client : &self->layer;
+    /* The layer measures the GPU better than the program does, whoever marks the frames. */
+    const bool borrowed = self->has_client && self->layer.gpu_count > 0;
+    histogram sorted = sorted_counts(&times->counts);
+    outbox_row(out, &frames_table);
+    outbox_int(out, times->count);
+    outbox_int(out, times->total);
+    outbox_int(out, percentile(&sorted, times, 50));
+    outbox_int(out, percentile(&sorted, times, 95));
+    outbox_int(out, percentile(&sorted, times, 99));
+    outbox_int(out, times->slowest);
+    outbox_int(out, borrowed ? times->count : times->gpu_count);
+    outbox_int(out, borrowed ? self->layer.gpu_total : times->gpu_total);
+    outbox_length(out, sorted.count);
+    YPROF_EACH (each, &sorted)
+        outbox_int(out, (int64_t)each->key);
+    outbox_length(out, sorted.count);
+    YPROF_EACH (each, &sorted)
+        outbox_int(out, (int64_t)each->value);
+    YPROF_RELEASE(&sorted);
+    frames_release(self);
+    *self = (frame_stats){.has_client = self->has_client};
+}
+
+void frames_release(frame_stats *self)
+{
+    yprof_map_release(&self->client.counts);
+    yprof_map_release(&self->layer.counts);
+}

@@ -1,0 +1,28 @@
+/* Statistics of the frames since the last row of them, in bounded memory. */
+#ifndef CLICKHOUSE_FRAMES_H
+#define CLICKHOUSE_FRAMES_H
+
+#include <yprof/host.h>
+#include <yprof/support/map.h>
+
+#include "outbox.h"
+
+typedef struct frame_times {
+    int64_t count, total, slowest, gpu_count, gpu_total;
+    yprof_map counts; /* by duration, to three digits */
+} frame_times;
+
+/* A zeroed one is empty. */
+typedef struct frame_stats {
+    frame_times client, layer;
+    bool has_client; /* once the program marks its own frames, those are the frames */
+} frame_stats;
+
+/* Takes any table's rows, and counts those of `frames`. */
+void frames_add(frame_stats *self, const yprof_host *host, const yprof_batch *rows);
+bool frames_waiting(const frame_stats *self);
+/* Writes their row, and starts afresh. */
+void frames_write(frame_stats *self, outbox *out);
+void frames_release(frame_stats *self);
+
+#endif

@@ -1,0 +1,18 @@
+<yandex>
+    <profiles><default><max_threads>2</max_threads></default></profiles>
+    <quotas><default/></quotas>
+    <users>
+        <default>
+            <password></password>
+            <networks><ip>127.0.0.1</ip></networks>
+            <profile>default</profile>
+            <quota>default</quota>
+        </default>
+        <sender>
+            <password>pa55-w0rd-0f-the-test</password>
+            <networks><ip>127.0.0.1</ip></networks>
+            <profile>default</profile>
+            <quota>default</quota>
+        </sender>
+    </users>
+</yandex>
