@@ -6,6 +6,9 @@
 
 enum { MOST_POINTS = 10000000 };
 
+/* A timeline without a key has these after `time` and `bytes`, for those who name them. */
+enum { STEP_LIVE = 2, STEP_REUSED };
+
 typedef struct peak_search {
     sweep replay;
     peak now, best;
@@ -96,6 +99,7 @@ typedef struct timeline {
     int64_t *highest; /* by step: the highest total after a birth */
     int64_t *shares;  /* by step and series: what made up that total */
     int64_t *net;     /* by step and series: born less ended */
+    int64_t *reused;  /* by step */
 } timeline;
 
 static void divide_time(timeline *self, size_t steps, int64_t duration)
@@ -232,9 +236,9 @@ static bool measure(timeline *self, yprof_query *input, yprof_error *error)
 
 static void fill_rows(timeline *self, const yprof_query *query, result *rows)
 {
-    const size_t bytes = query->columns.count - 1;
+    const size_t bytes = self->key == NO_COLUMN ? 1 : 2;
     rows->rows = self->steps * self->series;
-    for (size_t i = 0; i <= bytes; i++)
+    for (size_t i = 0; i < STEP_REUSED; i++)
         rows->columns[i] = new_cells(rows->rows);
     memset(self->live, 0, self->series * sizeof(int64_t));
     self->total = 0;
@@ -249,20 +253,45 @@ static void fill_rows(timeline *self, const yprof_query *query, result *rows)
             self->live[series] += self->net[row];
             self->total += self->net[row];
         }
+        if (self->key == NO_COLUMN)
+            rows->columns[STEP_LIVE][step] = has_sizes(query->input) ? self->total : YPROF_NIL;
     }
+}
+
+static bool add_reused(void *context, yprof_cursor *cursor, yprof_error *error)
+{
+    const timeline *self = context;
+    const size_t columns[] = {HEAP_TIME, query_find(cursor->query, "reused")};
+    const yprof_cell *cells[YPROF_COUNT(columns)];
+    if (!cursor_gather(cursor, columns, YPROF_COUNT(columns), cells, error))
+        return false;
+    for (size_t i = 0; i < cursor->rows; i++)
+        self->reused[step_of(self, cells[0][i])] += cells[1][i];
+    return true;
+}
+
+static bool fill_reused(timeline *self, const yprof_query *input, result *rows, yprof_error *error)
+{
+    const yprof_heap_info *info = &input->heap->info;
+    const bool measured =
+        !info->sample && has_sizes(input) && !(info->flags & YPROF_HEAP_NO_ADDRESSES);
+    self->reused = rows->columns[STEP_REUSED] = new_cells(self->steps);
+    for (size_t step = 0; step < self->steps; step++)
+        self->reused[step] = measured ? 0 : YPROF_NIL;
+    return !measured || query_scan(input, (reading){0}, add_reused, self, error);
 }
 
 static bool compute(const yprof_query *query, const bool *wanted, result *rows, yprof_error *error)
 {
-    (void)wanted;
     const timeline_details *details = query->details;
     timeline self = {.series = 1, .key = details->key};
     divide_time(&self, details->steps, query->data->source->info.duration);
-    const bool ok =
-        (self.key == NO_COLUMN || choose_series(&self, query->input, details->most, error)) &&
-        measure(&self, query->input, error);
+    bool ok = (self.key == NO_COLUMN || choose_series(&self, query->input, details->most, error)) &&
+              measure(&self, query->input, error);
     if (ok)
         fill_rows(&self, query, rows);
+    if (ok && self.key == NO_COLUMN && wanted[STEP_REUSED])
+        ok = fill_reused(&self, query->input, rows, error);
     sweep_release(&self.replay);
     yprof_map_release(&self.series_of);
     YPROF_RELEASE(&self.names);
@@ -287,5 +316,12 @@ yprof_query *query_timeline(yprof_query *input, size_t steps, size_t key, size_t
     if (key != NO_COLUMN)
         query_add_plain(query, "name", YPROF_STRING, YPROF_UNIT_NONE);
     query_add(query, (query_column){{"bytes", YPROF_INT, YPROF_UNIT_BYTES, YPROF_AMOUNT}}, true);
+    if (key == NO_COLUMN) {
+        query_add(query, (query_column){{"live", YPROF_INT, YPROF_UNIT_BYTES}}, false);
+        query_add(query,
+                  (query_column){{"reused", YPROF_INT, YPROF_UNIT_BYTES, YPROF_AMOUNT},
+                                 .on_request = true},
+                  false);
+    }
     return query;
 }
