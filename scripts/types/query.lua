@@ -82,7 +82,7 @@ function yp.table(columns, rows) end
 local Query = {}
 
 ---The rows that meet every condition. Nil meets none.
----@param conditions table<string, yprof.Value|yprof.Condition>
+---@param conditions table<string, yprof.Value|yprof.Condition|nil>
 ---@return yprof.Query
 function Query:where(conditions) end
 
@@ -274,3 +274,9 @@ function Trace:info() end
 ---@param patterns string[]
 ---@return yprof.Trace
 function Trace:wrappers(patterns) end
+
+---The program's timeline with this label, or else one derived from the heap with this name.
+---@param name string? nil for a heap: the one that `how` names, or the default
+---@param how {steps: integer?, heap: string?, process: string|integer|nil}?
+---@return yprof.Timeline
+function Trace:memory_timeline(name, how) end

@@ -44,6 +44,8 @@ local function show(value, out)
     errors.fail "the expression gives a function; call it, as in trace.allocs:count()"
   elseif type(value) ~= "table" then
     out:value("value", value, BARE)
+  elseif (getmetatable(value) or {}).__tostring then
+    out:value("value", tostring(value), BARE)
   elseif #value == 0 and next(value) ~= nil then
     out:table("rows", { to_row(value) }, BARE)
   else

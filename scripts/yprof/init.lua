@@ -142,6 +142,19 @@ function yp.format(value, unit)
   )
 end
 
+---An empty memory timeline, like those of the client API.
+---@param label string?
+---@param note string?
+---@return yprof.Timeline
+function yp.memory_timeline(label, note)
+  return require("yprof.timeline").new(label, note)
+end
+
+function native.queries.trace_methods.memory_timeline(trace, name, how)
+  local found = require("yprof.timeline").find(trace, name, how)
+  return found -- not a tail call, so that an error can name the caller's line
+end
+
 for name, body in pairs(yp) do
   yp[name] = native.keep_caller(body --[[@as function]])
 end

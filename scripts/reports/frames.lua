@@ -1,0 +1,81 @@
+local yp = require "yprof"
+local frames = require "yprof.reports.frames"
+local heap = require "yprof.reports.heap"
+local words = require "yprof.reports.words"
+
+local PASS_COLUMNS = "share:ratio p50:duration p95:duration longest:duration total:duration "
+  .. "frames:count on:text label:text view:text origin:text"
+
+---Passes by their total time: on the GPU where that was measured. A share is of the passes of the
+---same origin, since the layer and the program may have timed the same work.
+---@param passes yprof.Query
+---@return table[]
+local function rank_passes(passes)
+  local asked = { frames = { "count", "frame" } }
+  for _, column in ipairs { "gpu_time", "duration" } do
+    asked[column .. "_p50"] = { "percentile", column, 50 }
+    asked[column .. "_p95"] = { "percentile", column, 95 }
+    asked[column .. "_max"] = { "max", column }
+  end
+  local rows = frames.passes_by_frame(passes):group("origin", "view", "label", asked):rows()
+  local by_origin = {}
+  for _, row in ipairs(rows) do
+    local column = row.gpu_time and "gpu_time" or "duration"
+    row.on = row.gpu_time and "GPU" or row.duration and "CPU"
+    row.total, row.longest = row[column], row[column .. "_max"]
+    row.p50, row.p95 = row[column .. "_p50"], row[column .. "_p95"]
+    by_origin[row.origin or ""] = (by_origin[row.origin or ""] or 0) + (row.total or 0)
+  end
+  for _, row in ipairs(rows) do
+    row.share = words.ratio(row.total, by_origin[row.origin or ""])
+  end
+  return rows
+end
+
+return yp.analysis {
+  summary = "Frame times, and the passes that take them",
+  options = frames.options { top = { default = 10, help = "passes to show" } },
+  run = function(trace, opt, out)
+    local view = frames.view(trace, opt)
+    local times, gpu = view.times, view.frames:stats "gpu_time"
+    local slowest = assert(view.frames:top(1, "duration"):at(1))
+
+    out:text(
+      "%s: median %s, 95th percentile %s, 99th %s; the slowest, %s, took %s.",
+      words.count(times.count, "frame"),
+      words.time(times.p50),
+      words.time(times.p95),
+      words.time(times.p99),
+      frames.name(view, slowest),
+      words.time(times.max)
+    )
+    if gpu.count == 0 then
+      out:text "GPU time was not measured."
+    else
+      out:text(
+        "GPU time%s: median %s, 99th percentile %s.",
+        gpu.count < times.count and ", measured in " .. words.count(gpu.count, "frame") or "",
+        words.time(gpu.p50),
+        words.time(gpu.p99)
+      )
+    end
+    heap.completeness(trace, "The trace", out)
+    heap.values(out, {
+      { "frames", times.count, "count", "Frames" },
+      { "p50_ns", times.p50, "duration", "Median" },
+      { "p95_ns", times.p95, "duration", "95th percentile" },
+      { "p99_ns", times.p99, "duration", "99th percentile" },
+      { "slowest_ns", times.max, "duration", "Slowest" },
+      { "slowest_frame", slowest.index, "id" },
+      { "gpu_p50_ns", gpu.p50, "duration", "Median on the GPU" },
+      { "complete", trace:info().complete },
+    })
+
+    frames.chart(view, out)
+    local buckets = view.frames:histogram("duration"):select("low", "high", "count")
+    out:histogram("durations", buckets, { title = "Frames by duration" })
+    local passes = heap.largest(view.passes and rank_passes(view.passes) or {}, opt.top, "total")
+    local how = { title = "Passes, with their time in a frame", detail = #passes == 0 }
+    out:table("passes", words.table(PASS_COLUMNS, passes), how)
+  end,
+}

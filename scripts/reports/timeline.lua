@@ -1,0 +1,88 @@
+local yp = require "yprof"
+local heap = require "yprof.reports.heap"
+local timeline = require "yprof.timeline"
+local words = require "yprof.reports.words"
+
+local SAMPLE_COLUMNS = "time:time bytes:bytes peak:bytes delta:bytes reused:bytes "
+  .. "label:text stage:text device:text note:text"
+
+---@param line yprof.Timeline
+---@return table
+local function totals(line)
+  return {
+    samples = line:count(),
+    peak = line:peak_bytes(),
+    delta = line:total_delta_bytes(),
+    reused = line:total_reused_bytes(),
+    label = line:label(),
+    note = line:note(),
+  }
+end
+
+---The first and the last samples, and the one that has the peak.
+---@param line yprof.Timeline
+---@param most integer
+---@return yprof.Sample[]
+local function excerpt(line, most)
+  local samples, shown, peak = line:samples(), {}, line:peak_bytes()
+  for index, sample in ipairs(samples) do
+    local highest = peak and (sample.bytes == peak or sample.peak == peak)
+    if highest or 2 * index <= most + 1 or 2 * (#samples - index + 1) <= most then
+      shown[#shown + 1] = sample
+    end
+    peak = not highest and peak or nil
+  end
+  return shown
+end
+
+return yp.analysis {
+  summary = "A program's memory timeline, or a heap's, sample by sample",
+  options = {
+    name = { type = "text", help = "a timeline or a heap; by default the first timeline" },
+    heap = { type = "text", help = "a heap, even if the program has timelines" },
+    process = { type = "text", help = "only this pid, or commands that contain this text" },
+    steps = { default = 20, help = "samples to derive from a heap" },
+    top = { default = 40, help = "samples to show" },
+  },
+  run = function(trace, opt, out)
+    heap.processes(trace, opt.process)
+    local labels = timeline.labels(trace)
+    local line = trace:memory_timeline(opt.name or not opt.heap and labels[1] or nil, opt)
+    local shown = excerpt(line, out.interactive and math.max(opt.top, 500) or opt.top)
+
+    out:text(line:describe())
+    if line:note() ~= "" then
+      out:text("Note: %s", line:note())
+    end
+    if #shown < line:count() then
+      out:text "These are the first and last samples, and the peak; --set top=N shows more."
+    end
+    heap.completeness(trace, "The trace", out)
+    heap.values(out, {
+      { "label", line:label() },
+      { "note", line:note() },
+      { "description", line:describe() },
+      { "samples", line:count(), "count", "Samples" },
+      { "peak_bytes", line:peak_bytes(), "bytes", "Peak" },
+      { "total_delta_bytes", line:total_delta_bytes(), "bytes", "Change" },
+      { "total_reused_bytes", line:total_reused_bytes(), "bytes", "Reused" },
+    })
+
+    if out.interactive and line:count() > 0 then
+      out:series("bytes", words.table("time:time bytes:bytes", line:samples()), { title = "Bytes" })
+    end
+    out:table("samples", words.table(SAMPLE_COLUMNS, shown), { title = "Samples" })
+    local all = {}
+    for index = 1, math.min(#labels, opt.top) do
+      all[index] = totals(trace:memory_timeline(labels[index], opt))
+    end
+    out:table(
+      "timelines",
+      words.table("samples:count peak:bytes delta:bytes reused:bytes label:text note:text", all),
+      {
+        title = "The program's timelines",
+        detail = #all == 0 or #all == 1 and labels[1] == line:label(),
+      }
+    )
+  end,
+}

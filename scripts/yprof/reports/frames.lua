@@ -1,0 +1,75 @@
+-- The frames and passes that a frame report looks at.
+local heap = require "yprof.reports.heap"
+local words = require "yprof.reports.words"
+
+local frames = {}
+
+---@class yprof.reports.Frames
+---@field frames yprof.Query
+---@field passes yprof.Query? nil if none were recorded
+---@field times yprof.Stats of the frames' durations
+---@field images integer how many programs drew them; each counts its frames from 1
+
+---A report's own options, with those of every frame report.
+---@param own table
+---@return table
+function frames.options(own)
+  own.process = { type = "text", help = "only this pid, or commands that contain this text" }
+  own.skip = { default = 0, help = "leave out this many frames of warm-up" }
+  return own
+end
+
+---@param trace yprof.Trace
+---@param opt table the values of frames.options
+---@return yprof.reports.Frames
+function frames.view(trace, opt)
+  local pids = opt.process and { any = heap.pids(heap.processes(trace, opt.process)) }
+  local after = opt.skip > 0 and { min = opt.skip + 1 } or nil
+  local chosen = trace.frames:where { pid = pids, index = after }
+  local times = chosen:stats "duration"
+  if times.count == 0 then
+    error("no frames are left by the options process and skip", 0)
+  end
+  return {
+    frames = chosen,
+    passes = trace:has "passes" and trace.passes:where { pid = pids, frame = after } or nil,
+    times = times,
+    images = #chosen:group("image"):rows(),
+  }
+end
+
+---A row for each pass in each frame, with its repeats added up.
+---@param passes yprof.Query
+---@return yprof.Query
+function frames.passes_by_frame(passes)
+  return passes:group("image", "frame", "origin", "view", "label")
+end
+
+---"frame 42", with its process if there are several.
+---@param view yprof.reports.Frames
+---@param frame table a row of `frames`
+---@return string
+function frames.name(view, frame)
+  local name = "frame " .. frame.index
+  return view.images > 1
+      and ("%s of %s (pid %s)"):format(name, words.command(frame.process), frame.pid)
+    or name
+end
+
+---Every frame's time, for sinks that a reader can explore.
+---@param view yprof.reports.Frames
+---@param out yprof.Output
+function frames.chart(view, out)
+  if not out.interactive then
+    return
+  end
+  local rows = {}
+  for frame in view.frames:select("time", "duration", "gpu_time", "index"):each() do
+    frame.frame, frame.index = frame.index, nil
+    rows[#rows + 1] = frame
+  end
+  local bars = words.table("time:time duration:duration gpu_time:duration frame:id", rows)
+  out:series("frame_times", bars, { title = "Frame times", style = "bars", group = "frames" })
+end
+
+return frames
