@@ -27,7 +27,7 @@ static inline bool below(yprof_cell cell, size_t count)
 /* 0 for a stream that the trace lacks. */
 uint64_t rows_in(const trace *self, uint64_t stream);
 
-/* A column of a chunk that must have this many rows, or any number if 0. */
+/* A column of a chunk that must have this many rows, or any number if 0. Good until the next. */
 bool find_column(const trace *self, yprof_key key, size_t rows, size_t column, packed_column *found,
                  yprof_error *error);
 bool decode_column(const trace *self, const packed_column *column, yprof_cell *cells,

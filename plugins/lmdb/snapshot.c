@@ -14,34 +14,25 @@
 
 enum { TRIES_WHILE_GROWING = 20, PAUSE_MICROSECONDS = 5000 };
 
-typedef struct mapping {
-    char *bytes;
-    size_t size;
-} mapping;
+typedef struct place {
+    yprof_key key;
+    int fd; /* the store or the catalog */
+    uint64_t offset, size;
+} place;
 
+/* Chunks are read into a buffer, so a scan does not make the whole store resident. */
 typedef struct snapshot {
-    int fd;
-    mapping store, catalog;
-    YPROF_ARRAY(yprof_chunk) chunks; /* by falling key */
+    int store, catalog;
+    YPROF_ARRAY(place) places; /* by falling key */
+    YPROF_ARRAY(char) buffer;
+    const place *buffered;
 } snapshot;
 
-static bool map_file(mapping *map, int fd, yprof_error *error)
+static bool read_at(int fd, void *bytes, size_t size, uint64_t offset, yprof_error *error)
 {
-    struct stat status;
-    char *bytes = fstat(fd, &status) == 0
-                      ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0)
-                      : MAP_FAILED;
-    if (bytes == MAP_FAILED)
-        return yprof_fail(error, "map it: %m");
-    *map = (mapping){bytes, (size_t)status.st_size};
-    return true;
-}
-
-static void unmap(mapping *map)
-{
-    if (map->bytes)
-        munmap(map->bytes, map->size);
-    *map = (mapping){0};
+    const ssize_t got = pread(fd, bytes, size, (off_t)offset);
+    return got == (ssize_t)size ||
+           (got < 0 ? yprof_fail(error, "read it: %m") : yprof_fail(error, "it ends early"));
 }
 
 static bool write_catalog_in_child(int store, bool growing, int catalog, yprof_error *error)
@@ -60,21 +51,20 @@ static bool write_catalog_in_child(int store, bool growing, int catalog, yprof_e
     return child > 0 || yprof_fail(error, "fork: %m");
 }
 
-static bool map_catalog(snapshot *self, bool own, bool growing, yprof_error *error)
+static bool make_catalog(const snapshot *self, bool own, bool growing, yprof_error *error)
 {
-    unmap(&self->catalog);
-    const int catalog = memfd_create("yprof-catalog", MFD_CLOEXEC);
-    if (catalog < 0)
-        return yprof_fail(error, "memfd_create: %m");
+    if (ftruncate(self->catalog, 0) != 0 || lseek(self->catalog, 0, SEEK_SET) != 0)
+        return yprof_fail(error, "make a file in memory: %m");
     if (own)
-        catalog_write(self->fd, growing, catalog);
-    const bool mapped = (own || write_catalog_in_child(self->fd, growing, catalog, error)) &&
-                        map_file(&self->catalog, catalog, error);
-    close(catalog);
-    const catalog_head *head = (const catalog_head *)self->catalog.bytes;
-    if (mapped && !head->whole)
-        *error = head->error;
-    return mapped && head->whole;
+        catalog_write(self->store, growing, self->catalog);
+    else if (!write_catalog_in_child(self->store, growing, self->catalog, error))
+        return false;
+    catalog_head head;
+    if (!read_at(self->catalog, &head, sizeof head, 0, error))
+        return false;
+    if (!head.whole)
+        *error = head.error;
+    return head.whole;
 }
 
 /* The writer holds the file's lock for as long as it lives. */
@@ -94,24 +84,21 @@ static bool check_file(int store, yprof_error *error)
 static bool load(snapshot *self, bool own, yprof_error *error)
 {
     for (int tries = 1;; tries++) {
-        const bool growing = own || is_growing(self->fd);
-        if (check_file(self->fd, error) && map_catalog(self, own, growing, error))
+        const bool growing = own || is_growing(self->store);
+        if (check_file(self->store, error) && make_catalog(self, own, growing, error))
             break;
         if (!growing || tries == TRIES_WHILE_GROWING)
             return false;
         usleep(PAUSE_MICROSECONDS);
     }
-    if (!map_file(&self->store, self->fd, error))
-        return false;
-    for (size_t at = sizeof(catalog_head); at < self->catalog.size;) {
-        catalog_entry entry;
-        memcpy(&entry, self->catalog.bytes + at, sizeof entry);
+    catalog_entry entry;
+    for (off_t at = sizeof(catalog_head);
+         pread(self->catalog, &entry, sizeof entry, at) == sizeof entry;) {
         at += sizeof entry;
         const bool copied = entry.offset == COPIED;
-        YPROF_PUSH(&self->chunks,
-                   {entry.key, copied ? self->catalog.bytes + at : self->store.bytes + entry.offset,
-                    entry.size});
-        at += copied ? entry.size : 0;
+        YPROF_PUSH(&self->places, {entry.key, copied ? self->catalog : self->store,
+                                   copied ? (uint64_t)at : entry.offset, entry.size});
+        at += copied ? (off_t)entry.size : 0;
     }
     return true;
 }
@@ -119,59 +106,61 @@ static bool load(snapshot *self, bool own, yprof_error *error)
 void *snapshot_open(int store, bool own, yprof_error *error)
 {
     snapshot *self = YPROF_NEW(snapshot, 1);
-    self->fd = store;
+    self->store = store;
+    self->catalog = memfd_create("yprof-catalog", MFD_CLOEXEC);
     if (load(self, own, error))
         return self;
     snapshot_release(self);
     return NULL;
 }
 
-static int by_falling_key(const void *a, const void *b)
+static int by_falling_key(const void *key, const void *entry)
 {
-    return compare_keys(((const yprof_chunk *)b)->key, ((const yprof_chunk *)a)->key);
+    return compare_keys(((const place *)entry)->key, *(const yprof_key *)key);
+}
+
+static bool fetch(snapshot *self, const place *from, yprof_chunk *chunk, yprof_error *error)
+{
+    if (self->buffered != from) {
+        self->buffered = NULL;
+        YPROF_RESERVE(&self->buffer, from->size);
+        if (!read_at(from->fd, self->buffer.items, from->size, from->offset, error))
+            return false;
+        self->buffered = from;
+    }
+    *chunk = (yprof_chunk){from->key, self->buffer.items, from->size};
+    return true;
 }
 
 bool snapshot_get(void *handle, yprof_chunk *chunk, yprof_error *error)
 {
-    const snapshot *self = handle;
-    const yprof_chunk *found =
-        self->chunks.count
-            ? bsearch(chunk, self->chunks.items, self->chunks.count, sizeof *chunk, by_falling_key)
-            : NULL;
+    snapshot *self = handle;
+    const place *found = self->places.count
+                             ? bsearch(&chunk->key, self->places.items, self->places.count,
+                                       sizeof *found, by_falling_key)
+                             : NULL;
     if (!found)
         return yprof_fail(error, "chunk %" PRIu64 " of stream %" PRIu64 " is missing",
                           chunk->key.index, chunk->key.stream);
-    *chunk = *found;
-    return true;
+    return fetch(self, found, chunk, error);
 }
 
-/* Reads through a buffer, so that one pass over the store does not make it all resident. */
 bool snapshot_list(void *handle, yprof_chunk_fn *visit, void *context, yprof_error *error)
 {
-    const snapshot *self = handle;
-    YPROF_ARRAY(char) buffer = {0};
-    bool ok = true;
-    for (size_t i = self->chunks.count; ok && i-- > 0;) {
-        yprof_chunk chunk = self->chunks.items[i];
-        const size_t offset = (uintptr_t)chunk.data - (uintptr_t)self->store.bytes;
-        if (offset < self->store.size) {
-            YPROF_RESERVE(&buffer, chunk.size);
-            chunk.data = buffer.items;
-            ok = pread(self->fd, buffer.items, chunk.size, (off_t)offset) == (ssize_t)chunk.size ||
-                 yprof_fail(error, "read it: %m");
-        }
-        ok = ok && visit(context, &chunk, error);
-    }
-    YPROF_RELEASE(&buffer);
-    return ok;
+    snapshot *self = handle;
+    yprof_chunk chunk;
+    for (size_t i = self->places.count; i-- > 0;)
+        if (!fetch(self, &self->places.items[i], &chunk, error) || !visit(context, &chunk, error))
+            return false;
+    return true;
 }
 
 void snapshot_release(void *handle)
 {
     snapshot *self = handle;
-    unmap(&self->store);
-    unmap(&self->catalog);
-    close(self->fd);
-    YPROF_RELEASE(&self->chunks);
+    close(self->store);
+    close(self->catalog);
+    YPROF_RELEASE(&self->places);
+    YPROF_RELEASE(&self->buffer);
     free(self);
 }

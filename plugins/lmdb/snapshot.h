@@ -1,4 +1,4 @@
-/* One commit of a store, read in place. It needs no lock, and never holds up a writer. */
+/* One commit of a store. It needs no lock, and never holds up a writer. */
 #ifndef LMDB_SNAPSHOT_H
 #define LMDB_SNAPSHOT_H
 

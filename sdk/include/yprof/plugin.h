@@ -118,7 +118,7 @@ typedef struct yprof_store {
     uint64_t (*room)(void *self);
 
     /* Any thread, also beside the writer; one thread at a time for each snapshot. A snapshot shows
-     * the last commit, and its chunks live until it is released. */
+     * the last commit, and a chunk's bytes live until the next call on it. */
     void *(*snapshot)(void *self, yprof_error *error);
     /* Fills in `data` and `size` for chunk->key. A missing chunk is an error. */
     bool (*get)(void *snapshot, yprof_chunk *chunk, yprof_error *error);
