@@ -1,0 +1,60 @@
+/* The file's tables in the terms of the trace, and the trace's tables that the import fills. */
+#ifndef HEAPPROF_CATALOG_H
+#define HEAPPROF_CATALOG_H
+
+#include <yprof/host.h>
+
+#include "file.h"
+
+enum { MILLISECOND = 1000000 };
+
+typedef enum import_table {
+    TABLE_TYPES,
+    TABLE_CONTEXTS,
+    TABLE_GCS,
+    TABLE_SURVIVALS,
+    TABLE_COUNTERS,
+    TABLE_CHECKPOINTS,
+    TABLE_CHECKPOINT_CONTEXTS,
+    TABLE_CHECKPOINT_TYPES,
+    TABLE_COUNT,
+} import_table;
+
+/* Appends a row, in the order of the table's columns in catalog.c. */
+#define CATALOG_ADD(self, table, ...)                                                              \
+    (self)->host->append((self)->tables[table], (const yprof_cell[]){__VA_ARGS__}, 1)
+
+/* What the objects of one context are. Without tables, the stack is "[context N]", the rest 0. */
+typedef struct object_kind {
+    uint32_t stack;
+    uint32_t type; /* a string id */
+    uint32_t size;
+} object_kind;
+
+typedef struct catalog {
+    const yprof_host *host;
+    yprof_table *tables[TABLE_COUNT];
+    YPROF_ARRAY(uint32_t) types; /* string ids */
+    YPROF_ARRAY(object_kind) kinds;
+} catalog;
+
+/* Declares the tables, and fills `types` and `contexts`. */
+bool catalog_open(catalog *self, const yprof_host *host, const heapprof_file *file,
+                  yprof_error *error);
+void catalog_close(catalog *self);
+
+void catalog_add_unknown(catalog *self, uint32_t last_context);
+
+static inline object_kind catalog_kind(catalog *self, uint32_t context)
+{
+    if (__builtin_expect(context >= self->kinds.count, false))
+        catalog_add_unknown(self, context);
+    return self->kinds.items[context];
+}
+
+static inline yprof_cell nil_if_zero(uint64_t value)
+{
+    return value ? (yprof_cell)value : YPROF_NIL;
+}
+
+#endif

@@ -1,0 +1,154 @@
+#include "replay.h"
+
+/* An object's key is its offset. Inherited groups have keys beyond any file. */
+#define GROUP_KEY(index) ((uint64_t)1 << 63 | (index)*8)
+
+void replay_flush(replay *self)
+{
+    self->names->host->heap_events(self->heap, self->events, self->held);
+    self->held = 0;
+}
+
+static inline void add_event(replay *self, yprof_heap_verb verb, uint64_t key, uint32_t context,
+                             uint32_t objects)
+{
+    const object_kind kind = catalog_kind(self->names, context);
+    const uint64_t change = verb == YPROF_FREED ? -(uint64_t)objects : objects;
+    self->live_objects += change;
+    self->live_bytes += change * kind.size;
+    self->events[self->held++] = (yprof_heap_event){self->time,   key,        kind.size, verb,
+                                                    self->thread, kind.stack, kind.type, objects};
+    if (self->held == HELD_EVENTS)
+        replay_flush(self);
+}
+
+static inline void advance(replay *self, heapprof_record record)
+{
+    self->time = YPROF_MAX(self->time, (int64_t)record.time * MILLISECOND);
+}
+
+static yprof_cell measured(const replay *self, uint64_t bytes)
+{
+    return self->reader->file->has_tables ? (yprof_cell)bytes : YPROF_NIL;
+}
+
+static void allocation(void *state, heapprof_record record, uint32_t context)
+{
+    replay *self = state;
+    advance(self, record);
+    survival_allocation(&self->ages, context);
+    add_event(self, YPROF_ALLOCATED, record.offset, context, 1);
+}
+
+static void collection(void *state, heapprof_record record)
+{
+    replay *self = state;
+    advance(self, record);
+    survival_collection(&self->ages, record.offset);
+    self->collection = record.offset;
+    self->bytes_before = self->live_bytes;
+    self->objects_before = self->live_objects;
+}
+
+static void freed(void *state, heapprof_record object, uint32_t context)
+{
+    replay *self = state;
+    if (object.offset < self->inherited->window)
+        return;
+    survival_freed(&self->ages, object.offset, context);
+    add_event(self, YPROF_FREED, object.offset, context, 1);
+}
+
+static void collected(void *state, bool whole)
+{
+    replay *self = state;
+    survival_collected(&self->ages);
+    for (; self->next_group < self->inherited->groups.count; self->next_group++) {
+        const heirloom group = self->inherited->groups.items[self->next_group];
+        if (group.collection != self->collection)
+            break;
+        add_event(self, YPROF_FREED, GROUP_KEY(self->next_group), group.context, group.objects);
+    }
+    const heapprof_position *at = &self->reader->at;
+    CATALOG_ADD(self->names, TABLE_GCS, (yprof_cell)at->collections, self->time,
+                measured(self, self->bytes_before), measured(self, self->live_bytes),
+                whole ? (yprof_cell)(self->objects_before - self->live_objects) : YPROF_NIL,
+                whole ? (yprof_cell)self->live_objects : YPROF_NIL, nil_if_zero(at->heap_size),
+                (yprof_cell)self->collection, self->thread);
+}
+
+static void resize(void *state, heapprof_record record, uint64_t heap_size)
+{
+    static const char name[] = "heap_size";
+    replay *self = state;
+    const yprof_host *host = self->names->host;
+    advance(self, record);
+    CATALOG_ADD(self->names, TABLE_COUNTERS, host->string(host, name, strlen(name)), self->time,
+                (yprof_cell)heap_size, self->thread);
+}
+
+/* From the objects where their sizes are known, since the stored bytes may have wrapped. */
+static void sum_type_bytes(replay *self, const heapprof_checkpoint *live)
+{
+    const heapprof_file *file = self->reader->file;
+    self->type_bytes.count = 0;
+    YPROF_RESIZE(&self->type_bytes, file->types.count);
+    for (size_t i = 0; !file->has_tables && i < live->types; i++)
+        YPROF_PUSH(&self->type_bytes, live->bytes[i]);
+    for (size_t i = 0; file->has_tables && i < live->contexts; i++) {
+        const heapprof_context *context = &file->contexts.items[i];
+        self->type_bytes.items[context->type] += (uint64_t)live->objects[i] * context->size;
+    }
+}
+
+static void checkpoint(void *state, heapprof_record record, const heapprof_checkpoint *live)
+{
+    replay *self = state;
+    catalog *names = self->names;
+    const yprof_cell index = (yprof_cell)self->reader->at.checkpoints;
+    uint64_t objects = 0;
+    uint64_t bytes = 0;
+    advance(self, record);
+    for (size_t i = 0; i < live->contexts; i++) {
+        objects += live->objects[i];
+        if (live->objects[i])
+            CATALOG_ADD(names, TABLE_CHECKPOINT_CONTEXTS, index, (yprof_cell)i, live->objects[i]);
+    }
+    sum_type_bytes(self, live);
+    for (size_t i = 0; i < self->type_bytes.count; i++) {
+        bytes += self->type_bytes.items[i];
+        if (self->type_bytes.items[i])
+            CATALOG_ADD(names, TABLE_CHECKPOINT_TYPES, index, (yprof_cell)i,
+                        i < names->types.count ? names->types.items[i] : YPROF_NIL,
+                        (yprof_cell)self->type_bytes.items[i]);
+    }
+    CATALOG_ADD(names, TABLE_CHECKPOINTS, index, self->time, (yprof_cell)objects, (yprof_cell)bytes,
+                (yprof_cell)record.offset);
+}
+
+heapprof_visitor replay_visitor(replay *self)
+{
+    return (heapprof_visitor){self, allocation, collection, freed, collected, resize, checkpoint};
+}
+
+void replay_begin(replay *self, catalog *names, const heapprof_reader *reader,
+                  const heritage *inherited, const char *command, int64_t time)
+{
+    const yprof_host *host = names->host;
+    const uint32_t flags = YPROF_HEAP_COLLECTED | YPROF_HEAP_NO_ADDRESSES |
+                           (reader->file->has_tables ? 0 : YPROF_HEAP_NO_SIZES);
+    *self = (replay){names, reader, inherited, .ages.names = names, .time = time};
+    self->heap = host->heap(host, &(yprof_heap_info){"managed", flags});
+    self->thread = host->begin_process(host, command, time);
+    if (reader->at.heap_size)
+        resize(self, (heapprof_record){0}, reader->at.heap_size);
+    for (size_t i = 0; i < inherited->groups.count; i++)
+        add_event(self, YPROF_ALREADY_LIVE, GROUP_KEY(i), inherited->groups.items[i].context,
+                  inherited->groups.items[i].objects);
+}
+
+void replay_release(replay *self)
+{
+    survival_release(&self->ages);
+    YPROF_RELEASE(&self->type_bytes);
+}

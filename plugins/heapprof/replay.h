@@ -1,0 +1,38 @@
+/* Writes the records of a window, or of the whole file, into the trace. */
+#ifndef HEAPPROF_REPLAY_H
+#define HEAPPROF_REPLAY_H
+
+#include "heritage.h"
+#include "survival.h"
+
+enum { HELD_EVENTS = 256 };
+
+typedef struct replay {
+    catalog *names;
+    const heapprof_reader *reader;
+    const heritage *inherited;
+    size_t next_group;
+    survival ages;
+
+    yprof_heap *heap;
+    uint32_t thread;
+    int64_t time; /* the latest so far, so that it never steps back */
+
+    /* Summed here, since the file's own totals wrap at 2 GiB. */
+    uint64_t live_bytes, live_objects;
+    uint64_t collection, bytes_before, objects_before;
+    YPROF_ARRAY(uint64_t) type_bytes;
+
+    size_t held;
+    yprof_heap_event events[HELD_EVENTS];
+} replay;
+
+/* Begins the process at `time`, with what it inherits. The reader is at the window's start. */
+void replay_begin(replay *self, catalog *names, const heapprof_reader *reader,
+                  const heritage *inherited, const char *command, int64_t time);
+heapprof_visitor replay_visitor(replay *self);
+/* Applies the heap events that are held. */
+void replay_flush(replay *self);
+void replay_release(replay *self);
+
+#endif
