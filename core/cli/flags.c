@@ -53,8 +53,13 @@ static void use_each(plan *planned, use_kind kind, const char *names)
 {
     text_list list = {0};
     text_list_split(&list, names, ",");
-    YPROF_EACH (name, &list)
-        plan_use(planned, kind, *name, "");
+    YPROF_EACH (name, &list) {
+        bool repeated = false;
+        YPROF_EACH (earlier, &planned->uses)
+            repeated |= earlier->kind == kind && strcmp(earlier->name, *name) == 0;
+        if (!repeated)
+            plan_use(planned, kind, *name, "");
+    }
     text_list_release(&list);
 }
 

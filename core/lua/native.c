@@ -1,6 +1,7 @@
 #include "lua/native.h"
 
 #include <lauxlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <yprof/support/units.h>
 
@@ -81,9 +82,10 @@ static int is_query(lua_State *L)
     return 1;
 }
 
-static int exists(lua_State *L)
+static int is_file(lua_State *L)
 {
-    lua_pushboolean(L, access(luaL_checkstring(L, 1), F_OK) == 0);
+    struct stat status;
+    lua_pushboolean(L, stat(luaL_checkstring(L, 1), &status) == 0 && S_ISREG(status.st_mode));
     return 1;
 }
 
@@ -155,7 +157,7 @@ static void push_module(lua_State *L, const opening *how)
         {"label", label},
         {"open", open_trace},
         {"is_query", is_query},
-        {"exists", exists},
+        {"is_file", is_file},
         {"report_folders", report_folders},
         {"report_names", report_names},
         {"plugin_names", list_plugins},

@@ -1,11 +1,7 @@
 #include "lua/reports.h"
 
-#include <lauxlib.h>
-
 #include "lua/calls.h"
 #include "lua/query_binding.h"
-
-enum { TRACE_SLOT = 1 };
 
 static const yprof_query *query_field(lua_State *L, const char *key)
 {
@@ -58,24 +54,21 @@ static const yprof_report *read_report(lua_State *L)
     return report;
 }
 
-bool reports_run(report_set *self, script *from, dataset *data, bool interactive)
+void reports_run(report_set *self, script *from, dataset *data, bool interactive)
 {
     *self = (report_set){0};
     lua_State *L = script_state(from);
-    yprof_error error;
     binding_push_trace(L, data);
-    lua_pushvalue(L, TRACE_SLOT);
     lua_pushboolean(L, interactive);
+    yprof_error error;
     if (!call_driver(L, "run", 2, 1, &error)) {
-        say("%s", error.text);
-        return false;
+        YPROF_PUSH(&self->errors, yprof_copy(error.text));
+        return;
     }
     for (int i = 1; push_item(L, "reports", i); i++, lua_pop(L, 1))
         YPROF_PUSH(&self->list, read_report(L));
-    int failures = 0;
-    for (; push_item(L, "errors", failures + 1); failures++, lua_pop(L, 1))
-        say("%s", lua_tostring(L, -1));
-    return failures == 0;
+    for (int i = 1; push_item(L, "errors", i); i++, lua_pop(L, 1))
+        YPROF_PUSH(&self->errors, yprof_copy(lua_tostring(L, -1)));
 }
 
 void reports_release(report_set *self, script *from)
@@ -87,6 +80,7 @@ void reports_release(report_set *self, script *from)
         free((void *)*report);
     }
     YPROF_RELEASE(&self->list);
+    text_list_release(&self->errors);
     /* A snapshot that lingered would keep a growing store from reusing its pages. */
     lua_State *L = script_state(from);
     lua_settop(L, 0);

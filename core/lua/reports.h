@@ -8,11 +8,11 @@
 /* Its texts and queries belong to Lua objects, which stay on the script's stack. */
 typedef struct report_set {
     YPROF_ARRAY(const yprof_report *) list;
+    text_list errors; /* of the reports that failed, which `list` leaves out */
 } report_set;
 
-/* Takes the reference to `data`, which then lives until reports_release. A report that fails is
- * left out: its error is said, and the result is false. */
-bool reports_run(report_set *self, script *from, dataset *data, bool interactive);
+/* Takes over the reference to `data`. */
+void reports_run(report_set *self, script *from, dataset *data, bool interactive);
 void reports_release(report_set *self, script *from);
 
 #endif

@@ -16,7 +16,7 @@ script *script_new(void)
     return YPROF_NEW(script, 1);
 }
 
-void script_forget_traces(script *self)
+void script_close(script *self)
 {
     if (self->state)
         lua_close(self->state);
@@ -25,24 +25,14 @@ void script_forget_traces(script *self)
 
 void script_free(script *self)
 {
-    script_forget_traces(self);
+    script_close(self);
     free(self);
-}
-
-static void *allocate(void *context, void *old, size_t old_size, size_t size)
-{
-    (void)context, (void)old_size;
-    if (size)
-        return yprof_reallocate(old, 1, size);
-    free(old);
-    return NULL;
 }
 
 lua_State *script_state(script *self)
 {
     if (!self->state) {
-        /* With an allocator that never fails, pushing values needs no protected call. */
-        lua_State *L = lua_newstate(allocate, NULL);
+        lua_State *L = luaL_newstate();
         luaL_openlibs(L);
         native_install(L, &self->opening);
         self->state = L;

@@ -29,7 +29,7 @@ text_list script_settable(script *self, bool owners);
 /* How yp.open reads: through this store plugin (NULL for the default), naming these wrappers. */
 void script_set_opening(script *self, const char *store, const text_list *wrappers);
 /* Closes the state, and so every trace that a script has kept. */
-void script_forget_traces(script *self);
+void script_close(script *self);
 
 /* Prints the plugins and reports or, given a name, its options. */
 bool script_list(script *self, const char *name, yprof_error *error);

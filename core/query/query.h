@@ -9,6 +9,7 @@ typedef struct dataset dataset;
 
 /* Takes the trace. `closed` runs after the last reference has closed it, to free its store. */
 dataset *dataset_new(trace *source, void (*closed)(void *context), void *context);
+dataset *dataset_retain(dataset *self);
 void dataset_release(dataset *self);
 trace *dataset_trace(const dataset *self);
 

@@ -10,6 +10,18 @@
 
 enum { WRITERS = ROLE_REPORT_SINK | ROLE_EXPORTER };
 
+/* Of one round of reports and exports. */
+typedef struct findings {
+    dataset *data;
+    int status;
+    text_list told;
+} findings;
+
+static bool is_interactive(const instance *writer)
+{
+    return writer->roles & ROLE_REPORT_SINK && writer->plugin.report_sink.flags & YPROF_INTERACTIVE;
+}
+
 /* While recording, standard output is the program's, so text for a person keeps out of it. */
 static const char *destination(const session *self, const instance *writer)
 {
@@ -37,6 +49,10 @@ static bool check_writer(const session *self, const instance *writer, yprof_erro
             same_place(path, member_path(other)))
             return yprof_fail(error, "writing %s would replace the file of \"%s\"", path,
                               other->plugin.entry.name);
+    if (is_interactive(writer) && !member_path(writer) && isatty(STDOUT_FILENO))
+        return yprof_fail(error,
+                          "its output is not for a terminal; name a file with --set %s.path=FILE",
+                          writer->plugin.entry.name);
     /* Reports open stores of their own, such as a baseline. */
     const char *dot = strrchr(path, '.');
     if (dot && strcmp(dot, ".yprof") == 0 && access(path, F_OK) == 0)
@@ -52,82 +68,105 @@ bool reporting_check(const session *self, yprof_error *error)
     return true;
 }
 
+/* Without reports, it is an exporter. */
 static bool call_writer(instance *writer, const report_set *reports, const yprof_output *to,
                         yprof_error *error)
 {
-    if (writer->roles & ROLE_EXPORTER)
+    if (!reports)
         return INSTANCE_CALL(writer, writer->plugin.exporter.write, error, to);
     return INSTANCE_CALL(writer, writer->plugin.report_sink.render, error, reports->list.items,
                          reports->list.count, to);
 }
 
-static bool write_output(const session *self, instance *writer, dataset *data,
-                         const report_set *reports, yprof_error *error)
+static void tell(findings *found, int status, const char *text)
 {
+    found->status = YPROF_MAX(found->status, status);
+    YPROF_EACH (earlier, &found->told)
+        if (strcmp(*earlier, text) == 0)
+            return;
+    YPROF_PUSH(&found->told, yprof_copy(text));
+    say("%s", text);
+}
+
+static void write_output(const session *self, instance *writer, const report_set *reports,
+                         findings *found)
+{
+    if (interrupted())
+        return;
     output to;
-    if (!output_open(&to, destination(self, writer), error))
-        return false;
-    instance_begin_reading(writer, data, to.offered.stream);
-    const bool whole = call_writer(writer, reports, &to.offered, error);
-    instance_end_reading(writer);
-    return output_close(&to, whole, error);
-}
-
-/* `shown` tells whether the user has just read them among the reports. */
-static bool checks_pass(const report_set *reports, bool shown)
-{
-    bool pass = true;
-    YPROF_EACH (report, &reports->list) {
-        for (size_t i = 0; i < (*report)->section_count; i++) {
-            const yprof_section *section = (*report)->sections[i];
-            if (section->kind != YPROF_SECTION_CHECK || section->ok)
-                continue;
-            pass = false;
-            if (!shown)
-                say("report \"%s\": check failed: %s", (*report)->name, section->text);
-        }
+    yprof_error error;
+    if (output_open(&to, destination(self, writer), &error)) {
+        instance_begin_reading(writer, found->data, to.offered.stream);
+        const bool whole = call_writer(writer, reports, &to.offered, &error);
+        instance_end_reading(writer);
+        if (output_close(&to, whole, &error))
+            return;
     }
-    return pass;
+    tell(found, STATUS_BAD_INPUT, error.text);
 }
 
-static int write_outputs(const session *self, dataset *data, const report_set *reports, bool last)
+/* A failed check is said unless the user reads it among the reports. */
+static void judge(const session *self, const yprof_report *report, findings *found)
 {
-    int status = STATUS_OK;
     bool shown = false;
-    const unsigned roles =
-        (reports->list.count ? ROLE_REPORT_SINK : 0) | (last ? ROLE_EXPORTER : 0);
-    EACH_MEMBER (writer, &self->plugins, roles) {
-        yprof_error error;
-        if (interrupted())
-            return STATUS_BAD_INPUT;
-        shown |= writer->roles & ROLE_REPORT_SINK && !output_is_file(destination(self, writer));
-        if (!write_output(self, writer, data, reports, &error)) {
-            say("%s", error.text);
-            status = STATUS_BAD_INPUT;
-        }
+    EACH_MEMBER (sink, &self->plugins, ROLE_REPORT_SINK)
+        shown |= !output_is_file(destination(self, sink));
+    for (size_t i = 0; i < report->section_count; i++) {
+        const yprof_section *section = report->sections[i];
+        if (section->kind != YPROF_SECTION_CHECK || section->ok)
+            continue;
+        found->status = YPROF_MAX(found->status, STATUS_CHECK_FAILED);
+        yprof_error failure;
+        yprof_fail(&failure, "report \"%s\": check failed: %s", report->name, section->text);
+        if (!shown)
+            tell(found, STATUS_CHECK_FAILED, failure.text);
     }
-    const bool pass = checks_pass(reports, shown);
-    return status == STATUS_OK && !pass ? STATUS_CHECK_FAILED : status;
+}
+
+static void render(const session *self, bool interactive, findings *found)
+{
+    report_set reports;
+    reports_run(&reports, self->plan->script, dataset_retain(found->data), interactive);
+    YPROF_EACH (text, &reports.errors)
+        tell(found, STATUS_BAD_INPUT, *text);
+    EACH_MEMBER (sink, &self->plugins, ROLE_REPORT_SINK)
+        if (reports.list.count && is_interactive(sink) == interactive)
+            write_output(self, sink, &reports, found);
+    YPROF_EACH (report, &reports.list)
+        judge(self, *report, found);
+    reports_release(&reports, self->plan->script);
+}
+
+/* Reports say more to interactive sinks, so they run once for those and once for the others. */
+static void render_all(const session *self, findings *found)
+{
+    bool plain = false;
+    bool interactive = false;
+    EACH_MEMBER (sink, &self->plugins, ROLE_REPORT_SINK)
+        *(is_interactive(sink) ? &interactive : &plain) = true;
+    if (plain || !interactive)
+        render(self, false, found);
+    if (interactive)
+        render(self, true, found);
 }
 
 int reporting_run(const session *self, bool last)
 {
-    script *scripts = self->plan->script;
-    if (!lineup_next(&self->plugins, NULL, WRITERS) && !script_report_count(scripts))
+    const bool reports = script_report_count(self->plan->script) > 0;
+    const unsigned exporters = last ? ROLE_EXPORTER : 0;
+    if (!reports && !lineup_next(&self->plugins, NULL, exporters))
         return STATUS_OK;
     yprof_error error;
-    dataset *data = stored_snapshot(self->plugins.store, &self->plan->wrappers, &error);
-    if (!data) {
+    findings found = {stored_snapshot(self->plugins.store, &self->plan->wrappers, &error)};
+    if (!found.data) {
         say("%s", error.text);
         return STATUS_BAD_INPUT;
     }
-    bool interactive = false;
-    EACH_MEMBER (sink, &self->plugins, ROLE_REPORT_SINK)
-        interactive |= sink->plugin.report_sink.flags & YPROF_INTERACTIVE;
-
-    report_set reports;
-    const bool all_ran = reports_run(&reports, scripts, data, interactive);
-    const int status = write_outputs(self, data, &reports, last);
-    reports_release(&reports, scripts);
-    return all_ran ? status : STATUS_BAD_INPUT;
+    if (reports)
+        render_all(self, &found);
+    EACH_MEMBER (exporter, &self->plugins, exporters)
+        write_output(self, exporter, NULL, &found);
+    dataset_release(found.data);
+    text_list_release(&found.told);
+    return interrupted() ? STATUS_BAD_INPUT : found.status;
 }

@@ -67,7 +67,7 @@ int session_run(const plan *planned)
         status = planned->open ? report(&self) : record_and_report(&self, &place);
 
     interrupts_detach();
-    script_forget_traces(planned->script);
+    script_close(planned->script);
     lineup_release(&self.plugins);
     store_place_leave(&place, planned->quiet);
     uv_run(&self.loop, UV_RUN_DEFAULT);

@@ -14,7 +14,7 @@
 ---@field label fun(value: number?, unit: integer): string takes a yprof_unit
 ---@field open fun(path: string, store: string?): yprof.Trace?, string?
 ---@field is_query fun(value: any): boolean
----@field exists fun(path: string): boolean
+---@field is_file fun(path: string): boolean
 ---@field report_folders fun(): string[]
 ---@field report_names fun(): string[]
 ---@field plugin_names fun(): string[]

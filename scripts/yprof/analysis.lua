@@ -57,7 +57,7 @@ function analysis.find(name, base)
   end
   for _, folder in ipairs(native.report_folders()) do
     local path = ("%s/%s.lua"):format(folder, name)
-    if native.exists(path) then
+    if native.is_file(path) then
       return path
     end
   end
@@ -69,9 +69,12 @@ local loaded = {}
 ---@param base string?
 ---@return yprof.Analysis
 function analysis.load(name, base)
+  if name:find "%.yprof$" then
+    errors.fail("%s is a store, not a report; the order is: yprof report NAME STORE", name)
+  end
   local path = analysis.find(name, base)
   if not path then
-    local hint = native.exists(name .. ".lua")
+    local hint = native.is_file(name .. ".lua")
         and ("; for the file here, write %s.lua"):format(name)
       or ""
     errors.fail(

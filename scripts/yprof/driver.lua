@@ -74,10 +74,16 @@ end
 ---@return {reports: table[], errors: string[]}
 function driver.run(trace, interactive)
   local results = { reports = {}, errors = {} }
+  -- It would end a recording that is under way, and skip every check.
+  rawset(os, "exit", function()
+    errors.fail "a report cannot exit; fail a gate with out:check, or stop with error"
+  end)
   for _, job in ipairs(jobs) do
     local ok, result = errors.try(require("yprof.output").collect, job, trace, interactive)
-    local named = ok or job.name == "query" or ('report "%s": %s'):format(job.name, result)
-    table.insert(ok and results.reports or results.errors, named == true and result or named)
+    if not ok and job.name ~= "query" then
+      result = ('report "%s": %s'):format(job.name, result)
+    end
+    table.insert(ok and results.reports or results.errors, result)
   end
   return results
 end

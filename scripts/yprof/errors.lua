@@ -44,7 +44,18 @@ function errors.caller()
   end
 end
 
----A call with a table spans many lines, and Lua knows only its first.
+---A call with a table may span many lines, and Lua knows only its first.
+---@param source string
+---@param first integer
+---@param key string
+---@return integer
+local function line_of_key(source, first, key)
+  local code = source:gsub("[^\n]*\n", "", first - 1):gsub("%-%-[^\n]*", "")
+  local call = code:match "^[^\n{]*%b{}[^\n]*" or ""
+  local before = call:match("^(.-)%f[%w_]" .. key:gsub("%p", "%%%0") .. "%s*=[^=]") or ""
+  return first + select(2, before:gsub("\n", ""))
+end
+
 ---@param place yprof.Place?
 ---@param key string? a key of that table
 ---@return string # "FILE:LINE: ", or ""
@@ -53,16 +64,9 @@ function errors.where(place, key)
     return ""
   end
   local line = place.line
-  local file <close> = key and io.open(place.file) or nil
+  local file <close> = key and native.is_file(place.file) and io.open(place.file) or nil
   if file and key then
-    local assigned, number = "%f[%w_]" .. key:gsub("%p", "%%%0") .. "%s*=[^=]", 0
-    for text in file:lines "L" do
-      number = number + 1
-      if number >= place.line and text:gsub("%-%-.*", "\n"):find(assigned) then
-        line = number
-        break
-      end
-    end
+    line = line_of_key(file:read "a", line, key)
   end
   return ("%s:%d: "):format(place.file, line)
 end
@@ -75,6 +79,7 @@ local Placed = {
 }
 
 ---@param format string
+---@return any # never, but it can stand where a value is due
 function errors.fail(format, ...)
   error(format:format(...), 0)
 end

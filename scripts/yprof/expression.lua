@@ -35,6 +35,14 @@ local function to_row(item)
   return row
 end
 
+---Objects such as a trace or a memory timeline; a stack has a section of its own kind.
+---@param value any
+---@return boolean
+local function describes_itself(value)
+  local meta = debug.getmetatable(value)
+  return meta and meta.__tostring and not (type(value) == "userdata" and meta.__len) or false
+end
+
 ---@param value any
 ---@param out yprof.Output
 local function show(value, out)
@@ -42,6 +50,8 @@ local function show(value, out)
     out:table("rows", value, BARE)
   elseif type(value) == "function" then
     errors.fail "the expression gives a function; call it, as in trace.allocs:count()"
+  elseif describes_itself(value) then
+    out:value("value", tostring(value), BARE)
   elseif type(value) ~= "table" then
     out:value("value", value, BARE)
   elseif (getmetatable(value) or {}).__tostring then

@@ -23,7 +23,7 @@ end
 ---@return function
 local function compile(path, globals)
   local chunk, why = loadfile(path, "t", globals)
-  if not chunk and why:find "near '<\\25[45]>'" then
+  if why and why:find "near '<\\25[45]>'" then
     errors.fail("%s is saved as UTF-16; save it as UTF-8", path)
   end
   return chunk or errors.fail("%s", why)
@@ -41,8 +41,8 @@ local function environment(folder)
   local globals, modules = {}, {}
   local function beside(name)
     local stem = folder .. name:gsub("%.", "/")
-    return native.exists(stem .. ".lua") and stem .. ".lua"
-      or native.exists(stem .. "/init.lua") and stem .. "/init.lua"
+    return native.is_file(stem .. ".lua") and stem .. ".lua"
+      or native.is_file(stem .. "/init.lua") and stem .. "/init.lua"
   end
   function globals.require(name)
     local reserved = type(name) ~= "string"

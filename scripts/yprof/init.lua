@@ -137,7 +137,7 @@ function yp.format(value, unit)
     return tostring(value)
   end
   return native.label(
-    value,
+    value --[[@as number?]],
     UNITS[unit or "count"] or errors.fail("yp.format: %s", errors.unknown("unit", unit, UNITS))
   )
 end

@@ -135,7 +135,7 @@ local function declare(name, given)
     or { default = given }
   errors.check_fields(long, LONG_FORM, ('option "%s"'):format(name))
   local kind = long.type or made_times[long.default] and "time" or type_of(long.default) or "text"
-  local why = not TYPES[kind] and errors.unknown("type", kind, TYPES)
+  local why = not TYPES[kind] and errors.unknown("type", kind, TYPES) or nil
   local option = { name = name, type = kind, help = long.help }
   if not why and long.default ~= nil then
     local exact = kind == "ratio" and type(long.default) == "number"

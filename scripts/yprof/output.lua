@@ -152,6 +152,7 @@ function Output:value(key, value, how)
     errors.fail("out:value takes a number, text, a boolean or a stack; use out:table for rows")
   end
   local unit = given.unit or type(value) == "number" and implied_unit(key, value) or nil
+  section.own_key, section.value = key, value
   section.rows = native.queries.table({ { "value", unit } }, { { value = value } })
 end
 
@@ -217,12 +218,20 @@ end
 ---Runs another report into this one.
 ---@param report string|yprof.Analysis a name, or a file relative to the calling one
 ---@param given table<string, any>? its options
+---@return table<string, any> values what it gave to out:value, by key
 function Output:include(report, given)
   local page = page_of(self)
   local job = analysis.job(report, given, errors.caller())
   local inner = new_output(page, self.interactive)
   included[inner] = job.name
   analysis.run(job, page.trace, inner)
+  local values = {}
+  for _, section in ipairs(page.sections) do
+    if section.by == inner and section.kind == "value" then
+      values[section.own_key] = section.value
+    end
+  end
+  return values
 end
 
 for name, method in pairs(Output) do

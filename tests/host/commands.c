@@ -69,6 +69,7 @@ Test(commands, bad_calls_get_one_message_and_leave_nothing)
         {"yprof record --set text.path=no/out -- " BLOCKS, 2, "cannot write no/out"},
         {"yprof report", 2, "usage: yprof report"},
         {"yprof report a b c", 2, "unexpected \"c\""},
+        {"yprof report ./a.yprof peak", 2, "the order is"},
         {"yprof report missing.yprof", 2, "missing.yprof"},
         {"yprof report /etc/passwd", 2, "/etc/passwd"},
         {"yprof export svg a.yprof", 2, "folded"},

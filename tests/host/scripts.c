@@ -114,6 +114,7 @@ Test(scripts, errors_point_at_the_users_line)
         {"out:include('peak', { heap = 'gpu' })", "gpu"},
         {"out:include('peak', { tpo = 1 })", "unknown option \"tpo\""},
         {"yp.open 'gone.yprof'", "gone.yprof"},
+        {"os.exit(0)", "cannot exit"},
         {"yp.ms '8'", "needs a number"},
         {"error { code = 1 }", "table"},
         {"local function f() return 1 + f() end f()", "stack overflow"},
@@ -134,11 +135,12 @@ Test(scripts, reports_include_others_and_open_other_traces)
     record_sample();
     write_report("r.lua", "",
                  "out:include('peak', { top = 1 })\n"
-                 "out:include 'leaks'\n"
+                 "out:value('twice', 2 * out:include('leaks').leaked_bytes)\n"
                  "out:value('peak_bytes', yp.open('a.yprof').allocs:count())");
     json_t *report = shell_json(REPORT);
     assert_int(json_int_at(report, "values.peak_bytes"), 11);
     assert_int(json_int_at(report, "values.leaked_bytes"), 5000);
+    assert_int(json_int_at(report, "values.twice"), 10000);
     assert_int(json_integer_value(json_object_get(json_at(report, "values"), "peak.peak_bytes")),
                5000);
 }
@@ -166,4 +168,20 @@ Test(scripts, yprof_path_adds_folders_and_the_working_directory_is_not_one)
     assert_contains(shell_ok("YPROF_PATH=: yprof report a.yprof"), "Peak");
     assert_refused("LUA_PATH=';;' yprof report mine/third.lua a.yprof", 2, "'shared' not found");
     assert_refused("yprof report shared a.yprof", 2, "for the file here, write shared.lua");
+}
+
+Test(scripts, the_definitions_let_an_editor_check_a_report)
+{
+    require_command("lua-language-server");
+    write_report("r.lua", "",
+                 "out:table('a', trace.allocs:group 'site':top(3, 'bytes'))\n"
+                 "out:value('b', trace.allocs:coutn())\n"
+                 "out:valeu('c', yp.ms(1))");
+    const outcome result =
+        shell("echo \"{ \\\"workspace.library\\\": [\\\"$BUILD/share/yprof\\\"] }\" > .luarc.json; "
+              "lua-language-server --check . --checklevel Warning --logpath log --metapath "
+              "\"$BUILD/types/meta\"");
+    assert_contains(result.out, "`coutn`");
+    assert_contains(result.out, "`valeu`");
+    assert_contains(result.out, " 2 problems");
 }

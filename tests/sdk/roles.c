@@ -103,6 +103,17 @@ Test(roles, a_store_is_written_and_read)
     assert_contains(shell_ok("yprof diff a b --store p/journal.so"), "+1,000");
 }
 
+Test(roles, a_store_that_fails_ends_the_recording_but_not_the_program)
+{
+    const outcome result =
+        shell(AWAIT "yprof record -o /dev/full --force --store p/journal.so -- " BLOCKS
+                    " 10 gate 2> err & await test -s err; seen=$?; touch gate; "
+                    "wait $!; status=$?; test $seen = 0 && exit $status");
+    assert_int(result.status, 125);
+    assert_contains(read_file("err"), "yprof: store \"p/journal.so\": cannot write\n");
+    cr_assert(access("ended", F_OK) == 0);
+}
+
 Test(roles, a_report_sink_renders_any_report)
 {
     record_sample();
@@ -111,6 +122,17 @@ Test(roles, a_report_sink_renders_any_report)
         "-peak_bytes=5000\n");
     run_session("sinks = { yp.sink './p/outline.so' { path = 'out' } }", BLOCKS " 3");
     assert_contains(read_file("out"), "allocations=4\n");
+}
+
+Test(roles, only_an_interactive_sink_gets_what_reports_add_for_it)
+{
+    const outcome result =
+        shell("yprof record --sink json,p/outline.so --set outline.path=out -- " BLOCKS);
+    assert_contains(read_file("out"), "peak_flame");
+    assert_contains(result.out, "peak_bytes");
+    cr_assert_null(strstr(result.out, "peak_flame"));
+    assert_contains(shell("script -qec 'yprof record --sink p/outline.so -- true' /dev/null").out,
+                    "not for a terminal");
 }
 
 Test(roles, an_exporter_reads_the_trace)

@@ -1,5 +1,5 @@
-/* A report sink that prints the first cell of each section, and an exporter that prints the leaked
- * bytes. Neither closes its cursors. */
+/* An interactive report sink that prints the first cell of each section, and an exporter that
+ * prints the leaked bytes. Neither closes its cursors. */
 #include "common.h"
 
 typedef struct outline {
@@ -40,7 +40,7 @@ static bool write_leaked(void *state, const yprof_output *output, yprof_error *e
 }
 
 static const yprof_option options[] = {{"mark", YPROF_OPT_TEXT, "", offsetof(outline, mark)}, {0}};
-static const yprof_report_sink sink = {sizeof sink, .render = render};
+static const yprof_report_sink sink = {sizeof sink, YPROF_INTERACTIVE, render};
 static const yprof_exporter exporter = {sizeof exporter, write_leaked};
 
 ENTRY("outline", outline, .options = options, .open = keep_host, .report_sink = &sink,
