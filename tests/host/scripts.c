@@ -175,7 +175,7 @@ Test(scripts, the_definitions_let_an_editor_check_a_report)
     require_command("lua-language-server");
     write_report("r.lua", "",
                  "out:table('a', trace.allocs:group 'site':top(3, 'bytes'))\n"
-                 "out:value('b', trace.allocs:coutn())\n"
+                 "trace.allocs:coutn()\n"
                  "out:valeu('c', yp.ms(1))");
     const outcome result =
         shell("echo \"{ \\\"workspace.library\\\": [\\\"$BUILD/share/yprof\\\"] }\" > .luarc.json; "
