@@ -56,9 +56,12 @@ typedef PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT
     X(CmdBlitImage) X(CmdBlitImage2) X(CmdBlitImage2KHR)                                           \
     X(CmdResolveImage) X(CmdResolveImage2) X(CmdResolveImage2KHR)                                  \
     X(CmdClearColorImage) X(CmdClearDepthStencilImage) X(CmdFillBuffer) X(CmdUpdateBuffer)         \
-    X(SetDebugUtilsObjectNameEXT) X(DebugMarkerSetObjectNameEXT)                                   \
-    X(CmdBeginDebugUtilsLabelEXT) X(CmdEndDebugUtilsLabelEXT)                                      \
-    X(CmdDebugMarkerBeginEXT) X(CmdDebugMarkerEndEXT)                                              \
+    X(DebugMarkerSetObjectNameEXT) X(CmdDebugMarkerBeginEXT) X(CmdDebugMarkerEndEXT)               \
+    DEBUG_UTILS_CALLS(X)
+
+/* These belong to an extension of the instance, and some loaders offer them only through that. */
+#define DEBUG_UTILS_CALLS(X)                                                                       \
+    X(SetDebugUtilsObjectNameEXT) X(CmdBeginDebugUtilsLabelEXT) X(CmdEndDebugUtilsLabelEXT)        \
     X(QueueBeginDebugUtilsLabelEXT) X(QueueEndDebugUtilsLabelEXT)
 /* clang-format on */
 

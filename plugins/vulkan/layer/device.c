@@ -100,12 +100,17 @@ static VkLayerDeviceCreateInfo *find_loader_link(const VkDeviceCreateInfo *info,
     return link;
 }
 
-static device *make_device(VkDevice handle, PFN_vkGetDeviceProcAddr find, const char *calibration)
+static device *make_device(const instance *owner, VkDevice handle, PFN_vkGetDeviceProcAddr find,
+                           const char *calibration)
 {
     device *self = YPROF_NEW(device, 1);
     *self = (device){.handle = handle, .find = find, .lock = PTHREAD_MUTEX_INITIALIZER};
 #define LOAD(name) self->next.name = (PFN_vk##name)find(handle, "vk" #name);
     DEVICE_CALLS(LOAD)
+#define LOAD_IF_MISSING(name)                                                                      \
+    if (!self->next.name)                                                                          \
+        self->next.name = (PFN_vk##name)owner->find(owner->handle, "vk" #name);
+    DEBUG_UTILS_CALLS(LOAD_IF_MISSING)
     if (calibration)
         self->calibrate = strcmp(calibration, CALIBRATION_KHR) == 0
                               ? self->next.GetCalibratedTimestampsKHR
@@ -136,7 +141,8 @@ VkResult hook_CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *
     YPROF_RELEASE(&extensions.names);
     if (result != VK_SUCCESS)
         return result;
-    device *self = make_device(*handle, below.pfnNextGetDeviceProcAddr, extensions.calibration);
+    device *self =
+        make_device(owner, *handle, below.pfnNextGetDeviceProcAddr, extensions.calibration);
     self->adopt = callback->u.pfnSetDeviceLoaderData;
     self->calibration_is_ours = extensions.calibration && !ENABLES(info, CALIBRATION_KHR) &&
                                 !ENABLES(info, VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME);

@@ -1,0 +1,33 @@
+find_package(Vulkan QUIET)
+find_program(YPROF_GLSLANG glslangValidator)
+pkg_check_modules(XCB QUIET IMPORTED_TARGET xcb)
+if(NOT TARGET plugin_vulkan OR NOT Vulkan_FOUND OR NOT YPROF_GLSLANG OR NOT XCB_FOUND)
+  add_test(NAME vulkan COMMAND "${CMAKE_COMMAND}" -E echo
+    "skipped: the Vulkan tests need libvulkan-dev, glslang-tools and libxcb1-dev")
+  return()
+endif()
+
+foreach(stage comp vert frag)
+  set(source "${CMAKE_CURRENT_SOURCE_DIR}/programs/work.${stage}")
+  add_custom_command(OUTPUT work_${stage}.spv.inc DEPENDS "${source}"
+    COMMAND "${YPROF_GLSLANG}" --quiet -V -x -o work_${stage}.spv.inc "${source}")
+  list(APPEND shaders work_${stage}.spv.inc)
+endforeach()
+add_library(vulkan_rig STATIC programs/rig.c programs/passes.c ${shaders})
+target_include_directories(vulkan_rig PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(vulkan_rig PUBLIC Vulkan::Vulkan)
+
+yprof_add_program(vulkan_cases programs/cases.c programs/naming_cases.c programs/queue_cases.c)
+yprof_add_program(vulkan_hitch programs/hitch.c)
+target_link_libraries(vulkan_cases PRIVATE vulkan_rig)
+target_link_libraries(vulkan_hitch PRIVATE vulkan_rig PkgConfig::XCB)
+
+add_library(faking_layer MODULE faking_layer.c)
+target_include_directories(faking_layer SYSTEM PRIVATE "${YPROF_VULKAN_HEADERS}")
+configure_file(faking_layer.json layers/faking_layer.json COPYONLY)
+foreach(target vulkan_rig vulkan_cases vulkan_hitch faking_layer)
+  yprof_own_code(${target})
+endforeach()
+
+yprof_add_test(vulkan capture.c fixture.c cases_test.c faked_test.c programs_test.c)
+add_dependencies(test_vulkan plugin_vulkan vulkan_cases vulkan_hitch faking_layer)

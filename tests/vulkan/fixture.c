@@ -1,0 +1,101 @@
+#include "fixture.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static pid_t server;
+
+void use_driver(void)
+{
+    /* Mesa's cache would lie in the user's home. */
+    setenv("XDG_CACHE_HOME", BUILD_DIR "/tests/vulkan/cache", 1);
+    setenv("XDG_RUNTIME_DIR", scratch(), 1);
+    unsetenv("DISPLAY");
+    unsetenv("WAYLAND_DISPLAY");
+    glob_t found;
+    if (glob("/usr/share/vulkan/icd.d/lvp_icd*.json", 0, NULL, &found) == 0) {
+        setenv("VK_ICD_FILENAMES", found.gl_pathv[found.gl_pathc - 1], 0);
+        globfree(&found);
+    }
+    if (!getenv("VK_ICD_FILENAMES")) {
+        fputs("skipped: lavapipe (mesa-vulkan-drivers) is not installed\n", stderr);
+        cr_skip_test("lavapipe is not installed");
+    }
+}
+
+static void stop_server(void)
+{
+    kill(server, SIGTERM);
+    waitpid(server, NULL, 0);
+}
+
+/* Two calls of xvfb-run at once may choose the same display. */
+void use_display(void)
+{
+    use_driver();
+    require_command("Xvfb");
+    int ends[2];
+    cr_assert(pipe(ends) == 0);
+    server = fork();
+    if (server == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        dup2(ends[1], STDOUT_FILENO);
+        close(STDERR_FILENO); /* it complains of each display that is taken */
+        open("/dev/null", O_WRONLY);
+        execlp("Xvfb", "Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0",
+               "640x640x24", NULL);
+        _exit(127);
+    }
+    cr_assert(server > 0 && atexit(stop_server) == 0);
+    close(ends[1]);
+    char display[16] = ":";
+    for (size_t at = 1; display[at - 1] != '\n'; at++)
+        cr_assert(at < sizeof display - 1 && read(ends[0], display + at, 1) == 1, "Xvfb failed");
+    *strchr(display, '\n') = '\0';
+    close(ends[0]);
+    setenv("DISPLAY", display, 1);
+}
+
+int64_t ask(const char *expression)
+{
+    return shell_int("yprof query t.yprof '%s'", expression);
+}
+
+static const char *text_from(const char *code)
+{
+    return json_string_value(
+        shell_json("yprof query t.yprof --format json '(function() %s end)()'", code));
+}
+
+const char *pass_list(void)
+{
+    return text_from("local frames = {}\n"
+                     "for index = 1, trace.frames:count() do\n"
+                     "  local labels = {}\n"
+                     "  for pass in trace.passes:where { frame = index }:rows() do\n"
+                     "    labels[#labels + 1] = pass.label .. (pass.gpu_time and \"\" or \"?\")\n"
+                     "  end\n"
+                     "  frames[index] = index .. \": \" .. table.concat(labels, \", \")\n"
+                     "end\n"
+                     "return table.concat(frames, \"; \")");
+}
+
+const char *frame_list(void)
+{
+    return text_from("local marks = \"\"\n"
+                     "for frame in trace.frames:rows() do\n"
+                     "  marks = marks .. (frame.gpu_time and \"g\" or \"-\")\n"
+                     "end\n"
+                     "return marks");
+}
+
+void record_unchanged(const char *environment, const char *command)
+{
+    const outcome alone = shell("%s timeout -s KILL 300 %s", environment, command);
+    cr_assert(alone.status == 0, "alone, status %d: %s", alone.status, alone.err);
+    assert_text(shell_ok("%s " RECORD " --source vulkan -- %s", environment, command), alone.out);
+}

@@ -1,0 +1,147 @@
+/* Real programs, and our example. */
+#include "capture.h"
+#include "fixture.h"
+
+#define FFMPEG                                                                                     \
+    "ffmpeg -v error -nostdin -init_hw_device vulkan=vk:0 -filter_hw_device vk -f lavfi "          \
+    "-i testsrc2=s=320x240:d=0.4 "                                                                 \
+    "-vf format=yuv420p,hwupload,scale_vulkan=160:120,hwdownload,format=yuv420p -f md5 -"
+#define MPV                                                                                        \
+    "mpv --no-config --vo=gpu --gpu-api=vulkan --gpu-context=x11vk --ao=null --untimed "           \
+    "--vulkan-device=\"$(vulkaninfo --summary | sed -n 's/.*deviceName *= //p')\" --frames=10 "    \
+    "--profile=gpu-hq av://lavfi:testsrc2=s=320x240"
+#define ZINK                                                                                       \
+    "env LIBGL_ALWAYS_SOFTWARE=1 GALLIUM_DRIVER=zink MESA_LOADER_DRIVER_OVERRIDE=zink "            \
+    "glmark2 -s 320x240 -b shadow:duration=0.3"
+
+/* The capture lies below the layer, and so holds the very calls that were recorded. */
+#define CAPTURED                                                                                   \
+    "VK_INSTANCE_LAYERS=VK_LAYER_LUNARG_gfxreconstruct GFXRECON_CAPTURE_FILE=c.gfxr "              \
+    "GFXRECON_CAPTURE_FILE_TIMESTAMP=false GFXRECON_CAPTURE_FILE_FLUSH=true "                      \
+    "GFXRECON_MEMORY_TRACKING_MODE=assisted"
+
+TestSuite(programs, .init = use_display);
+
+/* The last passes of a program that was killed have no times. */
+static void check_against_capture(bool killed)
+{
+    static const char *const kinds[KINDS] = {"render", "dispatch", "transfer"};
+    shell_ok("gfxrecon-convert --output c.jsonl c.gfxr");
+    const pass_counts counts = count_captured_passes("c.jsonl");
+    for (int i = 0; i < KINDS; i++) {
+        const char *kind = kinds[i];
+        const int64_t captured = counts.of[i];
+        const int64_t recorded =
+            shell_int("yprof query t.yprof 'trace.passes:where { kind = \"%s\" }:count()'", kind);
+        /* The signal may fall between the capture of a submission and its record. */
+        cr_assert(recorded == captured || (killed && recorded == captured - 1),
+                  "%ld %s passes, but %ld in the capture", recorded, kind, captured);
+    }
+    const int64_t measured = ask("trace.passes:where { gpu_time = { min = 1 } }:count()");
+    cr_assert(measured > 0);
+    if (!killed)
+        assert_int(measured, ask("trace.passes:count()"));
+}
+
+static void check_validation(const char *command)
+{
+    const char *ids =
+        "2>&1 | { grep -oE 'Validation (Error|Warning): \\[ [^ ]+' || true; } | sort -u";
+    shell_ok(VALIDATED " %s %s >alone; " VALIDATED " " RECORD " --source vulkan -- %s %s >recorded",
+             command, ids, command, ids);
+    assert_text(shell_ok("comm -13 alone recorded"), "");
+}
+
+static void check_program(const char *program, const char *command)
+{
+    require_command(program);
+    check_validation(command);
+    require_command("gfxrecon-convert");
+    shell_ok(CAPTURED " " RECORD " --source vulkan -- %s", command);
+    check_against_capture(false);
+}
+
+Test(programs, vkcube_gives_300_frames_with_gpu_times)
+{
+    require_command("vkcube");
+    shell_ok(RECORD " --source malloc,vulkan -- vkcube --c 300");
+    assert_int(ask("trace.frames:count()"), 300);
+    assert_int(ask("trace.frames:where { gpu_time = { min = 1 } }:count()"), 300);
+    assert_int(ask("trace.frames:latest().index"), 300);
+    assert_int(ask("trace.passes:where { kind = \"render\" }:group(\"label\", \"id\"):count()"), 1);
+    assert_int(ask("trace.frames:sum(\"duration\")"),
+               ask("trace.frames:latest().time + trace.frames:latest().duration - "
+                   "trace.frames:at(1).time"));
+    cr_assert(ask("trace:heap(\"vulkan\"):peak().bytes") > 0);
+}
+
+Test(programs, vkcube_and_its_replay)
+{
+    check_program("vkcube", "vkcube --c 30");
+    shell_ok(CAPTURED " vkcube --c 30 && " RECORD " --source vulkan -- gfxrecon-replay "
+                      "--use-captured-swapchain-indices c.gfxr");
+    check_against_capture(false);
+    assert_int(ask("trace.frames:count()"), 30);
+}
+
+Test(programs, vkcubepp)
+{
+    check_program("vkcubepp", "vkcubepp --c 30");
+}
+
+Test(programs, ffmpeg_gives_the_same_md5)
+{
+    check_program("ffmpeg", FFMPEG);
+    record_unchanged("", FFMPEG " | grep MD5=");
+    cr_assert(ask("trace.frames:where { gpu_time = { min = 1 } }:count()") >= 10);
+}
+
+Test(programs, mpv)
+{
+    check_program("mpv", MPV);
+}
+
+Test(programs, glmark2_on_zink)
+{
+    check_program("glmark2", ZINK);
+}
+
+/* It never ends by itself, so it is killed once its frames show in the store. */
+#define GEARS                                                                                      \
+    RECORD " --source vulkan -- sh -c 'vkd3d-gears & for try in $(seq 300); do sleep 0.2; "        \
+           "env -u LD_PRELOAD yprof query t.yprof \"trace.frames:at(5).index\" && break; done; "   \
+           "kill $!'"
+
+Test(programs, vkd3d_gears_killed_by_a_signal)
+{
+    require_command("vkd3d-gears");
+    cr_assert(!strstr(shell_ok(VALIDATED " stdbuf -oL " GEARS " 2>&1"), "Validation Error"));
+    cr_assert(ask("trace.frames:where { gpu_time = { min = 1 } }:count()") >= 5);
+    assert_int(ask("trace.frames:where { gpu_time = 0 }:count()"), 0);
+    require_command("gfxrecon-convert");
+    shell_ok(CAPTURED " " GEARS);
+    check_against_capture(true);
+}
+
+/* The first frame may be slower still, where the driver compiles its shaders. */
+static json_t *first_of_frame(json_t *report, const char *table, int64_t frame)
+{
+    size_t i = 0;
+    json_t *row = NULL;
+    json_array_foreach (json_at(report, table), i, row)
+        if (json_int_at(row, "frame") == frame)
+            return row;
+    cr_assert_fail("frame %ld is not in %s", frame, table);
+    return NULL;
+}
+
+Test(programs, the_report_explains_a_planted_slow_frame)
+{
+    shell_ok(RECORD " --source malloc,vulkan -- \"$PROGRAMS/vulkan_hitch\"");
+    assert_int(ask("trace.frames:count()"), 100);
+    assert_int(ask("trace.allocs:where { site = \"load_chunk\" }:at(1).frame"), 42);
+    json_t *report = shell_json("yprof report slowest-frames t.yprof --format json");
+    assert_text(json_text_at(first_of_frame(report, "tables.frames", 42), "bound"), "GPU");
+    assert_text(json_text_at(first_of_frame(report, "tables.passes", 42), "label"), "shadows");
+    assert_text(json_text_at(first_of_frame(report, "tables.sites", 42), "site"), "load_chunk");
+}
