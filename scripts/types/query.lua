@@ -226,7 +226,7 @@ function Query:columns() end
 ---@field sizes boolean
 
 ---Each table is a field. Using one that no source recorded is an error.
----@class yprof.Trace
+---@class yprof.Trace: { [string]: yprof.Query }
 ---@field allocs yprof.Query the default heap
 ---@field frames yprof.Query
 ---@field passes yprof.Query
@@ -239,7 +239,6 @@ function Query:columns() end
 ---@field processes yprof.Query
 ---@field threads yprof.Query
 ---@field gcs yprof.Query
----@field [string] yprof.Query
 local Trace = {}
 
 ---@return string[]
