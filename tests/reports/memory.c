@@ -69,6 +69,7 @@ Test(summary, explains_what_the_figures_leave_out)
     assert_contains(text, "estimated");
     assert_contains(text, "about 64 allocations");
     assert_contains(text, "still live");
+    assert_contains(text, "The program recorded in app had not ended");
     assert_contains(text, "the disk was full; 3 events lost");
     assert_contains(text, "explains little of resident memory, which reached 57.2 MiB");
     assert_contains(text, "mmap heap peaked at 47.7 MiB");

@@ -41,7 +41,7 @@ local function ending(process)
   if process.ending == "killed" then
     return "was killed by " .. processes.signal(process)
   elseif process.ending == "running" then
-    return "was still running"
+    return "had not ended"
   elseif process.ending == "exec" then
     return "became a program that was not recorded"
   elseif process.ending == "exited" then
@@ -69,7 +69,9 @@ function processes.endings(rows, out)
   local others = count > 1 and "; " .. words.count(count, "process", "processes") .. " in all" or ""
   others = others .. (running > 0 and (", %d still running"):format(running) or "")
   local lasted = words.time(main.time + (main.duration or 0) - rows[1].time)
-  out:text("%s %s after %s%s.", words.command(rows[1].command), ending(main), lasted, others)
+  -- An imported process has no pid, and its file for a command.
+  local subject = (main.pid and "" or "The program recorded in ") .. words.command(rows[1].command)
+  out:text("%s %s after %s%s.", subject, ending(main), lasted, others)
   if #killed > 0 then
     local more = #killed > 1 and ("; %d more died of signals"):format(#killed - 1) or ""
     out:text("%s %s%s.", words.command(killed[1].command), ending(killed[1]), more)
