@@ -20,7 +20,11 @@ static const known_table known_tables[] = {
     {"counters", "proc", false},
     {"gcs", "heapprof", false},
     {"checkpoints", "heapprof", false},
+    {"checkpoint_contexts", "heapprof", false},
+    {"checkpoint_types", "heapprof", false},
     {"contexts", "heapprof", false},
+    {"survivals", "heapprof", false},
+    {"types", "heapprof", false},
 };
 
 static const char *const core_tables[] = {"allocs", "processes", "threads"};

@@ -14,14 +14,11 @@ local function survival_by_type(survivals)
   for group in survivals:each() do
     local row = named[group.type or ""]
     if not row then
-      row =
-        { type = group.type, objects = 0, none = 0, one = 0, two = 0, more = 0, live = 0, sum = 0 }
+      row = { type = group.type, objects = 0, none = 0, one = 0, two = 0, more = 0, live = 0 }
       rows[#rows + 1], named[group.type or ""] = row, row
     end
     local fate = group.freed and (SURVIVED[group.collections] or "more") or "live"
     row[fate], row.objects = row[fate] + group.objects, row.objects + group.objects
-    row.sum = row.sum + group.objects * group.collections
-    row.mean = row.sum / row.objects
   end
   return rows
 end
@@ -88,8 +85,7 @@ return yp.analysis {
       out.interactive and math.max(opt.top, PAGE_ROWS) or opt.top,
       "objects"
     )
-    local columns =
-      "objects:count none:count one:count two:count more:count live:count mean:number type:text"
+    local columns = "objects:count none:count one:count two:count more:count live:count type:text"
     out:table("survival", words.table(columns, types), {
       title = "Objects by the collections that they survived before they were freed",
       detail = count == 0,

@@ -9,13 +9,13 @@ local words = require "yprof.reports.words"
 ---@return string
 local function answer(view, sites)
   if #sites == 0 then
-    return view.collected and "Nothing was live at exit."
+    return view.collected and ("Nothing was %s."):format(view:remains():lower())
       or view.running and "Nothing has leaked so far."
       or view.sample and "No leak was sampled."
       or "No leaks."
   end
   return ("%s %s%s, %s of it from %s."):format(
-    view.collected and "Live at exit:" or "Leaked",
+    view:remains() .. (view.collected and ":" or ""),
     view.about,
     words.blocks(sites),
     words.share(sites[1][view.amount], sites[view.amount]),

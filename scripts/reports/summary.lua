@@ -46,7 +46,7 @@ end
 local function what_remained(view, leaks, live)
   local left = view.about .. words.blocks(leaks.sites)
   if view.collected then
-    return left .. " live at exit"
+    return left .. " " .. view:remains():lower()
   elseif live.count > 0 then
     local leaked = leaks.sites.count > 0 and "leaked " .. left .. ", with " or ""
     return leaked .. view.about .. words.blocks(live) .. " still live"

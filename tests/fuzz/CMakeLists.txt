@@ -15,3 +15,5 @@ endfunction()
 
 yprof_add_fuzzer(chunk chunk.c)
 yprof_add_fuzzer(rings rings.c)
+file(GLOB heapprof_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/plugins/heapprof/*.c")
+yprof_add_fuzzer(heapprof heapprof.c ${heapprof_sources})

@@ -238,7 +238,7 @@ end
 
 ---@return string title of what was never freed
 function View:remains()
-  return self.collected and "Live at exit" or "Leaked"
+  return not self.collected and "Leaked" or self.running and "Live at the end" or "Live at exit"
 end
 
 ---Says what a reader must know before trusting the figures.
