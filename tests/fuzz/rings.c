@@ -54,6 +54,7 @@ static void feed_words(const rings_setup *setup, const uint64_t *words, size_t c
     for (size_t i = 0; i < RINGS; i++) {
         uint32_t size = 0;
         written[i] = ring_chain_extend(&chain, setup->session, &size);
+        require(written[i]);
         memcpy(written[i]->words, words + i * each, each * sizeof *words);
         written[i]->head = (uint32_t)each;
     }
@@ -76,7 +77,8 @@ ring_verdict record_rings(const uint64_t *words, size_t count)
     const store target = memory_store_new();
     recorder *writing = recorder_open(target, "noise", 0);
     resolver *symbols = resolver_new(recorder_names(writing), &(resolver_options){0});
-    feed_words(&(rings_setup){writing, symbols, &session, (int64_t)monotonic_now(), take_message, writing, writing, take_notice, finish},
+    feed_words(&(rings_setup){writing, symbols, &session, (int64_t)monotonic_now(), take_message,
+                              writing, writing, take_notice, finish},
                words, count);
     resolver_collect(symbols, true);
     resolver_free(symbols);

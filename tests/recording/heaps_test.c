@@ -81,17 +81,29 @@ Test(heaps, samples_are_unbiased_on_another_allocator)
     check_estimates("env LD_PRELOAD=libmimalloc.so.2");
 }
 
+typedef struct peer_figures {
+    int64_t allocations, peak;
+} peer_figures;
+
+static peer_figures from_heaptrack(const char *command)
+{
+    shell_ok("rm -f peer.*; %s && heaptrack_print peer.* -p 0 -a 0 -T 0 -F peak "
+             "--flamegraph-cost-type peak >summary",
+             command);
+    return (peer_figures){shell_int("awk '/^calls to allocation functions/ { print $5 }' summary"),
+                          shell_int("awk '{ sum += $NF } END { print sum + 0 }' peak")};
+}
+
 Test(heaps, agrees_with_heaptrack)
 {
     require_command("heaptrack");
     require_command("sqlite3");
+    /* The C++ library that it brings into a C program makes one block. */
+    const peer_figures own = from_heaptrack("heaptrack -o peer true");
+    const peer_figures peer =
+        from_heaptrack("\"$SOURCE/tests/workloads/sqlite.sh\" heaptrack -o peer");
     shell_ok("\"$SOURCE/tests/workloads/sqlite.sh\" " RECORD "--");
-    shell_ok("\"$SOURCE/tests/workloads/sqlite.sh\" heaptrack -o peer && heaptrack_print peer.* "
-             "-p 0 -a 0 -T 0 -F peak --flamegraph-cost-type peak >summary");
-    /* Its own C++ library makes one block. */
-    assert_int(query_int("trace.allocs:count()") + 1,
-               shell_int("awk '/^calls to allocation functions/ { print $5 }' summary"));
-    assert_int(query_int("trace.allocs:peak().bytes") + 72704,
-               shell_int("awk '{ sum += $NF } END { print sum }' peak"));
+    assert_int(query_int("trace.allocs:count()"), peer.allocations - own.allocations);
+    assert_int(query_int("trace.allocs:peak().bytes"), peer.peak - own.peak);
     assert_complete();
 }

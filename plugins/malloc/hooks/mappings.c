@@ -32,7 +32,8 @@ static uintptr_t file_mark(const void *start)
 
 static bool is_programs(const void *return_address)
 {
-    if (yprof_own_depth)
+    if (yprof_own_depth || (!hooks.started && module_of(return_address) ==
+                                                  module_of(find_shared(RTLD_NEXT, "malloc"))))
         return false;
     hooks_start();
     return hooks.mmap_heap &&
@@ -45,12 +46,12 @@ static void note_unmapped(const void *start, size_t length)
     hooks.runtime.range_freed(hooks.mmap_heap, (uintptr_t)start, (length + page - 1) / page * page);
 }
 
-/* Allocators map memory while they start, when a look-up that allocates would deadlock. */
+/* Allocators map memory while they start, when starting the hooks could deadlock in them. */
 #define NEXT_SHARED(function)                                                                      \
     ({                                                                                             \
         static _Atomic(void *) next_definition;                                                    \
         if (!next_definition)                                                                      \
-            next_definition = UNSEEN(dlsym(RTLD_NEXT, #function));                                 \
+            next_definition = find_shared(RTLD_NEXT, #function);                                   \
         (__typeof__(&(function)))next_definition;                                                  \
     })
 

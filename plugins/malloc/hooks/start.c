@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "../settings.h"
+#include "deep_binding.h"
 #include "hooks.h"
 #include "operators.h"
 #include "sampler.h"
@@ -81,6 +82,8 @@ const void *module_of(const void *address)
 void *find_shared(void *scope, const char *name)
 {
     void *found = UNSEEN(dlsym(scope, name));
+    if (scope == RTLD_NEXT && module_of(found) == module_of(&hooks))
+        return redirected_original(name);
     /* The program must not find our failure in dlerror: one call takes it, the next frees it. */
     while (!found && UNSEEN(dlerror()))
         continue;
