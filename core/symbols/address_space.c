@@ -133,7 +133,7 @@ static bool take_exports(const address_space *space, const char *bytes, size_t s
     if (place && place->brought_module)
         module_offer_exports(space->code->resolver, place->code, bytes + sizeof note,
                              size - sizeof note);
-    return place != NULL;
+    return true;
 }
 
 static bool take_call(address_space *space, const void *bytes, size_t size)
@@ -144,7 +144,7 @@ static bool take_call(address_space *space, const void *bytes, size_t size)
     memcpy(&note, bytes, sizeof note);
     const mapping *place = mapping_at(space->code, note.frame - 1);
     if (!place)
-        return false;
+        return true;
     module_add_call(space->code->resolver, place->code, note.frame - 1 - place->bias,
                     note.function ? note.function - place->bias : 0,
                     note.callee ? note.callee - place->bias : 0);

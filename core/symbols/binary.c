@@ -65,10 +65,8 @@ static void prepare(binary *self)
         symbol_table_add_elf(&self->symbols, self->own.elf, SHT_DYNSYM);
 }
 
-void binary_describe(binary *self, uint64_t address, yprof_interner *texts, frame_list *frames)
+static void look_up(binary *self, uint64_t address, yprof_interner *texts, frame_list *frames)
 {
-    if (elf_file_rewritten(&self->own) || elf_file_rewritten(&self->separate))
-        binary_unload(self);
     if (!self->prepared)
         prepare(self);
     if (self->debug)
@@ -82,4 +80,20 @@ void binary_describe(binary *self, uint64_t address, yprof_interner *texts, fram
     text_buffer text = {0};
     demangle(name, &text);
     YPROF_LAST(frames).function = text_keep(&text, texts);
+}
+
+static bool is_stale(const binary *self)
+{
+    return elf_file_rewritten(&self->own) || elf_file_rewritten(&self->separate);
+}
+
+void binary_describe(binary *self, uint64_t address, yprof_interner *texts, frame_list *frames)
+{
+    if (is_stale(self)) {
+        elf_file again = elf_file_open(self->path, self->identity);
+        binary_load(self, &again);
+    }
+    look_up(self, address, texts, frames);
+    if (is_stale(self))
+        frames->count = 0;
 }

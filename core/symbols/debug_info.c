@@ -60,6 +60,18 @@ static bool find_covering_child(Dwarf_Die *scope, uint64_t address)
     return false;
 }
 
+/* Where GCC splits a function in two, it shows the second part as inlined into itself, by a call
+ * on the line of the declaration. */
+static bool is_split_off(Dwarf_Die *inlined, Dwarf_Die *outer)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word call_line = 0;
+    int declared_line = 0;
+    return scopes_same_function(inlined, outer) &&
+           dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &call_line) == 0 &&
+           dwarf_decl_line(inlined, &declared_line) == 0 && call_line == (Dwarf_Word)declared_line;
+}
+
 /* The function at an address, then those inlined into it. */
 static die_list functions_at(debug_info *self, const Dwarf_Die *root, uint64_t address)
 {
@@ -68,10 +80,11 @@ static die_list functions_at(debug_info *self, const Dwarf_Die *root, uint64_t a
     Dwarf_Die scope;
     if (!scopes_function_at(&self->scopes, &unit, address, &scope))
         return functions;
-    do {
-        if (dwarf_tag(&scope) != DW_TAG_lexical_block)
+    YPROF_PUSH(&functions, scope);
+    while (find_covering_child(&scope, address))
+        if (dwarf_tag(&scope) != DW_TAG_lexical_block &&
+            !is_split_off(&scope, &YPROF_LAST(&functions)))
             YPROF_PUSH(&functions, scope);
-    } while (find_covering_child(&scope, address));
     return functions;
 }
 

@@ -2,6 +2,9 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <yprof/support/memory.h>
 
@@ -42,15 +45,47 @@ elf_file elf_file_open(const char *path, const module_identity *identity)
         return (elf_file){0};
     }
     file.mapped_path = may_change && !copied ? realpath(path, NULL) : NULL;
-    if (elf_kind(file.elf) != ELF_K_ELF || !elf_rawfile(file.elf, NULL) ||
-        fstat(file.descriptor, &status) != 0 || !has_stamp(&status, &file.stamp) ||
-        (identity && !matches(file.elf, &status, identity)))
+    file.copied_bytes = copied ? file.stamp.size : 0;
+    if (elf_kind(file.elf) != ELF_K_ELF || (identity && !matches(file.elf, &status, identity)) ||
+        !elf_rawfile(file.elf, NULL) || fstat(file.descriptor, &status) != 0 ||
+        !has_stamp(&status, &file.stamp))
         elf_file_close(&file);
     return file;
 }
 
+static __thread bool reads_mapped_files;
+static struct sigaction earlier_handler;
+
+static void on_bus_error(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    const uintptr_t page = (uintptr_t)getpagesize();
+    if (reads_mapped_files && info->si_code == BUS_ADRERR &&
+        mmap((void *)((uintptr_t)info->si_addr & ~(page - 1)), page, PROT_READ,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED)
+        return;
+    sigaction(number, &earlier_handler, NULL);
+    raise(number);
+}
+
+static void handle_bus_errors(void)
+{
+    const struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
+    sigaction(SIGBUS, &action, &earlier_handler);
+}
+
+/* From now on, what is cut off a mapped file reads as zeros on this thread. */
+static void survive_truncation(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, handle_bus_errors);
+    reads_mapped_files = true;
+}
+
 void elf_file_settle(elf_file *file, bool with_dwarf)
 {
+    if (file->mapped_path)
+        survive_truncation();
     if (elf_file_rewritten(file))
         elf_file_close(file);
     if (!file->elf)

@@ -2,7 +2,7 @@
 #include "symbols/worker.h"
 
 /* Files that no running image maps stay loaded for the next one, such as a build's compiler. */
-enum { MOST_IDLE_MODULES = 64 };
+enum { MOST_IDLE_MODULES = 64, MOST_IDLE_BYTES = 64 << 20 };
 
 struct module {
     binary *names; /* the worker's, until it has stopped */
@@ -12,6 +12,7 @@ struct module {
     yprof_map functions; /* the same for whole functions, by their start */
     size_t users;
     bool has_file;
+    size_t copied_bytes;
 };
 
 /* Addresses within a module; 0 is unknown. */
@@ -106,15 +107,24 @@ module *module_acquire(resolver *self, const module_identity *identity, const ch
     return code;
 }
 
+static bool too_many_idle(const resolver *self)
+{
+    size_t bytes = 0;
+    YPROF_EACH (idle, &self->idle)
+        bytes += (*idle)->copied_bytes;
+    return self->idle.count > MOST_IDLE_MODULES || bytes > MOST_IDLE_BYTES;
+}
+
 void module_release(resolver *self, module *code)
 {
     if (--code->users > 0)
         return;
     YPROF_PUSH(&self->idle, code);
-    if (self->idle.count > MOST_IDLE_MODULES) {
+    while (too_many_idle(self)) {
         module *oldest = self->idle.items[0];
         leave_idle(self, oldest);
         oldest->has_file = false;
+        oldest->copied_bytes = 0;
         worker_add(self->worker, (job){JOB_UNLOAD, oldest->names});
     }
 }
@@ -130,6 +140,7 @@ void module_offer_file(resolver *self, module *code, const char *path)
     if (!file.elf)
         return;
     code->has_file = true;
+    code->copied_bytes = file.copied_bytes;
     elf_file *copy = YPROF_NEW(elf_file, 1);
     *copy = file;
     worker_add(self->worker, (job){JOB_LOAD, code->names, .file = copy});

@@ -101,6 +101,11 @@ static Dwarf_Die declaration_of(Dwarf_Die die)
     return die;
 }
 
+bool scopes_same_function(const Dwarf_Die *one, const Dwarf_Die *other)
+{
+    return declaration_of(*one).addr == declaration_of(*other).addr;
+}
+
 static bool find_parent(scopes *self, Dwarf_Die *die)
 {
     Dwarf_Die declared = declaration_of(*die);

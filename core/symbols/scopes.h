@@ -27,6 +27,8 @@ bool add_die_ranges(range_index *index, Dwarf_Die *die, size_t value);
 
 bool scopes_function_at(scopes *self, Dwarf_Die *unit, uint64_t address, Dwarf_Die *function);
 
+bool scopes_same_function(const Dwarf_Die *one, const Dwarf_Die *other);
+
 /* Appends the name of a function, inlined or not, as `demangle` would give it. */
 void scopes_name(scopes *self, Dwarf_Die *function, text_buffer *text);
 

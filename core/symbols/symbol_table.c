@@ -45,8 +45,11 @@ void symbol_table_add_exports(symbol_table *table, const char *bytes, size_t siz
         memcpy(&place, bytes + at, sizeof place);
         const char *name = bytes + at + sizeof place;
         const size_t length = strlen(name);
+        /* Every process that maps the module may send them. */
+        const size_t known = table->exported_names.entries.count;
         const uint32_t id = yprof_intern(&table->exported_names, name, length);
-        add(table, place, (function_symbol){table->exported_names.entries.items[id].bytes});
+        if (id == known)
+            add(table, place, (function_symbol){table->exported_names.entries.items[id].bytes});
         at += sizeof place + length + 1;
     }
 }

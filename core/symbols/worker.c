@@ -112,10 +112,11 @@ worker *worker_new(void)
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->asked, NULL);
     pthread_cond_init(&self->progressed, NULL);
-    /* Signals are the loop thread's. */
+    /* Signals are the loop thread's, except the one for a mapped file that has shrunk. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     const bool started = pthread_create(&self->thread, NULL, work, self) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);

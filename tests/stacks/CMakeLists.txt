@@ -10,8 +10,8 @@ function(stacks_program file)
   add_dependencies(test_stacks stacks_${name})
 endfunction()
 
-foreach(file IN ITEMS charsets.c deep.c exceptions.cpp inlined.c loader.c plugin.c qualified.cpp
-    tail_calls.c)
+foreach(file IN ITEMS charsets.c churn.c deep.c exceptions.cpp inlined.c loader.c plugin.c
+    qualified.cpp tail_calls.c)
   stacks_program(${file})
 endforeach()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

@@ -2,7 +2,7 @@
 #include "support/random.h"
 #include "support/shell.h"
 #include "symbols/address_space.h"
-#include "unwind/note.h"
+#include "symbols/elf_file.h"
 
 #include <unistd.h>
 
@@ -93,6 +93,21 @@ Test(notes, paths_to_what_is_no_module)
         map_file(paths[i], START);
         assert_contains(name_at(START + 0x1100), "+0x1100");
     }
+}
+
+Test(notes, a_mapped_file_may_shrink_while_it_is_read)
+{
+    shell_ok("cp /bin/sh large && truncate -s 20M large && echo >> large");
+    elf_file file = elf_file_open("large", NULL);
+    elf_file_settle(&file, true);
+    size_t size = 0;
+    const volatile char *bytes = elf_rawfile(file.elf, &size);
+    assert_int(bytes[size - 1], '\n');
+    cr_assert_not(elf_file_rewritten(&file));
+    shell_ok(": > large");
+    assert_int(bytes[size - 1], 0);
+    cr_assert(elf_file_rewritten(&file));
+    elf_file_close(&file);
 }
 
 Test(notes, malformed)

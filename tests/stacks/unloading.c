@@ -44,6 +44,25 @@ Test(unloading, replaced_while_only_some_allocations_are_sampled)
     assert_stack(stacks_of(4002 << 16), "* *;call;plugin_b;private_helper");
 }
 
+Test(unloading, while_other_threads_load_and_fork)
+{
+    build_plugins("");
+    record_checked("$PROGRAMS/stacks_churn");
+    assert_stack(stacks_of(4001), "300 *;keep_loading;plugin_a;private_helper");
+    assert_stack(stacks_of(4002), "300 *;keep_loading;plugin_b;private_helper");
+    assert_stack(stacks_of(4004), "50 _start;*;main;run_child");
+}
+
+Test(unloading, a_file_too_large_to_copy_is_rewritten)
+{
+    build_plugins("");
+    shell_ok("truncate -s 20M a.so b.so && cp a.so first.so");
+    record("", "sh -c '" LOADER "load ./a.so call plugin_a; cp b.so a.so; cp first.so a.so; " LOADER
+               "load ./a.so call plugin_a call main'");
+    cr_assert_null(strstr(stacks_of(4001), "plugin_b"));
+    assert_contains(places_of(4001), ";main@plugin.c:26;plugin_a@");
+}
+
 Test(unloading, by_libc_itself)
 {
     record_checked("$PROGRAMS/stacks_charsets");

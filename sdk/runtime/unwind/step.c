@@ -19,7 +19,7 @@ static bool probe(uintptr_t address)
 {
     const int saved_errno = errno;
     const bool readable =
-        syscall(SYS_rt_sigprocmask, -1, address, NULL, WORD) != 0 && errno == EINVAL;
+        syscall(SYS_rt_sigprocmask, -1, address, NULL, WORD) != 0 && errno != EFAULT;
     errno = saved_errno;
     return readable;
 }
