@@ -129,9 +129,10 @@ return yp.analysis {
     out:table("types", words.table(COLUMNS, shown), { title = "Types", detail = #shown == 0 })
 
     local trees = out.interactive and math.max(opt.trees, PAGE_TREES) or opt.trees
+    local weighed = opt.by == "allocated" and allocated or live
     for rank = 1, math.min(trees, #shown) do
       local name = shown[rank].type
-      local blocks = (opt.by == "allocated" and allocated or live):where { type = { any = { name } } }
+      local blocks = weighed:where { type = { any = { name } } }
       local title = ("%s %s, by allocating method"):format(ORDERS[opt.by], words.name(name))
       out:flame("tree_" .. rank, blocks, { title = title, group = "types" })
     end

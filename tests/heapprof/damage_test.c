@@ -49,10 +49,10 @@ typedef struct fault {
 static void assert_found(bool with_tables, uint64_t base, fault made)
 {
     forge_sample(with_tables);
-    forge_patch(base + made.offset, made.word);
+    const unsigned long long offset = base + made.offset;
+    forge_patch(offset, made.word);
     char cause[200];
-    snprintf(cause, sizeof cause, "offset %llu: %s", (unsigned long long)(base + made.offset),
-             made.cause);
+    snprintf(cause, sizeof cause, "offset %llu: %s", offset, made.cause);
     assert_refused("t.heapprof", cause);
 }
 

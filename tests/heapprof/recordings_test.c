@@ -55,13 +55,13 @@ static void collection(void *self, heapprof_record record)
     seen(self, record)->gcs++;
 }
 
-static void freed(void *state, heapprof_record object, uint32_t context)
+static void freed(void *state, heapprof_record born, uint32_t context)
 {
     (void)context;
     sums *self = state;
     self->frees++;
-    self->sum_freed_pos += (int64_t)object.offset;
-    self->sum_freed_time_ms += object.time;
+    self->sum_freed_pos += (int64_t)born.offset;
+    self->sum_freed_time_ms += born.time;
 }
 
 static void resize(void *state, heapprof_record record, uint64_t heap_size)
