@@ -63,12 +63,7 @@ function frames.chart(view, out)
   if not out.interactive then
     return
   end
-  local rows = {}
-  for frame in view.frames:select("time", "duration", "gpu_time", "index"):each() do
-    frame.frame, frame.index = frame.index, nil
-    rows[#rows + 1] = frame
-  end
-  local bars = words.table("time:time duration:duration gpu_time:duration frame:id", rows)
+  local bars = view.frames:select("time", "duration", "index")
   out:series("frame_times", bars, { title = "Frame times", style = "bars", group = "frames" })
 end
 
