@@ -3,25 +3,42 @@ import {make} from './dom.js';
 
 export const ROW_HEIGHT = 20;
 const THINNEST = 1.5;
+const LETTER_WIDTH = 7;
+const MOST_FIRST_LEVELS = 32;
 const HUES = [28, 205, 150, 275, 48, 340, 180, 95];
 
-/** The boxes at and below `top` that are wide enough to see, in pixels. */
+/** The boxes at and below `top`, in pixels. Siblings too thin to see share a box with no node. */
 export function layOut(top, width) {
   const boxes = [{node: top, left: 0, width, level: 0}];
   for (const box of boxes) {
-    let {left} = box;
-    for (const node of box.node.children) {
+    const level = box.level + 1;
+    let [left, crowd] = [box.left, 0];
+    for (const node of box.node ? box.node.children : []) {
       const wide = width * node.size / top.size;
-      if (wide >= THINNEST) boxes.push({node, left, width: wide, level: box.level + 1});
-      left += wide;
+      if (wide >= THINNEST) {
+        boxes.push({node, left, width: wide, level});
+        left += wide;
+      } else {
+        crowd += wide;
+      }
     }
+    if (crowd >= THINNEST)
+      boxes.push({node: null, left, width: crowd, level});
   }
   return boxes;
 }
 
+/** How many levels to show until more are asked for: none that hold only slivers. */
+export function firstLevels(boxes) {
+  const levels = list => list[list.length - 1].level + 1;
+  const readable = levels(boxes.filter(box => box.width >= boxes[0].width / 40));
+  return Math.min(levels(boxes), readable + 2, MOST_FIRST_LEVELS);
+}
+
 function spread(text) {
   let hash = 0;
-  for (let at = 0; at < text.length; at++) hash = (hash * 31 + text.charCodeAt(at)) % 1009;
+  for (let at = 0; at < text.length; at++)
+    hash = (hash * 31 + text.charCodeAt(at)) % 1009;
   return hash / 1009;
 }
 
@@ -41,7 +58,8 @@ function paint(node, compares, hues) {
     const kind = change > 0 ? '.more' : change < 0 ? '.less' : '.plain';
     return [kind, {'--change': `${12 + 63 * Math.min(1, Math.abs(change) || 0)}%`}];
   }
-  if (node.merged || !node.parent) return ['.plain', {}];
+  if (node.merged || !node.parent)
+    return ['.plain', {}];
   const shade = spread(node.name);
   const hue = hues.has(node.module) ? hues.get(node.module) :
       node.module                   ? 360 * spread(node.module) :
@@ -49,8 +67,27 @@ function paint(node, compares, hues) {
   return ['', {'--hue': hue + 20 * (shade - 0.5), '--shade': `${8 * spread(`${shade}`)}%`}];
 }
 
-export function boxElement({node, left, width, level}, compares, hues) {
-  const [kind, colour] = paint(node, compares, hues);
-  const style = {...colour, left: `${left}px`, width: `${width}px`, top: `${level * ROW_HEIGHT}px`};
-  return make(`div.box${kind}`, {style}, width >= 24 ? node.name : null);
+/** Where the name does not fit, its end says the most: without arguments, and then namespaces. */
+function caption(name, width) {
+  const fits = text => (text.length + 1) * LETTER_WIDTH <= width;
+  if (fits(name) || width < 3 * LETTER_WIDTH)
+    return fits(name) ? name : null;
+  const bare = name.replace(/(?<=\w) ?(<.*>(?=:|$)|\(.*\)$)/g, '');
+  const parts = bare.split(/(?<=:|\.(?=[A-Z]))(?=\w)/);
+  const ends = parts.map((part, first) => parts.slice(first).join(''));
+  return ends.find(fits) || ends.pop();
+}
+
+function position({left, width, level}) {
+  return {left: `${left}px`, width: `${width}px`, top: `${level * ROW_HEIGHT}px`};
+}
+
+export function boxElement(box, compares, hues) {
+  const [kind, colour] = paint(box.node, compares, hues);
+  const style = {...colour, ...position(box)};
+  return make(`div.box${kind}`, {style}, caption(box.node.name, box.width));
+}
+
+export function crowdElement(box) {
+  return make('div.crowd', {style: position(box), title: 'Calls too thin to draw at this zoom'});
 }

@@ -1,6 +1,6 @@
 // One value, as it shows in a table or a tile.
 import {make} from './dom.js';
-import {exactLabel, label, place, plural} from './format.js';
+import {exactLabel, label, place, plural, signed} from './format.js';
 
 function siteOf(stack) {
   return stack.find(frame => !frame.wrapper) || stack[stack.length - 1];
@@ -15,7 +15,8 @@ function frameParts(frame) {
 
 /** The site and its callers on one line, which opens to every frame. */
 function stackCell(stack) {
-  if (!stack.length) return make('span.faint', {}, '(no stack)');
+  if (!stack.length)
+    return make('span.faint', {}, '(no stack)');
   const site = siteOf(stack);
   const callers = stack.slice(stack.indexOf(site) + 1).slice(0, 6);
   const summary = make(
@@ -28,20 +29,31 @@ function stackCell(stack) {
   return details;
 }
 
+export function change(delta, unit) {
+  const tag = delta > 0 ? 'span.grew' : delta < 0 ? 'span.shrank' : 'span';
+  return make(tag, {title: exactLabel(delta, unit)}, signed(delta, unit));
+}
+
 export function isNumeric(unit) {
   return !['text', 'stack', 'boolean'].includes(unit);
 }
 
-export function cellContent(value, unit) {
-  if (value === null) return make('span.faint', {title: label(null)}, '–');
-  if (unit === 'stack') return stackCell(value);
+/** What is named `delta`, or `delta_` and more, shows as a change. */
+export function cellContent(value, unit, name = '') {
+  if (value === null)
+    return make('span.faint', {title: label(null)}, '–');
+  if (unit === 'stack')
+    return stackCell(value);
+  if (/^delta(_|$)/.test(name) && isNumeric(unit) && value !== 0)
+    return change(value, unit);
   return make(
       'span', {title: unit === 'text' ? value : exactLabel(value, unit)}, label(value, unit));
 }
 
 /** What a filter looks in, and what text and stacks sort by. */
 export function cellText(value, unit) {
-  if (value === null || unit !== 'stack') return value === null ? '' : label(value, unit);
+  if (value === null || unit !== 'stack')
+    return value === null ? '' : label(value, unit);
   return value.slice(Math.max(0, value.indexOf(siteOf(value))))
       .map(frame => `${frame.name} ${place(frame)}`)
       .join(' ');

@@ -11,11 +11,14 @@ function nearest(items, distance) {
 }
 
 export class Chart {
-  /** `links` lets bars be chosen: `keys` are those with details, and `onpick` gets a point. */
+  /**
+   * `links` lets bars be chosen: `name` says what a bar is, `rowOf` gives its details if it has
+   * any, and `onpick` gets the chosen one.
+   */
   constructor(sections, duration, links = null) {
     this.model = chartModel(sections, duration);
     this.links = links;
-    this.linkName = (sections.find(section => section.link) || {link: ''}).link;
+    this.linkName = links ? links.name : sections.map(section => section.link).find(Boolean);
     this.bars = this.model.lines.flatMap(line => line.style === 'bars' ? line.points : []);
     this.barAt = new Map(this.bars.map(bar => [bar.time, bar]));
     this.picked = undefined;
@@ -26,7 +29,7 @@ export class Chart {
     this.rule = make('div.rule', {hidden: ''});
     this.reset = button('Reset zoom', () => this.zoomTo(this.model.range), {hidden: ''});
     const title = sections.find(section => section.style !== 'marks').title;
-    const hint = `Drag to zoom${links ? ', click a bar to open it' : ''}`;
+    const hint = `Drag to zoom, click ${links ? 'a red bar for its details' : 'a name to hide it'}`;
     const chart = make('div.chart', {}, this.stage(title), this.legend());
     this.element = card(
         title, [make('span.hint', {}, hint), this.reset], chart,
@@ -89,7 +92,8 @@ export class Chart {
   }
 
   redraw() {
-    if (this.plot) this.plot.updateOptions(plotOptions(this));
+    if (this.plot)
+      this.plot.updateOptions(plotOptions(this));
   }
 
   range() {
@@ -99,13 +103,12 @@ export class Chart {
   zoomed(plot) {
     const [low, high] = plot.xAxisRange();
     const {times} = this.model;
-    const levels = plot.getOption('axes').y.valueRange;
-    this.reset.hidden = low <= times[0] && high >= times[times.length - 1] && !levels;
+    this.reset.hidden = low <= times[0] && high >= times[times.length - 1] && !plot.isZoomed('y');
     this.readOut(this.cursor);
   }
 
   zoomTo(dateWindow) {
-    this.plot.updateOptions({dateWindow, axes: {y: {valueRange: null}}});
+    this.plot.updateOptions({dateWindow});
   }
 
   zoomBy(factor) {
@@ -119,7 +122,8 @@ export class Chart {
 
   /** The index of the time that the legend describes: the cursor, or else the highest in view. */
   focus() {
-    if (this.cursor !== null) return this.cursor;
+    if (this.cursor !== null)
+      return this.cursor;
     const [low, high] = this.range();
     const {times} = this.model;
     const all = times.map((time, at) => at);
@@ -135,7 +139,8 @@ export class Chart {
     const steps = far ? Math.ceil(inView / 20) : 1;
     const at = Math.max(0, Math.min(times.length - 1, this.focus() + direction * steps));
     const beyond = Math.min(0, times[at] - low) + Math.max(0, times[at] - high);
-    if (beyond) this.zoomTo([low + beyond, high + beyond]);
+    if (beyond)
+      this.zoomTo([low + beyond, high + beyond]);
     this.readOut(at);
   }
 
@@ -165,26 +170,28 @@ export class Chart {
       fill(readout, near ? mark.name || 'here' : label(points.length, 'count'));
     }
     this.rule.hidden = cursor === null;
-    if (cursor !== null) this.rule.style.left = `${this.plot.toDomXCoord(times[at])}px`;
+    if (cursor !== null)
+      this.rule.style.left = `${this.plot.toDomXCoord(times[at])}px`;
   }
 
-  opens(key) {
-    return this.links !== null && this.links.keys.has(String(key));
+  opens(bar) {
+    return Boolean(this.links && this.links.rowOf(bar));
   }
 
   /** Bars can be thinner than a pixel, so one with details wins over its close neighbours. */
   barNear(time) {
     const distance = bar => Math.abs(bar.time - time);
-    const open = this.bars.filter(bar => distance(bar) <= this.reach() && this.opens(bar.link));
+    const open = this.bars.filter(bar => distance(bar) <= this.reach() && this.opens(bar));
     return nearest(open.length ? open : this.bars, distance);
   }
 
   pick(bar) {
-    if (this.links && bar) this.links.onpick(bar);
+    if (this.links && bar)
+      this.links.onpick(bar);
   }
 
-  showPicked(key) {
-    this.picked = key;
+  showPicked(bar) {
+    this.picked = bar;
     this.redraw();
   }
 }

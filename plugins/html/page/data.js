@@ -13,7 +13,8 @@ function expandSection(section, names, frames) {
   if (!section.title || section.title === section.key)
     section.title = heading(section.key || 'result');
   for (const part of [section, section.inverted]) {
-    if (part && part.rows) expandRows(part, names, frames);
+    if (part && part.rows)
+      expandRows(part, names, frames);
   }
   if (section.points) {
     section.points =
@@ -41,7 +42,8 @@ export function groupBy(items, keyOf) {
   const groups = new Map();
   for (const item of items) {
     const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
+    if (!groups.has(key))
+      groups.set(key, []);
     groups.get(key).push(item);
   }
   return groups;

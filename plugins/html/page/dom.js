@@ -7,7 +7,8 @@
 export function make(tag, attributes = {}, ...children) {
   const [name, ...classes] = tag.split('.');
   const element = document.createElement(name);
-  if (classes.length) element.className = classes.join(' ');
+  if (classes.length)
+    element.className = classes.join(' ');
   for (const [key, value] of Object.entries(attributes)) {
     if (key.startsWith('on'))
       element.addEventListener(key.slice(2), value);
@@ -22,7 +23,8 @@ export function make(tag, attributes = {}, ...children) {
 export function fill(element, ...children) {
   element.textContent = '';
   for (const child of children.flat(Infinity)) {
-    if (child !== null && child !== false) element.append(child);
+    if (child !== null && child !== false)
+      element.append(child);
   }
   return element;
 }
@@ -51,7 +53,8 @@ export function card(title, controls, ...body) {
 /** A keydown listener from a table of actions by key. */
 export function onKeys(actions) {
   return event => {
-    if (event.ctrlKey || event.metaKey || event.altKey || !actions[event.key]) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || !actions[event.key])
+      return;
     event.preventDefault();
     actions[event.key](event);
   };

@@ -1,12 +1,18 @@
 // Flame graphs of one group, with switches between them, search and zoom.
-import {boxElement, layOut, moduleHues, ROW_HEIGHT} from './boxes.js';
+import {boxElement, crowdElement, firstLevels, layOut, moduleHues, ROW_HEIGHT} from './boxes.js';
+import {change} from './cells.js';
 import {button, card, fill, make, onKeys, onWidth, switcher} from './dom.js';
-import {exactLabel, label, place, plural, signed} from './format.js';
-import {ancestry, buildTree, counterpart, findNodes, trunkLength} from './tree.js';
+import {exactLabel, label, place, plural} from './format.js';
+import {ancestry, buildTree, counterpart, findNodes} from './tree.js';
 
-// At first a graph shows its trunk, or this much of it, and this many levels of branches.
-const [TRUNK_LEVELS, BRANCH_LEVELS] = [24, 14];
 const CRUMBS = 5;
+const KEYS = 'Arrow keys move, Enter zooms in, Backspace zooms out, Escape resets.';
+
+function whereabouts(node) {
+  if (!node.parent || node.merged)
+    return node.merged ? 'Calls too small to keep apart' : KEYS;
+  return [node.file && place(node, true), node.module].filter(Boolean).join(' · ');
+}
 
 export class Flame {
   constructor(sections) {
@@ -61,7 +67,7 @@ export class Flame {
     return make('div.flame', {
       'tabindex': 0,
       'role': 'application',
-      'aria-label': 'Flame graph. Arrow keys move, Enter zooms in, Escape zooms out.',
+      'aria-label': `Flame graph. ${KEYS}`,
       'onmouseover': event => this.describe(nodeOf(event) || this.cursor),
       'onmouseleave': () => this.describe(this.cursor),
       'onclick': event => nodeOf(event) && this.zoom(nodeOf(event)),
@@ -80,7 +86,8 @@ export class Flame {
   currentTree() {
     const section = this.sections[this.chosen];
     const rows = this.inverted ? section.inverted : section;
-    if (!this.trees.has(rows)) this.trees.set(rows, buildTree(rows));
+    if (!this.trees.has(rows))
+      this.trees.set(rows, buildTree(rows));
     return this.trees.get(rows);
   }
 
@@ -101,7 +108,8 @@ export class Flame {
   zoomToMatch() {
     const {outermost} = findNodes(this.tree, this.search.value);
     const top = outermost[(outermost.indexOf(this.top) + 1) % outermost.length];
-    if (top) this.update({top, cursor: top});
+    if (top)
+      this.update({top, cursor: top});
   }
 
   neighbour(direction) {
@@ -111,17 +119,16 @@ export class Flame {
 
   /** Brings the node into view if it is above the top, below the fold or too thin. */
   moveTo(node) {
-    if (!node) return;
-    if (node.depth < this.top.depth) this.update({top: node});
-    if (!this.boxes.has(node) && node.depth - this.top.depth >= this.fold())
+    if (!node)
+      return;
+    if (node.depth < this.top.depth)
+      this.update({top: node});
+    if (!this.boxes.has(node) && node.depth - this.top.depth >= this.fold)
       this.update({whole: true});
-    if (!this.boxes.has(node)) this.update({top: node});
+    if (!this.boxes.has(node))
+      this.update({top: node});
     this.placeCursor(node);
     this.boxes.get(node).scrollIntoView({block: 'nearest'});
-  }
-
-  fold() {
-    return Math.min(trunkLength(this.top), TRUNK_LEVELS) + BRANCH_LEVELS;
   }
 
   placeCursor(node) {
@@ -135,16 +142,18 @@ export class Flame {
     Object.assign(this, changes);
     const all = layOut(this.top, this.width);
     const levels = all[all.length - 1].level + 1;
-    const shown = this.whole ? levels : Math.min(levels, this.fold());
-    this.boxes = new Map(all.filter(box => box.level < shown).map(box => {
+    this.fold = firstLevels(all);
+    const shown = this.whole ? levels : this.fold;
+    this.boxes = new Map(all.filter(box => box.node && box.level < shown).map(box => {
       const element = boxElement(box, this.tree.compares, this.hues);
       return [box.node, Object.assign(element, {node: box.node})];
     }));
     fill(
         this.graph, [...this.boxes.values()],
+        all.filter(box => !box.node && box.level < shown).map(crowdElement),
         !this.tree.root.size && make('p.note', {}, 'Nothing to show.'));
     this.graph.style.height = `${Math.max(shown, 3) * ROW_HEIGHT}px`;
-    this.more.hidden = levels <= this.fold();
+    this.more.hidden = levels <= this.fold;
     fill(this.more, this.whole ? 'Show fewer levels' : `Show all ${plural(levels, 'level')}`);
     fill(this.key, this.colourKey());
     this.showCallers();
@@ -200,19 +209,11 @@ export class Flame {
   describe(node) {
     const {unit, compares} = this.tree;
     const amount = make('strong', {title: exactLabel(node.value, unit)}, label(node.value, unit));
-    const delta = node.value - node.old;
-    const change = make(
-        delta > 0     ? 'span.grew' :
-            delta < 0 ? 'span.shrank' :
-                        'span',
-        {}, ` ${signed(delta, unit)}`);
     const own = node.self && node.children.length && !this.inverted;
     const figures = compares ?
-        [`${label(node.old, unit)} → `, amount, change] :
+        [`${label(node.old, unit)} → `, amount, ' ', change(node.value - node.old, unit)] :
         [amount, this.share(node.value), own ? `, ${label(node.self, unit)} in itself` : null];
-    const where = node.merged ?
-        'Calls too small to keep apart' :
-        [node.file && place(node, true), node.module].filter(Boolean).join(' · ');
+    const where = whereabouts(node);
     fill(
         this.about, make('span.name', {title: node.name}, node.name),
         make('span.figures', {}, figures), make('span.place', {title: where}, where));

@@ -15,17 +15,26 @@ function scaleOf(value, unit) {
   return scales.filter(([, factor]) => Math.abs(value) >= factor * 0.9995).pop() || scales[0];
 }
 
+/** As printf does, this rounds an exact tie to the even digit. */
+function fixed(value, digits) {
+  const tie = Math.abs(value * 2 ** (digits + 1)) % 2 === 1;
+  return (tie ? 2 * Math.round(value * 10 ** digits / 2) / 10 ** digits : value).toFixed(digits);
+}
+
 /** A value may be a string, if it is an address or too large for a number. */
 export function label(value, unit) {
-  if (value === null) return 'not measured';
+  if (value === null)
+    return 'not measured';
   if (SCALES[unit]) {
     const [name, factor] = scaleOf(value, unit);
     const shown = value / factor;
     const size = Math.abs(shown);
-    return `${shown.toFixed(factor === 1 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2)} ${name}`;
+    return `${fixed(shown, factor === 1 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2)} ${name}`;
   }
-  if (unit === 'ratio') return `${(value * 100).toFixed(1)}%`;
-  if (unit === 'boolean') return value ? 'yes' : 'no';
+  if (unit === 'ratio')
+    return `${fixed(value * 100, 1)}%`;
+  if (unit === 'boolean')
+    return value ? 'yes' : 'no';
   if (typeof value === 'number' && !Number.isInteger(value))
     return String(Number(value.toPrecision(6)));
   return unit === 'count' ? COMMAS.format(value) : String(value);
@@ -42,7 +51,8 @@ export function exactLabel(value, unit) {
 
 /** With enough digits to tell it from a value that lies `apart` from it. */
 export function fineLabel(value, unit, apart) {
-  if (!SCALES[unit]) return label(value, unit);
+  if (!SCALES[unit])
+    return label(value, unit);
   const [name, factor] = scaleOf(value, unit);
   const digits = Math.min(9, Math.max(0, Math.ceil(-Math.log10(apart / factor))));
   return `${Number((value / factor).toFixed(digits))} ${name}`;

@@ -1,50 +1,66 @@
 // A group of tables whose rows belong to the rows of the first, such as slow frames with their
 // passes and allocations. A row is chosen in that table, or on the group's chart.
 import {Chart} from './chart.js';
-import {groupBy} from './data.js';
+import {columnAt, groupBy} from './data.js';
 import {card, fill, make} from './dom.js';
 import {heading, label} from './format.js';
 import {subordinateTable, Table} from './table.js';
 
-function detailPart(section) {
-  const table = subordinateTable(section);
-  const rows = groupBy(section.rows, row => String(row[0]));
+/** How many columns name a row: the first, and the ids after it that all the tables share. */
+function keyWidth(tables) {
+  const shared = ({name, unit}, at) =>
+      unit === 'id' && tables.every(table => columnAt(table, name) === at);
+  return Math.max(1, tables[0].columns.findIndex((column, at) => at > 0 && !shared(column, at)));
+}
+
+function detailPart(section, width) {
+  const keyOf = row => JSON.stringify(row.slice(0, width));
+  const table = subordinateTable(section, width);
+  const rows = groupBy(section.rows, keyOf);
   return {
     element: make('div.part', {}, make('h4', {}, section.title), table.element),
-    show: key => table.update({rows: rows.get(String(key)) || []}),
+    show: owner => table.update({rows: rows.get(keyOf(owner)) || []}),
   };
+}
+
+/** Finds a bar's row. Where the first column alone is no key, the time tells rows apart. */
+function rowFinder(main, width) {
+  const rows = groupBy(main.rows, row => String(row[0]));
+  const time = width > 1 ? columnAt(main, 'time') : -1;
+  return bar => (rows.get(String(bar.link)) || []).find(row => time < 0 || row[time] === bar.time);
 }
 
 /** The chart's card, if there are series, and the tables'. */
 export function linkedCards([main, ...others], series, duration) {
-  const keys = new Set(main.rows.map(row => String(row[0])));
-  const parts = others.map(detailPart);
+  const width = keyWidth([main, ...others]);
+  const rowOf = rowFinder(main, width);
+  const parts = others.filter(table => table.total > 0).map(table => detailPart(table, width));
   const title = make('h3', {'aria-live': 'polite'});
-  const absent = make('p.note');
+  const absent = make('p.note', {hidden: ''}, `Only the rows of “${main.title}” have details.`);
   const details = make('div.parts', {}, parts.map(part => part.element));
-  const {name, unit} = main.columns[0];
+  const chosen = make('div.chosen', {}, title, absent, details);
+  const [{name, unit}] = main.columns;
 
-  const pick = (key, about = null) => {
-    const known = keys.has(String(key));
-    fill(title, `${heading(name)} ${label(key, unit)}`, about && `: ${about}`);
-    fill(absent, known ? null : `Only the rows of “${main.title}” have details on this page.`);
-    details.hidden = !known;
-    parts.forEach(part => part.show(key));
-    table.update({picked: key});
-    if (chart) chart.showPicked(key);
+  const pick = (row, bar = chart && chart.bars.find(each => rowOf(each) === row)) => {
+    fill(
+        title, `${heading(name)} ${label(row ? row[0] : bar.link, unit)}`,
+        bar ? `: ${label(bar.value, chart.model.unit)}` : null);
+    [absent.hidden, details.hidden] = [Boolean(row), !row];
+    if (row)
+      parts.forEach(part => part.show(row));
+    table.update({picked: row});
+    if (chart)
+      chart.showPicked(bar);
   };
   const onpick = bar => {
-    pick(bar.link, label(bar.value, chart.model.unit));
-    chosen.scrollIntoView({block: 'nearest'});
+    pick(rowOf(bar), bar);
+    title.scrollIntoView({block: 'nearest'});
   };
   const linkable = series.some(section => section.link && section.style === 'bars');
   const chart =
-      series.length ? new Chart(series, duration, linkable ? {keys, onpick} : null) : null;
+      series.length > 0 && new Chart(series, duration, linkable ? {name, rowOf, onpick} : null);
   const table = new Table(main, {first: 5, onpick: pick});
-  const chosen = make('div.chosen', {}, title, absent, details);
   if (main.rows.length)
-    pick(main.rows[0][0]);
-  else
-    details.hidden = true;
+    pick(main.rows[0]);
   return [chart && chart.element, card(main.title, null, table.element, chosen)];
 }

@@ -17,8 +17,8 @@ function showTrace({command, started, duration}) {
 function showContents(several) {
   const titles = [...document.querySelectorAll(several ? 'article > h1' : '.card-head > h2')];
   fill(byId('contents'), titles.map((title, index) => {
-    title.parentElement.id = `part-${index + 1}`;
-    return make('a', {href: `#${title.parentElement.id}`}, title.firstChild.textContent);
+    const id = title.closest('.card, article').id = `part-${index + 1}`;
+    return make('a', {href: `#${id}`}, title.firstChild.textContent);
   }));
 }
 

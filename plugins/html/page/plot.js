@@ -7,7 +7,7 @@ import {heights} from './series.js';
 function drawBars(chart, line, {drawingContext: context, dygraph, points, plotArea, color}) {
   const bars = points.filter(point => Number.isFinite(point.canvasy));
   const base = dygraph.toDomYCoord(0);
-  const links = new Map(line.points.map(point => [point.time, point.link]));
+  const own = new Map(line.points.map(point => [point.time, point]));
   const [picked, open] = [themeColour('--text'), themeColour('--grew')];
   const width = Math.min(28, Math.max(1, 0.75 * plotArea.w / bars.length));
   const draw = (bar, colour, least) => {
@@ -16,9 +16,9 @@ function drawBars(chart, line, {drawingContext: context, dygraph, points, plotAr
     context.fillRect(bar.canvasx - wide / 2, bar.canvasy, wide, base - bar.canvasy);
   };
   bars.forEach(bar => draw(bar, color, 1));
-  bars.filter(bar => chart.opens(links.get(bar.xval))).forEach(bar => draw(bar, open, 2));
+  bars.filter(bar => chart.opens(own.get(bar.xval))).forEach(bar => draw(bar, open, 2));
   context.fillStyle = picked;
-  for (const bar of bars.filter(each => String(links.get(each.xval)) === String(chart.picked)))
+  for (const bar of bars.filter(each => own.get(each.xval) === chart.picked))
     pointer(context, bar.canvasx, Math.max(plotArea.y, bar.canvasy - 10));
 }
 
@@ -50,8 +50,10 @@ function drawMarks(model, {drawingContext: context, dygraph}) {
 
 function lineOptions(chart, line) {
   const color = themeColour(line.colour);
-  if (line.style === 'bars') return {color, plotter: event => drawBars(chart, line, event)};
-  if (line.style === 'stack') return {color, fillGraph: true, fillAlpha: 1, strokeWidth: 0};
+  if (line.style === 'bars')
+    return {color, plotter: event => drawBars(chart, line, event)};
+  if (line.style === 'stack')
+    return {color, fillGraph: true, fillAlpha: 1, strokeWidth: 0};
   return {
     color,
     strokeWidth: 1.5,
@@ -101,7 +103,8 @@ export function createPlot(chart, callbacks) {
         labelsKMG2: model.unit.startsWith('bytes'),
         pixelsPerLabel: 40,
         axisLabelWidth: 58,
-        axisLabelFormatter: value => fineLabel(value, model.unit, Math.abs(value) / 1000 || 1)
+        axisLabelFormatter: value =>
+            value ? fineLabel(value, model.unit, Math.abs(value) / 1000) : ''
       }
     },
   });

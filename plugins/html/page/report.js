@@ -9,10 +9,11 @@ import {linkedCards} from './linked.js';
 import {histogramCard, tableCard} from './table.js';
 
 function valueEntries(sections) {
-  return sections.map(({title, columns, rows}) => {
+  return sections.map(({key, title, columns, rows}) => {
     const value = rows.length ? rows[0][0] : null;
     const {unit} = columns[0];
-    const content = value === null ? make('span.faint', {}, label(null)) : cellContent(value, unit);
+    const content =
+        value === null ? make('span.faint', {}, label(null)) : cellContent(value, unit, key);
     return make(`div.${unit}`, {}, make('dt', {}, title), make('dd', {}, content));
   });
 }
@@ -59,20 +60,21 @@ function groupCards(sections, duration) {
   ];
 }
 
-/** Sections that show together: those of a group, values in a row, or one alone. */
+/** Sections that show together, where the first of them stands: a group, or all the values. */
 function blocksOf(sections) {
-  let run = null;
-  return [...groupBy(sections, section => {
-            run = section.kind === 'value' ? run || section : null;
-            const drawn = !['text', 'check', 'value'].includes(section.kind);
-            return run || drawn && section.group || section;
-          }).values()];
+  const firstValue = sections.find(section => section.kind === 'value');
+  const blockOf = section => section.kind === 'value' ?
+      firstValue :
+      section.text === undefined && section.group || section;
+  return [...groupBy(sections, blockOf).values()];
 }
 
 function blockElements(block, isAnswer, duration) {
   const [first] = block;
-  if (first.kind === 'text') return make(isAnswer ? 'p.answer' : 'p.remark', {}, first.text);
-  if (first.kind === 'check') return checkElement(first);
+  if (first.kind === 'text')
+    return make(isAnswer ? 'p.answer' : 'p.remark', {}, first.text);
+  if (first.kind === 'check')
+    return checkElement(first);
   return first.kind === 'value' ? make('dl.tiles', {}, valueEntries(block)) :
                                   groupCards(block, duration);
 }

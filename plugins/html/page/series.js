@@ -81,7 +81,8 @@ export function heights({times, lines}) {
     let stacked = 0;
     return [
       time, ...lines.map(({style, shown, values}) => {
-        if (!shown || values[at] === null) return null;
+        if (!shown || values[at] === null)
+          return null;
         return style === 'stack' ? stacked += values[at] : values[at];
       })
     ];

@@ -2,7 +2,7 @@
 import {cellContent, cellText, isNumeric} from './cells.js';
 import {columnAt} from './data.js';
 import {button, card, fill, make} from './dom.js';
-import {heading, label, place, plural, signed} from './format.js';
+import {heading, label, place, plural} from './format.js';
 
 const FIRST_ROWS = 10;
 const CODE_COLUMNS = ['site', 'function', 'symbol', 'type', 'command', 'process'];
@@ -26,15 +26,10 @@ function plainField({name, unit}, at) {
     value: row => row[at] === null ? null :
         numeric                    ? Number(row[at]) :
                                      field.text(row),
-    content: row => cellContent(row[at], unit),
+    content: row => cellContent(row[at], unit, name),
   };
   if (name === 'share' && unit === 'ratio')
     field.content = row => withBar(cellContent(row[at], unit), row[at]);
-  if (name === 'delta' && numeric) {
-    field.content = row => !row[at] ?
-        cellContent(row[at], unit) :
-        make(row[at] > 0 ? 'span.grew' : 'span.shrank', {}, signed(row[at], unit));
-  }
   return field;
 }
 
@@ -56,13 +51,14 @@ function fieldsOf(section) {
 function compareRows(field, direction) {
   return (left, right) => {
     const [a, b] = [field.value(left), field.value(right)];
-    if (a === null || b === null) return (a === null) - (b === null);
+    if (a === null || b === null)
+      return (a === null) - (b === null);
     return direction * (field.numeric ? a - b : a.localeCompare(b));
   };
 }
 
 export class Table {
-  /** With `onpick`, rows can be chosen; it gets the first cell of the row. */
+  /** With `onpick`, rows can be chosen; it gets the row. */
   constructor(section, {fields = fieldsOf(section), first = FIRST_ROWS, onpick = null} = {}) {
     Object.assign(this, {section, fields, first, onpick});
     this.rows = section.rows;
@@ -85,6 +81,7 @@ export class Table {
     this.element = make(
         'div.table', {}, make('div.scrolls', {}, this.table),
         make('div.table-foot', {}, this.more, this.note));
+    this.table.tHead.hidden = fields.length === 1 && fields[0].title === section.title;
     this.update({});
   }
 
@@ -100,9 +97,10 @@ export class Table {
     Object.assign(this, changes);
     const matches = row => this.fields.some(f => f.text(row).toLowerCase().includes(this.wanted));
     const rows = this.wanted ? this.rows.filter(matches) : this.rows.slice();
-    if (this.sorted) rows.sort(compareRows(this.sorted, this.direction));
+    if (this.sorted)
+      rows.sort(compareRows(this.sorted, this.direction));
     const shown =
-        this.whole ? rows : rows.filter((row, at) => at < this.first || this.isPicked(row));
+        this.whole ? rows : rows.filter((row, at) => at < this.first || row === this.picked);
     fill(this.body, shown.map(row => this.rowElement(row)));
     this.table.hidden = !rows.length;
     this.more.hidden = rows.length <= this.first;
@@ -112,30 +110,29 @@ export class Table {
 
   cut() {
     const {rows, total} = this.section;
-    if (rows.length === total) return null;
+    if (rows.length === total)
+      return null;
     return `This page holds the first ${label(rows.length, 'count')} of ${plural(total, 'row')}.`;
-  }
-
-  isPicked(row) {
-    return this.onpick !== null && String(row[0]) === String(this.picked);
   }
 
   rowElement(row) {
     const cells = this.fields.map(field => make(`td${field.classes}`, {}, field.content(row)));
-    if (!this.onpick) return make('tr', {}, cells);
-    const pressed = {'aria-pressed': this.isPicked(row), 'class': 'link'};
+    if (!this.onpick)
+      return make('tr', {}, cells);
+    const pressed = {'aria-pressed': row === this.picked, 'class': 'link'};
     fill(cells[0], button(this.fields[0].text(row), null, pressed));
     const onclick = () => {
-      this.onpick(row[0]);
+      this.onpick(row);
       this.body.querySelector('[aria-pressed=true]').focus();
     };
-    return make(this.isPicked(row) ? 'tr.pickable.picked' : 'tr.pickable', {onclick}, cells);
+    return make(row === this.picked ? 'tr.pickable.picked' : 'tr.pickable', {onclick}, cells);
   }
 }
 
-/** A table for the rows of `section` that belong to one row of another, without that column. */
-export function subordinateTable(section) {
-  return new Table(section, {fields: fieldsOf(section).slice(1)});
+/** A table for rows that belong to one row of another, without the columns that say which. */
+export function subordinateTable(section, keyWidth) {
+  const keys = section.columns.slice(0, keyWidth).map(column => column.name);
+  return new Table(section, {fields: fieldsOf(section).filter(({name}) => !keys.includes(name))});
 }
 
 export function tableCard(section) {

@@ -29,7 +29,8 @@ export function buildTree(section) {
     above.children.push(node);
     nodes.push(node);
   }
-  for (const key of ['value', 'old']) root[key] = sumOf(root.children, key);
+  for (const key of ['value', 'old'])
+    root[key] = sumOf(root.children, key);
   nodes.slice().reverse().forEach(measure);
   const unit = value < 0 ? 'count' : section.columns[value].unit;
   return {root, nodes, unit, compares: old >= 0, merged: nodes.some(node => node.merged)};
@@ -49,15 +50,9 @@ function measure(node) {
 
 export function ancestry(node) {
   const path = [];
-  for (let each = node; each; each = each.parent) path.push(each);
+  for (let each = node; each; each = each.parent)
+    path.push(each);
   return path.reverse();
-}
-
-/** How many levels, from this one down, are nearly one box. */
-export function trunkLength(top) {
-  let length = 0;
-  for (let node = top; node && node.size >= 0.9 * top.size; node = node.children[0]) length++;
-  return length;
 }
 
 /** The nodes that match, and the outermost of them, whose values add up without overlap. */
@@ -68,9 +63,12 @@ export function findNodes({nodes}, text) {
   for (const node of wanted ? nodes.slice(1) : []) {
     const matching =
         has(node.name) || has(node.file && `${node.file}:${node.line}`) || has(node.module);
-    if (matching) matches.add(node);
-    if (matching && !covered.has(node.parent)) outermost.push(node);
-    if (matching || covered.has(node.parent)) covered.add(node);
+    if (matching)
+      matches.add(node);
+    if (matching && !covered.has(node.parent))
+      outermost.push(node);
+    if (matching || covered.has(node.parent))
+      covered.add(node);
   }
   outermost.sort((a, b) => b.size - a.size);
   return {matches, outermost, value: sumOf(outermost, 'value')};
@@ -81,7 +79,8 @@ export function counterpart(node, {root}) {
   let found = root;
   for (const {name} of ancestry(node).slice(1)) {
     const child = found.children.find(each => each.name === name);
-    if (!child) break;
+    if (!child)
+      break;
     found = child;
   }
   return found;
