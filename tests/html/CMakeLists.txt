@@ -1,0 +1,6 @@
+if(NOT TARGET plugin_html)
+  return()
+endif()
+
+yprof_add_test(html html_test.c ../reports/scripted.c)
+add_dependencies(test_html plugin_html scripted_source)

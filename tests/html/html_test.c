@@ -1,0 +1,127 @@
+/* Makes pages, for scenarios.js to use in a browser. */
+#include <yprof/support/memory.h>
+
+#include "reports/scripted.h"
+
+TestSuite(html, .timeout = 300);
+
+enum { LARGEST_PAGE = 5000000 };
+
+/* Peak: 10 MiB at 300 ms, in load (6), decode (3) and log (1), which is leaked. */
+static void play_app(const char *name, int decode_mib, const char *more)
+{
+    char *script = yprof_format("process|./app --level 3\n"
+                                "heap|malloc\n"
+                                "alloc|100000000|0x10000000|0x600000|1|main|start|load\n"
+                                "alloc|200000000|0x20000000|0x100000|1|main|log@/lib/liblog.so\n"
+                                "alloc|300000000|0x30000000|0x%d00000|1|main|start|decode\n"
+                                "free|400000000|0x10000000\n"
+                                "free|500000000|0x30000000\n"
+                                "alloc|600000000|0x30000000|0x200000|1|main|draw|decode\n"
+                                "free|700000000|0x30000000\n"
+                                "%s"
+                                "table|counters|name|time|value|thread\n"
+                                "row|resident|0|0xc00000\n"
+                                "table|marks|time|name|thread\n"
+                                "row|650000000|level loaded\n"
+                                "table|gcs|index|time\n"
+                                "row|1|400000000\nrow|2|500000000\n"
+                                "exit|1000000000\n",
+                                decode_mib, more);
+    play_trace(name, script);
+    free(script);
+}
+
+static void browse(const char *scenario, const char *command)
+{
+    require_command("chromium");
+    require_command("node");
+    shell_ok("yprof %s --format html -o page.html", command);
+    cr_assert(shell_int("wc -c < page.html") < LARGEST_PAGE);
+    shell_ok("timeout 200 node \"$SOURCE/tests/html/scenarios.js\" %s page.html", scenario);
+}
+
+Test(html, overview)
+{
+    play_app("app", 3, "");
+    browse("chart,flame,keyboard,themes,offline", "report app.yprof");
+}
+
+Test(html, comparison)
+{
+    play_app("old", 3, "alloc|800000000|0x40000000|0x100000|1|main|gone\n");
+    play_app("new", 1, "alloc|800000000|0x40000000|0x200000|1|main|added\n");
+    browse("comparison", "diff old.yprof new.yprof");
+}
+
+Test(html, frames)
+{
+    play_trace("game",
+               shell_ok("cat <<END\n"
+                        "process|game\n"
+                        "table|frames|index|time|duration|gpu_time|thread\n"
+                        "$(for i in {1..100}; do ms=$((i == 20 ? 30 : i == 100 ? 50 : 10))\n"
+                        "  echo \"row|$i|${i}0000000|${ms}000000\"; done)\n"
+                        "table|passes|frame|time|label|origin|gpu_time|duration|view|thread\n"
+                        "row|20|200000000|sky|layer|9000000\n"
+                        "row|100|1000000000|shadow|layer|40000000\n"
+                        "heap|malloc\n"
+                        "alloc|205000000|0x1000|4096|1|main|load_chunk\n"
+                        "exit|2000000000\n"
+                        "END"));
+    browse("frames", "report game.yprof");
+}
+
+Test(html, custom_report)
+{
+    play_app("app", 3, "");
+    browse("sections,tables", "report \"$SOURCE/tests/html/sections.lua\" app.yprof");
+}
+
+Test(html, large_sections_are_bounded)
+{
+    play_app("app", 3, "");
+    browse("bounded", "report \"$SOURCE/tests/html/sections.lua\" app.yprof --set large=true");
+}
+
+Test(html, names_stay_text)
+{
+    play_hostile_trace();
+    assert_plain(
+        shell_ok("yprof report hostile.yprof --format html | sed -n '/id=.data/,/^<scr/p'"));
+    browse("hostile", "report hostile.yprof");
+}
+
+Test(html, a_real_program_with_many_stacks)
+{
+    require_command("/usr/bin/python3");
+    shell_ok("sh \"$SOURCE/tests/workloads/python.sh\" yprof record -q -o python.yprof --");
+    shell_ok("yprof report python.yprof --format json > figures.json");
+    browse("exact", "report python.yprof");
+}
+
+Test(html, every_report_renders)
+{
+    play_app("app", 3, "");
+    write_file("all.lua",
+               "local yp, reports = require 'yprof', {}\n"
+               "for name in ('peak leaks hotspots lifetimes reuse growth'):gmatch '%S+' do\n"
+               "  reports[#reports + 1] = yp.report(name) {}\n"
+               "end\n"
+               "return yp.session { open = 'app.yprof', reports = reports,\n"
+               "  sinks = { yp.sink 'html' { path = 'all.html' } } }\n");
+    shell_ok("yprof-host --config all.lua");
+    assert_int(
+        shell("yprof report budget app.yprof --set peak=1MiB --format html -o budget.html").status,
+        1);
+    browse("others", "query app.yprof trace.allocs");
+}
+
+Test(html, the_page_carries_the_librarys_licence)
+{
+    play_app("app", 3, "");
+    assert_contains(shell_ok("yprof report app.yprof --format html"),
+                    "Permission is hereby granted");
+    assert_contains(shell("yprof report app.yprof --format html --set html.rows=0").err,
+                    "at least 1");
+}

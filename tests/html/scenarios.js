@@ -1,0 +1,296 @@
+// scenarios.js NAME,... PAGE: uses a page from html_test.c as a person would. Any console message,
+// and any request but that for the page, fails the scenario.
+const assert = require('assert').strict;
+const {once} = require('events');
+const fs = require('fs');
+const http = require('http');
+const {Browser} = require('./browser.js');
+
+const page = new Browser();
+const [names, file] = process.argv.slice(2);
+
+const reads = async (selector, text) => assert.equal(await page.text(selector), text);
+const matches = async (selector, pattern) => assert.match(await page.text(selector), pattern);
+const part = number => `#part-${number}`;
+const column = (card, number) => `${card} td:nth-child(${number})`;
+const AXIS = '.dygraph-axis-label-x';
+const BOXES = '.flame .box';
+
+/** The colour that the chart has at these shares of its width and height. */
+const pixel = (across, down) => page.run((x, y) => {
+  const canvas = document.querySelector('.plot canvas');
+  const at = [x * canvas.width, y * canvas.height, 1, 1];
+  const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
+  copy.drawImage(canvas, 0, 0);
+  return `rgb(${copy.getImageData(...at).data.slice(0, 3).join(', ')})`;
+}, across, down);
+
+const style = (selector, property) => page.run(
+    (query, name) => getComputedStyle(document.querySelector(query))[name], selector, property);
+
+/** Points at a time of a chart that spans `whole`. */
+async function pointAt(time, whole, chart = '.chart', click = false) {
+  const {x, y, width, height} = await page.box(`${chart} .plot`);
+  const [left, right] = [x + 64, x + width - 8];
+  const at = [left + (right - left) * time / whole, y + height / 2];
+  await (click ? page.clickAt(...at) : page.mouse('mouseMoved', ...at));
+}
+
+const scenarios = {
+  async chart() {
+    await matches('.answer', /^Peak 10.0 MiB at 300 ms/);
+    await matches('.tiles dd', /^10.0 MiB\|4\|12.0 MiB\|1.00 MiB/);
+    await matches('.moment', /^Highest, at 30\d ms10.0 MiB$/);
+    await reads(
+        '.legend button',
+        'Resident memory12.0 MiB|log1.00 MiB|decode3.00 MiB|load6.00 MiB|Collections2|Marks1');
+    const load = await style('.legend button:nth-of-type(4) i', 'color');
+    assert.equal(await pixel(0.3, 0.8), load);
+    await page.click('.legend span', 'load');
+    await matches('.moment', /4.00 MiB$/);
+    assert.notEqual(await pixel(0.3, 0.8), load);
+    await page.click('.legend span', 'load');
+
+    await pointAt(650, 1000);
+    await matches('.moment', /^At 6\d\d ms3.00 MiB$/);
+    await matches('.legend button', /Markslevel loaded$/);
+
+    const axes = '.plot div.dygraph-axis-label';
+    const whole = await page.text(axes);
+    await page.drag('.plot', [0.6, 0.5], [0.75, 0.5]);
+    await matches(AXIS, /^([5-7]\d\d ms\|?)+$/);
+    await page.click('button', 'Reset zoom');
+    await reads(axes, whole);
+    await page.drag('.plot', [0.5, 0.3], [0.5, 0.6]);
+    assert.notEqual(await page.text(axes), whole);
+    await page.click('button', 'Reset zoom');
+    await reads(axes, whole);
+    assert(!(await page.texts('button')).includes('Reset zoom'));
+  },
+
+  async flame() {
+    await reads(BOXES, 'all|main|start|log|load|decode');
+    const [all, load] = [await page.box(BOXES, 'all'), await page.box(BOXES, 'load')];
+    assert(Math.abs(load.width / all.width - 0.6) < 0.01);
+    await page.hover(BOXES, 'decode');
+    await reads('.about > span', 'decode|3.00 MiB (30.0%)|src/app.c:3 · app');
+
+    await page.click(BOXES, 'start');
+    await reads(BOXES, 'start|load|decode');
+    await page.click('.switcher button', 'Allocated bytes');
+    await reads('.about .figures', '9.00 MiB (75.0%)');
+    await page.click('.crumbs button', 'all');
+
+    await page.click('[data-shortcut]');
+    await page.press(...'DECO');
+    await reads('.found', 'Matches: 5.00 MiB (41.7%)');
+    await reads('.match', 'decode|decode');
+    await page.click('.switcher button', 'Bottom-up');
+    await reads('.match', 'decode');
+    await page.click(BOXES, 'decode');
+    await reads(BOXES, 'decode|start|draw|main|main');
+
+    await page.click('.switcher button', 'Top-down');
+    await page.click('.switcher button', 'Allocations');
+    await reads('.about .figures', '4 (100.0%)');
+    await page.click('.switcher button', 'Leaked');
+    await reads(BOXES, 'all|main|log');
+    await reads('.found', 'No match');
+  },
+
+  async keyboard() {
+    await page.tabTo('.stage');
+    await page.press('ArrowLeft', 'ArrowLeft');
+    await matches('.moment', /^At 29\d ms7.00 MiB$/);
+    await page.press('+', '+', '+');
+    await matches(AXIS, /^([23]\d\d ms\|?)+$/);
+    await page.press('Escape');
+    await matches(AXIS, /800 ms/);
+
+    await page.tabTo('.switcher button', 'Allocated bytes');
+    await page.press('Enter');
+    await page.tabTo('.flame');
+    await page.press('ArrowDown', 'ArrowDown', 'ArrowRight');
+    await reads('.cursor', 'draw');
+    await page.press('Enter');
+    await reads(BOXES, 'draw|decode');
+    await page.press('Backspace');
+    await matches(BOXES, /^main\|/);
+    await page.press('Escape', '/', ...'liblog', 'Enter');
+    await reads(BOXES, 'log');
+
+    await page.tabTo('th button', 'Site');
+    await page.press('Enter');
+    await reads(`${part(3)} td.name`, 'decode|load|log');
+  },
+
+  async themes() {
+    const looks = async () => [await style('body', 'backgroundColor'), await pixel(0.5, 0.9)];
+    const light = await looks();
+    await page.click('#theme');
+    const dark = await looks();
+    assert.notEqual(dark[0], light[0]);
+    await page.open(file, {dark: true});
+    assert.deepEqual(await looks(), dark);
+    await page.resize(400, 900);
+    await page.settle();
+    await page.settle();
+    assert((await page.box('.plot canvas')).width < 400);
+    assert((await page.box(BOXES, 'all')).width < 400);
+    assert.equal(await page.run(() => document.documentElement.scrollWidth), 400);
+  },
+
+  async offline() {
+    let connections = 0;
+    const server =
+        http.createServer((request, reply) => reply.end()).on('connection', () => connections++);
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const reached = await page.run(async url => {
+      const script = Object.assign(document.createElement('script'), {text: 'window.ran = true'});
+      document.body.append(script);
+      return [await fetch(url).then(() => true, () => false), 'ran' in window];
+    }, `http://127.0.0.1:${server.address().port}/`);
+    server.close();
+    assert.deepEqual([...reached, connections], [false, false, 0]);
+    assert.match(page.complaints.splice(0).join(), /Content Security Policy/);
+  },
+
+  async comparison() {
+    await page.click('.switcher button', 'Leaked bytes');
+    await reads('.flame .more', 'all|main|added');
+    await reads('.flame .less', 'gone');
+    await reads('.flame .plain', 'log');
+    await page.hover(BOXES, 'gone');
+    await reads('.about .figures', '1.00 MiB → 0 B -1.00 MiB');
+    await matches('td .grew', /\+2.00 MiB/);
+  },
+
+  async frames() {
+    const chart = '.chart:has(.swatch.bars)';
+    await matches(`${chart} .moment`, /^Highest: frame 100, at 1 s$/);
+    await reads('.chosen h3', 'Frame 100: 50.0 ms');
+    await matches('.part tbody', /shadow/);
+    await pointAt(200, 1010, chart, true);
+    await reads('.chosen h3', 'Frame 20: 30.0 ms');
+    await matches('.part tbody', /^9.00 ms.*sky.*\|4.00 KiB1load_chunk/);
+    await pointAt(500, 1010, chart, true);
+    await reads('.chosen h3', 'Frame 50: 10.0 ms');
+    await matches('.chosen > .note', /^Only the rows of/);
+    await reads('.part', '');
+    await page.mouse('mouseMoved', 0, 0);
+    await page.tabTo(`${chart} .stage`);
+    await page.press('ArrowLeft', 'Enter');
+    await reads('.chosen h3', 'Frame 99: 10.0 ms');
+    await page.click('.pickable button', '20');
+    await reads('.chosen h3', 'Frame 20: 30.0 ms');
+  },
+
+  async sections() {
+    await reads('.answer, .remark, .check', 'The answer.|A remark.|Passed within budget');
+    await reads('.tiles dt', 'Hit rate|Largest|Wait|Delta bytes|Nothing');
+    await reads('.tiles dd', '12.5%|9,223,372,036,854,775,807|16.6 ms|+374 KiB|not measured');
+    await reads('.list div', 'Asideyes');
+    await reads(
+        'h2', 'Stock|Stacks|Empty|Sizes|Calls|No calls|One point|No points|Events|All figures');
+    await matches(`${part(3)} .note`, /^None/);
+    await reads(column(part(4), 3), '1|2|1');
+    await reads(`${part(6)} .note, ${part(8)} .note`, 'Nothing to show.|Nothing to show.');
+    await reads(`${part(7)} .legend button`, 'One point3');
+    await reads(`${part(9)} td`, '5 ns|start');
+    await page.click('.stack .name', 'load');
+    await reads('.stack li', 'load app.c:3|start app.c:2|main app.c:1');
+  },
+
+  async tables() {
+    const [fruit, bytes] = [column(part(1), 1), column(part(1), 2)];
+    assert.equal((await page.texts(fruit)).length, 10);
+    await page.click('button', 'Show all 12 rows');
+    await page.click('th button', 'Bytes');
+    await matches(bytes, /^5.86 KiB\|5.37 KiB\|.*\|1.46 KiB\|500 B\|–$/);
+    await page.click('th button', 'Bytes');
+    await matches(bytes, /^500 B\|1.46 KiB\|.*\|–$/);
+    await reads('[aria-sort=ascending]', 'Bytes');
+    await page.click('th button', 'Fruit');
+    await matches(fruit, /^Apple\|fig\|pear\|plum/);
+    await page.click(`${part(1)} input`);
+    await page.press(...'PE');
+    await reads(fruit, 'pear');
+  },
+
+  async bounded() {
+    await reads(`${part(1)} .note`, 'This page holds the first 2,000 of 50,000 rows.');
+    await matches(`${part(2)} .note`, /first \d\d\d of 3,000 rows/);
+    await matches(`${part(2)} tr:first-child td`, /^1é+…$/);
+    await matches(`${part(3)} .note`, /of 200,000 points, the highest in each/);
+    await matches(`${part(3)} .legend`, /^Highest, at 123.5 msSpiky9.00 MiB$/);
+    await matches(
+        `${part(4)} .note`, /of 60,000 points.* 88 smaller names are part of “other”/);
+    await matches(`${part(4)} .moment`, /^Highest, at 333 µs100 KiB$/);
+  },
+
+  async hostile() {
+    const hostile = [
+      '</script><!--', 'say "a", \'b\' \\ %s', 'two\\nlines\\x0d', '\\x1b[2J\\u009b red',
+      `bad${'\ufffd'.repeat(8)}`, '=SUM(A1:A9)'
+    ];
+    for (const selector of ['.legend .name', BOXES, `${part(3)} td.name`]) {
+      const shown = await page.texts(selector);
+      hostile.forEach(name => assert(shown.includes(name), `${name} in ${selector}: ${shown}`));
+    }
+    await page.click(BOXES, hostile[0]);
+    await reads('.about .name', hostile[0]);
+    await pointAt(7000, 9000);
+    await matches('.legend button', /Marks<\/script>\\x1b\[2J\ufffd$/);
+    assert.equal(await page.run(() => document.scripts.length), 3);
+  },
+
+  /** However much is merged, each graph's whole is the report's figure. */
+  async exact() {
+    const {values} = JSON.parse(fs.readFileSync('figures.json'));
+    const whole = () => page.run(() => {
+      const amount = document.querySelector('.about strong');
+      return Number((amount.title || amount.textContent).replace(/\D/g, ''));
+    });
+    const figures = {
+      'Peak': values.peak_bytes,
+      'Allocated bytes': values.allocated_bytes,
+      'Allocations': values.allocations
+    };
+    for (const direction of ['Bottom-up', 'Top-down']) {
+      await page.click('.switcher button', direction);
+      for (const [weight, figure] of Object.entries(figures)) {
+        await page.click('.switcher button', weight);
+        assert.equal(await whole(), figure);
+      }
+    }
+    const folded = (await page.texts(BOXES)).length;
+    await page.click(`${part(2)} .table-foot button`);
+    assert((await page.texts(BOXES)).length > folded);
+  },
+
+  async others() {
+    await matches('td', /0x10000000/);
+    await page.open('budget.html');
+    await matches('.check', /^Failed/);
+    await page.open('all.html');
+    await reads('#contents a', 'Peak|Leaks|Hotspots|Lifetimes|Reuse|Growth');
+    assert.equal((await page.texts('.answer')).length, 6);
+  },
+};
+
+async function main() {
+  for (const name of names.split(',')) {
+    await page.open(file);
+    assert.deepEqual(page.complaints, []);
+    await scenarios[name]();
+    assert.deepEqual(page.complaints, []);
+    assert.deepEqual(page.requests.filter(url => !/^file:.*\.html$/.test(url)), []);
+  }
+}
+
+main()
+    .catch(error => {
+      console.error(error, page.complaints);
+      process.exitCode = 1;
+    })
+    .then(() => page.close());
