@@ -10,22 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "case.h"
-
-SITE void site_early(void)
-{
-    for (int i = 0; i < 2000; i++) {
-        void *p = malloc(137);
-        KEEP(p);
-        free(p);
-    }
-}
-
-SITE void site_last(void)
-{
-    for (int i = 0; i < 7; i++)
-        KEEP(malloc(1048583));
-}
+#include "last_words.h"
 
 int main(void)
 {

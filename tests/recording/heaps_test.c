@@ -99,7 +99,7 @@ Test(heaps, agrees_with_heaptrack)
     require_command("heaptrack");
     require_command("sqlite3");
     /* The C++ library that it brings into a C program makes one block. */
-    const peer_figures own = from_heaptrack("heaptrack -o peer true");
+    const peer_figures own = from_heaptrack("heaptrack -o peer /bin/true");
     const peer_figures peer =
         from_heaptrack("\"$SOURCE/tests/workloads/sqlite.sh\" heaptrack -o peer");
     shell_ok("\"$SOURCE/tests/workloads/sqlite.sh\" " RECORD "--");

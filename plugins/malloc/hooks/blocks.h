@@ -45,9 +45,14 @@ INLINE void note_freed(const void *block)
         hooks.runtime.freed(hooks.heap, (uintptr_t)block);
 }
 
-INLINE bool surely_unsampled(const void *block)
+void record_free(void *block);
+
+INLINE void free_block(void *block)
 {
-    return LIKELY(hooks.sample && surely_unmarked((uintptr_t)block));
+    if (LIKELY(hooks.sample && surely_unmarked((uintptr_t)block)))
+        hooks.free(block);
+    else
+        record_free(block);
 }
 
 /* A realloc in progress. */

@@ -106,21 +106,13 @@ INLINE void *operator_new(size_t size, size_t second, size_t third, size_t index
         return operator_new(size, second, third, INDEX##name, aligned);                            \
     }
 
-RECORDING_HALF void record_delete(void *block)
-{
-    note_freed(block);
-    hooks.free(block);
-}
-
 #define DEFINE_DELETE(name)                                                                        \
     EXPORT void name(void *block, size_t second, size_t third)                                     \
     {                                                                                              \
         if (replacements[INDEX##name])                                                             \
             ((delete_fn *)replacements[INDEX##name])(block, second, third);                        \
-        else if (surely_unsampled(block))                                                          \
-            hooks.free(block);                                                                     \
         else                                                                                       \
-            record_delete(block);                                                                  \
+            free_block(block);                                                                     \
     }
 
 OPERATORS(DEFINE_NEW, DEFINE_DELETE)

@@ -33,15 +33,10 @@ RECORDING_HALF void *record_realloc(void *block, size_t size)
     return resize_end(call, FROM_ALLOCATOR(hooks.realloc(block, size)), size);
 }
 
-INLINE void *resize_block(void *block, size_t size)
+EXPORT void *realloc(void *block, size_t size)
 {
     return surely_unmarked((uintptr_t)block) && sampler_skips(size) ? hooks.realloc(block, size)
                                                                     : record_realloc(block, size);
-}
-
-EXPORT void *realloc(void *block, size_t size)
-{
-    return resize_block(block, size);
 }
 
 EXPORT void *reallocarray(void *block, size_t count, size_t size)
@@ -50,7 +45,7 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
     return realloc(block, product(count, size));
 }
 
-RECORDING_HALF void record_free(void *block)
+__attribute__((noinline)) void record_free(void *block)
 {
     note_freed(block);
     hooks.free(block);
@@ -58,10 +53,7 @@ RECORDING_HALF void record_free(void *block)
 
 EXPORT void free(void *block)
 {
-    if (surely_unsampled(block))
-        hooks.free(block);
-    else
-        record_free(block);
+    free_block(block);
 }
 
 ALLOCATES(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size)
