@@ -90,9 +90,9 @@ static void find_file(const struct mapped_code *space, module *code, const modul
     char *places[] = {
         yprof_copy(path),
         yprof_format("/proc/%" PRId64 "/root/%s", space->pid, path),
-        yprof_format("/proc/%" PRId64 "/exe", space->pid),
-        yprof_format("/proc/%" PRId64 "/map_files/%" PRIx64 "-%" PRIx64, space->pid, note->start,
-                     note->first_segment_end),
+        note->identity.is_program ? yprof_format("/proc/%" PRId64 "/exe", space->pid)
+                                  : yprof_format("/proc/%" PRId64 "/map_files/%" PRIx64 "-%" PRIx64,
+                                                 space->pid, note->start, note->first_segment_end),
     };
     for (size_t i = 0; i < YPROF_COUNT(places); i++) {
         module_offer_file(space->resolver, code, places[i]);

@@ -46,9 +46,10 @@ elf_file elf_file_open(const char *path, const module_identity *identity)
     }
     file.mapped_path = may_change && !copied ? realpath(path, NULL) : NULL;
     file.copied_bytes = copied ? file.stamp.size : 0;
-    if (elf_kind(file.elf) != ELF_K_ELF || (identity && !matches(file.elf, &status, identity)) ||
-        !elf_rawfile(file.elf, NULL) || fstat(file.descriptor, &status) != 0 ||
-        !has_stamp(&status, &file.stamp))
+    /* The whole file first: libelf leaks the sections that it has read before that. */
+    if (elf_kind(file.elf) != ELF_K_ELF || !elf_rawfile(file.elf, NULL) ||
+        fstat(file.descriptor, &status) != 0 || !has_stamp(&status, &file.stamp) ||
+        (identity && !matches(file.elf, &status, identity)))
         elf_file_close(&file);
     return file;
 }

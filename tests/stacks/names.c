@@ -91,6 +91,19 @@ Test(names, rust)
     shell_ok("yprof export folded t.yprof > folded && ! grep -E '::h[0-9a-f]{16}|_ZN|_RN' folded");
 }
 
+Test(names, system_debug_info_on_request)
+{
+    if (shell("dpkg -s libc6-dbg").status != 0) {
+        fputs("skipped: libc6-dbg is not installed\n", stderr);
+        cr_skip_test();
+    }
+    build_inlined("cc -g");
+    record("", "./app");
+    assert_stack(places_of(4003), "1 *;__libc_start_call_main;main@inlined.c:35;strdup");
+    record("--debug-info", "./app");
+    assert_stack(places_of(4003), "1 *;main@inlined.c:35;strdup@strdup.c:*");
+}
+
 Test(names, a_symbol_table_alone)
 {
     build_inlined("cc");

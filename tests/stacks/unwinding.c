@@ -154,6 +154,8 @@ Test(unwinding, java)
     shell_ok("javac -d . " FIXTURES "/Buffers.java");
     cr_assert_str_eq(record("", "java -cp . Buffers"), "80160000\n");
     assert_int(query("trace.allocs:where{bytes=4008}:through(\"[jit]\"):count()"), 20000);
+    record("", "java -XX:+PreserveFramePointer -cp . Buffers");
+    assert_int(query("trace.allocs:where{bytes=4008}:through(\"JavaMain\"):count()"), 20000);
 }
 
 #endif
