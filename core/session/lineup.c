@@ -136,6 +136,8 @@ static bool settle_store(lineup *self, const plan *planned, yprof_error *error)
         keeper->roles &= ~(unsigned)ROLE_BATCH_SINK;
     const char *path = planned->open ? planned->open : planned->store_path;
     self->temporary &= !member_path(keeper);
+    self->unread = self->temporary && !script_report_count(planned->script) &&
+                   !lineup_next(self, NULL, ROLE_EXPORTER);
     return ((!path || instance_set(keeper, "path", path, error)) &&
             (!planned->overwrite || instance_set(keeper, "overwrite", "true", error))) ||
            instance_blame(keeper, error);

@@ -9,6 +9,7 @@ typedef struct lineup {
     YPROF_ARRAY(instance *) members;
     instance *store;
     bool temporary; /* the plan names no store */
+    bool unread;    /* it is temporary, and no report or exporter needs it: it is never created */
 } lineup;
 
 /* Each member that is used in one of `wanted` roles. */

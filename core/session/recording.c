@@ -119,6 +119,26 @@ void feed_finish(feed *self, int64_t time)
         watches_stop(member);
 }
 
+static bool discard_chunk(void *self, const yprof_chunk *chunk, yprof_error *error)
+{
+    (void)self, (void)chunk, (void)error;
+    return true;
+}
+
+static bool discard_commit(void *self, yprof_error *error)
+{
+    (void)self, (void)error;
+    return true;
+}
+
+/* A session that only feeds batch sinks may run for months, and must not fill a disk. */
+static store destination(const lineup *plugins)
+{
+    static const yprof_store nowhere = {sizeof nowhere, .put = discard_chunk,
+                                        .commit = discard_commit};
+    return plugins->unread ? (store){&nowhere, NULL} : store_of(plugins->store);
+}
+
 static recorder *open_recorder(session *running)
 {
     const plan *planned = running->plan;
@@ -127,7 +147,7 @@ static recorder *open_recorder(session *running)
     struct timespec wall;
     clock_gettime(CLOCK_REALTIME, &wall);
     running->services.origin = (int64_t)uv_hrtime();
-    recorder *opened = recorder_open(store_of(running->plugins.store), command,
+    recorder *opened = recorder_open(destination(&running->plugins), command,
                                      (int64_t)wall.tv_sec * SECOND + wall.tv_nsec);
     free(command);
     YPROF_EACH (pattern, &planned->wrappers)
@@ -142,7 +162,7 @@ recording_outcome recording_run(session *running)
     feed self = {running, .failure_status = runs ? STATUS_RECORDING_FAILED : STATUS_BAD_INPUT};
     instance *keeper = running->plugins.store;
     yprof_error error;
-    if (!INSTANCE_CALL(keeper, keeper->plugin.store.create, &error)) {
+    if (!running->plugins.unread && !INSTANCE_CALL(keeper, keeper->plugin.store.create, &error)) {
         say("%s", error.text);
         return (recording_outcome){.failed = true, .status = STATUS_BAD_INPUT};
     }

@@ -46,6 +46,8 @@ bool store_place_choose(store_place *self, session *running, yprof_error *error)
 {
     instance *keeper = running->plugins.store;
     const char *subject = recording_subject(running);
+    if (running->plugins.unread)
+        return true;
     if (member_path(keeper)) {
         self->path = yprof_copy(member_path(keeper));
         return !same_file(self->path, subject) ||
@@ -72,6 +74,8 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 void store_place_leave(store_place *self, bool quiet)
 {
     struct stat status;
+    if (!self->path)
+        return;
     if (self->fate == STORE_KEPT && (self->chosen || !quiet))
         say("the trace is in %s", self->path);
     if (self->fate != STORE_KEPT && self->temporary_folder)

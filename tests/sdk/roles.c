@@ -90,6 +90,13 @@ Test(roles, a_batch_sink_gets_rows_and_blocks)
                     " bytes, rows\n");
 }
 
+Test(roles, a_session_of_batch_sinks_alone_needs_no_disk)
+{
+    write_file("s.lua", PRELUDE "return yp.session { sinks = { './p/tally.so' } }");
+    assert_contains(shell_ok("TMPDIR=gone yprof-host --config s.lua -- " BLOCKS " 100000"),
+                    "10005000 bytes");
+}
+
 Test(roles, a_store_is_written_and_read)
 {
     const outcome recorded = shell("yprof record -o a --sink p/journal.so -- " BLOCKS " 10");

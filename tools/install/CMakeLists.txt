@@ -1,4 +1,4 @@
-# What an install holds for people, and the Debian package: cpack --config build/CPackConfig.cmake
+# What an install holds for people, and the Debian package: cmake --build build -t package
 install(FILES yprof.1 yprof-host.1 DESTINATION share/man/man1)
 foreach(command yprof yprof-host)
   install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME ${command})
