@@ -36,8 +36,11 @@ static frame *end_frame(frame_sorter *self, frame_event end)
     frame *ended = add_frame(self, ++self->count);
     ended->start = self->start;
     ended->end = end;
-    ended->distinct_tag =
-        end.tag.given && !(self->last_tag.given && self->last_tag.id == end.tag.id);
+    /* A program that gives every frame the same id tells nothing with it. */
+    if (end.tag.given && !(self->last_tag.given && self->last_tag.id == end.tag.id))
+        *yprof_map_slot(&self->by_tag, end.tag.id) = (uintptr_t)ended;
+    else if (end.tag.given)
+        yprof_map_remove(&self->by_tag, end.tag.id);
     self->last_tag = end.tag;
     self->start = end.time;
     return ended;
@@ -84,12 +87,8 @@ void frames_start(frame_sorter *self, int64_t time)
  * it. Ids are reused, so this holds only while the frame still runs. */
 static frame *frame_still_running(const frame_sorter *self, const pass *late)
 {
-    frame *found = NULL;
-    for (frame *each = late->tag.given ? self->oldest : NULL; each; each = each->next)
-        if (each->end.tag.given && each->end.tag.id == late->tag.id)
-            found = each;
-    const bool elsewhere = found && found->end.queue != late->submission->queue;
-    return elsewhere && found->distinct_tag ? found : NULL;
+    frame *found = (frame *)(uintptr_t)yprof_map_get(&self->by_tag, late->tag.id);
+    return late->tag.given && found && found->end.queue != late->submission->queue ? found : NULL;
 }
 
 void frames_add_pass(frame_sorter *self, pass added)
@@ -128,6 +127,8 @@ static void drop_oldest(frame_sorter *self)
 {
     frame *dropped = self->oldest;
     self->oldest = dropped->next;
+    if (yprof_map_get(&self->by_tag, dropped->end.tag.id) == (uintptr_t)dropped)
+        yprof_map_remove(&self->by_tag, dropped->end.tag.id);
     self->held -= dropped->passes.count + 1;
     release_passes(&dropped->passes);
     free(dropped);
@@ -165,5 +166,6 @@ void frames_release(frame_sorter *self)
         drop_oldest(self);
     release_passes(&self->open);
     YPROF_RELEASE(&self->undecided);
+    yprof_map_release(&self->by_tag);
     yprof_interner_release(&self->identities);
 }

@@ -59,7 +59,6 @@ typedef struct frame {
     int64_t index;
     int64_t start;
     frame_event end;
-    bool distinct_tag; /* its id is not that of the frame before */
     pass_list passes;
     size_t ready; /* how many of the first passes are known not to wait */
 } frame;
@@ -87,7 +86,8 @@ typedef struct frame_sorter {
     pass_list open;
     YPROF_ARRAY(noted_submit) undecided;
     frame *oldest, *newest;
-    size_t held; /* passes and frames */
+    yprof_map by_tag; /* of those, the latest with each id */
+    size_t held;      /* passes and frames */
     yprof_interner identities;
 } frame_sorter;
 

@@ -146,7 +146,8 @@ static bool take_message(gpu_image *self, const message *told)
         frames->patience = PATIENCE_WITH_SWAPCHAIN;
         return true;
     case MESSAGE_DEVICE_LOST:
-        self->host->incomplete(self->host, "a Vulkan device was lost, and its last GPU times", 0);
+        self->host->incomplete(self->host,
+                               "a Vulkan device was lost, so its last GPU times are missing", 0);
         return true;
     case MESSAGE_NAME:
         object_set_name(&self->objects, key, told->data, told->size);

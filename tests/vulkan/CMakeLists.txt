@@ -19,7 +19,7 @@ target_link_libraries(vulkan_rig PUBLIC Vulkan::Vulkan)
 
 yprof_add_program(vulkan_cases programs/cases.c programs/naming_cases.c programs/queue_cases.c)
 yprof_add_program(vulkan_hitch programs/hitch.c)
-target_link_libraries(vulkan_cases PRIVATE vulkan_rig)
+target_link_libraries(vulkan_cases PRIVATE vulkan_rig yprof::sdk)
 target_link_libraries(vulkan_hitch PRIVATE vulkan_rig PkgConfig::XCB)
 
 add_library(faking_layer MODULE faking_layer.c)

@@ -21,10 +21,11 @@ static void check_case(const char *name, const char *passes)
 /* Serialized passes on one queue follow each other: no result is that of another execution. */
 static void check_times_follow(void)
 {
-    assert_int(ask("(function() local reached, early = 0, 0 for pass in trace.passes:rows() do "
+    assert_int(
+        stored_int("(function() local reached, early = 0, 0 for pass in trace.passes:rows() do "
                    "if pass.time < math.max(reached, pass.submitted) then early = early + 1 end "
                    "reached = pass.time + pass.gpu_time end return early end)()"),
-               0);
+        0);
 }
 
 Test(cases, validation_lies_below_the_layer)
@@ -41,20 +42,21 @@ Test(cases, passes_costing_1_10_10_1_read_so)
 {
     shell_ok("LP_NUM_THREADS=1 " RECORD " --source vulkan -- " CASE " costs");
 #define QUICKEST(label)                                                                            \
-    (double)ask("trace.passes:where { label = \"" label "\" }:min(\"gpu_time\")")
+    (double)stored_int("trace.passes:where { label = \"" label "\" }:min(\"gpu_time\")")
     const double draws = QUICKEST("heavy draw") / QUICKEST("light draw");
     const double dispatches = QUICKEST("heavy dispatch") / QUICKEST("light dispatch");
     cr_assert(draws > 7.5 && draws < 12.5, "the draws read 1:%.1f", draws);
     cr_assert(dispatches > 7.5 && dispatches < 12.5, "the dispatches read 1:%.1f", dispatches);
-    assert_int(ask("trace.passes:group(\"id\"):count()"), 6);
-    assert_int(ask("trace.passes:where { serialized = true }:count()"), 802);
-    assert_int(ask("trace.frames:sum(\"gpu_time\")"), ask("trace.passes:sum(\"gpu_time\")"));
+    assert_int(stored_int("trace.passes:group(\"id\"):count()"), 6);
+    assert_int(stored_int("trace.passes:where { serialized = true }:count()"), 802);
+    assert_int(stored_int("trace.frames:sum(\"gpu_time\")"),
+               stored_int("trace.passes:sum(\"gpu_time\")"));
 }
 
 Test(cases, serializing_can_be_turned_off)
 {
     shell_ok(RECORD " --source vulkan --set vulkan.serialize=never -- " CASE " multiview");
-    assert_int(ask("trace.passes:where { serialized = false }:count()"), 5);
+    assert_int(stored_int("trace.passes:where { serialized = false }:count()"), 5);
 }
 
 Test(cases, resubmitted_buffers)
@@ -110,17 +112,18 @@ Test(cases, every_kind_of_command)
     check_case("commands", FIRST "2: fill buffer, update buffer, copy buffer, copy buffer, "
                                  "copy buffer to image, copy image, blit image, dispatch 1, "
                                  "dispatch 1, render pass 1, render pass 1; 3" LAST);
-    assert_int(ask("trace.passes:sum(\"bytes\")"), 1024 + 12 + 120 + 200);
-    assert_int(ask("trace.passes:where { kind = \"transfer\" }:count()"), 9);
-    assert_int(ask("trace.passes:where { kind = \"dispatch\" }:count()"), 2);
-    assert_int(ask("trace.passes:where { kind = \"render\" }:count()"), 2);
+    assert_int(stored_int("trace.passes:sum(\"bytes\")"), 1024 + 12 + 120 + 200);
+    assert_int(stored_int("trace.passes:where { kind = \"transfer\" }:count()"), 9);
+    assert_int(stored_int("trace.passes:where { kind = \"dispatch\" }:count()"), 2);
+    assert_int(stored_int("trace.passes:where { kind = \"render\" }:count()"), 2);
 }
 
 Test(cases, threads_with_more_passes_than_one_query_pool_holds)
 {
     check_case("threads", NULL);
-    assert_int(ask("trace.passes:where { gpu_time = { min = 1 } }:count()"), 2 + 3 * (1100 + 30));
-    assert_int(ask("trace.passes:group(\"tid\"):count()"), 4);
+    assert_int(stored_int("trace.passes:where { gpu_time = { min = 1 } }:count()"),
+               2 + 3 * (1100 + 30));
+    assert_int(stored_int("trace.passes:group(\"tid\"):count()"), 4);
     check_times_follow();
 }
 
@@ -132,8 +135,9 @@ Test(cases, labels_nest_across_buffers_and_submissions)
 Test(cases, unbalanced_labels_give_one_name)
 {
     shell_ok(RECORD " --source vulkan -- " CASE " unbalanced_labels");
-    assert_int(ask("trace.passes:where { label = \"never ended\", kind = \"dispatch\" }:count()"),
-               50);
+    assert_int(
+        stored_int("trace.passes:where { label = \"never ended\", kind = \"dispatch\" }:count()"),
+        50);
 }
 
 Test(cases, object_names)
@@ -141,14 +145,14 @@ Test(cases, object_names)
     check_case("names", FIRST "2: render pass 1, rendering (1 color), dispatch 1, fill buffer; "
                               "3: albedo, albedo, cull, counters; "
                               "4: opaque, albedo view, dispatch 1, counters; 5: counters");
-    assert_int(ask("trace.passes:where { view = \"queue 0.0\" }:count()"), 5);
-    assert_int(ask("trace.passes:where { view = \"graphics\" }:count()"), 9);
+    assert_int(stored_int("trace.passes:where { view = \"queue 0.0\" }:count()"), 5);
+    assert_int(stored_int("trace.passes:where { view = \"graphics\" }:count()"), 9);
 }
 
 Test(cases, device_memory_is_a_heap)
 {
     shell_ok(RECORD " --source malloc,vulkan -- " CASE " memory");
-    assert_int(ask("trace:heap(\"vulkan\"):count()"), 7);
+    assert_int(stored_int("trace:heap(\"vulkan\"):count()"), 7);
     json_t *leaks = shell_json("yprof report leaks t.yprof --set heap=vulkan --format json");
     assert_int(json_int_at(leaks, "values.leaked_bytes"), 3 << 20);
     assert_text(json_text_at(leaks, "tables.sites.0.site"), "make_forgotten");
@@ -156,17 +160,17 @@ Test(cases, device_memory_is_a_heap)
     assert_int(json_int_at(peak, "values.peak_blocks"), 4);
     assert_int(json_int_at(peak, "tables.sites.0.bytes"), 16 << 20);
     assert_text(json_text_at(peak, "tables.sites.0.site"), "make_staging");
-    assert_int(ask("trace:heap(\"vulkan\"):where { address = { min = 0 } }:count()"), 0);
+    assert_int(stored_int("trace:heap(\"vulkan\"):where { address = { min = 0 } }:count()"), 0);
 }
 
 Test(cases, the_layers_own_memory_is_not_counted)
 {
     shell_ok(RECORD " --source malloc,vulkan -- " CASE " resubmitted");
-    cr_assert(ask("trace.allocs:through(\"hook_BeginCommandBuffer\"):count() + "
-                  "trace.allocs:through(\"batches_submit\"):count()") > 0);
-    assert_int(ask("trace.allocs:where { module = \"libyprof_vulkan.so\" }:count()"), 0);
-    assert_int(ask("trace.allocs:through(\"readback\"):count()"), 0);
-    assert_int(ask("trace.allocs:through(\"recording_\"):count()"), 0);
+    cr_assert(stored_int("trace.allocs:through(\"hook_BeginCommandBuffer\"):count() + "
+                         "trace.allocs:through(\"batches_submit\"):count()") > 0);
+    assert_int(stored_int("trace.allocs:where { module = \"libyprof_vulkan.so\" }:count()"), 0);
+    assert_int(stored_int("trace.allocs:through(\"readback\"):count()"), 0);
+    assert_int(stored_int("trace.allocs:through(\"recording_\"):count()"), 0);
 }
 
 Test(cases, a_killed_program_keeps_its_frames)
@@ -184,8 +188,8 @@ Test(cases, the_last_times_are_read_at_exit)
 Test(cases, each_process_counts_its_own_frames)
 {
     shell_ok(RECORD " --source vulkan -- sh -c '" CASE " submit2 & " CASE " submit2; wait'");
-    assert_int(ask("trace.frames:group(\"pid\"):where { count = 4 }:count()"), 2);
-    assert_int(ask("trace.frames:max(\"index\")"), 4);
+    assert_int(stored_int("trace.frames:group(\"pid\"):where { count = 4 }:count()"), 2);
+    assert_int(stored_int("trace.frames:max(\"index\")"), 4);
 }
 
 Test(cases, frames_of_a_program_that_never_presents_show_while_it_runs)
@@ -196,11 +200,18 @@ Test(cases, frames_of_a_program_that_never_presents_show_while_it_runs)
     cr_assert(shell_int("cat count") > 1);
 }
 
+Test(cases, the_programs_own_frames_define_the_boundaries)
+{
+    check_case("client_frames", "1: a; 2: a, a; 3: a, a, a");
+    assert_int(stored_int("trace.frames:sum(\"gpu_time\")"),
+               stored_int("trace.passes:where { label = \"a\" }:sum(\"gpu_time\")"));
+}
+
 Test(cases, passes_outside_any_frame_are_kept)
 {
     shell_ok(RECORD " --source vulkan --set vulkan.frames=present -- " CASE " submit2");
-    assert_int(ask("trace.passes:where { gpu_time = { min = 1 } }:count()"), 5);
-    assert_int(ask("trace.passes:where { frame = { min = 0 } }:count()"), 0);
+    assert_int(stored_int("trace.passes:where { gpu_time = { min = 1 } }:count()"), 5);
+    assert_int(stored_int("trace.passes:where { frame = { min = 0 } }:count()"), 0);
     assert_int(shell("yprof query t.yprof 'trace.frames:count()'").status, 2);
 }
 
@@ -218,7 +229,7 @@ Test(cases, the_users_search_paths_stay)
         shell_ok("XDG_DATA_DIRS=/a:/b " RECORD " --source vulkan -- printenv XDG_DATA_DIRS"),
         "/lib/yprof:/a:/b\n");
     record_unchanged("VK_LAYER_PATH=/nowhere", CASE " submit2");
-    assert_int(ask("trace.frames:count()"), 4);
+    assert_int(stored_int("trace.frames:count()"), 4);
 }
 
 Test(cases, the_layer_is_idle_where_nothing_records)

@@ -8,7 +8,7 @@ static void check_wrap(const char *fake)
     char *line = (char *)shell_ok(
         "FAKE=%s " FAKED " " RECORD " --source vulkan -- " CASE " multiview", fake);
     json_t *passes = shell_json("yprof query t.yprof trace.passes --format json");
-    const int64_t end = ask("trace:info().duration");
+    const int64_t end = stored_int("trace:info().duration");
     assert_int(json_array_size(passes), 5);
     size_t i = 0;
     json_t *pass = NULL;
@@ -94,7 +94,7 @@ Test(faked, one_buffer_on_two_queues_at_once_is_not_measured)
     record_unchanged("FAKE=two_queues " FAKED, CASE " two_queues");
     assert_text(pass_list(), "1: clear image; 2: shared?; 3: shared?; 4: own; 5: shared; "
                              "6: copy image to buffer");
-    assert_int(ask("trace.passes:where { view = \"queue 0.1\" }:count()"), 3);
+    assert_int(stored_int("trace.passes:where { view = \"queue 0.1\" }:count()"), 3);
 }
 
 Test(faked, frame_boundaries)

@@ -27,9 +27,9 @@ enum { MOST_BUFFERS = 64 };
 typedef struct commands {
     VkCommandBuffer handle;
     char events[256]; /* a: an action, s: rendering is suspended, r: it resumes */
-    bool suspends;
     VkDeviceSize copy_offset;
     uint32_t copy_count;
+    bool suspends;
 } commands;
 
 static PFN_vkGetInstanceProcAddr find_in_instance;

@@ -60,11 +60,6 @@ void use_display(void)
     setenv("DISPLAY", display, 1);
 }
 
-int64_t ask(const char *expression)
-{
-    return shell_int("yprof query t.yprof '%s'", expression);
-}
-
 static const char *text_from(const char *code)
 {
     return json_string_value(

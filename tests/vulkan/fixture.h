@@ -1,7 +1,7 @@
 #ifndef TESTS_VULKAN_FIXTURE_H
 #define TESTS_VULKAN_FIXTURE_H
 
-#include "support/shell.h"
+#include "support/stored.h"
 
 #define VALIDATED "VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation"
 #define FAKED                                                                                      \
@@ -14,8 +14,6 @@ void use_driver(void);
 /* The same, with an X server of the test's own as DISPLAY. */
 void use_display(void);
 
-/* These evaluate Lua on t.yprof. */
-int64_t ask(const char *expression);
 /* Each frame's labels, as in "1: a, b; 2: c?". A pass without a time has the question mark, and
  * comes last in its frame. */
 const char *pass_list(void);

@@ -37,10 +37,10 @@ static void check_against_capture(bool killed)
         cr_assert(recorded == captured || (killed && recorded == captured - 1),
                   "%ld %s passes, but %ld in the capture", recorded, kind, captured);
     }
-    const int64_t measured = ask("trace.passes:where { gpu_time = { min = 1 } }:count()");
+    const int64_t measured = stored_int("trace.passes:where { gpu_time = { min = 1 } }:count()");
     cr_assert(measured > 0);
     if (!killed)
-        assert_int(measured, ask("trace.passes:count()"));
+        assert_int(measured, stored_int("trace.passes:count()"));
 }
 
 static void check_validation(const char *command)
@@ -65,14 +65,15 @@ Test(programs, vkcube_gives_300_frames_with_gpu_times)
 {
     require_command("vkcube");
     shell_ok(RECORD " --source malloc,vulkan -- vkcube --c 300");
-    assert_int(ask("trace.frames:count()"), 300);
-    assert_int(ask("trace.frames:where { gpu_time = { min = 1 } }:count()"), 300);
-    assert_int(ask("trace.frames:latest().index"), 300);
-    assert_int(ask("trace.passes:where { kind = \"render\" }:group(\"label\", \"id\"):count()"), 1);
-    assert_int(ask("trace.frames:sum(\"duration\")"),
-               ask("trace.frames:latest().time + trace.frames:latest().duration - "
-                   "trace.frames:at(1).time"));
-    cr_assert(ask("trace:heap(\"vulkan\"):peak().bytes") > 0);
+    assert_int(stored_int("trace.frames:count()"), 300);
+    assert_int(stored_int("trace.frames:where { gpu_time = { min = 1 } }:count()"), 300);
+    assert_int(stored_int("trace.frames:latest().index"), 300);
+    assert_int(
+        stored_int("trace.passes:where { kind = \"render\" }:group(\"label\", \"id\"):count()"), 1);
+    assert_int(stored_int("trace.frames:sum(\"duration\")"),
+               stored_int("trace.frames:latest().time + trace.frames:latest().duration - "
+                          "trace.frames:at(1).time"));
+    cr_assert(stored_int("trace:heap(\"vulkan\"):peak().bytes") > 0);
 }
 
 Test(programs, vkcube_and_its_replay)
@@ -81,7 +82,7 @@ Test(programs, vkcube_and_its_replay)
     shell_ok(CAPTURED " vkcube --c 30 && " RECORD " --source vulkan -- gfxrecon-replay "
                       "--use-captured-swapchain-indices c.gfxr");
     check_against_capture(false);
-    assert_int(ask("trace.frames:count()"), 30);
+    assert_int(stored_int("trace.frames:count()"), 30);
 }
 
 Test(programs, vkcubepp)
@@ -93,7 +94,7 @@ Test(programs, ffmpeg_gives_the_same_md5)
 {
     check_program("ffmpeg", FFMPEG);
     record_unchanged("", FFMPEG " | grep MD5=");
-    cr_assert(ask("trace.frames:where { gpu_time = { min = 1 } }:count()") >= 10);
+    cr_assert(stored_int("trace.frames:where { gpu_time = { min = 1 } }:count()") >= 10);
 }
 
 Test(programs, mpv)
@@ -116,8 +117,8 @@ Test(programs, vkd3d_gears_killed_by_a_signal)
 {
     require_command("vkd3d-gears");
     cr_assert(!strstr(shell_ok(VALIDATED " stdbuf -oL " GEARS " 2>&1"), "Validation Error"));
-    cr_assert(ask("trace.frames:where { gpu_time = { min = 1 } }:count()") >= 5);
-    assert_int(ask("trace.frames:where { gpu_time = 0 }:count()"), 0);
+    cr_assert(stored_int("trace.frames:where { gpu_time = { min = 1 } }:count()") >= 5);
+    assert_int(stored_int("trace.frames:where { gpu_time = 0 }:count()"), 0);
     require_command("gfxrecon-convert");
     shell_ok(CAPTURED " " GEARS);
     check_against_capture(true);
@@ -138,8 +139,8 @@ static json_t *first_of_frame(json_t *report, const char *table, int64_t frame)
 Test(programs, the_report_explains_a_planted_slow_frame)
 {
     shell_ok(RECORD " --source malloc,vulkan -- \"$PROGRAMS/vulkan_hitch\"");
-    assert_int(ask("trace.frames:count()"), 100);
-    assert_int(ask("trace.allocs:where { site = \"load_chunk\" }:at(1).frame"), 42);
+    assert_int(stored_int("trace.frames:count()"), 100);
+    assert_int(stored_int("trace.allocs:where { site = \"load_chunk\" }:at(1).frame"), 42);
     json_t *report = shell_json("yprof report slowest-frames t.yprof --format json");
     assert_text(json_text_at(first_of_frame(report, "tables.frames", 42), "bound"), "GPU");
     assert_text(json_text_at(first_of_frame(report, "tables.passes", 42), "label"), "shadows");

@@ -1,5 +1,6 @@
 #include <signal.h>
 #include <unistd.h>
+#include <yprof/client.h>
 
 #include "cases.h"
 
@@ -178,7 +179,21 @@ static void failures(void)
     exit(0);
 }
 
+static void client_frames(void)
+{
+    yprof_frame_profiler *frames = yprof_frames_create(4);
+    VkCommandBuffer a = labelled_dispatch("a", 0);
+    for (int frame = 1; frame <= 3; frame++) {
+        yprof_frames_begin(frames, SIDE, SIDE, 0, 0);
+        for (int i = 0; i < frame; i++)
+            run(a);
+        yprof_frames_end(frames, 1000);
+    }
+    yprof_frames_destroy(frames);
+}
+
 const test_case queue_cases[] = {
+    {"client_frames", client_frames},
     {"resubmitted", resubmitted},
     {"device_group", device_group},
     {"submit2", submit2},
