@@ -68,12 +68,12 @@ return yp.analysis {
     })
 
     if out.interactive then
-      charts.live_bytes(heap.view(trace, opt), out)
+      charts.live_bytes(heap.view(trace, { top = opt.top, heap = "managed" }), out)
     end
     local most = out.interactive and math.max(opt.collections, PAGE_ROWS) or opt.collections
     local shown = gcs:top(most, "index"):sort "index"
     out:table(
-      "collections",
+      "gcs",
       shown:select("index", "time", "before", "after", "heap_size", "freed_objects"),
       {
         title = count > most and ("The last %d collections"):format(most) or "Collections",

@@ -27,12 +27,12 @@ local function usual_passes(view)
   for image in view.frames:group("image"):each() do
     drawn[image.image or ""] = image.count
   end
-  local medians = frames.passes_by_frame(view.passes):group("image", "origin", "view", "label", {
+  local medians = frames.group_passes(view.passes, "image", "origin", "view", "label", {
     median = { "percentile", "duration", 50 },
     gpu_median = { "percentile", "gpu_time", 50 },
     frames = { "count", "frame" },
   })
-  for row in medians:each() do
+  for _, row in ipairs(medians) do
     if 2 * row.frames <= (drawn[row.image or ""] or 0) then
       row.median, row.gpu_median = row.median and 0, row.gpu_median and 0
     end
@@ -41,23 +41,35 @@ local function usual_passes(view)
   return usual
 end
 
----The frame's passes, by how far they exceed their own medians.
----@param passes yprof.Query
----@param usual table<string, table>
----@param frame table
----@param most integer
----@return table[]
-local function grown_passes(passes, usual, frame, most)
-  local rows =
-    frames.passes_by_frame(passes:where { image = frame.image, frame = frame.index }):rows()
-  for _, row in ipairs(rows) do
+---@param image integer?
+---@param index integer
+---@return string
+local function frame_key(image, index)
+  return ("%s %d"):format(image, index)
+end
+
+---The passes of these frames, with how far each exceeds its own median.
+---@param view yprof.reports.Frames
+---@param slow table[]
+---@return table<string, table[]> passes by frame_key
+local function grown_passes(view, slow)
+  local by_frame, indices = {}, {}
+  for rank, frame in ipairs(slow) do
+    by_frame[frame_key(frame.image, frame.index)], indices[rank] = {}, frame.index
+  end
+  if not view.passes or #slow == 0 then
+    return by_frame
+  end
+  local usual = usual_passes(view)
+  for row in frames.passes_by_frame(view.passes:where { frame = { any = indices } }):each() do
     local known = usual[pass_key(row)]
     row.median, row.gpu_median = known.median, known.gpu_median
     local wall = row.duration and row.duration - row.median
     local gpu = row.gpu_time and row.gpu_time - row.gpu_median
     row.grew = wall and gpu and math.max(wall, gpu) or wall or gpu
+    table.insert(by_frame[frame_key(row.image, row.frame)] or {}, row)
   end
-  return heap.largest(rows, most, "grew")
+  return by_frame
 end
 
 ---A frame's `duration` is the program's word, and may reach into the next frame.
@@ -128,10 +140,10 @@ end
 ---@return {passes: table[], sites: table[], attributes: table[], answer: string?}
 local function examine(trace, view, slow, opt, most)
   local found = { passes = {}, sites = {}, attributes = {} }
-  local usual = view.passes and #slow > 0 and usual_passes(view)
+  local grown = grown_passes(view, slow)
   local memory = (opt.heap or #trace:heaps() > 0) and heap.view(trace, opt)
   for _, frame in ipairs(slow) do
-    local passes = usual and grown_passes(view.passes, usual, frame, most) or {}
+    local passes = heap.largest(grown[frame_key(frame.image, frame.index)], most, "grew")
     local sites = {}
     if memory then
       local all = allocating_sites(memory, view, frame)

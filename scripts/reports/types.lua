@@ -93,7 +93,7 @@ return yp.analysis {
         { { "time_ns" }, { "live_bytes" }, { "live_objects" }, { "allocated_bytes" } }
       )
       return last_checkpoint(trace, opt, out)
-    elseif not view.collected and view.blocks:group("type"):count "type" == 0 then
+    elseif not view.collected and not (view.blocks:group("type"):at(1) or {}).type then
       error(("the %s heap has no types; `yprof import` makes one that has"):format(view.name), 0)
     end
 

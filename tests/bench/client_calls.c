@@ -109,6 +109,9 @@ int main(void)
     const subjects off = {yprof_frames_create(RING)};
     yprof_frames_name_passes(on.profiler, pass_names, sizeof pass_names / sizeof *pass_names);
     yprof_frames_set_recording(off.profiler, false);
+    /* The first lap of the host's ring pays for its pages. */
+    for (int i = 0; i < 2 * BURSTS; i++)
+        mark(&on);
 
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
         printf("%-14s", calls[i].name);

@@ -67,6 +67,19 @@ static void hitches(yprof_frame_profiler *profiler)
     }
 }
 
+/* Pass N takes N microseconds, twice a frame. The last has no label. */
+static void long_run(yprof_frame_profiler *profiler)
+{
+    for (int frame = 0; frame < 20000; frame++) {
+        yprof_frames_begin(profiler, 8, 8, 0, 0);
+        for (uint32_t pass = 0; pass < 10; pass++)
+            yprof_frames_append_pass(profiler, GAME, pass % 5 + 1, pass % 5 + 1, YPROF_UNMEASURED,
+                                     0);
+        yprof_frames_cpu_pass(profiler, GAME, NULL, 12);
+        yprof_frames_end(profiler, 100);
+    }
+}
+
 static void crash(yprof_frame_profiler *profiler)
 {
     yprof_span_begin("outer");
@@ -199,7 +212,8 @@ int main(int count, char **arguments)
         void (*run)(yprof_frame_profiler *profiler);
     } cases[] = {{"everything", everything}, {"hitches", hitches}, {"crash", crash},
                  {"forks", forks},           {"spans", spans},     {"pools", pools},
-                 {"timelines", timelines},   {"churn", churn},     {"garbage", garbage}};
+                 {"timelines", timelines},   {"churn", churn},     {"garbage", garbage},
+                 {"long_run", long_run}};
     for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(arguments[1], cases[i].name) != 0)
             continue;

@@ -40,7 +40,20 @@ Test(frame_reports, frames_gives_percentiles_and_ranks_passes)
     report = stored_report("frames --set skip=30");
     assert_int(json_int_at(report, "values.slowest_frame"), 60);
     assert_int(json_int_at(report, "tables.passes.0.frames"), 70);
+    assert_contains(shell_ok("yprof report frames t.yprof --format html"), "frame_times");
+    assert_contains(shell_ok("yprof report slowest-frames t.yprof --format html"), "frame_times");
     assert_int(shell("yprof report frames t.yprof --set skip=100").status, 2);
+}
+
+Test(frame_reports, a_long_run_has_each_pass_once)
+{
+    record("client_cases long_run");
+    json_t *passes = json_at(stored_report("frames"), "tables.passes");
+    assert_int(json_array_size(passes), 6);
+    for (size_t rank = 0; rank < 6; rank++) {
+        assert_int(json_int_at(json_array_get(passes, rank), "p50"), (6 - rank) * 2000);
+        assert_int(json_int_at(json_array_get(passes, rank), "frames"), 20000);
+    }
 }
 
 Test(frame_reports, slowest_frames_explains_each)

@@ -35,6 +35,13 @@ Test(heapprof, a_file_may_have_no_records)
         "for report in summary types gc timeline; do yprof report $report t.yprof || exit; done");
 }
 
+Test(heapprof, reports_say_what_another_trace_lacks)
+{
+    shell_ok("yprof record -q -o t.yprof -- sh -c :");
+    assert_contains(shell("yprof report types t.yprof").err, "the malloc heap has no types");
+    assert_contains(shell("yprof report gc t.yprof").err, "heapprof");
+}
+
 Test(heapprof, totals_pass_4_gib)
 {
     object made[5];

@@ -181,6 +181,7 @@ static void check_import(void)
     assert_int(stored_int("trace.survivals:where{freed = false}:sum \"objects\""),
                field("final_live_objects"));
     assert_int(stored_int("trace.survivals:sum \"objects\""), field("allocations"));
+    assert_int(json_array_size(json_at(gc, "tables.gcs")), YPROF_MIN(field("gcs"), 30));
     assert_int(stored_int("trace.counters:count()"), field("resizes"));
     assert_int(stored_int("trace.checkpoints:count()"), field("checkpoints"));
     assert_int(stored_int("trace.contexts:count()"), field("contexts"));
@@ -256,6 +257,8 @@ Test(recordings, small)
     json_array_foreach (json_at(report, "tables.tree_1"), i, node)
         in_tree += json_int_at(node, "self");
     assert_int(in_tree, json_int_at(report, "tables.types.0.live"));
+    assert_contains(shell_ok("yprof report types t.yprof --format html"), "tree_10");
+    assert_contains(shell_ok("yprof report gc t.yprof --format html"), "Live bytes by type");
     assert_int(shell("yprof report types t.yprof --set at=1h").status, 2);
 }
 

@@ -4,6 +4,8 @@ local words = require "yprof.reports.words"
 
 local frames = {}
 
+local LEAST_BATCH, MOST_BATCHES = 100000, 16
+
 ---@class yprof.reports.Frames
 ---@field frames yprof.Query
 ---@field passes yprof.Query? nil if none were recorded
@@ -42,7 +44,34 @@ end
 ---@param passes yprof.Query
 ---@return yprof.Query
 function frames.passes_by_frame(passes)
-  return passes:group("image", "frame", "origin", "view", "label")
+  return passes:group("image", "origin", "view", "label", "frame")
+end
+
+---Groups passes_by_frame. That holds a group for nearly every row, so a long trace is taken a few
+---labels at a time.
+---@param passes yprof.Query
+---@param ... string|table as for `group`, with "label" among the keys
+---@return table[]
+function frames.group_passes(passes, ...)
+  local limit = math.max(LEAST_BATCH, passes:count() / MOST_BATCHES)
+  local batches, labels, rest, size = {}, {}, passes, 0
+  for group in passes:group("label"):each() do
+    if size >= limit then
+      local these = { label = { any = labels } }
+      batches[#batches + 1], rest, labels, size = passes:where(these), rest:except(these), {}, 0
+    end
+    labels[#labels + 1], size = group.label, size + group.count
+  end
+  batches[#batches + 1] = rest
+  local rows = {}
+  for index, batch in ipairs(batches) do
+    if index > 1 then
+      collectgarbage() -- a query keeps its groups for as long as Lua keeps the query
+    end
+    local found = frames.passes_by_frame(batch):group(...):rows()
+    table.move(found, 1, #found, #rows + 1, rows)
+  end
+  return rows
 end
 
 ---"frame 42", with its process if there are several.
