@@ -15,6 +15,8 @@
 #define SLICE (3 * MILLISECOND)
 #define FIRST_PAUSE (100 * MILLISECOND)
 #define LONGEST_PAUSE (30000 * MILLISECOND)
+/* A server that comes and goes must not flood the service's log. */
+#define QUIET_TIME (600000 * MILLISECOND)
 
 static const remote_table runs_table = {"runs", "skipped"};
 
@@ -39,6 +41,8 @@ typedef struct clickhouse_sink {
     int64_t next_try;
     int64_t last_stored;
     yprof_error failure;
+    bool complained;
+    int64_t quiet_until;
 } clickhouse_sink;
 
 static int64_t now(const clickhouse_sink *self)
@@ -92,8 +96,9 @@ static void write_slice(clickhouse_sink *self)
 
 static void note_stored(clickhouse_sink *self)
 {
-    if (self->pause)
+    if (self->complained)
         warn(self, yprof_copy("the server takes rows again"));
+    self->complained = false;
     outbox_remove_oldest(&self->out);
     self->pause = 0;
     self->last_stored = now(self);
@@ -102,8 +107,11 @@ static void note_stored(clickhouse_sink *self)
 /* The same parcel goes again, so if the server did store it, its rows only repeat. */
 static void note_failed(clickhouse_sink *self)
 {
-    if (!self->pause)
+    if (!self->complained && now(self) >= self->quiet_until) {
         warn(self, yprof_format("cannot send, and will keep trying: %s", self->failure.text));
+        self->complained = true;
+        self->quiet_until = now(self) + QUIET_TIME;
+    }
     const int64_t longest =
         self->labels.ended ? self->settings.timeout / 10 : YPROF_MIN(self->interval, LONGEST_PAUSE);
     self->pause = YPROF_MAX(YPROF_MIN(2 * self->pause, longest), FIRST_PAUSE);

@@ -126,6 +126,7 @@ Test(fleet, rows_sent_twice_count_once)
     finish_job(shop);
     assert_int(sql_int(&db, "SELECT count() FROM totals"),
                2 * sql_int(&db, "SELECT count() FROM totals FINAL"));
+    assert_int(shell_int("grep -c 'cannot send' a.err"), 1);
     assert_equals_store(&db, "a");
 }
 

@@ -61,7 +61,7 @@ void finish_job(pid_t job)
 {
     int status = -1;
     end_job(job, false, &status);
-    assert_int(status, 0);
+    cr_assert(status == 0, "wait status %d:\n%s", status, shell("cat *.err").out);
 }
 
 void kill_server(server *self)

@@ -34,7 +34,7 @@ void await_sql(const server *self, const char *query);
 
 /* Runs a command in the background. */
 YPROF_PRINTF(1) pid_t start_job(const char *format, ...);
-/* Fails the test unless it succeeds. */
+/* Fails the test unless it succeeds, showing the files *.err. */
 void finish_job(pid_t job);
 /* Waits until the command succeeds. */
 void await_shell(const char *command);

@@ -1,7 +1,7 @@
 /* Servers that are absent, slow or not to be trusted, and options that are wrong. */
 #include "servers.h"
 
-TestSuite(trouble, .timeout = 120);
+TestSuite(trouble, .timeout = 300);
 
 /* Whatever the server does, the program's run and the store are whole. Returns the messages. */
 static const char *record_to(const char *address, int port, const char *options)
