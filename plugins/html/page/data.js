@@ -10,8 +10,9 @@ function expandRows(section, names, frames) {
 }
 
 function expandSection(section, names, frames) {
-  if (!section.title || section.title === section.key)
-    section.title = heading(section.key || 'result');
+  // A section with no title of its own has its key, less the prefix of an included report.
+  if (section.key.endsWith(section.title))
+    section.title = heading(section.title || section.key || 'result');
   for (const part of [section, section.inverted]) {
     if (part && part.rows)
       expandRows(part, names, frames);
