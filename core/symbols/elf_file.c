@@ -9,8 +9,8 @@
 #include <yprof/support/memory.h>
 
 /* `cp` rewrites a file in place, which shows through a mapping or makes it fault. So the user's
- * files are copied, unless they are so large that the copy would hold up the program. */
-enum { LARGEST_COPIED_FILE = 16 << 20 };
+ * files are copied, unless they are so large that the copy would cost too much time and memory. */
+enum { LARGEST_COPIED_FILE = 4 << 20 };
 
 static bool has_stamp(const struct stat *status, const file_stamp *expected)
 {

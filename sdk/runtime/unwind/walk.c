@@ -13,7 +13,7 @@ enum { DEPTH_AFTER_CUT = 13312, LEAST_CUT_DEPTH = 10240 };
 /* The sp of the root and of a cut's mark: above every frame, so never matched. */
 #define NO_SP UINTPTR_MAX
 
-_Static_assert(UNWIND_MAX_FRAMES *MOST_WITNESSES_A_FRAME < UINT16_MAX, "witnesses are 16 bits");
+_Static_assert(UNWIND_MAX_FRAMES < UINT16_MAX / MOST_WITNESSES_A_FRAME, "witnesses are 16 bits");
 
 /* Stands where a step depends on more than the stack, so that it is always taken anew. */
 static witness false_witness(void)
