@@ -1,5 +1,7 @@
 #include "symbols/ranges.h"
 
+enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS };
+
 void ranges_add(range_index *index, uint64_t start, uint64_t end, size_t value)
 {
     /* Linkers move the debug info of discarded code to 0 or 1, or to the very top. */
@@ -7,16 +9,31 @@ void ranges_add(range_index *index, uint64_t start, uint64_t end, size_t value)
         YPROF_PUSH(&index->ranges, {.start = start, .end = end, .value = value});
 }
 
-static int by_start(const void *left, const void *right)
+static void sort_by_digit(const code_range *from, code_range *to, size_t count, int shift)
 {
-    const uint64_t a = ((const code_range *)left)->start;
-    const uint64_t b = ((const code_range *)right)->start;
-    return (a > b) - (a < b);
+    size_t places[DIGITS + 1] = {0};
+    for (size_t i = 0; i < count; i++)
+        places[(from[i].start >> shift) % DIGITS + 1]++;
+    for (size_t digit = 1; digit < DIGITS; digit++)
+        places[digit] += places[digit - 1];
+    for (size_t i = 0; i < count; i++)
+        to[places[(from[i].start >> shift) % DIGITS]++] = from[i];
 }
 
+/* By radix: for a short run, qsort on a large library's symbols would be most of the wait for
+ * names. */
 static void sort(range_index *index)
 {
-    qsort(index->ranges.items, index->ranges.count, sizeof(code_range), by_start);
+    const size_t count = index->ranges.count;
+    uint64_t bits = 0;
+    YPROF_EACH (range, &index->ranges)
+        bits |= range->start;
+    code_range *spare = YPROF_NEW(code_range, count);
+    for (int shift = 0; shift < 64 && bits >> shift; shift += 2 * DIGIT_BITS) {
+        sort_by_digit(index->ranges.items, spare, count, shift);
+        sort_by_digit(spare, index->ranges.items, count, shift + DIGIT_BITS);
+    }
+    free(spare);
     uint64_t reach = 0;
     YPROF_EACH (range, &index->ranges)
         range->reach = reach = YPROF_MAX(reach, range->end);
