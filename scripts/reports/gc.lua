@@ -87,7 +87,7 @@ return yp.analysis {
     )
     local columns = "objects:count none:count one:count two:count more:count live:count type:text"
     out:table("survival", words.table(columns, types), {
-      title = "Objects by the collections that they survived before they were freed",
+      title = "Collections survived before death",
       detail = count == 0,
     })
   end,
