@@ -222,12 +222,7 @@ Test(client, leaves_no_trace_of_its_search_for_a_host)
 
 Test(client, compiles_as_strict_c11_and_cxx17)
 {
-    write_file(
-        "use.c",
-        "#include <yprof/client.h>\n"
-        "int main(void) { YPROF_SPAN(\"a\"); YPROF_SPAN(\"b\"); return yprof_attached(); }\n");
-    const char *flags =
-        "-O2 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror -I$SOURCE/sdk/include";
-    shell_ok("cc -std=c11 %s use.c && ./a.out", flags);
-    shell_ok("c++ -std=c++17 -x c++ %s use.c && ./a.out", flags);
+    shell_ok("for compiler in 'cc -std=c11' 'c++ -std=c++17 -x c++'; do for level in 0 2; do "
+             "$compiler -O$level -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror "
+             "-I$SOURCE/sdk/include $SOURCE/tests/client/strict.c && ./a.out || exit; done; done");
 }

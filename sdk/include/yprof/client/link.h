@@ -83,7 +83,7 @@ YPROF__INLINE char *yprof__put(char *at, const char *text)
 }
 
 /* Finishes the message whose texts lie from `start` to `end`, and sends it if a host is there. */
-YPROF__INLINE void yprof__send(const char *start, char *end, yprof_message_kind kind,
+YPROF__INLINE void yprof__send(char *start, char *end, yprof_message_kind kind,
                                const int64_t *values, uint32_t count, const void *caller)
 {
     if (!yprof_attached())
