@@ -23,6 +23,14 @@ enum {
 /* Wider columns, such as text and floats, are stored as they are. */
 #define WIDEST_SPAN (UINT64_C(1) << 56)
 
+/* Comparing and multiplying 64-bit lanes takes more than x86-64's baseline. */
+#if defined __x86_64__ && !defined __clang__
+#define WIDE_VECTORS                                                                               \
+    __attribute__((target_clones("arch=x86-64-v4", "avx2", "default"), optimize("O3")))
+#else
+#define WIDE_VECTORS
+#endif
+
 struct codec {
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *decompressor;
@@ -101,23 +109,21 @@ static size_t sample_stride(size_t rows)
     return rows / SAMPLES | 1;
 }
 
-/* Copies a column to `codes` and finds its range. */
-static packed_column gather(uint64_t *codes, const yprof_cell *cells, size_t rows, size_t width)
+WIDE_VECTORS static packed_column measure(const yprof_cell *cells, size_t rows)
 {
     /* Less one, nil wraps around to the largest value, so it is never the minimum. */
     int64_t below_min = INT64_MAX;
     int64_t max = YPROF_NIL;
-    bool has_nil = false;
+    int64_t min = INT64_MAX;
     for (size_t row = 0; row < rows; row++) {
-        const yprof_cell cell = cells[row * width];
-        codes[row] = (uint64_t)cell;
+        const yprof_cell cell = cells[row];
         below_min = YPROF_MIN(below_min, (int64_t)((uint64_t)cell - 1));
         max = YPROF_MAX(max, cell);
-        has_nil |= cell == YPROF_NIL;
+        min = YPROF_MIN(min, cell);
     }
     const cell_range range =
         max == YPROF_NIL ? (cell_range){1, 0} : (cell_range){below_min + 1, max};
-    return (packed_column){.rows = rows, .range = range, .has_nil = has_nil, .step = 1};
+    return (packed_column){.rows = rows, .range = range, .has_nil = min == YPROF_NIL, .step = 1};
 }
 
 static uint64_t span_of(const packed_column *column)
@@ -126,7 +132,8 @@ static uint64_t span_of(const packed_column *column)
 }
 
 /* Turns cells into codes. False if `step` leaves a remainder somewhere. */
-static bool divide(uint64_t *codes, const packed_column *column)
+WIDE_VECTORS static bool divide(uint64_t *restrict codes, const yprof_cell *cells,
+                                const packed_column *column)
 {
     /* Multiplying by the inverse of an odd number divides its multiples, and takes all else out of
      * range. The rotation does the same for the factors of two. */
@@ -139,23 +146,23 @@ static bool divide(uint64_t *codes, const packed_column *column)
     const uint64_t min = (uint64_t)column->range.min;
     const uint64_t top = span_of(column) / column->step;
     const size_t rows = column->rows;
-    bool exact = true;
+    uint64_t highest = 0;
     for (size_t row = 0; row < rows; row++) {
-        const uint64_t product = (codes[row] - min) * inverse;
+        const uint64_t product = ((uint64_t)cells[row] - min) * inverse;
         const uint64_t code = product >> twos | product << (-twos & 63);
-        const bool nil = codes[row] == (uint64_t)YPROF_NIL;
-        exact &= nil | (code <= top);
-        codes[row] = nil ? top + 1 : code;
+        const uint64_t nil = -(uint64_t)(cells[row] == YPROF_NIL);
+        highest = YPROF_MAX(highest, code & ~nil);
+        codes[row] = (code & ~nil) | ((top + 1) & nil);
     }
-    return exact;
+    return highest <= top;
 }
 
-static uint64_t likely_step(const uint64_t *cells, const packed_column *column)
+static uint64_t likely_step(const yprof_cell *cells, const packed_column *column)
 {
     uint64_t step = span_of(column);
     for (size_t row = 0; row < column->rows && step != 1; row += sample_stride(column->rows))
-        if (cells[row] != (uint64_t)YPROF_NIL)
-            step = gcd(cells[row] - (uint64_t)column->range.min, step);
+        if (cells[row] != YPROF_NIL)
+            step = gcd((uint64_t)cells[row] - (uint64_t)column->range.min, step);
     return step ? step : 1;
 }
 
@@ -170,7 +177,7 @@ static bool differences_are_smaller(const uint64_t *codes, size_t rows)
 }
 
 /* Chooses the column's mode and writes it to `plain`. Returns the size. */
-static size_t pack(codec *self, packed_column *column, const yprof_cell *cells, size_t width)
+static size_t pack(codec *self, packed_column *column, const yprof_cell *cells)
 {
     const size_t rows = column->rows;
     uint64_t *codes = self->codes;
@@ -181,14 +188,14 @@ static size_t pack(codec *self, packed_column *column, const yprof_cell *cells, 
     if (span_of(column) >= WIDEST_SPAN) {
         column->mode = MODE_RAW;
         for (size_t row = 0; row < rows; row++)
-            codes[row] = htole64(codes[row]);
+            codes[row] = htole64((uint64_t)cells[row]);
         memcpy(self->plain, codes, rows * sizeof *codes);
         return rows * sizeof *codes;
     }
-    column->step = likely_step(codes, column);
-    if (!divide(codes, column)) {
-        *column = gather(codes, cells, rows, width);
-        divide(codes, column);
+    column->step = likely_step(cells, column);
+    if (!divide(codes, cells, column)) {
+        column->step = 1;
+        divide(codes, cells, column);
     }
 
     uint8_t *out = self->plain;
@@ -214,10 +221,10 @@ static void append_varint(codec *self, uint64_t value)
     YPROF_EXTEND(&self->out, bytes, (size_t)(put_varint(bytes, value) - bytes));
 }
 
-static void encode_column(codec *self, const yprof_cell *cells, size_t rows, size_t width)
+static void encode_column(codec *self, const yprof_cell *cells, size_t rows)
 {
-    packed_column column = gather(self->codes, cells, rows, width);
-    size_t size = pack(self, &column, cells, width);
+    packed_column column = measure(cells, rows);
+    size_t size = pack(self, &column, cells);
     const void *data = self->plain;
     if (size >= WORTH_COMPRESSING) {
         if (!self->compressor)
@@ -247,13 +254,12 @@ static yprof_chunk seal(codec *self, yprof_key key)
     return chunk;
 }
 
-yprof_chunk codec_encode(codec *self, yprof_key key, const yprof_cell *cells, size_t rows,
-                         size_t width)
+yprof_chunk codec_encode(codec *self, yprof_key key, const row_buffer *rows)
 {
     YPROF_RESIZE(&self->out, CHECKSUM_SIZE);
-    append_varint(self, rows);
-    for (size_t column = 0; column < width; column++)
-        encode_column(self, cells + column, rows, width);
+    append_varint(self, rows->count);
+    for (size_t column = 0; column < rows->width; column++)
+        encode_column(self, rows_column(rows, column), rows->count);
     return seal(self, key);
 }
 

@@ -2,6 +2,7 @@
 #ifndef CORE_TRACE_CODEC_H
 #define CORE_TRACE_CODEC_H
 
+#include "trace/rows.h"
 #include "trace/trace.h"
 
 /* Scratch space for one thread. */
@@ -10,9 +11,8 @@ typedef struct codec codec;
 codec *codec_new(void);
 void codec_free(codec *self);
 
-/* The chunk's bytes live until the next call. `cells` holds 1 to CHUNK_ROWS rows of `width`. */
-yprof_chunk codec_encode(codec *self, yprof_key key, const yprof_cell *cells, size_t rows,
-                         size_t width);
+/* Takes 1 to CHUNK_ROWS rows. The chunk's bytes live until the next call. */
+yprof_chunk codec_encode(codec *self, yprof_key key, const row_buffer *rows);
 yprof_chunk codec_encode_version(codec *self, uint32_t version);
 
 /* The functions below take any bytes, and return false unless they are well formed. */

@@ -109,7 +109,7 @@ yprof_table *recorder_table(recorder *self, const char *name, const yprof_column
         handle->places[i] = declare_column(self, table, columns[i]);
         handle->columns[i] = table->columns.items[handle->places[i]];
     }
-    stream_widen(table->rows, table->columns.count);
+    rows_reshape(&table->rows->open, table->columns.count, table->rows->open.capacity);
     YPROF_PUSH(&table->handles, handle);
     return handle;
 }
@@ -135,12 +135,13 @@ void table_append(yprof_table *handle, const yprof_cell *cells, size_t rows)
     recorder *self = handle->recorder;
     stream *target = handle->table->rows;
     const yprof_cell *cell = cells;
+    yprof_cell stored[MOST_COLUMNS];
+    for (size_t place = 0; place < target->open.width; place++)
+        stored[place] = YPROF_NIL;
     for (size_t row = 0; row < rows; row++) {
-        yprof_cell *stored = stream_add(target);
-        for (size_t place = 0; place < target->width; place++)
-            stored[place] = YPROF_NIL;
         for (size_t i = 0; i < handle->column_count; i++)
             stored[handle->places[i]] = valid_cell(self, handle->columns[i].type, *cell++);
+        stream_add(target, stored, target->open.width);
     }
     recorder_send(self, self->tap_tables,
                   (yprof_batch){.table = names_text(self->names, handle->table->name),

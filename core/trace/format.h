@@ -17,6 +17,7 @@ enum {
     STREAM_LOCATIONS,
     STREAM_SYMBOLS,
     STREAM_NODES,
+    STREAM_WRAPPERS, /* patterns that the session named */
     STREAM_IMAGES,
     STREAM_THREADS,
     STREAM_REASONS,
@@ -70,9 +71,9 @@ typedef struct thread_row {
     yprof_cell thread, image, tid, name;
 } thread_row;
 
-typedef struct reason_row {
+typedef struct text_row {
     yprof_cell text;
-} reason_row;
+} text_row;
 
 /* Chunks written before a column was declared lack it. */
 typedef struct column_row {

@@ -25,7 +25,7 @@ void ledger_close(ledger *self)
     for (totals_key key = 0; key < TOTALS_KEYS; key++)
         YPROF_RELEASE(&self->tallies[key]);
     YPROF_EACH (run, &self->runs)
-        YPROF_RELEASE(&run->deaths);
+        free(run->deaths.cells);
     YPROF_RELEASE(&self->runs);
 }
 
@@ -35,32 +35,42 @@ uint32_t ledger_add_context(ledger *self, uint64_t key)
     YPROF_PUSH(&self->contexts, key);
     YPROF_PUSH(&self->tallies[TOTALS_BY_STACK], {0});
     *yprof_map_slot(&self->context_ids, key) = (uint64_t)context + 1;
-    *(context_row *)stream_add(self->parts[PART_CONTEXTS]) = context_of(self, context);
+    const context_row row = context_of(self, context);
+    stream_add(self->parts[PART_CONTEXTS], &row, WIDTH(context_row));
     return context;
 }
 
 void ledger_add_step(ledger *self)
 {
     stream *curve = self->parts[PART_CURVE];
-    curve->changed |= self->step != NULL;
-    self->step = stream_add(curve);
-    *self->step = (curve_row){.time = self->time - self->time % CURVE_STEP};
-    self->step_end = self->step->time + CURVE_STEP;
+    if (curve->rows)
+        stream_replace_last(curve, &self->step);
+    self->step = (curve_row){.time = self->time - self->time % CURVE_STEP};
+    self->step_end = self->step.time + CURVE_STEP;
+    stream_add(curve, &self->step, WIDTH(curve_row));
+}
+
+/* Where most blocks of the last chunk died young, those of the next will too. */
+void ledger_add_run(ledger *self)
+{
+    const bool churns = self->runs.count && YPROF_LAST(&self->runs).dead > CHUNK_ROWS / 4;
+    YPROF_PUSH(&self->runs, {churns ? writer_buffer(self->parts[0]->writer, WIDTH(death_row))
+                                    : (row_buffer){.width = WIDTH(death_row)}});
 }
 
 void ledger_store_run(ledger *self, size_t birth_chunk)
 {
-    cell_array *held = &self->runs.items[birth_chunk].deaths;
-    const size_t deaths = held->count / WIDTH(death_row);
-    if (deaths == 0)
+    row_buffer *held = &self->runs.items[birth_chunk].deaths;
+    if (held->count == 0)
         return;
-    const death_row last = ((const death_row *)held->items)[deaths - 1];
     stream *runs = self->parts[PART_RUNS];
-    writer_put(runs->writer, (yprof_key){self->parts[PART_DEATHS]->id, runs->rows},
-               WIDTH(death_row), held);
-    YPROF_RELEASE(held);
-    STREAM_ADD(runs, run_row, (yprof_cell)birth_chunk, (yprof_cell)deaths, last.event, last.time);
-    self->held_deaths -= deaths;
+    const yprof_key key = {self->parts[PART_DEATHS]->id, runs->rows};
+    STREAM_ADD(runs, run_row, (yprof_cell)birth_chunk, (yprof_cell)held->count,
+               rows_column(held, COLUMN(death_row, event))[held->count - 1],
+               rows_column(held, COLUMN(death_row, time))[held->count - 1]);
+    self->held_deaths -= held->count;
+    writer_put(runs->writer, key, *held);
+    *held = (row_buffer){.width = WIDTH(death_row)};
 }
 
 void ledger_store_runs(ledger *self)
@@ -102,8 +112,8 @@ static void save_totals(ledger *self, totals_key key)
             row.count = (yprof_cell)totals->of[kind].count;
             row.bytes = sized ? (yprof_cell)totals->of[kind].bytes : YPROF_NIL;
             if (row.count)
-                *(totals_row *)stream_add(self->parts[PART_TOTALS + key * TOTALS_KINDS + kind]) =
-                    row;
+                stream_add(self->parts[PART_TOTALS + key * TOTALS_KINDS + kind], &row,
+                           WIDTH(totals_row));
         }
     }
 }
@@ -116,7 +126,9 @@ void ledger_save(ledger *self, stream *heaps, bool with_totals)
             save_totals(self, key);
         self->state.has_totals = true;
     }
-    self->parts[PART_CURVE]->changed |= self->state.events != self->saved.events;
+    if (self->state.events != self->saved.events)
+        stream_replace_last(self->parts[PART_CURVE], &self->step);
     if (memcmp(&self->state, &self->saved, sizeof self->state) != 0)
-        *(heap_row *)stream_add(heaps) = self->saved = self->state;
+        stream_add(heaps, &self->state, WIDTH(heap_row));
+    self->saved = self->state;
 }

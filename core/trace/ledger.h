@@ -22,7 +22,7 @@ typedef struct tally {
 
 /* Deaths of the blocks of one birth chunk that are not stored yet. */
 typedef struct open_run {
-    cell_array deaths;
+    row_buffer deaths;
     uint32_t dead; /* stored or not */
 } open_run;
 
@@ -39,7 +39,7 @@ typedef struct ledger {
     YPROF_ARRAY(open_run) runs; /* by birth chunk */
     size_t held_deaths;
 
-    curve_row *step; /* the last row of the curve */
+    curve_row step; /* the last row of the curve, which is brought up to date from here */
     int64_t step_end;
 } ledger;
 
@@ -48,6 +48,7 @@ void ledger_close(ledger *self);
 
 uint32_t ledger_add_context(ledger *self, uint64_t key);
 void ledger_add_step(ledger *self);
+void ledger_add_run(ledger *self);
 void ledger_store_run(ledger *self, size_t birth_chunk);
 void ledger_store_runs(ledger *self);
 
@@ -106,8 +107,8 @@ static inline int64_t ledger_next_event(ledger *self)
 {
     if (self->time >= self->step_end)
         ledger_add_step(self);
-    self->step->last = (yprof_cell)self->live_bytes;
-    self->step->highest = YPROF_MAX(self->step->highest, self->step->last);
+    self->step.last = (yprof_cell)self->live_bytes;
+    self->step.highest = YPROF_MAX(self->step.highest, self->step.last);
     return ++self->state.events;
 }
 
@@ -132,7 +133,7 @@ HOT void ledger_birth(ledger *self, live_block *block, uint64_t address)
     STREAM_ADD(self->parts[PART_BIRTHS], birth_row, event, self->time, (yprof_cell)block->bytes,
                (yprof_cell)address, block->thread, block->weight, block->context);
     if (block->row % CHUNK_ROWS == 0)
-        YPROF_PUSH(&self->runs, {0});
+        ledger_add_run(self);
 }
 
 HOT void ledger_withdraw(ledger *self, const live_block *block)
@@ -145,7 +146,7 @@ HOT void ledger_withdraw(ledger *self, const live_block *block)
 }
 
 /* Longer runs compress better, and memory bounds them. */
-enum { MOST_HELD_DEATHS = 1 << 20 };
+enum { MOST_HELD_DEATHS = 1 << 19 };
 
 HOT void ledger_death(ledger *self, const live_block *block)
 {
@@ -153,8 +154,8 @@ HOT void ledger_death(ledger *self, const live_block *block)
     const size_t birth_chunk = block->row / CHUNK_ROWS;
     open_run *run = &self->runs.items[birth_chunk];
     const int64_t event = ledger_next_event(self);
-    *(death_row *)cells_add(&run->deaths, WIDTH(death_row)) =
-        (death_row){(yprof_cell)(block->row % CHUNK_ROWS), event, self->time};
+    rows_add(&run->deaths, &(death_row){(yprof_cell)(block->row % CHUNK_ROWS), event, self->time},
+             WIDTH(death_row));
     self->held_deaths++;
     if (++run->dead == CHUNK_ROWS)
         ledger_store_run(self, birth_chunk);

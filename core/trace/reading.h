@@ -4,13 +4,12 @@
 
 #include "trace/codec.h"
 #include "trace/format.h"
-#include "trace/writer.h"
 
 struct trace_reader {
     store source;
     void *snapshot;
     codec *codec;
-    cell_array stream_rows;
+    YPROF_ARRAY(yprof_cell) stream_rows;
     YPROF_ARRAY(const char *) reasons, table_names;
     YPROF_ARRAY(yprof_heap_info) heap_infos;
 };

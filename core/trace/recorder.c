@@ -6,7 +6,7 @@ enum { BYTES_A_CELL = 1, COMMIT_MARGIN = 256 << 10 };
 stream *recorder_add_stream(recorder *self, size_t width)
 {
     stream *added = YPROF_NEW(stream, 1);
-    *added = (stream){.writer = self->writer, .id = self->streams.count, .width = width};
+    *added = (stream){.writer = self->writer, .id = self->streams.count, .open = {.width = width}};
     YPROF_PUSH(&self->streams, added);
     return added;
 }
@@ -18,9 +18,10 @@ recorder *recorder_open(store target, const char *command, int64_t started)
         [STREAM_LOCATIONS] = WIDTH(location_row),
         [STREAM_SYMBOLS] = WIDTH(symbol_row),
         [STREAM_NODES] = WIDTH(node_row),
+        [STREAM_WRAPPERS] = WIDTH(text_row),
         [STREAM_IMAGES] = WIDTH(image_row),
         [STREAM_THREADS] = WIDTH(thread_row),
-        [STREAM_REASONS] = WIDTH(reason_row),
+        [STREAM_REASONS] = WIDTH(text_row),
         [STREAM_COLUMNS] = WIDTH(column_row),
         [STREAM_HEAPS] = WIDTH(heap_row),
     };
@@ -46,7 +47,7 @@ void recorder_close(recorder *self)
     YPROF_EACH (table, &self->tables)
         declared_table_free(*table);
     YPROF_EACH (each, &self->streams) {
-        YPROF_RELEASE(&(*each)->open);
+        free((*each)->open.cells);
         free(*each);
     }
     YPROF_RELEASE(&self->heaps);
@@ -94,7 +95,7 @@ void recorder_incomplete(recorder *self, const char *reason, int64_t lost_events
     const uint32_t text = names_intern(self->names, reason);
     uint64_t *known = yprof_map_slot(&self->reasons, text);
     if (!*known)
-        STREAM_ADD(self->streams.items[STREAM_REASONS], reason_row, text);
+        STREAM_ADD(self->streams.items[STREAM_REASONS], text_row, text);
     *known = true;
     if (__builtin_add_overflow(self->root.lost_events, YPROF_MAX(lost_events, 0),
                                &self->root.lost_events))
@@ -105,7 +106,7 @@ void recorder_incomplete(recorder *self, const char *reason, int64_t lost_events
 
 static void save_image(recorder *self, const image_row *image)
 {
-    *(image_row *)stream_add(self->streams.items[STREAM_IMAGES]) = *image;
+    stream_add(self->streams.items[STREAM_IMAGES], image, WIDTH(image_row));
     self->root.duration = YPROF_MAX(self->root.duration, YPROF_MAX(image->time, image->end));
 }
 
@@ -146,7 +147,7 @@ void recorder_end_image(recorder *self, uint32_t image, int64_t time, image_endi
 
 static void save_thread(recorder *self, const thread_row *thread)
 {
-    *(thread_row *)stream_add(self->streams.items[STREAM_THREADS]) = *thread;
+    stream_add(self->streams.items[STREAM_THREADS], thread, WIDTH(thread_row));
 }
 
 uint32_t recorder_add_thread(recorder *self, uint32_t image, int64_t tid)
@@ -177,7 +178,7 @@ static bool has_room(recorder *self, writer_status status, bool with_totals)
 {
     uint64_t cells = status.queued_cells;
     YPROF_EACH (each, &self->streams)
-        cells += (*each)->changed ? (*each)->open.count : 0;
+        cells += (*each)->changed ? (*each)->open.count * (*each)->open.width : 0;
     YPROF_EACH (heap, &self->heaps)
         cells += heap_held_cells(*heap, with_totals);
     const uint64_t unsaved_nodes =
@@ -214,14 +215,14 @@ static void commit(recorder *self, int64_t time, bool with_totals)
     }
     recorder_save_names(self);
 
-    cell_array root = {0};
-    YPROF_EXTEND(&root, &self->root, WIDTH(root_cells));
+    row_buffer root = {.width = 1};
+    for (size_t cell = 0; cell < WIDTH(root_cells); cell++)
+        rows_add(&root, (const yprof_cell *)&self->root + cell, 1);
     YPROF_EACH (each, &self->streams) {
         stream_flush(*each);
-        YPROF_PUSH(&root, (yprof_cell)(*each)->rows);
+        rows_add(&root, &(*each)->rows, 1);
     }
-    writer_put(self->writer, (yprof_key){STREAM_ROOT, CHUNK_ROOT}, 1, &root);
-    YPROF_RELEASE(&root);
+    writer_put(self->writer, (yprof_key){STREAM_ROOT, CHUNK_ROOT}, root);
     writer_commit(self->writer);
 }
 

@@ -22,7 +22,7 @@ struct recorder {
 
     batch_fn *tap_tables, *tap_heaps;
     void *tap_context;
-    cell_array tapped;
+    YPROF_ARRAY(yprof_cell) tapped;
 };
 
 stream *recorder_add_stream(recorder *self, size_t width);

@@ -23,6 +23,9 @@ static void save_strings(recorder *self)
 void recorder_save_names(recorder *self)
 {
     const yprof_names *names = self->names;
+    stream *wrappers = self->streams.items[STREAM_WRAPPERS];
+    for (size_t i = wrappers->rows; i < names->wrapper_patterns.count; i++)
+        STREAM_ADD(wrappers, text_row, names_intern(self->names, names->wrapper_patterns.items[i]));
     save_strings(self);
 
     stream *locations = self->streams.items[STREAM_LOCATIONS];
@@ -107,10 +110,17 @@ static bool take_node(void *context, const void *cells)
            below(row->location, names->locations.count);
 }
 
+static bool take_wrapper(void *context, const void *cells)
+{
+    names_add_wrapper(context, names_text(context, ((const text_row *)cells)->text));
+    return true;
+}
+
 bool load_names(trace *self, yprof_error *error)
 {
     yprof_names *names = self->names;
     return load_strings(self, error) &&
+           read_rows(self, STREAM_WRAPPERS, WIDTH(text_row), take_wrapper, names, error) &&
            read_rows(self, STREAM_LOCATIONS, WIDTH(location_row), take_location, names, error) &&
            read_rows(self, STREAM_SYMBOLS, WIDTH(symbol_row), take_symbol, names, error) &&
            read_rows(self, STREAM_NODES, WIDTH(node_row), take_node, names, error);

@@ -9,36 +9,26 @@
 typedef struct stream {
     writer *writer;
     uint64_t id;
-    size_t width;
     uint64_t rows;
-    cell_array open; /* the last chunk, which always holds the last row */
+    row_buffer open; /* the last chunk, which always holds the last row */
     bool changed;
 } stream;
 
 void stream_seal(stream *self);
 /* Stores the last chunk, if it has changed. */
 void stream_flush(stream *self);
-/* Adds columns, which are nil in the rows so far. */
-void stream_widen(stream *self, size_t width);
+void stream_replace_last(stream *self, const void *row);
 
-static inline void *cells_add(cell_array *cells, size_t width)
+static inline __attribute__((always_inline)) void stream_add(stream *self, const void *row,
+                                                             size_t width)
 {
-    const size_t count = cells->count + width;
-    YPROF_RESERVE(cells, count);
-    cells->count = count;
-    return cells->items + count - width;
-}
-
-/* A new row, to be filled before the next call. */
-static inline void *stream_add(stream *self)
-{
-    if (__builtin_expect(self->rows % CHUNK_ROWS == 0, 0))
+    if (__builtin_expect(self->open.count == CHUNK_ROWS, 0))
         stream_seal(self);
     self->rows++;
     self->changed = true;
-    return cells_add(&self->open, self->width);
+    rows_add(&self->open, row, width);
 }
 
-#define STREAM_ADD(self, row_type, ...) (*(row_type *)stream_add(self) = (row_type){__VA_ARGS__})
+#define STREAM_ADD(self, row_type, ...) stream_add(self, &(row_type){__VA_ARGS__}, WIDTH(row_type))
 
 #endif

@@ -8,8 +8,8 @@ bool damaged(yprof_error *error, const char *what)
 
 uint64_t rows_in(const trace *self, uint64_t stream)
 {
-    const cell_array *rows = &self->reader->stream_rows;
-    return stream < rows->count ? (uint64_t)rows->items[stream] : 0;
+    const struct trace_reader *reader = self->reader;
+    return stream < reader->stream_rows.count ? (uint64_t)reader->stream_rows.items[stream] : 0;
 }
 
 bool find_column(const trace *self, yprof_key key, size_t rows, size_t column, packed_column *found,

@@ -35,7 +35,7 @@ static bool load_root(trace *self, root_cells *root, yprof_error *error)
         !reader->source.calls->list(reader->snapshot, verify_chunk, &chunks, error) ||
         !find_column(self, (yprof_key){STREAM_ROOT, CHUNK_ROOT}, 0, 0, &packed, error))
         return false;
-    cell_array *rows = &reader->stream_rows;
+    __auto_type rows = &reader->stream_rows;
     YPROF_RESIZE(rows, packed.rows);
     if (!decode_column(self, &packed, rows->items, error))
         return false;
@@ -101,7 +101,7 @@ static void name_unnamed_threads(trace *self)
 static bool take_reason(void *context, const void *cells)
 {
     trace *self = context;
-    YPROF_PUSH(&self->reader->reasons, names_text(self->names, ((const reason_row *)cells)->text));
+    YPROF_PUSH(&self->reader->reasons, names_text(self->names, ((const text_row *)cells)->text));
     return true;
 }
 
@@ -190,7 +190,7 @@ static bool load(trace *self, yprof_error *error)
     if (!load_names(self, error) ||
         !read_rows(self, STREAM_IMAGES, WIDTH(image_row), take_image, self, error) ||
         !read_rows(self, STREAM_THREADS, WIDTH(thread_row), take_thread, self, error) ||
-        !read_rows(self, STREAM_REASONS, WIDTH(reason_row), take_reason, self, error) ||
+        !read_rows(self, STREAM_REASONS, WIDTH(text_row), take_reason, self, error) ||
         !read_rows(self, STREAM_COLUMNS, WIDTH(column_row), take_column, self, error) ||
         !load_heaps(self, error))
         return false;

@@ -6,14 +6,13 @@
 #include "trace/codec.h"
 #include "trace/format.h"
 
-enum { MOST_QUEUED_CELLS = 3 << 20, MOST_SPARES = 8 };
+enum { MOST_QUEUED_CELLS = 1 << 20, MOST_SPARES = 6 };
 
-/* A job without cells is a commit. */
+/* A job without rows is a commit. */
 typedef struct job {
     struct job *next;
     yprof_key key;
-    size_t width;
-    cell_array cells;
+    row_buffer rows;
 } job;
 
 struct writer {
@@ -25,7 +24,8 @@ struct writer {
     uv_mutex_t lock; /* for all below */
     uv_cond_t changed;
     job *first, **last; /* a job stays queued while it runs */
-    YPROF_ARRAY(cell_array) spares;
+    row_buffer spares[MOST_SPARES];
+    size_t next_spare;
     writer_status status;
     bool stopping;
 };
@@ -38,10 +38,9 @@ static uint64_t room_in(store target)
 static bool run(writer *self, const job *work)
 {
     const store target = self->target;
-    if (!work->cells.count)
+    if (!work->rows.count)
         return target.calls->commit(target.self, &self->error);
-    const yprof_chunk chunk = codec_encode(self->codec, work->key, work->cells.items,
-                                           work->cells.count / work->width, work->width);
+    const yprof_chunk chunk = codec_encode(self->codec, work->key, &work->rows);
     return target.calls->put(target.self, &chunk, &self->error);
 }
 
@@ -49,12 +48,15 @@ static void retire(writer *self, job *work)
 {
     if (!(self->first = work->next))
         self->last = &self->first;
-    self->status.queued_cells -= work->cells.count;
-    work->cells.count = 0;
-    if (work->cells.capacity >= CHUNK_ROWS && self->spares.count < MOST_SPARES)
-        YPROF_PUSH(&self->spares, work->cells);
-    else
-        YPROF_RELEASE(&work->cells);
+    self->status.queued_cells -= work->rows.count * work->rows.width;
+    work->rows.count = 0;
+    if (work->rows.capacity < CHUNK_ROWS) {
+        free(work->rows.cells);
+    } else {
+        row_buffer *oldest = &self->spares[self->next_spare++ % MOST_SPARES];
+        free(oldest->cells);
+        *oldest = work->rows;
+    }
     free(work);
 }
 
@@ -115,30 +117,42 @@ void writer_stop(writer *self)
     uv_mutex_unlock(&self->lock);
     if (running)
         uv_thread_join(&self->thread);
-    YPROF_EACH (spare, &self->spares)
-        YPROF_RELEASE(spare);
-    YPROF_RELEASE(&self->spares);
+    for (size_t i = 0; i < MOST_SPARES; i++)
+        free(self->spares[i].cells);
     uv_cond_destroy(&self->changed);
     uv_mutex_destroy(&self->lock);
     codec_free(self->codec);
     free(self);
 }
 
-void writer_put(writer *self, yprof_key key, size_t width, cell_array *cells)
+row_buffer writer_buffer(writer *self, size_t width)
+{
+    row_buffer buffer = {.width = width};
+    uv_mutex_lock(&self->lock);
+    for (size_t age = 1; age <= MOST_SPARES && !buffer.cells; age++) {
+        row_buffer *spare = &self->spares[(self->next_spare + MOST_SPARES - age) % MOST_SPARES];
+        if (spare->width == width) {
+            buffer = *spare;
+            *spare = (row_buffer){0};
+        }
+    }
+    uv_mutex_unlock(&self->lock);
+    return buffer;
+}
+
+void writer_put(writer *self, yprof_key key, row_buffer rows)
 {
     uv_mutex_lock(&self->lock);
     while (self->status.queued_cells > MOST_QUEUED_CELLS)
         uv_cond_wait(&self->changed, &self->lock);
     if (self->status.failure) {
-        cells->count = 0;
+        free(rows.cells);
     } else {
         job *work = YPROF_NEW(job, 1);
-        *work = (job){.key = key, .width = width, .cells = *cells};
+        *work = (job){.key = key, .rows = rows};
         *self->last = work;
         self->last = &work->next;
-        self->status.queued_cells += cells->count;
-        const bool refill = cells->count >= CHUNK_ROWS && self->spares.count > 0;
-        *cells = refill ? self->spares.items[--self->spares.count] : (cell_array){0};
+        self->status.queued_cells += rows.count * rows.width;
     }
     uv_mutex_unlock(&self->lock);
     uv_cond_broadcast(&self->changed);
@@ -146,7 +160,7 @@ void writer_put(writer *self, yprof_key key, size_t width, cell_array *cells)
 
 void writer_commit(writer *self)
 {
-    writer_put(self, (yprof_key){0}, 0, &(cell_array){0});
+    writer_put(self, (yprof_key){0}, (row_buffer){0});
 }
 
 void writer_wait(writer *self)

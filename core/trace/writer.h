@@ -2,19 +2,19 @@
 #ifndef CORE_TRACE_WRITER_H
 #define CORE_TRACE_WRITER_H
 
+#include "trace/rows.h"
 #include "trace/store.h"
-#include <yprof/support/array.h>
 
 typedef struct writer writer;
-
-typedef YPROF_ARRAY(yprof_cell) cell_array;
 
 writer *writer_start(store target);
 void writer_stop(writer *self);
 
-/* Takes the rows and leaves `cells` empty, often with a used buffer. Waits while the queue is long.
- * After a failure, these do nothing. */
-void writer_put(writer *self, yprof_key key, size_t width, cell_array *cells);
+/* An empty buffer, if possible a used one with room for a whole chunk. */
+row_buffer writer_buffer(writer *self, size_t width);
+
+/* Takes the rows, and waits while the queue is long. After a failure, these do nothing. */
+void writer_put(writer *self, yprof_key key, row_buffer rows);
 void writer_commit(writer *self);
 void writer_wait(writer *self);
 

@@ -107,7 +107,10 @@ static int begin(lmdb_store *self)
     if (self->transaction)
         return 0;
     self->pending = 0;
-    int code = mdb_env_set_mapsize(self->environment, self->committed + LARGEST_COMMIT);
+    struct rlimit address_space;
+    getrlimit(RLIMIT_AS, &address_space);
+    const uint64_t spare = YPROF_MIN(LARGEST_COMMIT, address_space.rlim_cur / 4);
+    int code = mdb_env_set_mapsize(self->environment, self->committed + spare);
     code = code ? code : mdb_txn_begin(self->environment, NULL, 0, &self->transaction);
     return code ? code : mdb_dbi_open(self->transaction, NULL, 0, &self->database);
 }

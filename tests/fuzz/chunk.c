@@ -17,7 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (!codec_find(&chunk, column, &packed) || !codec_decode(coder, &packed, cells))
             continue;
         /* Whatever decodes must also survive a round trip. */
-        const yprof_chunk encoded = codec_encode(coder, chunk.key, cells, packed.rows, 1);
+        const yprof_chunk encoded =
+            codec_encode(coder, chunk.key, &(row_buffer){cells, 1, packed.rows, packed.rows});
         if (!codec_find(&encoded, 0, &packed) || !codec_decode(coder, &packed, again) ||
             memcmp(cells, again, packed.rows * sizeof *cells) != 0)
             abort();

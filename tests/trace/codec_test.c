@@ -33,7 +33,7 @@ static yprof_cell *make_rows(size_t rows, uint64_t *seed)
 {
     yprof_cell *cells = YPROF_NEW(yprof_cell, rows * SHAPES);
     for (size_t at = 0; at < rows * SHAPES; at++)
-        cells[at] = cell_of_shape(at % SHAPES, at / SHAPES, seed);
+        cells[at] = cell_of_shape(at / rows, at % rows, seed);
     return cells;
 }
 
@@ -55,7 +55,8 @@ Test(codec, every_shape_of_column_comes_back)
     uint64_t seed = 1;
     for (size_t i = 0; i < YPROF_COUNT(lengths); i++) {
         yprof_cell *cells = make_rows(lengths[i], &seed);
-        const yprof_chunk chunk = codec_encode(coder, (yprof_key){3, 4}, cells, lengths[i], SHAPES);
+        const yprof_chunk chunk = codec_encode(
+            coder, (yprof_key){3, 4}, &(row_buffer){cells, SHAPES, lengths[i], lengths[i]});
         cr_assert(codec_verify(&chunk));
         for (size_t column = 0; column <= SHAPES; column++) {
             packed_column packed;
@@ -63,8 +64,8 @@ Test(codec, every_shape_of_column_comes_back)
             cr_assert(packed.rows == lengths[i] && within_range(&packed, decoded));
             size_t wrong = 0;
             for (size_t row = 0; row < lengths[i]; row++)
-                wrong +=
-                    decoded[row] != (column < SHAPES ? cells[row * SHAPES + column] : YPROF_NIL);
+                wrong += decoded[row] !=
+                         (column < SHAPES ? cells[column * lengths[i] + row] : YPROF_NIL);
             cr_assert(wrong == 0, "column %zu of %zu rows", column, lengths[i]);
         }
         free(cells);
@@ -80,7 +81,8 @@ Test(codec, damage_fails_the_checksum_and_never_escapes_the_range)
     for (int round = 0; round < 3000; round++) {
         const size_t rows = 1 + random_below(&seed, 200);
         yprof_cell *cells = make_rows(rows, &seed);
-        yprof_chunk chunk = codec_encode(coder, (yprof_key){3, 4}, cells, rows, SHAPES);
+        yprof_chunk chunk =
+            codec_encode(coder, (yprof_key){3, 4}, &(row_buffer){cells, SHAPES, rows, rows});
         if (round % 4 == 0)
             chunk.size = random_below(&seed, chunk.size);
         uint8_t *bytes = memcpy(YPROF_NEW(uint8_t, chunk.size), chunk.data, chunk.size);
@@ -103,7 +105,8 @@ Test(codec, damage_fails_the_checksum_and_never_escapes_the_range)
 Test(codec, a_chunk_under_another_key_fails_the_checksum)
 {
     codec *coder = codec_new();
-    yprof_chunk chunk = codec_encode(coder, (yprof_key){3, 4}, (yprof_cell[]){1, 2}, 2, 1);
+    yprof_chunk chunk =
+        codec_encode(coder, (yprof_key){3, 4}, &(row_buffer){(yprof_cell[]){1, 2}, 1, 2, 2});
     chunk.key.index++;
     cr_assert(!codec_verify(&chunk));
     codec_free(coder);

@@ -1,0 +1,38 @@
+/* Rows that wait to be encoded, kept a column at a time as the codec reads them. */
+#ifndef CORE_TRACE_ROWS_H
+#define CORE_TRACE_ROWS_H
+
+#include <yprof/model.h>
+#include <yprof/support/memory.h>
+
+/* With only its width set, it is empty. Free `cells`. */
+typedef struct row_buffer {
+    yprof_cell *cells; /* column after column, `capacity` apart */
+    size_t width;
+    size_t count, capacity;
+} row_buffer;
+
+/* A copy with this shape, which is no smaller than the rows. Added columns are nil. */
+row_buffer rows_copy(const row_buffer *self, size_t width, size_t capacity);
+void rows_reshape(row_buffer *self, size_t width, size_t capacity);
+void rows_grow(row_buffer *self);
+
+static inline yprof_cell *rows_column(const row_buffer *self, size_t column)
+{
+    return self->cells + column * self->capacity;
+}
+
+/* `width` is the buffer's; where it is a constant, the loop unrolls. */
+static inline __attribute__((always_inline)) void rows_add(row_buffer *self, const void *row,
+                                                           size_t width)
+{
+    if (__builtin_expect(self->count == self->capacity, 0))
+        rows_grow(self);
+    const size_t capacity = self->capacity;
+    yprof_cell *cells = self->cells + self->count++;
+#pragma GCC unroll 8
+    for (size_t column = 0; column < width; column++)
+        cells[column * capacity] = ((const yprof_cell *)row)[column];
+}
+
+#endif
