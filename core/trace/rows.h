@@ -32,7 +32,7 @@ static inline __attribute__((always_inline)) void rows_add(row_buffer *self, con
     yprof_cell *cells = self->cells + self->count++;
 #pragma GCC unroll 8
     for (size_t column = 0; column < width; column++)
-        cells[column * capacity] = ((const yprof_cell *)row)[column];
+        memcpy(&cells[column * capacity], (const yprof_cell *)row + column, sizeof *cells);
 }
 
 #endif
