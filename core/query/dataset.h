@@ -37,7 +37,6 @@ struct dataset {
     intervals frames, spans;
 };
 
-
 /* Adds a pattern as names_add_wrapper does. Results that are already computed keep their sites. */
 void dataset_add_wrapper(dataset *self, const char *pattern);
 
