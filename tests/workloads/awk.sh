@@ -1,5 +1,5 @@
 #!/bin/sh
 # GNU awk counting word pairs in the C++ headers: associative arrays of strings.
 # shellcheck disable=SC2016
-exec "$@" gawk '{ for (i = 1; i < NF; i++) pairs[tolower($i) " " $(i + 1)]++ }
-    END { print asorti(pairs) }' "/usr/include/c++/$(g++ -dumpversion)"/*/*.[ht]*
+count='{ for (i = 1; i < NF; i++) pairs[tolower($i) " " $(i + 1)]++ }'
+exec "$@" gawk "$count END { print asorti(pairs) }" "/usr/include/c++/$(g++ -dumpversion)"/*/*.[ht]*
