@@ -8,3 +8,7 @@ target_link_options(yprof_runtime PRIVATE LINKER:-z,now)
 target_link_libraries(yprof_runtime PRIVATE gcc_s)
 # Pairing registers in vectors lengthens the chain of loads that a walk waits for.
 set_source_files_properties(unwind/walk.c PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # Otherwise a prefetch for writing is compiled as one for reading.
+  target_compile_options(yprof_runtime PRIVATE -mprfchw)
+endif()

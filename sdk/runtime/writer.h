@@ -58,6 +58,8 @@ static inline void writer_leave(const writer *self)
     set_depth(self->outer_depth);
 }
 
+enum { PREFETCH_WORDS = 128 };
+
 /* Starts a record, and returns its words, or NULL if nothing records any more. */
 static inline uint64_t *writer_begin(writer *self, record_header header)
 {
@@ -65,6 +67,8 @@ static inline uint64_t *writer_begin(writer *self, record_header header)
         !writer_make_room(self, header.words))
         return NULL;
     uint64_t *words = &self->ring->words[self->head & self->mask];
+    /* The host's core read these lines last, and a store would wait to get each one back. */
+    __builtin_prefetch(words + PREFETCH_WORDS, true);
     words[0] = header_pack(header);
     words[1] = ticks_now(self->counter_trusted, !__libc_single_threaded);
     return words;
