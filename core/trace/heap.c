@@ -5,7 +5,7 @@
 #define LARGEST (INT64_C(1) << 60)
 
 /* Events are prefetched this many at a time, once the live set has outgrown the near caches. */
-enum { STRIDE = 128, FEWEST_PREFETCHED = 8192 };
+enum { STRIDE = 128, FEWEST_PREFETCHED = 2048 };
 
 /* A block in the middle of realloc. */
 typedef struct held_block {

@@ -2,6 +2,9 @@
 
 _Static_assert(PART_TOTALS + TOTALS_KEYS * TOTALS_KINDS == HEAP_PARTS, "stored layout changed");
 
+/* The most that `plain_contexts` may outgrow the contexts by. */
+enum { STACKS_A_CONTEXT = 16, FIRST_CONTEXTS = 1024 };
+
 void ledger_open(ledger *self, recorder *owner, const yprof_heap_info *info)
 {
     static const size_t widths[PART_TOTALS] = {
@@ -20,7 +23,8 @@ void ledger_open(ledger *self, recorder *owner, const yprof_heap_info *info)
 
 void ledger_close(ledger *self)
 {
-    yprof_map_release(&self->context_ids);
+    YPROF_RELEASE(&self->plain_contexts);
+    yprof_map_release(&self->other_contexts);
     YPROF_RELEASE(&self->contexts);
     for (totals_key key = 0; key < TOTALS_KEYS; key++)
         YPROF_RELEASE(&self->tallies[key]);
@@ -34,8 +38,15 @@ uint32_t ledger_add_context(ledger *self, uint64_t key)
     const uint32_t context = (uint32_t)self->contexts.count;
     YPROF_PUSH(&self->contexts, key);
     YPROF_PUSH(&self->tallies[TOTALS_BY_STACK], {0});
-    *yprof_map_slot(&self->context_ids, key) = (uint64_t)context + 1;
     const context_row row = context_of(self, context);
+    const size_t stack = (size_t)row.stack;
+    if (!row.type && !row.carried &&
+        stack < (context + FIRST_CONTEXTS) * (size_t)STACKS_A_CONTEXT) {
+        YPROF_RESIZE(&self->plain_contexts, YPROF_MAX(self->plain_contexts.count, stack + 1));
+        self->plain_contexts.items[stack] = context + 1;
+    } else {
+        *yprof_map_slot(&self->other_contexts, key) = (uint64_t)context + 1;
+    }
     stream_add(self->parts[PART_CONTEXTS], &row, WIDTH(context_row));
     return context;
 }

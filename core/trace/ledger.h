@@ -32,7 +32,10 @@ typedef struct ledger {
     int64_t time; /* of the latest event */
     uint64_t live_bytes;
 
-    yprof_map context_ids; /* to an index + 1 */
+    /* Contexts, as an index + 1. Those that are just a stack need no hashing, in a heap that uses a
+     * good part of the stacks. */
+    YPROF_ARRAY(uint32_t) plain_contexts;
+    yprof_map other_contexts;
     YPROF_ARRAY(uint64_t) contexts;
     YPROF_ARRAY(tally) tallies[TOTALS_KEYS]; /* by context; by thread * 2 + carried */
 
@@ -71,7 +74,10 @@ static inline context_row context_of(const ledger *self, uint32_t context)
 
 static inline uint32_t ledger_context(ledger *self, uint64_t key)
 {
-    const uint64_t known = yprof_map_get(&self->context_ids, key);
+    const bool plain = (uint32_t)key == 0 && key >> 32 < self->plain_contexts.count;
+    uint64_t known = plain ? self->plain_contexts.items[key >> 32] : 0;
+    if (!known)
+        known = yprof_map_get(&self->other_contexts, key);
     return known ? (uint32_t)(known - 1) : ledger_add_context(self, key);
 }
 

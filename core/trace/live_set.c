@@ -34,15 +34,26 @@ uint32_t *live_add_leaf(live_set *set, uint64_t key)
     return live_find(set, key);
 }
 
+/* In the order that the leaves were added, which is close to that of their blocks. */
+static void visit_blocks(const live_set *set, live_visit_fn *visit, void *context)
+{
+    uint64_t *keys = YPROF_NEW(uint64_t, set->leaves.count);
+    for (yprof_map_entry *entry = NULL; (entry = yprof_map_next(&set->leaf_of, entry));)
+        keys[entry->value - 1] = entry->key;
+    for (size_t leaf = 0; leaf < set->leaves.count; leaf++) {
+        const uint32_t *slots = set->leaves.items[leaf].slots;
+        for (uint64_t slot = 0; slot < LEAF_SLOTS; slot++)
+            if (slots[slot])
+                visit(context, keys[leaf] | slot << SLOT_SHIFT,
+                      &set->blocks.items[slots[slot] - 1]);
+    }
+    free(keys);
+}
+
 void live_clear(live_set *set, live_visit_fn *visit, void *context)
 {
-    for (yprof_map_entry *entry = NULL; visit && (entry = yprof_map_next(&set->leaf_of, entry));) {
-        const live_leaf *leaf = &set->leaves.items[entry->value - 1];
-        for (uint64_t slot = 0; slot < LEAF_SLOTS; slot++)
-            if (leaf->slots[slot])
-                visit(context, entry->key | slot << SLOT_SHIFT,
-                      &set->blocks.items[leaf->slots[slot] - 1]);
-    }
+    if (visit)
+        visit_blocks(set, visit, context);
     yprof_map_release(&set->leaf_of);
     YPROF_RELEASE(&set->leaves);
     YPROF_RELEASE(&set->blocks);

@@ -1,12 +1,13 @@
 #include "trace/writer.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <uv.h>
 
 #include "trace/codec.h"
 #include "trace/format.h"
 
-enum { MOST_QUEUED_CELLS = 1 << 20, MOST_SPARES = 6 };
+enum { MOST_QUEUED_CELLS = 1 << 20, MOST_SPARES = 6, LARGEST_BUFFER = 4 << 20 };
 
 /* A job without rows is a commit. */
 typedef struct job {
@@ -92,6 +93,11 @@ static void serve(void *argument)
 
 writer *writer_start(store target)
 {
+    /* Row buffers come and go all the time. Handed back to the kernel, each would be zeroed and
+     * faulted in anew, while larger tables grow faster by remapping. */
+    mallopt(M_MMAP_THRESHOLD, LARGEST_BUFFER);
+    mallopt(M_TRIM_THRESHOLD, LARGEST_BUFFER * MOST_SPARES);
+
     writer *self = YPROF_NEW(writer, 1);
     self->target = target;
     self->codec = codec_new();
