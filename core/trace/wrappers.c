@@ -16,7 +16,7 @@ static const char *const known_wrappers[] = {
     "x2realloc", "x2nrealloc", "xpalloc", "ximalloc", "xirealloc", "xstrdup", "xstrndup", "xmemdup",
     "g_malloc*", "g_realloc*", "g_try_malloc*", "g_try_realloc*", "g_strdup*", "g_strndup",
     "g_memdup*", "g_slice_alloc*", "CRYPTO_malloc", "CRYPTO_zalloc", "CRYPTO_realloc",
-    "av_malloc*", "av_calloc", "av_realloc*", "yprof_pool_allocate",
+    "av_malloc*", "av_calloc", "av_realloc*", "yprof_pool_allocate", "vkAllocateMemory",
     /* C++ */
     "operator new*", "std::allocator<*", "std::allocator_traits<*", "std::__new_allocator<*",
     "__gnu_cxx::new_allocator<*", "__gnu_cxx::__alloc_traits<*", "std::__1::allocator<*",

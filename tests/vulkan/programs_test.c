@@ -43,19 +43,22 @@ static void check_against_capture(bool killed)
         assert_int(measured, stored_int("trace.passes:count()"));
 }
 
-static void check_validation(const char *command)
+static void check_validation(const char *program, const char *command)
 {
     const char *ids =
         "2>&1 | { grep -oE 'Validation (Error|Warning): \\[ [^ ]+' || true; } | sort -u";
     shell_ok(VALIDATED " %s %s >alone; " VALIDATED " " RECORD " --source vulkan -- %s %s >recorded",
              command, ids, command, ids);
+    /* In some runs, alone too, mpv destroys a semaphore that is in use. The layer makes none. */
+    if (strcmp(program, "mpv") == 0)
+        shell_ok("sed -i /VUID-vkDestroySemaphore-semaphore-01137/d recorded");
     assert_text(shell_ok("comm -13 alone recorded"), "");
 }
 
 static void check_program(const char *program, const char *command)
 {
     require_command(program);
-    check_validation(command);
+    check_validation(program, command);
     require_command("gfxrecon-convert");
     shell_ok(CAPTURED " " RECORD " --source vulkan -- %s", command);
     check_against_capture(false);
@@ -109,18 +112,19 @@ Test(programs, glmark2_on_zink)
 
 /* It never ends by itself, so it is killed once its frames show in the store. */
 #define GEARS                                                                                      \
-    RECORD " --source vulkan -- sh -c 'vkd3d-gears & for try in $(seq 300); do sleep 0.2; "        \
-           "env -u LD_PRELOAD yprof query t.yprof \"trace.frames:at(5).index\" && break; done; "   \
-           "kill $!'"
+    RECORD " --source vulkan -- sh -c 'echo $$ >pid; exec stdbuf -oL vkd3d-gears' 2>&1 & "         \
+           "for try in $(seq 300); do sleep 0.2; "                                                 \
+           "yprof query t.yprof 'trace.frames:at(5).index' && break; done; "                       \
+           "kill $(cat pid); wait $!; [ $? = 143 ]"
 
 Test(programs, vkd3d_gears_killed_by_a_signal)
 {
     require_command("vkd3d-gears");
-    cr_assert(!strstr(shell_ok(VALIDATED " stdbuf -oL " GEARS " 2>&1"), "Validation Error"));
+    cr_assert(!strstr(shell_ok(VALIDATED " " GEARS), "Validation Error"));
     cr_assert(stored_int("trace.frames:where { gpu_time = { min = 1 } }:count()") >= 5);
     assert_int(stored_int("trace.frames:where { gpu_time = 0 }:count()"), 0);
     require_command("gfxrecon-convert");
-    shell_ok(CAPTURED " " GEARS);
+    shell_ok("rm t.yprof; " CAPTURED " " GEARS);
     check_against_capture(true);
 }
 

@@ -1,5 +1,5 @@
 /* Allocation that does not fail: without memory the process ends, with a message and status 125.
- * Not for libraries inside the profiled program. Release with free(). */
+ * Not for allocation hooks, whose callers expect NULL. Release with free(). */
 #ifndef YPROF_SUPPORT_MEMORY_H
 #define YPROF_SUPPORT_MEMORY_H
 
