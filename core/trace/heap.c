@@ -4,8 +4,8 @@
 /* Sizes and times are held below this, so that no sum of sane length overflows. */
 #define LARGEST (INT64_C(1) << 60)
 
-/* Events are prefetched this many at a time, once the live set has outgrown the near caches. */
-enum { STRIDE = 128, FEWEST_PREFETCHED = 2048 };
+/* How many events have their cache misses overlap. */
+enum { STRIDE = 64 };
 
 /* A block in the middle of realloc. */
 typedef struct held_block {
@@ -96,28 +96,31 @@ HOT void bury(void *context, uint64_t key, const live_block *block)
         tap(heap, TAPPED_FREES, key, block);
 }
 
-/* The key's block, as live_vacate gives it, or NULL. */
-HOT const live_block *take(const yprof_heap *heap, live_set *set, uint64_t key)
+static uint32_t *slot_of(live_set *set, uint64_t key)
 {
-    uint32_t *slot = live_find(set, key);
-    if (!slot || !*slot)
-        return NULL;
+    live_prepare(set, 1);
+    return live_slot(set, key);
+}
+
+/* The block of a slot that has one, as live_vacate gives it. */
+HOT const live_block *take(const yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key)
+{
     const live_block *block = live_vacate(set, slot);
     if (has(heap, YPROF_HEAP_RANGES) && block->bytes)
         live_remove_range(set, key);
     return block;
 }
 
-HOT void release(yprof_heap *heap, live_set *set, uint64_t key)
+HOT void release(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key)
 {
-    const live_block *block = take(heap, set, key);
-    if (block)
-        bury(heap, key, block);
+    if (*slot)
+        bury(heap, key, take(heap, set, slot, key));
 }
 
-__attribute__((cold, noinline)) static void evict(yprof_heap *heap, live_set *set, uint64_t key)
+__attribute__((cold, noinline)) static void evict(yprof_heap *heap, live_set *set, uint32_t *slot,
+                                                  uint64_t key)
 {
-    release(heap, set, key);
+    release(heap, set, slot, key);
 }
 
 static uint64_t range_end(uint64_t start, uint64_t bytes)
@@ -126,19 +129,18 @@ static uint64_t range_end(uint64_t start, uint64_t bytes)
 }
 
 /* The place for a block of this size. Its range, if the heap has ranges, is vacant. */
-HOT live_block *place(yprof_heap *heap, live_set *set, uint64_t key, uint64_t bytes)
+HOT live_block *place(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key, uint64_t bytes)
 {
-    uint32_t *slot = live_slot(set, key);
     if (*slot)
-        evict(heap, set, key);
+        evict(heap, set, slot, key);
     if (has(heap, YPROF_HEAP_RANGES) && range_end(key, bytes) > key)
         live_add_range(set, key, range_end(key, bytes));
     return live_fill(set, slot);
 }
 
-HOT void give_birth(yprof_heap *heap, live_set *set, uint64_t key, live_block block)
+HOT void give_birth(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key, live_block block)
 {
-    live_block *placed = place(heap, set, key, block.bytes);
+    live_block *placed = place(heap, set, slot, key, block.bytes);
     ledger_birth(&heap->books, &block, has(heap, YPROF_HEAP_NO_ADDRESSES) ? 0 : key);
     *placed = block;
     if (heap->recorder->tap_heaps)
@@ -152,31 +154,29 @@ static void carry(yprof_heap *heap, live_set *set, live_block rest, uint64_t sta
     rest.bytes = end - start;
     rest.carried = true;
     rest.context = ledger_context(&heap->books, heap->books.contexts.items[rest.context] | 1);
-    give_birth(heap, set, start, rest);
+    give_birth(heap, set, slot_of(set, start), start, rest);
 }
 
 static void release_range(yprof_heap *heap, live_set *set, uint64_t start, uint64_t bytes)
 {
     const uint64_t end = range_end(start, bytes);
     for (uint64_t key = 0; live_find_range(set, start, end, &key);) {
-        const live_block block = *take(heap, set, key);
+        const live_block block = *take(heap, set, slot_of(set, key), key);
         bury(heap, key, &block);
         carry(heap, set, block, key, start);
         carry(heap, set, block, end, range_end(key, block.bytes));
     }
 }
 
-HOT void allocate(yprof_heap *heap, live_set *set, const yprof_heap_event *event)
+HOT void allocate(yprof_heap *heap, live_set *set, uint32_t *slot, const yprof_heap_event *event)
 {
     const yprof_names *names = heap->recorder->names;
     const bool carried = event->verb == YPROF_ALREADY_LIVE;
     const uint64_t bytes = has(heap, YPROF_HEAP_NO_SIZES) ? 0 : YPROF_MIN(event->bytes, LARGEST);
-    if (has(heap, YPROF_HEAP_RANGES))
-        release_range(heap, set, event->key, bytes);
     const uint64_t context =
         context_key(event->stack < names->nodes.count ? event->stack : 0,
                     event->type < names->strings.entries.count ? event->type : 0, carried);
-    give_birth(heap, set, event->key,
+    give_birth(heap, set, slot, event->key,
                (live_block){.bytes = bytes,
                             .context = ledger_context(&heap->books, context),
                             .thread = event->thread,
@@ -186,9 +186,10 @@ HOT void allocate(yprof_heap *heap, live_set *set, const yprof_heap_event *event
 
 static void hold(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
 {
-    const live_block *block = take(heap, &image->live, event->key);
-    if (block)
-        YPROF_PUSH(&image->held, {event->thread, event->key, *block});
+    uint32_t *slot = slot_of(&image->live, event->key);
+    if (*slot)
+        YPROF_PUSH(&image->held,
+                   {event->thread, event->key, *take(heap, &image->live, slot, event->key)});
 }
 
 static void let_go(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
@@ -202,7 +203,8 @@ static void let_go(yprof_heap *heap, image_blocks *image, const yprof_heap_event
             bury(heap, held.key, &held.block);
         } else {
             release_range(heap, &image->live, held.key, held.block.bytes);
-            *place(heap, &image->live, held.key, held.block.bytes) = held.block;
+            *place(heap, &image->live, slot_of(&image->live, held.key), held.key,
+                   held.block.bytes) = held.block;
         }
         return;
     }
@@ -243,9 +245,9 @@ static inline void advance(yprof_heap *heap, int64_t time)
     heap->books.time = YPROF_MAX(heap->books.time, YPROF_MIN(time, LARGEST));
 }
 
-__attribute__((noinline)) static void apply_rare(yprof_heap *heap, image_blocks *image,
-                                                 const yprof_heap_event *event)
+static void apply_other(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
 {
+    advance(heap, event->time);
     switch (event->verb) {
     case YPROF_RANGE_FREED:
         release_range(heap, &image->live, event->key, event->bytes);
@@ -265,38 +267,66 @@ __attribute__((noinline)) static void apply_rare(yprof_heap *heap, image_blocks 
     }
 }
 
-/* Finding a block takes three loads, each of which may miss the caches. Here the misses of many
- * events overlap. It only warms the caches, so events of another image do no harm. */
-static void prefetch(const live_set *set, const yprof_heap_event *events, size_t count)
+/* Whether the event touches its own key's slot and no other. */
+HOT bool is_keyed(const yprof_heap_event *event)
 {
-    static const uint32_t no_block;
-    const uint32_t *slots[STRIDE];
-    if (set->blocks.count < FEWEST_PREFETCHED)
-        return;
-    for (size_t i = 0; i < count; i++)
-        yprof_map_prefetch(&set->leaf_of, events[i].key & ~SLOT_BITS);
-    for (size_t i = 0; i < count; i++) {
-        slots[i] = live_find(set, events[i].key) ?: &no_block;
-        __builtin_prefetch(slots[i]);
-    }
-    for (size_t i = 0; i < count; i++)
-        __builtin_prefetch(set->blocks.items + *slots[i] - (*slots[i] != 0));
+    return (event->verb == YPROF_FREED) | (event->verb == YPROF_ALLOCATED) |
+           (event->verb == YPROF_ALREADY_LIVE);
 }
 
-HOT void apply(yprof_heap *heap, const yprof_heap_event *event)
+/* Applies keyed events of one image, at least the first, and returns how many. Finding a block
+ * takes three loads that may each miss the caches, so each is made for all events before the next.
+ */
+static size_t apply_keyed(yprof_heap *heap, image_blocks *image, const yprof_heap_event *events,
+                          size_t most)
 {
-    image_blocks *image = image_of(heap, event->thread);
+    live_set *set = &image->live;
+    live_prepare(set, most);
+    size_t count = 0;
+    for (; count < most && is_keyed(&events[count]); count++) {
+        const uint32_t thread = events[count].thread;
+        if (thread != events->thread && image_of(heap, thread) != image)
+            break;
+        yprof_map_prefetch(&set->leaf_of, events[count].key & ~SLOT_BITS);
+    }
+    uint32_t *slots[STRIDE];
+    for (size_t i = 0; i < count; i++) {
+        slots[i] = live_slot(set, events[i].key);
+        __builtin_prefetch(slots[i]);
+    }
+    for (size_t i = 0; i < count && set->blocks.count; i++) {
+        const char *block = (const char *)(set->blocks.items + *slots[i] - (*slots[i] != 0));
+        __builtin_prefetch(block);
+        __builtin_prefetch(block + sizeof(live_block) - 1);
+    }
+    for (size_t i = 0; i < count; i++) {
+        advance(heap, events[i].time);
+        if (events[i].verb == YPROF_FREED)
+            release(heap, set, slots[i], events[i].key);
+        else
+            allocate(heap, set, slots[i], &events[i]);
+    }
+    return count;
+}
+
+/* Returns how many events it took. */
+static size_t apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
+{
+    image_blocks *image = image_of(heap, events->thread);
     if (!image) {
         recorder_incomplete(heap->recorder, "a heap event came from no running process", 1);
-        return;
+        return 1;
     }
-    advance(heap, event->time);
-    if (event->verb == YPROF_FREED)
-        release(heap, &image->live, event->key);
-    else if (event->verb == YPROF_ALLOCATED || event->verb == YPROF_ALREADY_LIVE)
-        allocate(heap, &image->live, event);
-    else
-        apply_rare(heap, image, event);
+    if (!is_keyed(events)) {
+        apply_other(heap, image, events);
+        return 1;
+    }
+    const bool ranges = has(heap, YPROF_HEAP_RANGES);
+    if (ranges && events->verb != YPROF_FREED) {
+        advance(heap, events->time);
+        release_range(heap, &image->live, events->key, events->bytes);
+    }
+    return apply_keyed(heap, image, events, ranges ? 1 : YPROF_MIN(count, STRIDE));
 }
 
 void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
@@ -305,14 +335,8 @@ void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
         recorder_incomplete(heap->recorder, "there were more than 2000 heaps", (int64_t)count);
         return;
     }
-    for (size_t start = 0; start < count; start += STRIDE) {
-        const size_t end = YPROF_MIN(start + STRIDE, count);
-        const image_blocks *image = image_of(heap, events[start].thread);
-        if (image)
-            prefetch(&image->live, events + start, end - start);
-        for (size_t i = start; i < end; i++)
-            apply(heap, &events[i]);
-    }
+    for (size_t done = 0; done < count;)
+        done += apply(heap, events + done, count - done);
     send_tapped(heap);
 }
 
@@ -347,9 +371,9 @@ void recorder_totals(recorder *self, yprof_totals_fn *visit, void *context)
             const amount allocated = row.carried ? (amount){0} : totals->of[TOTALS_ALL];
             visit(context, self->names,
                   &(yprof_totals){names_text(self->names, books->state.name), (uint32_t)row.stack,
-                                  (uint32_t)row.type, (int64_t)allocated.count,
-                                  (int64_t)allocated.bytes, (int64_t)totals->live.count,
-                                  (int64_t)totals->live.bytes, books->state.sample});
+                                  (uint32_t)row.type, (int64_t)allocated[COUNT],
+                                  (int64_t)allocated[BYTES], (int64_t)totals->live[COUNT],
+                                  (int64_t)totals->live[BYTES], books->state.sample});
         }
     }
 }

@@ -5,6 +5,8 @@ _Static_assert(PART_TOTALS + TOTALS_KEYS * TOTALS_KINDS == HEAP_PARTS, "stored l
 /* The most that `plain_contexts` may outgrow the contexts by. */
 enum { STACKS_A_CONTEXT = 16, FIRST_CONTEXTS = 1024 };
 
+enum { LONG_RUN = CHUNK_ROWS / 4 };
+
 void ledger_open(ledger *self, recorder *owner, const yprof_heap_info *info)
 {
     static const size_t widths[PART_TOTALS] = {
@@ -61,10 +63,14 @@ void ledger_add_step(ledger *self)
     stream_add(curve, &self->step, WIDTH(curve_row));
 }
 
-/* Where most blocks of the last chunk died young, those of the next will too. */
 void ledger_add_run(ledger *self)
 {
-    const bool churns = self->runs.count && YPROF_LAST(&self->runs).dead > CHUNK_ROWS / 4;
+    /* The young deaths of the chunk before the last are over, and need not wait for its old ones. */
+    const size_t chunks = self->runs.count;
+    if (chunks > 1 && self->runs.items[chunks - 2].deaths.count > LONG_RUN)
+        ledger_store_run(self, chunks - 2);
+    /* Where many blocks of the last chunk died young, those of the next will too. */
+    const bool churns = chunks > 0 && self->runs.items[chunks - 1].dead > LONG_RUN;
     YPROF_PUSH(&self->runs, {churns ? writer_buffer(self->parts[0]->writer, WIDTH(death_row))
                                     : (row_buffer){.width = WIDTH(death_row)}});
 }
@@ -94,7 +100,7 @@ void ledger_leak(ledger *self, const live_block *block)
 {
     ledger_withdraw(self, block);
     for (totals_key key = 0; key < TOTALS_KEYS; key++)
-        amount_add(&tally_of(self, key, block)->of[TOTALS_LEAKED], amount_of(block));
+        tally_of(self, key, block)->of[TOTALS_LEAKED] += amount_of(block);
 }
 
 void ledger_end_image(ledger *self, uint32_t image)
@@ -120,8 +126,8 @@ static void save_totals(ledger *self, totals_key key)
         const tally *totals = settled(self, &self->tallies[key].items[index]);
         totals_row row = key_of_tally(self, key, index);
         for (totals_kind kind = 0; kind < TOTALS_KINDS; kind++) {
-            row.count = (yprof_cell)totals->of[kind].count;
-            row.bytes = sized ? (yprof_cell)totals->of[kind].bytes : YPROF_NIL;
+            row.count = (yprof_cell)totals->of[kind][COUNT];
+            row.bytes = sized ? (yprof_cell)totals->of[kind][BYTES] : YPROF_NIL;
             if (row.count)
                 stream_add(self->parts[PART_TOTALS + key * TOTALS_KINDS + kind], &row,
                            WIDTH(totals_row));

@@ -9,9 +9,10 @@
 /* For what runs at every event. */
 #define HOT static inline __attribute__((always_inline))
 
-typedef struct amount {
-    uint64_t count, bytes;
-} amount;
+/* A vector, so that it is always stored and loaded whole: a wide load after two narrow stores
+ * stalls. */
+typedef uint64_t amount __attribute__((vector_size(16), aligned(8)));
+enum { COUNT, BYTES };
 
 /* `of[TOTALS_AT_PEAK]` is brought up to date only when `live` is about to change. */
 typedef struct tally {
@@ -102,12 +103,6 @@ static inline amount amount_of(const live_block *block)
     return (amount){block->weight, block->bytes * block->weight};
 }
 
-static inline void amount_add(amount *sum, amount part)
-{
-    sum->count += part.count;
-    sum->bytes += part.bytes;
-}
-
 /* Numbers the event that has just changed `live_bytes`. */
 static inline int64_t ledger_next_event(ledger *self)
 {
@@ -125,10 +120,10 @@ HOT void ledger_birth(ledger *self, live_block *block, uint64_t address)
 #pragma GCC unroll 2
     for (totals_key key = 0; key < TOTALS_KEYS; key++) {
         tally *totals = tally_of(self, key, block);
-        amount_add(&totals->live, born);
-        amount_add(&totals->of[TOTALS_ALL], born);
+        totals->live += born;
+        totals->of[TOTALS_ALL] += born;
     }
-    self->live_bytes += born.bytes;
+    self->live_bytes += born[BYTES];
     const int64_t event = ledger_next_event(self);
     if ((int64_t)self->live_bytes > self->state.peak_bytes) {
         self->state.peak_bytes = (int64_t)self->live_bytes;
@@ -147,8 +142,8 @@ HOT void ledger_withdraw(ledger *self, const live_block *block)
     const amount gone = amount_of(block);
 #pragma GCC unroll 2
     for (totals_key key = 0; key < TOTALS_KEYS; key++)
-        amount_add(&tally_of(self, key, block)->live, (amount){-gone.count, -gone.bytes});
-    self->live_bytes -= gone.bytes;
+        tally_of(self, key, block)->live -= gone;
+    self->live_bytes -= gone[BYTES];
 }
 
 /* Longer runs compress better, and memory bounds them. */

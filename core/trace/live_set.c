@@ -21,17 +21,22 @@ static void sweep_empty_leaves(live_set *set)
     set->leaves_after_sweep = kept.count;
 }
 
-uint32_t *live_add_leaf(live_set *set, uint64_t key)
+void live_prepare(live_set *set, size_t count)
 {
     if (set->leaf_of.count > FEWEST_SWEPT + 2 * set->leaves_after_sweep)
         sweep_empty_leaves(set);
-    if (!set->spare_leaves.count) {
-        YPROF_PUSH(&set->leaves, {{0}});
-        YPROF_PUSH(&set->spare_leaves, (uint32_t)set->leaves.count);
-    }
-    *yprof_map_slot(&set->leaf_of, key & ~SLOT_BITS) =
-        set->spare_leaves.items[--set->spare_leaves.count];
-    return live_find(set, key);
+    if (!set->leaf_of.capacity)
+        yprof_map_grow(&set->leaf_of);
+    YPROF_RESERVE(&set->leaves, set->leaves.count + count);
+}
+
+uint64_t live_add_leaf(live_set *set, uint64_t key)
+{
+    if (set->spare_leaves.count)
+        return *yprof_map_slot(&set->leaf_of, key) =
+                   set->spare_leaves.items[--set->spare_leaves.count];
+    set->leaves.items[set->leaves.count++] = (live_leaf){0};
+    return *yprof_map_slot(&set->leaf_of, key) = set->leaves.count;
 }
 
 /* In the order that the leaves were added, which is close to that of their blocks. */

@@ -35,7 +35,9 @@ typedef struct live_set {
 
 typedef void live_visit_fn(void *context, uint64_t key, const live_block *block);
 
-uint32_t *live_add_leaf(live_set *set, uint64_t key);
+uint64_t live_add_leaf(live_set *set, uint64_t key);
+/* Keeps the next `count` calls of live_slot from moving or reusing any slot. */
+void live_prepare(live_set *set, size_t count);
 /* Visits every block, then frees all and leaves the set empty. `visit` may be NULL. */
 void live_clear(live_set *set, live_visit_fn *visit, void *context);
 
@@ -45,17 +47,13 @@ void live_remove_range(live_set *set, uint64_t start);
 /* Finds one of the ranges that overlap [start, end). */
 bool live_find_range(const live_set *set, uint64_t start, uint64_t end, uint64_t *found_start);
 
-/* NULL if the key has no leaf. It moves when a leaf is added. */
-static inline uint32_t *live_find(const live_set *set, uint64_t key)
-{
-    const uint64_t leaf = yprof_map_get(&set->leaf_of, key & ~SLOT_BITS);
-    return leaf ? &set->leaves.items[leaf - 1].slots[(key & SLOT_BITS) >> SLOT_SHIFT] : NULL;
-}
-
+/* The key's slot, made if need be. Call live_prepare first. */
 static inline uint32_t *live_slot(live_set *set, uint64_t key)
 {
-    uint32_t *slot = live_find(set, key);
-    return slot ? slot : live_add_leaf(set, key);
+    uint64_t leaf = yprof_map_probe(&set->leaf_of, key & ~SLOT_BITS)->value;
+    if (__builtin_expect(!leaf, 0))
+        leaf = live_add_leaf(set, key & ~SLOT_BITS);
+    return &set->leaves.items[leaf - 1].slots[(key & SLOT_BITS) >> SLOT_SHIFT];
 }
 
 /* Puts a new block into an empty slot. */

@@ -59,7 +59,8 @@ static inline void yprof_map_prefetch(const yprof_map *map, uint64_t key)
  * of the map. */
 static inline uint64_t *yprof_map_slot(yprof_map *map, uint64_t key)
 {
-    if (map->count * 2 >= map->capacity)
+    /* A collision costs a mispredicted branch, so tables stay sparse while that is cheap. */
+    if (map->count * (map->capacity < 65536 ? 8 : 2) >= map->capacity)
         yprof_map_grow(map);
     yprof_map_entry *entry = yprof_map_probe(map, key);
     if (!entry->value) {
