@@ -86,7 +86,9 @@ void feed_tend(feed *self, int64_t time, bool urgent)
     const int64_t every = self->session->plan->every;
     const int64_t period = every ? YPROF_MIN(every, COMMIT_PERIOD) : COMMIT_PERIOD;
     const int64_t now = feed_elapsed(self);
-    if (self->stopping || (!urgent && now - self->committed < period))
+    const bool due =
+        urgent || now - self->committed >= period || recorder_commit_due(offered->recorder);
+    if (self->stopping || !due)
         return;
     self->committed = now;
     if (offered->resolver)

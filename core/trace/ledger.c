@@ -65,7 +65,8 @@ void ledger_add_step(ledger *self)
 
 void ledger_add_run(ledger *self)
 {
-    /* The young deaths of the chunk before the last are over, and need not wait for its old ones. */
+    /* The young deaths of the chunk before the last are over, and need not wait for its old ones.
+     */
     const size_t chunks = self->runs.count;
     if (chunks > 1 && self->runs.items[chunks - 2].deaths.count > LONG_RUN)
         ledger_store_run(self, chunks - 2);

@@ -3,6 +3,8 @@
 /* A cell compresses to less than this, and a commit adds less than the margin for pages. */
 enum { BYTES_A_CELL = 1, COMMIT_MARGIN = 256 << 10 };
 
+enum { LARGE_COMMIT = 4 << 20 };
+
 stream *recorder_add_stream(recorder *self, size_t width)
 {
     stream *added = YPROF_NEW(stream, 1);
@@ -204,6 +206,11 @@ recorder_state recorder_check(recorder *self)
     if (writer_check(self->writer).failure)
         return RECORDER_FAILED;
     return self->full ? RECORDER_FULL : RECORDER_OK;
+}
+
+bool recorder_commit_due(recorder *self)
+{
+    return writer_check(self->writer).uncommitted > LARGE_COMMIT;
 }
 
 static void commit(recorder *self, int64_t time, bool with_totals)

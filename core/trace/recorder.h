@@ -57,6 +57,8 @@ void recorder_name_thread(recorder *self, uint32_t thread, const char *name);
 
 /* Cheap; ask after every round of events. */
 recorder_state recorder_check(recorder *self);
+/* Whether so much awaits a commit that one should come early, lest the last one take long. */
+bool recorder_commit_due(recorder *self);
 /* Commits all so far, as a trace that lasts until `time` (or its latest event) and is not finished.
  * Returns at once unless `wait`. */
 void recorder_commit(recorder *self, int64_t time, bool wait);

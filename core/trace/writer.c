@@ -27,6 +27,7 @@ struct writer {
     job *first, **last; /* a job stays queued while it runs */
     row_buffer spares[MOST_SPARES];
     size_t next_spare;
+    size_t queued_commits;
     writer_status status;
     bool stopping;
 };
@@ -36,12 +37,13 @@ static uint64_t room_in(store target)
     return target.calls->room ? target.calls->room(target.self) : UINT64_MAX;
 }
 
-static bool run(writer *self, const job *work)
+static bool run(writer *self, const job *work, size_t *stored)
 {
     const store target = self->target;
     if (!work->rows.count)
         return target.calls->commit(target.self, &self->error);
     const yprof_chunk chunk = codec_encode(self->codec, work->key, &work->rows);
+    *stored = chunk.size;
     return target.calls->put(target.self, &chunk, &self->error);
 }
 
@@ -80,11 +82,14 @@ static void serve(void *argument)
             continue;
         }
         uv_mutex_unlock(&self->lock);
-        ok = ok && run(self, work);
+        size_t stored = 0;
+        ok = ok && run(self, work, &stored);
         const uint64_t room = room_in(self->target);
         uv_mutex_lock(&self->lock);
         self->status.failure = ok ? NULL : &self->error;
         self->status.room = room;
+        self->queued_commits -= !work->rows.count;
+        self->status.uncommitted += self->queued_commits ? 0 : stored;
         retire(self, work);
         uv_cond_broadcast(&self->changed);
     }
@@ -159,6 +164,10 @@ void writer_put(writer *self, yprof_key key, row_buffer rows)
         *self->last = work;
         self->last = &work->next;
         self->status.queued_cells += rows.count * rows.width;
+        if (!rows.count) {
+            self->queued_commits++;
+            self->status.uncommitted = 0;
+        }
     }
     uv_mutex_unlock(&self->lock);
     uv_cond_broadcast(&self->changed);

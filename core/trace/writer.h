@@ -22,6 +22,7 @@ typedef struct writer_status {
     const yprof_error *failure; /* NULL while all is well */
     uint64_t room;              /* bytes left in the store */
     uint64_t queued_cells;
+    uint64_t uncommitted; /* bytes stored that no commit, done or queued, covers */
 } writer_status;
 
 writer_status writer_check(writer *self);

@@ -43,7 +43,7 @@ enum {
     /* In words of 8 bytes. The first ring is large, so that a busy main thread outlasts the host's
      * pauses. */
     RING_WORDS = 1 << 16,
-    FIRST_RING_WORDS = 1 << 19,
+    FIRST_RING_WORDS = 1 << 20,
     MAX_RECORD_WORDS = 8 + YPROF_RECORD_MAX / 8 + UNWIND_MAX_FRAMES,
 };
 

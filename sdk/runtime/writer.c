@@ -6,7 +6,7 @@
 #include "unwind/modules.h"
 
 enum {
-    BELLS_A_LAP = 4,
+    BELLS_A_LAP = 8,
     /* How many rings a new thread tries before it makes one, so that many threads start quickly. */
     RINGS_TRIED = 64,
 };
