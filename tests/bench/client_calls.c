@@ -29,9 +29,16 @@ typedef void burst_fn(const subjects *with);
     }
 
 static char arena[CALLS];
+static volatile double answer;
 
 BURST(begin_end, 2, yprof_frames_end(with->profiler, 16000),
       yprof_frames_begin(with->profiler, 1920, 1080, 4, i))
+/* A HUD's questions are about a ring that has just changed, so each comes with a frame. */
+#define NEXT_FRAME                                                                                 \
+    yprof_frames_end(with->profiler, 16000 + (i * 2654435761U >> 22)),                             \
+        yprof_frames_begin(with->profiler, 1920, 1080, 4, i)
+BURST(percentile, 3, NEXT_FRAME, answer = yprof_frames_percentile(with->profiler, 99))
+BURST(slowest, 3, NEXT_FRAME, answer = (double)yprof_frames_slowest(with->profiler))
 BURST(set_context, 1, yprof_frames_set_context(with->profiler, 1, i, 3))
 BURST(set_effects, 1, yprof_frames_set_effects(with->profiler, YPROF_VIEW_GAME, "bloom, fog"))
 BURST(set_integer, 1, yprof_frames_set_integer(with->profiler, "draw_calls", i))
@@ -92,6 +99,8 @@ int main(void)
         burst_fn *burst;
         bool needs_host;
     } calls[] = {{"begin_end", begin_end},
+                 {"frame_and_p99", percentile},
+                 {"frame_and_worst", slowest},
                  {"set_context", set_context},
                  {"set_effects", set_effects},
                  {"set_integer", set_integer},
@@ -114,7 +123,7 @@ int main(void)
         mark(&on);
 
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
-        printf("%-14s", calls[i].name);
+        printf("%-16s", calls[i].name);
         print_cost(calls[i].burst, &on, !calls[i].needs_host || yprof_attached());
         print_cost(calls[i].burst, &off, !calls[i].needs_host || !yprof_attached());
         printf("\n");

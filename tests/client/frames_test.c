@@ -1,6 +1,7 @@
 /* The frame profiler inside a program, with no host. */
 #include <math.h>
 #include <yprof/client.h>
+#include <yprof/support/map.h>
 
 #include "support/shell.h"
 
@@ -80,6 +81,41 @@ Test(profiler, percentiles_are_by_nearest_rank)
                                   {99.9, 999}, {100, 1000}, {100.1, -1}, {-1, -1}, {NAN, -1}};
     for (size_t i = 0; i < sizeof expected / sizeof *expected; i++)
         assert_int(yprof_frames_percentile(profiler, expected[i][0]), expected[i][1]);
+}
+
+static void check_statistics(void)
+{
+    const size_t count = yprof_frames_count(profiler);
+    size_t slowest = 0;
+    for (size_t i = 0; i < count; i++) {
+        const double time = yprof_frames_at(profiler, i)->wall_us;
+        size_t rank = 0;
+        for (size_t j = 0; j < count; j++) {
+            const double other = yprof_frames_at(profiler, j)->wall_us;
+            rank += other < time || (other == time && j < i);
+        }
+        cr_assert(yprof_frames_percentile(profiler, ((double)rank + 0.5) * 100 / (double)count) ==
+                  time);
+        slowest = time > yprof_frames_at(profiler, slowest)->wall_us ? i : slowest;
+    }
+    assert_int(yprof_frames_slowest(profiler), slowest);
+}
+
+Test(profiler, statistics_are_right_however_often_they_are_read)
+{
+    for (size_t capacity = 1; capacity < 200; capacity *= 3) {
+        destroy();
+        profiler = yprof_frames_create(capacity);
+        for (unsigned round = 0, frame = 0; round < 150; round++) {
+            for (unsigned added = 0; added <= (round % 2 ? round % 70 : 0); added++, frame++) {
+                begin();
+                end(yprof_hash(frame) % 50);
+            }
+            check_statistics();
+            if (round % 41 == 40)
+                yprof_frames_clear(profiler);
+        }
+    }
 }
 
 Test(profiler, a_frame_holds_its_own_copy_of_all_that_was_set)
@@ -225,4 +261,6 @@ Test(client, compiles_as_strict_c11_and_cxx17)
     shell_ok("for compiler in 'cc -std=c11' 'c++ -std=c++17 -x c++'; do for level in 0 2; do "
              "$compiler -O$level -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror "
              "-I$SOURCE/sdk/include $SOURCE/tests/client/strict.c && ./a.out || exit; done; done");
+    shell_ok("cc -std=c11 -O0 -Wall -Wextra -Wpedantic -Werror -I$SOURCE/sdk/include "
+             "$SOURCE/sdk/examples/slow_frame.c");
 }

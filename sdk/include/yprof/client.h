@@ -5,6 +5,7 @@
 #define YPROF_CLIENT_H
 
 #include <yprof/client/frame_history.h>
+#include <yprof/client/frame_statistics.h>
 #include <yprof/client/frames.h>
 #include <yprof/client/pools.h>
 #include <yprof/client/spans.h>

@@ -57,18 +57,24 @@ typedef struct yprof__slot {
     size_t size;
 } yprof__slot;
 
-enum { YPROF__CHAINS = 128 };
+enum { YPROF__CHAINS = 128, YPROF__BACKLOG = 64 };
 
 /* Use the functions, not the fields. */
 typedef struct yprof_frame_profiler {
-    bool recording, in_frame, in_batch, sorted;
+    bool recording, in_frame, in_batch;
     const char *const *pass_names;
     size_t pass_name_count;
 
     yprof__slot *ring;
-    double *times; /* in ascending order, if `sorted` */
     size_t capacity, count, oldest;
-    uint64_t recorded;
+    uint64_t recorded, kept;
+
+    /* A HUD asks in every frame, so its answers are brought up to date, not worked out anew. Frames
+     * are known here by how many were kept before them. */
+    uint64_t slowest, compared_until, sorted_until;
+    double *times; /* in ascending order */
+    size_t time_count;
+    double displaced[YPROF__BACKLOG]; /* the times that the latest frames pushed out of the ring */
 
     /* The open frame has room for every limit, in pages that most programs never touch. */
     yprof_frame_record frame;
@@ -126,8 +132,10 @@ static inline bool yprof_frames_recording(const yprof_frame_profiler *self)
 /* Empties the ring. The trace keeps all. */
 static inline void yprof_frames_clear(yprof_frame_profiler *self)
 {
-    if (self)
-        self->count = 0;
+    if (self) {
+        self->count = self->time_count = 0;
+        self->sorted_until = self->kept;
+    }
 }
 
 static inline size_t yprof_frames_count(const yprof_frame_profiler *self)
@@ -153,50 +161,6 @@ static inline const yprof_frame_record *yprof_frames_latest(const yprof_frame_pr
     return yprof_frames_at(self, yprof_frames_count(self) - 1);
 }
 
-/* The index of the slowest frame, the oldest of equals; -1 if the ring is empty. */
-static inline ptrdiff_t yprof_frames_slowest(const yprof_frame_profiler *self)
-{
-    ptrdiff_t slowest = -1;
-    double longest = YPROF_UNMEASURED;
-    for (size_t i = 0; i < yprof_frames_count(self); i++) {
-        const double wall_us = yprof__slot_at(self, i)->frame.wall_us;
-        if (wall_us > longest) {
-            longest = wall_us;
-            slowest = (ptrdiff_t)i;
-        }
-    }
-    return slowest;
-}
-
-static inline int yprof__compare_times(const void *left, const void *right)
-{
-    const double a = *(const double *)left;
-    const double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-/* The frame time, in microseconds, at a percentile from 0 to 100, by nearest rank. YPROF_UNMEASURED
- * if the ring is empty or the percentile is none. The first call after a frame sorts the times. */
-static inline double yprof_frames_percentile(yprof_frame_profiler *self, double percent)
-{
-    const size_t count = yprof_frames_count(self);
-    if (count == 0 || !(percent >= 0 && percent <= 100))
-        return YPROF_UNMEASURED;
-    if (!self->sorted) {
-        for (size_t i = 0; i < count; i++)
-            self->times[i] = yprof__slot_at(self, i)->frame.wall_us;
-        yprof__begin_own();
-        qsort(self->times, count, sizeof *self->times, yprof__compare_times);
-        yprof__end_own();
-        self->sorted = true;
-    }
-    /* In millionths of a percent, so that 99.9% of 1,000 frames is exactly 999. */
-    const uint64_t whole = 100000000;
-    const uint64_t parts = (uint64_t)(percent * 2e6 + 1) / 2;
-    const uint64_t rank = (parts * count + whole - 1) / whole;
-    return self->times[rank ? rank - 1 : 0];
-}
-
 /* Points a text of the open frame at its copy. */
 YPROF__INLINE void yprof__follow(const char **text, const char *from, const char *to)
 {
@@ -219,11 +183,12 @@ YPROF__OUTLINE bool yprof__keep_frame(yprof_frame_profiler *self)
         slot->memory = (char *)grown;
         slot->size = size + size / 2;
     }
+    self->displaced[self->kept++ % YPROF__BACKLOG] =
+        self->count < self->capacity ? YPROF_UNMEASURED : slot->frame.wall_us;
     if (self->count < self->capacity)
         self->count++;
     else if (++self->oldest == self->capacity)
         self->oldest = 0;
-    self->sorted = false;
 
     yprof_frame_record *kept = &slot->frame;
     const char *text = (const char *)memcpy(slot->memory + text_at, self->text, self->text_size);
