@@ -1,4 +1,5 @@
 local yp = require "yprof"
+local delays = require "yprof.reports.delays"
 local frames = require "yprof.reports.frames"
 local heap = require "yprof.reports.heap"
 local words = require "yprof.reports.words"
@@ -11,65 +12,6 @@ for name in
   ("index time duration gpu_time origin thread tid pid process image unfinished"):gmatch "%S+"
 do
   NO_ATTRIBUTES[name] = true
-end
-
----@param row table
----@return string
-local function pass_key(row)
-  return table.concat({ row.image or "", row.origin or "", row.view or "", row.label or "" }, "\0")
-end
-
----Each pass's median time in a frame. One that at least half of the frames lack usually takes none.
----@param view yprof.reports.Frames
----@return table<string, table>
-local function usual_passes(view)
-  local drawn, usual = {}, {}
-  for image in view.frames:group("image"):each() do
-    drawn[image.image or ""] = image.count
-  end
-  local medians = frames.group_passes(view.passes, "image", "origin", "view", "label", {
-    median = { "percentile", "duration", 50 },
-    gpu_median = { "percentile", "gpu_time", 50 },
-    frames = { "count", "frame" },
-  })
-  for _, row in ipairs(medians) do
-    if 2 * row.frames <= (drawn[row.image or ""] or 0) then
-      row.median, row.gpu_median = row.median and 0, row.gpu_median and 0
-    end
-    usual[pass_key(row)] = row
-  end
-  return usual
-end
-
----@param image integer?
----@param index integer
----@return string
-local function frame_key(image, index)
-  return ("%s %d"):format(image, index)
-end
-
----The passes of these frames, with how far each exceeds its own median.
----@param view yprof.reports.Frames
----@param slow table[]
----@return table<string, table[]> passes by frame_key
-local function grown_passes(view, slow)
-  local by_frame, indices = {}, {}
-  for rank, frame in ipairs(slow) do
-    by_frame[frame_key(frame.image, frame.index)], indices[rank] = {}, frame.index
-  end
-  if not view.passes or #slow == 0 then
-    return by_frame
-  end
-  local usual = usual_passes(view)
-  for row in frames.passes_by_frame(view.passes:where { frame = { any = indices } }):each() do
-    local known = usual[pass_key(row)]
-    row.median, row.gpu_median = known.median, known.gpu_median
-    local wall = row.duration and row.duration - row.median
-    local gpu = row.gpu_time and row.gpu_time - row.gpu_median
-    row.grew = wall and gpu and math.max(wall, gpu) or wall or gpu
-    table.insert(by_frame[frame_key(row.image, row.frame)] or {}, row)
-  end
-  return by_frame
 end
 
 ---A frame's `duration` is the program's word, and may reach into the next frame.
@@ -111,9 +53,12 @@ end
 ---@return string
 local function explain(view, frame, pass, site, about)
   local causes = {}
-  -- A pass that accounts for less than a tenth of the delay is no explanation.
-  if pass and (pass.grew or 0) > math.max(frame.duration - view.times.p50, 0) / 10 then
-    causes[1] = ('the pass "%s" grew by %s'):format(pass.label or "", words.time(pass.grew))
+  if pass and delays.explains(view, frame, pass.grew) then
+    causes[1] = ('the pass "%s"%s grew by %s'):format(
+      pass.label or "",
+      pass.submitted_in ~= frame.index and " of frame " .. pass.submitted_in or "",
+      words.time(pass.grew)
+    )
   end
   if site then
     local amount = site.bytes and words.bytes(site.bytes) or words.count(site.count, "block")
@@ -140,10 +85,10 @@ end
 ---@return {passes: table[], sites: table[], attributes: table[], answer: string?}
 local function examine(trace, view, slow, opt, most)
   local found = { passes = {}, sites = {}, attributes = {} }
-  local grown = grown_passes(view, slow)
+  local delayed = delays.find(view, slow)
   local memory = (opt.heap or #trace:heaps() > 0) and heap.view(trace, opt)
-  for _, frame in ipairs(slow) do
-    local passes = heap.largest(grown[frame_key(frame.image, frame.index)], most, "grew")
+  for rank, frame in ipairs(slow) do
+    local passes = heap.largest(delayed[rank].passes, most, "grew")
     local sites = {}
     if memory then
       local all = allocating_sites(memory, view, frame)
@@ -159,7 +104,8 @@ local function examine(trace, view, slow, opt, most)
       end
     end
     frame.frame = frame.index
-    frame.bound = frame.gpu_time and (2 * frame.gpu_time > frame.duration and "GPU" or "CPU")
+    local busy = delayed[rank].gpu_busy or frame.gpu_time
+    frame.bound = busy and (2 * busy > frame.duration and "GPU" or "CPU")
     found.answer = found.answer
       or explain(view, frame, passes[1], sites[1], memory and memory.about or "")
   end
@@ -202,6 +148,10 @@ return yp.analysis {
     })
 
     frames.chart(view, out)
+    local waited = false
+    for _, pass in ipairs(found.passes) do
+      waited = waited or pass.submitted_in ~= pass.frame
+    end
     local function section(key, title, columns, rows)
       columns = (view.images > 1 and "frame:id pid:id " or "frame:id ") .. columns
       out:table(
@@ -220,6 +170,7 @@ return yp.analysis {
       "passes",
       "Passes against their medians",
       "grew:duration duration:duration median:duration gpu_time:duration gpu_median:duration "
+        .. (waited and "submitted_in:id " or "")
         .. "label:text view:text origin:text",
       found.passes
     )

@@ -46,7 +46,6 @@ pass_counts count_captured_passes(const char *path)
     char *line = NULL;
     for (size_t size = 0; getline(&line, &size, file) > 0;) {
         json_t *root = json_loads(line, JSON_DECODE_INT_AS_REAL, NULL); /* some exceed int64_t */
-        ;
         const json_t *call = json_object_get(root, "vkFunc");
         const json_t *arguments = json_object_get(call, "args");
         const char *name = call ? json_string_value(json_object_get(call, "name")) : "";

@@ -202,9 +202,25 @@ Test(cases, frames_of_a_program_that_never_presents_show_while_it_runs)
 
 Test(cases, the_programs_own_frames_define_the_boundaries)
 {
-    check_case("client_frames", "1: a; 2: a, a; 3: a, a, a");
-    assert_int(stored_int("trace.frames:sum(\"gpu_time\")"),
-               stored_int("trace.passes:where { label = \"a\" }:sum(\"gpu_time\")"));
+    check_case("client_frames", "1: a, own; 2: a, a, own; 3: a, a, a, own");
+    const int64_t in_frames =
+        stored_int("trace.passes:where { label = \"a\", frame = { min = 1 } }:sum(\"gpu_time\")");
+    assert_int(stored_int("trace.frames:sum(\"gpu_time\")"), in_frames);
+    json_t *passes = json_at(stored_report("frames"), "tables.passes");
+    assert_int(json_array_size(passes), 2);
+    assert_text(json_text_at(passes, "0.origin"), "client");
+    assert_int(json_int_at(passes, "1.total"), in_frames);
+    cr_assert(json_number_value(json_at(passes, "1.share")) == 1);
+}
+
+Test(cases, a_slow_frame_is_traced_to_the_earlier_pass_that_it_waited_for)
+{
+    shell_ok(RECORD " --source vulkan -- " CASE " late_wait");
+    json_t *report = stored_report("slowest-frames --set top=30");
+    assert_text(json_text_at(first_of_frame(report, "tables.frames", 13), "bound"), "GPU");
+    json_t *pass = first_of_frame(report, "tables.passes", 13);
+    assert_text(json_text_at(pass, "label"), "simulate");
+    assert_int(json_int_at(pass, "submitted_in"), 12);
 }
 
 Test(cases, passes_outside_any_frame_are_kept)

@@ -88,6 +88,17 @@ const char *frame_list(void)
                      "return marks");
 }
 
+json_t *first_of_frame(json_t *report, const char *table, int64_t frame)
+{
+    size_t i = 0;
+    json_t *row = NULL;
+    json_array_foreach (json_at(report, table), i, row)
+        if (json_int_at(row, "frame") == frame)
+            return row;
+    cr_assert_fail("frame %ld is not in %s", frame, table);
+    return NULL;
+}
+
 void record_unchanged(const char *environment, const char *command)
 {
     const outcome alone = shell("%s timeout -s KILL 300 %s", environment, command);

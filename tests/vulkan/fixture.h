@@ -20,6 +20,9 @@ const char *pass_list(void);
 /* A letter for each frame: g if it has a GPU time, else -. */
 const char *frame_list(void);
 
+/* The first row of a frame in a report's table. Any other frame may have been slower still. */
+json_t *first_of_frame(json_t *report, const char *table, int64_t frame);
+
 /* Fails unless the command ends and prints alike alone and while recorded to t.yprof. */
 void record_unchanged(const char *environment, const char *command);
 

@@ -128,18 +128,6 @@ Test(programs, vkd3d_gears_killed_by_a_signal)
     check_against_capture(true);
 }
 
-/* The first frame may be slower still, where the driver compiles its shaders. */
-static json_t *first_of_frame(json_t *report, const char *table, int64_t frame)
-{
-    size_t i = 0;
-    json_t *row = NULL;
-    json_array_foreach (json_at(report, table), i, row)
-        if (json_int_at(row, "frame") == frame)
-            return row;
-    cr_assert_fail("frame %ld is not in %s", frame, table);
-    return NULL;
-}
-
 Test(programs, the_report_explains_a_planted_slow_frame)
 {
     shell_ok(RECORD " --source malloc,vulkan -- \"$PROGRAMS/vulkan_hitch\"");

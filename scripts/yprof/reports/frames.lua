@@ -8,7 +8,7 @@ local LEAST_BATCH, MOST_BATCHES = 100000, 16
 
 ---@class yprof.reports.Frames
 ---@field frames yprof.Query
----@field passes yprof.Query? nil if none were recorded
+---@field passes yprof.Query? those in these frames; nil if none were recorded
 ---@field times yprof.Stats of the frames' durations
 ---@field images integer how many programs drew them; each counts its frames from 1
 
@@ -26,7 +26,7 @@ end
 ---@return yprof.reports.Frames
 function frames.view(trace, opt)
   local pids = opt.process and { any = heap.pids(heap.processes(trace, opt.process)) }
-  local after = opt.skip > 0 and { min = opt.skip + 1 } or nil
+  local after = { min = opt.skip + 1 }
   local chosen = trace.frames:where { pid = pids, index = after }
   local times = chosen:stats "duration"
   if times.count == 0 then

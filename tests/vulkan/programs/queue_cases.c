@@ -187,6 +187,7 @@ static double microseconds(void)
     return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
 }
 
+/* The program times its pass too, and does other work between its frames. */
 static void client_frames(void)
 {
     yprof_frame_profiler *frames = yprof_frames_create(4);
@@ -196,13 +197,30 @@ static void client_frames(void)
         const double start = microseconds();
         for (int i = 0; i < frame; i++)
             run(a);
+        yprof_frames_custom_pass(frames, YPROF_VIEW_GAME, "own", NULL, NULL, 0, 1e9, 0);
         yprof_frames_end(frames, microseconds() - start);
+        run(a);
     }
     yprof_frames_destroy(frames);
 }
 
+/* Each submission ends a frame, so the wait for frame 12's heavy pass falls in frame 13. */
+static void late_wait(void)
+{
+    for (int frame = 2; frame <= 30; frame++) {
+        VkCommandBuffer buffer = begin_primary(0);
+        label(buffer, "simulate");
+        dispatch(buffer, frame == 12 ? 1000 : 1);
+        end_label(buffer);
+        VkSemaphore gate = close_gate();
+        submit_to(rig.queue, end(buffer), NULL);
+        open_gate(gate);
+    }
+}
+
 const test_case queue_cases[] = {
     {"client_frames", client_frames},
+    {"late_wait", late_wait},
     {"resubmitted", resubmitted},
     {"device_group", device_group},
     {"submit2", submit2},
