@@ -2,7 +2,7 @@
 
 store store_of(const instance *keeper)
 {
-    return (store){&keeper->plugin.store, keeper->state};
+    return (store){&keeper->plugin.store, keeper->state, keeper->created};
 }
 
 static dataset *open_dataset(instance *keeper, const text_list *wrappers, void (*closed)(void *),

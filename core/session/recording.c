@@ -168,7 +168,7 @@ recording_outcome recording_run(session *running)
         say("%s", error.text);
         return (recording_outcome){.failed = true, .status = STATUS_BAD_INPUT};
     }
-    self.outcome.created = true;
+    self.outcome.created = keeper->created = true;
 
     services *offered = &running->services;
     offered->failed = plugin_failed;

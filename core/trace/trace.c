@@ -29,10 +29,11 @@ static bool check_version(const struct trace_reader *reader, yprof_error *error)
 static bool load_root(trace *self, root_cells *root, yprof_error *error)
 {
     struct trace_reader *reader = self->reader;
-    uint64_t chunks = 0;
+    const store source = reader->source;
+    uint64_t chunks = source.own ? UINT64_MAX : 0;
     packed_column packed;
     if (!check_version(reader, error) ||
-        !reader->source.calls->list(reader->snapshot, verify_chunk, &chunks, error) ||
+        !(source.own || source.calls->list(reader->snapshot, verify_chunk, &chunks, error)) ||
         !find_column(self, (yprof_key){STREAM_ROOT, CHUNK_ROOT}, 0, 0, &packed, error))
         return false;
     __auto_type rows = &reader->stream_rows;
