@@ -1,0 +1,44 @@
+/* What the encoder and the decoder share. A column's cells become codes, (cell - min) / step, with
+ * one more code for nil. The codes or their differences are written as varints and compressed. */
+#ifndef CORE_TRACE_PACKING_H
+#define CORE_TRACE_PACKING_H
+
+#include <endian.h>
+#include <zstd.h>
+
+#include "trace/codec.h"
+
+enum { MODE_CONSTANT, MODE_PLAIN, MODE_DELTA, MODE_RAW };
+enum { FLAG_NIL = 4, FLAG_COMPRESSED = 8, MODE_MASK = 3 };
+enum { CHECKSUM_SIZE = sizeof(uint64_t), VARINT_MOST = 10, PLAIN_MOST = CHUNK_ROWS * VARINT_MOST };
+
+/* The varints in front of each column. */
+enum { HEADER_MODE, HEADER_MIN, HEADER_SPAN, HEADER_STEP, HEADER_SIZE, HEADER_FIELDS };
+
+struct codec {
+    ZSTD_CCtx *compressor;
+    ZSTD_DCtx *decompressor;
+    YPROF_ARRAY(uint8_t) out;
+    uint64_t codes[CHUNK_ROWS];
+    uint8_t plain[PLAIN_MOST + VARINT_MOST];
+};
+
+static inline uint64_t zigzag(uint64_t value)
+{
+    return value << 1 ^ -(value >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t value)
+{
+    return value >> 1 ^ -(value & 1);
+}
+
+static inline uint64_t span_of(const packed_column *column)
+{
+    return (uint64_t)column->range.max - (uint64_t)column->range.min;
+}
+
+/* As it is stored. The chunk has room for one. */
+uint64_t chunk_checksum(const yprof_chunk *chunk);
+
+#endif
