@@ -169,3 +169,16 @@ Test(store, outlives_a_disk_that_another_program_fills)
     cr_assert(!is_complete("a.yprof"));
     cr_assert(shell_int(TICKS_STORED, "a.yprof") >= 200);
 }
+
+/* A store of each released format, imported from the recording that it is compared with. */
+Test(store, of_format_1_still_opens_whole)
+{
+    shell_ok("zstd -dq $SOURCE/tests/store/format-1.yprof.zst -o old.yprof;"
+             "yprof import -q -o new.yprof $SOURCE/tests/heapprof/recordings/small.heapprof");
+    assert_int(shell_int("yprof query old.yprof 'trace.allocs:peak().bytes'"), 10594287);
+    const char *rows = "for table in allocs gcs counters; do "
+                       "yprof export csv %s --table $table; done";
+    cr_assert(strcmp(shell_ok(rows, "old.yprof"), shell_ok(rows, "new.yprof")) == 0);
+    cr_assert_str_eq(shell_ok("yprof export folded old.yprof"),
+                     shell_ok("yprof export folded new.yprof"));
+}
