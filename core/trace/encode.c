@@ -7,7 +7,7 @@ enum { SAMPLES = 128, WORTH_COMPRESSING = 48, ZSTD_LEVEL = 1 };
 #define WIDEST_SPAN (UINT64_C(1) << 56)
 
 /* Comparing and multiplying 64-bit lanes takes more than x86-64's baseline. */
-#if defined __x86_64__ && !defined __clang__
+#if defined __x86_64__ && __GNUC__ >= 12
 #define WIDE_VECTORS                                                                               \
     __attribute__((target_clones("arch=x86-64-v4", "avx2", "default"), optimize("O3")))
 #else

@@ -15,7 +15,8 @@ endfunction()
 function(yprof_own_code target)
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
   target_compile_options(${target} PRIVATE
-    -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-format-truncation
+    -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+    $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
     "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=" $<$<BOOL:${YPROF_WERROR}>:-Werror>)
 endfunction()
 
