@@ -100,6 +100,10 @@ typedef struct timeline {
     int64_t *shares;  /* by step and series: what made up that total */
     int64_t *net;     /* by step and series: born less ended */
     int64_t *reused;  /* by step */
+
+    size_t shared_step; /* whose shares were last written */
+    uint32_t *changed;  /* the series of each change since then, as far as there is room */
+    size_t changes;
 } timeline;
 
 static void divide_time(timeline *self, size_t steps, int64_t duration)
@@ -138,6 +142,19 @@ static bool assign_series(timeline *self, yprof_cursor *cursor, yprof_error *err
     return true;
 }
 
+/* A heap that grows has a new highest total at nearly every birth. */
+static void write_shares(timeline *self, size_t step)
+{
+    int64_t *shares = &self->shares[step * self->series];
+    if (step != self->shared_step || self->changes > self->series)
+        memcpy(shares, self->live, self->series * sizeof(int64_t));
+    else
+        for (size_t i = 0; i < self->changes; i++)
+            shares[self->changed[i]] = self->live[self->changed[i]];
+    self->shared_step = step;
+    self->changes = 0;
+}
+
 static bool replay_batch(void *context, yprof_cursor *cursor, yprof_error *error)
 {
     static const size_t columns[] = {HEAP_TIME, HEAP_ENDED};
@@ -150,6 +167,8 @@ static bool replay_batch(void *context, yprof_cursor *cursor, yprof_error *error
     YPROF_EACH (each, &self->replay.changes) {
         self->total += each->bytes;
         self->live[each->group] += each->bytes;
+        if (self->changes++ < self->series)
+            self->changed[self->changes - 1] = each->group;
         if (each->row == A_DEATH)
             continue;
         const size_t step = step_of(self, times[0][each->row]);
@@ -159,7 +178,7 @@ static bool replay_batch(void *context, yprof_cursor *cursor, yprof_error *error
             self->net[step_of(self, ended) * self->series + each->group] -= each->bytes;
         if (self->total > self->highest[step]) {
             self->highest[step] = self->total;
-            memcpy(&self->shares[step * self->series], self->live, self->series * sizeof(int64_t));
+            write_shares(self, step);
         }
     }
     return true;
@@ -222,6 +241,7 @@ static bool choose_series(timeline *self, yprof_query *input, size_t most, yprof
 static bool measure(timeline *self, yprof_query *input, yprof_error *error)
 {
     self->groups = YPROF_NEW(uint32_t, CHUNK_ROWS);
+    self->changed = YPROF_NEW(uint32_t, self->series);
     self->live = YPROF_NEW(int64_t, self->series);
     self->highest = YPROF_NEW(int64_t, self->steps);
     self->shares = YPROF_NEW(int64_t, self->steps * self->series);
@@ -295,7 +315,8 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
     sweep_release(&self.replay);
     yprof_map_release(&self.series_of);
     YPROF_RELEASE(&self.names);
-    void *arrays[] = {self.starts, self.groups, self.live, self.highest, self.shares, self.net};
+    void *arrays[] = {self.starts, self.groups, self.live,   self.highest,
+                      self.shares, self.net,    self.changed};
     free_each(arrays, YPROF_COUNT(arrays));
     return ok;
 }
