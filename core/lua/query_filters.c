@@ -111,8 +111,10 @@ static int except(lua_State *L)
 static int through(lua_State *L)
 {
     yprof_query *query = binding_check_query(L, 1);
-    const condition holds = {query_find_type(query, YPROF_STACK), CONDITION_CONTAINS,
-                             .text = binding_text(L, 2, "what to look for")};
+    const bool glob = lua_istable(L, 2) && lua_getfield(L, 2, "glob") != LUA_TNIL;
+    const condition holds = {query_find_type(query, YPROF_STACK),
+                             glob ? CONDITION_GLOB : CONDITION_CONTAINS,
+                             .text = binding_text(L, glob ? -1 : 2, "what to look for")};
     if (holds.column == NO_COLUMN)
         binding_fail(L, "this query has no stacks");
     binding_push_query(L, query_where(query, &holds, 1, false), NULL);

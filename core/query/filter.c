@@ -248,9 +248,10 @@ static test make_test(const yprof_query *query, const condition *asked)
         made.range = (cell_range){float_order(asked->min), float_order(asked->max)};
     } else if (asked->kind == CONDITION_RANGE) {
         made.range = (cell_range){YPROF_MAX(asked->min, YPROF_NIL + 1), asked->max};
-    } else if (asked->kind == CONDITION_CONTAINS) {
+    } else if (asked->kind == CONDITION_CONTAINS || asked->kind == CONDITION_GLOB) {
         made.kind = TEST_CONTAINS;
         made.search = text_search_new(query->data->names, asked->text, type == YPROF_STACK);
+        made.search.glob = asked->kind == CONDITION_GLOB;
     } else {
         made.kind = TEST_ANY;
         made.range = (cell_range){INT64_MAX, YPROF_NIL};

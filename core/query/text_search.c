@@ -1,5 +1,7 @@
 #include "query/text_search.h"
 
+#include <fnmatch.h>
+
 text_search text_search_new(yprof_names *names, const char *text, bool in_stacks)
 {
     return (text_search){.names = names, .text = yprof_copy(text), .in_stacks = in_stacks};
@@ -22,7 +24,11 @@ void text_search_prepare(text_search *self)
 
 static bool in_string(const text_search *self, uint32_t string)
 {
-    return strstr(names_text(self->names, string), self->text) != NULL;
+    const char *name = names_text(self->names, string);
+    if (!self->glob)
+        return strstr(name, self->text) != NULL;
+    return fnmatch(self->text, name, 0) == 0 ||
+           (*name == '/' && fnmatch(self->text, basename(name), 0) == 0);
 }
 
 static bool in_location(text_search *self, uint32_t place)

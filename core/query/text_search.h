@@ -9,6 +9,7 @@ typedef enum verdict { VERDICT_UNKNOWN, VERDICT_ABSENT, VERDICT_PRESENT } verdic
 typedef struct text_search {
     yprof_names *names;
     char *text;
+    bool glob;                     /* `text` is a pattern for fnmatch */
     bool in_stacks;                /* in any function, file or module of theirs */
     YPROF_ARRAY(uint8_t) verdicts; /* by string or stack */
     YPROF_ARRAY(uint8_t) location_verdicts;

@@ -11,6 +11,7 @@ typedef enum condition_kind {
     CONDITION_RANGE,    /* from `min` to `max`, inclusive */
     CONDITION_ANY,      /* one of `values` */
     CONDITION_CONTAINS, /* `text` is in the string, or in a name of the stack */
+    CONDITION_GLOB,     /* the same, where `text` is a shell's pattern for a whole name */
 } condition_kind;
 
 typedef struct condition {

@@ -92,7 +92,7 @@ function Query:where(conditions) end
 function Query:except(conditions) end
 
 ---The rows whose stack holds a function, file or module whose name contains the text.
----@param text string
+---@param text string|{glob: string} or a shell's pattern for a whole name
 ---@return yprof.Query
 function Query:through(text) end
 
