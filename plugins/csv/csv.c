@@ -1,18 +1,25 @@
 /* One table as CSV (RFC 4180, with LF): a stored table, or what a query or a report gives. */
 #include <yprof/support/export.h>
+#include <yprof/support/folded.h>
+
+enum { FLUSH_SIZE = 1 << 16 };
 
 typedef struct csv_plugin {
     yprof_export export;
     const char *table;
 } csv_plugin;
 
-typedef struct writer {
-    yprof_buffer line;
+/* Neighbouring rows repeat many of their cells. */
+typedef struct latest_field {
+    yprof_cell cell;
     yprof_buffer text;
-    yprof_frames frames;
-    /* Neighbouring rows often share their stack, the longest field by far. */
-    yprof_cell stack;
-    yprof_buffer stack_field;
+} latest_field;
+
+typedef struct writer {
+    yprof_buffer pending;
+    yprof_buffer plain;
+    yprof_folder folder;
+    latest_field *fields; /* by column */
 } writer;
 
 /* A spreadsheet would run text that starts like a formula; an apostrophe keeps it text. */
@@ -31,70 +38,74 @@ static void append_field(yprof_buffer *line, const char *text)
     yprof_append(line, quoted ? "\"" : "");
 }
 
-static void append_text(writer *self, const char *text)
+static void append_text(writer *self, yprof_buffer *line, const char *text)
 {
-    self->text.count = 0;
-    yprof_append_plain(&self->text, text, "\n\t");
-    append_field(&self->line, yprof_buffer_text(&self->text));
+    self->plain.count = 0;
+    yprof_append_plain(&self->plain, text, "\n\t");
+    append_field(line, yprof_buffer_text(&self->plain));
 }
 
-static void append_stack(writer *self, const yprof_rows *rows, yprof_cell stack)
+static void format_cell(writer *self, const yprof_rows *rows, const yprof_column *column,
+                        latest_field *field)
 {
-    if (stack != self->stack) {
-        yprof_stack_frames(rows->host, rows->batch->names, stack, &self->frames);
-        self->text.count = 0;
-        for (size_t i = self->frames.count; i-- > 0;) {
-            yprof_append_folded(&self->text, self->frames.items[i].function);
-            yprof_append(&self->text, i ? ";" : "");
-        }
-        self->stack = stack;
-        self->stack_field.count = 0;
-        append_field(&self->stack_field, yprof_buffer_text(&self->text));
-    }
-    YPROF_EXTEND(&self->line, self->stack_field.items, self->stack_field.count);
-}
-
-static void append_cell(writer *self, const yprof_rows *rows, size_t column)
-{
-    const yprof_column *about = &rows->batch->columns[column];
-    const yprof_cell cell = yprof_rows_at(rows, column);
-    if (cell == YPROF_NIL)
+    field->text.count = 0;
+    if (field->cell == YPROF_NIL)
         return;
-    if (about->type == YPROF_STRING)
-        append_text(self, rows->host->text(rows->batch->names, cell));
-    else if (about->type == YPROF_STACK)
-        append_stack(self, rows, cell);
-    else
-        yprof_append(&self->line, yprof_label_exact(cell, about).text);
+    if (column->type == YPROF_STRING) {
+        append_text(self, &field->text, rows->host->text(rows->batch->names, field->cell));
+    } else if (column->type == YPROF_STACK) {
+        yprof_fold_stack(&self->folder, rows->host, rows->batch->names, field->cell);
+        append_field(&field->text, yprof_buffer_text(&self->folder.text));
+    } else {
+        yprof_append(&field->text, yprof_label_exact(field->cell, column).text);
+    }
 }
 
-/* The current row, or the names of the columns before the first. */
-static void write_line(writer *self, const yprof_rows *rows, FILE *out)
+static void end_field(writer *self, const yprof_rows *rows, size_t column)
 {
-    self->line.count = 0;
+    YPROF_PUSH(&self->pending, column + 1 < rows->batch->column_count ? ',' : '\n');
+}
+
+static void append_row(writer *self, const yprof_rows *rows)
+{
     for (size_t column = 0; column < rows->batch->column_count; column++) {
-        if (column)
-            YPROF_PUSH(&self->line, ',');
-        if (rows->seen)
-            append_cell(self, rows, column);
-        else
-            append_text(self, rows->batch->columns[column].name);
+        latest_field *field = &self->fields[column];
+        if (field->cell != yprof_rows_at(rows, column)) {
+            field->cell = yprof_rows_at(rows, column);
+            format_cell(self, rows, &rows->batch->columns[column], field);
+        }
+        YPROF_EXTEND(&self->pending, field->text.items, field->text.count);
+        end_field(self, rows, column);
     }
-    YPROF_PUSH(&self->line, '\n');
-    fwrite(self->line.items, 1, self->line.count, out);
+}
+
+static bool flush(writer *self, FILE *out)
+{
+    fwrite(yprof_buffer_text(&self->pending), 1, self->pending.count, out);
+    self->pending.count = 0;
+    return !ferror(out);
 }
 
 static bool write_rows(yprof_rows rows, bool header, FILE *out)
 {
-    writer self = {.stack = YPROF_NIL};
-    if (header && !rows.failed)
-        write_line(&self, &rows, out);
-    while (!ferror(out) && yprof_rows_next(&rows))
-        write_line(&self, &rows, out);
-    YPROF_RELEASE(&self.line);
-    YPROF_RELEASE(&self.text);
-    YPROF_RELEASE(&self.frames);
-    YPROF_RELEASE(&self.stack_field);
+    const size_t columns = rows.batch->column_count;
+    writer self = {.fields = YPROF_NEW(latest_field, columns)};
+    for (size_t column = 0; column < columns; column++) {
+        self.fields[column].cell = YPROF_NIL;
+        if (header) {
+            append_text(&self, &self.pending, rows.batch->columns[column].name);
+            end_field(&self, &rows, column);
+        }
+    }
+    while ((self.pending.count < FLUSH_SIZE || flush(&self, out)) && yprof_rows_next(&rows))
+        append_row(&self, &rows);
+    flush(&self, out);
+    for (size_t column = 0; column < columns; column++)
+        YPROF_RELEASE(&self.fields[column].text);
+    free(self.fields);
+    YPROF_RELEASE(&self.pending);
+    YPROF_RELEASE(&self.plain);
+    yprof_folder_release(&self.folder);
     return yprof_rows_close(&rows);
 }
 

@@ -75,13 +75,21 @@ static yprof_label decimal(int64_t value)
     return label;
 }
 
+static yprof_label hexadecimal(uint64_t value)
+{
+    yprof_label label = {"0x"};
+    size_t at = strlen(label.text);
+    for (int shift = (63 - __builtin_clzll(value | 1)) / 4 * 4; shift >= 0; shift -= 4)
+        label.text[at++] = "0123456789abcdef"[value >> shift & 15];
+    return label;
+}
+
 yprof_label yprof_label_exact(yprof_cell cell, const yprof_column *column)
 {
     if (column->type == YPROF_BOOL)
         return cell ? (yprof_label){"true"} : (yprof_label){"false"};
     if (column->type != YPROF_FLOAT)
-        return column->unit == YPROF_UNIT_ADDRESS ? yprof_label_int(cell, column->unit)
-                                                  : decimal(cell);
+        return column->unit == YPROF_UNIT_ADDRESS ? hexadecimal((uint64_t)cell) : decimal(cell);
     const double number = yprof_cell_float(cell);
     yprof_label label;
     snprintf(label.text, sizeof label.text, "%.15g", number);
@@ -119,15 +127,6 @@ void yprof_stack_frames(const yprof_host *host, yprof_names *names, yprof_cell s
         append_frames(host, names, node.location, frames);
         stack = node.parent;
     }
-}
-
-void yprof_append_folded(yprof_buffer *buffer, const char *function)
-{
-    const size_t start = buffer->count;
-    yprof_append_plain(buffer, function, "");
-    for (size_t at = start; at < buffer->count; at++)
-        if (buffer->items[at] == ';')
-            buffer->items[at] = ':';
 }
 
 const yprof_section *yprof_query_answer(const yprof_report *const *reports, size_t count)

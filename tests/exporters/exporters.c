@@ -37,6 +37,15 @@ Test(folded, adds_up_to_the_summary_for_every_weight)
                0);
 }
 
+Test(folded, gives_each_stack_its_own_callers)
+{
+    play_trace("t", "process|app\nheap|malloc\nalloc|1|16|1|1|main|a|b|c\nalloc|2|32|2|1|main|d\n"
+                    "alloc|3|48|3|1|main|a\nalloc|4|64|4|1|main|a|b|e\nalloc|5|80|5|1|other|a\n"
+                    "alloc|6|96|6|1\nalloc|7|112|7|1|main@/lib/libx.so|d\nexit|9\n");
+    cr_assert_str_eq(shell_ok("yprof export folded t.yprof --weight bytes | LC_ALL=C sort"),
+                     "(no stack) 6\nmain;a 3\nmain;a;b;c 1\nmain;a;b;e 4\nmain;d 9\nother;a 5\n");
+}
+
 Test(folded, is_drawn_by_flamegraph_whatever_the_names)
 {
     play_hostile_trace();

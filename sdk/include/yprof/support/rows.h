@@ -56,9 +56,6 @@ void yprof_location_frames(const yprof_host *host, yprof_names *names, uint32_t 
 void yprof_stack_frames(const yprof_host *host, yprof_names *names, yprof_cell stack,
                         yprof_frames *frames);
 
-/* Appends a name as one step of "outer;inner": plain text without semicolons. */
-void yprof_append_folded(yprof_buffer *buffer, const char *function);
-
 /* The one section of what `yprof query` prints, or NULL if these are ordinary reports. */
 const yprof_section *yprof_query_answer(const yprof_report *const *reports, size_t count);
 
