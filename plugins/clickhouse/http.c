@@ -63,16 +63,29 @@ static size_t keep_reply(const char *data, size_t one, size_t size, void *contex
     return one * size;
 }
 
-/* libcurl verifies certificates and follows no redirect unless it is told otherwise. */
-static void set_options(http *self, const http_settings *settings)
+/* The profiled program must not inherit a credential. `kept` is for a session's next sink. */
+static void take_variable(const char *name, const char **kept)
 {
-    CURL *request = self->request;
-    const char *user = getenv(USER_VARIABLE);
-    const char *password = getenv(PASSWORD_VARIABLE);
+    *kept = getenv(name) ?: *kept;
+    unsetenv(name);
+}
+
+static void set_credentials(CURL *request)
+{
+    static const char *user, *password;
+    take_variable(USER_VARIABLE, &user);
+    take_variable(PASSWORD_VARIABLE, &password);
     if (user || password) {
         curl_easy_setopt(request, CURLOPT_USERNAME, user ? user : "default");
         curl_easy_setopt(request, CURLOPT_PASSWORD, password ? password : "");
     }
+}
+
+/* libcurl verifies certificates and follows no redirect unless it is told otherwise. */
+static void set_options(http *self, const http_settings *settings)
+{
+    CURL *request = self->request;
+    set_credentials(request);
     if (settings->ca_file)
         curl_easy_setopt(request, CURLOPT_CAINFO, settings->ca_file);
     self->headers = curl_slist_append(NULL, "Content-Encoding: gzip");

@@ -115,6 +115,16 @@ Test(trouble, the_program_inherits_no_descriptor)
                      shell_ok("ls /proc/self/fd"));
 }
 
+Test(trouble, the_program_inherits_no_credential)
+{
+    cr_assert_str_eq(shell_ok("YPROF_CLICKHOUSE_USER=me YPROF_CLICKHOUSE_PASSWORD=" PASSWORD
+                              " yprof record -q --sink clickhouse --set clickhouse.timeout=10ms "
+                              "--set clickhouse.url=http://127.0.0.1:%d -- "
+                              "sh -c 'echo \"<$YPROF_CLICKHOUSE_USER$YPROF_CLICKHOUSE_PASSWORD>\"'",
+                              closed_port()),
+                     "<>\n");
+}
+
 Test(trouble, wrong_options_are_refused_before_the_program_starts)
 {
     static const char *const cases[][2] = {
