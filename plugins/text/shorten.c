@@ -51,7 +51,9 @@ static void collapse(yprof_buffer *name, const char pair[2])
 static const char *drop_scopes(const char *name, int width)
 {
     const char *last = name;
-    for (const char *at = strstr(name, "::"); at; at = strstr(at + 2, "::")) {
+    /* A managed name is Space.Type:Method. */
+    const char *mark = strchr(name, ':') && !strstr(name, "::") ? "." : "::";
+    for (const char *at = strstr(name, mark); at; at = strstr(at + strlen(mark), mark)) {
         last = at;
         if (text_width(at) < width)
             break;

@@ -5,23 +5,45 @@ local words = require "yprof.reports.words"
 
 -- The window is cut into PARTS, and a site's level in a part is the median of its steps there,
 -- which ignores bursts and the freeing at exit.
-local PARTS, STEPS_A_PART, MOST_STEPS, MOST_SITES = 10, 9, 4000, 200
+local PARTS, STEPS_A_PART, MOST_STEPS, MOST_POINTS = 10, 9, 4000, 2000000
+
+---The sites that may have held `least` bytes in the last part, in batches of `size`.
+---@param view yprof.reports.View
+---@param from integer
+---@param to integer
+---@param least integer
+---@param size integer
+---@return string[][]
+local function candidates(view, from, to, least, size)
+  local last_part = to - (to - from) // PARTS
+  local late = view.blocks:where({ time = { max = to } }):except { freed = { max = last_part } }
+  local batches = {}
+  for row in late:group("site"):where({ bytes = { min = least } }):each() do
+    if #batches == 0 or #batches[#batches] == size then
+      batches[#batches + 1] = {}
+    end
+    table.insert(batches[#batches], row.site)
+  end
+  return batches
+end
 
 ---Each site's level in each part of the window, and the most that it held there.
 ---@param view yprof.reports.View
 ---@param from integer
 ---@param to integer
+---@param least integer
 ---@return table[] sites
-local function levels(view, from, to)
+local function levels(view, from, to, least)
   local steps =
     math.min(PARTS * STEPS_A_PART * (view.trace:info().duration // (to - from) + 1), MOST_STEPS)
   local sites, named = {}, {}
-  for point in view.blocks:timeline(steps, "site", MOST_SITES):each() do
-    if point.time >= from and point.time < to then
-      local site = named[point.name or ""]
+  for _, batch in ipairs(candidates(view, from, to, least, MOST_POINTS // steps)) do
+    local points = view.blocks:where({ site = { any = batch } }):timeline(steps, "site", #batch)
+    for point in points:where({ time = { min = from, max = to - 1 } }):each() do
+      local site = named[point.name]
       if not site then
         site = { site = point.name, steps = {} }
-        named[point.name or ""], sites[#sites + 1] = site, site
+        named[point.name], sites[#sites + 1] = site, site
       end
       site.steps[#site.steps + 1] = point.bytes
     end
@@ -96,10 +118,11 @@ end
 ---@param least integer
 ---@return table[] growing
 ---@return table[] levelled
+---@return table[] recent that rose too late to tell
 local function classify(view, from, to, least)
-  local growing, levelled = {}, {}
+  local growing, levelled, recent = {}, {}, {}
   local span = (to - from) / PARTS
-  for _, site in ipairs(to > from and levels(view, from, to) or {}) do
+  for _, site in ipairs(to > from and levels(view, from, to, least) or {}) do
     local level = site.level
     site.bytes = level[PARTS] or 0
     site.grew = site.bytes - (level[1] or 0)
@@ -107,11 +130,12 @@ local function classify(view, from, to, least)
       site.rate = (level[PARTS] - level[PARTS // 2]) / (span * (PARTS // 2)) * yp.seconds(1)
       growing[#growing + 1] = site
     elseif site.bytes >= least and site.bytes * 2 >= math.max(table.unpack(level)) then
-      site.since = from + math.floor(span * levelled_in(site))
-      levelled[#levelled + 1] = site
+      local part = levelled_in(site)
+      site.since = from + math.floor(span * part)
+      table.insert(part < PARTS and levelled or recent, site)
     end
   end
-  return growing, levelled
+  return growing, levelled, recent
 end
 
 ---When the program stopped working: at its last allocation, or when it began to free all it had.
@@ -147,7 +171,7 @@ return yp.analysis {
       error(("nothing lies between %s and %s"):format(words.time(from), words.time(to)), 0)
     end
     -- Fewer than a few samples say nothing of a trend.
-    local growing, levelled =
+    local growing, levelled, recent =
       classify(view, from, to, math.max(opt.least, 3 * (view.sample or 0), 1))
     local count, rate, names = #growing, 0.0, {}
     for index, site in ipairs(growing) do
@@ -195,6 +219,11 @@ return yp.analysis {
       "levelled",
       words.table(columns, levelled),
       { title = "Levelled off", detail = #levelled == 0 }
+    )
+    out:table(
+      "recent",
+      words.table("grew:bytes bytes:bytes site:text", heap.largest(recent, opt.top, "grew")),
+      { title = "Rose at the end, too late to tell", detail = #recent == 0 }
     )
     local held = view.blocks:live_at(to):where { site = { any = names }, time = { min = from } }
     local stacks = view:stack_table(held, view:total(held), opt.stacks)

@@ -40,7 +40,7 @@ local function explain(view, leaks, out)
     )
   end
   local kept = leaks.rules[1] and leaks.rules[1].rule == suppress.SYSTEM and leaks.rules[1]
-  if kept and kept.count > 0 then
+  if kept then
     out:text("Set apart: %s that system libraries keep for life.", words.blocks(kept))
   end
 end

@@ -63,10 +63,11 @@ return yp.analysis {
     local lifetimes = view.allocated:histogram("lifetime"):rows()
 
     out:text(
-      "%s of %s%s were freed within %s%s.",
-      words.share(short.count, total.count),
+      "%s of %s%s (%s) were freed within %s%s.",
+      yp.format(short.count, "count"),
       view.about,
       words.count(total.count, "block"),
+      words.share(short.count, total.count),
       words.time(opt.short),
       short[1] and ", most often from " .. words.name(short[1].site) or ""
     )
@@ -74,6 +75,9 @@ return yp.analysis {
     if size and lifetime then
       local text = "Half of all blocks have at most %s; half of the freed ones lived at most %s."
       out:text(text, words.bytes(size), words.time(math.max(lifetime, yp.us(1))))
+    end
+    if view.collected then
+      out:text "A block of this heap lives until it is collected, not until its last use."
     end
     view:caveats(out)
     view:values(out, {

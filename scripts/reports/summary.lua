@@ -193,7 +193,7 @@ local function summarise_heap(view, opt, out)
     charts.live_bytes(view, out)
   end
   show_sites(view, { at_peak = at_peak, allocated = allocated, leaks = leaks }, top, out)
-  processes.breakdown(view, at_peak, top, out)
+  processes.breakdown(view, at_peak, leaks.apart, top, out)
 end
 
 ---@param trace yprof.Trace

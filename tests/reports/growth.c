@@ -68,6 +68,32 @@ Test(growth, sees_growth_that_a_slow_shutdown_frees)
     assert_contains(shell_ok("yprof report growth t.yprof"), "history keeps growing");
 }
 
+Test(growth, finds_a_small_leak_among_many_larger_sites)
+{
+    char *script = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&script, &size);
+    fputs("process|service\nheap|malloc\n", out);
+    for (int table = 1; table <= 500; table++) {
+        char site[20];
+        snprintf(site, sizeof site, "table_%d", table);
+        allocate(out, 0, table, 1000000, site);
+    }
+    for (int second = 1; second <= 100; second++) {
+        allocate(out, second, 1000 + second, 100, "drip");
+        if (second == 92)
+            allocate(out, second, 2000, 5000, "newcomer");
+    }
+    fputs("stop|101000000000\n", out);
+    fclose(out);
+    play_trace("t", script);
+    free(script);
+    json_t *growth = shell_json("yprof report growth t.yprof --format json");
+    assert_int(json_int_at(growth, "values.growing_sites"), 1);
+    cr_assert_str_eq(json_text_at(growth, "tables.sites.0.site"), "drip");
+    cr_assert_str_eq(json_text_at(growth, "tables.recent.0.site"), "newcomer");
+}
+
 Test(growth, finds_the_leak_in_a_server)
 {
     shell_ok("yprof record -q -o leaky.yprof -- $PROGRAMS/server 16000");

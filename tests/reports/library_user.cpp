@@ -34,6 +34,7 @@ int main(int count, char **)
 {
     std::ios_base::sync_with_stdio(false);
     setlocale(LC_ALL, "C.UTF-8");
+    setenv("KEPT", "for life", 1);
     const time_t now = time(nullptr);
     KEEP(localtime(&now));
     KEEP(getpwuid(0));

@@ -51,6 +51,7 @@ Test(summary, breaks_down_by_process_and_thread)
                               "'$PROGRAMS/server 400; $PROGRAMS/library_user; true'");
     assert_contains(run.err, "Busiest processes");
     assert_contains(run.err, "3 processes");
+    assert_contains(run.err, "kept by system libraries");
     assert_contains(shell_ok("yprof report t.yprof --set process=library_user"), "helper");
     json_t *server = report("summary t.yprof --set 'process=server 400' --set top=9");
     cr_assert_geq(json_int_at(server, "values.leaked_bytes"), 51200);
@@ -166,21 +167,30 @@ Test(leaks, counts_what_the_program_leaks_through_them)
     assert_contains(text, "leak_string");
 }
 
-#define LIBC(offset) "|libc.so.6+" #offset "@/lib/libc.so.6"
+/* Plays the script with L1f for the nameless frame libc.so.6+0x1f. */
+static void play_stripped_libc(const char *blocks)
+{
+    write_file("blocks", blocks);
+    play_trace("t", shell_ok("echo 'process|app\nheap|malloc'; sed -E 's,L([0-9a-f]+),"
+                             "libc.so.6+0x\\1@/lib/libc.so.6,g' blocks; echo 'exit|9'"));
+}
 
 Test(leaks, tells_caches_from_results_in_a_stripped_libc)
 {
-    play_trace("t",
-               "process|app\nheap|malloc\n"
-               "alloc|1|0x100|1|1|main|list_folder" LIBC(0x10)
-                   LIBC(0x20) "\n"
-                              "alloc|2|0x200|20|1|main|show_time" LIBC(0x30) LIBC(0x40) LIBC(
-                                  0x50) "\n"
-                                        "alloc|3|0x400|300|1|main|regcomp@/lib/libc.so.6" LIBC(0x60)
-                                            LIBC(0x70) "\n"
-                                                       "exit|9\n");
+    play_stripped_libc("alloc|1|0x100|1|1|main|list_folder|L10|L20\n"
+                       "alloc|2|0x200|20|1|main|show_time|L30|L40|L50\n"
+                       "alloc|3|0x400|300|1|main|regcomp@/lib/libc.so.6|L60|L70\n");
     assert_int(json_int_at(report("leaks t.yprof"), "values.suppressed_bytes"), 20);
     assert_contains(shell_ok("yprof report leaks t.yprof"), "--set wrappers=libc.so.6+0x70");
+}
+
+Test(leaks, knows_setenv_in_a_stripped_libc)
+{
+    play_stripped_libc("alloc|1|0x100|1|1|main|L41148\n"
+                       "alloc|2|0x200|20|1|main|L412de|tsearch@/lib/libc.so.6\n"
+                       "alloc|3|0x400|300|1|main|tsearch@/lib/libc.so.6\n"
+                       "alloc|4|0x800|4000|1|main|L76000\n");
+    assert_int(json_int_at(report("leaks t.yprof"), "values.leaked_bytes"), 4300);
 }
 
 Test(leaks, sets_apart_the_start_of_rust)
@@ -208,6 +218,10 @@ Test(leaks, reads_suppressions_as_people_save_them)
     assert_int(json_int_at(leaks, "values.leaked_bytes"), 300);
     assert_int(json_int_at(leaks, "values.suppressed_bytes"), 21);
     assert_int(json_int_at(report("leaks t.yprof --set suppress=app.c"), "values.leaked_bytes"), 0);
+
+    assert_int(json_int_at(report("leaks t.yprof --set 'suppress=F?nt*,[F]*,^main*,main'"),
+                           "tables.suppressed.2.bytes"),
+               321);
 
     write_file("bad.supp", "leak:a\nrace:b\n");
     assert_contains(shell("yprof report leaks t.yprof --set suppressions=bad.supp").err,

@@ -257,7 +257,7 @@ end
 ---@param sites yprof.reports.Sites largest first
 ---@param out yprof.Output
 function heap.naming_hint(sites, out)
-  if sites[1] and words.is_address(sites[1].site) then
+  if sites[1] and words.offset(sites[1].site) then
     out:text(
       "That site has no symbol. To rank its callers instead, use --set wrappers=%s",
       sites[1].site

@@ -115,9 +115,10 @@ processes.COLUMNS =
 ---Every process for programs; for people the busiest processes and threads, if there are several.
 ---@param view yprof.reports.View
 ---@param at_peak yprof.Query
+---@param apart {bytes: integer?} the leaked blocks that other figures leave out
 ---@param top integer
 ---@param out yprof.Output
-function processes.breakdown(view, at_peak, top, out)
+function processes.breakdown(view, at_peak, apart, top, out)
   local by_image, busy = figures(view, at_peak, "image")
   local none = view.sizes and 0 or nil
   local idle = { allocations = 0, allocated = none, at_peak = none, leaked = none }
@@ -142,6 +143,10 @@ function processes.breakdown(view, at_peak, top, out)
     title = "Busiest threads",
     detail = #threads < 2,
   })
+  if (apart.bytes or 0) > 0 and (#busy > 1 or #threads > 1) then
+    local text = "Only the leaked columns include %s kept by system libraries or suppressed."
+    out:text(text, words.bytes(apart.bytes))
+  end
 end
 
 return processes

@@ -1,77 +1,8 @@
 -- Sets apart the leaks that are not the program's to fix: what system libraries keep for the life
 -- of a process, and what the user suppresses.
-local words = require "yprof.reports.words"
+local system = require "yprof.reports.system"
 
 local suppress = {}
-
-local LOADER = "^ld[-.%d]"
-local LIBRARIES = {
-  "^libc[-.]",
-  "^libstdc%+%+%.",
-  "^libc%+%+",
-  "^libgcc_s%.",
-  "^libpthread[-.]",
-  "^libdl[-.]",
-  "^libnss_",
-  "^libresolv[-.]",
-}
-
--- Functions of those libraries that fill caches and tables which no caller can free. Whatever is
--- not listed stays a leak, as the result of strdup, fopen or getaddrinfo must.
-local KEEPERS = {
-  "_IO_w?file_doallocate",
-  "_IO_w?doallocbuf",
-  "setlocale",
-  "_nl_load_locale",
-  "textdomain",
-  "gettext",
-  "gconv_find",
-  "gconv_load",
-  "wcsmbs_load",
-  "^_*mb[nrs]*towc",
-  "^_*wc[nrs]*tomb",
-  "^_*btowc",
-  "^_*wctob",
-  "tzset",
-  "tz_convert",
-  "localtime",
-  "gmtime",
-  "ctime",
-  "mktime",
-  "timelocal",
-  "strftime",
-  "getpw",
-  "getgr",
-  "gethostby",
-  "getservby",
-  "getprotoby",
-  "nss_",
-  "res_n?init",
-  "resolv_conf",
-  "setenv",
-  "putenv",
-  "add_to_environ",
-  "atexit",
-  "on_exit",
-  "atfork",
-  "pthread_create",
-  "pthread_setspecific",
-  "dlopen",
-  "dlv?sym",
-  "dlerror",
-  "strerror",
-  "strsignal",
-  "syslog",
-  "register_frame",
-  "_Unwind_",
-  "ios_base::Init",
-  "ios_base::sync_with_stdio",
-  "locale::_S_initialize",
-  "locale::_Impl::_M_install_cache",
-}
-
--- Rust's runtime keeps what it makes before main.
-local RUST_START = "std::rt::init"
 
 suppress.SYSTEM = "(system libraries)"
 
@@ -89,46 +20,6 @@ function suppress.options(own)
     own[name] = option
   end
   return own
-end
-
----@param patterns string[]
----@return table<string, boolean> verdicts whether a text matches any, remembered
-local function matcher(patterns)
-  return setmetatable({}, {
-    __index = function(known, text)
-      local found = false
-      for _, pattern in ipairs(patterns) do
-        found = found or text:find(pattern) ~= nil
-      end
-      known[text] = found
-      return found
-    end,
-  })
-end
-
-local is_library, is_keeper = matcher(LIBRARIES), matcher(KEEPERS)
-
--- Without a library's symbols, a function that ends in a tail call leaves no name in the stack.
--- Those that hand out their block (opendir, scandir) allocate it in fewer frames than this; those
--- that fill a cache (localtime, gettext) go deeper.
-local CACHE_DEPTH = 3
-
----@param stack yprof.Stack
----@return boolean
-local function kept_for_life(stack)
-  for index = stack.site or 1, #stack do
-    local frame = stack[index]
-    local module = frame.module or ""
-    -- The loader's own tables, and whatever it has a system library's initialiser make.
-    if module:find(LOADER) then
-      return true
-    elseif not is_library[module] then
-      return index > CACHE_DEPTH and words.is_address(stack[index - 1].name)
-    elseif is_keeper[frame.name] then
-      return true
-    end
-  end
-  return false
 end
 
 ---@param path string
@@ -156,33 +47,14 @@ end
 
 ---As in LeakSanitizer, a rule matches anywhere in a name; * is any text, ^ the start, $ the end.
 ---@param rule string
----@return string pattern for string.find
----@return string literal its longest plain part
+---@return string|{glob: string} search for `through`
 local function compile(rule)
+  if not rule:find "[*^$]" then
+    return rule
+  end
   local start, body, stop = rule:match "^(%^?)(.-)(%$?)$"
-  local literal = ""
-  for part in body:gmatch "[^*]+" do
-    literal = #part > #literal and part or literal
-  end
-  return start .. body:gsub("[^%w*]", "%%%0"):gsub("%*+", ".*") .. stop, literal
-end
-
----@param stack yprof.Stack
----@param matches table<string, boolean>
----@return boolean
-local function holds(stack, matches)
-  for index = 1, #stack do
-    local frame = stack[index]
-    if
-      matches[frame.name]
-      or matches[frame.file or ""]
-      or matches[frame.module or ""]
-      or matches[frame.path or ""]
-    then
-      return true
-    end
-  end
-  return false
+  local escaped = body:gsub("[\\?[]", "\\%0")
+  return { glob = (start == "" and "*" or "") .. escaped .. (stop == "" and "*" or "") }
 end
 
 ---@param opt table the values of suppress.options
@@ -204,45 +76,22 @@ end
 ---@field apart {count: integer, bytes: integer?} what was set apart
 ---@field rules table[] a row for each rule: `rule`, and the `count` and `bytes` that it set apart
 
+---A stack counts for the first rule that has it.
 ---@param leaks yprof.reports.Leaks
+---@param stacks table<integer, yprof.Stack> those set apart so far, by id
 ---@param rule string
----@param candidates yprof.Query
----@param applies (fun(stack: yprof.Stack): boolean)? if not to all of them
-local function set_apart(leaks, rule, candidates, applies)
-  local tally, stacks = leaks.rules[#leaks.rules], {}
-  if not tally or tally.rule ~= rule then
-    tally = { rule = rule, count = 0, bytes = leaks.apart.bytes and 0 }
-    leaks.rules[#leaks.rules + 1] = tally
-  end
-  for row in candidates:group("stack"):select("stack", "count", "bytes"):each() do
-    if not applies or applies(row.stack) then
-      stacks[#stacks + 1] = row.stack
+---@param rows table[] of `stack`, `count` and `bytes`
+local function set_apart(leaks, stacks, rule, rows)
+  local tally = { rule = rule, count = 0, bytes = leaks.apart.bytes and 0 }
+  for _, row in ipairs(rows) do
+    if not stacks[row.stack.id] then
+      stacks[row.stack.id] = row.stack
       for _, total in ipairs { tally, leaks.apart } do
         total.count, total.bytes = total.count + row.count, row.bytes and total.bytes + row.bytes
       end
     end
   end
-  leaks.blocks = #stacks > 0 and leaks.blocks:except { stack = { any = stacks } } or leaks.blocks
-end
-
----Only the stacks of suspect sites are looked at, which are few.
----@param leaks yprof.reports.Leaks
-local function set_system_apart(leaks)
-  local modules, rust_sites = {}, {}
-  for _, module in ipairs(leaks.sites.modules) do
-    modules[#modules + 1] = (is_library[module] or module:find(LOADER)) and module or nil
-  end
-  for _, site in ipairs(leaks.sites) do
-    rust_sites[#rust_sites + 1] = site.site:find "^<?std::[%l_]+::" and site.site or nil
-  end
-  if #modules > 0 then
-    local suspects = leaks.blocks:where { module = { any = modules } }
-    set_apart(leaks, suppress.SYSTEM, suspects, kept_for_life)
-  end
-  if #rust_sites > 0 then
-    local suspects = leaks.blocks:where { site = { any = rust_sites } }
-    set_apart(leaks, suppress.SYSTEM, suspects:through(RUST_START))
-  end
+  leaks.rules[#leaks.rules + 1] = (tally.count > 0 or rule ~= suppress.SYSTEM) and tally or nil
 end
 
 ---@param view yprof.reports.View
@@ -253,17 +102,19 @@ function suppress.leaks(view, opt)
     or view.blocks:where { leaked = true }
   local leaks = { blocks = blocks, sites = view:sites(blocks), rules = {} }
   leaks.apart = { count = 0, bytes = view.sizes and 0 or nil }
+  local by_id, stacks = {}, {}
   if not opt.system then
-    set_system_apart(leaks)
+    set_apart(leaks, by_id, suppress.SYSTEM, system.kept(blocks, leaks.sites))
   end
+  local by_stack = blocks:group "stack"
   for _, rule in ipairs(user_rules(opt)) do
-    local pattern, literal = compile(rule)
-    local matches = matcher { pattern }
-    set_apart(leaks, rule, leaks.blocks:through(literal), function(stack)
-      return rule == literal or holds(stack, matches)
-    end)
+    set_apart(leaks, by_id, rule, by_stack:through(compile(rule)):rows())
   end
-  if leaks.blocks ~= blocks then
+  for _, stack in pairs(by_id) do
+    stacks[#stacks + 1] = stack
+  end
+  if #stacks > 0 then
+    leaks.blocks = blocks:except { stack = { any = stacks } }
     leaks.sites = view:sites(leaks.blocks)
   end
   return leaks

@@ -65,11 +65,10 @@ function words.name(name)
   return cut(name, 80)
 end
 
----Whether a function has only MODULE+0xOFFSET for a name.
 ---@param name string?
----@return boolean
-function words.is_address(name)
-  return name ~= nil and name:find "%+0x%x+$" ~= nil
+---@return integer? offset if a function has only MODULE+0xOFFSET for a name
+function words.offset(name)
+  return math.tointeger(tonumber(name and name:match "%+(0x%x+)$" or ""))
 end
 
 ---@param command string?
