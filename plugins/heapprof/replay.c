@@ -87,18 +87,27 @@ static void resize(void *state, heapprof_record record, uint64_t heap_size)
                 (yprof_cell)heap_size, self->thread);
 }
 
-/* From the objects where their sizes are known, since the stored bytes may have wrapped. */
-static void sum_type_bytes(replay *self, const heapprof_checkpoint *live)
+/* Adds a row for each context that is live, and returns their objects. Bytes by type come from
+ * these where sizes are known, since the stored ones may have wrapped. */
+static uint64_t add_live_contexts(replay *self, yprof_cell index, const heapprof_checkpoint *live)
 {
     const heapprof_file *file = self->reader->file;
+    uint64_t objects = 0;
     self->type_bytes.count = 0;
     YPROF_RESIZE(&self->type_bytes, file->types.count);
     for (size_t i = 0; !file->has_tables && i < live->types; i++)
         YPROF_PUSH(&self->type_bytes, live->bytes[i]);
-    for (size_t i = 0; file->has_tables && i < live->contexts; i++) {
-        const heapprof_context *context = &file->contexts.items[i];
-        self->type_bytes.items[context->type] += (uint64_t)live->objects[i] * context->size;
+    const uint32_t *counts = live->objects;
+    for (size_t i = 0, contexts = live->contexts; i < contexts; i++) {
+        if (!counts[i])
+            continue;
+        objects += counts[i];
+        CATALOG_ADD(self->names, TABLE_CHECKPOINT_CONTEXTS, index, (yprof_cell)i, counts[i]);
+        if (file->has_tables)
+            self->type_bytes.items[file->contexts.items[i].type] +=
+                (uint64_t)counts[i] * file->contexts.items[i].size;
     }
+    return objects;
 }
 
 static void checkpoint(void *state, heapprof_record record, const heapprof_checkpoint *live)
@@ -106,15 +115,9 @@ static void checkpoint(void *state, heapprof_record record, const heapprof_check
     replay *self = state;
     catalog *names = self->names;
     const yprof_cell index = (yprof_cell)self->reader->at.checkpoints;
-    uint64_t objects = 0;
+    const uint64_t objects = add_live_contexts(self, index, live);
     uint64_t bytes = 0;
     advance(self, record);
-    for (size_t i = 0; i < live->contexts; i++) {
-        objects += live->objects[i];
-        if (live->objects[i])
-            CATALOG_ADD(names, TABLE_CHECKPOINT_CONTEXTS, index, (yprof_cell)i, live->objects[i]);
-    }
-    sum_type_bytes(self, live);
     for (size_t i = 0; i < self->type_bytes.count; i++) {
         bytes += self->type_bytes.items[i];
         if (self->type_bytes.items[i])

@@ -64,23 +64,6 @@ Test(heapprof, totals_pass_4_gib)
     }
 }
 
-static void note_freed(void *next, heapprof_record allocation, uint32_t context)
-{
-    (void)context;
-    *(*(uint64_t **)next)++ = allocation.offset;
-}
-
-/* A whole read that skips the checkpoints. An import would read gigabytes of holes. */
-static void assert_freed(const uint64_t *expected, size_t count)
-{
-    uint64_t offsets[8];
-    uint64_t *next = offsets;
-    read_whole(&(heapprof_visitor){(void *)&next, .freed = note_freed});
-    assert_int(next - offsets, count);
-    for (size_t i = 0; i < count; i++)
-        assert_int(offsets[i], expected[i]);
-}
-
 /* Two live objects have the same stored offset, and the older dies first. */
 Test(heapprof, files_pass_4_gib)
 {
@@ -96,7 +79,10 @@ Test(heapprof, files_pass_4_gib)
     forge_collection(8, &between, 1);
     forge_end();
 
-    assert_freed((uint64_t[]){older.offset, last.offset, newer.offset, between.offset}, 4);
+    import("");
+    assert_rows("trace.allocs:sort(\"freed\"):select(\"time\", \"bytes\", \"freed\")",
+                "1000000,24,5000000\n3000000,24,7000000\n6000000,200,7000000\n"
+                "1000000,100,8000000\n");
     import("--from 3ms");
     assert_rows("trace.allocs:sort(\"freed\"):select(\"carried\", \"bytes\", \"freed\")",
                 "true,24,5000000\nfalse,24,7000000\nfalse,200,7000000\ntrue,100,8000000\n");
