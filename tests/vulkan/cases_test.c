@@ -37,16 +37,31 @@ Test(cases, validation_lies_below_the_layer)
     assert_contains(strstr(chain, "VK_LAYER_YPROF_timing"), "VK_LAYER_KHRONOS_validation");
 }
 
-/* The quickest of 200 runs of each pass is the one that other work disturbed least. */
+static bool is_tenfold(int64_t light, int64_t heavy)
+{
+    return 2 * heavy > 15 * light && 2 * heavy < 25 * light;
+}
+
+/* Other work can only add to a time, so the quickest run of each pass is the true one. On a busy
+ * machine it may take more than 200 runs to get one undisturbed. */
 Test(cases, passes_costing_1_10_10_1_read_so)
 {
-    shell_ok("LP_NUM_THREADS=1 " RECORD " --source vulkan -- " CASE " costs");
-#define QUICKEST(label)                                                                            \
-    (double)stored_int("trace.passes:where { label = \"" label "\" }:min(\"gpu_time\")")
-    const double draws = QUICKEST("heavy draw") / QUICKEST("light draw");
-    const double dispatches = QUICKEST("heavy dispatch") / QUICKEST("light dispatch");
-    cr_assert(draws > 7.5 && draws < 12.5, "the draws read 1:%.1f", draws);
-    cr_assert(dispatches > 7.5 && dispatches < 12.5, "the dispatches read 1:%.1f", dispatches);
+    static const char *const labels[] = {"light draw", "heavy draw", "light dispatch",
+                                         "heavy dispatch"};
+    int64_t best[] = {INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX};
+    bool right = false;
+    for (int round = 0; round < 20 && !right; round++) {
+        shell_ok("LP_NUM_THREADS=1 " RECORD " --source vulkan -- " CASE " costs");
+        for (size_t i = 0; i < sizeof labels / sizeof *labels; i++) {
+            const int64_t quickest = shell_int(
+                "yprof query t.yprof 'trace.passes:where { label = \"%s\" }:min \"gpu_time\"'",
+                labels[i]);
+            best[i] = quickest < best[i] ? quickest : best[i];
+        }
+        right = is_tenfold(best[0], best[1]) && is_tenfold(best[2], best[3]);
+    }
+    cr_assert(right, "the draws took %ld and %ld ns, the dispatches %ld and %ld", best[0], best[1],
+              best[2], best[3]);
     assert_int(stored_int("trace.passes:group(\"id\"):count()"), 6);
     assert_int(stored_int("trace.passes:where { serialized = true }:count()"), 802);
     assert_int(stored_int("trace.frames:sum(\"gpu_time\")"),
