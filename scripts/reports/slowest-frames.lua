@@ -34,7 +34,7 @@ local function attributes(all, frame)
   for _, column in ipairs(all:columns()) do
     local name = column.name
     local value, old = frame[name], before[name]
-    if not NO_ATTRIBUTES[name] and value ~= old then
+    if not NO_ATTRIBUTES[name] and tostring(value) ~= tostring(old) then
       local now, was = value == nil and "unset" or value, old == nil and "unset" or old
       changed[#changed + 1] = ("%s=%s (was %s)"):format(name, now, was)
     elseif not NO_ATTRIBUTES[name] and value ~= nil then
@@ -82,11 +82,12 @@ end
 ---@param slow table[] rows of `frames`, which gain what was found
 ---@param opt table
 ---@param most integer passes and sites for each frame
----@return {passes: table[], sites: table[], attributes: table[], answer: string?}
+---@return {passes: table[], sites: table[], attributes: table[], answer: string?, heap: string?}
 local function examine(trace, view, slow, opt, most)
   local found = { passes = {}, sites = {}, attributes = {} }
   local delayed = delays.find(view, slow)
   local memory = (opt.heap or #trace:heaps() > 0) and heap.view(trace, opt)
+  found.heap = memory and memory.name or nil
   for rank, frame in ipairs(slow) do
     local passes = heap.largest(delayed[rank].passes, most, "grew")
     local sites = {}
@@ -140,6 +141,9 @@ return yp.analysis {
       words.time(view.times.p50),
       count > 0 and "" or " and the slowest took " .. words.time(view.times.max)
     )
+    if found.heap and found.heap ~= "malloc" and count > 0 then
+      out:text("Allocations are those of the %s heap.", found.heap)
+    end
     heap.completeness(trace, "The trace", out)
     heap.values(out, {
       { "threshold_ns", threshold, "duration" },

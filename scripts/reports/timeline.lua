@@ -21,17 +21,24 @@ end
 
 ---The first and the last samples, and the one that has the peak.
 ---@param line yprof.Timeline
+---@param samples yprof.Query
 ---@param most integer
 ---@return yprof.Sample[]
-local function excerpt(line, most)
-  local samples, shown, peak = line:samples(), {}, line:peak_bytes()
-  for index, sample in ipairs(samples) do
-    local highest = peak and (sample.bytes == peak or sample.peak == peak)
-    if highest or 2 * index <= most + 1 or 2 * (#samples - index + 1) <= most then
-      shown[#shown + 1] = sample
-    end
-    peak = not highest and peak or nil
+local function excerpt(line, samples, most)
+  if line:count() <= most then
+    return samples:rows()
   end
+  local shown, peak, ending = samples:limit(most - most // 2):rows(), line:peak_bytes(), most // 2
+  local from = ending > 0 and assert(samples:at(line:count() - ending + 1)).time
+  local last = from and samples:where({ time = { min = from } }):rows() or {}
+  table.move(last, #last - ending + 1, #last, #shown + 1, shown)
+  for _, sample in ipairs(shown) do
+    if sample.bytes == peak or sample.peak == peak then
+      return shown
+    end
+  end
+  local highest = samples:where({ peak = peak }):at(1) or samples:where({ bytes = peak }):at(1)
+  table.insert(shown, most - ending + 1, highest)
   return shown
 end
 
@@ -48,7 +55,8 @@ return yp.analysis {
     heap.processes(trace, opt.process)
     local labels = timeline.labels(trace)
     local line = trace:memory_timeline(opt.name or not opt.heap and labels[1] or nil, opt)
-    local shown = excerpt(line, out.interactive and math.max(opt.top, 500) or opt.top)
+    local samples = line:query() or words.table(SAMPLE_COLUMNS, line:samples())
+    local shown = excerpt(line, samples, out.interactive and math.max(opt.top, 500) or opt.top)
 
     out:text(line:describe())
     if line:note() ~= "" then
@@ -69,7 +77,7 @@ return yp.analysis {
     })
 
     if out.interactive and line:count() > 0 then
-      out:series("bytes", words.table("time:time bytes:bytes", line:samples()), { title = "Bytes" })
+      out:series("bytes", samples:select("time", "bytes"), { title = "Bytes" })
     end
     out:table("samples", words.table(SAMPLE_COLUMNS, shown), { title = "Samples" })
     local all = {}

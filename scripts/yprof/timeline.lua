@@ -74,6 +74,12 @@ function Timeline:samples()
   return self.rows --[[@as yprof.Sample[] ]]
 end
 
+---A program's samples, for when they are too many for a list.
+---@return yprof.Query? nil if they are not those of the trace alone
+function Timeline:query()
+  return self.stored or nil
+end
+
 ---@param index integer from 1
 ---@return yprof.Sample?
 function Timeline:sample(index)
@@ -102,6 +108,7 @@ end
 function Timeline:append(sample)
   local totals = self.totals
   table.insert(self:samples(), sample)
+  self.stored = false
   totals.count = totals.count + 1
   totals.peak = totals.peak and sample.bytes and math.max(totals.peak, sample.bytes, sample.peak)
   totals.delta = totals.delta and sample.delta and totals.delta + sample.delta
@@ -186,11 +193,12 @@ local function of_heap(trace, heap, how)
     first, last = math.min(first, process.time), math.max(last, ended or trace:info().duration)
   end
   local steps = blocks:timeline(how.steps or STEPS):select("time", "bytes", "live", "reused"):rows()
-  local self, before = timeline.new(heap), 0
+  local self, before, mark = timeline.new(heap), 0, nil
   for index, step in ipairs(steps) do
     local stop = math.min(steps[index + 1] and steps[index + 1].time - 1 or last, last)
     local live = stop == last and step.live and blocks:live_at(last):sum "bytes" or step.live
-    local mark = trace:has "marks" and trace.marks:where({ time = { max = stop } }):latest()
+    local during = { time = { min = step.time, max = stop } }
+    mark = trace:has "marks" and trace.marks:where(during):latest() or mark
     if stop >= first and step.time <= last then
       self:append {
         time = stop,

@@ -179,6 +179,15 @@ static void timelines(yprof_frame_profiler *profiler)
     yprof_timeline_destroy(empty);
 }
 
+static void long_timeline(yprof_frame_profiler *profiler)
+{
+    (void)profiler;
+    yprof_timeline *timeline = yprof_timeline_create("tokens", NULL);
+    for (int64_t i = 1; i <= 300000; i++)
+        yprof_timeline_add(timeline, NULL, NULL, NULL, i, i == 777 ? 1000000 : 0, 1, 0, NULL);
+    yprof_timeline_destroy(timeline);
+}
+
 static void churn(yprof_frame_profiler *profiler)
 {
     (void)profiler;
@@ -210,10 +219,17 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(yprof_frame_profiler *profiler);
-    } cases[] = {{"everything", everything}, {"hitches", hitches}, {"crash", crash},
-                 {"forks", forks},           {"spans", spans},     {"pools", pools},
-                 {"timelines", timelines},   {"churn", churn},     {"garbage", garbage},
-                 {"long_run", long_run}};
+    } cases[] = {{"everything", everything},
+                 {"hitches", hitches},
+                 {"crash", crash},
+                 {"forks", forks},
+                 {"spans", spans},
+                 {"pools", pools},
+                 {"timelines", timelines},
+                 {"churn", churn},
+                 {"garbage", garbage},
+                 {"long_run", long_run},
+                 {"long_timeline", long_timeline}};
     for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(arguments[1], cases[i].name) != 0)
             continue;

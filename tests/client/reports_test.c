@@ -1,3 +1,5 @@
+#include <yprof/support/memory.h>
+
 #include "support/stored.h"
 
 static const char *record(const char *command)
@@ -127,6 +129,24 @@ Test(timeline, is_the_same_in_lua_as_in_c)
     assert_contains(shell("yprof report use.lua t.yprof").err,
                     "use.lua:10: the trace has no timeline or heap named \"decoder\"; it has: "
                     "decode, empty, malloc");
+}
+
+Test(timeline, a_long_one_shows_its_ends_and_its_peak_without_listing_the_rest)
+{
+    record("client_cases long_timeline");
+    json_t *samples = json_at(stored_report("timeline --set top=5"), "tables.samples");
+    static const int64_t bytes[] = {1, 2, 3, 777, 299999, 300000};
+    assert_int(json_array_size(samples), YPROF_COUNT(bytes));
+    for (size_t i = 0; i < YPROF_COUNT(bytes); i++)
+        assert_int(json_int_at(json_array_get(samples, i), "bytes"), bytes[i]);
+
+    write_file("weigh.lua", "return require('yprof').analysis { summary = '',\n"
+                            "  run = function(_, _, out)\n"
+                            "    collectgarbage 'stop'\n"
+                            "    out:include 'timeline'\n"
+                            "    out:check(collectgarbage 'count' < 10000, 'under 10 MB')\n"
+                            "  end }\n");
+    shell_ok("yprof report weigh.lua t.yprof");
 }
 
 Test(timeline, of_a_heap_agrees_with_its_reports)
