@@ -26,11 +26,14 @@ void environment_close(environment *self)
         free(*variable);
     YPROF_EACH (library, &self->libraries)
         free(*library);
+    YPROF_EACH (file, &self->files)
+        close(*file);
     YPROF_EACH (folder, &self->folders)
         close(*folder);
     YPROF_RELEASE(&self->variables);
     YPROF_RELEASE(&self->libraries);
     YPROF_RELEASE(&self->settings);
+    YPROF_RELEASE(&self->files);
     YPROF_RELEASE(&self->folders);
 }
 
@@ -116,6 +119,7 @@ bool environment_preload(environment *self, yprof_error *error)
             free(list);
             return false;
         }
+        YPROF_PUSH(&self->files, open(name, O_PATH | O_CLOEXEC));
         append_to_list(&list, name);
         free(name);
     }

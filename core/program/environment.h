@@ -8,7 +8,8 @@ typedef struct environment {
     YPROF_ARRAY(char *) variables; /* followed by NULL */
     YPROF_ARRAY(char *) libraries;
     YPROF_ARRAY(char) settings; /* as in shared_session */
-    YPROF_ARRAY(int) folders;   /* open, for libraries whose paths the loader cannot be told */
+    YPROF_ARRAY(int) files;   /* the libraries, open, for processes that cannot reach their paths */
+    YPROF_ARRAY(int) folders; /* open, for libraries whose paths the loader cannot be told */
 } environment;
 
 /* Starts as the host's own. */

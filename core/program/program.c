@@ -218,7 +218,7 @@ static bool start_recording(program *self, yprof_error *error)
                              &self->wake, error))
         return false;
     char name[MAX_SESSION_NAME];
-    if (!tree_open(&self->tree, &self->images, &self->memory, name, error)) {
+    if (!tree_open(&self->tree, &self->images, &self->memory, given, name, error)) {
         tree_close(&self->tree);
         return false;
     }

@@ -32,7 +32,6 @@ static void unwatch_process(tree *self, pid_t pid)
 /* False, with errno, if it cannot be done. */
 static bool watch_process(tree *self, pid_t pid)
 {
-
     const int death = (int)syscall(SYS_pidfd_open, pid, 0);
     if (death < 0)
         return false;
@@ -79,7 +78,7 @@ static void admit(tree *self, int connection, const arrival *process)
 
     if (shared) {
         images_begin(self->images, process, shared);
-        door_welcome(connection, files);
+        door_welcome(connection, files, FILE_COUNT);
         close(files[FILE_IMAGE]);
         return;
     }
@@ -106,6 +105,11 @@ static void greet(tree *self, int connection)
     const pid_t pid = door_visitor(connection);
     if (!door_take_greeting(connection, &hello))
         return;
+    if (hello.library) {
+        if (hello.library <= self->given->files.count)
+            door_welcome(connection, &self->given->files.items[hello.library - 1], 1);
+        return;
+    }
     pid_t parent = hello.forked_from;
     if (yprof_map_get(&self->watched, pid)) {
         parent = make_way(self, pid);
@@ -166,10 +170,10 @@ void tree_reaped(tree *self, pid_t pid, int status)
                         ran ? NEVER_JOINED : "ended before it could start");
 }
 
-bool tree_open(tree *self, images *members, const session_memory *memory,
+bool tree_open(tree *self, images *members, const session_memory *memory, const environment *given,
                char name[MAX_SESSION_NAME], yprof_error *error)
 {
-    *self = (tree){members, memory, door_open(name, error), epoll_create1(EPOLL_CLOEXEC)};
+    *self = (tree){members, memory, given, door_open(name, error), epoll_create1(EPOLL_CLOEXEC)};
     return self->door >= 0 &&
            (watch(self, self->door, self->door) ||
             yprof_fail(error, "cannot watch the session's socket: %s", strerror(errno)));

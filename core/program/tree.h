@@ -2,12 +2,14 @@
 #ifndef CORE_PROGRAM_TREE_H
 #define CORE_PROGRAM_TREE_H
 
+#include "program/environment.h"
 #include "program/images.h"
 #include "rings/memory.h"
 
 typedef struct tree {
     images *images;
     const session_memory *memory;
+    const environment *given;
     int door;
     int events;         /* readable when an image wants to join or has died */
     yprof_map visitors; /* the connections that have yet to greet, as keys */
@@ -19,7 +21,7 @@ typedef struct tree {
 } tree;
 
 /* Writes the session's name. Close it even if this fails. */
-bool tree_open(tree *self, images *members, const session_memory *memory,
+bool tree_open(tree *self, images *members, const session_memory *memory, const environment *given,
                char name[MAX_SESSION_NAME], yprof_error *error);
 void tree_close(tree *self);
 

@@ -35,12 +35,13 @@ bool door_take_greeting(int connection, greeting *hello)
            hello->version == PROTOCOL_VERSION;
 }
 
-bool door_welcome(int connection, const int files[FILE_COUNT])
+bool door_welcome(int connection, const int *files, size_t count)
 {
     welcome answer;
     welcome_prepare(&answer);
+    answer.message.msg_controllen = CMSG_SPACE(count * sizeof *files);
     struct cmsghdr *rights = (struct cmsghdr *)answer.control;
-    *rights = (struct cmsghdr){CMSG_LEN(FILE_COUNT * sizeof *files), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), files, FILE_COUNT * sizeof *files);
+    *rights = (struct cmsghdr){CMSG_LEN(count * sizeof *files), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), files, count * sizeof *files);
     return sendmsg(connection, &answer.message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }

@@ -13,6 +13,7 @@ int door_open(char name[MAX_SESSION_NAME], yprof_error *error);
 pid_t door_visitor(int connection);
 
 bool door_take_greeting(int connection, greeting *hello);
-bool door_welcome(int connection, const int files[FILE_COUNT]);
+/* With up to FILE_COUNT files. */
+bool door_welcome(int connection, const int *files, size_t count);
 
 #endif

@@ -1,11 +1,7 @@
 #include "environment.h"
 
-#include <errno.h>
-#include <limits.h>
-
 #include "image.h"
-
-#define SEPARATORS ": "
+#include "preloads.h"
 
 extern void *__libc_stack_end;
 
@@ -33,39 +29,14 @@ const char *environment_at_start(const char *name)
     return environment_find(start + (uintptr_t)start[0] + 2, name);
 }
 
-static const char *our_preloads(void)
+void environment_withdraw(void)
 {
-    return image_setting("", SETTING_PRELOAD) ?: "";
-}
-
-/* Moves `list` to its next entry, and returns that entry's length: 0 at the end. */
-static size_t next_entry(const char **list)
-{
-    *list += strspn(*list, SEPARATORS);
-    return strcspn(*list, SEPARATORS);
-}
-
-bool preloads_readable(void)
-{
-    const int error = errno;
-    bool readable = true;
-    const char *list = our_preloads();
-    for (size_t length; readable && (length = next_entry(&list)); list += length) {
-        char path[length + 1];
-        *(char *)mempcpy(path, list, length) = '\0';
-        readable = access(path, R_OK) == 0;
-    }
-    errno = error;
-    return readable;
-}
-
-static bool is_ours(const char *entry, size_t entry_length)
-{
-    const char *list = our_preloads();
-    for (size_t length; (length = next_entry(&list)); list += length)
-        if (length == entry_length && memcmp(list, entry, length) == 0)
-            return true;
-    return false;
+    char *list = (char *)environment_find(environ, PRELOAD_VARIABLE);
+    if (!list)
+        return;
+    const char *old_end = strchr(list, '\0');
+    char *end = preloads_join(list, "", list);
+    memset(end, 0, (size_t)(old_end - end));
 }
 
 static size_t count_of(char *const *variables)
@@ -79,31 +50,19 @@ static size_t count_of(char *const *variables)
 /* The two variables and the NULL. */
 enum { ADDED_POINTERS = 3 };
 
-size_t environment_room(char *const *variables)
+size_t environment_room(char *const *variables, const char *ours)
 {
-    const size_t text = sizeof PRELOAD_VARIABLE "=:" + strlen(our_preloads()) +
+    const size_t text = sizeof PRELOAD_VARIABLE "=:" + strlen(ours ?: "") +
                         strlen(environment_find(variables, PRELOAD_VARIABLE) ?: "") +
                         sizeof SESSION_VARIABLE "=" + MAX_SESSION_NAME;
     return count_of(variables) + ADDED_POINTERS + text / sizeof(char *) + 1;
 }
 
-/* Writes `first`, then the entries of `list` that are not ours. Returns the end. */
-static char *join_preloads(char *text, const char *first, const char *list)
+char *const *environment_for_child(char *const *variables, const char *ours, char **room)
 {
-    char *end = stpcpy(text, first);
-    for (size_t length; (length = next_entry(&list)); list += length)
-        if (!is_ours(list, length))
-            end = mempcpy(stpcpy(end, end == text ? "" : ":"), list, length);
-    *end = '\0';
-    return end;
-}
-
-char *const *environment_for_child(char *const *variables, bool loadable, char **room)
-{
-    const char *ours = our_preloads();
-    const char *preloads = environment_find(variables, PRELOAD_VARIABLE) ?: "";
+    const char *given = environment_find(variables, PRELOAD_VARIABLE) ?: "";
     const bool has_session = environment_find(variables, SESSION_VARIABLE);
-    if (!session || (loadable && has_session && strncmp(preloads, ours, strlen(ours)) == 0))
+    if (!session || (ours && has_session && strncmp(given, ours, strlen(ours)) == 0))
         return variables;
 
     const size_t count = count_of(variables);
@@ -114,10 +73,10 @@ char *const *environment_for_child(char *const *variables, bool loadable, char *
 
     char *text = (char *)(room + count + ADDED_POINTERS);
     char *value = stpcpy(text, PRELOAD_VARIABLE "=");
-    char *end = join_preloads(value, loadable ? ours : "", preloads);
+    char *end = preloads_join(value, ours ?: "", given);
     if (*value)
         *next++ = text;
-    if (loadable && !has_session) {
+    if (ours && !has_session) {
         *next++ = end + 1;
         stpcpy(stpcpy(end + 1, SESSION_VARIABLE "="), session_name);
     }

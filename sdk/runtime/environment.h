@@ -13,13 +13,13 @@ const char *environment_at_start(const char *name);
 const char *environment_find(char *const *variables, const char *name);
 
 /* How many pointers' worth of room environment_for_child needs. */
-size_t environment_room(char *const *variables);
+size_t environment_room(char *const *variables, const char *ours);
 
-/* `variables`, or a copy in `room`, with our libraries first among those preloaded. If the child
- * cannot load them they are taken out instead, or its loader would complain. */
-char *const *environment_for_child(char *const *variables, bool loadable, char **room);
+/* `variables`, or a copy in `room`, with `ours` first among the preloads. If it is NULL, our
+ * libraries are taken out instead, or the child's loader would complain. */
+char *const *environment_for_child(char *const *variables, const char *ours, char **room);
 
-/* Whether this process can still read our libraries, whatever its user and root are by now. */
-bool preloads_readable(void);
+/* Takes our libraries out of this process's own variables. */
+void environment_withdraw(void);
 
 #endif

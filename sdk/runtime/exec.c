@@ -11,6 +11,7 @@
 
 #include "environment.h"
 #include "lifetime.h"
+#include "preloads.h"
 #include "writer.h"
 
 INTERPOSE(execve)
@@ -19,11 +20,12 @@ INTERPOSE(execveat)
 INTERPOSE(fexecve)
 INTERPOSE(posix_spawn)
 INTERPOSE(posix_spawnp)
+INTERPOSE(posix_spawn_file_actions_addclosefrom_np)
 
 /* A program that is about to start. */
 typedef struct target {
     char path[MAX_PATH_TEXT]; /* absolute, or as it was given if it is not found */
-    bool loadable;            /* its loader can take our libraries */
+    preloads ours;
 } target;
 
 static void append(target *self, const char *text, size_t length)
@@ -73,7 +75,7 @@ static bool is_32_bit(const char *path)
     return memcmp(start, ELFMAG, SELFMAG) == 0 && start[EI_CLASS] == ELFCLASS32;
 }
 
-static void find_target(target *self, const char *file, bool search)
+static void find_target(target *self, const char *file, bool search, bool may_borrow)
 {
     const int error = errno;
     image_current();
@@ -81,7 +83,9 @@ static void find_target(target *self, const char *file, bool search)
         search_path(self, file);
     else
         set_path(self, "", 0, file);
-    self->loadable = preloads_readable() && !is_32_bit(self->path);
+    self->ours = (preloads){0};
+    if (!is_32_bit(self->path))
+        preloads_open(&self->ours, may_borrow);
     errno = error;
 }
 
@@ -93,7 +97,7 @@ static void find_target_at(target *self, int folder, const char *file)
     const ssize_t length = *file == '/' ? -1 : readlink(link, path, sizeof path - 1);
     if (length > 0)
         snprintf(path + length, sizeof path - (size_t)length, "%s%s", *file ? "/" : "", file);
-    find_target(self, length > 0 ? path : file, false);
+    find_target(self, length > 0 ? path : file, false, true);
 }
 
 static void announce_child(pid_t pid, const target *program)
@@ -112,8 +116,9 @@ static void announce_exec(const target *program)
     }
 }
 
-static int exec_failed(void)
+static int exec_failed(const target *program)
 {
+    preloads_close(&program->ours);
     process_image *image = image_owned();
     if (image)
         bid_farewell(image, FAREWELL_NONE);
@@ -124,25 +129,26 @@ static int exec_failed(void)
 
 /* On the caller's stack. */
 #define CHILD_ENVIRONMENT(variables, program)                                                      \
-    environment_for_child(variables, (program).loadable,                                           \
-                          alloca(environment_room(variables) * sizeof(char *)))
+    environment_for_child(                                                                         \
+        variables, (program).ours.list,                                                            \
+        alloca(environment_room(variables, (program).ours.list) * sizeof(char *)))
 
 EXPORT int execve(const char *path, char *const arguments[], char *const variables[])
 {
     target program;
-    find_target(&program, path, false);
+    find_target(&program, path, false, true);
     announce_exec(&program);
     NEXT(execve)(path, arguments, CHILD_ENVIRONMENT(variables, program));
-    return exec_failed();
+    return exec_failed(&program);
 }
 
 EXPORT int execvpe(const char *file, char *const arguments[], char *const variables[])
 {
     target program;
-    find_target(&program, file, true);
+    find_target(&program, file, true, true);
     announce_exec(&program);
     NEXT(execvpe)(file, arguments, CHILD_ENVIRONMENT(variables, program));
-    return exec_failed();
+    return exec_failed(&program);
 }
 
 EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const variables[],
@@ -152,7 +158,7 @@ EXPORT int execveat(int folder, const char *path, char *const arguments[], char 
     find_target_at(&program, folder, path);
     announce_exec(&program);
     NEXT(execveat)(folder, path, arguments, CHILD_ENVIRONMENT(variables, program), flags);
-    return exec_failed();
+    return exec_failed(&program);
 }
 
 EXPORT int fexecve(int file, char *const arguments[], char *const variables[])
@@ -161,7 +167,7 @@ EXPORT int fexecve(int file, char *const arguments[], char *const variables[])
     find_target_at(&program, file, "");
     announce_exec(&program);
     NEXT(fexecve)(file, arguments, CHILD_ENVIRONMENT(variables, program));
-    return exec_failed();
+    return exec_failed(&program);
 }
 
 EXPORT int execv(const char *path, char *const arguments[])
@@ -205,17 +211,27 @@ EXEC_LIST(execl, execve, false)
 EXEC_LIST(execle, execve, true)
 EXEC_LIST(execlp, execvpe, false)
 
+/* A spawn's actions cannot be read, and this one would close what is borrowed. */
+static atomic_bool spawns_close_all;
+
+EXPORT int posix_spawn_file_actions_addclosefrom_np(posix_spawn_file_actions_t *actions, int first)
+{
+    spawns_close_all = true;
+    return NEXT(posix_spawn_file_actions_addclosefrom_np)(actions, first);
+}
+
 #define SPAWN(name, search)                                                                        \
     EXPORT int name(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,       \
                     const posix_spawnattr_t *attributes, char *const arguments[],                  \
                     char *const variables[])                                                       \
     {                                                                                              \
         target program;                                                                            \
-        find_target(&program, file, search);                                                       \
+        find_target(&program, file, search, !actions || !spawns_close_all);                        \
         pid_t own_pid = 0;                                                                         \
         pid_t *child = pid ? pid : &own_pid;                                                       \
         const int error = NEXT(name)(child, file, actions, attributes, arguments,                  \
                                      CHILD_ENVIRONMENT(variables, program));                       \
+        preloads_close(&program.ours);                                                             \
         if (!error)                                                                                \
             announce_child(*child, &program);                                                      \
         return error;                                                                              \

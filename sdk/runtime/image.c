@@ -56,21 +56,31 @@ static bool is_our_host(int host)
            (peer.pid == 0 || peer.pid == strtol(session_name, NULL, 10));
 }
 
-static bool ask_for_files(int host, int files[FILE_COUNT])
+/* Those of `files` that the host does not send stay as they are. */
+static void ask_for_files(uint32_t library, int files[FILE_COUNT])
 {
+    const int host = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (host < 0)
+        return;
     struct sockaddr_un address;
     const socklen_t length = session_address(&address, session_name);
-    const greeting hello = {PROTOCOL_VERSION, getpid(), last_pid};
+    const greeting hello = {PROTOCOL_VERSION, getpid(), last_pid, library};
     welcome answer;
     welcome_prepare(&answer);
-    if (connect(host, (struct sockaddr *)&address, length) != 0 || !is_our_host(host) ||
-        send(host, &hello, sizeof hello, MSG_NOSIGNAL) < 0 ||
-        TEMP_FAILURE_RETRY(recvmsg(host, &answer.message, MSG_CMSG_CLOEXEC)) <= 0)
-        return false;
-    const struct cmsghdr *rights = CMSG_FIRSTHDR(&answer.message);
+    const bool answered = connect(host, (struct sockaddr *)&address, length) == 0 &&
+                          is_our_host(host) && send(host, &hello, sizeof hello, MSG_NOSIGNAL) > 0 &&
+                          TEMP_FAILURE_RETRY(recvmsg(host, &answer.message, MSG_CMSG_CLOEXEC)) > 0;
+    const struct cmsghdr *rights = answered ? CMSG_FIRSTHDR(&answer.message) : NULL;
     if (rights)
         memcpy(files, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
-    return files[FILE_COUNT - 1] >= 0;
+    close(host);
+}
+
+int image_borrow_library(uint32_t library)
+{
+    int files[FILE_COUNT] = {-1, -1};
+    ask_for_files(library, files);
+    return files[0];
 }
 
 static shared_image *map_files(const int files[FILE_COUNT])
@@ -95,15 +105,12 @@ static shared_image *meet_host(void)
             return NULL;
         memcpy(session_name, name, strlen(name) + 1);
     }
-    const int host = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (host < 0)
-        return NULL;
     int files[FILE_COUNT] = {-1, -1};
-    shared_image *shared = ask_for_files(host, files) ? map_files(files) : NULL;
+    ask_for_files(0, files);
+    shared_image *shared = files[FILE_IMAGE] >= 0 ? map_files(files) : NULL;
     for (int i = 0; i < FILE_COUNT; i++)
         if (files[i] >= 0)
             close(files[i]);
-    close(host);
     return shared;
 }
 

@@ -49,6 +49,9 @@ process_image *image_owned(void);
 /* Asks whether the host still reads this image's rings, and remembers if not. */
 bool image_still_recorded(process_image *image);
 
+/* A descriptor of the preloaded library with this number, from 1; or -1. Call it in a shelter. */
+int image_borrow_library(uint32_t library);
+
 const char *image_setting(const char *prefix, const char *key);
 uint32_t image_heap(const char *name, uint32_t flags);
 

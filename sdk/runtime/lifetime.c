@@ -4,6 +4,8 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "environment.h"
+#include "preloads.h"
 #include "writer.h"
 
 INTERPOSE(_exit)
@@ -35,7 +37,10 @@ static void join_now(void)
 
 __attribute__((constructor)) static void start(void)
 {
-    if (!image_current())
+    const bool recorded = image_current();
+    if (preloads_give_back(environment_find(environ, PRELOAD_VARIABLE) ?: ""))
+        environment_withdraw();
+    if (!recorded)
         return;
     yprof_own_depth++;
     pthread_atfork(NULL, NULL, join_now);

@@ -51,6 +51,7 @@ typedef struct greeting {
     uint32_t version;
     int32_t pid;         /* in the image's own pid namespace */
     int32_t forked_from; /* a pid as the host sees it, or 0 after exec */
+    uint32_t library;    /* 0 to join; else it only asks for this preloaded library, from 1 */
 } greeting;
 
 typedef struct shared_session {
@@ -231,7 +232,7 @@ static inline socklen_t session_address(struct sockaddr_un *address, const char 
     return (socklen_t)(end - (const char *)address);
 }
 
-/* The host's answer to a greeting: one byte, with these files. */
+/* The host's answer to a greeting: one byte, with these files or with the library. */
 enum { FILE_SESSION, FILE_IMAGE, FILE_COUNT };
 
 typedef struct welcome {

@@ -1,5 +1,5 @@
-/* system and popen start their shell with `environ`, past every hook. If the program has taken our
- * variables out of it, that shell is told to put them back and run the command in another. */
+/* system and popen start their shell with `environ`, past every hook. If our variables are missing
+ * from it, or no good any more, that shell is told to set them and run the command in another. */
 #include <errno.h>
 #include <paths.h>
 #include <stdio.h>
@@ -7,6 +7,7 @@
 
 #include "environment.h"
 #include "lifetime.h"
+#include "preloads.h"
 
 INTERPOSE(system)
 INTERPOSE(popen)
@@ -38,12 +39,20 @@ static char *write_script(char *const *variables, const char *command)
 }
 
 /* The command to run in its place, to be freed, or NULL if it needs no help. */
-static char *followed_command(const char *command)
+static char *followed_command(const char *command, preloads *ours)
 {
-    if (!command || !image_current() || !preloads_readable())
+    if (!command)
         return NULL;
-    char *room[environment_room(environ)];
-    char *const *variables = environment_for_child(environ, true, room);
+    process_image *image = image_current();
+    preloads_open(ours, true);
+    if (!ours->list || *ours->borrowed)
+        environment_withdraw();
+    if (image && !ours->list)
+        image->shared->lost_children++;
+    if (!image || !ours->list)
+        return NULL;
+    char *room[environment_room(environ, ours->list)];
+    char *const *variables = environment_for_child(environ, ours->list, room);
     if (variables == environ)
         return NULL;
     shelter saved;
@@ -55,17 +64,21 @@ static char *followed_command(const char *command)
 
 EXPORT int system(const char *command)
 {
-    char *script = followed_command(command);
+    preloads ours = {0};
+    char *script = followed_command(command, &ours);
     const int status = NEXT(system)(script ?: command);
     free(script);
+    preloads_close(&ours);
     report_reaped(0, status);
     return status;
 }
 
 EXPORT FILE *popen(const char *command, const char *mode)
 {
-    char *script = followed_command(command);
+    preloads ours = {0};
+    char *script = followed_command(command, &ours);
     FILE *stream = NEXT(popen)(script ?: command, mode);
     free(script);
+    preloads_close(&ours);
     return stream;
 }

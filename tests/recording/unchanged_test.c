@@ -59,6 +59,18 @@ Test(unchanged, a_prefix_that_the_loader_cannot_spell)
     assert_complete();
 }
 
+/* As for a user who may not enter their folder, but without the need for root. */
+Test(unchanged, children_that_cannot_reach_our_libraries)
+{
+    const outcome run = shell("mkdir tools && cp -r \"$BUILD\"/{bin,lib,share} tools && "
+                              "tools/bin/" RECORD "-- sh -c 'mv tools gone; "
+                              "\"$PROGRAMS/spawn_kinds\" && ls /proc/self/fd'");
+    cr_assert_str_empty(run.err);
+    cr_assert_str_eq(run.out, shell_ok("ls /proc/self/fd"));
+    assert_site(sites_of("t.yprof", "malloc"), "site_executed", 22, 110462, 110462);
+    assert_complete();
+}
+
 Test(unchanged, a_small_dev_shm)
 {
     if (shell("unshare -rm mount -t tmpfs none /dev/shm").status != 0) {
