@@ -38,6 +38,7 @@ static const pattern patterns[] = {
     {"site_huge", 100, 1 << 20},        {"site_small_beat", 100000, 96},
     {"site_large_beat", 100000, 4000},  {"site_grown", 16000, 2000},
     {"site_leaked", 16000, 1000, true}, {"site_short_thread", 1000, 1500},
+    {"site_forked", 100, 1500},
 };
 
 /* Of one block's weight: it is picked with some chance, and its weight is rounded at random. */

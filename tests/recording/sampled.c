@@ -1,5 +1,6 @@
 /* Patterns that a biased sampler gets wrong, at an interval of 4 KiB. */
 #include <pthread.h>
+#include <sys/wait.h>
 
 #include "heap_cases/case.h"
 
@@ -44,6 +45,11 @@ SITE void *site_short_thread(void *unused)
     return unused;
 }
 
+SITE void site_forked(void)
+{
+    churn(1, 1500);
+}
+
 int main(void)
 {
     site_tiny();
@@ -61,6 +67,13 @@ int main(void)
         pthread_t thread;
         pthread_create(&thread, NULL, site_short_thread, NULL);
         pthread_join(thread, NULL);
+    }
+    for (int i = 0; i < 100; i++) {
+        if (fork() == 0) {
+            site_forked();
+            _exit(0);
+        }
+        wait(NULL);
     }
     return 0;
 }

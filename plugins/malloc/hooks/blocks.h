@@ -3,6 +3,7 @@
 #ifndef MALLOC_BLOCKS_H
 #define MALLOC_BLOCKS_H
 
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/single_threaded.h>
 
@@ -128,5 +129,19 @@ INLINE size_t product(size_t count, size_t size)
         note_allocated(error ? NULL : *block, size);                                               \
         return error;                                                                              \
     }
+
+/* The standard calls, under an allocator's own names. */
+#define FAMILY(prefix)                                                                             \
+    ALLOCATES_OR(malloc, prefix##malloc, (size_t size), (size), size)                              \
+    ALLOCATES_OR(calloc, prefix##calloc, (size_t count, size_t size), (count, size),               \
+                 product(count, size))                                                             \
+    ALLOCATES_OR(memalign, prefix##memalign, (size_t alignment, size_t size), (alignment, size),   \
+                 size)                                                                             \
+    ALLOCATES_OR(valloc, prefix##valloc, (size_t size), (size), size)                              \
+    ALLOCATES_OR(pvalloc, prefix##pvalloc, (size_t size), (size), size)                            \
+    ALLOCATES_INTO(prefix##posix_memalign)                                                         \
+    RESIZES_OR(realloc, prefix##realloc, (void *block, size_t size), (block, size), size)          \
+    FREES(prefix##free, (void *block), (block))                                                    \
+    FREES(prefix##cfree, (void *block), (block))
 
 #endif

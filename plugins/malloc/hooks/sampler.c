@@ -1,6 +1,7 @@
 #include "sampler.h"
 
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 
@@ -59,6 +60,23 @@ static double chance_within(double x)
 static uint64_t draw_gap(void)
 {
     return (uint64_t)(negative_log(1 - uniform()) * (double)hooks.sample);
+}
+
+static void count_fork(void)
+{
+    thread_seeds += GOLDEN_STEP;
+}
+
+/* Or all workers of one parent would pick the same blocks, and their errors would add up. */
+static void reseed_child(void)
+{
+    thread_seeds = scramble(thread_seeds);
+    sampler_restart();
+}
+
+void sampler_follow_forks(void)
+{
+    UNSEEN(pthread_atfork(count_fork, NULL, reseed_child));
 }
 
 void sampler_start(uint64_t mean, const char *seed)

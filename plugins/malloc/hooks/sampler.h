@@ -10,6 +10,8 @@ extern THREAD_LOCAL uint64_t bytes_to_skip;
 
 /* `seed` may be NULL. */
 void sampler_start(uint64_t mean, const char *seed);
+/* Not from a hook, since it takes a lock of the C library's. */
+void sampler_follow_forks(void);
 
 /* Sends this thread's next allocation to sampler_weigh. */
 void sampler_restart(void);

@@ -138,7 +138,6 @@ static void find_allocator(void)
 
 static void read_settings(void)
 {
-
     const char *sample = hooks.runtime.setting(SETTING_SAMPLE);
     if (sample)
         sampler_start(strtoull(sample, NULL, 10), hooks.runtime.setting(SETTING_SEED));
@@ -189,9 +188,11 @@ static bool calls_reach_hooks(void)
     return reached;
 }
 
-__attribute__((constructor)) static void check_program(void)
+__attribute__((constructor)) static void start_program(void)
 {
     hooks_start();
+    if (hooks.sample)
+        sampler_follow_forks();
     if (__sanitizer_get_allocated_size)
         hooks.runtime.refuse("is built with a sanitizer, which replaces the allocator");
     else if (hooks.heap && !calls_reach_hooks())
