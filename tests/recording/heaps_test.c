@@ -15,7 +15,9 @@ static void check_mappings(const char *launcher)
     assert_site(sites, "site_split", 1, 10 * UNIT, 6 * UNIT);
     assert_site(sites, "site_moved", 2, 102 * UNIT, 100 * UNIT);
     assert_site(sites, "site_covered", 1, 4 * UNIT, 3 * UNIT);
-    assert_int(query_int("trace:heap(\"mmap\"):where{carried=false}:count()"), 6);
+    assert_site(sites, "site_reserved", 0, 0, 0);
+    assert_site(sites, "site_opened", 3, 12 * UNIT, 10 * UNIT);
+    assert_int(query_int("trace:heap(\"mmap\"):where{carried=false}:count()"), 9);
 }
 
 Test(heaps, mappings_are_the_programs_own)

@@ -46,6 +46,27 @@ SITE void site_not_anonymous(int file)
     KEEP(malloc(64 << 20));
 }
 
+SITE char *site_reserved(void)
+{
+    char *start = mmap(NULL, 50 * UNIT, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    EXPECT(start != MAP_FAILED);
+    start = mremap(start, 50 * UNIT, 1000 * UNIT, MREMAP_MAYMOVE);
+    EXPECT(start != MAP_FAILED);
+    return start;
+}
+
+/* Units 10 to 12 and 20 to 21, then the seven between them; the last two are given back. */
+SITE void site_opened(char *start)
+{
+    EXPECT(mprotect(start + 10 * UNIT, 3 * UNIT, PROT_READ) == 0);
+    map(start + 20 * UNIT, 2, -1);
+    EXPECT(mprotect(start + 10 * UNIT, 12 * UNIT, PROT_READ | PROT_WRITE) == 0);
+    EXPECT(mprotect(start, 15 * UNIT, PROT_NONE) == 0);
+    EXPECT(mprotect(start + 10 * UNIT, UNIT, PROT_READ) == 0);
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+    EXPECT(mmap(start + 20 * UNIT, 2 * UNIT, PROT_NONE, flags, -1, 0) != MAP_FAILED);
+}
+
 int main(void)
 {
     const int file = open("/proc/self/exe", O_RDONLY);
@@ -54,5 +75,6 @@ int main(void)
     site_moved();
     site_covered(file);
     site_not_anonymous(file);
+    site_opened(site_reserved());
     return 0;
 }

@@ -10,7 +10,7 @@
 
 static const char *const names[] = {
     "malloc", "calloc",  "realloc", "free",   "posix_memalign", "aligned_alloc", "memalign",
-    "valloc", "pvalloc", "mmap",    "mmap64", "munmap",         "mremap",
+    "valloc", "pvalloc", "mmap",    "mmap64", "munmap",         "mremap",        "mprotect",
 };
 
 enum { NAME_COUNT = sizeof names / sizeof *names };

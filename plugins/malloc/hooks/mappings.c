@@ -1,28 +1,15 @@
 /* The program's anonymous mappings. The C library maps its own memory past these hooks. */
-#include <sched.h>
 #include <stdarg.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "marks.h"
+#include "process_lock.h"
+#include "reservations.h"
 
-/* The pid of this process while one of its threads is in mremap. The range that such a call gives
- * up is known only afterwards, so whoever gets that range next must wait for its turn. */
-static _Atomic pid_t remapping;
-
-static void await_remapping(void)
-{
-    while (remapping && remapping == getpid())
-        sched_yield();
-}
-
-static void begin_remapping(void)
-{
-    const pid_t pid = getpid();
-    while (atomic_exchange(&remapping, pid) == pid)
-        sched_yield();
-}
+/* Held during mremap. The range that such a call gives up is known only afterwards, so whoever gets
+ * that range next must wait for its turn. */
+static process_lock remapping;
 
 /* Odd, so that it is no block's address. */
 static uintptr_t file_mark(const void *start)
@@ -40,10 +27,32 @@ static bool is_programs(const void *return_address)
            (hooks.libc_allocates || module_of(return_address) != hooks.allocator);
 }
 
-static void note_unmapped(const void *start, size_t length)
+static span pages_of(const void *start, size_t length)
 {
     const size_t page = (size_t)getpagesize();
-    hooks.runtime.range_freed(hooks.mmap_heap, (uintptr_t)start, (length + page - 1) / page * page);
+    return (span){(uintptr_t)start, (uintptr_t)start + (length + page - 1) / page * page};
+}
+
+/* Returns whether any of it was reserved, as does note_unmapped. */
+static bool unreserve(span pages)
+{
+    bool any = false;
+    while (reservations_take(pages).end)
+        any = true;
+    return any;
+}
+
+static bool note_unmapped(const void *start, size_t length)
+{
+    const span pages = pages_of(start, length);
+    hooks.runtime.range_freed(hooks.mmap_heap, pages.start, pages.end - pages.start);
+    return unreserve(pages);
+}
+
+INLINE void note_mapped(const void *start, size_t length, bool reserved)
+{
+    if (!reserved || !reservations_add(pages_of(start, length)))
+        hooks.runtime.allocated(hooks.mmap_heap, (uintptr_t)start, length, YPROF_CALLER);
 }
 
 /* Allocators map memory while they start, when starting the hooks could deadlock in them. */
@@ -60,12 +69,14 @@ EXPORT void *mmap(void *hint, size_t length, int protection, int flags, int file
     void *start = NEXT_SHARED(mmap)(hint, length, protection, flags, file, offset);
     if (start == MAP_FAILED || !is_programs(__builtin_return_address(0)))
         return start;
-    await_remapping();
+    lock_await(&remapping);
     unmark(file_mark(start));
     if (flags & MAP_FIXED)
         note_unmapped(start, length);
+    else
+        unreserve(pages_of(start, length)); /* it may have been unmapped past the hooks */
     if (flags & MAP_ANONYMOUS)
-        hooks.runtime.allocated(hooks.mmap_heap, (uintptr_t)start, length, YPROF_CALLER);
+        note_mapped(start, length, protection == PROT_NONE);
     else
         mark(file_mark(start));
     return start;
@@ -93,20 +104,39 @@ EXPORT void *mremap(void *old, size_t old_length, size_t length, int flags, ...)
     if (!is_programs(__builtin_return_address(0)))
         return NEXT_SHARED(mremap)(old, old_length, length, flags, wanted);
 
-    yprof_own_depth++; /* a signal handler must not wait for this thread */
-    begin_remapping();
-    void *start = NEXT_SHARED(mremap)(old, old_length, length, flags, wanted);
+    lock_take(&remapping);
+    void *start = UNSEEN(NEXT_SHARED(mremap)(old, old_length, length, flags, wanted));
     if (start != MAP_FAILED) {
-        if (!(flags & MREMAP_DONTUNMAP))
-            note_unmapped(old, old_length);
+        const bool reserved = !(flags & MREMAP_DONTUNMAP) && note_unmapped(old, old_length);
         if (flags & MREMAP_FIXED)
             note_unmapped(start, length);
         if (unmark(file_mark(old)))
             mark(file_mark(start));
         else
-            hooks.runtime.allocated(hooks.mmap_heap, (uintptr_t)start, length, YPROF_CALLER);
+            note_mapped(start, length, reserved);
     }
-    remapping = 0;
-    yprof_own_depth--;
+    lock_release(&remapping);
     return start;
+}
+
+/* Returns the result. */
+INLINE int note_protected(int result, const void *start, size_t length, int protection)
+{
+    if (result != 0 || protection == PROT_NONE || yprof_own_depth)
+        return result;
+    for (span piece; (piece = reservations_take(pages_of(start, length))).end;)
+        note_mapped((const void *)piece.start, piece.end - piece.start, false);
+    return result;
+}
+
+EXPORT int mprotect(void *start, size_t length, int protection)
+{
+    const int result = NEXT_SHARED(mprotect)(start, length, protection);
+    return note_protected(result, start, length, protection);
+}
+
+EXPORT int pkey_mprotect(void *start, size_t length, int protection, int key)
+{
+    const int result = NEXT_SHARED(pkey_mprotect)(start, length, protection, key);
+    return note_protected(result, start, length, protection);
 }
