@@ -8,16 +8,18 @@ struct binary {
     const module_identity *identity;
     const char *path;
     bool wants_debug_info;
+    download_budget *downloads;
     bool prepared;
     elf_file own, separate;
     symbol_table symbols;
     debug_info *debug;
 };
 
-binary *binary_new(const module_identity *identity, const char *path, bool wants_debug_info)
+binary *binary_new(const module_identity *identity, const char *path, bool wants_debug_info,
+                   download_budget *downloads)
 {
     binary *self = YPROF_NEW(binary, 1);
-    *self = (binary){identity, path, wants_debug_info};
+    *self = (binary){identity, path, wants_debug_info, downloads};
     return self;
 }
 
@@ -27,7 +29,7 @@ void binary_unload(binary *self)
     symbol_table_release(&self->symbols);
     elf_file_close(&self->own);
     elf_file_close(&self->separate);
-    *self = (binary){self->identity, self->path, self->wants_debug_info};
+    *self = (binary){self->identity, self->path, self->wants_debug_info, self->downloads};
 }
 
 void binary_free(binary *self)
@@ -55,8 +57,8 @@ static void prepare(binary *self)
     self->prepared = true;
     self->debug = debug_info_new(self->own.dwarf);
     if (!self->debug) {
-        self->separate =
-            debug_file_find(self->own.elf, self->path, self->identity, self->wants_debug_info);
+        self->separate = debug_file_find(self->own.elf, self->path, self->identity,
+                                         self->wants_debug_info, self->downloads);
         self->debug = debug_info_new(self->separate.dwarf);
     }
     /* A full table has the exported functions too. */

@@ -2,14 +2,16 @@
 #ifndef CORE_SYMBOLS_BINARY_H
 #define CORE_SYMBOLS_BINARY_H
 
+#include "symbols/download.h"
 #include "symbols/elf_file.h"
 #include "trace/names.h"
 
 typedef struct binary binary;
 typedef YPROF_ARRAY(yprof_frame) frame_list;
 
-/* The identity and the path outlive it. */
-binary *binary_new(const module_identity *identity, const char *path, bool wants_debug_info);
+/* What the pointers lead to outlives it. */
+binary *binary_new(const module_identity *identity, const char *path, bool wants_debug_info,
+                   download_budget *downloads);
 void binary_free(binary *self);
 
 /* Takes the module's own file, as elf_file_open gave it. */

@@ -1,8 +1,6 @@
 #include "symbols/debug_file.h"
 
-#include <dlfcn.h>
 #include <elfutils/libdwelf.h>
-#include <unistd.h>
 #include <yprof/support/memory.h>
 #include <zlib.h>
 
@@ -22,10 +20,10 @@ static bool has_checksum(Elf *elf, GElf_Word expected)
     return crc32_z(0, (const Bytef *)bytes, size) == expected;
 }
 
-/* Frees the path. */
+/* Frees the path, which may be NULL. */
 static void try_file(search *self, char *path)
 {
-    if (!self->found.elf) {
+    if (path && !self->found.elf) {
         const module_identity *identity = self->identity->build_id_size ? self->identity : NULL;
         self->found = elf_file_open(path, identity);
         if (self->found.elf && !identity && !has_checksum(self->found.elf, self->checksum))
@@ -37,9 +35,8 @@ static void try_file(search *self, char *path)
 
 static void try_build_id(search *self)
 {
-    char hex[BUILD_ID_MAX * 2 + 1] = "";
-    for (size_t i = 0; i < self->identity->build_id_size; i++)
-        snprintf(hex + 2 * i, 3, "%02x", self->identity->build_id[i]);
+    char hex[BUILD_ID_TEXT];
+    build_id_text(self->identity, hex);
     try_file(self, yprof_format(SYSTEM_DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex, hex + 2));
 }
 
@@ -58,42 +55,15 @@ static void try_debug_link(search *self, Elf *own, const char *path)
     free(real_path);
 }
 
-/* The client library brings curl and TLS, which take longer to load than a short run takes, so it
- * is loaded only for those who name a server. */
-static void try_debuginfod(search *self)
-{
-    const char *servers = getenv("DEBUGINFOD_URLS");
-    if (self->found.elf || !servers || !servers[strspn(servers, " ")])
-        return;
-    void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY | RTLD_NODELETE);
-    if (!library)
-        return;
-    void *(*const begin)(void) = dlsym(library, "debuginfod_begin");
-    int (*const find)(void *, const unsigned char *, int, char **) =
-        dlsym(library, "debuginfod_find_debuginfo");
-    void (*const end)(void *) = dlsym(library, "debuginfod_end");
-    void *client = begin();
-    char *path = NULL;
-    const int descriptor =
-        client ? find(client, self->identity->build_id, (int)self->identity->build_id_size, &path)
-               : -1;
-    if (descriptor >= 0) {
-        close(descriptor);
-        try_file(self, path);
-    }
-    end(client);
-    dlclose(library);
-}
-
 elf_file debug_file_find(Elf *own, const char *path, const module_identity *identity,
-                         bool with_dwarf)
+                         bool with_dwarf, download_budget *budget)
 {
     search self = {.identity = identity, .with_dwarf = with_dwarf};
     if (identity->build_id_size)
         try_build_id(&self);
     if (own)
         try_debug_link(&self, own, path);
-    if (identity->build_id_size && with_dwarf)
-        try_debuginfod(&self);
+    if (identity->build_id_size && with_dwarf && !self.found.elf)
+        try_file(&self, download_debug_file(identity, budget));
     return self.found;
 }

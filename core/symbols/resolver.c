@@ -4,6 +4,8 @@
 /* Files that no running image maps stay loaded for the next one, such as a build's compiler. */
 enum { MOST_IDLE_MODULES = 64, MOST_IDLE_BYTES = 64 << 20 };
 
+enum { DOWNLOAD_NANOSECONDS = 2000000000 };
+
 struct module {
     binary *names; /* the worker's, until it has stopped */
     const module_identity *identity;
@@ -25,6 +27,7 @@ struct resolver {
     yprof_names *names;
     resolver_options options;
     worker *worker;
+    download_budget downloads;     /* the worker's, until it has stopped */
     yprof_interner keys;           /* an identity and a path */
     YPROF_ARRAY(module *) modules; /* by key */
     YPROF_ARRAY(module *) idle;    /* longest idle first */
@@ -36,6 +39,7 @@ resolver *resolver_new(yprof_names *names, const resolver_options *options)
     resolver *self = YPROF_NEW(resolver, 1);
     self->names = names;
     self->options = *options;
+    self->downloads.left = options->system_debug_info ? INT64_MAX : DOWNLOAD_NANOSECONDS;
     elf_version(EV_CURRENT);
     self->worker = worker_new();
     return self;
@@ -46,6 +50,10 @@ void resolver_free(resolver *self)
     if (!self)
         return;
     worker_free(self->worker);
+    if (self->downloads.exceeded)
+        fputs(
+            "yprof: gave up on slow downloads from DEBUGINFOD_URLS; --debug-info waits for them\n",
+            stderr);
     YPROF_EACH (code, &self->modules) {
         binary_free((*code)->names);
         yprof_map_release(&(*code)->locations);
@@ -84,7 +92,7 @@ static module *find_module(resolver *self, const module_identity *identity, cons
         code->path = kept + sizeof *identity;
         const bool wants_debug_info =
             self->options.system_debug_info || identity->is_program || !is_system_path(path);
-        code->names = binary_new(code->identity, code->path, wants_debug_info);
+        code->names = binary_new(code->identity, code->path, wants_debug_info, &self->downloads);
         YPROF_PUSH(&self->modules, code);
     }
     return self->modules.items[id];

@@ -7,7 +7,8 @@
 typedef struct resolver resolver;
 
 typedef struct resolver_options {
-    /* Also read the separate debug files of system libraries, which is slow. */
+    /* Also read the separate debug files of system libraries, which is slow, and wait for every
+     * download. */
     bool system_debug_info;
 } resolver_options;
 

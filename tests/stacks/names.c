@@ -151,21 +151,39 @@ Test(names, debug_link_by_checksum)
     try_debug_link("cc -g -Wl,--build-id=none");
 }
 
+#define SERVED "served/buildid/0123456789abcdef"
+
+/* The protocol is plain HTTP; debuginfod's own server cannot be kept to loopback. */
+static const char *record_with_server(const char *prepare, const char *options)
+{
+    const outcome run = shell(
+        "rm -f log; timeout 60 python3 -u -m http.server -b 127.0.0.1 -d served 0 > log 2>&1 & "
+        "trap \"kill $!\" EXIT; "
+        "until port=$(grep -so 'port [0-9]*' log); do kill -0 $! || exit; sleep 0.02; done; %s; "
+        "no_proxy=127.0.0.1 DEBUGINFOD_CACHE_PATH=$PWD/cache "
+        "DEBUGINFOD_URLS=http://127.0.0.1:${port#port } "
+        "yprof record -q --force -o t.yprof %s -- ./app",
+        prepare, options);
+    cr_assert(run.status == 0, "%s", run.err);
+    return run.err;
+}
+
 Test(names, debuginfod)
 {
     require_command("debuginfod-find");
     require_command("python3");
     build_inlined("cc -g -Wl,--build-id=0x0123456789abcdef");
-    shell_ok("mkdir -p served/buildid/0123456789abcdef && "
-             "cp app served/buildid/0123456789abcdef/debuginfo && strip app");
+    shell_ok("mkdir -p " SERVED " && cp app whole && strip app");
     assert_no_names();
-    /* The protocol is plain HTTP; debuginfod's own server cannot be kept to loopback. */
-    shell_ok("timeout 60 python3 -u -m http.server -b 127.0.0.1 -d served 0 > log 2>&1 & "
-             "trap \"kill $!\" EXIT; "
-             "until port=$(grep -o 'port [0-9]*' log); do kill -0 $! || exit; sleep 0.02; done; "
-             "no_proxy=127.0.0.1 DEBUGINFOD_CACHE_PATH=$PWD/cache "
-             "DEBUGINFOD_URLS=http://127.0.0.1:${port#port } "
-             "yprof record -q --force -o t.yprof -- ./app");
+
+    /* The server waits for ever to open a pipe. */
+    assert_contains(record_with_server("mkfifo " SERVED "/debuginfo", ""), "gave up");
+
+    record_with_server("mv whole " SERVED "/debuginfo", "--debug-info");
     assert_stack(places_of(4001), INLINED_PLACES);
-    assert_int(shell_int("grep -c GET log"), 1);
+
+    /* From the cache, and nobody is asked about the system's libraries. */
+    record_with_server("true", "");
+    assert_stack(places_of(4001), INLINED_PLACES);
+    cr_assert_null(strstr(shell_ok("cat log"), "GET"));
 }
