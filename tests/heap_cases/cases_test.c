@@ -87,6 +87,15 @@ Test(heap_cases, jemalloc_static_is_refused)
     cr_assert_null(strstr(run.err, "0 allocations"));
 }
 
+/* A library allocates before any constructor of ours has run, as in rustc. */
+Test(heap_cases, jemalloc_static_that_starts_first_is_refused)
+{
+    const outcome run = shell("timeout -s KILL 60 yprof record -o case.yprof -- "
+                              "\"$PROGRAMS/jemalloc_static_early\"");
+    assert_int(run.status, 125);
+    assert_contains(run.err, "allocator linked in");
+}
+
 Test(heap_cases, jemalloc_static_as_a_child_is_named)
 {
     shell_ok("yprof record -q -o case.yprof -- sh -c '\"$PROGRAMS/jemalloc_static\" && true'");

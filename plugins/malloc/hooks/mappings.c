@@ -17,10 +17,17 @@ static uintptr_t file_mark(const void *start)
     return (uintptr_t)start | 1;
 }
 
+/* An allocator maps memory while it starts, and starting the hooks then would allocate from it. It
+ * is in a library after ours, or in the executable. */
+static bool is_starting_allocator(const void *module)
+{
+    return module == module_of(find_shared(RTLD_NEXT, "malloc")) ||
+           module == module_of(find_shared(RTLD_DEFAULT, "malloc"));
+}
+
 static bool is_programs(const void *return_address)
 {
-    if (yprof_own_depth || (!hooks.started && module_of(return_address) ==
-                                                  module_of(find_shared(RTLD_NEXT, "malloc"))))
+    if (yprof_own_depth || (!hooks.started && is_starting_allocator(module_of(return_address))))
         return false;
     hooks_start();
     return hooks.mmap_heap &&
@@ -55,7 +62,7 @@ INLINE void note_mapped(const void *start, size_t length, bool reserved)
         hooks.runtime.allocated(hooks.mmap_heap, (uintptr_t)start, length, YPROF_CALLER);
 }
 
-/* Allocators map memory while they start, when starting the hooks could deadlock in them. */
+/* As NEXT, but it does not start the hooks. */
 #define NEXT_SHARED(function)                                                                      \
     ({                                                                                             \
         static _Atomic(void *) next_definition;                                                    \
