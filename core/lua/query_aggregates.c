@@ -115,7 +115,7 @@ static int stats(lua_State *L)
     const size_t column = binding_column(L, 2, binding_check_query(L, 1));
     const aggregate all[] = {
         {"count", AGGREGATE_MEASURED, column},
-        {"sum", AGGREGATE_SUM, column},
+        {"sum", AGGREGATE_SUM, column, .optional = true},
         {"min", AGGREGATE_MIN, column},
         {"max", AGGREGATE_MAX, column},
         {"mean", AGGREGATE_MEAN, column},
@@ -127,6 +127,12 @@ static int stats(lua_State *L)
     lua_newtable(L);
     for (int i = push_scalars(L, all, YPROF_COUNT(all)); i-- > 0;)
         lua_setfield(L, 3, all[i].name);
+    /* Addresses, and the times of a long trace, add up to more than an integer holds. */
+    if (lua_getfield(L, 3, "sum") == LUA_TNIL && lua_getfield(L, 3, "mean") != LUA_TNIL) {
+        lua_getfield(L, 3, "count");
+        lua_arith(L, LUA_OPMUL);
+        lua_setfield(L, 3, "sum");
+    }
     lua_settop(L, 3);
     return 1;
 }

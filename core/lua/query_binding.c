@@ -36,7 +36,7 @@ yprof_query *binding_push_query(lua_State *L, yprof_query *query, const yprof_er
 {
     if (!query)
         binding_raise(L, error);
-    *(yprof_query **)lua_newuserdatauv(L, sizeof(yprof_query *), 0) = query;
+    *(yprof_query **)lua_newuserdatauv(L, sizeof(yprof_query *), 1) = query;
     luaL_setmetatable(L, query_type);
     pace_collector(L);
     size_t length = 0;

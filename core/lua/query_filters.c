@@ -183,7 +183,7 @@ static int sort(lua_State *L)
 static int first_rows(lua_State *L)
 {
     yprof_query *query = binding_check_query(L, 1);
-    binding_push_query(L, query_slice(query, 0, binding_count(L, 2, "the number of rows")), NULL);
+    binding_push_query(L, query_limit(query, binding_count(L, 2, "the number of rows")), NULL);
     return 1;
 }
 

@@ -53,6 +53,13 @@ void binding_push_stack(lua_State *L, dataset *data, uint32_t id);
 /* NULL if it is something else. */
 const stack_object *binding_to_stack(lua_State *L, int index);
 
+/* ---- query_costly.c ---- */
+
+/* Pushes the metatable that the query's rows need, or nil. */
+void binding_push_costly_fields(lua_State *L, yprof_query *query);
+/* Pops it, and gives it to the table below, which is this row of the query, from 0. */
+void binding_set_costly_fields(lua_State *L, uint64_t row);
+
 /* ---- query_binding.c ---- */
 
 /* Takes over the reference. NULL raises the error. */

@@ -5,7 +5,9 @@ static const char reader_type[] = "yprof.reader";
 
 typedef struct reader {
     yprof_cursor *cursor; /* NULL after the last row */
-    size_t row;
+    uint64_t passed;      /* rows before its batch */
+    size_t row;           /* the next one of the batch */
+    uint64_t skipped;     /* for `at`: rows of the query before the cursor's first */
 } reader;
 
 static int reader_close(lua_State *L)
@@ -16,24 +18,29 @@ static int reader_close(lua_State *L)
     return 0;
 }
 
-static reader *push_reader(lua_State *L, const yprof_query *query)
+/* Its user value is the metatable of its rows, or nil. */
+static reader *push_reader(lua_State *L, yprof_query *query)
 {
     yprof_error error;
-    reader *self = binding_scratch(L, 1, sizeof *self);
+    reader *self = lua_newuserdatauv(L, sizeof *self, 1);
+    *self = (reader){0};
     luaL_setmetatable(L, reader_type);
     self->cursor = cursor_open(query, &error);
     if (!self->cursor)
         binding_raise(L, &error);
+    binding_push_costly_fields(L, query);
+    lua_setiuservalue(L, -2, 1);
     return self;
 }
 
-/* At the end, pushes nothing. */
-static bool push_next_row(lua_State *L, reader *self)
+/* Moves on to the batch that holds `row`, which may lie beyond this one. False at the end. */
+static bool reach_row(lua_State *L, reader *self)
 {
     yprof_error error;
-    if (self->cursor && self->row == self->cursor->batch.rows) {
+    while (self->cursor && self->row >= self->cursor->batch.rows) {
+        self->passed += self->cursor->batch.rows;
+        self->row -= self->cursor->batch.rows;
         const yprof_batch *next = cursor_next(self->cursor, &error);
-        self->row = 0;
         if (!next || next->rows == 0) {
             cursor_close(self->cursor);
             self->cursor = NULL;
@@ -41,7 +48,14 @@ static bool push_next_row(lua_State *L, reader *self)
         if (!next)
             binding_raise(L, &error);
     }
-    if (!self->cursor)
+    return self->cursor != NULL;
+}
+
+/* Of the reader at `index`. At the end, pushes nothing. */
+static bool push_next_row(lua_State *L, int index)
+{
+    reader *self = lua_touserdata(L, index);
+    if (!reach_row(L, self))
         return false;
     const yprof_batch *batch = &self->cursor->batch;
     lua_createtable(L, 0, (int)batch->column_count);
@@ -52,13 +66,14 @@ static bool push_next_row(lua_State *L, reader *self)
         binding_push_cell(L, self->cursor->query->data, batch->columns[i].type, cell);
         lua_setfield(L, -2, batch->columns[i].name);
     }
-    self->row++;
+    lua_getiuservalue(L, index, 1);
+    binding_set_costly_fields(L, self->passed + self->row++);
     return true;
 }
 
 static int next_streamed(lua_State *L)
 {
-    return push_next_row(L, lua_touserdata(L, lua_upvalueindex(1)));
+    return push_next_row(L, lua_upvalueindex(1));
 }
 
 /* The fourth value closes the cursor when a loop is left early. */
@@ -90,9 +105,10 @@ static int next_listed(lua_State *L)
 
 static int rows(lua_State *L)
 {
-    reader *self = push_reader(L, binding_check_query(L, 1));
+    lua_settop(L, 1);
+    push_reader(L, binding_check_query(L, 1));
     lua_newtable(L);
-    for (lua_Integer count = 1; push_next_row(L, self); count++)
+    for (lua_Integer count = 1; push_next_row(L, 2); count++)
         lua_rawseti(L, -2, count);
     lua_createtable(L, 0, 1); /* list meta */
     lua_pushinteger(L, 0);
@@ -104,18 +120,53 @@ static int rows(lua_State *L)
 
 static int push_row_at(lua_State *L, yprof_query *query, uint64_t position)
 {
-    query = query_slice(query, position > 0 ? position - 1 : 0, position > 0);
-    reader *self = push_reader(L, binding_push_query(L, query, NULL));
+    if (position == 0) {
+        lua_pushnil(L);
+        return 1;
+    }
+    query = query_limit(query, position);
+    query = query_replace(query, query_slice(query, position - 1, 1));
+    push_reader(L, binding_push_query(L, query, NULL));
     lua_toclose(L, -1);
-    if (!push_next_row(L, self))
+    if (!push_next_row(L, lua_gettop(L)))
         lua_pushnil(L);
     return 1;
 }
 
+static bool is_near(const reader *self, uint64_t row)
+{
+    return self && self->cursor && row >= self->skipped + self->passed &&
+           row - self->skipped - self->passed < self->cursor->batch.rows + CHUNK_ROWS;
+}
+
+/* From the second call on, the query keeps a reader as its user value, so a loop reads it once. */
 static int at(lua_State *L)
 {
+    enum { KEPT = 3 };
     yprof_query *query = binding_check_query(L, 1);
-    return push_row_at(L, query, binding_count(L, 2, "the row's position"));
+    const uint64_t position = binding_count(L, 2, "the row's position");
+    lua_settop(L, 2);
+    if (position == 0)
+        return push_row_at(L, query, position);
+    if (lua_getiuservalue(L, 1, 1) == LUA_TNIL) {
+        lua_pushboolean(L, true);
+        lua_setiuservalue(L, 1, 1);
+        return push_row_at(L, query, position);
+    }
+    const uint64_t row = position - 1;
+    reader *self = lua_touserdata(L, KEPT);
+    if (!is_near(self, row)) {
+        const uint64_t skipped = row - row % CHUNK_ROWS;
+        query_count_kept(query->shown.count * CHUNK_ROWS * sizeof(yprof_cell));
+        self = push_reader(L, binding_push_query(L, query_slice(query, skipped, INT64_MAX), NULL));
+        self->skipped = skipped;
+        lua_copy(L, -1, KEPT);
+        lua_setiuservalue(L, 1, 1);
+    }
+    self->row = row - self->skipped - self->passed;
+    if (!push_next_row(L, KEPT))
+        lua_pushnil(L);
+    return 1;
 }
 
 static int latest(lua_State *L)

@@ -3,10 +3,19 @@
 
 static const char trace_type[] = "yprof.trace";
 
+/* A trace keeps the query of each table, so that `trace.frames:at(i)` in a loop goes on reading. */
+static void forget_tables(lua_State *L, int index)
+{
+    index = lua_absindex(L, index);
+    lua_newtable(L);
+    lua_setiuservalue(L, index, 1);
+}
+
 void binding_push_trace(lua_State *L, dataset *data)
 {
-    *(dataset **)lua_newuserdatauv(L, sizeof(dataset *), 0) = data;
+    *(dataset **)lua_newuserdatauv(L, sizeof(dataset *), 1) = data;
     luaL_setmetatable(L, trace_type);
+    forget_tables(L, -1);
     query_count_kept(data->names->nodes.count * sizeof(yprof_node));
 }
 
@@ -22,8 +31,13 @@ static int table(lua_State *L)
 {
     yprof_error error;
     dataset *data = check_trace(L);
-    binding_push_query(L, dataset_table(data, binding_text(L, 2, "a table's name"), &error),
-                       &error);
+    const char *name = binding_text(L, 2, "a table's name");
+    lua_getiuservalue(L, 1, 1);
+    if (lua_getfield(L, -1, name) == LUA_TNIL) {
+        binding_push_query(L, dataset_table(data, name, &error), &error); /* kept nil query */
+        lua_pushvalue(L, -1);
+        lua_setfield(L, -4, name);
+    }
     return 1;
 }
 
@@ -124,6 +138,7 @@ static int wrappers(lua_State *L)
         dataset_add_wrapper(data, binding_text(L, -1, "a wrapper"));
         lua_pop(L, 1);
     }
+    forget_tables(L, 1);
     lua_settop(L, 1);
     return 1;
 }

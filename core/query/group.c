@@ -81,10 +81,12 @@ static void finish_tally(const group_run *run, tally *self)
     }
 }
 
-static void fill_rows(group_run *run, const group_details *details, const bool *wanted,
-                      result *rows)
+static bool fill_rows(group_run *run, const group_details *details, const bool *wanted,
+                      result *rows, yprof_error *error)
 {
-    uint32_t *order = grouping_order(&run->keys);
+    uint32_t *order = grouping_order(&run->keys, error);
+    if (!order)
+        return false;
     rows->rows = run->keys.count;
     size_t column = 0;
     for (; column < details->keys.count; column++)
@@ -99,6 +101,7 @@ static void fill_rows(group_run *run, const group_details *details, const bool *
         tally_release(each);
     }
     free(order);
+    return true;
 }
 
 static bool compute(const yprof_query *query, const bool *wanted, result *rows, yprof_error *error)
@@ -106,11 +109,10 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
     const group_details *details = query->details;
     group_run run = {.keys = grouping_new(query->input, details->keys.items, details->keys.count)};
     const reading mode = start_tallies(&run, query, wanted);
-    const bool ok = query_scan(query->input, mode, add_batch, &run, error) &&
-                    tally_percentiles(run.tallies.items, run.tallies.count, &run.keys, error);
+    bool ok = query_scan(query->input, mode, add_batch, &run, error) &&
+              tally_percentiles(run.tallies.items, run.tallies.count, &run.keys, error);
     sweep_release(&run.replay);
-    if (ok)
-        fill_rows(&run, details, wanted, rows);
+    ok = ok && fill_rows(&run, details, wanted, rows, error);
     YPROF_EACH (each, &run.tallies)
         tally_release(each);
     YPROF_RELEASE(&run.tallies);

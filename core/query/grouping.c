@@ -1,6 +1,8 @@
 #include "query/grouping.h"
 
-enum { DENSE_INTEGERS = 4096, STACKS_A_COMPARISON = 256 };
+#include "query/order.h"
+
+enum { DENSE_INTEGERS = 4096, STACKS_A_SORTED_ROW = 16 };
 
 /* Ids and small integers index an array; only the rest are hashed. Entries are numbers + 1. */
 typedef struct numbering {
@@ -137,65 +139,54 @@ const yprof_cell *grouping_values(const grouping *self, size_t key)
     return self->states[key].values.items;
 }
 
-static int compare_groups(const void *left, const void *right, void *context)
-{
-    const grouping *self = context;
-    int order = 0;
-    for (size_t key = 0; order == 0 && key < self->key_count; key++) {
-        const yprof_cell *values = grouping_values(self, key);
-        order =
-            compare_cells(self->query->data->names, column_of(self->query, self->keys[key])->type,
-                          values[*(const uint32_t *)left], values[*(const uint32_t *)right]);
-    }
-    return order;
-}
-
-static void sort_groups(const grouping *self, uint32_t *groups, size_t count)
-{
-    if (count > 1)
-        qsort_r(groups, count, sizeof *groups, compare_groups, (void *)self);
-}
-
 /* There may be millions of stacks, and their array is in order already. */
-static void order_by_stack(const grouping *self, uint32_t *order)
+static void order_by_stack(const numbering *stacks, uint32_t *order)
 {
-    const numbering *stacks = &self->states[0].alone;
-    /* The groups of each stack, as linked lists. With one each, its number is its group. */
-    const size_t linked = self->count > stacks->count ? self->count : 0;
-    uint32_t *first = YPROF_NEW(uint32_t, linked);
-    uint32_t *next = YPROF_NEW(uint32_t, linked);
-    for (uint32_t group = 0; group < linked; group++) {
-        uint32_t *list = &first[stacks->dense[grouping_values(self, 0)[group]] - 1];
-        next[group] = *list;
-        *list = group + 1;
-    }
     for (size_t stack = 0, found = 0; stack < stacks->dense_count; stack++) {
-        const uint32_t number = stacks->dense[stack];
-        if (!linked) {
-            order[found] = number - 1;
-            found += number != 0;
-        } else if (number) {
-            const size_t start = found;
-            for (uint32_t group = first[number - 1]; group; group = next[group - 1])
-                order[found++] = group - 1;
-            sort_groups(self, order + start, found - start);
-        }
+        order[found] = stacks->dense[stack] - 1;
+        found += stacks->dense[stack] != 0;
     }
-    free(first);
-    free(next);
 }
 
-uint32_t *grouping_order(const grouping *self)
+/* Ties keep their order, so the last key goes first. */
+static bool order_by_keys(const grouping *self, uint32_t *order, yprof_error *error)
+{
+    keyed_row *groups = YPROF_NEW(keyed_row, self->count);
+    for (size_t i = 0; i < self->count; i++)
+        groups[i].row = i;
+    bool ok = true;
+    for (size_t key = self->key_count; ok && key-- > 0;) {
+        const yprof_type type = column_of(self->query, self->keys[key])->type;
+        const yprof_cell *values = grouping_values(self, key);
+        for (size_t i = 0; i < self->count; i++)
+            groups[i].key = order_key(type, false, values[groups[i].row]);
+        if (type == YPROF_STRING)
+            order_texts(self->query->data->names, groups, self->count);
+        ok = order_sort(groups, self->count, error);
+    }
+    for (size_t i = 0; i < self->count; i++)
+        order[i] = (uint32_t)groups[i].row;
+    free(groups);
+    return ok;
+}
+
+/* Whether each group has a stack of its own as its first key, and so that stack's number. */
+static bool is_one_a_stack(const grouping *self)
+{
+    const numbering *first = &self->states[0].alone;
+    return self->key_count > 0 && column_of(self->query, self->keys[0])->type == YPROF_STACK &&
+           first->sparse.count == 0 && first->count == self->count;
+}
+
+uint32_t *grouping_order(const grouping *self, yprof_error *error)
 {
     uint32_t *order = YPROF_NEW(uint32_t, self->count + 1);
     const numbering *first = &self->states[0].alone;
-    if (self->key_count > 0 && column_of(self->query, self->keys[0])->type == YPROF_STACK &&
-        first->sparse.count == 0 && self->count > first->dense_count / STACKS_A_COMPARISON) {
-        order_by_stack(self, order);
-        return order;
+    if (is_one_a_stack(self) && self->count > first->dense_count / STACKS_A_SORTED_ROW) {
+        order_by_stack(first, order);
+    } else if (!order_by_keys(self, order, error)) {
+        free(order);
+        return NULL;
     }
-    for (uint32_t i = 0; i < self->count; i++)
-        order[i] = i;
-    sort_groups(self, order, self->count);
     return order;
 }

@@ -26,6 +26,6 @@ bool grouping_assign(grouping *self, yprof_cursor *cursor, yprof_error *error);
 /* One key's value in each group. */
 const yprof_cell *grouping_values(const grouping *self, size_t key);
 /* The groups in order of their keys. The caller frees it. */
-uint32_t *grouping_order(const grouping *self);
+uint32_t *grouping_order(const grouping *self, yprof_error *error);
 
 #endif

@@ -164,12 +164,3 @@ bool query_needs_blocks(const yprof_query *query, const char *verb, bool ordered
         return yprof_fail(error, "%s needs blocks in time order, so not after top or sort", verb);
     return true;
 }
-
-int compare_cells(yprof_names *names, yprof_type type, yprof_cell a, yprof_cell b)
-{
-    if (a == b || a == YPROF_NIL || b == YPROF_NIL)
-        return COMPARE(b, a);
-    if (type == YPROF_STRING)
-        return strcmp(names_text(names, a), names_text(names, b));
-    return type == YPROF_FLOAT ? COMPARE(float_order(a), float_order(b)) : COMPARE(a, b);
-}

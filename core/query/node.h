@@ -210,7 +210,4 @@ static inline bool ranges_meet(cell_range a, cell_range b)
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* Text by its bytes; nil after everything. */
-int compare_cells(yprof_names *names, yprof_type type, yprof_cell a, yprof_cell b);
-
 #endif

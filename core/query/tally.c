@@ -113,6 +113,8 @@ static bool add_sums(tally *self, const yprof_cell *cells, const tally_batch *ba
     if (self->floats)
         add_floats(self, cells, batch);
     else if (!add_integers(self->values.items, cells, weighted ? batch->weights : NULL, batch))
+        self->overflowed = true;
+    if (self->overflowed && !self->asked.optional)
         return yprof_fail(error, "the sum of \"%s\" does not fit in 64 bits",
                           column_of(cursor->query, column)->name);
     return true;
@@ -160,6 +162,8 @@ void tally_finish(tally *self)
     const bool ordered = self->floats && (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX ||
                                           kind == AGGREGATE_PERCENTILE);
     yprof_cell *values = self->values.items;
+    for (size_t i = 0; self->overflowed && i < self->values.count; i++)
+        values[i] = YPROF_NIL;
     for (size_t i = 0; ordered && i < self->values.count; i++)
         values[i] = float_from_order(values[i]);
     for (size_t i = 0; kind == AGGREGATE_MEAN && i < self->values.count; i++) {

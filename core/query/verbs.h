@@ -39,6 +39,8 @@ yprof_query *query_during(yprof_query *input, yprof_query *periods, during_scope
 /* Ties keep their order, and nil comes last. */
 yprof_query *query_top(yprof_query *input, size_t count, size_t column);
 yprof_query *query_sort(yprof_query *input, size_t column);
+/* The first rows. Of a sort that has not run, it keeps only those. */
+yprof_query *query_limit(yprof_query *input, size_t count);
 yprof_query *query_slice(yprof_query *input, uint64_t skipped, uint64_t count);
 yprof_query *query_columns(yprof_query *input, const size_t *columns, size_t count);
 
@@ -61,6 +63,7 @@ typedef struct aggregate {
     aggregate_kind kind;
     size_t column; /* NO_COLUMN for the count and the peaks */
     double percent;
+    bool optional; /* a sum that does not fit in 64 bits is nil, and no error */
 } aggregate;
 
 typedef struct grouping_request {

@@ -19,6 +19,9 @@ same(
 equal(allocs:at(model.CHUNK_ROWS + 1).address, rows[model.CHUNK_ROWS + 1].address)
 equal(allocs:at(#rows + 1), nil)
 equal(allocs:latest().reused, rows[#rows].reused)
+for index = 1, #rows, 97 do
+  equal(heap.trace.allocs:at(index).address, rows[index].address)
+end
 equal(allocs:count(), ref.aggregate(rows, "count"))
 equal(allocs:sum "weight", allocs:count())
 
@@ -93,6 +96,16 @@ local sites = ref.group(rows, { "site" }, { bytes = bytes, reused = extra.reused
 same(allocs:group("stack"):group "site", sites)
 same(allocs:group("site"):top(5, "reused"), ref.sort(sites, "reused", 5))
 equal(#allocs:group("site"):columns(), 3)
+local by_site = allocs:group "site"
+local reversed = by_site:rows()
+table.sort(reversed, function(a, b)
+  return a.site > b.site
+end)
+for index, wanted in ipairs(sites) do
+  equal(reversed[#sites + 1 - index].reused, wanted.reused)
+  equal(by_site:at(index).reused, wanted.reused)
+end
+equal(allocs:group("site"):top(1):each()().reused, ref.sort(sites, "bytes", 1)[1].reused)
 equal(#allocs:group("site"):top(5, "reused"):columns(), 4)
 
 same(few:top(700, "bytes"), ref.sort(few_rows, "bytes", 700))

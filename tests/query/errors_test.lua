@@ -109,6 +109,8 @@ same(yp.table(made:columns(), made:rows()), made:rows())
 local inferred = yp.table({ { live_bytes = 1, x = 1 }, { x = 0.5, name = "n" } }):columns()
 equal(inferred[1].unit .. " " .. inferred[2].unit .. " " .. inferred[3].unit, "bytes text number")
 same(yp.table({}, {}), {})
+local huge = yp.table({ { a = 1 << 62 }, { a = 1 << 62 }, { a = 1 << 62 } }):stats "a"
+assert(huge.sum == 3 * 2.0 ^ 62 and huge.max == 1 << 62)
 
 local list, pairs_seen = allocs:limit(4):rows(), 0
 for _ in list do

@@ -94,6 +94,18 @@ same(
 )
 same(requests:top(300, "score"), ref.sort(rows, "score", 300))
 same(requests:top(0, "score"), {})
+same(requests:top(3000, "weight"), ref.sort(rows, "weight", 3000))
+for _, column in ipairs { "offset", "path", "ok" } do
+  local sorted = ref.sort(rows, column)
+  same(requests:sort(column):limit(1500), table.move(sorted, 1, 1500, 1, {}))
+  equal(requests:sort(column):at(#rows - 1).sent, sorted[#rows - 1].sent)
+end
+
+-- Rows by position: backwards, across the gaps that a filter leaves, and past the end.
+local chosen, chosen_rows = requests:where { ok = true }, ref.where(rows, { ok = true })
+for index = #chosen_rows + 14, 1, -7 do
+  equal((chosen:at(index) or {}).offset, (chosen_rows[index] or {}).offset)
+end
 same(requests:where({ pid = 20 }):sort "path", ref.sort(ref.where(rows, { pid = 20 }), "path"))
 
 equal(table.concat(trace:tables(), " "), "processes threads requests faults")
