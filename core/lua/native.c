@@ -105,7 +105,7 @@ static int report_names(lua_State *L)
 
 static int list_plugins(lua_State *L)
 {
-    push_list(L, plugin_names(ROLE_ANY));
+    push_list(L, plugin_candidates());
     return 1;
 }
 

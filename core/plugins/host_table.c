@@ -19,13 +19,11 @@ static instance *owner_of(const yprof_host *host)
     return (instance *)host;
 }
 
-/* Most host functions have no way to fail, and a call at the wrong time is the plugin's bug. */
+/* A call at the wrong time does nothing, and fails the callback that made it. */
 static void *needed(const yprof_host *host, void *service, const char *when)
 {
-    if (!service) {
-        say("%s: called a host function that works only %s", owner_of(host)->label, when);
-        exit(2);
-    }
+    if (!service && !owner_of(host)->misuse)
+        owner_of(host)->misuse = when;
     return service;
 }
 
@@ -44,10 +42,15 @@ static dataset *data_of(const yprof_host *host)
     return needed(host, owner_of(host)->data, "in `render` or an exporter's `write`");
 }
 
-static instance *on_loop(const yprof_host *host)
+static bool has_loop(const yprof_host *host)
 {
-    needed(host, owner_of(host)->services->loop, "in sources and batch sinks");
-    return owner_of(host);
+    return needed(host, owner_of(host)->services->loop, "in sources and batch sinks");
+}
+
+static void *refuse(const yprof_host *host, yprof_error *error)
+{
+    instance_explain_misuse(owner_of(host), error);
+    return NULL;
 }
 
 /* ---- Any plugin ---- */
@@ -80,13 +83,14 @@ static int64_t host_now(const yprof_host *host)
 
 static yprof_watch *host_every(const yprof_host *host, int64_t interval, yprof_timer_fn *callback)
 {
-    return watch_timer(on_loop(host), interval, callback);
+    return has_loop(host) ? watch_timer(owner_of(host), interval, callback) : NULL;
 }
 
 static yprof_watch *host_watch(const yprof_host *host, int fd, int events, yprof_ready_fn *callback,
                                yprof_error *error)
 {
-    return watch_descriptor(on_loop(host), fd, events, callback, error);
+    return has_loop(host) ? watch_descriptor(owner_of(host), fd, events, callback, error)
+                          : refuse(host, error);
 }
 
 static void host_cancel(const yprof_host *host, yprof_watch *watch)
@@ -96,7 +100,8 @@ static void host_cancel(const yprof_host *host, yprof_watch *watch)
 
 static void host_totals(const yprof_host *host, yprof_totals_fn *visit, void *context)
 {
-    recorder_totals(recorder_of(host), visit, context);
+    if (recorder_of(host))
+        recorder_totals(recorder_of(host), visit, context);
 }
 
 static void host_await_names(const yprof_host *host)
@@ -110,22 +115,25 @@ static void host_await_names(const yprof_host *host)
 
 static void host_preload(const yprof_host *host, const char *library)
 {
-    program_preload(program_of(host), library);
+    if (program_of(host))
+        program_preload(program_of(host), library);
 }
 
 static const char *host_getenv(const yprof_host *host, const char *name)
 {
-    return program_getenv(program_of(host), name);
+    return program_of(host) ? program_getenv(program_of(host), name) : NULL;
 }
 
 static void host_setenv(const yprof_host *host, const char *name, const char *value)
 {
-    program_setenv(program_of(host), name, value);
+    if (program_of(host))
+        program_setenv(program_of(host), name, value);
 }
 
 static void host_share(const yprof_host *host, const char *key, const char *value)
 {
-    program_share(program_of(host), key, value);
+    if (program_of(host))
+        program_share(program_of(host), key, value);
 }
 
 static void deliver(void *context, const yprof_record *record)
@@ -136,6 +144,8 @@ static void deliver(void *context, const yprof_record *record)
 
 static void host_listen(const yprof_host *host, const char *channel, yprof_record_fn *callback)
 {
+    if (!program_of(host))
+        return;
     listener *added = YPROF_NEW(listener, 1);
     *added = (listener){owner_of(host), callback};
     YPROF_PUSH(&added->owner->listeners, added);
@@ -147,16 +157,19 @@ static void host_listen(const yprof_host *host, const char *channel, yprof_recor
 static yprof_table *host_declare(const yprof_host *host, const char *name,
                                  const yprof_column *columns, size_t count, yprof_error *error)
 {
-    return recorder_table(recorder_of(host), name, columns, count, error);
+    return recorder_of(host) ? recorder_table(recorder_of(host), name, columns, count, error)
+                             : refuse(host, error);
 }
 
 static uint32_t host_string(const yprof_host *host, const char *text, size_t length)
 {
-    return names_string(recorder_names(recorder_of(host)), text, length);
+    return recorder_of(host) ? names_string(recorder_names(recorder_of(host)), text, length) : 0;
 }
 
 static uint32_t host_stack(const yprof_host *host, uint32_t caller, const yprof_frame *frame)
 {
+    if (!recorder_of(host))
+        return 0;
     yprof_names *names = recorder_names(recorder_of(host));
     return names_child(names, caller < names->nodes.count ? caller : 0,
                        names_frame_location(names, frame));
@@ -164,12 +177,14 @@ static uint32_t host_stack(const yprof_host *host, uint32_t caller, const yprof_
 
 static yprof_heap *host_heap(const yprof_host *host, const yprof_heap_info *info)
 {
-    return recorder_heap(recorder_of(host), info);
+    return recorder_of(host) ? recorder_heap(recorder_of(host), info) : NULL;
 }
 
 static uint32_t host_begin_process(const yprof_host *host, const char *command, int64_t time)
 {
     recorder *to = recorder_of(host);
+    if (!to)
+        return 0;
     return recorder_add_thread(to, recorder_begin_image(to, YPROF_NIL, YPROF_NIL, command, time),
                                YPROF_NIL);
 }
@@ -177,25 +192,31 @@ static uint32_t host_begin_process(const yprof_host *host, const char *command, 
 static void host_end_process(const yprof_host *host, uint32_t thread, int64_t time, bool exited)
 {
     recorder *to = recorder_of(host);
-    recorder_end_image(to, recorder_thread_image(to, thread), time,
-                       exited ? IMAGE_EXITED : IMAGE_RUNNING, YPROF_NIL);
+    if (to)
+        recorder_end_image(to, recorder_thread_image(to, thread), time,
+                           exited ? IMAGE_EXITED : IMAGE_RUNNING, YPROF_NIL);
 }
 
 static void host_incomplete(const yprof_host *host, const char *reason, int64_t lost_events)
 {
-    recorder_incomplete(recorder_of(host), reason, lost_events);
+    if (recorder_of(host))
+        recorder_incomplete(recorder_of(host), reason, lost_events);
 }
 
 /* ---- Reading ---- */
 
 static const yprof_trace_info *host_info(const yprof_host *host)
 {
-    return &dataset_trace(data_of(host))->info;
+    static const char *const none[] = {NULL};
+    static const yprof_trace_info blank = {.command = "", .reasons = none, .tables = none};
+    return data_of(host) ? &dataset_trace(data_of(host))->info : &blank;
 }
 
 static const yprof_query *host_select(const yprof_host *host, const yprof_selection *selection,
                                       yprof_error *error)
 {
+    if (!data_of(host))
+        return refuse(host, error);
     if (selection->size <= offsetof(yprof_selection, table)) {
         yprof_fail(error, "its yprof_selection does not set `size`");
         return NULL;
@@ -211,7 +232,8 @@ static const yprof_query *host_select(const yprof_host *host, const yprof_select
 
 static yprof_cursor *host_read(const yprof_host *host, const yprof_query *query, yprof_error *error)
 {
-    yprof_cursor *rows = cursor_open(query, error);
+    /* Without a query, `select` has failed and said why. */
+    yprof_cursor *rows = query ? cursor_open(query, error) : NULL;
     if (!rows)
         return NULL;
     reader *opened = YPROF_NEW(reader, 1);

@@ -138,6 +138,18 @@ bool instance_blame(const instance *self, yprof_error *error)
     return yprof_blame(error, "%s", self->label);
 }
 
+void instance_explain_misuse(const instance *self, yprof_error *error)
+{
+    yprof_fail(error, "called a host function that works only %s", self->misuse);
+}
+
+bool instance_returned(const instance *self, bool ok, yprof_error *error)
+{
+    if (self->misuse)
+        instance_explain_misuse(self, error);
+    return (ok && !self->misuse) || instance_blame(self, error);
+}
+
 void instance_fail(instance *self, const yprof_error *error)
 {
     self->failed = true;

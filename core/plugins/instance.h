@@ -30,8 +30,10 @@ typedef struct instance {
     YPROF_ARRAY(yprof_option) options; /* the plugin's, then those that the host adds */
     text_list texts;                   /* that the plugin may still point to */
     bool opened;
-    bool created; /* a store that this session writes */
-    bool failed; /* its recording callbacks are no longer called */
+    bool created;       /* a store that this session writes */
+    bool failed;        /* its recording callbacks are no longer called */
+    bool path_chosen;   /* by the host, which then tells the user */
+    const char *misuse; /* when it may call the host function that it called at another time */
 
     const services *services;
     YPROF_ARRAY(yprof_watch *) watches;
@@ -63,10 +65,14 @@ bool instance_open(instance *self, const services *offered, yprof_error *error);
 yprof_error *instance_blank(yprof_error *error);
 /* Puts the instance's label in front of the error. Returns false. */
 bool instance_blame(const instance *self, yprof_error *error);
+void instance_explain_misuse(const instance *self, yprof_error *error);
+/* Whether a callback that returned `ok` has succeeded. If not, the error has the label. */
+bool instance_returned(const instance *self, bool ok, yprof_error *error);
 /* Calls a plugin's callback, unless it is NULL, with the state, any arguments and the error. */
 #define INSTANCE_CALL(self, callback, error, ...)                                                  \
-    (!(callback) || (callback)((self)->state, ##__VA_ARGS__, instance_blank(error)) ||             \
-     instance_blame(self, error))
+    (!(callback) ||                                                                                \
+     instance_returned(self, (callback)((self)->state, ##__VA_ARGS__, instance_blank(error)),      \
+                       error))
 /* The same while recording, where a failure goes to services.failed. */
 #define INSTANCE_NOTIFY(self, callback, ...)                                                       \
     do {                                                                                           \

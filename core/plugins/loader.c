@@ -111,23 +111,32 @@ static bool load_named(plugin *self, const char *name, bool *found, yprof_error 
     return loaded;
 }
 
-text_list plugin_names(unsigned wanted)
+text_list plugin_candidates(void)
 {
     text_list folders = search_folders(YPROF_PLUGIN_DIR);
     text_list files = names_in_folders(&folders, ".so");
     text_list names = {0};
-    YPROF_EACH (name, &files) {
-        plugin each = {0};
+    YPROF_EACH (name, &files)
+        if (strncmp(*name, "lib", 3) != 0)
+            YPROF_PUSH(&names, yprof_copy(*name));
+    text_list_release(&files);
+    text_list_release(&folders);
+    return names;
+}
+
+static text_list names_with_role(unsigned wanted)
+{
+    text_list candidates = plugin_candidates();
+    text_list names = {0};
+    YPROF_EACH (name, &candidates) {
+        plugin each;
         bool found = false;
         yprof_error ignored;
-        /* libNAME.so is a library to inject, whose constructors must not run here. */
-        if (strncmp(*name, "lib", 3) != 0 && load_named(&each, *name, &found, &ignored) &&
-            each.roles & wanted)
+        if (load_named(&each, *name, &found, &ignored) && each.roles & wanted)
             YPROF_PUSH(&names, yprof_copy(*name));
         free(each.path);
     }
-    text_list_release(&files);
-    text_list_release(&folders);
+    text_list_release(&candidates);
     return names;
 }
 
@@ -139,7 +148,7 @@ bool plugin_load(plugin *self, const char *name, unsigned wanted, yprof_error *e
         return true;
     if (loaded || !found) {
         char *kinds = role_names(found ? self->roles : 0, " and ");
-        text_list valid = plugin_names(wanted);
+        text_list valid = names_with_role(wanted);
         char *names = text_list_join(&valid, ", ");
         yprof_fail(error, "%s%s; valid names: %s",
                    found ? "does not fit here, as its role is " : "no such plugin", kinds, names);

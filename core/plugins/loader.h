@@ -31,8 +31,9 @@ typedef struct plugin {
 /* `name` is a plugin's name or its file, and it must have one of the `wanted` roles. */
 bool plugin_load(plugin *self, const char *name, unsigned wanted, yprof_error *error);
 
-/* The installed plugins, and those of YPROF_PATH, that load and have one of these roles. */
-text_list plugin_names(unsigned wanted);
+/* The names of the installed plugins and of those in YPROF_PATH, whether they load or not. A
+ * libNAME.so is left out: it is a library to inject, whose constructors must not run here. */
+text_list plugin_candidates(void);
 
 /* Such as "report sink, exporter". Release with free(). */
 char *role_names(unsigned roles, const char *between);

@@ -1,5 +1,6 @@
 #include "plugins/places.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <libgen.h>
 #include <limits.h>
@@ -72,4 +73,22 @@ bool same_file(const char *one, const char *other)
     struct stat second;
     return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
+}
+
+char *unique_name(const char *subject, const char *extension)
+{
+    const char *slash = strrchr(subject, '/');
+    const char *file = slash ? slash + 1 : subject;
+    char stem[48];
+    snprintf(stem, sizeof stem, "%s", file + strspn(file, ".-"));
+    for (char *at = stem; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("+-.", *at))
+            *at = '_';
+    char *name = yprof_format("%s.%d.%s", stem, getpid(), extension);
+    struct stat status;
+    for (int repeat = 2; lstat(name, &status) == 0; repeat++) {
+        free(name);
+        name = yprof_format("%s.%d-%d.%s", stem, getpid(), repeat, extension);
+    }
+    return name;
 }

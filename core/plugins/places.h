@@ -19,4 +19,7 @@ char *folder_of(const char *path);
 /* Whether both paths lead to one existing file. */
 bool same_file(const char *one, const char *other);
 
+/* SUBJECT.PID.EXTENSION, new in the working directory, in characters that need no quoting. */
+char *unique_name(const char *subject, const char *extension);
+
 #endif

@@ -49,10 +49,6 @@ static bool check_writer(const session *self, const instance *writer, yprof_erro
             same_place(path, member_path(other)))
             return yprof_fail(error, "writing %s would replace the file of \"%s\"", path,
                               other->plugin.entry.name);
-    if (is_interactive(writer) && !member_path(writer) && isatty(STDOUT_FILENO))
-        return yprof_fail(error,
-                          "its output is not for a terminal; name a file with --set %s.path=FILE",
-                          writer->plugin.entry.name);
     /* Reports open stores of their own, such as a baseline. */
     const char *dot = strrchr(path, '.');
     if (dot && strcmp(dot, ".yprof") == 0 && access(path, F_OK) == 0)
@@ -60,10 +56,21 @@ static bool check_writer(const session *self, const instance *writer, yprof_erro
     return output_check(path, error);
 }
 
+/* A page is not for a terminal, so there it gets a file. */
+static bool choose_path(instance *writer, yprof_error *error)
+{
+    if (!is_interactive(writer) || member_path(writer) || !isatty(STDOUT_FILENO))
+        return true;
+    char *path = unique_name("report", writer->plugin.entry.name);
+    writer->path_chosen = instance_set(writer, "path", path, error);
+    free(path);
+    return writer->path_chosen;
+}
+
 bool reporting_check(const session *self, yprof_error *error)
 {
     EACH_MEMBER (writer, &self->plugins, WRITERS)
-        if (!check_writer(self, writer, error))
+        if (!choose_path(writer, error) || !check_writer(self, writer, error))
             return instance_blame(writer, error);
     return true;
 }
@@ -95,14 +102,17 @@ static void write_output(const session *self, instance *writer, const report_set
         return;
     output to;
     yprof_error error;
-    if (output_open(&to, destination(self, writer), &error)) {
+    bool whole = output_open(&to, destination(self, writer), &error);
+    if (whole) {
         instance_begin_reading(writer, found->data, to.offered.stream);
-        const bool whole = call_writer(writer, reports, &to.offered, &error);
+        whole = call_writer(writer, reports, &to.offered, &error);
         instance_end_reading(writer);
-        if (output_close(&to, whole, &error))
-            return;
+        whole = output_close(&to, whole, &error);
     }
-    tell(found, STATUS_BAD_INPUT, error.text);
+    if (!whole)
+        tell(found, STATUS_BAD_INPUT, error.text);
+    else if (writer->path_chosen)
+        say("the report is in %s", member_path(writer));
 }
 
 /* A failed check is said unless the user reads it among the reports. */

@@ -1,6 +1,5 @@
 #include "session/store_place.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <ftw.h>
 #include <sys/stat.h>
@@ -8,25 +7,6 @@
 
 #include "plugins/places.h"
 #include "session/recording.h"
-
-/* PROGRAM.PID.yprof, in characters that need no quoting. */
-static char *unique_name(const char *subject)
-{
-    const char *slash = strrchr(subject, '/');
-    const char *file = slash ? slash + 1 : subject;
-    char stem[48];
-    snprintf(stem, sizeof stem, "%s", file + strspn(file, ".-"));
-    for (char *at = stem; *at; at++)
-        if (!isalnum((unsigned char)*at) && !strchr("+-.", *at))
-            *at = '_';
-    char *name = yprof_format("%s.%d.yprof", stem, getpid());
-    struct stat status;
-    for (int repeat = 2; lstat(name, &status) == 0; repeat++) {
-        free(name);
-        name = yprof_format("%s.%d-%d.yprof", stem, getpid(), repeat);
-    }
-    return name;
-}
 
 static bool choose_temporary(store_place *self, yprof_error *error)
 {
@@ -58,7 +38,7 @@ bool store_place_choose(store_place *self, session *running, yprof_error *error)
         !instance_set(keeper, "sync", "false", error))
         return instance_blame(keeper, error);
     if (!running->plugins.temporary)
-        self->path = unique_name(subject);
+        self->path = unique_name(subject, "yprof");
     else if (!choose_temporary(self, error))
         return false;
     return instance_set(keeper, "path", self->path, error) || instance_blame(keeper, error);

@@ -9,6 +9,7 @@ local HEADINGS = {
   { "batch sink", "Batch sinks (record --sink)" },
   { "report sink", "Report sinks (--format)" },
   { "exporter", "Exporters (export)" },
+  { "broken", "Plugins that do not load" },
 }
 
 ---@param heading string
@@ -37,7 +38,8 @@ local function print_all()
     local plugin, why = native.describe_plugin(name)
     for role in (plugin and plugin.roles or "broken"):gmatch "[^,]+" do
       by_role[role] = by_role[role] or {}
-      table.insert(by_role[role], { name, plugin and plugin.summary or why or "" })
+      local line = plugin and plugin.summary or (why or ""):sub(#name + #": " + 1)
+      table.insert(by_role[role], { name, line })
     end
   end
   for _, heading in ipairs(HEADINGS) do

@@ -138,8 +138,14 @@ Test(roles, only_an_interactive_sink_gets_what_reports_add_for_it)
     assert_contains(read_file("out"), "peak_flame");
     assert_contains(result.out, "peak_bytes");
     cr_assert_null(strstr(result.out, "peak_flame"));
-    assert_contains(shell("script -qec 'yprof record --sink p/outline.so -- true' /dev/null").out,
-                    "not for a terminal");
+}
+
+Test(roles, an_interactive_sink_gets_a_file_in_place_of_a_terminal)
+{
+    record_sample();
+    assert_contains(shell_ok("script -qec 'yprof report a.yprof --format p/outline.so' /dev/null"),
+                    "the report is in report.");
+    assert_contains(shell_ok("cat report.*.outline"), "allocations=11\n");
 }
 
 Test(roles, an_exporter_reads_the_trace)
@@ -183,6 +189,23 @@ Test(roles, an_error_while_recording_leaves_a_whole_store_and_the_program_runnin
 
     assert_int(shell(FAULTY "stop --force -- " BLOCKS " 3").status, 125);
     assert_int(shell_int("yprof query a.yprof " COUNT), 4);
+}
+
+Test(roles, a_host_function_at_the_wrong_time_fails_the_callback)
+{
+    assert_refused(FAULTY "early -- " BLOCKS, 2, "works only from `start` to `stop`");
+    shell_ok("rmdir closed");
+    const outcome result = shell(FAULTY "reading -- " BLOCKS " 10");
+    assert_int(result.status, 125);
+    assert_contains(result.err,
+                    "source \"p/faulty.so\": called a host function that works only in");
+    cr_assert_str_eq(shell_ok("yprof query a.yprof 'trace:info().finished'"), "true\n");
+    assert_int(shell_int("yprof query a.yprof " COUNT), 11);
+}
+
+Test(roles, list_says_why_a_plugin_does_not_load)
+{
+    assert_contains(shell_ok("YPROF_PATH=p yprof list | grep '^  other_abi '"), "plugin ABI 99");
 }
 
 Test(roles, a_failed_exporter_leaves_no_file)

@@ -1,6 +1,7 @@
 /* What the host offers a plugin. Each plugin instance has its own yprof_host, valid from `open`
  * until `close` returns. Call it only from inside a callback, on that callback's thread. The host
- * copies every string and array that it is given. */
+ * copies every string and array that it is given. A function that is called outside the time that
+ * its heading gives does nothing, and the callback that called it fails. */
 #ifndef YPROF_HOST_H
 #define YPROF_HOST_H
 

@@ -1,4 +1,5 @@
-/* A source and an exporter that fail in the callback that the option `at` names. */
+/* A source and an exporter that fail in the callback that the option `at` names, or that
+ * call the host too "early" or for "reading" while they record. */
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -16,6 +17,8 @@ static bool pass(const faulty *self, const char *place, yprof_error *error)
 
 static bool open_faulty(void *state, const yprof_host *host, yprof_error *error)
 {
+    if (strcmp(((faulty *)state)->at, "early") == 0)
+        host->string(host, "", 0);
     return keep_host(state, host, error) && pass(state, "open", error);
 }
 
@@ -33,6 +36,9 @@ static bool start(void *state, yprof_error *error)
 
 static bool stop(void *state, yprof_error *error)
 {
+    const faulty *self = state;
+    if (strcmp(self->at, "reading") == 0)
+        self->host->info(self->host);
     return pass(state, "stop", error);
 }
 
