@@ -149,6 +149,10 @@ static bool take_message(gpu_image *self, const message *told)
         self->host->incomplete(self->host,
                                "a Vulkan device was lost, so its last GPU times are missing", 0);
         return true;
+    case MESSAGE_NO_MEMORY:
+        self->host->incomplete(self->host,
+                               "the Vulkan layer ran out of memory, so passes may be missing", 0);
+        return true;
     case MESSAGE_NAME:
         object_set_name(&self->objects, key, told->data, told->size);
         return true;

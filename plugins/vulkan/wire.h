@@ -33,6 +33,7 @@ typedef enum message_type {
     MESSAGE_TICKS,       /* a serial number; a reading for each stamped step, or none at all */
     MESSAGE_PRESENTED,
     MESSAGE_BOUNDARY, /* the program's id of a frame that ends outside a submission */
+    MESSAGE_NO_MEMORY,
 } message_type;
 
 /* Scripts and ticks may come in several parts, cut anywhere. */

@@ -103,3 +103,34 @@ Test(faked, frame_boundaries)
              " --source vulkan --set vulkan.frames=boundary -- " CASE " boundaries");
     assert_text(pass_list(), "1: clear image, first, end, late; 2: early, end; 3: reused, end");
 }
+
+/* Each of the layer's allocations fails in turn. The program computes the same, or hears
+ * VK_ERROR_OUT_OF_HOST_MEMORY from a call that may say so. */
+static void check_starved(const char *name)
+{
+    const char *alone = shell_ok(CASE " %s", name);
+    for (int nth = 1;; nth++) {
+        const outcome result =
+            shell("rm -f starved; " RECORD " --source vulkan -- sh -c 'STARVE=%d LD_PRELOAD=\""
+                  "$LD_PRELOAD $BUILD/tests/vulkan/libstarving.so\" exec " CASE " %s'",
+                  nth, name);
+        cr_assert(result.status ? result.status == 1 && strstr(result.err, ": error -1\n")
+                                : strcmp(result.out, alone) == 0,
+                  "allocation %d: status %d: %s", nth, result.status, result.err);
+        if (shell("test -e starved").status != 0) {
+            cr_assert(nth > 20 && result.status == 0);
+            return;
+        }
+        assert_contains(shell_ok("yprof query t.yprof 'trace:info().reasons[1]'"), "out of memory");
+    }
+}
+
+Test(faked, the_layer_outlives_a_lack_of_memory_while_recording)
+{
+    check_starved("secondaries");
+}
+
+Test(faked, the_layer_outlives_a_lack_of_memory_while_submitting)
+{
+    check_starved("submit2");
+}

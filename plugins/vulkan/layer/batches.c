@@ -30,14 +30,15 @@ bool batch_can_grow(const batch_list *self, uint32_t batch)
 }
 
 /* Lists every buffer in both forms. Nothing may move afterwards: the batches point into them. */
-static void copy_batches(batch_copy *copy, const batch_list *self, const insertion *next,
+static bool copy_batches(batch_copy *copy, const batch_list *self, const insertion *next,
                          const insertion *end)
 {
     size_t total = (size_t)(end - next);
     for (uint32_t batch = 0; batch < self->count; batch++)
         total += batch_length(self, batch);
-    YPROF_RESIZE(&copy->handles, total);
-    YPROF_RESIZE(&copy->infos, total);
+    if (!MAKE_ROOM(&copy->handles, total) || !MAKE_ROOM(&copy->infos, total) ||
+        !MAKE_ROOM(&copy->first_form, self->count) || !MAKE_ROOM(&copy->second_form, self->count))
+        return false;
 
     uint32_t at = 0;
     for (uint32_t batch = 0; batch < self->count; batch++) {
@@ -62,6 +63,7 @@ static void copy_batches(batch_copy *copy, const batch_list *self, const inserti
             YPROF_LAST(&copy->first_form).commandBufferCount = at - start;
         }
     }
+    return true;
 }
 
 VkResult batches_submit(const batch_list *self, const device *owner, VkQueue handle, VkFence fence,
@@ -69,15 +71,16 @@ VkResult batches_submit(const batch_list *self, const device *owner, VkQueue han
 {
     batch_list made = *self;
     batch_copy copy = {0};
+    bool ready = true;
     if (insertion_count > 0) {
-        OWN_MEMORY;
-        copy_batches(&copy, self, insertions, insertions + insertion_count);
+        ready = copy_batches(&copy, self, insertions, insertions + insertion_count);
         made.first_form = copy.first_form.items;
         made.second_form = copy.second_form.items;
     }
-    const VkResult result =
-        made.submit2 ? made.submit2(handle, made.count, made.second_form, fence)
-                     : owner->next.QueueSubmit(handle, made.count, made.first_form, fence);
+    VkResult result = VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (ready)
+        result = made.submit2 ? made.submit2(handle, made.count, made.second_form, fence)
+                              : owner->next.QueueSubmit(handle, made.count, made.first_form, fence);
     OWN_MEMORY;
     YPROF_RELEASE(&copy.first_form);
     YPROF_RELEASE(&copy.second_form);

@@ -2,15 +2,21 @@
 
 enum { SLAB_BLOCKS = 64 };
 
+/* The spare list gets room for every block, so that giving one back cannot fail. */
 static void add_slab(device *owner)
 {
     const VkQueryPoolCreateInfo info = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                                         .queryType = VK_QUERY_TYPE_TIMESTAMP,
                                         .queryCount = SLAB_BLOCKS * BLOCK_QUERIES};
     VkQueryPool pool = VK_NULL_HANDLE;
-    if (owner->next.CreateQueryPool(owner->handle, &info, NULL, &pool) != VK_SUCCESS)
+    if (!MAKE_ROOM(&owner->slabs, 1) ||
+        !MAKE_ROOM(&owner->spare_blocks, (owner->slabs.count + 1) * SLAB_BLOCKS))
         return;
-    block *slab = YPROF_NEW(block, SLAB_BLOCKS);
+    block *slab = TRY_NEW(block, SLAB_BLOCKS);
+    if (!slab || owner->next.CreateQueryPool(owner->handle, &info, NULL, &pool) != VK_SUCCESS) {
+        free(slab);
+        return;
+    }
     YPROF_PUSH(&owner->slabs, slab);
     for (uint32_t i = SLAB_BLOCKS; i-- > 0;) {
         slab[i] = (block){.pool = pool, .first = i * BLOCK_QUERIES};

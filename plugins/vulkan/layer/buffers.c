@@ -30,11 +30,10 @@ static void free_recording(uint64_t address)
         return;
     if (self->device->has_names)
         tell(MESSAGE_DESTROYED, OBJECT_KEY(self->device, COMMAND_BUFFER, self->handle), NULL, 0);
-    registry_remove(self->handle);
     recording_clear(self);
     YPROF_RELEASE(&self->script);
     YPROF_RELEASE(&self->runs);
-    free(self);
+    registry_remove(self->handle);
 }
 
 static void free_pool(uint64_t address)
@@ -63,12 +62,17 @@ static VkResult hook_CreateCommandPool(VkDevice handle, const VkCommandPoolCreat
     if (result != VK_SUCCESS)
         return result;
     lock(owner);
-    command_pool *pool = YPROF_NEW(command_pool, 1);
-    pool->can_time = valid_bits_of(owner, info->queueFamilyIndex) &&
-                     !(info->flags & VK_COMMAND_POOL_CREATE_PROTECTED_BIT);
-    *yprof_map_slot(&owner->command_pools, (uint64_t)*made) = (uintptr_t)pool;
+    command_pool *pool = TRY_NEW(command_pool, 1);
+    const bool known = pool && try_put(&owner->command_pools, (uint64_t)*made, pool);
+    if (known)
+        pool->can_time = valid_bits_of(owner, info->queueFamilyIndex) &&
+                         !(info->flags & VK_COMMAND_POOL_CREATE_PROTECTED_BIT);
     unlock(owner);
-    return VK_SUCCESS;
+    if (known)
+        return VK_SUCCESS;
+    free(pool);
+    owner->next.DestroyCommandPool(handle, *made, allocator);
+    return VK_ERROR_OUT_OF_HOST_MEMORY;
 }
 
 static void hook_DestroyCommandPool(VkDevice handle, VkCommandPool pool,
@@ -93,27 +97,6 @@ static VkResult hook_ResetCommandPool(VkDevice handle, VkCommandPool pool,
     return owner->next.ResetCommandPool(handle, pool, flags);
 }
 
-static VkResult hook_AllocateCommandBuffers(VkDevice handle,
-                                            const VkCommandBufferAllocateInfo *info,
-                                            VkCommandBuffer *made)
-{
-    device *owner = device_of(handle);
-    const VkResult result = owner->next.AllocateCommandBuffers(handle, info, made);
-    if (result != VK_SUCCESS)
-        return result;
-    lock(owner);
-    command_pool *pool = pool_of(owner, info->commandPool);
-    for (uint32_t i = 0; i < info->commandBufferCount; i++) {
-        recording *added = YPROF_NEW(recording, 1);
-        *added = (recording){made[i], owner, info->level == VK_COMMAND_BUFFER_LEVEL_SECONDARY,
-                             pool->can_time};
-        *yprof_map_slot(&pool->buffers, (uintptr_t)made[i]) = (uintptr_t)added;
-        registry_add(made[i], added);
-    }
-    unlock(owner);
-    return VK_SUCCESS;
-}
-
 static void hook_FreeCommandBuffers(VkDevice handle, VkCommandPool pool, uint32_t count,
                                     const VkCommandBuffer *buffers)
 {
@@ -123,6 +106,42 @@ static void hook_FreeCommandBuffers(VkDevice handle, VkCommandPool pool, uint32_
         free_recording(yprof_map_remove(&pool_of(owner, pool)->buffers, (uintptr_t)buffers[i]));
     unlock(owner);
     owner->next.FreeCommandBuffers(handle, pool, count, buffers);
+}
+
+static bool add_recording(device *owner, VkCommandBuffer handle,
+                          const VkCommandBufferAllocateInfo *info)
+{
+    command_pool *pool = pool_of(owner, info->commandPool);
+    recording *added = registry_add(handle, sizeof *added);
+    if (!added || !try_put(&pool->buffers, (uintptr_t)handle, added)) {
+        registry_remove(handle);
+        return false;
+    }
+    *added = (recording){handle, owner, info->level == VK_COMMAND_BUFFER_LEVEL_SECONDARY,
+                         pool->can_time};
+    return true;
+}
+
+static VkResult hook_AllocateCommandBuffers(VkDevice handle,
+                                            const VkCommandBufferAllocateInfo *info,
+                                            VkCommandBuffer *made)
+{
+    device *owner = device_of(handle);
+    const VkResult result = owner->next.AllocateCommandBuffers(handle, info, made);
+    if (result != VK_SUCCESS)
+        return result;
+    const uint32_t count = info->commandBufferCount;
+    uint32_t known = 0;
+    lock(owner);
+    while (known < count && add_recording(owner, made[known], info))
+        known++;
+    unlock(owner);
+    if (known == count)
+        return VK_SUCCESS;
+    hook_FreeCommandBuffers(handle, info->commandPool, count, made);
+    for (uint32_t i = 0; i < count; i++)
+        made[i] = VK_NULL_HANDLE;
+    return VK_ERROR_OUT_OF_HOST_MEMORY;
 }
 
 static recording *restart(VkCommandBuffer handle)

@@ -43,7 +43,8 @@ static void enlist(device *self)
     if (all.devices.count == 0)
         atexit(collect_at_exit);
     self->id = ++all.made;
-    YPROF_PUSH(&all.devices, self);
+    if (MAKE_ROOM(&all.devices, 1))
+        YPROF_PUSH(&all.devices, self);
     pthread_mutex_unlock(&all.lock);
 }
 
@@ -65,10 +66,13 @@ static void study_families(device *self, const instance *owner, VkPhysicalDevice
         find_in_chain(info->pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
     uint32_t count = 0;
     owner->next.GetPhysicalDeviceQueueFamilyProperties(physical, &count, NULL);
-    VkQueueFamilyProperties *families = YPROF_NEW(VkQueueFamilyProperties, count);
-    owner->next.GetPhysicalDeviceQueueFamilyProperties(physical, &count, families);
-    YPROF_RESIZE(&self->valid_bits, count);
-    for (uint32_t i = 0; i < count && (!group || group->physicalDeviceCount <= 1); i++)
+    VkQueueFamilyProperties *families = TRY_NEW(VkQueueFamilyProperties, count);
+    if (families && MAKE_ROOM(&self->valid_bits, count)) {
+        owner->next.GetPhysicalDeviceQueueFamilyProperties(physical, &count, families);
+        YPROF_RESIZE(&self->valid_bits, count);
+    }
+    for (uint32_t i = 0; i < self->valid_bits.count && (!group || group->physicalDeviceCount <= 1);
+         i++)
         if (families[i].queueFlags & (VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT))
             self->valid_bits.items[i] = families[i].timestampValidBits;
     free(families);
@@ -100,10 +104,9 @@ static VkLayerDeviceCreateInfo *find_loader_link(const VkDeviceCreateInfo *info,
     return link;
 }
 
-static device *make_device(const instance *owner, VkDevice handle, PFN_vkGetDeviceProcAddr find,
-                           const char *calibration)
+static void load_calls(device *self, const instance *owner, VkDevice handle,
+                       PFN_vkGetDeviceProcAddr find, const char *calibration)
 {
-    device *self = YPROF_NEW(device, 1);
     *self = (device){.handle = handle, .find = find, .lock = PTHREAD_MUTEX_INITIALIZER};
 #define LOAD(name) self->next.name = (PFN_vk##name)find(handle, "vk" #name);
     DEVICE_CALLS(LOAD)
@@ -115,7 +118,6 @@ static device *make_device(const instance *owner, VkDevice handle, PFN_vkGetDevi
         self->calibrate = strcmp(calibration, CALIBRATION_KHR) == 0
                               ? self->next.GetCalibratedTimestampsKHR
                               : self->next.GetCalibratedTimestampsEXT;
-    return self;
 }
 
 VkResult hook_CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
@@ -135,20 +137,23 @@ VkResult hook_CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *
     changed.enabledExtensionCount = (uint32_t)extensions.names.count;
     const PFN_vkCreateDevice create =
         (PFN_vkCreateDevice)below.pfnNextGetInstanceProcAddr(owner->handle, "vkCreateDevice");
-    const VkResult result = create(physical, &changed, allocator, handle);
+    device *self = extensions.names.items ? registry_add(NULL, sizeof *self) : NULL;
+    const VkResult result =
+        self ? create(physical, &changed, allocator, handle) : VK_ERROR_OUT_OF_HOST_MEMORY;
 
     OWN_MEMORY;
     YPROF_RELEASE(&extensions.names);
-    if (result != VK_SUCCESS)
+    if (result != VK_SUCCESS) {
+        registry_remove(self);
         return result;
-    device *self =
-        make_device(owner, *handle, below.pfnNextGetDeviceProcAddr, extensions.calibration);
+    }
+    load_calls(self, owner, *handle, below.pfnNextGetDeviceProcAddr, extensions.calibration);
     self->adopt = callback->u.pfnSetDeviceLoaderData;
     self->calibration_is_ours = extensions.calibration && !ENABLES(info, CALIBRATION_KHR) &&
                                 !ENABLES(info, VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME);
     study(self, owner, physical, info);
     enlist(self);
-    registry_add(dispatch_key(*handle), self);
+    registry_name(self, dispatch_key(*handle));
     return VK_SUCCESS;
 }
 
@@ -161,10 +166,9 @@ static void release(device *self)
         queue_free(*each);
     command_pools_free(self);
     blocks_free(self);
-    registry_remove(dispatch_key(self->handle));
     YPROF_RELEASE(&self->queues);
     YPROF_RELEASE(&self->valid_bits);
-    free(self);
+    registry_remove(dispatch_key(self->handle));
 }
 
 static void hook_DestroyDevice(VkDevice handle, const VkAllocationCallbacks *allocator)

@@ -20,16 +20,15 @@ bool names_include(const char *const *names, size_t count, const char *name)
     return false;
 }
 
+/* With room for one more, unless it has no items at all. */
 static extension_list list_extensions(const instance *owner, VkPhysicalDevice physical)
 {
     const PFN_vkEnumerateDeviceExtensionProperties enumerate =
         owner->next.EnumerateDeviceExtensionProperties;
     extension_list list = {0};
     uint32_t count = 0;
-    if (enumerate(physical, NULL, &count, NULL) == VK_SUCCESS) {
-        YPROF_RESIZE(&list, count);
+    if (enumerate(physical, NULL, &count, NULL) == VK_SUCCESS && MAKE_ROOM(&list, count + 1))
         list.count = enumerate(physical, NULL, &count, list.items) < 0 ? 0 : count;
-    }
     return list;
 }
 
@@ -78,8 +77,10 @@ device_extensions choose_extensions(const instance *owner, VkPhysicalDevice phys
                                     const VkDeviceCreateInfo *info)
 {
     OWN_MEMORY;
-    extension_list offered = list_extensions(owner, physical);
     device_extensions chosen = {0};
+    if (!MAKE_ROOM(&chosen.names, info->enabledExtensionCount + 1))
+        return chosen;
+    extension_list offered = list_extensions(owner, physical);
     const bool boundaries_are_ours = offers_boundaries() && !lists(&offered, BOUNDARY_EXTENSION);
     for (uint32_t i = 0; i < info->enabledExtensionCount; i++) {
         const char *name = info->ppEnabledExtensionNames[i];
@@ -109,6 +110,8 @@ static VkResult hook_EnumerateDeviceExtensionProperties(VkPhysicalDevice physica
         return owner->next.EnumerateDeviceExtensionProperties(physical, layer, count, properties);
     OWN_MEMORY;
     extension_list all = list_extensions(owner, physical);
+    if (!all.items)
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
     if (!lists(&all, BOUNDARY_EXTENSION))
         YPROF_PUSH(&all, {BOUNDARY_EXTENSION, 1});
     if (!properties || *count > all.count)

@@ -25,7 +25,7 @@ enum { STRUCTURE_FRAME_BOUNDARY = 1000375001, BOUNDARY_FRAME_END = 1 };
 #define CALIBRATION_KHR "VK_KHR_calibrated_timestamps"
 
 bool names_include(const char *const *names, size_t count, const char *name);
-/* What the device is really made with. Release the names. */
+/* What the device is really made with. Release the names, which are NULL without memory. */
 device_extensions choose_extensions(const instance *owner, VkPhysicalDevice physical,
                                     const VkDeviceCreateInfo *info);
 /* Only on request, since a program may act differently where it finds the extension. */

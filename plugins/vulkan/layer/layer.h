@@ -9,11 +9,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <yprof/runtime.h>
-#include <yprof/support/array.h>
-#include <yprof/support/map.h>
 
 #include "../wire.h"
 #include "calls.h"
+#include "room.h"
 
 typedef struct block block;
 typedef struct readback readback;
@@ -73,7 +72,11 @@ void own_end(const bool *scope);
 
 /* ---- registry.c: our state, by the address that Vulkan knows it by ---- */
 
-void registry_add(const void *key, void *state);
+/* Zeroed state, under this key or for now under its own address. NULL without memory. */
+void *registry_add(const void *key, size_t size);
+/* Files state that had no key under one. It cannot fail, so it may follow the driver's call. */
+void registry_name(void *state, const void *key);
+/* Frees the state too. */
 void registry_remove(const void *key);
 void *registry_find(const void *key);
 

@@ -15,13 +15,17 @@ static VkResult hook_CreateInstance(const VkInstanceCreateInfo *info,
         return VK_ERROR_INITIALIZATION_FAILED;
     const PFN_vkGetInstanceProcAddr find = link->u.pLayerInfo->pfnNextGetInstanceProcAddr;
     link->u.pLayerInfo = link->u.pLayerInfo->pNext;
+    instance *self = registry_add(NULL, sizeof *self);
+    if (!self)
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
     const VkResult result =
         ((PFN_vkCreateInstance)find(NULL, "vkCreateInstance"))(info, allocator, handle);
-    if (result != VK_SUCCESS)
+    if (result != VK_SUCCESS) {
+        registry_remove(self);
         return result;
+    }
 
     OWN_MEMORY;
-    instance *self = YPROF_NEW(instance, 1);
     *self = (instance){
         .handle = *handle,
         .find = find,
@@ -31,7 +35,7 @@ static VkResult hook_CreateInstance(const VkInstanceCreateInfo *info,
     };
 #define LOAD(name) self->next.name = (PFN_vk##name)find(*handle, "vk" #name);
     INSTANCE_CALLS(LOAD)
-    registry_add(dispatch_key(*handle), self);
+    registry_name(self, dispatch_key(*handle));
     return VK_SUCCESS;
 }
 
@@ -39,11 +43,9 @@ static void hook_DestroyInstance(VkInstance handle, const VkAllocationCallbacks 
 {
     if (!handle)
         return;
-    instance *self = instance_of(handle);
+    const PFN_vkDestroyInstance destroy = instance_of(handle)->next.DestroyInstance;
     registry_remove(dispatch_key(handle));
-    self->next.DestroyInstance(handle, allocator);
-    OWN_MEMORY;
-    free(self);
+    destroy(handle, allocator);
 }
 
 /* These keep the chain whole, so they are needed even where nothing records. */

@@ -111,7 +111,7 @@ NAMING_OBJECTS(DESTROY_HOOK)
 static const device_calls *add_label(VkCommandBuffer buffer, step_type type, const char *text)
 {
     recording *self = recording_of(buffer);
-    script_add(&self->script, (step){type}, text);
+    recording_add(self, (step){type}, text);
     return &self->device->next;
 }
 

@@ -2,7 +2,11 @@
  * slabs. */
 #include "readback.h"
 
-enum { PAGE_BYTES = BLOCK_QUERIES * sizeof(uint64_t), SLAB_BYTES = 256 * PAGE_BYTES };
+enum {
+    PAGE_BYTES = BLOCK_QUERIES * sizeof(uint64_t),
+    SLAB_PAGES = 256,
+    SLAB_BYTES = SLAB_PAGES * PAGE_BYTES
+};
 
 /* Every buffer can live in one such type. */
 static uint32_t coherent_type(const device *owner, uint32_t allowed)
@@ -49,7 +53,10 @@ page page_take(queue *owner)
 {
     if (owner->spare_pages.count == 0) {
         page_slab slab = {0};
-        const char *mapped = make_slab(owner->device, &slab);
+        /* With room for every page, giving one back cannot fail. */
+        const bool fits = MAKE_ROOM(&owner->slabs, 1) &&
+                          MAKE_ROOM(&owner->spare_pages, (owner->slabs.count + 1) * SLAB_PAGES);
+        const char *mapped = fits ? make_slab(owner->device, &slab) : NULL;
         if (!mapped)
             return (page){0};
         YPROF_PUSH(&owner->slabs, slab);

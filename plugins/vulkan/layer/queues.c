@@ -6,11 +6,11 @@ static void add_queue(device *owner, VkQueue handle, uint32_t family, uint32_t i
 {
     OWN_MEMORY;
     pthread_mutex_lock(&owner->lock);
-    if (handle && !registry_find(handle)) {
-        queue *self = YPROF_NEW(queue, 1);
+    const bool wanted = handle && !registry_find(handle) && MAKE_ROOM(&owner->queues, 1);
+    queue *self = wanted ? registry_add(handle, sizeof *self) : NULL;
+    if (self) {
         *self = (queue){handle, owner, family, index, PTHREAD_MUTEX_INITIALIZER};
         YPROF_PUSH(&owner->queues, self);
-        registry_add(handle, self);
     }
     pthread_mutex_unlock(&owner->lock);
 }
@@ -20,9 +20,8 @@ void queue_free(queue *self)
     readbacks_free(self);
     pages_free(self);
     tell(MESSAGE_DESTROYED, OBJECT_KEY(self->device, QUEUE, self->handle), NULL, 0);
-    registry_remove(self->handle);
     YPROF_RELEASE(&self->script);
-    free(self);
+    registry_remove(self->handle);
 }
 
 static void hook_GetDeviceQueue(VkDevice handle, uint32_t family, uint32_t index, VkQueue *found)

@@ -12,24 +12,28 @@ static bool make_pool(queue *owner)
     return true;
 }
 
-readback *readback_begin(queue *owner, uint64_t serial)
+static bool add_spare(queue *owner)
 {
     const device *gpu = owner->device;
-    if (!owner->pool && !make_pool(owner))
+    const VkFenceCreateInfo info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    readback *self = TRY_NEW(readback, 1);
+    if (self && gpu->next.CreateFence(gpu->handle, &info, NULL, &self->fence) == VK_SUCCESS)
+        owner->spare = self;
+    else
+        free(self);
+    return owner->spare;
+}
+
+readback *readback_begin(queue *owner, uint64_t serial, size_t runs)
+{
+    const device *gpu = owner->device;
+    if ((!owner->pool && !make_pool(owner)) || (!owner->spare && !add_spare(owner)))
         return NULL;
     readback *self = owner->spare;
-    if (self) {
-        if (self->fenced && gpu->next.ResetFences(gpu->handle, 1, &self->fence) != VK_SUCCESS)
-            return NULL;
-        owner->spare = self->next;
-    } else {
-        const VkFenceCreateInfo info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
-        VkFence fence = VK_NULL_HANDLE;
-        if (gpu->next.CreateFence(gpu->handle, &info, NULL, &fence) != VK_SUCCESS)
-            return NULL;
-        self = YPROF_NEW(readback, 1);
-        self->fence = fence;
-    }
+    if (!MAKE_ROOM(&self->copies, runs) || !MAKE_ROOM(&owner->ticks, runs * BLOCK_QUERIES) ||
+        (self->fenced && gpu->next.ResetFences(gpu->handle, 1, &self->fence) != VK_SUCCESS))
+        return NULL;
+    owner->spare = self->next;
     self->next = NULL;
     self->serial = serial;
     self->fenced = false;
@@ -75,7 +79,8 @@ static VkCommandBuffer next_buffer(const queue *owner, readback *self)
                                                   NULL, owner->pool,
                                                   VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
         VkCommandBuffer made = NULL;
-        if (gpu->next.AllocateCommandBuffers(gpu->handle, &info, &made) != VK_SUCCESS ||
+        if (!MAKE_ROOM(&self->buffers, 1) ||
+            gpu->next.AllocateCommandBuffers(gpu->handle, &info, &made) != VK_SUCCESS ||
             gpu->adopt(gpu->handle, made) != VK_SUCCESS)
             return NULL;
         YPROF_PUSH(&self->buffers, made);
@@ -143,7 +148,6 @@ static void retire(queue *owner, bool readable)
 {
     readback *self = owner->oldest;
     owner->oldest = self->next;
-    owner->ticks.count = 0;
     for (size_t i = 0; readable && i < self->copies.count; i++) {
         const run_copy *copy = &self->copies.items[i];
         const bool sound = copy->page.buffer && !copy->run.block->contested;
@@ -151,6 +155,7 @@ static void retire(queue *owner, bool readable)
             YPROF_PUSH(&owner->ticks, sound ? copy->page.ticks[query] : NO_TICKS);
     }
     tell(MESSAGE_TICKS, self->serial, owner->ticks.items, owner->ticks.count * sizeof(uint64_t));
+    owner->ticks.count = 0;
     readback_cancel(owner, self);
 }
 

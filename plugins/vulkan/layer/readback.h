@@ -50,8 +50,8 @@ struct queue {
     YPROF_ARRAY(uint64_t) ticks;
 };
 
-/* NULL if the driver cannot make one. */
-readback *readback_begin(queue *owner, uint64_t serial);
+/* One with room for this many runs, or NULL. */
+readback *readback_begin(queue *owner, uint64_t serial, size_t runs);
 /* Adds one execution of a buffer. */
 void readback_add(queue *owner, readback *self, const recording *executed);
 /* Gives up the results of an execution that this buffer's next will overwrite uncopied. */

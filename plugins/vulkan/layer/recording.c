@@ -1,9 +1,12 @@
 #include "recording.h"
 
-void script_add(byte_array *script, step added, const char *text)
+void recording_add(recording *self, step added, const char *text)
 {
-    OWN_MEMORY;
+    byte_array *script = &self->script;
     added.text_size = (uint8_t)text_size(text);
+    self->has_gaps |= !MAKE_ROOM(script, step_size(&added));
+    if (self->has_gaps)
+        return;
     const size_t at = script->count;
     YPROF_RESIZE(script, at + step_size(&added));
     memcpy(script->items + at, &added, sizeof added);
@@ -37,7 +40,8 @@ static void return_to_block(recording *self)
 
 static bool stamp(recording *self, VkPipelineStageFlagBits stage)
 {
-    if (!self->can_time || self->repeatable || (self->room.count == 0 && !start_block(self)))
+    if (!self->can_time || self->repeatable || !MAKE_ROOM(&self->runs, 1) ||
+        (self->room.count == 0 && !start_block(self)))
         return false;
     if (YPROF_LAST(&self->runs).block != self->room.block)
         return_to_block(self);
@@ -57,7 +61,7 @@ void recording_begin_pass(recording *self, step pass)
         self->device->next.CmdPipelineBarrier(self->handle, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
                                               VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT, 0, 0, NULL, 0,
                                               NULL, 0, NULL);
-    script_add(&self->script, pass, NULL);
+    recording_add(self, pass, NULL);
     self->has_passes = true;
 }
 
@@ -65,7 +69,7 @@ void recording_end_pass(recording *self)
 {
     OWN_MEMORY;
     const bool stamped = stamp(self, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT);
-    script_add(&self->script, (step){STEP_PASS_END, .stamped = stamped}, NULL);
+    recording_add(self, (step){STEP_PASS_END, .stamped = stamped}, NULL);
 }
 
 static void embed_untimed(recording *self, const byte_array *script)
@@ -86,7 +90,10 @@ static void embed_untimed(recording *self, const byte_array *script)
 
 void recording_embed(recording *self, const recording *secondary)
 {
-    OWN_MEMORY;
+    self->has_gaps |= secondary->has_gaps || !MAKE_ROOM(&self->script, secondary->script.count) ||
+                      !MAKE_ROOM(&self->runs, secondary->runs.count);
+    if (self->has_gaps)
+        return;
     if (secondary->repeatable || self->repeatable || self->in_pass) {
         embed_untimed(self, &secondary->script);
         return;

@@ -17,6 +17,7 @@ typedef struct recording {
      * gets none, and is timed as a whole by the buffer that executes it. */
     bool repeatable;
     bool has_passes;
+    bool has_gaps;  /* memory ran out, so its steps do not match its queries */
     bool resumes;   /* it starts in the middle of a chain of rendering instances */
     bool suspended; /* it is, or ends, in the middle of one */
     bool in_pass;
@@ -31,7 +32,7 @@ static inline recording *recording_of(VkCommandBuffer handle)
     return registry_find(handle);
 }
 
-void script_add(byte_array *script, step added, const char *text);
+void recording_add(recording *self, step added, const char *text);
 /* Both stand outside render passes and chains, the only place where they may add commands. */
 void recording_begin_pass(recording *self, step pass);
 void recording_end_pass(recording *self);

@@ -11,18 +11,31 @@ static __thread struct {
     uint64_t removals;
 } recent;
 
-void registry_add(const void *key, void *state)
+void *registry_add(const void *key, size_t size)
 {
-    OWN_MEMORY;
+    void *state = try_zeroed(1, size);
     pthread_rwlock_wrlock(&lock);
-    *yprof_map_slot(&states, (uintptr_t)key) = (uintptr_t)state;
+    const bool added = state && try_put(&states, (uintptr_t)(key ? key : state), state);
+    pthread_rwlock_unlock(&lock);
+    if (added)
+        return state;
+    free(state);
+    return NULL;
+}
+
+void registry_name(void *state, const void *key)
+{
+    pthread_rwlock_wrlock(&lock);
+    yprof_map_remove(&states, (uintptr_t)state);
+    try_put(&states, (uintptr_t)key, state);
     pthread_rwlock_unlock(&lock);
 }
 
 void registry_remove(const void *key)
 {
+    OWN_MEMORY;
     pthread_rwlock_wrlock(&lock);
-    yprof_map_remove(&states, (uintptr_t)key);
+    free((void *)(uintptr_t)yprof_map_remove(&states, (uintptr_t)key));
     removals++;
     pthread_rwlock_unlock(&lock);
 }

@@ -53,27 +53,40 @@ static step batch_step(const void *chain)
 }
 
 typedef struct survey {
-    bool timed;
+    size_t runs;
     bool repeats;
+    bool has_gaps;
 } survey;
 
-/* Joins the buffers' scripts into the queue's. */
+static bool extend_script(byte_array *script, const void *steps, size_t size)
+{
+    if (!MAKE_ROOM(script, size))
+        return false;
+    YPROF_EXTEND(script, steps, size);
+    return true;
+}
+
+/* Joins the buffers' scripts into the queue's, which stays empty unless all are whole. */
 static survey gather_scripts(submission *self, uint64_t serial)
 {
     byte_array *script = &self->queue->script;
     survey found = {0};
     script->count = 0;
     for (uint32_t batch = 0; batch < self->batches->count; batch++) {
-        script_add(script, batch_step(batch_chain(self->batches, batch)), NULL);
+        const step opening = batch_step(batch_chain(self->batches, batch));
+        found.has_gaps |= !extend_script(script, &opening, sizeof opening);
         for (uint32_t i = 0; i < batch_length(self->batches, batch); i++) {
             recording *each = recording_of(batch_buffer(self->batches, batch, i));
-            YPROF_EXTEND(script, each->script.items, each->script.count);
-            found.timed |= each->runs.count > 0;
+            found.has_gaps |=
+                each->has_gaps || !extend_script(script, each->script.items, each->script.count);
+            found.runs += each->runs.count;
             found.repeats |= each->runs.count > 0 && each->serial == serial;
             each->serial = serial;
             self->facts.command_buffers++;
         }
     }
+    if (found.has_gaps)
+        script->count = found.runs = 0;
     return found;
 }
 
@@ -115,7 +128,9 @@ static void prepare(submission *self)
     pthread_mutex_lock(&gpu->lock);
     readbacks_collect(gpu);
     const survey found = gather_scripts(self, serial);
-    self->readback = found.timed && !gpu->lost ? readback_begin(target, serial) : NULL;
+    if (found.runs > 0 && !gpu->lost &&
+        (!found.repeats || MAKE_ROOM(&self->insertions, self->facts.command_buffers)))
+        self->readback = readback_begin(target, serial, found.runs);
     if (self->readback) {
         plan_copies(self, found.repeats);
         if (gpu->calibrate)
@@ -158,8 +173,11 @@ static void conclude(submission *self, bool made)
     pthread_mutex_unlock(&gpu->lock);
 }
 
-static VkResult submit(queue *target, const batch_list *batches, VkFence fence)
+static VkResult submit(VkQueue handle, const batch_list *batches, VkFence fence)
 {
+    queue *target = registry_find(handle);
+    if (!target) /* there was no memory for it */
+        return batches_submit(batches, device_of(handle), handle, fence, NULL, 0);
     submission self = {target, batches};
     pthread_mutex_lock(&target->lock);
     prepare(&self);
@@ -173,16 +191,15 @@ static VkResult submit(queue *target, const batch_list *batches, VkFence fence)
 static VkResult hook_QueueSubmit(VkQueue handle, uint32_t count, const VkSubmitInfo *batches,
                                  VkFence fence)
 {
-    return submit(registry_find(handle), &(batch_list){count, batches}, fence);
+    return submit(handle, &(batch_list){count, batches}, fence);
 }
 
 #define SUBMIT2_HOOK(name)                                                                         \
     static VkResult hook_##name(VkQueue handle, uint32_t count, const VkSubmitInfo2 *batches,      \
                                 VkFence fence)                                                     \
     {                                                                                              \
-        queue *target = registry_find(handle);                                                     \
-        const batch_list list = {count, NULL, batches, target->device->next.name};                 \
-        return submit(target, &list, fence);                                                       \
+        const batch_list list = {count, NULL, batches, device_of(handle)->next.name};              \
+        return submit(handle, &list, fence);                                                       \
     }
 
 SUBMIT2_HOOK(QueueSubmit2)
