@@ -120,7 +120,8 @@ Test(sessions, files_work_as_people_save_them_and_paths_follow_the_session)
     write_file("my ?; é/word.lua", SAVED "return 'hello'\r\n");
     shell_ok("yprof-host --config my*/s*.lua -- true");
     cr_assert_str_eq(read_file("out é"), "hello\n");
-    assert_refused("iconv -t UTF-16 my*/word.lua > wide.lua; yprof-host -c wide.lua", 2, "UTF-16");
+    assert_refused("iconv -f UTF-8 -t UTF-16 my*/word.lua > wide.lua; yprof-host -c wide.lua", 2,
+                   "UTF-16");
     assert_refused("printf '\\033Lua' > code.lua; yprof-host -c code.lua", 2,
                    "code.lua is not Lua");
 }
