@@ -24,9 +24,9 @@ yprof_add_test(heap_cases cases_test.c)
 
 foreach(name abort_crash aligned_family baseline cancel_pending confined cross_thread_free
     daemon_closefds daemon_outlives deep_binding deep_recursion dlopen_same_addr exec_chain exit_raw
-    failed_errno fork_no_exec fork_threads handler_allocates jump_out many_threads peak_moment
-    private_cxx probes_allocator realloc_edges realloc_race segfault sigkill_self spawn_kinds
-    stale_frames wrapped_malloc)
+    failed_errno fork_no_exec fork_threads handler_allocates inside_dlopen jump_out many_threads
+    peak_moment private_cxx probes_allocator realloc_edges realloc_race segfault sigkill_self
+    spawn_kinds stale_frames wrapped_malloc)
   add_case(${name} ${name}.c)
 endforeach()
 foreach(name cxx_new new_edges replaced_new)
@@ -39,10 +39,11 @@ foreach(name ctor_dtor early_calls)
 endforeach()
 
 add_case_library(new_edges_library libnew_edges new_edges.cpp LIBRARY)
+add_case_library(inside_dlopen_library libinside_dlopen inside_dlopen.c LIBRARY)
 add_case_library(deep_binding_library libdeep_binding deep_binding.c LIBRARY)
 target_compile_options(deep_binding PRIVATE -fno-pie)
 target_link_options(deep_binding PRIVATE -no-pie)
-set_target_properties(deep_binding private_cxx PROPERTIES BUILD_RPATH "$ORIGIN")
+set_target_properties(deep_binding inside_dlopen private_cxx PROPERTIES BUILD_RPATH "$ORIGIN")
 add_case_library(same_addr_a dlopen_same_addr_a dlopen_same_addr.c
   PLUGIN=site_plugin_a SIZE=4129 FRAME=256)
 add_case_library(same_addr_b dlopen_same_addr_b dlopen_same_addr.c

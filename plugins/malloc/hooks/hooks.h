@@ -46,15 +46,24 @@ void *find_shared(void *scope, const char *name);
 /* Identifies the executable or library that holds an address; NULL for none. */
 const void *module_of(const void *address);
 
+/* Those that can be are filled before `main`: a later look-up clears the program's dlerror, and
+ * waits for any thread that is inside dlopen. */
+typedef struct next_slot {
+    const char *name;
+    _Atomic(void *) definition;
+} next_slot;
+
+#define NEXT_FROM(look_up, function)                                                               \
+    ({                                                                                             \
+        static next_slot slot __attribute__((section("next_slots"), used)) = {#function};          \
+        if (!slot.definition)                                                                      \
+            slot.definition = (look_up);                                                           \
+        (__typeof__(&(function)))slot.definition;                                                  \
+    })
+
 /* The next definition of a function. A program that asks whether one exists always finds ours, so
  * there may have to be a stand-in. */
-#define NEXT_OR(stand_in, function)                                                                \
-    ({                                                                                             \
-        static _Atomic(void *) next_definition;                                                    \
-        if (!next_definition)                                                                      \
-            next_definition = find_next(#function) ?: (void *)(stand_in);                          \
-        (__typeof__(&(function)))next_definition;                                                  \
-    })
+#define NEXT_OR(stand_in, function) NEXT_FROM(find_next(#function) ?: (void *)(stand_in), function)
 #define NEXT(function) NEXT_OR(NULL, function)
 
 #define DEEPER(by, call)                                                                           \

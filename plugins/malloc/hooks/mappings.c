@@ -63,13 +63,7 @@ INLINE void note_mapped(const void *start, size_t length, bool reserved)
 }
 
 /* As NEXT, but it does not start the hooks. */
-#define NEXT_SHARED(function)                                                                      \
-    ({                                                                                             \
-        static _Atomic(void *) next_definition;                                                    \
-        if (!next_definition)                                                                      \
-            next_definition = find_shared(RTLD_NEXT, #function);                                   \
-        (__typeof__(&(function)))next_definition;                                                  \
-    })
+#define NEXT_SHARED(function) NEXT_FROM(find_shared(RTLD_NEXT, #function), function)
 
 EXPORT void *mmap(void *hint, size_t length, int protection, int flags, int file, off_t offset)
 {

@@ -188,9 +188,27 @@ static bool calls_reach_hooks(void)
     return reached;
 }
 
+/* The linker marks the ends of the section. */
+extern next_slot __start_next_slots[] __attribute__((visibility("hidden")));
+extern next_slot __stop_next_slots[] __attribute__((visibility("hidden")));
+
+static void fill_next_slots(void)
+{
+    const int error = errno;
+    for (next_slot *slot = __start_next_slots; slot < __stop_next_slots; slot++) {
+        const bool foreign =
+            strncmp(slot->name, "mi_", 3) == 0 || strncmp(slot->name, "tc_", 3) == 0;
+        /* A look-up that fails is slow, and every process would make a hundred. */
+        if (!slot->definition && !(foreign && hooks.libc_allocates))
+            slot->definition = find_shared(RTLD_NEXT, slot->name);
+    }
+    errno = error;
+}
+
 __attribute__((constructor)) static void start_program(void)
 {
     hooks_start();
+    fill_next_slots();
     if (hooks.sample)
         sampler_follow_forks();
     if (__sanitizer_get_allocated_size)
