@@ -20,14 +20,30 @@ static size_t read_start(pid_t pid, const char *name, char *text, size_t size)
     return length;
 }
 
-pid_t procfs_parent(pid_t pid)
+typedef struct standing {
+    char state;
+    pid_t parent;
+} standing;
+
+static standing standing_of(pid_t pid)
 {
     char status[256];
     read_start(pid, "stat", status, sizeof status);
     /* "PID (NAME) STATE PARENT", where the name may hold anything. */
-    const char *name_end = strrchr(status, ')');
-    const size_t skipped = strlen(") S ");
-    return name_end && strlen(name_end) > skipped ? (pid_t)strtol(name_end + skipped, NULL, 10) : 0;
+    const char *rest = strrchr(status, ')');
+    if (!rest || strlen(rest) <= strlen(") S "))
+        return (standing){0};
+    return (standing){rest[strlen(") ")], (pid_t)strtol(rest + strlen(") S "), NULL, 10)};
+}
+
+pid_t procfs_parent(pid_t pid)
+{
+    return standing_of(pid).parent;
+}
+
+bool procfs_is_stopped(pid_t pid)
+{
+    return standing_of(pid).state == 'T';
 }
 
 char *procfs_command(pid_t pid)

@@ -10,6 +10,8 @@ typedef YPROF_ARRAY(pid_t) pid_list;
 /* 0 if the process is gone. */
 pid_t procfs_parent(pid_t pid);
 
+bool procfs_is_stopped(pid_t pid);
+
 /* Its arguments with spaces between them, to be freed. */
 char *procfs_command(pid_t pid);
 

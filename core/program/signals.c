@@ -118,20 +118,27 @@ bool signals_forward(pid_t pid)
     return ends;
 }
 
-static bool in_foreground(void)
+/* Whether a shell would have taken the terminal back, had the program been its own child. */
+static bool shell_waits(pid_t foreground, pid_t group, int number)
 {
-    const int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    const bool foreground = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
-    if (terminal >= 0)
-        close(terminal);
-    return foreground;
+    const bool has_terminal = foreground == getpgrp() || foreground == group;
+    return has_terminal && (number == SIGTSTP || getpgrp() == getpid());
 }
 
 void signals_follow_stop(pid_t pid, int number)
 {
-    /* Whoever stops the program alone will continue it alone. */
-    if (!stop_requested && (number != SIGTSTP || !in_foreground()))
-        return;
-    stop_host(number);
-    kill(pid, SIGCONT);
+    const int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    const pid_t foreground = tcgetpgrp(terminal);
+    const pid_t group = getpgid(pid); /* its own, if it is a shell with job control */
+    if (stop_requested || shell_waits(foreground, group, number)) {
+        witness_await_continuation(pid);
+        stop_host(number);
+        witness_await_continuation(0);
+        if (foreground == group && tcgetpgrp(terminal) == getpgrp())
+            tcsetpgrp(terminal, group);
+        if (procfs_is_stopped(pid))
+            kill(group == pid ? -group : pid, SIGCONT);
+    }
+    if (terminal >= 0)
+        close(terminal);
 }

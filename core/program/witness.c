@@ -12,11 +12,15 @@
 
 /* The kernel hands over every ordinary signal that is pending before this one. */
 #define QUESTION SIGRTMIN
+#define NUDGE (SIGRTMIN + 1)
 
 enum { RECENT = 1000000000 };
 
+static const struct timespec glance = {.tv_nsec = RECENT / 10};
+
 typedef struct testimony {
     atomic_uint answers; /* a futex */
+    _Atomic pid_t awaited;
     _Atomic uint64_t seen_at[NSIG];
 } testimony;
 
@@ -40,7 +44,10 @@ _Noreturn static void watch_signals(pid_t host, size_t arguments_size)
     sigset_t all;
     sigfillset(&all);
     while (getppid() == host) {
-        const int number = sigwaitinfo(&all, NULL);
+        const int number = sigtimedwait(&all, NULL, shared->awaited ? &glance : NULL);
+        const pid_t awaited = shared->awaited;
+        if (awaited && !procfs_is_stopped(awaited))
+            kill(host, SIGCONT);
         if (number == QUESTION) {
             shared->answers++;
             futex_wake(&shared->answers);
@@ -82,6 +89,14 @@ pid_t witness_pid(void)
     return witness;
 }
 
+void witness_await_continuation(pid_t pid)
+{
+    if (!witness)
+        return;
+    shared->awaited = pid;
+    kill(witness, NUDGE);
+}
+
 bool witness_saw(int number)
 {
     if (!witness)
@@ -90,6 +105,6 @@ bool witness_saw(int number)
     const unsigned answers = shared->answers;
     kill(witness, QUESTION);
     while (shared->answers == answers && monotonic_now() - asked_at < RECENT)
-        futex_wait(&shared->answers, answers, &(struct timespec){.tv_nsec = RECENT / 10});
+        futex_wait(&shared->answers, answers, &glance);
     return atomic_exchange(&shared->seen_at[number], 0) + RECENT > asked_at;
 }

@@ -16,4 +16,7 @@ pid_t witness_pid(void);
 /* Whether the signal has just come to it too. */
 bool witness_saw(int number);
 
+/* Continues the host if this stopped process is continued alone, or ends. 0 calls that off. */
+void witness_await_continuation(pid_t pid);
+
 #endif

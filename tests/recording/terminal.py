@@ -35,6 +35,17 @@ say(b"in2\n", b"out2")
 say(b"\x03", b"prompt> ")
 say(b"echo status $?\n", b"status 130")
 
+say(b"yprof record -q -o shell.yprof -- env PS1='inner''> ' bash --norc --noediting\n", b"inner> ")
+say(b"suspend\n", b"Stopped")
+expect(b"prompt> ")
+say(b"fg\n", b"inner> ")
+say(b"exit 7\n", b"prompt> ")
+say(b"echo status $?\n", b"status 7")
+
+say(b"yprof record -q -o own.yprof -- sh -c 'echo $$ >pid; kill -STOP $$; /bin/echo went\\ on'\n", b"Stopped")
+expect(b"prompt> ")
+say(b"kill -CONT $(cat pid)\n", b"went on")
+
 say(b"yprof record -q -o left.yprof -- sh -c 'sleep 100 & echo $! >left; exit 6'\n", b"waiting")
 expect(b"sleep 100")
 say(b"\x03", b"prompt> ")
