@@ -184,7 +184,7 @@ static void read_heads(rings *self, feed *source)
                atomic_exchange(&shared->lost_events, 0));
 
     if (!source->damaged && shared->lost_children && atomic_exchange(&shared->lost_children, 0))
-        report(self, source, "forked a process that could not reach the profiler's socket", 0);
+        report(self, source, "started a process that could not reach the profiler's socket", 0);
 
     YPROF_EACH (each, &source->readers) {
         ring_reader *reader = *each;

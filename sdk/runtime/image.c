@@ -83,6 +83,17 @@ int image_borrow_library(uint32_t library)
     return files[0];
 }
 
+bool image_reaches_host(void)
+{
+    shelter saved;
+    shelter_enter(&saved);
+    const int file = image_borrow_library(1);
+    if (file >= 0)
+        close(file);
+    shelter_leave(&saved);
+    return file >= 0;
+}
+
 static shared_image *map_files(const int files[FILE_COUNT])
 {
     struct stat status;

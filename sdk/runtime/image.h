@@ -52,6 +52,9 @@ bool image_still_recorded(process_image *image);
 /* A descriptor of the preloaded library with this number, from 1; or -1. Call it in a shelter. */
 int image_borrow_library(uint32_t library);
 
+/* Whether a child could, which it cannot from another network namespace, for one. */
+bool image_reaches_host(void);
+
 const char *image_setting(const char *prefix, const char *key);
 uint32_t image_heap(const char *name, uint32_t flags);
 

@@ -47,7 +47,7 @@ static char *followed_command(const char *command, preloads *ours)
     preloads_open(ours, true);
     if (!ours->list || *ours->borrowed)
         environment_withdraw();
-    if (image && !ours->list)
+    if (image && !(ours->list && image_reaches_host()) && image_still_recorded(image))
         image->shared->lost_children++;
     if (!image || !ours->list)
         return NULL;

@@ -73,7 +73,9 @@ Test(refusal, setuid_programs)
 Test(refusal, a_fork_that_cannot_reach_the_host)
 {
     shell_ok(RECORD "-- \"$PROGRAMS/no_descriptors\"");
-    assert_incomplete("forked a process that could not reach");
+    assert_incomplete("started a process that could not reach");
+    shell_ok(RECORD "-- \"$PROGRAMS/no_descriptors\" 'exit 0'");
+    assert_incomplete("started a process that could not reach");
 }
 
 Test(refusal, a_program_that_cannot_reach_the_host)
