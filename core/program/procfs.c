@@ -7,10 +7,8 @@
 enum { MAX_COMMAND = 4096 };
 
 /* Reads the start of a file as text, and returns its length. */
-static size_t read_start(pid_t pid, const char *name, char *text, size_t size)
+static size_t read_text(const char *path, char *text, size_t size)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
     const int file = open(path, O_RDONLY | O_CLOEXEC);
     const ssize_t got = file < 0 ? 0 : read(file, text, size - 1);
     if (file >= 0)
@@ -18,6 +16,13 @@ static size_t read_start(pid_t pid, const char *name, char *text, size_t size)
     const size_t length = got < 0 ? 0 : (size_t)got;
     text[length] = '\0';
     return length;
+}
+
+static size_t read_start(pid_t pid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return read_text(path, text, size);
 }
 
 typedef struct standing {
@@ -44,6 +49,20 @@ pid_t procfs_parent(pid_t pid)
 bool procfs_is_stopped(pid_t pid)
 {
     return standing_of(pid).state == 'T';
+}
+
+char *procfs_program(pid_t pid)
+{
+    char link[64];
+    snprintf(link, sizeof link, "/proc/%d/exe", pid);
+    return realpath(link, NULL);
+}
+
+pid_t procfs_newest_pid(void)
+{
+    char load[128];
+    read_text("/proc/loadavg", load, sizeof load);
+    return (pid_t)strtol(strrchr(load, ' ') ?: "", NULL, 10);
 }
 
 char *procfs_command(pid_t pid)

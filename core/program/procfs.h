@@ -12,6 +12,12 @@ pid_t procfs_parent(pid_t pid);
 
 bool procfs_is_stopped(pid_t pid);
 
+/* The file that it runs, to be freed; or NULL. */
+char *procfs_program(pid_t pid);
+
+/* The pid that was last given out, or 0. */
+pid_t procfs_newest_pid(void);
+
 /* Its arguments with spaces between them, to be freed. */
 char *procfs_command(pid_t pid);
 

@@ -151,6 +151,7 @@ bool tree_drain(tree *self)
         }
     }
     YPROF_RELEASE(&ready);
+    strays_look(&self->strays, &self->watched, &self->images->absentees);
     return any;
 }
 
@@ -174,6 +175,7 @@ bool tree_open(tree *self, images *members, const session_memory *memory, const 
                char name[MAX_SESSION_NAME], yprof_error *error)
 {
     *self = (tree){members, memory, given, door_open(name, error), epoll_create1(EPOLL_CLOEXEC)};
+    self->strays.newest = procfs_newest_pid();
     return self->door >= 0 &&
            (watch(self, self->door, self->door) ||
             yprof_fail(error, "cannot watch the session's socket: %s", strerror(errno)));
@@ -187,6 +189,7 @@ void tree_close(tree *self)
         close((int)at->value - 1);
     yprof_map_release(&self->visitors);
     yprof_map_release(&self->watched);
+    strays_close(&self->strays);
     free(self->first_command);
     if (self->door >= 0)
         close(self->door);

@@ -4,6 +4,7 @@
 
 #include "program/environment.h"
 #include "program/images.h"
+#include "program/strays.h"
 #include "rings/memory.h"
 
 typedef struct tree {
@@ -14,6 +15,7 @@ typedef struct tree {
     int events;         /* readable when an image wants to join or has died */
     yprof_map visitors; /* the connections that have yet to greet, as keys */
     yprof_map watched;  /* the pid of each live image to its pidfd + 1 */
+    strays strays;
 
     pid_t first;
     char *first_command;

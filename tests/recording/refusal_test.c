@@ -43,6 +43,19 @@ Test(refusal, static_programs)
     assert_not_started("./script", 125, "static_baseline is statically linked");
 }
 
+Test(refusal, a_static_child_started_past_the_library)
+{
+    if (shell("sh -c 'read a b c d newest </proc/loadavg; test $newest -ge $$'").status != 0) {
+        fputs("skipped: /proc/loadavg has no newest pid\n", stderr);
+        cr_skip_test("/proc/loadavg has no newest pid");
+    }
+    shell_ok("echo 'int getchar(void); int main(void) { getchar(); }' | cc -static -x c -o lone -");
+    shell_ok("for try in $(seq 600); do sleep 0.1; "
+             "yprof query t.yprof 'table.concat(trace:info().reasons)' | grep -q lone && break; "
+             "done | " RECORD "-- \"$PROGRAMS/raw_spawn\" ./lone");
+    assert_incomplete("lone is statically linked");
+}
+
 #ifdef __x86_64__
 Test(refusal, programs_of_32_bits)
 {
