@@ -39,12 +39,32 @@ static yprof_query *scan_origin(dataset *data, const char *name, const char *ori
     return query_replace(all, column == NO_COLUMN ? NULL : query_where_equal(all, column, wanted));
 }
 
-static bool read_frames(intervals *into, const yprof_query *frames, yprof_error *error)
+/* From `open_for` and `duration`. */
+static bool derive_extent(const derivation *batch, yprof_cell *cells, yprof_error *error)
 {
-    const interval_columns columns = {find_int(frames, "time"), find_int(frames, "duration"),
-                                      find_int(frames, "image"), find_int(frames, "index"),
-                                      NO_COLUMN};
-    return intervals_read(into, frames, columns, error);
+    (void)error;
+    for (size_t i = 0; i < batch->rows; i++)
+        cells[i] = batch->from[batch->from[0][i] == YPROF_NIL][i];
+    return true;
+}
+
+/* A client frame's `duration` is the program's word. It holds what happened while it was open. */
+static bool read_frames(intervals *into, yprof_query *all, yprof_error *error)
+{
+    yprof_query *frames = query_view(all);
+    const query_column extent = {
+        {"extent", YPROF_INT},
+        .internal = true,
+        .derive = derive_extent,
+        .from = {find_int(frames, "open_for"), find_int(frames, "duration")},
+        .from_count = 2};
+    const bool has_both = extent.from[0] != NO_COLUMN && extent.from[1] != NO_COLUMN;
+    const interval_columns columns = {
+        find_int(frames, "time"), has_both ? query_add(frames, extent, false) : extent.from[1],
+        find_int(frames, "image"), find_int(frames, "index"), NO_COLUMN};
+    const bool ok = intervals_read(into, frames, columns, error);
+    query_release(frames);
+    return ok;
 }
 
 static bool note_images(void *context, yprof_cursor *cursor, yprof_error *error)
@@ -212,7 +232,7 @@ yprof_query *scan_passes(dataset *data, const stored_table *table, yprof_error *
     return passes;
 }
 
-static bool read_spans(intervals *into, const yprof_query *spans, yprof_error *error)
+static bool read_spans(intervals *into, yprof_query *spans, yprof_error *error)
 {
     const interval_columns columns = {find_int(spans, "time"), find_int(spans, "duration"),
                                       query_find_type(spans, YPROF_THREAD), find_int(spans, "id"),
@@ -221,7 +241,7 @@ static bool read_spans(intervals *into, const yprof_query *spans, yprof_error *e
 }
 
 static bool load_intervals(dataset *data, const char *name, intervals *into,
-                           bool (*read)(intervals *, const yprof_query *, yprof_error *),
+                           bool (*read)(intervals *, yprof_query *, yprof_error *),
                            yprof_error *error)
 {
     if (into->ready || !dataset_has(data, name))

@@ -30,7 +30,8 @@ static void write_frame(client_source *self, open_frame *frame, int64_t time, in
     widen(frame, self->frame_columns.count);
     frame_row *row = row_of(frame);
     row->unfinished = wall < 0;
-    row->duration = wall < 0 ? YPROF_MAX(time - row->time, 0) : wall;
+    row->open_for = YPROF_MAX(time - row->time, 0);
+    row->duration = wall < 0 ? row->open_for : wall;
     YPROF_EACH (pass, &frame->passes)
         if (pass->gpu_time != YPROF_NIL)
             row->gpu_time = YPROF_MAX(row->gpu_time, 0) + pass->gpu_time;

@@ -13,7 +13,8 @@
 
 static const yprof_column frames[WIDTH(frame_row)] = {
     ID("index"), TIME, DURATION("duration"), DURATION("gpu_time"), TEXT("origin"), THREAD,
-    FLAG("unfinished"), ID("width"), ID("height"), ID("max_bounces"), ID("scene_revision"),
+    FLAG("unfinished"), DURATION("open_for"),
+    ID("width"), ID("height"), ID("max_bounces"), ID("scene_revision"),
     ID("flags"), COUNT("shapes"), COUNT("lights"), ID("scene_pipeline"), ID("game_pipeline"),
     FLAG("scene_batched"), FLAG("game_batched"), TEXT("scene_effects"), TEXT("game_effects")};
 static const yprof_column passes[WIDTH(pass_row)] = {

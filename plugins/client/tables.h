@@ -18,7 +18,7 @@ typedef enum client_table {
 #define WIDTH(row) (sizeof(row) / sizeof(yprof_cell))
 
 typedef struct frame_row {
-    yprof_cell index, time, duration, gpu_time, origin, thread, unfinished;
+    yprof_cell index, time, duration, gpu_time, origin, thread, unfinished, open_for;
     yprof_cell width, height, max_bounces, scene_revision, flags, shapes, lights;
     yprof_cell pipeline[YPROF_VIEW_COUNT], batched[YPROF_VIEW_COUNT], effects[YPROF_VIEW_COUNT];
 } frame_row;

@@ -7,21 +7,19 @@ local words = require "yprof.reports.words"
 local PAGE_FRAMES, PAGE_ROWS = 100, 10
 
 -- The columns of `frames` that say when and where, not what was drawn.
-local NO_ATTRIBUTES = {}
-for name in
-  ("index time duration gpu_time origin thread tid pid process image unfinished"):gmatch "%S+"
-do
+local NO_ATTRIBUTES = { unfinished = true, open_for = true }
+for name in ("index time duration gpu_time origin thread tid pid process image"):gmatch "%S+" do
   NO_ATTRIBUTES[name] = true
 end
 
----A frame's `duration` is the program's word, and may reach into the next frame.
 ---@param memory yprof.reports.View
----@param view yprof.reports.Frames
 ---@param frame table
 ---@return yprof.reports.Sites
-local function allocating_sites(memory, view, frame)
-  local period = view.frames:where { image = frame.image, index = frame.index }
-  return memory:sites(memory.allocated:during(period):where { frame = frame.index })
+local function allocating_sites(memory, frame)
+  local open = { min = frame.time, max = frame.time + frames.extent(frame) }
+  return memory:sites(
+    memory.allocated:where { time = open, image = frame.image, frame = frame.index }
+  )
 end
 
 ---"chunks=40 (was 0), width=1920": first what differs from the frame before.
@@ -92,7 +90,7 @@ local function examine(trace, view, slow, opt, most)
     local passes = heap.largest(delayed[rank].passes, most, "grew")
     local sites = {}
     if memory then
-      local all = allocating_sites(memory, view, frame)
+      local all = allocating_sites(memory, frame)
       frame.allocations, frame.allocated = all.count, all.bytes
       sites = heap.largest(all, most, memory.amount)
     end
@@ -105,8 +103,7 @@ local function examine(trace, view, slow, opt, most)
       end
     end
     frame.frame = frame.index
-    local busy = delayed[rank].gpu_busy or frame.gpu_time
-    frame.bound = busy and (2 * busy > frame.duration and "GPU" or "CPU")
+    frame.bound = delays.bound(frame, delayed[rank])
     found.answer = found.answer
       or explain(view, frame, passes[1], sites[1], memory and memory.about or "")
   end

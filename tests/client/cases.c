@@ -80,6 +80,19 @@ static void long_run(yprof_frame_profiler *profiler)
     }
 }
 
+/* Neither frame lasts as long as the program says. */
+static void claims(yprof_frame_profiler *profiler)
+{
+    for (size_t frame = 1; frame <= 2; frame++) {
+        yprof_frames_begin(profiler, 8, 8, 0, 0);
+        usleep(1000);
+        allocate(frame);
+        usleep(10);
+        yprof_frames_end(profiler, frame == 1 ? 1 : 1e9);
+        allocate(100);
+    }
+}
+
 static void crash(yprof_frame_profiler *profiler)
 {
     yprof_span_begin("outer");
@@ -219,17 +232,11 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(yprof_frame_profiler *profiler);
-    } cases[] = {{"everything", everything},
-                 {"hitches", hitches},
-                 {"crash", crash},
-                 {"forks", forks},
-                 {"spans", spans},
-                 {"pools", pools},
-                 {"timelines", timelines},
-                 {"churn", churn},
-                 {"garbage", garbage},
-                 {"long_run", long_run},
-                 {"long_timeline", long_timeline}};
+    } cases[] = {
+        {"everything", everything}, {"hitches", hitches}, {"crash", crash},
+        {"forks", forks},           {"spans", spans},     {"pools", pools},
+        {"timelines", timelines},   {"churn", churn},     {"garbage", garbage},
+        {"long_run", long_run},     {"claims", claims},   {"long_timeline", long_timeline}};
     for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(arguments[1], cases[i].name) != 0)
             continue;

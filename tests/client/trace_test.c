@@ -43,6 +43,15 @@ Test(client, allocations_know_their_frame)
         100);
 }
 
+Test(client, a_frame_holds_what_happened_while_it_was_open)
+{
+    record("claims");
+    assert_rows("trace.allocs:select(\"bytes\", \"frame\")", "1,1\n100,\n2,2\n100,\n");
+    json_t *report = stored_report("slowest-frames --set threshold=0");
+    assert_int(json_int_at(report, "tables.frames.0.allocated"), 2);
+    assert_int(json_int_at(report, "tables.frames.1.allocated"), 1);
+}
+
 Test(client, what_is_open_at_a_crash_is_recorded)
 {
     assert_int(shell("yprof record -q -o t.yprof -- $PROGRAMS/client_cases crash").status, 137);

@@ -47,7 +47,7 @@ local function gpu_work(timed, longest, frame)
   if not longest then
     return delay
   end
-  local covered, stop = frame.time, frame.time + frame.duration
+  local covered, stop = frame.time, frame.time + frames.extent(frame)
   local near = { image = frame.image, time = { min = frame.time - longest, max = stop } }
   for pass in timed:where(near):each() do
     local ended = math.min(pass.time + (pass.gpu_time or 0), stop)
@@ -87,6 +87,18 @@ end
 ---@return boolean
 function delays.explains(view, frame, grew)
   return (grew or 0) > math.max(frame.duration - view.times.p50, 0) / 10
+end
+
+---@param frame table
+---@param delay yprof.reports.Delay
+---@return "GPU"|"CPU"|nil bound nil if GPU time was not measured
+function delays.bound(frame, delay)
+  if delay.gpu_busy then
+    return 2 * delay.gpu_busy > frames.extent(frame) and "GPU" or "CPU"
+  end
+  -- All the work of a layer's frame may have run after its end.
+  local busy = frame.gpu_time and (frame.origin == "layer" and 0 or frame.gpu_time)
+  return busy and (2 * busy > frame.duration and "GPU" or "CPU")
 end
 
 ---Adds the frame's own passes, and those of other frames that explain it.

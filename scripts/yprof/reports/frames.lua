@@ -74,6 +74,13 @@ function frames.group_passes(passes, ...)
   return rows
 end
 
+---How long a frame really lasted: a client frame's `duration` is the program's word.
+---@param frame table a row of `frames`
+---@return integer
+function frames.extent(frame)
+  return frame.open_for or frame.duration
+end
+
 ---"frame 42", with its process if there are several.
 ---@param view yprof.reports.Frames
 ---@param frame table a row of `frames`

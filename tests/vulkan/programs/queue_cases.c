@@ -1,5 +1,4 @@
 #include <signal.h>
-#include <time.h>
 #include <unistd.h>
 #include <yprof/client.h>
 
@@ -180,25 +179,18 @@ static void failures(void)
     exit(0);
 }
 
-static double microseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
-
-/* The program times its pass too, and does other work between its frames. */
+/* The program gives times of its own, which are not true, and does other work between its frames.
+ */
 static void client_frames(void)
 {
     yprof_frame_profiler *frames = yprof_frames_create(4);
     VkCommandBuffer a = labelled_dispatch("a", 0);
     for (int frame = 1; frame <= 3; frame++) {
         yprof_frames_begin(frames, SIDE, SIDE, 0, 0);
-        const double start = microseconds();
         for (int i = 0; i < frame; i++)
             run(a);
         yprof_frames_custom_pass(frames, YPROF_VIEW_GAME, "own", NULL, NULL, 0, 1e9, 0);
-        yprof_frames_end(frames, microseconds() - start);
+        yprof_frames_end(frames, 1);
         run(a);
     }
     yprof_frames_destroy(frames);
