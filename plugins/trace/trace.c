@@ -1,5 +1,5 @@
-/* The Trace Event format, which Perfetto and speedscope open. Each row is one event, with the whole
- * row as its arguments. */
+/* The Trace Event format, which Perfetto and speedscope open. Each row is one event. */
+#include <stdio_ext.h>
 #include <yprof/support/export.h>
 #include <yprof/support/intern.h>
 #include <yprof/support/json.h>
@@ -14,6 +14,7 @@ typedef struct trace_writer {
     int64_t first_pid; /* for rows that name no process */
     yprof_interner tracks;
     YPROF_ARRAY(int64_t) busy_until; /* by track */
+    YPROF_ARRAY(size_t) arguments;   /* columns of the table being written */
 } trace_writer;
 
 typedef void row_fn(trace_writer *self, const yprof_rows *row);
@@ -53,6 +54,44 @@ static void write_name(trace_writer *self, const char *of, int64_t pid, int64_t 
     fputs("}}", self->out);
 }
 
+/* What the event says already is no argument. speedscope tells slices apart by their arguments, so
+ * a span's own numbers would keep it from adding up those of one name. */
+static bool is_argument(const char *table, const char *column)
+{
+    static const char *const said[] = {"time", "duration", "name",    "label", "thread",
+                                       "tid",  "pid",      "process", "image"};
+    for (size_t i = 0; i < YPROF_COUNT(said); i++)
+        if (strcmp(column, said[i]) == 0)
+            return false;
+    return strcmp(table, "spans") != 0 ||
+           (strcmp(column, "id") != 0 && strcmp(column, "parent") != 0);
+}
+
+static void choose_arguments(trace_writer *self, const char *table, const yprof_batch *batch)
+{
+    self->arguments.count = 0;
+    for (size_t column = 0; column < batch->column_count; column++)
+        if (is_argument(table, batch->columns[column].name))
+            YPROF_PUSH(&self->arguments, column);
+}
+
+static void write_arguments(trace_writer *self, const yprof_rows *row)
+{
+    bool any = false;
+    YPROF_EACH (column, &self->arguments) {
+        const yprof_column *about = &row->batch->columns[*column];
+        const yprof_cell cell = yprof_rows_at(row, *column);
+        if (cell == YPROF_NIL || (about->type == YPROF_BOOL && !cell))
+            continue;
+        fputs(any ? ", " : ", \"args\": {", self->out);
+        yprof_json_text(self->out, about->name);
+        fputs(": ", self->out);
+        yprof_json_cell(self->out, row, *column);
+        any = true;
+    }
+    fputs(any ? "}" : "", self->out);
+}
+
 /* A slice, or without a duration an instant. */
 static void write_row(trace_writer *self, const yprof_rows *row, const char *name, int64_t tid,
                       int64_t time, yprof_cell duration)
@@ -63,8 +102,7 @@ static void write_row(trace_writer *self, const yprof_rows *row, const char *nam
         write_microseconds(self, "dur", duration);
     fputs(", \"cat\": ", self->out);
     yprof_json_text(self->out, row->batch->table);
-    fputs(", \"args\": ", self->out);
-    yprof_json_row(self->out, row);
+    write_arguments(self, row);
     fputc('}', self->out);
 }
 
@@ -81,21 +119,22 @@ static uint32_t find_lane(trace_writer *self, int64_t pid, const char *track, in
 }
 
 /* Viewers drop slices that overlap without nesting, so a track gets more lanes where they do. Times
- * that a program takes itself overlap by a hair, which is trimmed from the later slice instead. */
+ * that a program takes itself overlap by a hair, which is trimmed from the later slice instead.
+ * Slices stay a nanosecond apart, since a viewer adds `ts` and `dur` in floating point. */
 static void write_on_track(trace_writer *self, const yprof_rows *row, const char *name,
                            const char *track, yprof_cell duration)
 {
     const int64_t time = yprof_rows_cell(row, "time");
     int64_t end = 0;
-    if (__builtin_add_overflow(time, YPROF_MAX(duration, 0), &end))
+    if (__builtin_add_overflow(time, YPROF_MAX(duration, 0), &end) || end == INT64_MAX)
         return;
-    const int64_t latest_start = time + (end - time) / HAIR;
+    const int64_t latest_start = time + YPROF_MAX((end - time) / HAIR, end > time);
     uint32_t id = find_lane(self, pid_of(self, row), track, 1);
     for (int lane = 2; lane <= MOST_LANES && self->busy_until.items[id] > latest_start; lane++)
         id = find_lane(self, pid_of(self, row), track, lane);
     const int64_t free_from = self->busy_until.items[id];
     const int64_t start = free_from > time && free_from <= latest_start ? free_from : time;
-    self->busy_until.items[id] = end;
+    self->busy_until.items[id] = end + (end > time);
     write_row(self, row, name, FIRST_TRACK + (int64_t)id, start,
               duration == YPROF_NIL ? YPROF_NIL : end - start);
 }
@@ -193,6 +232,7 @@ static bool write_tables(trace_writer *self, const yprof_trace_info *info, yprof
             continue;
         const yprof_selection all = {.table = kinds[i].table, .process = self->options->process};
         yprof_rows rows = yprof_rows_select(self->options->host, all, error);
+        choose_arguments(self, kinds[i].table, rows.batch);
         while (!ferror(self->out) && yprof_rows_next(&rows))
             if (!yprof_rows_column(&rows, "time") || yprof_rows_cell(&rows, "time") != YPROF_NIL)
                 kinds[i].write(self, &rows);
@@ -245,12 +285,14 @@ static bool write_trace(void *state, const yprof_output *output, yprof_error *er
 {
     trace_writer self = {.options = state, .out = output->stream, .first_pid = 1};
     const yprof_trace_info *info = self.options->host->info(self.options->host);
+    __fsetlocking(self.out, FSETLOCKING_BYCALLER); /* events are written in many small pieces */
     fputs("{\"traceEvents\": [", self.out);
     const bool written = write_tables(&self, info, error) && write_heaps(&self, info, error);
     if (written)
         write_ending(&self, info);
     yprof_interner_release(&self.tracks);
     YPROF_RELEASE(&self.busy_until);
+    YPROF_RELEASE(&self.arguments);
     return written;
 }
 

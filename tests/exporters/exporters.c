@@ -174,8 +174,8 @@ Test(trace, gives_frames_and_overlapping_passes_their_own_tracks)
     json_t *trace = shell_json("yprof export trace t.yprof");
     size_t count = 0;
     json_t *frame = find_event(trace, "frame 100", &count);
-    cr_assert_float_eq(json_number_value(json_at(frame, "ts")), 1e6, 0);
-    cr_assert_float_eq(json_number_value(json_at(frame, "dur")), 30e3, 0);
+    cr_assert_float_eq(json_number_value(json_at(frame, "ts")), 1e6, 0.002);
+    cr_assert_float_eq(json_number_value(json_at(frame, "dur")), 30e3, 0.002);
     json_t *sky = find_event(trace, "sky", &count);
     json_t *shadow = find_event(trace, "shadow", &count);
     assert_int(count, 100);
@@ -197,8 +197,8 @@ Test(trace, has_spans_marks_collections_and_counters)
     cr_assert_float_eq(json_number_value(json_at(find_event(trace, "load", &count), "dur")), 2.001,
                        0);
     cr_assert_str_eq(json_text_at(find_event(trace, "process_name", &count), "args.name"), "app");
-    cr_assert_float_eq(json_number_value(json_at(find_event(trace, "frame 2", &count), "ts")), 4.01,
-                       0);
+    cr_assert_float_eq(json_number_value(json_at(find_event(trace, "frame 2", &count), "ts")),
+                       4.011, 0);
     cr_assert_str_eq(json_text_at(find_event(trace, "ready", &count), "ph"), "i");
     assert_int(json_int_at(find_event(trace, "collection", &count), "args.after"), 5);
     assert_int(json_int_at(find_event(trace, "resident", &count), "args.value"), 4096);
@@ -206,6 +206,26 @@ Test(trace, has_spans_marks_collections_and_counters)
     play_hostile_trace();
     shell_json("yprof export trace hostile.yprof | tee trace.json");
     assert_plain(read_file("trace.json"));
+}
+
+Test(trace, opens_in_speedscope)
+{
+    require_command("chromium");
+    require_command("speedscope");
+    /* Each frame starts where the last one ends, at times that no float holds exactly. */
+    play_trace("t",
+               shell_ok("echo 'process|game\ntable|frames|index|time|duration|thread'\n"
+                        "for i in {1..200}; do echo \"row|$i|$((i * 7096845))|7096845\"; done\n"
+                        "echo 'table|spans|id|time|duration|name|thread\nrow|1|1000|9000|update\n"
+                        "row|2|2000|1000|load\nrow|3|20000|5000|update\nexit|2000000000'"));
+    json_t *tracks =
+        shell_json("yprof export trace t.yprof -o t.json &&"
+                   "timeout 200 node \"$SOURCE/tests/exporters/speedscope.js\" t.json");
+    assert_int(json_int_at(tracks, "Frames.slices"), 200);
+    assert_int(json_int_at(tracks, "Frames.depth"), 1);
+    assert_int(json_int_at(tracks, "main.slices"), 3);
+    assert_int(json_int_at(tracks, "main.depth"), 2);
+    assert_int(json_int_at(tracks, "main.names"), 2);
 }
 
 Test(exporters, say_when_figures_are_estimates)

@@ -49,7 +49,7 @@ class Browser {
     });
   }
 
-  async open(file, {dark = false, width = 1280, height = 900} = {}) {
+  async open(file, {dark = false, width = 1280, height = 900, hash = ''} = {}) {
     if (!this.tab) {
       const {targetId} = await this.send('Target.createTarget', {url: 'about:blank'});
       this.tab = (await this.send('Target.attachToTarget', {targetId, flatten: true})).sessionId;
@@ -60,7 +60,7 @@ class Browser {
     const features = [{name: 'prefers-color-scheme', value: dark ? 'dark' : 'light'}];
     await this.send('Emulation.setEmulatedMedia', {features});
     const loading = new Promise(resolve => this.loaded = resolve);
-    await this.send('Page.navigate', {url: pathToFileURL(file).href});
+    await this.send('Page.navigate', {url: pathToFileURL(file).href + hash});
     await loading;
     await this.settle();
   }
