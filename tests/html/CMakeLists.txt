@@ -3,4 +3,4 @@ if(NOT TARGET plugin_html)
 endif()
 
 yprof_add_test(html html_test.c ../reports/scripted.c)
-add_dependencies(test_html plugin_html scripted_source)
+add_dependencies(test_html plugin_html scripted_source slow_frame)

@@ -72,6 +72,13 @@ Test(html, frames)
     browse("frames", "report game.yprof");
 }
 
+Test(html, frames_of_two_processes)
+{
+    shell_ok("yprof record -q -o two.yprof -- sh -c '$PROGRAMS/slow_frame; $PROGRAMS/slow_frame'");
+    shell_ok("yprof report frames two.yprof --format html -o frames.html");
+    browse("processes", "report slowest-frames two.yprof --set threshold=150ms");
+}
+
 Test(html, custom_report)
 {
     play_app("app", 3, "");

@@ -185,6 +185,19 @@ const scenarios = {
     await reads('.chosen h3', 'Frame 20: 30.0 ms');
   },
 
+  async processes() {
+    const titles = new Set();
+    for (const pid of new Set(await page.texts('.pickable td:nth-child(2)'))) {
+      await page.click('.pickable td:nth-child(2)', pid);
+      await matches('.chosen h3', new RegExp(`^Frame \\d+, PID ${pid}: `));
+      titles.add(await page.text('.chosen h3'));
+      assert.ok((await page.texts('.part td')).filter(text => text === 'stream').length <= 1);
+    }
+    assert.equal(titles.size, 2);
+    await page.open('frames.html');
+    await matches('.moment', /^Highest: #\d+, at/);
+  },
+
   async sections() {
     await reads('.answer, .remark, .check', 'The answer.|A remark.|Passed within budget');
     await reads('.tiles dt', 'Hit rate|Largest|Wait|Delta bytes|Nothing');

@@ -155,7 +155,8 @@ export class Chart {
     const {times, lines, marks, unit} = this.model;
     const at = this.focus();
     const bar = this.barAt.get(times[at]);
-    const what = bar && bar.link !== null ? `${heading(this.linkName)} ${bar.link}` : null;
+    const noun = this.linkName === 'index' ? '#' : `${heading(this.linkName || '')} `;
+    const what = bar && bar.link !== null ? `${noun}${bar.link}` : null;
     const when = fineLabel(times[at], 'time', this.reach() / REACH);
     const prefix = cursor === null ? `Highest${what ? `: ${what.toLowerCase()}` : ''}` : what;
     const stacked = lines.some(line => line.style === 'stack' && line.shown);

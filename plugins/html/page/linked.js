@@ -39,11 +39,15 @@ export function linkedCards([main, ...others], series, duration) {
   const absent = make('p.note', {hidden: ''}, `Only the rows of “${main.title}” have details.`);
   const details = make('div.parts', {}, parts.map(part => part.element));
   const chosen = make('div.chosen', {}, title, absent, details);
-  const [{name, unit}] = main.columns;
+  const [{name}] = main.columns;
+  const naming = ids => ids.map((id, at) => {
+    const column = main.columns[at];
+    return `${heading(column.name)} ${label(id, column.unit)}`;
+  });
 
   const pick = (row, bar = chart && chart.bars.find(each => rowOf(each) === row)) => {
     fill(
-        title, `${heading(name)} ${label(row ? row[0] : bar.link, unit)}`,
+        title, naming(row ? row.slice(0, width) : [bar.link]).join(', '),
         bar ? `: ${label(bar.value, chart.model.unit)}` : null);
     [absent.hidden, details.hidden] = [Boolean(row), !row];
     if (row)
