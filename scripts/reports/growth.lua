@@ -165,7 +165,7 @@ return yp.analysis {
     if not view.sizes then
       error("growth needs bytes, which were not measured in this heap", 0)
     end
-    local from = opt.from or 0
+    local from = opt.from or view:start()
     local to = opt.to and math.min(opt.to, trace:info().duration) or end_of_work(view)
     if (opt.from or opt.to) and from >= to then
       error(("nothing lies between %s and %s"):format(words.time(from), words.time(to)), 0)

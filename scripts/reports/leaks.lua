@@ -39,10 +39,7 @@ local function explain(view, leaks, out)
       words.blocks(view:total(view:still_live()))
     )
   end
-  local kept = leaks.rules[1] and leaks.rules[1].rule == suppress.SYSTEM and leaks.rules[1]
-  if kept then
-    out:text("Set apart: %s that system libraries keep for life.", words.blocks(kept))
-  end
+  suppress.explain(leaks, out)
 end
 
 return yp.analysis {

@@ -169,10 +169,12 @@ local function summarise_heap(view, opt, out)
     describe_frames(view.trace, out)
   end
   processes.endings(view.processes, out)
+  suppress.explain(leaks, out)
   view:caveats(out)
   describe_resident(view, peak.bytes or 0, resident, out)
   describe_other_heaps(view, peak.bytes or 0, out)
 
+  local several = view.processes[1] and view.processes[1].pid ~= view.processes[#view.processes].pid
   local all_leaked = view:total(leaked)
   view:values(out, {
     { "peak_bytes", peak.bytes, "bytes", "Peak" },
@@ -185,7 +187,7 @@ local function summarise_heap(view, opt, out)
     { "suppressed_bytes", leaks.apart.bytes, "bytes" },
     { "unsuppressed_bytes", leaks.sites.bytes, "bytes", view:remains() },
     { "live_bytes", view.sizes and (live.bytes or 0) or nil, "bytes" },
-    { "resident_bytes", resident, "bytes", "Peak resident" },
+    { "resident_bytes", resident, "bytes", several and "Largest resident" or "Peak resident" },
   })
 
   local top = out.interactive and math.max(opt.top, PAGE_ROWS) or opt.top
@@ -193,7 +195,7 @@ local function summarise_heap(view, opt, out)
     charts.live_bytes(view, out)
   end
   show_sites(view, { at_peak = at_peak, allocated = allocated, leaks = leaks }, top, out)
-  processes.breakdown(view, at_peak, leaks.apart, top, out)
+  processes.breakdown(view, at_peak, top, out)
 end
 
 ---@param trace yprof.Trace

@@ -51,7 +51,7 @@ Test(summary, breaks_down_by_process_and_thread)
                               "'$PROGRAMS/server 400; $PROGRAMS/library_user; true'");
     assert_contains(run.err, "Busiest processes");
     assert_contains(run.err, "3 processes");
-    assert_contains(run.err, "kept by system libraries");
+    assert_contains(run.err, "that system libraries keep");
     assert_contains(shell_ok("yprof report t.yprof --set process=library_user"), "helper");
     json_t *server = report("summary t.yprof --set 'process=server 400' --set top=9");
     cr_assert_geq(json_int_at(server, "values.leaked_bytes"), 51200);
@@ -134,6 +134,14 @@ Test(peak, names_who_holds_the_memory)
     cr_assert_str_eq(json_text_at(peak, "tables.stacks.0.stack.1.name"), "second");
     cr_assert_str_eq(
         json_text_at(report("peak t.yprof --set wrappers=buf*"), "tables.sites.0.site"), "second");
+}
+
+Test(peak, charts_a_late_process_from_its_start)
+{
+    shell_ok("yprof record -q -o t.yprof -- sh -c 'sleep 1; $PROGRAMS/server $((200))'");
+    json_t *live = json_at(report("peak t.yprof --set 'process=server 200'"), "tables.live");
+    cr_assert_geq(json_array_size(live), 60);
+    cr_assert_gt(json_int_at(live, "0.time"), 0);
 }
 
 Test(peak, of_one_process_is_its_own)

@@ -3,7 +3,7 @@ local words = require "yprof.reports.words"
 
 local charts = {}
 
-local TEXT_STEPS, PAGE_STEPS, STACKED, MOST_MARKS = 63, 400, 8, 200
+local TEXT_STEPS, PAGE_STEPS, STACKED, MOST_MARKS, MOST_STEPS = 63, 400, 8, 200, 200000
 
 ---A counter summed over the processes alive at each moment, keeping each step's maximum.
 ---@param view yprof.reports.View
@@ -67,13 +67,28 @@ local function add_marks(events, key, title, out)
   end
 end
 
+---A timeline with about this many steps from the view's start.
+---@param view yprof.reports.View
+---@param steps integer
+---@param ... string|integer as for `timeline`
+---@return yprof.Query
+local function timeline(view, steps, ...)
+  local start, duration = view:start(), view.trace:info().duration
+  if start == 0 then
+    return view.blocks:timeline(steps, ...)
+  end
+  steps = math.floor(math.min(steps * (duration / math.max(duration - start, 1)), MOST_STEPS))
+  local earliest = start - 2 * (duration // steps + 1)
+  return view.blocks:timeline(steps, ...):where { time = { min = earliest } }
+end
+
 ---@param view yprof.reports.View
 ---@param out yprof.Output
 function charts.live_bytes(view, out)
   if not view.sizes then
     return
   elseif not out.interactive then
-    local steps = view.blocks:timeline(TEXT_STEPS):rows()
+    local steps = timeline(view, TEXT_STEPS):rows()
     -- A row is the start of a step; this is the end of the last.
     steps[#steps + 1] = { time = view.trace:info().duration, bytes = steps[#steps].bytes }
     out:series("live", words.table("time:time bytes:bytes", steps), { title = "Live bytes" })
@@ -81,7 +96,7 @@ function charts.live_bytes(view, out)
   end
   local key = view.collected and "type" or "site"
   local how = { title = "Live bytes by " .. key, group = "memory", style = "stack" }
-  out:series("live", view.blocks:timeline(PAGE_STEPS, key, STACKED), how)
+  out:series("live", timeline(view, PAGE_STEPS, key, STACKED), how)
   if view.trace:has "counters" then
     add_counters(view, out)
   end

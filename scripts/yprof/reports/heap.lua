@@ -116,6 +116,14 @@ function View:still_live()
   return self.blocks:live_at(self.trace:info().duration)
 end
 
+---Where a look at the heap over time begins: later than 0 for the window of an import, or for a
+---process that started late.
+---@return integer
+function View:start()
+  local first = self.processes[1] and self.processes[1].time or 0
+  return first * 10 > self.trace:info().duration and first or 0
+end
+
 ---@param query yprof.Query blocks
 ---@return {count: integer, bytes: integer?}
 function View:total(query)

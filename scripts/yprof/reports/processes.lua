@@ -113,12 +113,12 @@ processes.COLUMNS =
   "pid:id parent:id time:time duration:duration ending:text status:id command:text"
 
 ---Every process for programs; for people the busiest processes and threads, if there are several.
+---A page shows every process, in a table that sorts.
 ---@param view yprof.reports.View
 ---@param at_peak yprof.Query
----@param apart {bytes: integer?} the leaked blocks that other figures leave out
 ---@param top integer
 ---@param out yprof.Output
-function processes.breakdown(view, at_peak, apart, top, out)
+function processes.breakdown(view, at_peak, top, out)
   local by_image, busy = figures(view, at_peak, "image")
   local none = view.sizes and 0 or nil
   local idle = { allocations = 0, allocated = none, at_peak = none, leaked = none }
@@ -129,7 +129,7 @@ function processes.breakdown(view, at_peak, apart, top, out)
   end
   local all = words.table(FIGURES .. processes.COLUMNS, view.processes)
   out:table("processes", all, { title = "Processes", detail = true })
-  if #busy > 1 then
+  if #busy > 1 and not out.interactive then
     local busiest = all:top(top, view.sizes and "allocated" or "allocations"):rows()
     for _, process in ipairs(busiest) do
       process.command = words.command(process.command)
@@ -138,15 +138,14 @@ function processes.breakdown(view, at_peak, apart, top, out)
     out:table("busiest_processes", shown, { title = "Busiest processes" })
   end
   local _, threads = figures(view, at_peak, "thread")
+  if out.interactive and #threads < 2 then
+    return
+  end
   threads = heap.largest(threads, top, view.sizes and "allocated" or "allocations")
   out:table("threads", words.table(FIGURES .. "thread:text", threads), {
     title = "Busiest threads",
     detail = #threads < 2,
   })
-  if (apart.bytes or 0) > 0 and (#busy > 1 or #threads > 1) then
-    local text = "Only the leaked columns include %s kept by system libraries or suppressed."
-    out:text(text, words.bytes(apart.bytes))
-  end
 end
 
 return processes

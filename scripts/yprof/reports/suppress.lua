@@ -1,10 +1,11 @@
 -- Sets apart the leaks that are not the program's to fix: what system libraries keep for the life
 -- of a process, and what the user suppresses.
 local system = require "yprof.reports.system"
+local words = require "yprof.reports.words"
 
 local suppress = {}
 
-suppress.SYSTEM = "(system libraries)"
+local SYSTEM = "(system libraries)"
 
 local OPTIONS = {
   suppress = { type = "list", help = "ignore leaks whose stack has this function, file or module" },
@@ -91,7 +92,7 @@ local function set_apart(leaks, stacks, rule, rows)
       end
     end
   end
-  leaks.rules[#leaks.rules + 1] = (tally.count > 0 or rule ~= suppress.SYSTEM) and tally or nil
+  leaks.rules[#leaks.rules + 1] = (tally.count > 0 or rule ~= SYSTEM) and tally or nil
 end
 
 ---@param view yprof.reports.View
@@ -104,7 +105,7 @@ function suppress.leaks(view, opt)
   leaks.apart = { count = 0, bytes = view.sizes and 0 or nil }
   local by_id, stacks = {}, {}
   if not opt.system then
-    set_apart(leaks, by_id, suppress.SYSTEM, system.kept(blocks, leaks.sites))
+    set_apart(leaks, by_id, SYSTEM, system.kept(blocks, leaks.sites))
   end
   local by_stack = blocks:group "stack"
   for _, rule in ipairs(user_rules(opt)) do
@@ -118,6 +119,20 @@ function suppress.leaks(view, opt)
     leaks.sites = view:sites(leaks.blocks)
   end
   return leaks
+end
+
+---Says what was never freed, yet is in no figure of leaks.
+---@param leaks yprof.reports.Leaks
+---@param out yprof.Output
+function suppress.explain(leaks, out)
+  local first = leaks.rules[1]
+  local kept = first and first.rule == SYSTEM and first.count or 0
+  local reason = kept == leaks.apart.count and "that system libraries keep for life"
+    or kept == 0 and "suppressed"
+    or "suppressed or kept by system libraries"
+  if leaks.apart.count > 0 then
+    out:text("Set apart: %s %s.", words.blocks(leaks.apart), reason)
+  end
 end
 
 return suppress
