@@ -125,6 +125,23 @@ function Gate:check_passes(new, old)
   end
 end
 
+-- What a shell gives when it cannot run a command.
+local NOT_RUN = { [126] = true, [127] = true }
+
+---A script that runs the program passes its crash on as a status.
+---@param rows table[] of `processes`
+---@return string? how the program failed to do its work
+local function mishap(rows)
+  local main = processes.main(rows) or {}
+  for _, process in ipairs(rows) do
+    local signal = processes.signal(process)
+    if CRASHES[signal] and process.status == main.status then
+      return "was killed by " .. signal
+    end
+  end
+  return NOT_RUN[main.status] and ("could not run a command (status %d)"):format(main.status) or nil
+end
+
 ---A figure from half a run proves nothing, however small it is.
 ---@param run yprof.reports.Run
 ---@param name string
@@ -133,14 +150,9 @@ function Gate:check_whole(run, name)
   if not info.complete then
     self:check(false, "%s is incomplete: %s", name, table.concat(info.reasons, "; "))
   end
-  local signal = processes.signal(processes.main(heap.processes(run.trace, run.opt.process)) or {})
-  if CRASHES[signal] and not run.opt.crashes then
-    self:check(
-      false,
-      "the program in %s was killed by %s; set crashes=true to accept that",
-      name,
-      signal
-    )
+  local failure = mishap(heap.processes(run.trace, run.opt.process))
+  if failure and not run.opt.crashes then
+    self:check(false, "the program in %s %s; set crashes=true to accept that", name, failure)
   end
 end
 
@@ -223,6 +235,9 @@ return yp.analysis {
         or "Within budget: " .. checks .. " passed."
     )
     measures.sampling(new, old, out)
+    if new.leaks then
+      suppress.explain(new.leaks, out)
+    end
     for _, check in ipairs(gate.checks) do
       out:check(check.ok, check.message)
     end

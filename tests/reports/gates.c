@@ -88,6 +88,8 @@ Test(budget, refuses_a_call_that_checks_nothing)
     assert_int(budget("new", "peak=1GiB heap=vulkan").status, 2);
     assert_int(budget("new", "peak=1GiB process=nobody").status, 2);
     assert_int(budget("frames", "peak=1GiB").status, 2);
+    assert_contains(budget("new", "baseline=frames.yprof peak_growth=5%").err,
+                    "the baseline frames.yprof has no malloc heap");
 }
 
 Test(budget, fails_on_a_trace_that_proves_nothing)
@@ -107,4 +109,8 @@ Test(budget, fails_on_a_trace_that_proves_nothing)
     shell("yprof record -q -o crashed.yprof -- sh -c 'kill -KILL $$'");
     assert_int(budget("crashed", "peak=1GiB").status, 1);
     assert_int(budget("crashed", "peak=1GiB crashes=true").status, 0);
+    shell("yprof record -q -o wrapped.yprof -- sh -c 'sh -c \"kill -KILL \\$$\"; exit $?'");
+    assert_contains(budget("wrapped", "peak=1GiB").out, "was killed by SIGKILL");
+    shell("yprof record -q -o missing.yprof -- sh -c './no-such-program; exit $?'");
+    assert_int(budget("missing", "peak=1GiB").status, 1);
 }

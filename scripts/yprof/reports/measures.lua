@@ -9,6 +9,7 @@ local measures = {}
 ---@class yprof.reports.Run one trace, with what has been worked out about it
 ---@field trace yprof.Trace
 ---@field opt table
+---@field is_baseline boolean?
 ---@field view yprof.reports.View? there once a heap figure has been asked for
 ---@field leaks yprof.reports.Leaks?
 
@@ -20,8 +21,21 @@ local measures = {}
 ---@field percentile number? for a figure of frame time
 
 ---@param run yprof.reports.Run
+local function check_baseline_heap(run)
+  for _, info in ipairs(run.trace:heaps()) do
+    if info.name == run.opt.heap then
+      return
+    end
+  end
+  error(("the baseline %s has no %s heap"):format(run.opt.baseline, run.opt.heap), 0)
+end
+
+---@param run yprof.reports.Run
 ---@return yprof.reports.View
 function measures.view(run)
+  if run.is_baseline then
+    check_baseline_heap(run)
+  end
   run.view = run.view or heap.view(run.trace, run.opt)
   return run.view
 end
@@ -65,13 +79,14 @@ end
 ---@return yprof.reports.Run new
 ---@return yprof.reports.Run old
 function measures.pair(trace, opt)
-  local default = trace:heaps()[1]
-  local same_heap = setmetatable({ heap = opt.heap or default and default.name }, {
+  local named, default = opt.heap ~= "" and opt.heap, trace:heaps()[1]
+  local same_heap = setmetatable({ heap = named or default and default.name or "malloc" }, {
     __index = function(_, name)
       return opt[name]
     end,
   })
-  local old = opt.baseline and { trace = yp.open(opt.baseline), opt = same_heap }
+  local old = opt.baseline
+    and { trace = yp.open(opt.baseline), opt = same_heap, is_baseline = true }
   return { trace = trace, opt = opt }, old
 end
 
