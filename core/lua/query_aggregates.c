@@ -56,10 +56,11 @@ static int group(lua_State *L)
 }
 
 /* Pushes each aggregate of all the rows. */
-static int push_scalars(lua_State *L, const aggregate *aggregates, size_t count)
+static int push_scalars(lua_State *L, const aggregate *aggregates, size_t count, bool lenient)
 {
     yprof_error error;
-    const grouping_request request = {.aggregates = aggregates, .aggregate_count = count};
+    const grouping_request request = {
+        .aggregates = aggregates, .aggregate_count = count, .lenient = lenient};
     const yprof_query *all =
         binding_push_query(L, query_group(binding_check_query(L, 1), &request, &error), &error);
     const result *row = query_result(all, NO_COLUMN, &error);
@@ -75,14 +76,14 @@ static int scalar(lua_State *L, aggregate_kind kind)
     aggregate asked = {"value", kind, binding_column(L, 2, binding_check_query(L, 1))};
     if (kind == AGGREGATE_PERCENTILE)
         asked.percent = check_percent(L, 3);
-    return push_scalars(L, &asked, 1);
+    return push_scalars(L, &asked, 1, false);
 }
 
 static int count(lua_State *L)
 {
     if (!lua_isnoneornil(L, 2))
         return scalar(L, AGGREGATE_MEASURED);
-    return push_scalars(L, &(aggregate){"count", AGGREGATE_COUNT, NO_COLUMN}, 1);
+    return push_scalars(L, &(aggregate){"count", AGGREGATE_COUNT, NO_COLUMN}, 1, false);
 }
 
 static int sum(lua_State *L)
@@ -115,7 +116,7 @@ static int stats(lua_State *L)
     const size_t column = binding_column(L, 2, binding_check_query(L, 1));
     const aggregate all[] = {
         {"count", AGGREGATE_MEASURED, column},
-        {"sum", AGGREGATE_SUM, column, .optional = true},
+        {"sum", AGGREGATE_SUM, column},
         {"min", AGGREGATE_MIN, column},
         {"max", AGGREGATE_MAX, column},
         {"mean", AGGREGATE_MEAN, column},
@@ -125,7 +126,7 @@ static int stats(lua_State *L)
     };
     lua_settop(L, 2);
     lua_newtable(L);
-    for (int i = push_scalars(L, all, YPROF_COUNT(all)); i-- > 0;)
+    for (int i = push_scalars(L, all, YPROF_COUNT(all), true); i-- > 0;)
         lua_setfield(L, 3, all[i].name);
     /* Addresses, and the times of a long trace, add up to more than an integer holds. */
     if (lua_getfield(L, 3, "sum") == LUA_TNIL && lua_getfield(L, 3, "mean") != LUA_TNIL) {
@@ -203,19 +204,19 @@ static int diff(lua_State *L)
     return 1;
 }
 
-const luaL_Reg binding_aggregates[] = {
-    {"group", group},
-    {"count", count},
-    {"sum", sum},
-    {"min", min},
-    {"max", max},
-    {"mean", mean},
-    {"percentile", percentile},
-    {"stats", stats},
-    {"histogram", histogram},
-    {"peak", find_peak},
-    {"timeline", timeline},
-    {"tree", tree},
-    {"diff", diff},
-    {NULL, NULL},
+const binding_verb binding_aggregates[] = {
+    {"group", group, ANY_COUNT},
+    {"count", count, 1},
+    {"sum", sum, 1},
+    {"min", min, 1},
+    {"max", max, 1},
+    {"mean", mean, 1},
+    {"percentile", percentile, 2},
+    {"stats", stats, 1},
+    {"histogram", histogram, 1},
+    {"peak", find_peak, 0},
+    {"timeline", timeline, 3},
+    {"tree", tree, 2},
+    {"diff", diff, 2},
+    {0},
 };

@@ -97,15 +97,34 @@ static int query_collect(lua_State *L)
     return 0;
 }
 
+/* An argument that was ignored, as in sort("bytes", "descending"), would give a wrong answer. */
+static int call_verb(lua_State *L)
+{
+    const binding_verb *verb = lua_touserdata(L, lua_upvalueindex(1));
+    binding_check_query(L, 1);
+    if (lua_gettop(L) - 1 > verb->most_arguments)
+        binding_fail(L, "too many arguments: it takes %d at most", verb->most_arguments);
+    return verb->run(L);
+}
+
+static void set_verbs(lua_State *L, const binding_verb *verbs)
+{
+    for (; verbs->name; verbs++) {
+        lua_pushlightuserdata(L, (void *)verbs);
+        lua_pushcclosure(L, call_verb, 1);
+        lua_setfield(L, -2, verbs->name);
+    }
+}
+
 void binding_open(lua_State *L)
 {
     static const luaL_Reg metamethods[] = {
         {"__tostring", query_text}, {"__gc", query_collect}, {NULL, NULL}};
     binding_new_type(L, query_type, metamethods); /* yp meta */
     lua_newtable(L);                              /* yp meta methods */
-    luaL_setfuncs(L, binding_filters, 0);
-    luaL_setfuncs(L, binding_aggregates, 0);
-    luaL_setfuncs(L, binding_readers, 0);
+    set_verbs(L, binding_filters);
+    set_verbs(L, binding_aggregates);
+    set_verbs(L, binding_readers);
     lua_pushvalue(L, -1);
     lua_setfield(L, -4, "query_methods");
     lua_pushcclosure(L, query_index, 1);

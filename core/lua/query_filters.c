@@ -11,10 +11,19 @@ static yprof_cell exact_cell(lua_State *L, int index, const yprof_query *query, 
     return cell == binding_to_cell(L, index, query->data, is, ceil) ? cell : YPROF_NIL;
 }
 
+/* Of the table on top of the stack. */
+static bool has_keys(lua_State *L)
+{
+    lua_pushnil(L);
+    const bool found = lua_next(L, -2);
+    lua_pop(L, found ? 2 : 0);
+    return found;
+}
+
 /* From the list on top of the stack. Leaves the values there, as scratch. */
 static void read_any(lua_State *L, const yprof_query *query, condition *into)
 {
-    if (!lua_istable(L, -1))
+    if (!lua_istable(L, -1) || (lua_rawlen(L, -1) == 0 && has_keys(L)))
         binding_fail(L, "any must be a list of values");
     into->kind = CONDITION_ANY;
     into->value_count = lua_rawlen(L, -1);
@@ -195,8 +204,15 @@ static int select_columns(lua_State *L)
     return 1;
 }
 
-const luaL_Reg binding_filters[] = {
-    {"where", where},           {"except", except}, {"through", through}, {"live_at", live_at},
-    {"during", during},         {"top", top},       {"sort", sort},       {"limit", first_rows},
-    {"select", select_columns}, {NULL, NULL},
+const binding_verb binding_filters[] = {
+    {"where", where, 1},
+    {"except", except, 1},
+    {"through", through, 1},
+    {"live_at", live_at, 1},
+    {"during", during, 2},
+    {"top", top, 2},
+    {"sort", sort, 1},
+    {"limit", first_rows, 1},
+    {"select", select_columns, ANY_COUNT},
+    {0},
 };

@@ -70,7 +70,15 @@ const char **binding_sorted_keys(lua_State *L, int index, size_t *count);
 
 /* ---- Methods, and yp.table ---- */
 
-extern const luaL_Reg binding_filters[], binding_aggregates[], binding_readers[];
+enum { ANY_COUNT = INT_MAX };
+
+typedef struct binding_verb {
+    const char *name;
+    lua_CFunction run;
+    int most_arguments; /* after the query */
+} binding_verb;
+
+extern const binding_verb binding_filters[], binding_aggregates[], binding_readers[];
 
 /* Sets trace_methods in the table on top of the stack. */
 void binding_open_trace(lua_State *L);

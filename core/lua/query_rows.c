@@ -196,9 +196,9 @@ static int columns(lua_State *L)
     return 1;
 }
 
-const luaL_Reg binding_readers[] = {
-    {"rows", rows},     {"each", each},       {"at", at},
-    {"latest", latest}, {"columns", columns}, {NULL, NULL},
+const binding_verb binding_readers[] = {
+    {"rows", rows, 0},     {"each", each, 0},       {"at", at, 1},
+    {"latest", latest, 0}, {"columns", columns, 0}, {0},
 };
 
 void binding_open_rows(lua_State *L)

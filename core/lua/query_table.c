@@ -83,6 +83,12 @@ static int push_part(lua_State *L, int table, const char *field, int position)
     return lua_rawgeti(L, table, position);
 }
 
+static bool is_declared_float(lua_State *L, int entry)
+{
+    return lua_getfield(L, entry, "type") == LUA_TSTRING &&
+           strcmp(lua_tostring(L, -1), "float") == 0;
+}
+
 static yprof_column read_column(lua_State *L, size_t index, dataset **data)
 {
     const int entry = lua_gettop(L) + 1;
@@ -95,7 +101,8 @@ static yprof_column read_column(lua_State *L, size_t index, dataset **data)
     if (described && push_part(L, entry, "unit", 2) != LUA_TNIL) {
         const size_t named = binding_choice(L, -1, "unit", unit_names);
         const bool rate = named == YPROF_UNIT_RATIO || named == YPROF_UNIT_BYTES_PER_SECOND;
-        const bool keeps_floats = (rate || named == FIRST_TYPE_NAME) && column.type == YPROF_FLOAT;
+        const bool fractional = rate || named == FIRST_TYPE_NAME || is_declared_float(L, entry);
+        const bool keeps_floats = fractional && column.type == YPROF_FLOAT;
         column.unit = named < FIRST_TYPE_NAME ? named : YPROF_UNIT_NONE;
         if (named > FIRST_TYPE_NAME)
             column.type = YPROF_FLOAT + named - FIRST_TYPE_NAME;

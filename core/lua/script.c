@@ -99,6 +99,11 @@ bool script_set(script *self, const char *owner, const char *key, const char *te
     return true;
 }
 
+bool script_prepare(script *self, yprof_error *error)
+{
+    return !self->state || call_driver(self->state, "prepare", 0, 0, error);
+}
+
 void script_set_opening(script *self, const char *store, const text_list *wrappers)
 {
     self->opening = (opening){store, wrappers};

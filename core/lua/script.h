@@ -28,6 +28,8 @@ text_list script_settable(script *self, bool owners);
 
 /* How yp.open reads: through this store plugin (NULL for the default), naming these wrappers. */
 void script_set_opening(script *self, const char *store, const text_list *wrappers);
+/* Lets each report check its options before a recording. */
+bool script_prepare(script *self, yprof_error *error);
 /* Closes the state, and so every trace that a script has kept. */
 void script_close(script *self);
 

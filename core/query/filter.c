@@ -286,7 +286,7 @@ yprof_query *query_where_equal(yprof_query *input, size_t column, yprof_cell val
 
 yprof_query *query_live_at(yprof_query *input, int64_t time, yprof_error *error)
 {
-    if (!query_needs_blocks(input, "live_at", false, error))
+    if (!query_needs_blocks(input, false, error))
         return NULL;
     const condition born = {HEAP_TIME, .min = YPROF_NIL, .max = time};
     const condition ended = {HEAP_ENDED, .min = YPROF_NIL, .max = time};
@@ -296,7 +296,7 @@ yprof_query *query_live_at(yprof_query *input, int64_t time, yprof_error *error)
 
 yprof_query *query_live_at_event(yprof_query *input, int64_t event, yprof_error *error)
 {
-    if (!query_needs_blocks(input, "live_at", false, error))
+    if (!query_needs_blocks(input, false, error))
         return NULL;
     const condition live[] = {{HEAP_BORN, .min = 0, .max = event},
                               {HEAP_DIED, .min = event + 1, .max = NEVER}};

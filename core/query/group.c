@@ -8,6 +8,7 @@
 typedef struct group_details {
     YPROF_ARRAY(size_t) keys;
     YPROF_ARRAY(aggregate) aggregates;
+    bool lenient;
 } group_details;
 
 typedef struct group_run {
@@ -48,7 +49,7 @@ static reading start_tallies(group_run *run, const yprof_query *query, const boo
             continue;
         const bool floats = asked->column != NO_COLUMN &&
                             column_of(query->input, asked->column)->type == YPROF_FLOAT;
-        YPROF_PUSH(&run->tallies, {*asked, floats});
+        YPROF_PUSH(&run->tallies, {*asked, floats, details->lenient});
         tally_grow(&YPROF_LAST(&run->tallies), run->keys.count);
         run->replays |= is_peak(asked);
         only_totals &= asked->kind == AGGREGATE_COUNT ||
@@ -193,7 +194,7 @@ static bool check_aggregate(const yprof_query *query, const aggregate *asked, yp
         return yprof_fail(error, "\"%s\" is a key, so an aggregate needs another name",
                           asked->name);
     if (is_peak(asked))
-        return query_needs_blocks(query->input, "a peak", true, error);
+        return query_needs_blocks(query->input, true, error);
     if (asked->kind == AGGREGATE_PERCENTILE && !(asked->percent >= 0 && asked->percent <= 100))
         return yprof_fail(error, "a percentile is from 0 to 100, not %g", asked->percent);
     return asked->column == NO_COLUMN || query_needs_number(query->input, asked->column, error);
@@ -203,6 +204,7 @@ yprof_query *query_group(yprof_query *input, const grouping_request *request, yp
 {
     yprof_query *query = query_from(&group_kind, input, sizeof(group_details));
     group_details *details = query->details;
+    details->lenient = request->lenient;
     for (size_t i = 0; i < request->key_count; i++) {
         query_column key = {*column_of(input, request->keys[i]), .key = true};
         key.is.flags = 0;

@@ -154,13 +154,12 @@ bool query_default_amount(const yprof_query *query, size_t *column, yprof_error 
     return *column != NO_COLUMN || yprof_fail(error, "name a column: this query has no amounts");
 }
 
-bool query_needs_blocks(const yprof_query *query, const char *verb, bool ordered,
-                        yprof_error *error)
+bool query_needs_blocks(const yprof_query *query, bool ordered, yprof_error *error)
 {
     if (!query->heap)
-        return yprof_fail(error, "%s needs the blocks of a heap, such as trace.allocs, ungrouped",
-                          verb);
+        return yprof_fail(
+            error, "what is live needs the blocks of a heap, such as trace.allocs, ungrouped");
     if (ordered && query->reordered)
-        return yprof_fail(error, "%s needs blocks in time order, so not after top or sort", verb);
+        return yprof_fail(error, "a peak needs blocks in time order, so not after top or sort");
     return true;
 }

@@ -140,8 +140,7 @@ bool query_needs_number(const yprof_query *query, size_t column, yprof_error *er
 /* `bytes`, or else the first other amount, or `count`. */
 bool query_default_amount(const yprof_query *query, size_t *column, yprof_error *error);
 /* Fails unless the rows are blocks, and in time order if `ordered`. */
-bool query_needs_blocks(const yprof_query *query, const char *verb, bool ordered,
-                        yprof_error *error);
+bool query_needs_blocks(const yprof_query *query, bool ordered, yprof_error *error);
 /* Appends to a list of valid names: "a, b, c". */
 void list_name(yprof_error *list, const char *name);
 

@@ -114,7 +114,7 @@ static bool add_sums(tally *self, const yprof_cell *cells, const tally_batch *ba
         add_floats(self, cells, batch);
     else if (!add_integers(self->values.items, cells, weighted ? batch->weights : NULL, batch))
         self->overflowed = true;
-    if (self->overflowed && !self->asked.optional)
+    if (self->overflowed && !self->lenient)
         return yprof_fail(error, "the sum of \"%s\" does not fit in 64 bits",
                           column_of(cursor->query, column)->name);
     return true;

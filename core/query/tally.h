@@ -9,6 +9,7 @@
 typedef struct tally {
     aggregate asked;
     bool floats;
+    bool lenient; /* as in grouping_request */
     bool overflowed;
     /* By group. Floats are in float_order for a minimum, a maximum and a percentile. */
     cell_array values; /* a percentile's lower bound */

@@ -62,7 +62,7 @@ static bool has_sizes(const yprof_query *blocks)
 bool query_peak(yprof_query *input, peak *found, yprof_error *error)
 {
     *found = (peak){YPROF_NIL, YPROF_NIL, YPROF_NIL};
-    if (!query_needs_blocks(input, "peak", true, error))
+    if (!query_needs_blocks(input, true, error))
         return false;
     if (!has_sizes(input))
         return true;
@@ -106,22 +106,32 @@ typedef struct timeline {
     size_t changes;
 } timeline;
 
-static void divide_time(timeline *self, size_t steps, int64_t duration)
+/* An import, whose process has no pid, may be a window that begins long after time 0. */
+static int64_t beginning(const trace *source)
 {
-    const uint64_t length = (uint64_t)YPROF_MAX(duration, 0) + 1;
+    const bool imported = source->images.count == 1 && source->images.items[0].pid == YPROF_NIL;
+    const int64_t time = imported ? source->images.items[0].time : 0;
+    return time > 0 && time <= source->info.duration ? time : 0;
+}
+
+static void divide_time(timeline *self, size_t steps, const trace *source)
+{
+    const int64_t first = beginning(source);
+    const uint64_t length = (uint64_t)YPROF_MAX(source->info.duration - first, 0) + 1;
     self->steps = YPROF_MIN(steps, length);
     self->steps_per_nanosecond = (double)self->steps / (double)length;
     self->on_curve = length / self->steps >= 2 * (uint64_t)CURVE_STEP;
     self->starts = new_cells(self->steps);
     for (size_t i = 0; i < self->steps; i++) {
-        const int64_t start = (int64_t)((unsigned __int128)length * i / self->steps);
+        const int64_t start = first + (int64_t)((unsigned __int128)length * i / self->steps);
         self->starts[i] = self->on_curve ? start - start % CURVE_STEP : start;
     }
 }
 
 static inline size_t step_of(const timeline *self, int64_t time)
 {
-    const int64_t guess = (int64_t)((double)YPROF_MAX(time, 0) * self->steps_per_nanosecond);
+    const int64_t since = YPROF_MAX(time, self->starts[0]) - self->starts[0];
+    const int64_t guess = (int64_t)((double)since * self->steps_per_nanosecond);
     size_t step = YPROF_MIN((size_t)guess, self->steps - 1);
     while (step + 1 < self->steps && self->starts[step + 1] <= time)
         step++;
@@ -305,7 +315,7 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
 {
     const timeline_details *details = query->details;
     timeline self = {.series = 1, .key = details->key};
-    divide_time(&self, details->steps, query->data->source->info.duration);
+    divide_time(&self, details->steps, query->data->source);
     bool ok = (self.key == NO_COLUMN || choose_series(&self, query->input, details->most, error)) &&
               measure(&self, query->input, error);
     if (ok)
@@ -325,7 +335,7 @@ yprof_query *query_timeline(yprof_query *input, size_t steps, size_t key, size_t
                             yprof_error *error)
 {
     static const query_kind timeline_kind = {.compute = compute};
-    if (!query_needs_blocks(input, "timeline", true, error))
+    if (!query_needs_blocks(input, true, error))
         return NULL;
     if (steps == 0 || steps > MOST_POINTS / (most + 1)) {
         yprof_fail(error, "a timeline has from 1 to %d points in all", MOST_POINTS);

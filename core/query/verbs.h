@@ -63,7 +63,6 @@ typedef struct aggregate {
     aggregate_kind kind;
     size_t column; /* NO_COLUMN for the count and the peaks */
     double percent;
-    bool optional; /* a sum that does not fit in 64 bits is nil, and no error */
 } aggregate;
 
 typedef struct grouping_request {
@@ -72,6 +71,7 @@ typedef struct grouping_request {
     const aggregate *aggregates;
     size_t aggregate_count;
     bool with_amounts; /* `count` and the sum of each amount come first */
+    bool lenient;      /* a sum that does not fit in 64 bits is nil, and no error */
 } grouping_request;
 
 /* A row for each key, in order of the keys; then a column for each aggregate. */

@@ -39,6 +39,14 @@ static bool apply(instance *member, const setting *given, yprof_error *error)
     return instance_set(member, given->key, is_time ? given->time : given->text, error);
 }
 
+static bool has(const lineup *self, const char *name, unsigned roles)
+{
+    EACH_MEMBER (member, self, roles)
+        if (strcmp(member->plugin.entry.name, name) == 0)
+            return true;
+    return false;
+}
+
 static bool add(lineup *self, const use *used, yprof_error *error)
 {
     const char *word = kinds[used->kind].word;
@@ -47,21 +55,18 @@ static bool add(lineup *self, const use *used, yprof_error *error)
     free(label);
     if (!member)
         return false;
+    /* It would record everything twice. */
+    const bool repeated = used->kind == USE_SOURCE && !used->settings.count &&
+                          has(self, member->plugin.entry.name, ROLE_SOURCE);
     YPROF_PUSH(&self->members, member);
+    if (repeated)
+        return yprof_fail(error, "%s: it is named twice", member->label);
     if (member->roles & SINK_ROLES)
         member->roles &= SINK_ROLES;
     YPROF_EACH (given, &used->settings)
         if (!apply(member, given, error))
             return yprof_blame(error, "%s%s \"%s\"", given->where, word, used->name);
     return true;
-}
-
-static bool has(const lineup *self, const char *name, unsigned roles)
-{
-    EACH_MEMBER (member, self, roles)
-        if (strcmp(member->plugin.entry.name, name) == 0)
-            return true;
-    return false;
 }
 
 static bool imply(lineup *self, use_kind kind, const char *name, yprof_error *error)

@@ -28,8 +28,10 @@ static bool prepare(session *self, store_place *place, int *status, yprof_error 
     if (planned->run.count && !program_check(planned->run.items[0], status, error))
         return false;
     *status = STATUS_BAD_INPUT;
-    return (planned->open || store_place_choose(place, self, error)) &&
-           reporting_check(self, error) && open_plugins(self, error);
+    if (!planned->open &&
+        (!script_prepare(planned->script, error) || !store_place_choose(place, self, error)))
+        return false;
+    return reporting_check(self, error) && open_plugins(self, error);
 }
 
 static int report(session *self)

@@ -28,6 +28,8 @@ bool store_place_choose(store_place *self, session *running, yprof_error *error)
     const char *subject = recording_subject(running);
     if (running->plugins.unread)
         return true;
+    if (member_path(keeper) && strcmp(member_path(keeper), "-") == 0)
+        return yprof_fail(error, "a store is a file, and cannot go to standard output");
     if (member_path(keeper)) {
         self->path = yprof_copy(member_path(keeper));
         return !same_file(self->path, subject) ||

@@ -197,6 +197,12 @@ end
 return yp.analysis {
   summary = "A gate for CI: fails on limits for peak, allocations, leaks and frame times",
   options = options,
+  prepare = function(opt)
+    check_options(opt)
+    if opt.baseline then
+      yp.open(opt.baseline)
+    end
+  end,
   run = function(trace, opt, out)
     check_options(opt)
     local new, old = measures.pair(trace, opt)

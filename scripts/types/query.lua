@@ -16,6 +16,7 @@ function yp.table(columns, rows) end
 ---@class yprof.ColumnSpec
 ---@field [1] string its name
 ---@field [2] yprof.Unit?
+---@field type "float"? keeps the fractions of sizes, counts and times, which are otherwise rounded
 ---@field amount boolean? whether `group` sums it; by default, sizes, counts and durations
 
 ---@class yprof.Column

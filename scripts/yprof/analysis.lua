@@ -10,12 +10,14 @@ local analysis = {}
 ---@field name string? by default the file's
 ---@field summary string? one line, for `yprof list`
 ---@field options table<string, any>? defaults, or `{ default =, type =, help = }`
+---@field prepare fun(opt: table)? raises an error for bad options, before a recording starts
 ---@field run fun(trace: yprof.Trace, opt: table, out: yprof.Output)
 
 ---@class yprof.Analysis
 ---@field name string?
 ---@field summary string
 ---@field options table<string, yprof.Option>
+---@field prepare fun(opt: table)?
 ---@field run fun(trace: yprof.Trace, opt: table, out: yprof.Output)
 local Analysis = {}
 
@@ -29,7 +31,13 @@ local Analysis = {}
 function analysis.new(spec)
   errors.check_fields(
     spec,
-    { name = "string", summary = "string", options = "table", run = "function" },
+    {
+      name = "string",
+      summary = "string",
+      options = "table",
+      prepare = "function",
+      run = "function",
+    },
     "yp.analysis"
   )
   if not spec.run then
@@ -37,7 +45,13 @@ function analysis.new(spec)
   end
   local declared = options.declare(spec.options or {})
   return setmetatable(
-    { name = spec.name, summary = spec.summary or "", options = declared, run = spec.run },
+    {
+      name = spec.name,
+      summary = spec.summary or "",
+      options = declared,
+      prepare = spec.prepare,
+      run = spec.run,
+    },
     Analysis
   )
 end
@@ -117,6 +131,13 @@ function analysis.job(report, given, place)
     job.chosen[key] = converted
   end
   return job
+end
+
+---@param job yprof.Job
+function analysis.prepare(job)
+  if job.analysis.prepare then
+    job.analysis.prepare(options.values(job.analysis.options, job.chosen))
+  end
 end
 
 ---@param job yprof.Job

@@ -69,6 +69,16 @@ function driver.set(owner, key, text)
   return taken
 end
 
+function driver.prepare()
+  for _, job in ipairs(jobs) do
+    local ok, why = errors.try(analysis.prepare, job)
+    if not ok then
+      errors.fail('report "%s": %s', job.name, why)
+    end
+  end
+  collectgarbage() -- closes the stores that they opened
+end
+
 ---@param trace yprof.Trace
 ---@param interactive boolean
 ---@return {reports: table[], errors: string[]}

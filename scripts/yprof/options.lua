@@ -12,6 +12,7 @@ local options = {}
 ---@field default any
 ---@field shown string? the default, as a user types it
 ---@field help string?
+---@field may_be_time boolean? an integer whose default, such as 2 * yp.ms(8), could also be a time
 
 local TYPES =
   { boolean = 1, bytes = 1, integer = 1, list = 1, number = 1, ratio = 1, text = 1, time = 1 }
@@ -97,7 +98,10 @@ local function convert(kind, value)
   elseif kind == "ratio" then
     return to_ratio(options.text(value))
   end
-  local parsed, why = native.parse(kind, options.text(value, kind == "time"))
+  local text = options.text(value, kind == "time")
+  -- A size is a count of bytes, so an integer may be given as one.
+  local parsed, why =
+    native.parse(kind == "integer" and text:find "%d%s*%a?i?B$" and "bytes" or kind, text)
   return parsed and kind == "time" and options.time(parsed) or parsed, why
 end
 
@@ -142,6 +146,9 @@ local function declare(name, given)
     option.default, why = convert(exact and "number" or kind, long.default)
     option.shown = type(long.default) == "table" and table.concat(long.default, ",")
       or options.text(long.default, kind == "time")
+    option.may_be_time = kind == "integer"
+      and not long.type
+      and options.text(long.default, true):find "ns$" ~= nil
   end
   if why then
     errors.fail_at(errors.where(errors.caller(), name), 'option "%s": %s', name, why)
@@ -171,7 +178,12 @@ function options.check(declared, key, value)
   if not declared[key] then
     return nil, errors.unknown("option", key, declared)
   end
-  local converted, why = convert(declared[key].type, value)
+  local option = declared[key]
+  local converted, why = convert(option.type, value)
+  if why and option.may_be_time then
+    converted = convert("time", value)
+    why = not converted and why or nil
+  end
   return converted, why and ('option "%s": %s'):format(key, why)
 end
 

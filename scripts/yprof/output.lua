@@ -85,6 +85,9 @@ local function add(out, kind, key, how)
   if type(key) ~= "string" then
     errors.fail('out:%s takes a key first, such as "sites", not a %s', kind, type(key))
   end
+  if how ~= nil and type(how) ~= "table" then
+    errors.fail('out:%s: its last argument is a table such as { title = "..." }', kind)
+  end
   how = how or {}
   errors.check_fields(how, HOW, "out:" .. kind)
   local section =
@@ -102,11 +105,13 @@ end
 ---@return yprof.Query
 ---@return table<string, true> columns
 local function to_query(kind, rows, how, needed)
-  if not native.is_query(rows) then
-    if type(rows) ~= "table" then
-      errors.fail("out:%s takes a query or a list of rows, not %s", kind, type(rows))
-    end
-    rows = native.queries.table(how.columns, rows)
+  if type(rows) == "table" and type(rows.query) == "function" then
+    rows = rows:query()
+  elseif type(rows) == "table" then
+    local is_one_row = #rows == 0 and next(rows) ~= nil
+    rows = native.queries.table(how.columns, is_one_row and { rows } or rows)
+  elseif not native.is_query(rows) then
+    errors.fail("out:%s takes a query or a list of rows, not %s", kind, type(rows))
   end
   local columns = {}
   for _, column in ipairs(needed and rows:columns() or {}) do
@@ -148,12 +153,13 @@ end
 ---@param how yprof.How?
 function Output:value(key, value, how)
   local section, given = add(self, "value", key, how)
-  if type(value) == "table" or native.is_query(value) then
+  if type(value) == "table" or type(value) == "function" or native.is_query(value) then
     errors.fail("out:value takes a number, text, a boolean or a stack; use out:table for rows")
   end
   local unit = given.unit or type(value) == "number" and implied_unit(key, value) or nil
   section.own_key, section.value = key, value
-  section.rows = native.queries.table({ { "value", unit } }, { { value = value } })
+  local column = { "value", unit, type = not given.unit and "float" or nil }
+  section.rows = native.queries.table({ column }, { { value = value } })
 end
 
 ---@param key string

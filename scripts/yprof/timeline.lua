@@ -1,9 +1,21 @@
 -- Memory timelines, with the methods of yprof_timeline_* in yprof/client.h.
 local errors = require "yprof.errors"
+local native = require "yprof.native"
 
 local timeline = {}
 
 local STEPS = 20
+local COLUMNS = {
+  { "time", "time" },
+  { "label", "text" },
+  { "stage", "text" },
+  { "device", "text" },
+  { "bytes", "bytes", amount = false },
+  { "peak", "bytes", amount = false },
+  { "delta", "bytes" },
+  { "reused", "bytes" },
+  { "note", "text" },
+}
 
 ---@class yprof.Sample
 ---@field time integer? nil if it was added in Lua
@@ -16,11 +28,11 @@ local STEPS = 20
 ---@field reused integer?
 ---@field note string?
 
----@class yprof.Timeline
+---@class yprof.Timeline: yprof.Query
 ---@field private about {label: string, note: string}
 ---@field private totals {count: integer, peak: integer?, delta: integer?, reused: integer?}
----@field private rows yprof.Sample[]|false false until a stored timeline's samples are asked for
----@field private stored yprof.Query|false
+---@field private listed yprof.Sample[]|false false until a stored timeline's samples are asked for
+---@field private stored yprof.Query|false the same samples; false after a change
 local Timeline = {}
 
 ---@param label string?
@@ -34,7 +46,7 @@ function timeline.new(label, note)
 end
 
 function Timeline:clear()
-  self.totals, self.rows, self.stored = { count = 0, peak = 0, delta = 0, reused = 0 }, {}, false
+  self.totals, self.listed, self.stored = { count = 0, peak = 0, delta = 0, reused = 0 }, {}, false
 end
 
 ---@return string
@@ -70,8 +82,8 @@ end
 
 ---@return yprof.Sample[] oldest first
 function Timeline:samples()
-  self.rows = self.rows or assert(self.stored):rows()
-  return self.rows --[[@as yprof.Sample[] ]]
+  self.listed = self.listed or assert(self.stored):rows()
+  return self.listed --[[@as yprof.Sample[] ]]
 end
 
 ---A program's samples, for when they are too many for a list.
@@ -84,6 +96,24 @@ end
 ---@return yprof.Sample?
 function Timeline:sample(index)
   return self:samples()[index]
+end
+
+---Its samples. Every verb of a query works on a timeline itself too.
+---@return yprof.Query
+function Timeline:query()
+  self.stored = self.stored or native.queries.table(COLUMNS, self:samples())
+  return self.stored --[[@as yprof.Query]]
+end
+
+---@return {bytes: integer?, time: integer?} # with the time of the first sample that reaches it
+function Timeline:peak()
+  local bytes = self:peak_bytes()
+  for sample in self:query():select("time", "bytes", "peak"):each() do
+    if bytes and (sample.bytes == bytes or sample.peak == bytes) then
+      return { bytes = bytes, time = sample.time }
+    end
+  end
+  return { bytes = bytes }
 end
 
 ---One line: "decode: 3 samples, peak 4096 bytes, delta +1024 bytes, reused 512 bytes".
@@ -108,6 +138,7 @@ end
 function Timeline:append(sample)
   local totals = self.totals
   table.insert(self:samples(), sample)
+  self.stored = false
   self.stored = false
   totals.count = totals.count + 1
   totals.peak = totals.peak and sample.bytes and math.max(totals.peak, sample.bytes, sample.peak)
@@ -146,8 +177,16 @@ function Timeline:load(samples)
   if all and all.count > 0 then
     local peak = math.max(all.most or 0, all.peak or 0)
     self.totals = { count = all.count, peak = peak, delta = all.delta, reused = all.reused }
-    self.rows, self.stored = false, samples
+    self.listed, self.stored = false, samples
   end
+end
+
+for name in pairs(native.queries.query_methods) do
+  Timeline[name] = Timeline[name]
+    or native.keep_caller(function(self, ...)
+      local samples = self:query()
+      return samples[name](samples, ...)
+    end)
 end
 
 ---@param rows yprof.Query

@@ -53,6 +53,37 @@ Test(scripts, options_are_typed_by_their_defaults)
     assert_refused(REPORT " --set on=maybe", 2, "not a boolean");
 }
 
+Test(scripts, an_integer_that_stands_for_a_size_or_a_time_takes_its_unit)
+{
+    record_sample();
+    write_report("r.lua", "least = 1024, short = yp.us(5), long = 2 * yp.ms(8), top = 5",
+                 "out:text('%d %d %d', opt.least, opt.short, opt.long)");
+    cr_assert_str_eq(
+        shell_ok("yprof report r.lua a.yprof --set least=4KiB --set short=7us --set long=1s"),
+        "4096 7000 1000000000\n");
+    assert_refused(REPORT " --set top=8ms", 2, "not an integer");
+}
+
+Test(scripts, no_result_is_emitted_empty_or_rounded)
+{
+    record_sample();
+    write_report(
+        "r.lua", "",
+        "local live = trace:memory_timeline 'malloc'\n"
+        "out:value('mean_bytes', 0.5)\n"
+        "out:table('peak', trace.allocs:peak())\n"
+        "out:table('live', live)\n"
+        "out:value('samples', #live:rows())\n"
+        "out:value('highest', live:where { peak = { min = 1 } }:max 'peak')\n"
+        "out:check(live:peak().bytes == 5000 and live:latest().bytes == 5000, 'ends there')");
+    json_t *report = shell_json(REPORT);
+    cr_assert_eq(json_real_value(json_at(report, "values.mean_bytes")), 0.5);
+    assert_int(json_int_at(report, "tables.peak.0.bytes"), 5000);
+    assert_int(json_int_at(report, "values.highest"), 5000);
+    assert_int(json_array_size(json_at(report, "tables.live")),
+               json_int_at(report, "values.samples"));
+}
+
 Test(scripts, a_session_passes_times_but_no_bare_numbers)
 {
     record_sample();

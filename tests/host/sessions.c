@@ -73,6 +73,10 @@ Test(sessions, mistakes_are_named_with_their_line_before_the_program_starts)
         {"return yp.session { sinks = { nil, 'text' } }", "sinks must be a list"},
         {"return yp.session { sinks = { 'lmdb', 'lmdb' } }", "a session has one store"},
         {"return yp.session { sinks = { yp.sink 'lmdb' { 'a' } } }", "NAME = VALUE"},
+        {"return yp.session { sources = { 'client', 'client' } }", "it is named twice"},
+        {"return yp.session { reports = { yp.analysis { run = print,\n prepare = function() error "
+         "'no' end } } }",
+         "s.lua:3: no"},
         {"return yp.session { run = './game --level 3' }", "s.lua:2: run is a list"},
         {"return yp.session { duration = 5 }",
          "s.lua:2: duration: \"5\" is not a time with a unit"},

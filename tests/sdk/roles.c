@@ -58,6 +58,15 @@ Test(roles, a_source_imports_a_file)
     assert_int(shell_int("yprof query a.yprof " COUNT), 3);
 }
 
+Test(roles, the_timeline_of_an_imported_window_spans_that_window)
+{
+    shell_ok("yprof import -q -o a.yprof --from 100ms "
+             "\"$SOURCE/tests/heapprof/recordings/small.heapprof\"");
+    assert_int(shell_int("yprof query a.yprof 'trace.allocs:timeline(4):at(1).time'"), 100000000);
+    assert_int(shell_int("yprof query a.yprof 'trace.allocs:timeline(4):max \"bytes\"'"),
+               shell_int("yprof query a.yprof 'trace.allocs:peak().bytes'"));
+}
+
 Test(roles, a_failed_import_keeps_what_it_read)
 {
     write_file("in", "10\n20\nx\n");
