@@ -1,15 +1,14 @@
 /* Follows the program into the programs that it starts, whatever environment it gives them, and
  * tells the host to expect them, so that one which never joins does not go unnoticed. */
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "environment.h"
+#include "foreign.h"
 #include "lifetime.h"
 #include "preloads.h"
 #include "writer.h"
@@ -60,21 +59,6 @@ static void search_path(target *self, const char *file)
     append(self, file, strlen(file));
 }
 
-/* Raw calls, since open and read are cancellation points. */
-static bool is_32_bit(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    unsigned char start[EI_NIDENT] = {0};
-    const long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    if (file >= 0) {
-        syscall(SYS_read, file, start, sizeof start);
-        syscall(SYS_close, file);
-    }
-    return memcmp(start, ELFMAG, SELFMAG) == 0 && start[EI_CLASS] == ELFCLASS32;
-}
-
 static void find_target(target *self, const char *file, bool search, bool may_borrow)
 {
     const int error = errno;
@@ -84,7 +68,7 @@ static void find_target(target *self, const char *file, bool search, bool may_bo
     else
         set_path(self, "", 0, file);
     self->ours = (preloads){0};
-    if (!is_32_bit(self->path))
+    if (!is_foreign_program(self->path))
         preloads_open(&self->ours, may_borrow);
     errno = error;
 }

@@ -71,13 +71,20 @@ static bool borrow_all(char *text)
     return true;
 }
 
+/* Another root may have a C library that is too old for ours, and its programs would not start. */
+static bool under_hosts_root(void)
+{
+    const root_folder root = current_root();
+    return root.device == session->root.device && root.inode == session->root.inode;
+}
+
 void preloads_open(preloads *self, bool may_borrow)
 {
     shelter saved;
     shelter_enter(&saved);
     *self->borrowed = '\0';
     self->list = all_readable(our_paths()) ? our_paths() : NULL;
-    if (!self->list && may_borrow) {
+    if (!self->list && may_borrow && under_hosts_root()) {
         if (borrow_all(self->borrowed) && all_readable(self->borrowed)) {
             self->list = self->borrowed;
         } else {

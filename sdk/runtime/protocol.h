@@ -14,6 +14,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <time.h>
@@ -54,6 +55,17 @@ typedef struct greeting {
     uint32_t library;    /* 0 to join; else it only asks for this preloaded library, from 1 */
 } greeting;
 
+typedef struct root_folder {
+    uint64_t device, inode;
+} root_folder;
+
+static inline root_folder current_root(void)
+{
+    struct stat status = {0};
+    stat("/", &status);
+    return (root_folder){status.st_dev, status.st_ino};
+}
+
 typedef struct shared_session {
     pthread_mutex_t recording; /* robust, and held by the host for as long as it records */
     atomic_uint bell;          /* a futex that wakes the host */
@@ -61,7 +73,8 @@ typedef struct shared_session {
     uint32_t counter_trusted;  /* ticks are the processor's, not nanoseconds */
     uint32_t first_ring_words;
     uint32_t max_rings;
-    char settings[]; /* KEY NUL VALUE NUL, up to an empty key */
+    root_folder root; /* the host's */
+    char settings[];  /* KEY NUL VALUE NUL, up to an empty key */
 } shared_session;
 
 typedef struct shared_heap {

@@ -66,6 +66,16 @@ Test(refusal, programs_of_32_bits)
 }
 #endif
 
+Test(refusal, programs_for_musl)
+{
+    /* The usual loader stands in, so it is the variable that shows whether musl's would fail. */
+    shell_ok(
+        "ln -s $(ldd /bin/sh | awk '/ld-linux/ { print $1 }') ld-musl.so.1 && "
+        "echo 'char *getenv(const char *); int main(void) { return !!getenv(\"LD_PRELOAD\"); }' | "
+        "cc -Wl,--dynamic-linker=$PWD/ld-musl.so.1 -x c -o other -");
+    assert_refused("./other", "other uses musl");
+}
+
 Test(refusal, sanitized_programs)
 {
     shell_ok("echo 'int main(void) { return 0; }' | cc -fsanitize=address -x c -o checked -");
