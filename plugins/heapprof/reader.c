@@ -169,6 +169,7 @@ static bool take_special(heapprof_reader *self, piece *from, heapprof_record rec
         return fail_at(from->error, from->at + 4, "a record has the unknown kind %u", kind);
     if (from->end - from->at < sizes[kind])
         return true;
+    add_milestone(self, record);
     if (kind == SPECIAL_CHECKPOINT)
         return take_checkpoint(self, from, record);
     if (kind == SPECIAL_GC) {

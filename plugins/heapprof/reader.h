@@ -51,7 +51,7 @@ typedef struct heapprof_reader {
     heapprof_stop stop;
 
     size_t contexts;                         /* that are known */
-    YPROF_ARRAY(heapprof_record) milestones; /* an allocation from each step */
+    YPROF_ARRAY(heapprof_record) milestones; /* a record from each step */
     YPROF_ARRAY(uint32_t) counts;
     char *buffer;
 } heapprof_reader;

@@ -37,6 +37,9 @@ return yp.analysis {
     collections = { default = 30, help = "collections to show: the latest" },
   },
   run = function(trace, opt, out)
+    if opt.collections < 0 then
+      error("collections cannot be negative", 0)
+    end
     local gcs = trace.gcs
     local count, objects, size = gcs:count(), gcs:sum "freed_objects", last_heap_size(trace)
     local before = gcs:sum "before"

@@ -91,6 +91,25 @@ Test(heapprof, files_pass_4_gib)
     assert_rows("trace.gcs:select(\"index\", \"before\", \"after\")", "2,324,100\n");
 }
 
+static void note_freed(void *offset, heapprof_record allocation, uint32_t context)
+{
+    (void)context;
+    *(uint64_t *)offset = allocation.offset;
+}
+
+/* No later allocation tells in which lap of the offsets the object lies. */
+Test(heapprof, an_object_may_be_freed_4_gib_after_the_last_allocation)
+{
+    forge_begin();
+    const object only = forge_allocation(1, SMALL);
+    forge_fill(2, LAP_BYTES + 4096);
+    forge_collection(3, &only, 1);
+    forge_end();
+    uint64_t offset = 0;
+    read_whole(&(heapprof_visitor){&offset, .freed = note_freed});
+    assert_int(offset, only.offset);
+}
+
 Test(heapprof, time_may_step_back)
 {
     forge_begin();
