@@ -6,7 +6,7 @@
 
 /* How long the layer's last copies may take, once the program is done with the device. */
 #define PATIENCE_AT_DESTRUCTION 5000000000U
-#define PATIENCE_AT_EXIT 200000000U
+#define PATIENCE_AT_EXIT 1000000000U
 
 static struct {
     pthread_mutex_t lock;
