@@ -25,6 +25,8 @@ local function compile(path, globals)
   local chunk, why = loadfile(path, "t", globals)
   if why and why:find "near '<\\25[45]>'" then
     errors.fail("%s is saved as UTF-16; save it as UTF-8", path)
+  elseif why and why:find "near '<\\%d%d%d>'" then
+    errors.fail("%s, which is not ASCII: a curly quote or a no-break space, perhaps", why)
   elseif why and why:find "^attempt to load a binary chunk" then
     errors.fail("%s is not Lua source text", path)
   end

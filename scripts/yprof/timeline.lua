@@ -86,12 +86,6 @@ function Timeline:samples()
   return self.listed --[[@as yprof.Sample[] ]]
 end
 
----A program's samples, for when they are too many for a list.
----@return yprof.Query? nil if they are not those of the trace alone
-function Timeline:query()
-  return self.stored or nil
-end
-
 ---@param index integer from 1
 ---@return yprof.Sample?
 function Timeline:sample(index)

@@ -84,6 +84,8 @@ Test(sessions, mistakes_are_named_with_their_line_before_the_program_starts)
         {"return yp.session { reports = { './gone.lua' } }", "gone.lua"},
         {"return yp.sesion {}", "s.lua:2: unknown field of yprof \"sesion\""},
         {"return yp.session {", "s.lua:2:"},
+        {"return yp.session { open = “a” }",
+         "s.lua:2: unexpected symbol near '<\\226>', which is not ASCII"},
         {"local a = nil + 1", "s.lua:2: attempt to perform arithmetic"},
         {"yp.session {}", "s.lua is not a session"},
         {"return yp.analysis { run = print }", "s.lua is a report"},

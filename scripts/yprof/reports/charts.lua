@@ -70,11 +70,12 @@ end
 ---A timeline with about this many steps from the view's start.
 ---@param view yprof.reports.View
 ---@param steps integer
----@param ... string|integer as for `timeline`
+---@param ... any as for `timeline`
 ---@return yprof.Query
 local function timeline(view, steps, ...)
   local start, duration = view:start(), view.trace:info().duration
-  if start == 0 then
+  -- The steps of an import, which has no pid, already span its window.
+  if start == 0 or not view.processes[1].pid then
     return view.blocks:timeline(steps, ...)
   end
   steps = math.floor(math.min(steps * (duration / math.max(duration - start, 1)), MOST_STEPS))
