@@ -32,7 +32,7 @@ const char *environment_at_start(const char *name)
 void environment_withdraw(void)
 {
     char *list = (char *)environment_find(environ, PRELOAD_VARIABLE);
-    if (!list)
+    if (!list || !preloads_any_ours(list)) /* the program's own text may be a constant */
         return;
     const char *old_end = strchr(list, '\0');
     char *end = preloads_join(list, "", list);

@@ -117,6 +117,14 @@ bool preloads_give_back(const char *list)
     return any;
 }
 
+bool preloads_any_ours(const char *list)
+{
+    for (size_t length; (length = next_entry(&list)); list += length)
+        if (is_ours(list, length))
+            return true;
+    return false;
+}
+
 char *preloads_join(char *text, const char *first, const char *list)
 {
     char *end = mempcpy(text, first, strlen(first));

@@ -24,6 +24,8 @@ void preloads_close(const preloads *self);
 /* Closes the descriptors that a list names, and returns whether it names any. */
 bool preloads_give_back(const char *list);
 
+bool preloads_any_ours(const char *list);
+
 /* Writes `first`, then the entries of `list` that are not ours, and returns the end. With an empty
  * `first`, `text` may be `list`. */
 char *preloads_join(char *text, const char *first, const char *list);
