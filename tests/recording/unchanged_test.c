@@ -71,6 +71,15 @@ Test(unchanged, children_that_cannot_reach_our_libraries)
     assert_complete();
 }
 
+Test(unchanged, its_heap_is_not_damaged)
+{
+    require_command("valgrind");
+    const outcome run = shell(RECORD "-- valgrind -q --soname-synonyms=somalloc=nouserintercepts "
+                                     "\"$PROGRAMS/baseline\"");
+    cr_assert_null(strstr(run.err, "Invalid "), "%s", run.err);
+    assert_int(run.status, 0);
+}
+
 Test(unchanged, a_small_dev_shm)
 {
     if (shell("unshare -rm mount -t tmpfs none /dev/shm").status != 0) {

@@ -46,8 +46,8 @@ void *find_shared(void *scope, const char *name);
 /* Identifies the executable or library that holds an address; NULL for none. */
 const void *module_of(const void *address);
 
-/* Those that can be are filled before `main`: a later look-up clears the program's dlerror, and
- * waits for any thread that is inside dlopen. */
+/* Those that can be are filled as the hooks start: a later look-up clears the program's dlerror,
+ * and waits for any thread that is inside dlopen. */
 typedef struct next_slot {
     const char *name;
     _Atomic(void *) definition;

@@ -136,6 +136,23 @@ static void find_allocator(void)
     hooks.libc_allocates = hooks.allocator == module_of(gnu_get_libc_version());
 }
 
+/* The linker marks the ends of the section. */
+extern next_slot __start_next_slots[] __attribute__((visibility("hidden")));
+extern next_slot __stop_next_slots[] __attribute__((visibility("hidden")));
+
+/* Before anything is recorded: a record may call a hook, whose look-up would free the error that
+ * dlerror is busy with. */
+static void fill_next_slots(void)
+{
+    for (next_slot *slot = __start_next_slots; slot < __stop_next_slots; slot++) {
+        const bool foreign =
+            strncmp(slot->name, "mi_", 3) == 0 || strncmp(slot->name, "tc_", 3) == 0;
+        /* A look-up that fails is slow, and every process would make a hundred. */
+        if (!slot->definition && !(foreign && hooks.libc_allocates))
+            slot->definition = find_shared(RTLD_NEXT, slot->name);
+    }
+}
+
 static void read_settings(void)
 {
     const char *sample = hooks.runtime.setting(SETTING_SAMPLE);
@@ -162,6 +179,7 @@ void hooks_start(void)
     hooks.runtime = *yprof_runtime_find();
     if (!__sanitizer_get_allocated_size) {
         operators_start();
+        fill_next_slots();
         read_settings();
     }
     yprof_own_depth--;
@@ -188,27 +206,9 @@ static bool calls_reach_hooks(void)
     return reached;
 }
 
-/* The linker marks the ends of the section. */
-extern next_slot __start_next_slots[] __attribute__((visibility("hidden")));
-extern next_slot __stop_next_slots[] __attribute__((visibility("hidden")));
-
-static void fill_next_slots(void)
-{
-    const int error = errno;
-    for (next_slot *slot = __start_next_slots; slot < __stop_next_slots; slot++) {
-        const bool foreign =
-            strncmp(slot->name, "mi_", 3) == 0 || strncmp(slot->name, "tc_", 3) == 0;
-        /* A look-up that fails is slow, and every process would make a hundred. */
-        if (!slot->definition && !(foreign && hooks.libc_allocates))
-            slot->definition = find_shared(RTLD_NEXT, slot->name);
-    }
-    errno = error;
-}
-
 __attribute__((constructor)) static void start_program(void)
 {
     hooks_start();
-    fill_next_slots();
     if (hooks.sample)
         sampler_follow_forks();
     if (__sanitizer_get_allocated_size)
