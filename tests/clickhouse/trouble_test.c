@@ -3,13 +3,16 @@
 
 TestSuite(trouble, .timeout = 300);
 
-/* Whatever the server does, the program's run and the store are whole. Returns the messages. */
+/* Whatever the server does, the program's run and the store are whole. The program lasts until a
+ * request has failed or a reading has been sent. Returns the messages. */
 static const char *record_to(const char *address, int port, const char *options)
 {
     const outcome run =
         shell("YPROF_CLICKHOUSE_PASSWORD=" PASSWORD " yprof record -q --force -o app.yprof "
               "--sink clickhouse --set clickhouse.url=%s:%d --set clickhouse.interval=20ms "
-              "--set clickhouse.timeout=1s %s -- sh -c 'sleep 0.1; echo done; exit 7'",
+              "--set clickhouse.timeout=1s %s -- sh -c 'until grep -qs cannot.send log || "
+              "grep -qs INTO+runs mock.requests; do sleep 0.05; done; echo done; exit 7' 2>log; "
+              "status=$?; cat log >&2; exit $status",
               address, port, options);
     assert_int(run.status, 7);
     cr_assert_str_eq(run.out, "done\n");

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <time.h>
 #include <yprof/client.h>
 
 #define SITE __attribute__((noinline))
@@ -61,6 +61,18 @@ static SITE bool handle_request(int request)
     return !failed;
 }
 
+/* Requests arrive by the clock, so the server catches up after a busy machine has held it back. */
+static void await_requests(void)
+{
+    static struct timespec due;
+    if (!due.tv_sec)
+        clock_gettime(CLOCK_MONOTONIC, &due);
+    due.tv_nsec += 600000;
+    due.tv_sec += due.tv_nsec / 1000000000;
+    due.tv_nsec %= 1000000000;
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
+}
+
 int main(int count, char **arguments)
 {
     const long requests = count > 1 ? strtol(arguments[1], NULL, 10) : 2000;
@@ -73,7 +85,7 @@ int main(int count, char **arguments)
         served += handle_request(request);
         yprof_span_end();
         if (request % 8 == 0)
-            usleep(500);
+            await_requests();
     }
     yprof_mark("stopping");
     for (int slot = 0; slot < CACHE_SLOTS; slot++)
