@@ -20,8 +20,14 @@ enum { FLUSH_SIZE = 1 << 16 };
 
 typedef enum sample_kind { ALLOCATED, IN_USE, SAMPLE_KINDS } sample_kind;
 
+typedef struct pprof_plugin {
+    yprof_export export;
+    bool whole;
+} pprof_plugin;
+
 typedef struct profile {
     const yprof_export *options;
+    bool whole;
     FILE *out;
     z_stream gzip;
     bool sizes;
@@ -136,7 +142,9 @@ static void add_sample(profile *self, const yprof_rows *rows, sample_kind kind)
 {
     yprof_names *names = rows->batch->names;
     size_t skipped = 0;
-    yprof_cell stack = skip_wrappers(self, names, yprof_rows_cell(rows, "stack"), &skipped);
+    yprof_cell stack = yprof_rows_cell(rows, "stack");
+    if (!self->whole)
+        stack = skip_wrappers(self, names, stack, &skipped);
     for (; stack > 0; skipped = 0) {
         const yprof_node node = rows->host->node(names, stack);
         wire_varint(&self->list, location_id(self, names, node.location, skipped));
@@ -221,8 +229,10 @@ static bool write_profile(void *state, const yprof_output *output, yprof_error *
 {
     if (output->terminal)
         return yprof_fail(error, "a profile is binary; name a file with -o");
-    const yprof_heap_info *heap = yprof_export_heap(state);
-    profile self = {.options = state,
+    const pprof_plugin *plugin = state;
+    const yprof_heap_info *heap = yprof_export_heap(&plugin->export);
+    profile self = {.options = &plugin->export,
+                    .whole = plugin->whole,
                     .out = output->stream,
                     .sizes = heap && !(heap->flags & YPROF_HEAP_NO_SIZES)};
     if (!gzip_begin(&self.gzip, error))
@@ -242,6 +252,8 @@ static bool write_profile(void *state, const yprof_output *output, yprof_error *
 
 static const yprof_option options[] = {
     YPROF_WEIGHT_OPTION("bytes", "what pprof shows first; with peak, inuse is the peak"),
+    {"whole", YPROF_OPT_BOOL, "false", offsetof(pprof_plugin, whole),
+     "keep allocators and their wrappers in the stacks"},
     YPROF_HEAP_OPTION,
     YPROF_PROCESS_OPTION,
     {0},
@@ -252,7 +264,7 @@ YPROF_EXPORT const yprof_plugin yprof_entry = {
     .size = sizeof(yprof_plugin),
     .name = "pprof",
     .summary = "A heap profile for go tool pprof and its kin",
-    .state_size = sizeof(yprof_export),
+    .state_size = sizeof(pprof_plugin),
     .options = options,
     .open = yprof_keep_host,
     .exporter = &(const yprof_exporter){.size = sizeof(yprof_exporter), .write = write_profile},

@@ -93,6 +93,15 @@ Test(pprof, keeps_inlined_frames)
                     "(inline)");
 }
 
+Test(pprof, keeps_wrappers_on_request)
+{
+    require_command("go");
+    play_trace("t", "process|app\nheap|malloc\nalloc|1|16|8|1|main|load|strdup\nexit|9\n");
+    const char *const top = "-o app.pb.gz && go tool pprof -top app.pb.gz";
+    cr_assert_null(strstr(shell_ok("yprof export pprof t.yprof %s", top), "strdup"));
+    assert_contains(shell_ok("yprof export pprof t.yprof --set whole=true %s", top), "strdup");
+}
+
 Test(pprof, takes_hostile_names_and_weighted_samples)
 {
     require_command("go");
