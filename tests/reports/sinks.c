@@ -76,6 +76,13 @@ Test(text, shortens_long_names_and_fits_the_width)
                       64, "%s", all_reports[i]);
 }
 
+Test(text, keeps_the_end_of_a_managed_name)
+{
+    play_trace("t", "process|app\nheap|managed\nalloc|1000|16|100|1|"
+                    "Some.Long.Name.Space.Of.Many.Parts.Reader:ReadHeap ()\nexit|2000\n");
+    assert_contains(shell_ok("yprof report t.yprof --set text.width=64"), "….Reader:ReadHeap ()");
+}
+
 Test(text, colours_only_a_terminal)
 {
     require_command("script");

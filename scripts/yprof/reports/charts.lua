@@ -70,17 +70,17 @@ end
 ---A timeline with about this many steps from the view's start.
 ---@param view yprof.reports.View
 ---@param steps integer
----@param ... any as for `timeline`
+---@param key string? to split it by
 ---@return yprof.Query
-local function timeline(view, steps, ...)
+local function timeline(view, steps, key)
   local start, duration = view:start(), view.trace:info().duration
   -- The steps of an import, which has no pid, already span its window.
   if start == 0 or not view.processes[1].pid then
-    return view.blocks:timeline(steps, ...)
+    return view.blocks:timeline(steps, key, key and STACKED)
   end
   steps = math.floor(math.min(steps * (duration / math.max(duration - start, 1)), MOST_STEPS))
   local earliest = start - 2 * (duration // steps + 1)
-  return view.blocks:timeline(steps, ...):where { time = { min = earliest } }
+  return view.blocks:timeline(steps, key, key and STACKED):where { time = { min = earliest } }
 end
 
 ---@param view yprof.reports.View
@@ -97,7 +97,7 @@ function charts.live_bytes(view, out)
   end
   local key = view.collected and "type" or "site"
   local how = { title = "Live bytes by " .. key, group = "memory", style = "stack" }
-  out:series("live", timeline(view, PAGE_STEPS, key, STACKED), how)
+  out:series("live", timeline(view, PAGE_STEPS, key), how)
   if view.trace:has "counters" then
     add_counters(view, out)
   end
