@@ -198,6 +198,7 @@ return yp.analysis {
   summary = "A gate for CI: fails on limits for peak, allocations, leaks and frame times",
   options = options,
   prepare = function(opt)
+    suppress.rules(opt)
     check_options(opt)
     if opt.baseline then
       yp.open(opt.baseline)

@@ -95,6 +95,7 @@ return yp.analysis {
     },
     5
   ),
+  prepare = suppress.rules,
   run = function(trace, opt, out)
     if not opt.baseline then
       error("name the older store: yprof diff OLD NEW, or the option baseline", 0)

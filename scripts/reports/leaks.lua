@@ -50,6 +50,7 @@ return yp.analysis {
     },
     5
   ),
+  prepare = suppress.rules,
   run = function(trace, opt, out)
     local view = heap.view(trace, opt)
     local leaks = suppress.leaks(view, opt)

@@ -227,6 +227,7 @@ end
 return yp.analysis {
   summary = "The overview: peak, allocations, leaks, and how the program ended",
   options = heap.options(suppress.options {}, 3),
+  prepare = suppress.rules,
   run = function(trace, opt, out)
     if #trace:heaps() > 0 or opt.heap then
       summarise_heap(heap.view(trace, opt), opt, out)

@@ -237,6 +237,17 @@ Test(leaks, reads_suppressions_as_people_save_them)
     assert_int(shell("yprof report leaks t.yprof --set suppressions=missing").status, 2);
 }
 
+Test(leaks, refuses_a_missing_suppression_file_before_recording)
+{
+    write_file("s.lua", "local yp = require 'yprof'\n"
+                        "return yp.session { run = { 'echo', 'started' },\n"
+                        "  sources = { yp.source 'malloc' {} },\n"
+                        "  reports = { yp.report 'leaks' { suppressions = { 'no.supp' } } } }\n");
+    const outcome run = shell("yprof-host --config s.lua");
+    assert_contains(run.err, "no.supp");
+    cr_assert_str_empty(run.out);
+}
+
 Test(hotspots, ranks_by_calls_and_by_bytes)
 {
     play_trace("t", known);

@@ -120,8 +120,8 @@ end
 ---process that started late.
 ---@return integer
 function View:start()
-  local first = self.processes[1] and self.processes[1].time or 0
-  return first * 10 > self.trace:info().duration and first or 0
+  local first = self.processes[1] or { time = 0 }
+  return (not first.pid or first.time * 10 > self.trace:info().duration) and first.time or 0
 end
 
 ---@param query yprof.Query blocks

@@ -58,9 +58,10 @@ local function compile(rule)
   return { glob = (start == "" and "*" or "") .. escaped .. (stop == "" and "*" or "") }
 end
 
+---As a report's `prepare`, this refuses a bad file before the program starts.
 ---@param opt table the values of suppress.options
 ---@return string[]
-local function user_rules(opt)
+function suppress.rules(opt)
   local rules = {}
   for _, rule in ipairs(opt.suppress or {}) do
     rules[#rules + 1] = rule ~= "" and rule or error("suppress: a pattern cannot be empty", 0)
@@ -108,7 +109,7 @@ function suppress.leaks(view, opt)
     set_apart(leaks, by_id, SYSTEM, system.kept(blocks, leaks.sites))
   end
   local by_stack = blocks:group "stack"
-  for _, rule in ipairs(user_rules(opt)) do
+  for _, rule in ipairs(suppress.rules(opt)) do
     set_apart(leaks, by_id, rule, by_stack:through(compile(rule)):rows())
   end
   for _, stack in pairs(by_id) do
