@@ -1,3 +1,4 @@
+# Its suites share one timeout: Criterion leaks when a later test has an earlier deadline.
 yprof_add_test(recording heaps_test.c refusal_test.c rings_test.c ../fuzz/rings.c
   tree_test.c unchanged_test.c)
 

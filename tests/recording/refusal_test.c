@@ -3,7 +3,7 @@
 
 #include "recording/commands.h"
 
-TestSuite(refusal, .timeout = 200);
+TestSuite(refusal, .timeout = 300);
 
 static void assert_not_started(const char *program, int status, const char *cause)
 {

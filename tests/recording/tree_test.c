@@ -1,7 +1,7 @@
 /* How processes begin and end. */
 #include "recording/commands.h"
 
-TestSuite(tree, .timeout = 200);
+TestSuite(tree, .timeout = 300);
 
 static const char *endings(void)
 {

@@ -1,7 +1,7 @@
 /* The program behaves as it would alone. */
 #include "recording/commands.h"
 
-TestSuite(unchanged, .timeout = 200);
+TestSuite(unchanged, .timeout = 300);
 
 static void assert_same(const char *setup, const char *command)
 {
