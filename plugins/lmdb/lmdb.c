@@ -63,14 +63,26 @@ static void lmdb_close(void *state)
         close(self->fd);
 }
 
+/* The file is not written over, so whoever still reads it is not disturbed. */
+static bool remove_old(const char *path, yprof_error *error)
+{
+    const int old = open(path, O_RDONLY | O_CLOEXEC);
+    const bool busy = old >= 0 && is_growing(old);
+    if (old >= 0)
+        close(old);
+    if (busy)
+        return yprof_fail(error, "another yprof is still writing %s", path);
+    unlink(path);
+    return true;
+}
+
 static bool create_file(lmdb_store *self, yprof_error *error)
 {
     struct stat existing;
     if (stat(self->path, &existing) == 0 && !S_ISREG(existing.st_mode))
         return yprof_fail(error, "%s is a folder or a special file", self->path);
-    /* A new file, so that whoever still reads the old one is not disturbed. */
-    if (self->overwrite)
-        unlink(self->path);
+    if (self->overwrite && !remove_old(self->path, error))
+        return false;
     self->fd = open(self->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (self->fd < 0 && errno == EEXIST && !self->overwrite)
         return yprof_fail(error, "%s exists; replace it with --force or overwrite = true",

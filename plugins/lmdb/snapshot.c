@@ -67,10 +67,12 @@ static bool make_catalog(const snapshot *self, bool own, bool growing, yprof_err
     return head.whole;
 }
 
-/* The writer holds the file's lock for as long as it lives. */
-static bool is_growing(int store)
+bool is_growing(int store)
 {
-    return flock(store, LOCK_SH | LOCK_NB) != 0 || flock(store, LOCK_UN) != 0;
+    if (flock(store, LOCK_SH | LOCK_NB) != 0)
+        return errno == EWOULDBLOCK;
+    flock(store, LOCK_UN);
+    return false;
 }
 
 static bool check_file(int store, yprof_error *error)

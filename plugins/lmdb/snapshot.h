@@ -4,6 +4,9 @@
 
 #include <yprof/plugin.h>
 
+/* Whether a writer has the file open: it holds the file's lock for as long as it lives. */
+bool is_growing(int store);
+
 /* `own`: this process wrote the file and does not commit during the call. Takes the descriptor. */
 void *snapshot_open(int store, bool own, yprof_error *error);
 

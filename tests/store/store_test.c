@@ -124,6 +124,16 @@ Test(store, answers_while_it_grows)
     cr_assert(is_complete("a.yprof"));
 }
 
+Test(store, is_not_replaced_while_it_is_written)
+{
+    const outcome second = shell("yprof record -q -o a.yprof -- sh -c 'touch began; " UNTIL(
+        "[ -e tried ]") "' & " UNTIL("[ -e began ]") "; yprof record --force -o a.yprof -- true; "
+                                                     "status=$?; touch tried; wait; exit $status");
+    assert_int(second.status, 2);
+    assert_contains(second.err, "another yprof is still writing a.yprof");
+    cr_assert(is_complete("a.yprof"));
+}
+
 static void assert_cut_short(const char *store)
 {
     cr_assert(!is_complete(store));
