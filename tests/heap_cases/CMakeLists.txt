@@ -33,7 +33,7 @@ foreach(name cxx_new new_edges replaced_new)
   add_case(${name} ${name}.cpp)
 endforeach()
 
-foreach(name ctor_dtor early_calls)
+foreach(name ctor_dtor early_calls locale_first)
   add_case_library(${name}_library lib${name} ${name}.c LIBRARY)
   add_case(${name} ${name}.c ${name}_library)
 endforeach()

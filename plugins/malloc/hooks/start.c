@@ -84,9 +84,10 @@ void *find_shared(void *scope, const char *name)
     void *found = UNSEEN(dlsym(scope, name));
     if (scope == RTLD_NEXT && module_of(found) == module_of(&hooks))
         return redirected_original(name);
-    /* The program must not find our failure in dlerror: one call takes it, the next frees it. */
-    while (!found && UNSEEN(dlerror()))
-        continue;
+    /* The program must not find our failure in dlerror, and a look-up that succeeds clears it.
+     * dlerror itself takes the locale's lock, which the hook's caller may hold. */
+    if (!found)
+        UNSEEN(dlsym(RTLD_DEFAULT, YPROF_RUNTIME_SYMBOL));
     return found;
 }
 
@@ -140,8 +141,7 @@ static void find_allocator(void)
 extern next_slot __start_next_slots[] __attribute__((visibility("hidden")));
 extern next_slot __stop_next_slots[] __attribute__((visibility("hidden")));
 
-/* Before anything is recorded: a record may call a hook, whose look-up would free the error that
- * dlerror is busy with. */
+/* Before anything is recorded, since recording calls some of the hooks itself. */
 static void fill_next_slots(void)
 {
     for (next_slot *slot = __start_next_slots; slot < __stop_next_slots; slot++) {
