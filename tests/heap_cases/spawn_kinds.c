@@ -1,5 +1,5 @@
-/* spawn_kinds: every way to start a process, first with the environment as it came and then with all
- * of it gone. Each child leaks one block. Failed attempts must not look like missing processes. */
+/* spawn_kinds: every way to start a process, with the environment as it came and then without.
+ * Each child leaks one block. Failed attempts must not look like missing processes. */
 #include <fcntl.h>
 #include <spawn.h>
 #include <string.h>
