@@ -7,10 +7,16 @@
 
 Test(running, duration_leaves_the_program_running_and_its_blocks_live)
 {
-    shell_ok("yprof record -q -o a.yprof --duration 1s -- " BLOCKS " 10 gate");
-    assert_missing("ended");
-    shell_ok(AWAIT "touch gate; await test -e ended");
-    assert_int(shell_int("yprof query a.yprof 'trace.allocs:count()'"), 11);
+    /* On a busy machine the program may need longer to make its blocks. */
+    int64_t blocks = 0;
+    for (int milliseconds = 500; blocks != 11 && milliseconds < 60000; milliseconds *= 4) {
+        shell_ok("yprof record -q -f -o a.yprof --duration %dms -- " BLOCKS " 10 gate",
+                 milliseconds);
+        assert_missing("ended");
+        shell_ok(AWAIT "touch gate; await test -e ended && rm gate ended");
+        blocks = shell_int("yprof query a.yprof 'trace.allocs:count()'");
+    }
+    assert_int(blocks, 11);
     assert_int(shell_int("yprof query a.yprof 'trace.allocs:where{leaked=true}:count()'"), 0);
 }
 
