@@ -21,7 +21,7 @@ void heap_tap(yprof_heap *heap, int table, uint64_t key, const live_block *block
                {heap->books.time,
                 has(heap, YPROF_HEAP_NO_SIZES) ? YPROF_NIL : (yprof_cell)block->bytes,
                 has(heap, YPROF_HEAP_NO_ADDRESSES) ? YPROF_NIL : (yprof_cell)key,
-                context_of(&heap->books, block->context).stack, block->thread, block->weight});
+                context_of(&heap->books, block->context).stack, block->owner / 2, block->weight});
 }
 
 void heap_send_tapped(yprof_heap *heap)

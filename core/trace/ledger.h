@@ -38,7 +38,7 @@ typedef struct ledger {
     YPROF_ARRAY(uint32_t) plain_contexts;
     yprof_map other_contexts;
     YPROF_ARRAY(uint64_t) contexts;
-    YPROF_ARRAY(tally) tallies[TOTALS_KEYS]; /* by context; by thread * 2 + carried */
+    YPROF_ARRAY(tally) tallies[TOTALS_KEYS]; /* by context; by owner */
 
     YPROF_ARRAY(open_run) runs; /* by birth chunk */
     size_t held_deaths;
@@ -93,8 +93,7 @@ static inline tally *settled(const ledger *self, tally *totals)
 
 static inline tally *tally_of(ledger *self, totals_key key, const live_block *block)
 {
-    const size_t index =
-        key == TOTALS_BY_STACK ? block->context : (size_t)block->thread * 2 + block->carried;
+    const size_t index = key == TOTALS_BY_STACK ? block->context : block->owner;
     return settled(self, &self->tallies[key].items[index]);
 }
 
@@ -132,7 +131,7 @@ HOT void ledger_birth(ledger *self, live_block *block, uint64_t address)
     }
     block->row = self->parts[PART_BIRTHS]->rows;
     STREAM_ADD(self->parts[PART_BIRTHS], birth_row, event, self->time, (yprof_cell)block->bytes,
-               (yprof_cell)address, block->thread, block->weight, block->context);
+               (yprof_cell)address, block->owner / 2, block->weight, block->context);
     if (block->row % CHUNK_ROWS == 0)
         ledger_add_run(self);
 }

@@ -6,13 +6,12 @@
 #include <yprof/support/array.h>
 #include <yprof/support/map.h>
 
-typedef struct live_block {
+typedef struct __attribute__((packed, aligned(4))) live_block {
     uint64_t row;
     uint64_t bytes;
     uint32_t context;
-    uint32_t thread;
+    uint32_t owner; /* its thread * 2, + 1 if it is carried */
     uint32_t weight;
-    uint32_t carried;
 } live_block;
 
 /* A leaf holds the keys that differ only in bits 4 to 9. */

@@ -71,7 +71,7 @@ static void carry(yprof_heap *heap, live_set *set, live_block rest, uint64_t sta
     if (start >= end)
         return;
     rest.bytes = end - start;
-    rest.carried = true;
+    rest.owner |= 1;
     rest.context = ledger_context(&heap->books, heap->books.contexts.items[rest.context] | 1);
     give_birth(heap, set, slot_of(set, start), start, rest);
 }
@@ -98,9 +98,8 @@ HOT void allocate(yprof_heap *heap, live_set *set, uint32_t *slot, const yprof_h
     give_birth(heap, set, slot, event->key,
                (live_block){.bytes = bytes,
                             .context = ledger_context(&heap->books, context),
-                            .thread = event->thread,
-                            .weight = YPROF_MAX(event->weight, 1),
-                            .carried = carried});
+                            .owner = event->thread * 2 + carried,
+                            .weight = YPROF_MAX(event->weight, 1)});
 }
 
 static void hold(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
