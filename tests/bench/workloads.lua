@@ -3,7 +3,7 @@ local bench = require "harness"
 
 local workloads = { names = {} }
 
-local all = "format lua sqlite python threads compiler perl jq cmake awk"
+local all = "format lua sqlite python threads compiler perl cmake jq awk clang ruby"
 for name in (os.getenv "WORKLOADS" or all):gmatch "%S+" do
   table.insert(workloads.names, name)
 end
@@ -52,9 +52,9 @@ function workloads.totals(name)
 end
 
 function workloads.heaptrack_totals(name)
-  local text = bench.output("heaptrack_print %s | tail", workloads.heaptrack_file(name))
+  local text = bench.output("heaptrack_print %s 2>/dev/null | tail", workloads.heaptrack_file(name))
   return {
-    allocations = text:match "calls to allocation functions: (%d+)",
+    allocations = tonumber(text:match "calls to allocation functions: (%d+)"),
     peak = text:match "peak heap memory consumption: (%S+)",
   }
 end
