@@ -115,16 +115,20 @@ function suites.threads()
 end
 
 function suites.memory()
-  bench.header("Memory", "workload", "added to the program", "the host or the program, if larger")
+  bench.header("Memory", "workload", "added", "allowed", "the host or the program, if larger")
   local worst = 0
   for _, name in ipairs(workloads.names) do
     local bare = bench.once(workloads.command(name, "TIMED"))
     local whole = bench.once(workloads.record(name, "TIMED", "", "measure inner"))
-    local added = (bench.measured "inner".memory - bare.memory) / MB
-    worst = math.max(worst, added)
-    bench.row("%s | %.1f MB | %.0f MB", name, added, whole.memory / MB)
+    local added = (bench.measured("inner").memory - bare.memory) / MB
+    -- 16 MB, 1 MB a thread and 64 bytes a node: there is one thread, and a node a stack, at least.
+    local query = [[yprof query %s.yprof 'trace.allocs:group("stack"):count()']]
+    local stacks = bench.output(query, name)
+    local allowed = 17 + 64 * tonumber(stacks) / MB
+    worst = math.max(worst, added / allowed)
+    bench.row("%s | %.1f MB | %.1f MB | %.0f MB", name, added, allowed, whole.memory / MB)
   end
-  bench.target(worst < 17, "adds at most %.1f MB to a program (under 16, and 1 a thread)", worst)
+  bench.target(worst < 1, "adds at most %.0f%% of the allowance to a program", worst * 100)
 end
 
 function suites.sampling()
