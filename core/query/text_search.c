@@ -31,15 +31,23 @@ static bool in_string(const text_search *self, uint32_t string)
            (*name == '/' && fnmatch(self->text, basename(name), 0) == 0);
 }
 
+/* A whole program lies in its folders, so they count only for text that names one with a slash. */
+static bool in_path(const text_search *self, uint32_t string)
+{
+    if (self->glob || strchr(self->text, '/'))
+        return in_string(self, string);
+    return strstr(basename(names_text(self->names, string)), self->text) != NULL;
+}
+
 static bool in_location(text_search *self, uint32_t place)
 {
     uint8_t *known = &self->location_verdicts.items[place];
     if (!*known) {
         size_t count = 0;
         const symbol *symbols = names_symbols(self->names, place, &count);
-        bool found = in_string(self, self->names->locations.items[place].module);
+        bool found = in_path(self, self->names->locations.items[place].module);
         for (size_t i = 0; i < count && !found; i++)
-            found = in_string(self, symbols[i].function) || in_string(self, symbols[i].file);
+            found = in_string(self, symbols[i].function) || in_path(self, symbols[i].file);
         *known = found ? VERDICT_PRESENT : VERDICT_ABSENT;
     }
     return *known == VERDICT_PRESENT;

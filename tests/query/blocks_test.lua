@@ -51,7 +51,9 @@ equal(
   ref.aggregate(ref.where(rows, { lifetime = 3000 }), "count")
 )
 
-for _, text in ipairs { "function_17", "file_3", "libz" } do
+equal(allocs:through("opt"):count(), 0)
+equal(allocs:through("src"):count(), 0)
+for _, text in ipairs { "function_17", "file_3", "libz", "opt/", "src/file_2" } do
   local wanted = ref.filter(rows, function(row)
     for _, frame in ipairs(heap.stacks.by_id[row.stack].frames) do
       if (frame.name .. " " .. (frame.file or "") .. " " .. frame.path):find(text, 1, true) then

@@ -48,11 +48,8 @@ end
 
 ---As in LeakSanitizer, a rule matches anywhere in a name; * is any text, ^ the start, $ the end.
 ---@param rule string
----@return string|{glob: string} search for `through`
+---@return {glob: string} search for `through`
 local function compile(rule)
-  if not rule:find "[*^$]" then
-    return rule
-  end
   local start, body, stop = rule:match "^(%^?)(.-)(%$?)$"
   local escaped = body:gsub("[\\?[]", "\\%0")
   return { glob = (start == "" and "*" or "") .. escaped .. (stop == "" and "*" or "") }
