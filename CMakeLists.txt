@@ -21,7 +21,7 @@ include(tools/cmake/targets.cmake)
 
 add_subdirectory(sdk)
 add_subdirectory(core)
-yprof_add_subdirectories(plugins)
+yprof_add_subdirectories(plugins/*)
 add_subdirectory(scripts)
 add_subdirectory(tools)
 

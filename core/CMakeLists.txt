@@ -2,9 +2,13 @@ pkg_check_modules(CORE_LIBRARIES REQUIRED IMPORTED_TARGET
   libuv lua5.4 libzstd libxxhash libdw libelf zlib)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS */*.c)
+# The runtime is a library of its own, which runs inside the program.
+add_subdirectory(runtime)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.c)
+list(FILTER sources EXCLUDE REGEX "^runtime/")
 add_library(yprof_core STATIC ${sources})
-target_include_directories(yprof_core PUBLIC . ../sdk/runtime)
+target_include_directories(yprof_core PUBLIC .)
 target_compile_definitions(yprof_core PRIVATE
   YPROF_VERSION="${PROJECT_VERSION}"
   YPROF_PLUGIN_DIR="${YPROF_PLUGIN_DIR}" YPROF_SCRIPT_DIR="${YPROF_SCRIPT_DIR}")

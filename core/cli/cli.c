@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "cli/commands.h"
 #include "session/interrupts.h"
 #include "session/session.h"
@@ -20,7 +21,7 @@ static int flushed(int status)
 {
     if (fflush(stdout) == 0 || errno == EPIPE)
         return status;
-    say("cannot write standard output: %s", strerror(errno));
+    log_message("cannot write standard output: %s", strerror(errno));
     return status ? status : STATUS_BAD_INPUT;
 }
 
@@ -87,7 +88,7 @@ static int run_command(const command *chosen, int count, char **words)
     if (!flags_parse(&call, chosen->flags, chosen->most_operands == SIZE_MAX, count, words,
                      &error) ||
         !perform(chosen, &call, &status, &error)) {
-        say("%s", error.text);
+        log_message("%s", error.text);
         status = STATUS_BAD_INPUT;
     }
     plan_release(&call.plan);
@@ -127,11 +128,11 @@ int yprof_main(int count, char **words)
         print_help(each);
         return flushed(STATUS_OK);
     }
-    text_list valid = {0};
+    string_list valid = {0};
     for (const command *each = yprof_commands; each->name; each++)
         YPROF_PUSH(&valid, yprof_copy(each->name));
     yprof_error error;
     fail_unknown(&error, "command", name, &valid);
-    say("%s", error.text);
+    log_message("%s", error.text);
     return STATUS_BAD_INPUT;
 }

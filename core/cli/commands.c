@@ -8,7 +8,7 @@ static void set_if_given(use *used, const char *key, const char *text)
 
 static void run_operands(invocation *call)
 {
-    text_list_release(&call->plan.run);
+    string_list_release(&call->plan.run);
     for (size_t i = 0; i < call->operand_count; i++)
         YPROF_PUSH(&call->plan.run, yprof_copy(call->operands[i]));
 }

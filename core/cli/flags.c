@@ -51,8 +51,8 @@ static int code_of(flag_id id)
 
 static void use_each(plan *planned, use_kind kind, const char *names)
 {
-    text_list list = {0};
-    text_list_split(&list, names, ",");
+    string_list list = {0};
+    string_list_split(&list, names, ",");
     YPROF_EACH (name, &list) {
         bool repeated = false;
         YPROF_EACH (earlier, &planned->uses)
@@ -60,7 +60,7 @@ static void use_each(plan *planned, use_kind kind, const char *names)
         if (!repeated)
             plan_use(planned, kind, *name, "");
     }
-    text_list_release(&list);
+    string_list_release(&list);
 }
 
 static bool take(invocation *self, flag_id id, const char *value, yprof_error *error)
@@ -86,7 +86,7 @@ static bool take(invocation *self, flag_id id, const char *value, yprof_error *e
 
 static bool refuse(const struct option *known, const char *word, yprof_error *error)
 {
-    text_list valid = {0};
+    string_list valid = {0};
     for (; known->name; known++)
         YPROF_PUSH(&valid, yprof_format("--%s", known->name));
     const char letter[] = {'-', (char)optopt, '\0'};

@@ -5,19 +5,19 @@
 #include <unistd.h>
 #include <yprof/support/units.h>
 
+#include "base/paths.h"
 #include "lua/query_binding.h"
-#include "plugins/places.h"
 #include "plugins/stored.h"
 
 /* Releases the list. */
-static void push_list(lua_State *L, text_list list)
+static void push_list(lua_State *L, string_list list)
 {
     lua_createtable(L, (int)list.count, 0);
     for (size_t i = 0; i < list.count; i++) {
         lua_pushstring(L, list.items[i]);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
-    text_list_release(&list);
+    string_list_release(&list);
 }
 
 static void set_text(lua_State *L, const char *key, const char *text)
@@ -69,7 +69,7 @@ static int open_trace(lua_State *L)
     const char *name = luaL_optstring(L, 2, how->store ? how->store : DEFAULT_STORE);
     yprof_error error;
     dataset *data =
-        stored_open(name, path, how->wrappers ? how->wrappers : &(text_list){0}, &error);
+        stored_open(name, path, how->wrappers ? how->wrappers : &(string_list){0}, &error);
     if (!data)
         return return_failure(L, &error);
     binding_push_trace(L, data);
@@ -97,9 +97,9 @@ static int report_folders(lua_State *L)
 
 static int report_names(lua_State *L)
 {
-    text_list folders = search_folders(YPROF_SCRIPT_DIR "/reports");
+    string_list folders = search_folders(YPROF_SCRIPT_DIR "/reports");
     push_list(L, names_in_folders(&folders, ".lua"));
-    text_list_release(&folders);
+    string_list_release(&folders);
     return 1;
 }
 
@@ -197,19 +197,19 @@ static int search_modules(lua_State *L)
 
 static void keep_absolute_patterns(lua_State *L, const char *key)
 {
-    text_list patterns = {0};
-    text_list kept = {0};
+    string_list patterns = {0};
+    string_list kept = {0};
     lua_getfield(L, -1, key);
-    text_list_split(&patterns, lua_tostring(L, -1), ";");
+    string_list_split(&patterns, lua_tostring(L, -1), ";");
     lua_pop(L, 1);
     YPROF_EACH (pattern, &patterns)
         if (**pattern == '/')
             YPROF_PUSH(&kept, yprof_copy(*pattern));
-    char *joined = text_list_join(&kept, ";");
+    char *joined = string_list_join(&kept, ";");
     set_text(L, key, joined);
     free(joined);
-    text_list_release(&kept);
-    text_list_release(&patterns);
+    string_list_release(&kept);
+    string_list_release(&patterns);
 }
 
 void native_install(lua_State *L, const opening *how)

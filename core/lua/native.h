@@ -4,12 +4,12 @@
 
 #include <lua.h>
 
-#include "plugins/say.h"
+#include "base/string_list.h"
 
 /* How yp.open reads. NULL members mean the default store, and no more wrappers. */
 typedef struct opening {
     const char *store;
-    const text_list *wrappers;
+    const string_list *wrappers;
 } opening;
 
 /* Also has `require` find the installed modules first, and nothing relative to the working

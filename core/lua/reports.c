@@ -80,7 +80,7 @@ void reports_release(report_set *self, script *from)
         free((void *)*report);
     }
     YPROF_RELEASE(&self->list);
-    text_list_release(&self->errors);
+    string_list_release(&self->errors);
     /* A snapshot that lingered would keep a growing store from reusing its pages. */
     lua_State *L = script_state(from);
     lua_settop(L, 0);

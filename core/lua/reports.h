@@ -8,7 +8,7 @@
 /* Its texts and queries belong to Lua objects, which stay on the script's stack. */
 typedef struct report_set {
     YPROF_ARRAY(const yprof_report *) list;
-    text_list errors; /* of the reports that failed, which `list` leaves out */
+    string_list errors; /* of the reports that failed, which `list` leaves out */
 } report_set;
 
 /* Takes over the reference to `data`. */

@@ -62,9 +62,9 @@ bool script_list(script *self, const char *name, yprof_error *error)
     return call_with_text(self, "list", name, error);
 }
 
-text_list script_settable(script *self, bool owners)
+string_list script_settable(script *self, bool owners)
 {
-    text_list names = {0};
+    string_list names = {0};
     lua_State *L = self->state;
     yprof_error ignored;
     if (!L || !call_driver(L, "settable", 0, 1, &ignored))
@@ -77,9 +77,9 @@ text_list script_settable(script *self, bool owners)
 
 size_t script_report_count(script *self)
 {
-    text_list names = script_settable(self, true);
+    string_list names = script_settable(self, true);
     const size_t count = names.count;
-    text_list_release(&names);
+    string_list_release(&names);
     return count;
 }
 
@@ -104,7 +104,7 @@ bool script_prepare(script *self, yprof_error *error)
     return !self->state || call_driver(self->state, "prepare", 0, 0, error);
 }
 
-void script_set_opening(script *self, const char *store, const text_list *wrappers)
+void script_set_opening(script *self, const char *store, const string_list *wrappers)
 {
     self->opening = (opening){store, wrappers};
 }

@@ -4,7 +4,7 @@
 
 #include <lua.h>
 
-#include "plugins/say.h"
+#include "base/string_list.h"
 
 typedef struct script script;
 
@@ -24,10 +24,10 @@ size_t script_report_count(script *self);
 bool script_set(script *self, const char *owner, const char *key, const char *text, bool *taken,
                 yprof_error *error);
 /* The names of the reports, or else of their options. */
-text_list script_settable(script *self, bool owners);
+string_list script_settable(script *self, bool owners);
 
 /* How yp.open reads: through this store plugin (NULL for the default), naming these wrappers. */
-void script_set_opening(script *self, const char *store, const text_list *wrappers);
+void script_set_opening(script *self, const char *store, const string_list *wrappers);
 /* Lets each report check its options before a recording. */
 bool script_prepare(script *self, yprof_error *error);
 /* Closes the state, and so every trace that a script has kept. */

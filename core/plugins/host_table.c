@@ -1,6 +1,8 @@
 #include "plugins/host_table.h"
 
-#include "plugins/places.h"
+#include "base/log.h"
+#include "base/paths.h"
+#include "heap/heap.h"
 #include "plugins/watches.h"
 
 typedef struct listener {
@@ -57,7 +59,7 @@ static void *refuse(const yprof_host *host, yprof_error *error)
 
 static void host_warn(const yprof_host *host, const char *text)
 {
-    say("%s: %s", owner_of(host)->plugin.entry.name, text);
+    log_message("%s: %s", owner_of(host)->plugin.entry.name, text);
 }
 
 static const char *host_beside(const yprof_host *host, const char *name)
@@ -101,7 +103,7 @@ static void host_cancel(const yprof_host *host, yprof_watch *watch)
 static void host_totals(const yprof_host *host, yprof_totals_fn *visit, void *context)
 {
     if (recorder_of(host))
-        recorder_totals(recorder_of(host), visit, context);
+        heap_visit_totals(recorder_of(host), visit, context);
 }
 
 static void host_await_names(const yprof_host *host)
@@ -177,7 +179,7 @@ static uint32_t host_stack(const yprof_host *host, uint32_t caller, const yprof_
 
 static yprof_heap *host_heap(const yprof_host *host, const yprof_heap_info *info)
 {
-    return recorder_of(host) ? recorder_heap(recorder_of(host), info) : NULL;
+    return recorder_of(host) ? heap_declare(recorder_of(host), info) : NULL;
 }
 
 static uint32_t host_begin_process(const yprof_host *host, const char *command, int64_t time)

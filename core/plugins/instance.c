@@ -20,7 +20,7 @@ bool instance_set(instance *self, const char *key, const char *text, yprof_error
 {
     const yprof_option *option = instance_option(self, key);
     if (!option) {
-        text_list valid = {0};
+        string_list valid = {0};
         YPROF_EACH (each, &self->options)
             YPROF_PUSH(&valid, yprof_copy(each->name));
         return fail_unknown(error, "option", key, &valid);
@@ -110,7 +110,7 @@ void instance_free(instance *self)
         free(*each);
     YPROF_RELEASE(&self->listeners);
     YPROF_RELEASE(&self->options);
-    text_list_release(&self->texts);
+    string_list_release(&self->texts);
     free(self->state);
     free(self->label);
     free(self->plugin.path);

@@ -28,7 +28,7 @@ typedef struct instance {
     char *label;    /* for errors: session.lua:7: sink "lmdb" */
     void *state;
     YPROF_ARRAY(yprof_option) options; /* the plugin's, then those that the host adds */
-    text_list texts;                   /* that the plugin may still point to */
+    string_list texts;                 /* that the plugin may still point to */
     bool opened;
     bool created;       /* a store that this session writes */
     bool failed;        /* its recording callbacks are no longer called */

@@ -4,17 +4,17 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "plugins/places.h"
+#include "base/paths.h"
 
 char *role_names(unsigned roles, const char *between)
 {
     static const char *const names[] = {"source", "batch sink", "store", "report sink", "exporter"};
-    text_list list = {0};
+    string_list list = {0};
     for (size_t i = 0; i < YPROF_COUNT(names); i++)
         if (roles >> i & 1)
             YPROF_PUSH(&list, yprof_copy(names[i]));
-    char *joined = text_list_join(&list, between);
-    text_list_release(&list);
+    char *joined = string_list_join(&list, between);
+    string_list_release(&list);
     return joined;
 }
 
@@ -88,7 +88,7 @@ static char *find(const char *name)
     const char *dot = strrchr(name, '.');
     if (strchr(name, '/') || (dot && strcmp(dot, ".so") == 0))
         return yprof_copy(name);
-    text_list folders = search_folders(YPROF_PLUGIN_DIR);
+    string_list folders = search_folders(YPROF_PLUGIN_DIR);
     char *path = NULL;
     for (size_t i = 0; i < folders.count && !path; i++) {
         path = yprof_format("%s/%s.so", folders.items[i], name);
@@ -97,7 +97,7 @@ static char *find(const char *name)
             path = NULL;
         }
     }
-    text_list_release(&folders);
+    string_list_release(&folders);
     return path;
 }
 
@@ -111,23 +111,23 @@ static bool load_named(plugin *self, const char *name, bool *found, yprof_error 
     return loaded;
 }
 
-text_list plugin_candidates(void)
+string_list plugin_candidates(void)
 {
-    text_list folders = search_folders(YPROF_PLUGIN_DIR);
-    text_list files = names_in_folders(&folders, ".so");
-    text_list names = {0};
+    string_list folders = search_folders(YPROF_PLUGIN_DIR);
+    string_list files = names_in_folders(&folders, ".so");
+    string_list names = {0};
     YPROF_EACH (name, &files)
         if (strncmp(*name, "lib", 3) != 0)
             YPROF_PUSH(&names, yprof_copy(*name));
-    text_list_release(&files);
-    text_list_release(&folders);
+    string_list_release(&files);
+    string_list_release(&folders);
     return names;
 }
 
-static text_list names_with_role(unsigned wanted)
+static string_list names_with_role(unsigned wanted)
 {
-    text_list candidates = plugin_candidates();
-    text_list names = {0};
+    string_list candidates = plugin_candidates();
+    string_list names = {0};
     YPROF_EACH (name, &candidates) {
         plugin each;
         bool found = false;
@@ -136,7 +136,7 @@ static text_list names_with_role(unsigned wanted)
             YPROF_PUSH(&names, yprof_copy(*name));
         free(each.path);
     }
-    text_list_release(&candidates);
+    string_list_release(&candidates);
     return names;
 }
 
@@ -148,13 +148,13 @@ bool plugin_load(plugin *self, const char *name, unsigned wanted, yprof_error *e
         return true;
     if (loaded || !found) {
         char *kinds = role_names(found ? self->roles : 0, " and ");
-        text_list valid = names_with_role(wanted);
-        char *names = text_list_join(&valid, ", ");
+        string_list valid = names_with_role(wanted);
+        char *names = string_list_join(&valid, ", ");
         yprof_fail(error, "%s%s; valid names: %s",
                    found ? "does not fit here, as its role is " : "no such plugin", kinds, names);
         free(names);
         free(kinds);
-        text_list_release(&valid);
+        string_list_release(&valid);
     }
     free(self->path);
     self->path = NULL;

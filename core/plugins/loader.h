@@ -4,7 +4,7 @@
 
 #include <yprof/plugin.h>
 
-#include "plugins/say.h"
+#include "base/string_list.h"
 
 typedef enum role {
     ROLE_SOURCE = 1,
@@ -33,7 +33,7 @@ bool plugin_load(plugin *self, const char *name, unsigned wanted, yprof_error *e
 
 /* The names of the installed plugins and of those in YPROF_PATH, whether they load or not. A
  * libNAME.so is left out: it is a library to inject, whose constructors must not run here. */
-text_list plugin_candidates(void);
+string_list plugin_candidates(void);
 
 /* Such as "report sink, exporter". Release with free(). */
 char *role_names(unsigned roles, const char *between);

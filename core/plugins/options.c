@@ -5,7 +5,7 @@
 #include <strings.h>
 #include <yprof/support/units.h>
 
-#include "plugins/say.h"
+#include "base/string_list.h"
 
 const char *const option_type_names[] = {
     [YPROF_OPT_BOOL] = "boolean",
@@ -54,14 +54,14 @@ static bool parse_number(const char *text, double *number, yprof_error *error)
 
 static bool check_choice(const char *choices, const char *text, yprof_error *error)
 {
-    text_list valid = {0};
-    text_list_split(&valid, choices, "|");
+    string_list valid = {0};
+    string_list_split(&valid, choices, "|");
     bool known = false;
     YPROF_EACH (choice, &valid)
         known |= strcmp(*choice, text) == 0;
     if (!known)
         return fail_unknown(error, "value", text, &valid);
-    text_list_release(&valid);
+    string_list_release(&valid);
     return true;
 }
 

@@ -5,7 +5,7 @@ store store_of(const instance *keeper)
     return (store){&keeper->plugin.store, keeper->state, keeper->created};
 }
 
-static dataset *open_dataset(instance *keeper, const text_list *wrappers, void (*closed)(void *),
+static dataset *open_dataset(instance *keeper, const string_list *wrappers, void (*closed)(void *),
                              yprof_error *error)
 {
     trace *opened = trace_open(store_of(keeper), instance_blank(error));
@@ -25,7 +25,7 @@ static void keep_open(void *keeper)
     (void)keeper;
 }
 
-dataset *stored_snapshot(instance *keeper, const text_list *wrappers, yprof_error *error)
+dataset *stored_snapshot(instance *keeper, const string_list *wrappers, yprof_error *error)
 {
     return open_dataset(keeper, wrappers, keep_open, error);
 }
@@ -35,7 +35,7 @@ static void close_store(void *keeper)
     instance_free(keeper);
 }
 
-dataset *stored_open(const char *name, const char *path, const text_list *wrappers,
+dataset *stored_open(const char *name, const char *path, const string_list *wrappers,
                      yprof_error *error)
 {
     char *label = yprof_format("store \"%s\"", name);

@@ -9,10 +9,10 @@
 store store_of(const instance *keeper);
 
 /* The last commit of an open store, which outlives the dataset. */
-dataset *stored_snapshot(instance *keeper, const text_list *wrappers, yprof_error *error);
+dataset *stored_snapshot(instance *keeper, const string_list *wrappers, yprof_error *error);
 
 /* The trace at `path`, through an instance of the plugin `name` that the dataset owns. */
-dataset *stored_open(const char *name, const char *path, const text_list *wrappers,
+dataset *stored_open(const char *name, const char *path, const string_list *wrappers,
                      yprof_error *error);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "trace/recorder.h"
+#include "trace/write/recorder.h"
 
 /* Zeroed but for its recorder, it is empty. */
 typedef struct absentees {

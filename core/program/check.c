@@ -9,7 +9,7 @@
 #include <sys/xattr.h>
 
 #include "program/program.h"
-#include "protocol.h"
+#include "protocol/protocol.h"
 
 enum { MAX_INTERPRETERS = 5, MAX_SHEBANG = 256 };
 

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "protocol.h"
+#include "protocol/protocol.h"
 
 static void add_variable(environment *self, char *variable)
 {

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "program/check.h"
-#include "protocol.h"
+#include "protocol/protocol.h"
 
 /* As the kernel has it: sigaction will not touch the C library's own two signals. */
 typedef struct raw_action {

@@ -5,7 +5,7 @@
 
 #include "program/check.h"
 #include "program/witness.h"
-#include "protocol.h"
+#include "protocol/protocol.h"
 
 enum { LOOK_INTERVAL = 50000000, MOST_PIDS_A_LOOK = 4096 };
 

@@ -6,7 +6,7 @@
 
 #include "program/launch.h"
 #include "program/procfs.h"
-#include "protocol.h"
+#include "protocol/protocol.h"
 
 #define WITNESS_NAME "signal-witness"
 

@@ -2,7 +2,7 @@
 #ifndef CORE_QUERY_QUERY_H
 #define CORE_QUERY_QUERY_H
 
-#include "trace/trace.h"
+#include "trace/read/trace.h"
 
 /* A trace with what queries derive from it and keep, such as each stack's site. */
 typedef struct dataset dataset;

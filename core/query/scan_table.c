@@ -1,5 +1,6 @@
 /* A table that a source declared. Rows are stored as they were appended, so time order takes a
  * merge of the chunks, of which only those that overlap in time are open at once. */
+#include "base/priority_queue.h"
 #include "query/scan.h"
 
 typedef struct table_details {
@@ -28,7 +29,7 @@ typedef struct stretch {
 
 typedef struct table_scan {
     bool started;
-    YPROF_ARRAY(run) runs; /* a binary heap */
+    YPROF_ARRAY(run) runs; /* a priority queue */
     YPROF_ARRAY(stretch) stretches;
     YPROF_ARRAY(uint32_t) picked; /* each row of the batch, within its chunk */
     yprof_cell *decoded;
@@ -46,18 +47,10 @@ static int compare_stretches(const void *left, const void *right)
     return COMPARE(((const stretch *)left)->chunk, ((const stretch *)right)->chunk);
 }
 
-static void sift_down(table_scan *scan)
+static bool starts_earlier(const void *unused, const run *a, const run *b)
 {
-    run *runs = scan->runs.items;
-    for (size_t at = 0, child = 1; child < scan->runs.count; at = child, child = 2 * at + 1) {
-        if (child + 1 < scan->runs.count && compare_rows(&runs[child + 1], &runs[child]) < 0)
-            child++;
-        if (compare_rows(&runs[at], &runs[child]) < 0)
-            return;
-        const run moved = runs[at];
-        runs[at] = runs[child];
-        runs[child] = moved;
-    }
+    (void)unused;
+    return compare_rows(&a->head, &b->head) < 0;
 }
 
 /* Leaves `times` empty if no row of the chunk is within the limits; nil counts as the latest. */
@@ -156,7 +149,7 @@ static bool step(yprof_cursor *cursor, yprof_error *error)
             take_row(scan, details, earliest);
         else if (!open_run(scan, details, earliest, error))
             return false;
-        sift_down(scan);
+        QUEUE_SIFT_DOWN(&scan->runs, starts_earlier, NULL);
     }
     if (scan->stretches.count > 1)
         qsort(scan->stretches.items, scan->stretches.count, sizeof(stretch), compare_stretches);

@@ -1,5 +1,6 @@
 /* `tree`: a call tree of functions, grown from its heaviest branch until it has enough nodes. The
  * whole tree, which may have millions, is never built. */
+#include "base/priority_queue.h"
 #include "query/verbs.h"
 
 enum { PARENT, FUNCTION, SOURCE_FILE, LINE, MODULE, VALUE, SELF, OLD };
@@ -107,37 +108,11 @@ static void follow_strand(tree *self, uint32_t parent, strand at)
         add_strand(self, parent, (strand){node.parent, 0, at.is});
 }
 
-static bool heavier(const tree *self, uint32_t a, uint32_t b)
+static bool heavier(const tree *self, const uint32_t *a, const uint32_t *b)
 {
-    const int64_t left = magnitude(self->branches.items[a].total);
-    const int64_t right = magnitude(self->branches.items[b].total);
-    return left != right ? left > right : a < b;
-}
-
-static void add_waiting(tree *self, uint32_t added)
-{
-    YPROF_PUSH(&self->waiting, added);
-    uint32_t *heap = self->waiting.items;
-    size_t at = self->waiting.count - 1;
-    for (; at > 0 && heavier(self, added, heap[(at - 1) / 2]); at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = added;
-}
-
-static uint32_t take_heaviest(tree *self)
-{
-    uint32_t *heap = self->waiting.items;
-    const uint32_t taken = heap[0];
-    const uint32_t last = heap[--self->waiting.count];
-    size_t at = 0;
-    for (size_t child = 1; child < self->waiting.count; at = child, child = 2 * at + 1) {
-        child += child + 1 < self->waiting.count && heavier(self, heap[child + 1], heap[child]);
-        if (heavier(self, last, heap[child]))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = last;
-    return taken;
+    const int64_t left = magnitude(self->branches.items[*a].total);
+    const int64_t right = magnitude(self->branches.items[*b].total);
+    return left != right ? left > right : *a < *b;
 }
 
 /* The branches added since its `first_child` was set are its children. */
@@ -148,7 +123,7 @@ static void adopt_children(tree *self, uint32_t index)
     parent->hidden_children = parent->child_count =
         (uint32_t)self->branches.count - parent->first_child;
     for (uint32_t child = parent->first_child; child < self->branches.count; child++)
-        add_waiting(self, child);
+        QUEUE_PUSH(&self->waiting, heavier, self, child);
 }
 
 static void show_branch(tree *self, uint32_t index)
@@ -223,7 +198,7 @@ static bool grow(tree *self, yprof_error *error)
 {
     size_t rows = self->waiting.count > 0;
     while (self->waiting.count > 0) {
-        const uint32_t next = take_heaviest(self);
+        const uint32_t next = QUEUE_POP(&self->waiting, heavier, self);
         uint32_t *siblings =
             &self->branches.items[self->branches.items[next].parent].hidden_children;
         rows += *siblings > 1;

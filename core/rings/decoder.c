@@ -1,4 +1,5 @@
 /* Turns records into heap events, messages and notices. */
+#include "heap/heap.h"
 #include "rings/feed.h"
 
 enum {
@@ -56,7 +57,7 @@ static yprof_heap *open_heap(decoder *self, feed *source, uint8_t id)
     if (id == 0 || !*declared.name)
         return NULL;
     const yprof_heap_info info = {.name = declared.name, .flags = declared.flags & HEAP_FLAGS};
-    return source->heaps[id] = recorder_heap(self->setup.recorder, &info);
+    return source->heaps[id] = heap_declare(self->setup.recorder, &info);
 }
 
 /* Adds an event with its time and thread, and leaves room for one more. NULL for a bad heap. */

@@ -4,7 +4,7 @@
 
 #include <yprof/error.h>
 
-#include "protocol.h"
+#include "protocol/protocol.h"
 
 /* A listening socket that never blocks, and its name for SESSION_VARIABLE; or -1. */
 int door_open(char name[MAX_SESSION_NAME], yprof_error *error);

@@ -6,7 +6,7 @@
 #include <uv.h>
 #include <yprof/error.h>
 
-#include "protocol.h"
+#include "protocol/protocol.h"
 
 /* What all images share, and a thread that turns their bell into a wake-up of the loop. */
 typedef struct session_memory {

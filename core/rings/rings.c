@@ -3,6 +3,7 @@
  * drain or an earlier one, and the host never waits for a writer. */
 #include <inttypes.h>
 
+#include "base/priority_queue.h"
 #include "rings/feed.h"
 
 /* A reader's next record or, without a reader, a feed's end. */
@@ -108,31 +109,10 @@ static void found_damage(rings *self, feed *source)
     give_up(self, source, "wrote over the profiler's buffers, and was not recorded after that");
 }
 
-static void push_turn(rings *self, turn added)
+static inline bool is_earlier(const void *unused, const turn *a, const turn *b)
 {
-    YPROF_PUSH(&self->turns, added);
-    turn *turns = self->turns.items;
-    size_t at = self->turns.count - 1;
-    for (; at && turns[(at - 1) / 2].ticks > added.ticks; at = (at - 1) / 2)
-        turns[at] = turns[(at - 1) / 2];
-    turns[at] = added;
-}
-
-static turn pop_turn(rings *self)
-{
-    turn *turns = self->turns.items;
-    const turn first = turns[0];
-    const size_t count = --self->turns.count;
-    const turn last = turns[count];
-    size_t at = 0;
-    for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
-        child += child + 1 < count && turns[child + 1].ticks < turns[child].ticks;
-        if (turns[child].ticks >= last.ticks)
-            break;
-        turns[at] = turns[child];
-    }
-    turns[at] = last;
-    return first;
+    (void)unused;
+    return a->ticks < b->ticks;
 }
 
 /* Gives the reader a turn, if its next record belongs to this drain. */
@@ -144,7 +124,7 @@ static bool queue_reader(rings *self, ring_reader *reader)
     const uint64_t ticks = next_ticks(reader);
     if (ticks > until && !reader->feed->ended && (int32_t)(reader->overdue - reader->tail) <= 0)
         return false;
-    push_turn(self, (turn){YPROF_MIN(ticks, until), reader, reader->feed});
+    QUEUE_PUSH(&self->turns, is_earlier, NULL, {YPROF_MIN(ticks, until), reader, reader->feed});
     return true;
 }
 
@@ -152,8 +132,8 @@ static void queue_end(rings *self, feed *source)
 {
     const uint64_t until = self->decoder.scale.until;
     if (source->ended && !source->unread_rings)
-        push_turn(self, (turn){source->end_ticks ? YPROF_MIN(source->end_ticks, until) : until,
-                               NULL, source});
+        QUEUE_PUSH(&self->turns, is_earlier, NULL,
+                   {source->end_ticks ? YPROF_MIN(source->end_ticks, until) : until, NULL, source});
 }
 
 static bool add_reader(rings *self, feed *source)
@@ -214,7 +194,7 @@ void rings_finish_early(rings *self, feed *ended, const notice *place)
 
 static void take_turn(rings *self)
 {
-    const turn next = pop_turn(self);
+    const turn next = QUEUE_POP(&self->turns, is_earlier, NULL);
     if (!next.reader) {
         finish(self, next.feed, next.ticks);
         return;

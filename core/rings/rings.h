@@ -3,7 +3,7 @@
 #ifndef CORE_RINGS_RINGS_H
 #define CORE_RINGS_RINGS_H
 
-#include "protocol.h"
+#include "protocol/protocol.h"
 #include "symbols/resolver.h"
 
 typedef struct rings rings;

@@ -1,4 +1,5 @@
-#include "plugins/places.h"
+#include "base/log.h"
+#include "base/paths.h"
 #include "plugins/watches.h"
 #include "session/feed.h"
 #include "session/interrupts.h"
@@ -73,7 +74,7 @@ static bool launch(run *self)
     outcome->failed = !outcome->began;
     free((void *)arguments);
     if (outcome->failed)
-        say("%s", error.text);
+        log_message("%s", error.text);
     return outcome->began;
 }
 

@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "plugins/places.h"
+#include "base/paths.h"
 #include "session/interrupts.h"
 
 enum { DEFAULT_WIDTH = 100, MOST_LINKS = 40 };

@@ -1,6 +1,6 @@
 #include "session/overrides.h"
 
-#include "plugins/places.h"
+#include "base/paths.h"
 
 static bool is_named(const instance *member, const char *name)
 {
@@ -13,7 +13,7 @@ static bool is_named(const instance *member, const char *name)
 static bool fail_unclaimed(const lineup *plugins, script *reports, const char *owner,
                            const char *key, yprof_error *error)
 {
-    text_list valid = script_settable(reports, owner != NULL);
+    string_list valid = script_settable(reports, owner != NULL);
     EACH_MEMBER (member, plugins, ROLE_ANY) {
         const char *name = member->plugin.entry.name;
         if (owner) {

@@ -23,9 +23,9 @@ void plan_release(plan *self)
     YPROF_EACH (each, &self->uses)
         use_release(each);
     YPROF_RELEASE(&self->uses);
-    text_list_release(&self->run);
-    text_list_release(&self->overrides);
-    text_list_release(&self->wrappers);
+    string_list_release(&self->run);
+    string_list_release(&self->overrides);
+    string_list_release(&self->wrappers);
     free(self->open);
     free(self->store_path);
 }

@@ -29,17 +29,17 @@ typedef struct use {
 } use;
 
 typedef struct plan {
-    text_list run;
+    string_list run;
     char *open;
     YPROF_ARRAY(use) uses;
-    script *script;      /* holds the reports */
-    text_list overrides; /* --set: KEY=VALUE or OWNER.KEY=VALUE */
+    script *script;        /* holds the reports */
+    string_list overrides; /* --set: KEY=VALUE or OWNER.KEY=VALUE */
 
     int64_t duration; /* 0: until the program ends */
     int64_t every;    /* between reports while recording; 0 for none */
     int signal;       /* that asks for the reports while recording; 0 for none */
     bool debug_info;
-    text_list wrappers;
+    string_list wrappers;
 
     /* For whichever store the session has. */
     bool keep_store; /* if none is named, the default store instead of a temporary one */

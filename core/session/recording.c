@@ -1,5 +1,6 @@
 #include <time.h>
 
+#include "base/log.h"
 #include "plugins/stored.h"
 #include "plugins/watches.h"
 #include "session/feed.h"
@@ -21,7 +22,7 @@ int64_t feed_elapsed(const feed *self)
 
 static void announce_failure(feed *self, const yprof_error *error)
 {
-    say("%s", error->text);
+    log_message("%s", error->text);
     self->stopping = self->outcome.failed = true;
     self->outcome.status = self->failure_status;
 }
@@ -80,7 +81,8 @@ void feed_tend(feed *self, int64_t time, bool urgent)
         return;
     const recorder_state state = recorder_check(offered->recorder);
     if (state == RECORDER_FULL)
-        say("recording stops here: the store has reached its max_size, or the disk is nearly full");
+        log_message(
+            "recording stops here: the store has reached its max_size, or the disk is nearly full");
     self->stopping = state != RECORDER_OK;
 
     const int64_t every = self->session->plan->every;
@@ -144,7 +146,7 @@ static store destination(const lineup *plugins)
 static recorder *open_recorder(session *running)
 {
     const plan *planned = running->plan;
-    char *command = planned->run.count ? text_list_join(&planned->run, " ")
+    char *command = planned->run.count ? string_list_join(&planned->run, " ")
                                        : yprof_copy(recording_subject(running));
     struct timespec wall;
     clock_gettime(CLOCK_REALTIME, &wall);
@@ -165,7 +167,7 @@ recording_outcome recording_run(session *running)
     instance *keeper = running->plugins.store;
     yprof_error error;
     if (!running->plugins.unread && !INSTANCE_CALL(keeper, keeper->plugin.store.create, &error)) {
-        say("%s", error.text);
+        log_message("%s", error.text);
         return (recording_outcome){.failed = true, .status = STATUS_BAD_INPUT};
     }
     self.outcome.created = keeper->created = true;

@@ -2,8 +2,9 @@
 
 #include <unistd.h>
 
+#include "base/log.h"
+#include "base/paths.h"
 #include "lua/reports.h"
-#include "plugins/places.h"
 #include "plugins/stored.h"
 #include "session/interrupts.h"
 #include "session/output.h"
@@ -14,19 +15,24 @@ enum { WRITERS = ROLE_REPORT_SINK | ROLE_EXPORTER };
 typedef struct findings {
     dataset *data;
     int status;
-    text_list told;
+    string_list told;
 } findings;
+
+static bool has_flag(const instance *writer, uint32_t flag)
+{
+    return writer->roles & ROLE_REPORT_SINK && writer->plugin.report_sink.flags & flag;
+}
 
 static bool is_interactive(const instance *writer)
 {
-    return writer->roles & ROLE_REPORT_SINK && writer->plugin.report_sink.flags & YPROF_INTERACTIVE;
+    return has_flag(writer, YPROF_INTERACTIVE);
 }
 
 /* While recording, standard output is the program's, so text for a person keeps out of it. */
 static const char *destination(const session *self, const instance *writer)
 {
-    const bool aside = (self->plan->run.count || self->plan->overview) &&
-                       strcmp(writer->plugin.entry.name, "text") == 0;
+    const bool aside =
+        (self->plan->run.count || self->plan->overview) && has_flag(writer, YPROF_FOR_TERMINAL);
     return member_path(writer) ? member_path(writer) : aside ? "/dev/stderr" : "-";
 }
 
@@ -92,7 +98,7 @@ static void tell(findings *found, int status, const char *text)
         if (strcmp(*earlier, text) == 0)
             return;
     YPROF_PUSH(&found->told, yprof_copy(text));
-    say("%s", text);
+    log_message("%s", text);
 }
 
 static void write_output(const session *self, instance *writer, const report_set *reports,
@@ -112,7 +118,7 @@ static void write_output(const session *self, instance *writer, const report_set
     if (!whole)
         tell(found, STATUS_BAD_INPUT, error.text);
     else if (writer->path_chosen)
-        say("the report is in %s", member_path(writer));
+        log_message("the report is in %s", member_path(writer));
 }
 
 /* A failed check is said unless the user reads it among the reports. */
@@ -169,7 +175,7 @@ int reporting_run(const session *self, bool last)
     yprof_error error;
     findings found = {stored_snapshot(self->plugins.store, &self->plan->wrappers, &error)};
     if (!found.data) {
-        say("%s", error.text);
+        log_message("%s", error.text);
         return STATUS_BAD_INPUT;
     }
     if (reports)
@@ -177,6 +183,6 @@ int reporting_run(const session *self, bool last)
     EACH_MEMBER (exporter, &self->plugins, exporters)
         write_output(self, exporter, NULL, &found);
     dataset_release(found.data);
-    text_list_release(&found.told);
+    string_list_release(&found.told);
     return interrupted() ? STATUS_BAD_INPUT : found.status;
 }

@@ -1,5 +1,6 @@
 #include "session/session.h"
 
+#include "base/log.h"
 #include "session/interrupts.h"
 #include "session/recording.h"
 #include "session/reporting.h"
@@ -57,14 +58,14 @@ int session_run(const plan *planned)
     session self = {.plan = planned, .services = {.loop = &self.loop}};
     const int refused = uv_loop_init(&self.loop);
     if (refused) {
-        say("cannot start: %s", uv_strerror(refused));
+        log_message("cannot start: %s", uv_strerror(refused));
         return STATUS_BAD_INPUT;
     }
     store_place place = {0};
     yprof_error error;
     int status = STATUS_OK;
     if (!prepare(&self, &place, &status, &error))
-        say("%s", error.text);
+        log_message("%s", error.text);
     else
         status = planned->open ? report(&self) : record_and_report(&self, &place);
 

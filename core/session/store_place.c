@@ -5,7 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "plugins/places.h"
+#include "base/log.h"
+#include "base/paths.h"
 #include "session/recording.h"
 
 static bool choose_temporary(store_place *self, yprof_error *error)
@@ -59,7 +60,7 @@ void store_place_leave(store_place *self, bool quiet)
     if (!self->path)
         return;
     if (self->fate == STORE_KEPT && (self->chosen || !quiet))
-        say("the trace is in %s", self->path);
+        log_message("the trace is in %s", self->path);
     if (self->fate != STORE_KEPT && self->temporary_folder)
         nftw(self->temporary_folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
     else if (self->fate == STORE_EMPTY && lstat(self->path, &status) == 0 &&

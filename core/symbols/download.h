@@ -3,7 +3,7 @@
 #ifndef CORE_SYMBOLS_DOWNLOAD_H
 #define CORE_SYMBOLS_DOWNLOAD_H
 
-#include "unwind/note.h"
+#include "protocol/note.h"
 
 typedef struct download_budget {
     int64_t left; /* nanoseconds; what is in the cache is found even without any */

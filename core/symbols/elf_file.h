@@ -2,7 +2,7 @@
 #ifndef CORE_SYMBOLS_ELF_FILE_H
 #define CORE_SYMBOLS_ELF_FILE_H
 
-#include "unwind/note.h"
+#include "protocol/note.h"
 
 #include <elfutils/libdw.h>
 

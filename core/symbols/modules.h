@@ -3,8 +3,8 @@
 #ifndef CORE_SYMBOLS_MODULES_H
 #define CORE_SYMBOLS_MODULES_H
 
+#include "protocol/note.h"
 #include "symbols/resolver.h"
-#include "unwind/note.h"
 
 typedef struct module module;
 

@@ -2,7 +2,7 @@
 #ifndef CORE_SYMBOLS_RESOLVER_H
 #define CORE_SYMBOLS_RESOLVER_H
 
-#include "trace/recorder.h"
+#include "trace/write/recorder.h"
 
 typedef struct resolver resolver;
 

@@ -1,6 +1,6 @@
 #include "symbols/symbol_table.h"
 
-#include "unwind/note.h"
+#include "protocol/note.h"
 
 #include <gelf.h>
 

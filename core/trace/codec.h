@@ -3,7 +3,7 @@
 #define CORE_TRACE_CODEC_H
 
 #include "trace/rows.h"
-#include "trace/trace.h"
+#include "trace/store.h"
 
 /* Scratch space for one thread. */
 typedef struct codec codec;
@@ -20,6 +20,11 @@ yprof_chunk codec_encode_version(codec *self, uint32_t version);
 /* Whether the bytes are those that were stored under this key. */
 bool codec_verify(const yprof_chunk *chunk);
 bool codec_version(const yprof_chunk *chunk, uint32_t *version);
+
+/* Of the cells that are not nil; min > max if there are none. Not for floats. */
+typedef struct cell_range {
+    yprof_cell min, max;
+} cell_range;
 
 typedef struct packed_column {
     size_t rows; /* 1 to CHUNK_ROWS */

@@ -41,6 +41,20 @@ enum {
     HEAP_PARTS = PART_TOTALS + 6,
 };
 
+typedef enum totals_key { TOTALS_BY_STACK, TOTALS_BY_THREAD, TOTALS_KEYS } totals_key;
+typedef enum totals_kind { TOTALS_ALL, TOTALS_AT_PEAK, TOTALS_LEAKED, TOTALS_KINDS } totals_kind;
+
+/* The width of a step of a heap's curve. */
+enum { CURVE_STEP = 1000000 };
+
+typedef enum image_ending {
+    IMAGE_RUNNING, /* or recording stopped first: its blocks are live, not leaked */
+    IMAGE_EXITED,  /* with the status, if known */
+    IMAGE_KILLED,  /* the status is 128 + the signal */
+    IMAGE_EXECED,
+    IMAGE_VANISHED, /* it ended, and nothing tells how */
+} image_ending;
+
 #define WIDTH(row_type) (sizeof(row_type) / sizeof(yprof_cell))
 #define COLUMN(row_type, field) (offsetof(row_type, field) / sizeof(yprof_cell))
 

@@ -4,6 +4,8 @@
 #define CORE_TRACE_PACKING_H
 
 #include <endian.h>
+#include <yprof/support/array.h>
+#include <yprof/support/map.h>
 #include <zstd.h>
 
 #include "trace/codec.h"

@@ -1,9 +1,9 @@
 local yp = require "yprof"
-local heap = require "yprof.reports.heap"
-local measures = require "yprof.reports.measures"
-local processes = require "yprof.reports.processes"
-local suppress = require "yprof.reports.suppress"
-local words = require "yprof.reports.words"
+local heap = require "yprof.helpers.heap"
+local measures = require "yprof.helpers.measures"
+local processes = require "yprof.helpers.processes"
+local suppress = require "yprof.helpers.suppress"
+local words = require "yprof.helpers.words"
 
 local OPTION_TYPES = { bytes = "bytes", count = "integer", duration = "time" }
 local CRASHES =
@@ -27,7 +27,7 @@ for _, measure in ipairs(measures.ALL) do
     { type = "ratio", help = "how far that may exceed the baseline's" }
 end
 
----@class yprof.reports.Gate
+---@class yprof.helpers.Gate
 ---@field checks {ok: boolean, message: string}[]
 ---@field tables {key: string, title: string, rows: yprof.Query}[] what caused each failure
 local Gate = {}
@@ -78,9 +78,9 @@ function Gate:limit(figure, limit, growth, cause)
 end
 
 ---Names the site behind a failure, and adds a table of the largest.
----@param measure yprof.reports.Measure
----@param new yprof.reports.Run
----@param old yprof.reports.Run?
+---@param measure yprof.helpers.Measure
+---@param new yprof.helpers.Run
+---@param old yprof.helpers.Run?
 ---@return string
 function Gate:blame(measure, new, old)
   if not measure.blocks then
@@ -99,8 +99,8 @@ function Gate:blame(measure, new, old)
     or ""
 end
 
----@param new yprof.reports.Run
----@param old yprof.reports.Run?
+---@param new yprof.helpers.Run
+---@param old yprof.helpers.Run?
 function Gate:check_passes(new, old)
   local opt, passes = new.opt, measures.passes(new)
   local before = {}
@@ -143,7 +143,7 @@ local function mishap(rows)
 end
 
 ---A figure from half a run proves nothing, however small it is.
----@param run yprof.reports.Run
+---@param run yprof.helpers.Run
 ---@param name string
 function Gate:check_whole(run, name)
   local info = run.trace:info()
@@ -156,7 +156,7 @@ function Gate:check_whole(run, name)
   end
 end
 
----@param run yprof.reports.Run
+---@param run yprof.helpers.Run
 function Gate:check_leaks_are_known(run)
   local view, limit = measures.view(run), run.opt.leaked
   if view.running and not view.collected then

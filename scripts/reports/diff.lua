@@ -1,17 +1,17 @@
 local yp = require "yprof"
-local charts = require "yprof.reports.charts"
-local heap = require "yprof.reports.heap"
-local measures = require "yprof.reports.measures"
-local suppress = require "yprof.reports.suppress"
-local words = require "yprof.reports.words"
+local charts = require "yprof.helpers.charts"
+local heap = require "yprof.helpers.heap"
+local measures = require "yprof.helpers.measures"
+local suppress = require "yprof.helpers.suppress"
+local words = require "yprof.helpers.words"
 
 local PAGE_ROWS = 25
 local MAIN = { peak = true, allocations = true, leaked = true, p50 = true, p99 = true }
 
 ---The figures that both traces have.
----@param new yprof.reports.Run
----@param old yprof.reports.Run
----@return {measure: yprof.reports.Measure, old: integer, new: integer}[]
+---@param new yprof.helpers.Run
+---@param old yprof.helpers.Run
+---@return {measure: yprof.helpers.Measure, old: integer, new: integer}[]
 local function compare(new, old)
   local heaps = new.opt.heap or #new.trace:heaps() > 0 and #old.trace:heaps() > 0
   local frames = new.trace:has "frames" and old.trace:has "frames"

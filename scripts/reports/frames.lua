@@ -1,7 +1,7 @@
 local yp = require "yprof"
-local frames = require "yprof.reports.frames"
-local heap = require "yprof.reports.heap"
-local words = require "yprof.reports.words"
+local frames = require "yprof.helpers.frames"
+local heap = require "yprof.helpers.heap"
+local words = require "yprof.helpers.words"
 
 local PASS_COLUMNS = "share:ratio p50:duration p95:duration longest:duration total:duration "
   .. "frames:count on:text label:text view:text origin:text"

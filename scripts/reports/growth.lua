@@ -1,14 +1,14 @@
 local yp = require "yprof"
-local charts = require "yprof.reports.charts"
-local heap = require "yprof.reports.heap"
-local words = require "yprof.reports.words"
+local charts = require "yprof.helpers.charts"
+local heap = require "yprof.helpers.heap"
+local words = require "yprof.helpers.words"
 
 -- The window is cut into PARTS, and a site's level in a part is the median of its steps there,
 -- which ignores bursts and the freeing at exit.
 local PARTS, STEPS_A_PART, MOST_STEPS, MOST_POINTS = 10, 9, 4000, 2000000
 
 ---The sites that may have held `least` bytes in the last part, in batches of `size`.
----@param view yprof.reports.View
+---@param view yprof.helpers.View
 ---@param from integer
 ---@param to integer
 ---@param least integer
@@ -28,7 +28,7 @@ local function candidates(view, from, to, least, size)
 end
 
 ---Each site's level in each part of the window, and the most that it held there.
----@param view yprof.reports.View
+---@param view yprof.helpers.View
 ---@param from integer
 ---@param to integer
 ---@param least integer
@@ -112,7 +112,7 @@ local function levelled_in(site)
   return part
 end
 
----@param view yprof.reports.View
+---@param view yprof.helpers.View
 ---@param from integer
 ---@param to integer
 ---@param least integer
@@ -139,7 +139,7 @@ local function classify(view, from, to, least)
 end
 
 ---When the program stopped working: at its last allocation, or when it began to free all it had.
----@param view yprof.reports.View
+---@param view yprof.helpers.View
 ---@return integer
 local function end_of_work(view)
   local last = view.allocated:max "time" or 0

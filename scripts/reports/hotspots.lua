@@ -1,6 +1,6 @@
 local yp = require "yprof"
-local heap = require "yprof.reports.heap"
-local words = require "yprof.reports.words"
+local heap = require "yprof.helpers.heap"
+local words = require "yprof.helpers.words"
 
 return yp.analysis {
   summary = "Who allocates most often, and who allocates the most bytes",

@@ -1,11 +1,11 @@
 local yp = require "yprof"
-local heap = require "yprof.reports.heap"
-local processes = require "yprof.reports.processes"
-local suppress = require "yprof.reports.suppress"
-local words = require "yprof.reports.words"
+local heap = require "yprof.helpers.heap"
+local processes = require "yprof.helpers.processes"
+local suppress = require "yprof.helpers.suppress"
+local words = require "yprof.helpers.words"
 
----@param view yprof.reports.View
----@param sites yprof.reports.Sites largest first
+---@param view yprof.helpers.View
+---@param sites yprof.helpers.Sites largest first
 ---@return string
 local function answer(view, sites)
   if #sites == 0 then
@@ -23,8 +23,8 @@ local function answer(view, sites)
   )
 end
 
----@param view yprof.reports.View
----@param leaks yprof.reports.Leaks
+---@param view yprof.helpers.View
+---@param leaks yprof.helpers.Leaks
 ---@param out yprof.Output
 local function explain(view, leaks, out)
   local signal = view.processes[1] and processes.signal(processes.main(view.processes) or {})

@@ -1,6 +1,6 @@
 local yp = require "yprof"
-local heap = require "yprof.reports.heap"
-local words = require "yprof.reports.words"
+local heap = require "yprof.helpers.heap"
+local words = require "yprof.helpers.words"
 
 ---@param bucket table
 ---@return integer

@@ -1,7 +1,7 @@
 local yp = require "yprof"
-local charts = require "yprof.reports.charts"
-local heap = require "yprof.reports.heap"
-local words = require "yprof.reports.words"
+local charts = require "yprof.helpers.charts"
+local heap = require "yprof.helpers.heap"
+local words = require "yprof.helpers.words"
 
 return yp.analysis {
   summary = "Who holds the memory at the exact peak",

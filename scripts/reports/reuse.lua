@@ -1,13 +1,13 @@
 local yp = require "yprof"
-local heap = require "yprof.reports.heap"
-local words = require "yprof.reports.words"
+local heap = require "yprof.helpers.heap"
+local words = require "yprof.helpers.words"
 
 -- A pool is worth naming if each of its blocks would be used at least this often.
 local LEAST_TURNS = 2
 
 ---One pass over the blocks, by site and size. A pool for one size at one site needs as many blocks
 ---as were ever live there at once, and saves every other call.
----@param view yprof.reports.View
+---@param view yprof.helpers.View
 ---@param measured boolean whether reuse is known
 ---@return table total
 ---@return table[] sites
@@ -40,7 +40,7 @@ local function survey(view, measured)
   return total, sites, pools
 end
 
----@param view yprof.reports.View
+---@param view yprof.helpers.View
 ---@return string? reason why reuse is not known
 local function unmeasured(view)
   return view.sample and "sampling sees too few blocks"

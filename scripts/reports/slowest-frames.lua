@@ -1,8 +1,8 @@
 local yp = require "yprof"
-local delays = require "yprof.reports.delays"
-local frames = require "yprof.reports.frames"
-local heap = require "yprof.reports.heap"
-local words = require "yprof.reports.words"
+local delays = require "yprof.helpers.delays"
+local frames = require "yprof.helpers.frames"
+local heap = require "yprof.helpers.heap"
+local words = require "yprof.helpers.words"
 
 local PAGE_FRAMES, PAGE_ROWS = 100, 10
 
@@ -12,9 +12,9 @@ for name in ("index time duration gpu_time origin thread tid pid process image")
   NO_ATTRIBUTES[name] = true
 end
 
----@param memory yprof.reports.View
+---@param memory yprof.helpers.View
 ---@param frame table
----@return yprof.reports.Sites
+---@return yprof.helpers.Sites
 local function allocating_sites(memory, frame)
   local open = { min = frame.time, max = frame.time + frames.extent(frame) }
   return memory:sites(
@@ -43,7 +43,7 @@ local function attributes(all, frame)
   return text ~= "" and text or nil
 end
 
----@param view yprof.reports.Frames
+---@param view yprof.helpers.Frames
 ---@param frame table
 ---@param pass table? the one that grew most
 ---@param site table? the one that allocated most
@@ -76,7 +76,7 @@ local function explain(view, frame, pass, site, about)
 end
 
 ---@param trace yprof.Trace
----@param view yprof.reports.Frames
+---@param view yprof.helpers.Frames
 ---@param slow table[] rows of `frames`, which gain what was found
 ---@param opt table
 ---@param most integer passes and sites for each frame

@@ -1,9 +1,9 @@
 local yp = require "yprof"
-local charts = require "yprof.reports.charts"
-local heap = require "yprof.reports.heap"
-local processes = require "yprof.reports.processes"
-local suppress = require "yprof.reports.suppress"
-local words = require "yprof.reports.words"
+local charts = require "yprof.helpers.charts"
+local heap = require "yprof.helpers.heap"
+local processes = require "yprof.helpers.processes"
+local suppress = require "yprof.helpers.suppress"
+local words = require "yprof.helpers.words"
 
 -- Below this, resident memory is mostly code, and mappings are not worth a line.
 local NOTABLE = yp.bytes "16MiB"
@@ -39,8 +39,8 @@ local function describe_frames(trace, out)
   )
 end
 
----@param view yprof.reports.View
----@param leaks yprof.reports.Leaks
+---@param view yprof.helpers.View
+---@param leaks yprof.helpers.Leaks
 ---@param live {count: integer, bytes: integer?}
 ---@return string
 local function what_remained(view, leaks, live)
@@ -57,7 +57,7 @@ local function what_remained(view, leaks, live)
 end
 
 ---Other heaps overlap this one, so each gets a line of its own.
----@param view yprof.reports.View
+---@param view yprof.helpers.View
 ---@param peak_bytes integer
 ---@param out yprof.Output
 local function describe_other_heaps(view, peak_bytes, out)
@@ -74,7 +74,7 @@ local function describe_other_heaps(view, peak_bytes, out)
   end
 end
 
----@param view yprof.reports.View
+---@param view yprof.helpers.View
 ---@return integer? bytes the most that any one of the processes had resident
 local function peak_resident(view)
   if not view.trace:has "counters" then
@@ -87,7 +87,7 @@ local function peak_resident(view)
   return samples:max "value"
 end
 
----@param view yprof.reports.View
+---@param view yprof.helpers.View
 ---@param peak_bytes integer
 ---@param resident integer?
 ---@param out yprof.Output
@@ -105,9 +105,9 @@ local function describe_resident(view, peak_bytes, resident, out)
   end
 end
 
----@param view yprof.reports.View
+---@param view yprof.helpers.View
 ---@param peak {bytes: integer?, time: integer?}
----@param allocated yprof.reports.Sites
+---@param allocated yprof.helpers.Sites
 ---@param remained string
 ---@return string
 local function answer(view, peak, allocated, remained)
@@ -131,8 +131,8 @@ local function answer(view, peak, allocated, remained)
   )
 end
 
----@param view yprof.reports.View
----@param found {at_peak: yprof.Query, allocated: yprof.reports.Sites, leaks: yprof.reports.Leaks}
+---@param view yprof.helpers.View
+---@param found {at_peak: yprof.Query, allocated: yprof.helpers.Sites, leaks: yprof.helpers.Leaks}
 ---@param top integer
 ---@param out yprof.Output
 local function show_sites(view, found, top, out)
@@ -150,7 +150,7 @@ local function show_sites(view, found, top, out)
   site_table("leak_sites", view:remains(), found.leaks.sites)
 end
 
----@param view yprof.reports.View
+---@param view yprof.helpers.View
 ---@param opt table
 ---@param out yprof.Output
 local function summarise_heap(view, opt, out)

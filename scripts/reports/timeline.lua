@@ -1,7 +1,7 @@
 local yp = require "yprof"
-local heap = require "yprof.reports.heap"
+local heap = require "yprof.helpers.heap"
 local timeline = require "yprof.timeline"
-local words = require "yprof.reports.words"
+local words = require "yprof.helpers.words"
 
 local SAMPLE_COLUMNS = "time:time bytes:bytes peak:bytes delta:bytes reused:bytes "
   .. "label:text stage:text device:text note:text"

@@ -1,6 +1,6 @@
 local yp = require "yprof"
-local heap = require "yprof.reports.heap"
-local words = require "yprof.reports.words"
+local heap = require "yprof.helpers.heap"
+local words = require "yprof.helpers.words"
 
 local PAGE_TYPES, PAGE_TREES = 200, 10
 local ORDERS = { live = "Live", allocated = "Allocated", peak = "Live" }
@@ -28,7 +28,7 @@ local function by_type(blocks, allocated, live)
   return rows
 end
 
----@param view yprof.reports.View
+---@param view yprof.helpers.View
 ---@param at string
 ---@return yprof.Query live
 ---@return integer? time

@@ -4,7 +4,7 @@
 #include "rings/memory.h"
 #include "rings/rings.h"
 #include "support/memory_store.h"
-#include "trace/trace.h"
+#include "trace/read/trace.h"
 
 enum { RINGS = 2 };
 

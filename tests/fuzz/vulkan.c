@@ -1,6 +1,6 @@
 /* Records of the Vulkan layer, as a program that writes over its ring could make them. The input is
  * a series of records, each after a byte that gives its size. */
-#include "../../plugins/vulkan/image.h"
+#include "../../plugins/sources/vulkan/image.h"
 
 static yprof_interner strings;
 

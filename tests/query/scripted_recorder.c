@@ -1,4 +1,5 @@
 #include "query/scripted_recorder.h"
+#include "heap/heap.h"
 
 #include <lauxlib.h>
 
@@ -81,7 +82,7 @@ static int stack(lua_State *L)
 static int heap(lua_State *L)
 {
     const yprof_heap_info info = {luaL_checkstring(L, 1), id_at(L, 2), id_at(L, 3)};
-    lua_pushlightuserdata(L, recorder_heap(writing, &info));
+    lua_pushlightuserdata(L, heap_declare(writing, &info));
     return 1;
 }
 

@@ -1,7 +1,7 @@
 /* Seeded streams of records: read exactly when whole, and safely when not. */
 #include "fuzz/rings.h"
 
-#include "protocol.h"
+#include "protocol/protocol.h"
 #include "support/random.h"
 #include "support/shell.h"
 

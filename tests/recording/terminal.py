@@ -21,35 +21,35 @@ def expect(text):
     return before
 
 
-def say(keys, answer):
+def log_message(keys, answer):
     os.write(terminal, keys)
     return expect(answer)
 
 
 expect(b"prompt> ")
-say(b"yprof record -q -o job.yprof -- sed s/in/out/\nin1\n", b"out1")
-say(b"\x1a", b"Stopped")
+log_message(b"yprof record -q -o job.yprof -- sed s/in/out/\nin1\n", b"out1")
+log_message(b"\x1a", b"Stopped")
 expect(b"prompt> ")
-say(b"fg\n", b"s/in/out/")
-say(b"in2\n", b"out2")
-say(b"\x03", b"prompt> ")
-say(b"echo status $?\n", b"status 130")
+log_message(b"fg\n", b"s/in/out/")
+log_message(b"in2\n", b"out2")
+log_message(b"\x03", b"prompt> ")
+log_message(b"echo status $?\n", b"status 130")
 
-say(b"yprof record -q -o shell.yprof -- env PS1='inner''> ' bash --norc --noediting\n", b"inner> ")
-say(b"suspend\n", b"Stopped")
+log_message(b"yprof record -q -o shell.yprof -- env PS1='inner''> ' bash --norc --noediting\n", b"inner> ")
+log_message(b"suspend\n", b"Stopped")
 expect(b"prompt> ")
-say(b"fg\n", b"inner> ")
-say(b"exit 7\n", b"prompt> ")
-say(b"echo status $?\n", b"status 7")
+log_message(b"fg\n", b"inner> ")
+log_message(b"exit 7\n", b"prompt> ")
+log_message(b"echo status $?\n", b"status 7")
 
-say(b"yprof record -q -o own.yprof -- sh -c 'echo $$ >pid; kill -STOP $$; /bin/echo went\\ on'\n", b"Stopped")
+log_message(b"yprof record -q -o own.yprof -- sh -c 'echo $$ >pid; kill -STOP $$; /bin/echo went\\ on'\n", b"Stopped")
 expect(b"prompt> ")
-say(b"kill -CONT $(cat pid)\n", b"went on")
+log_message(b"kill -CONT $(cat pid)\n", b"went on")
 
-say(b"yprof record -q -o left.yprof -- sh -c 'sleep 100 & echo $! >left; exit 6'\n", b"waiting")
+log_message(b"yprof record -q -o left.yprof -- sh -c 'sleep 100 & echo $! >left; exit 6'\n", b"waiting")
 expect(b"sleep 100")
-say(b"\x03", b"prompt> ")
-say(b"echo status $?; kill $(cat left); echo killed $?\n", b"status 6")
+log_message(b"\x03", b"prompt> ")
+log_message(b"echo status $?; kill $(cat left); echo killed $?\n", b"status 6")
 expect(b"killed 0")
 os.write(terminal, b"exit\n")
 os.waitpid(shell, 0)

@@ -1,5 +1,4 @@
 yprof_add_test(stacks frames.c names.c notes.c unloading.c unwinding.c)
-target_include_directories(test_stacks PRIVATE "${PROJECT_SOURCE_DIR}/sdk/runtime")
 add_dependencies(test_stacks stale_frames)
 
 # stacks_program(FILE): the program stacks_NAME. The tests of names also build some their own way.

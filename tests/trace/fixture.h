@@ -4,7 +4,8 @@
 
 #include "support/memory_store.h"
 #include "support/shell.h"
-#include "trace/trace.h"
+#include "trace/read/trace.h"
+#include "trace/write/recorder.h"
 
 typedef struct fixture {
     store memory;

@@ -1,3 +1,4 @@
+#include "heap/heap.h"
 #include "support/random.h"
 #include "trace/fixture.h"
 
@@ -124,7 +125,7 @@ Test(heap, random_events_equal_a_naive_model_at_every_commit)
     yprof_names *names = recorder_names(test.recorder);
     for (uint32_t stack = 1; stack < STACKS; stack++)
         names_child(names, stack / 2, names_add_location(names, "module", stack));
-    yprof_heap *heap = recorder_heap(test.recorder, &(yprof_heap_info){.name = "malloc"});
+    yprof_heap *heap = heap_declare(test.recorder, &(yprof_heap_info){.name = "malloc"});
 
     uint64_t seed = 3;
     int64_t time = 0;
@@ -169,7 +170,7 @@ static void assert_outcome(uint32_t flags, const yprof_heap_event *events, size_
 {
     fixture test = fixture_open();
     recorder_add_thread(test.recorder, 0, 12);
-    heap_apply(recorder_heap(test.recorder, &(yprof_heap_info){"heap", flags}), events, count);
+    heap_apply(heap_declare(test.recorder, &(yprof_heap_info){"heap", flags}), events, count);
     fixture_read(&test, true);
     block_list blocks = read_blocks(&test);
     char text[200] = "";

@@ -175,7 +175,8 @@ typedef struct yprof_output {
 } yprof_output;
 
 enum {
-    YPROF_INTERACTIVE = 1, /* a reader can explore: reports add flames and finer series */
+    YPROF_INTERACTIVE = 1,  /* a reader can explore: reports add flames and finer series */
+    YPROF_FOR_TERMINAL = 2, /* for a person to read: beside a program, it goes to standard error */
 };
 
 typedef struct yprof_report_sink {

@@ -1,0 +1,10 @@
+/* The host's messages to the user. */
+#ifndef CORE_BASE_LOG_H
+#define CORE_BASE_LOG_H
+
+#include <yprof/error.h>
+
+/* Writes "yprof: ..." and a newline to standard error, without control characters. */
+YPROF_PRINTF(1) void log_message(const char *format, ...);
+
+#endif

@@ -1,0 +1,79 @@
+/* The live blocks of one heap in one process image, by any 64-bit key. Neighbouring keys share a
+ * leaf, so the host's memory accesses are as local as the program's own. */
+#ifndef CORE_HEAP_LIVE_SET_H
+#define CORE_HEAP_LIVE_SET_H
+
+#include <yprof/support/array.h>
+#include <yprof/support/map.h>
+
+typedef struct __attribute__((packed, aligned(4))) live_block {
+    uint64_t row;
+    uint64_t bytes;
+    uint32_t context;
+    uint32_t owner; /* its thread * 2, + 1 if it is carried */
+    uint32_t weight;
+} live_block;
+
+/* A leaf holds the keys that differ only in bits 4 to 9. */
+enum { LEAF_SLOTS = 64, SLOT_SHIFT = 4 };
+#define SLOT_BITS ((uint64_t)(LEAF_SLOTS - 1) << SLOT_SHIFT)
+
+typedef struct live_leaf {
+    uint32_t slots[LEAF_SLOTS]; /* a block's index + 1, or 0 */
+} live_leaf;
+
+/* A zeroed one is empty. */
+typedef struct live_set {
+    yprof_map leaf_of; /* a key without its slot bits, to an index + 1 */
+    YPROF_ARRAY(live_leaf) leaves;
+    YPROF_ARRAY(live_block) blocks;
+    YPROF_ARRAY(uint32_t) spare_leaves, spare_blocks; /* indices + 1 */
+    size_t leaves_after_sweep;
+    void *ranges; /* a tsearch tree, for heaps whose blocks can be freed in part */
+} live_set;
+
+typedef void live_visit_fn(void *context, uint64_t key, const live_block *block);
+
+uint64_t live_add_leaf(live_set *set, uint64_t key);
+/* Keeps the next `count` calls of live_slot from moving or reusing any slot. */
+void live_prepare(live_set *set, size_t count);
+/* Visits every block, then frees all and leaves the set empty. `visit` may be NULL. */
+void live_clear(live_set *set, live_visit_fn *visit, void *context);
+
+/* Ranges do not overlap, and are not empty. */
+void live_add_range(live_set *set, uint64_t start, uint64_t end);
+void live_remove_range(live_set *set, uint64_t start);
+/* Finds one of the ranges that overlap [start, end). */
+bool live_find_range(const live_set *set, uint64_t start, uint64_t end, uint64_t *found_start);
+
+/* The key's slot, made if need be. Call live_prepare first. */
+static inline uint32_t *live_slot(live_set *set, uint64_t key)
+{
+    uint64_t leaf = yprof_map_probe(&set->leaf_of, key & ~SLOT_BITS)->value;
+    if (__builtin_expect(!leaf, 0))
+        leaf = live_add_leaf(set, key & ~SLOT_BITS);
+    return &set->leaves.items[leaf - 1].slots[(key & SLOT_BITS) >> SLOT_SHIFT];
+}
+
+/* Puts a new block into an empty slot. */
+static inline live_block *live_fill(live_set *set, uint32_t *slot)
+{
+    if (set->spare_blocks.count) {
+        *slot = set->spare_blocks.items[--set->spare_blocks.count];
+    } else {
+        YPROF_RESERVE(&set->blocks, set->blocks.count + 1);
+        *slot = (uint32_t)++set->blocks.count;
+    }
+    return &set->blocks.items[*slot - 1];
+}
+
+/* Takes the block out of a slot that has one. It can be read until the next live_fill. */
+static inline const live_block *live_vacate(live_set *set, uint32_t *slot)
+{
+    const uint32_t block = *slot;
+    *slot = 0;
+    YPROF_PUSH(&set->spare_blocks, block);
+    return &set->blocks.items[block - 1];
+}
+
+#endif

@@ -1,0 +1,279 @@
+/* Pairs each free with its block, for every kind of heap. */
+#include "heap/heap_state.h"
+
+/* Sizes and times are held below this, so that no sum of sane length overflows. */
+#define LARGEST (INT64_C(1) << 60)
+
+/* How many events have their cache misses overlap. */
+enum { STRIDE = 64 };
+
+HOT void bury(void *context, uint64_t key, const live_block *block)
+{
+    yprof_heap *heap = context;
+    ledger_death(&heap->books, block);
+    if (heap->recorder->tap_heaps)
+        heap_tap(heap, TAPPED_FREES, key, block);
+}
+
+static uint32_t *slot_of(live_set *set, uint64_t key)
+{
+    live_prepare(set, 1);
+    return live_slot(set, key);
+}
+
+/* The block of a slot that has one, as live_vacate gives it. */
+HOT const live_block *take(const yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key)
+{
+    const live_block *block = live_vacate(set, slot);
+    if (has(heap, YPROF_HEAP_RANGES) && block->bytes)
+        live_remove_range(set, key);
+    return block;
+}
+
+HOT void release(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key)
+{
+    if (*slot)
+        bury(heap, key, take(heap, set, slot, key));
+}
+
+__attribute__((cold, noinline)) static void evict(yprof_heap *heap, live_set *set, uint32_t *slot,
+                                                  uint64_t key)
+{
+    release(heap, set, slot, key);
+}
+
+static uint64_t range_end(uint64_t start, uint64_t bytes)
+{
+    return start + YPROF_MIN(bytes, UINT64_MAX - start);
+}
+
+/* The place for a block of this size. Its range, if the heap has ranges, is vacant. */
+HOT live_block *place(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key, uint64_t bytes)
+{
+    if (*slot)
+        evict(heap, set, slot, key);
+    if (has(heap, YPROF_HEAP_RANGES) && range_end(key, bytes) > key)
+        live_add_range(set, key, range_end(key, bytes));
+    return live_fill(set, slot);
+}
+
+HOT void give_birth(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key, live_block block)
+{
+    live_block *placed = place(heap, set, slot, key, block.bytes);
+    ledger_birth(&heap->books, &block, has(heap, YPROF_HEAP_NO_ADDRESSES) ? 0 : key);
+    *placed = block;
+    if (heap->recorder->tap_heaps)
+        heap_tap(heap, TAPPED_ALLOCS, key, placed);
+}
+
+static void carry(yprof_heap *heap, live_set *set, live_block rest, uint64_t start, uint64_t end)
+{
+    if (start >= end)
+        return;
+    rest.bytes = end - start;
+    rest.owner |= 1;
+    rest.context = ledger_context(&heap->books, heap->books.contexts.items[rest.context] | 1);
+    give_birth(heap, set, slot_of(set, start), start, rest);
+}
+
+static void release_range(yprof_heap *heap, live_set *set, uint64_t start, uint64_t bytes)
+{
+    const uint64_t end = range_end(start, bytes);
+    for (uint64_t key = 0; live_find_range(set, start, end, &key);) {
+        const live_block block = *take(heap, set, slot_of(set, key), key);
+        bury(heap, key, &block);
+        carry(heap, set, block, key, start);
+        carry(heap, set, block, end, range_end(key, block.bytes));
+    }
+}
+
+HOT void allocate(yprof_heap *heap, live_set *set, uint32_t *slot, const yprof_heap_event *event)
+{
+    const yprof_names *names = heap->recorder->names;
+    const bool carried = event->verb == YPROF_ALREADY_LIVE;
+    const uint64_t bytes = has(heap, YPROF_HEAP_NO_SIZES) ? 0 : YPROF_MIN(event->bytes, LARGEST);
+    const uint64_t context =
+        context_key(event->stack < names->nodes.count ? event->stack : 0,
+                    event->type < names->strings.entries.count ? event->type : 0, carried);
+    give_birth(heap, set, slot, event->key,
+               (live_block){.bytes = bytes,
+                            .context = ledger_context(&heap->books, context),
+                            .owner = event->thread * 2 + carried,
+                            .weight = YPROF_MAX(event->weight, 1)});
+}
+
+static void hold(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
+{
+    uint32_t *slot = slot_of(&image->live, event->key);
+    if (*slot)
+        YPROF_PUSH(&image->held,
+                   {event->thread, event->key, *take(heap, &image->live, slot, event->key)});
+}
+
+static void let_go(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
+{
+    YPROF_EACH (each, &image->held) {
+        if (each->holder != event->thread)
+            continue;
+        const held_block held = *each;
+        *each = image->held.items[--image->held.count];
+        if (event->verb == YPROF_MOVED) {
+            bury(heap, held.key, &held.block);
+        } else {
+            release_range(heap, &image->live, held.key, held.block.bytes);
+            *place(heap, &image->live, slot_of(&image->live, held.key), held.key,
+                   held.block.bytes) = held.block;
+        }
+        return;
+    }
+}
+
+static void clear(yprof_heap *heap, image_blocks *image, live_visit_fn *visit)
+{
+    live_clear(&image->live, visit, heap);
+    YPROF_EACH (held, &image->held)
+        visit(heap, held->key, &held->block);
+    YPROF_RELEASE(&image->held);
+}
+
+static image_blocks *add_thread(yprof_heap *heap, uint32_t thread)
+{
+    const recorder *owner = heap->recorder;
+    const uint32_t image = recorder_thread_image(owner, thread);
+    if (image >= owner->images.count || owner->images.items[image].ending != IMAGE_RUNNING)
+        return NULL;
+    YPROF_RESIZE(&heap->books.tallies[TOTALS_BY_THREAD], owner->threads.count * 2);
+    YPROF_RESIZE(&heap->by_thread, owner->threads.count);
+    YPROF_RESIZE(&heap->images, owner->images.count);
+    if (!heap->images.items[image])
+        heap->images.items[image] = YPROF_NEW(image_blocks, 1);
+    return heap->by_thread.items[thread] = heap->images.items[image];
+}
+
+/* NULL if the thread is unknown, or its image has ended. */
+HOT image_blocks *image_of(yprof_heap *heap, uint32_t thread)
+{
+    image_blocks *image = thread < heap->by_thread.count ? heap->by_thread.items[thread] : NULL;
+    return image && !image->ended ? image : add_thread(heap, thread);
+}
+
+static inline void advance(yprof_heap *heap, int64_t time)
+{
+    heap->books.time = YPROF_MAX(heap->books.time, YPROF_MIN(time, LARGEST));
+}
+
+static void apply_other(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
+{
+    advance(heap, event->time);
+    switch (event->verb) {
+    case YPROF_RANGE_FREED:
+        release_range(heap, &image->live, event->key, event->bytes);
+        break;
+    case YPROF_ALL_FREED:
+        clear(heap, image, bury);
+        break;
+    case YPROF_MOVING:
+        hold(heap, image, event);
+        break;
+    case YPROF_MOVED:
+    case YPROF_NOT_MOVED:
+        let_go(heap, image, event);
+        break;
+    default:
+        recorder_incomplete(heap->recorder, "a source sent an unknown heap event", 1);
+    }
+}
+
+/* Whether the event touches its own key's slot and no other. */
+HOT bool is_keyed(const yprof_heap_event *event)
+{
+    return (event->verb == YPROF_FREED) | (event->verb == YPROF_ALLOCATED) |
+           (event->verb == YPROF_ALREADY_LIVE);
+}
+
+/* Applies keyed events of one image, at least the first, and returns how many. Finding a block
+ * takes three loads that may each miss the caches, so each is made for all events before the next.
+ */
+static size_t apply_keyed(yprof_heap *heap, image_blocks *image, const yprof_heap_event *events,
+                          size_t most)
+{
+    live_set *set = &image->live;
+    live_prepare(set, most);
+    size_t count = 0;
+    for (; count < most && is_keyed(&events[count]); count++) {
+        const uint32_t thread = events[count].thread;
+        if (thread != events->thread && image_of(heap, thread) != image)
+            break;
+        yprof_map_prefetch(&set->leaf_of, events[count].key & ~SLOT_BITS);
+    }
+    uint32_t *slots[STRIDE];
+    for (size_t i = 0; i < count; i++) {
+        slots[i] = live_slot(set, events[i].key);
+        __builtin_prefetch(slots[i]);
+    }
+    for (size_t i = 0; i < count && set->blocks.count; i++) {
+        const char *block = (const char *)(set->blocks.items + *slots[i] - (*slots[i] != 0));
+        __builtin_prefetch(block);
+        __builtin_prefetch(block + sizeof(live_block) - 1);
+    }
+    for (size_t i = 0; i < count; i++) {
+        advance(heap, events[i].time);
+        if (events[i].verb == YPROF_FREED)
+            release(heap, set, slots[i], events[i].key);
+        else
+            allocate(heap, set, slots[i], &events[i]);
+    }
+    return count;
+}
+
+/* Returns how many events it took. */
+static size_t apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
+{
+    image_blocks *image = image_of(heap, events->thread);
+    if (!image) {
+        recorder_incomplete(heap->recorder, "a heap event came from no running process", 1);
+        return 1;
+    }
+    if (!is_keyed(events)) {
+        apply_other(heap, image, events);
+        return 1;
+    }
+    const bool ranges = has(heap, YPROF_HEAP_RANGES);
+    if (ranges && events->verb != YPROF_FREED) {
+        advance(heap, events->time);
+        release_range(heap, &image->live, events->key, events->bytes);
+    }
+    return apply_keyed(heap, image, events, ranges ? 1 : YPROF_MIN(count, STRIDE));
+}
+
+void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
+{
+    if (heap->refused) {
+        recorder_incomplete(heap->recorder, "there were more than 2000 heaps", (int64_t)count);
+        return;
+    }
+    for (size_t done = 0; done < count;)
+        done += apply(heap, events + done, count - done);
+    heap_send_tapped(heap);
+}
+
+static void leak(void *context, uint64_t key, const live_block *block)
+{
+    (void)key;
+    yprof_heap *heap = context;
+    ledger_leak(&heap->books, block);
+    heap->leaking = true;
+}
+
+void heap_end_image(yprof_heap *heap, uint32_t image, int64_t time)
+{
+    if (image >= heap->images.count || !heap->images.items[image])
+        return;
+    heap->leaking = false;
+    clear(heap, heap->images.items[image], leak);
+    heap->images.items[image]->ended = true;
+    if (heap->leaking) {
+        advance(heap, time);
+        ledger_end_image(&heap->books, image);
+    }
+}

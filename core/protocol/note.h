@@ -1,0 +1,85 @@
+/* What the unwinder and the host's symbols agree on: the frames that are no addresses, and the
+ * notes about mapped code. Every other frame is one past an address inside the instruction. */
+#ifndef CORE_PROTOCOL_NOTE_H
+#define CORE_PROTOCOL_NOTE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    FRAME_TRUNCATED = 1, /* stands for outer frames that are missing */
+    FRAME_GENERATED,     /* code that belongs to no module */
+    FRAME_SIGNAL,        /* between a handler and the code that it interrupted */
+    FRAME_MARKS_END,
+};
+
+enum {
+    UNWIND_MAX_FRAMES = 16384, /* with the outermost one that marks a cut */
+    UNWIND_MAX_NOTE = 16384,
+};
+
+enum { NOTE_MODULE = 1, NOTE_EXPORTS, NOTE_CALL };
+enum { BUILD_ID_MAX = 64 };
+
+/* Tells a file without a build id from its successors. All zero if the file is gone. */
+typedef struct file_stamp {
+    uint64_t inode, size, modified;
+} file_stamp;
+
+typedef struct module_identity {
+    file_stamp stamp; /* all zero where there is a build id */
+    uint32_t is_program;
+    uint32_t build_id_size;
+    uint8_t build_id[BUILD_ID_MAX];
+} module_identity;
+
+/* A module now lies at these addresses, in place of any other. Its path follows, with a NUL. */
+typedef struct module_note {
+    uint64_t kind;
+    uint64_t start, end;
+    uint64_t first_segment_end;
+    uint64_t bias; /* an address in memory minus the same one in the file */
+    module_identity identity;
+} module_note;
+
+/* Functions that the module at `start` exports, for when the host cannot get at its file. Each is
+ * an unaligned exported_function and its name, with a NUL. */
+typedef struct exports_note {
+    uint64_t kind;
+    uint64_t start;
+} exports_note;
+
+typedef struct exported_function {
+    uint64_t address, size;
+} exported_function;
+
+/* A function that ends by jumping to another leaves no frame. But where a frame's call leads to one
+ * function and the next frame inward lies in another, the first is known to be missing. */
+typedef struct call_note {
+    uint64_t kind;
+    uint64_t frame;
+    uint64_t function; /* where the frame's function starts; 0 if that is not known */
+    uint64_t callee;   /* where the function that it calls starts, in the same module; or 0 */
+} call_note;
+
+static inline file_stamp file_stamp_of(const struct stat *status)
+{
+    const uint64_t seconds = (uint64_t)status->st_mtim.tv_sec;
+    return (file_stamp){status->st_ino, (uint64_t)status->st_size,
+                        seconds * 1000000000U + (uint64_t)status->st_mtim.tv_nsec};
+}
+
+/* The package manager's files, which are rarely removed and never rewritten in place. */
+static inline bool is_system_path(const char *path)
+{
+    static const char *const folders[] = {"/lib/", "/lib64/", "/libexec/", "/bin/", "/sbin/", NULL};
+    const size_t skipped = strncmp(path, "/usr/", strlen("/usr/")) == 0 ? strlen("/usr") : 0;
+    for (const char *const *folder = folders; *folder; folder++)
+        if (strncmp(path + skipped, *folder, strlen(*folder)) == 0)
+            return true;
+    return false;
+}
+
+#endif

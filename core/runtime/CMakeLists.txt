@@ -1,0 +1,14 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c unwind/*.c)
+yprof_add_injected(yprof_runtime ${sources})
+target_include_directories(yprof_runtime PRIVATE ..)
+# Fortified headers would rename the functions that it stands in for. Lazy binding would run the
+# loader inside hooks, on stacks that may be small.
+target_compile_options(yprof_runtime PRIVATE -U_FORTIFY_SOURCE -fno-plt)
+target_link_options(yprof_runtime PRIVATE LINKER:-z,now)
+target_link_libraries(yprof_runtime PRIVATE gcc_s)
+# Pairing registers in vectors lengthens the chain of loads that a walk waits for.
+set_source_files_properties(unwind/walk.c PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # Otherwise a prefetch for writing is compiled as one for reading.
+  target_compile_options(yprof_runtime PRIVATE -mprfchw)
+endif()

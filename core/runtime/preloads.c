@@ -1,0 +1,140 @@
+#include "runtime/preloads.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/select.h>
+
+#include "runtime/image.h"
+
+#define SEPARATORS ": "
+
+static const char *our_paths(void)
+{
+    return image_setting("", SETTING_PRELOAD) ?: "";
+}
+
+/* Moves `list` to its next entry, and returns that entry's length: 0 at the end. */
+static size_t next_entry(const char **list)
+{
+    *list += strspn(*list, SEPARATORS);
+    return strcspn(*list, SEPARATORS);
+}
+
+static bool is_borrowed(const char *entry)
+{
+    return strncmp(entry, BORROWED_PREFIX, strlen(BORROWED_PREFIX)) == 0;
+}
+
+static bool is_ours(const char *entry, size_t entry_length)
+{
+    const char *list = our_paths();
+    for (size_t length; (length = next_entry(&list)); list += length)
+        if (length == entry_length && memcmp(list, entry, length) == 0)
+            return true;
+    return is_borrowed(entry);
+}
+
+static bool all_readable(const char *list)
+{
+    for (size_t length; (length = next_entry(&list)); list += length) {
+        char path[length + 1];
+        *(char *)mempcpy(path, list, length) = '\0';
+        if (access(path, R_OK) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* A descriptor that outlasts exec, far above those that a spawn's actions fill; or -1. */
+static int borrow_one(uint32_t library)
+{
+    const int limit = getdtablesize() < FD_SETSIZE ? getdtablesize() : FD_SETSIZE;
+    const int lent = image_borrow_library(library);
+    if (lent < 0)
+        return -1;
+    const int kept = fcntl(lent, F_DUPFD, limit - limit / 4);
+    close(lent);
+    return kept;
+}
+
+static bool borrow_all(char *text)
+{
+    const char *list = our_paths();
+    uint32_t library = 0;
+    for (size_t length; (length = next_entry(&list)); list += length) {
+        const int file = library < MOST_BORROWED ? borrow_one(++library) : -1;
+        if (file < 0)
+            return false;
+        text += sprintf(text, "%s" BORROWED_PREFIX "%d", library > 1 ? ":" : "", file);
+    }
+    return true;
+}
+
+/* Another root may have a C library that is too old for ours, and its programs would not start. */
+static bool under_hosts_root(void)
+{
+    const root_folder root = current_root();
+    return root.device == session->root.device && root.inode == session->root.inode;
+}
+
+void preloads_open(preloads *self, bool may_borrow)
+{
+    shelter saved;
+    shelter_enter(&saved);
+    *self->borrowed = '\0';
+    self->list = all_readable(our_paths()) ? our_paths() : NULL;
+    if (!self->list && may_borrow && under_hosts_root()) {
+        if (borrow_all(self->borrowed) && all_readable(self->borrowed)) {
+            self->list = self->borrowed;
+        } else {
+            preloads_give_back(self->borrowed);
+            *self->borrowed = '\0';
+        }
+    }
+    shelter_leave(&saved);
+}
+
+void preloads_close(const preloads *self)
+{
+    if (!*self->borrowed)
+        return;
+    shelter saved;
+    shelter_enter(&saved);
+    preloads_give_back(self->borrowed);
+    shelter_leave(&saved);
+}
+
+bool preloads_give_back(const char *list)
+{
+    bool any = false;
+    for (size_t length; (length = next_entry(&list)); list += length) {
+        if (is_borrowed(list)) {
+            close((int)strtol(list + strlen(BORROWED_PREFIX), NULL, 10));
+            any = true;
+        }
+    }
+    return any;
+}
+
+bool preloads_any_ours(const char *list)
+{
+    for (size_t length; (length = next_entry(&list)); list += length)
+        if (is_ours(list, length))
+            return true;
+    return false;
+}
+
+char *preloads_join(char *text, const char *first, const char *list)
+{
+    char *end = mempcpy(text, first, strlen(first));
+    for (size_t length; (length = next_entry(&list)); list += length) {
+        if (is_ours(list, length))
+            continue;
+        if (end != text)
+            *end++ = ':';
+        end = (char *)memmove(end, list, length) + length;
+    }
+    *end = '\0';
+    return end;
+}

@@ -1,0 +1,389 @@
+#include "runtime/unwind/cfi.h"
+
+#include "runtime/unwind/rules.h"
+
+/* DWARF's numbers, from the standard, the x86-64 ABI and the Linux Standard Base. */
+enum { OP_DEREF = 0x06, OP_BREG_BP = 0x70 + REGISTER_BP };
+enum {
+    POINTER_ABSOLUTE = 0x00,
+    POINTER_UDATA4 = 0x03,
+    POINTER_UDATA8 = 0x04,
+    POINTER_SDATA4 = 0x0b,
+    POINTER_SDATA8 = 0x0c,
+    POINTER_FORMAT = 0x0f,
+    POINTER_PC_RELATIVE = 0x10,
+    POINTER_DATA_RELATIVE = 0x30,
+};
+enum {
+    CFA_NOP = 0x00,
+    CFA_ADVANCE_LOC1 = 0x02,
+    CFA_ADVANCE_LOC2,
+    CFA_ADVANCE_LOC4,
+    CFA_OFFSET_EXTENDED,
+    CFA_RESTORE_EXTENDED,
+    CFA_UNDEFINED,
+    CFA_SAME_VALUE,
+    CFA_REGISTER,
+    CFA_REMEMBER_STATE,
+    CFA_RESTORE_STATE,
+    CFA_DEF_CFA,
+    CFA_DEF_CFA_REGISTER,
+    CFA_DEF_CFA_OFFSET,
+    CFA_DEF_CFA_EXPRESSION,
+    CFA_EXPRESSION,
+    CFA_OFFSET_EXTENDED_SF,
+    CFA_DEF_CFA_SF,
+    CFA_DEF_CFA_OFFSET_SF,
+    CFA_GNU_ARGS_SIZE = 0x2e,
+    CFA_ADVANCE_LOC = 0x40,
+    CFA_OFFSET = 0x80,
+    CFA_RESTORE = 0xc0,
+    CFA_OPERAND_MASK = 0x3f,
+};
+
+enum { MOST_REMEMBERED = 4 };
+
+/* Where a register of the caller is: an offset from the base, which is negative, or one of these.
+ */
+enum { UNCHANGED = 0, UNDEFINED, AT_BP, ELSEWHERE };
+/* What the base comes from: a register, or one of these. */
+enum { STORED_NEAR_BP = -1, COMPUTED = -2 };
+
+typedef struct row {
+    int32_t base_register, base_offset;
+    int32_t bp, sp, pc;
+} row;
+
+typedef struct reader {
+    const uint8_t *at, *end;
+    bool unsupported;
+} reader;
+
+typedef struct machine {
+    uint64_t code_unit;
+    int64_t data_unit;
+    uint8_t pointer_encoding;
+    bool has_augmentation, is_signal_frame;
+    uintptr_t location;
+    row now, initial, remembered[MOST_REMEMBERED];
+    int remembered_count;
+} machine;
+
+static uint64_t read_fixed(reader *in, size_t size)
+{
+    uint64_t value = 0;
+    memcpy(&value, in->at, size);
+    in->at += size;
+    return value;
+}
+
+static uint64_t read_leb(reader *in, bool is_signed)
+{
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64;) {
+        const uint8_t byte = *in->at++;
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        shift += 7;
+        if (!(byte & 0x80))
+            return is_signed && byte & 0x40 && shift < 64 ? value | UINT64_MAX << shift : value;
+    }
+    in->unsupported = true;
+    return 0;
+}
+
+static int64_t read_unsigned(reader *in)
+{
+    return (int64_t)read_leb(in, false);
+}
+
+static int64_t read_signed(reader *in)
+{
+    return (int64_t)read_leb(in, true);
+}
+
+static uintptr_t read_pointer(reader *in, uint8_t encoding)
+{
+    const uintptr_t origin = encoding & POINTER_PC_RELATIVE ? (uintptr_t)in->at : 0;
+    in->unsupported |= (encoding & ~(POINTER_FORMAT | POINTER_PC_RELATIVE)) != 0;
+    switch (encoding & POINTER_FORMAT) {
+    case POINTER_SDATA4:
+        return origin + (uintptr_t)(int32_t)read_fixed(in, 4);
+    case POINTER_UDATA4:
+        return origin + read_fixed(in, 4);
+    case POINTER_ABSOLUTE:
+    case POINTER_UDATA8:
+    case POINTER_SDATA8:
+        return origin + read_fixed(in, 8);
+    default:
+        in->unsupported = true;
+        return 0;
+    }
+}
+
+/* The bytes that follow their own length. */
+static reader read_block(reader *in)
+{
+    const int64_t length = read_unsigned(in);
+    in->at += length;
+    return (reader){in->at - length, in->at};
+}
+
+static reader open_entry(const uint8_t *entry)
+{
+    reader in = {entry};
+    const uint64_t length = read_fixed(&in, 4);
+    return (reader){in.at, in.at + length, length == UINT32_MAX};
+}
+
+const void *cfi_find(const void *index, uintptr_t address)
+{
+    const uint8_t *header = index;
+    if (!header || header[0] != 1 || header[3] != (POINTER_DATA_RELATIVE | POINTER_SDATA4))
+        return NULL;
+    reader in = {header + 4};
+    read_pointer(&in, header[1]);
+    size_t count = read_pointer(&in, header[2]);
+    if (in.unsupported || count == 0)
+        return NULL;
+    const struct {
+        int32_t start, description;
+    } *entry = (const void *)in.at;
+    const intptr_t wanted = (intptr_t)(address - (uintptr_t)header);
+    for (; count > 1; count -= count / 2)
+        entry += entry[count / 2].start <= wanted ? count / 2 : 0;
+    return entry->start <= wanted ? header + entry->description : NULL;
+}
+
+/* Reads the header of the entry that many functions share, up to its instructions. */
+static void read_common_entry(machine *state, reader *in)
+{
+    in->at += 4;
+    const uint8_t version = *in->at++;
+    const char *letters = (const char *)in->at;
+    in->at += strlen(letters) + 1;
+    state->code_unit = (uint64_t)read_unsigned(in);
+    state->data_unit = read_signed(in);
+    in->unsupported |= read_unsigned(in) != REGISTER_PC || (version != 1 && version != 3);
+    state->has_augmentation = *letters == 'z';
+    if (!state->has_augmentation || in->unsupported) {
+        in->unsupported |= *letters != '\0';
+        return;
+    }
+    reader data = read_block(in);
+    while (*++letters) {
+        if (*letters == 'R')
+            state->pointer_encoding = *data.at++;
+        else if (*letters == 'P')
+            read_pointer(&data, *data.at++ & POINTER_FORMAT);
+        else if (*letters == 'L')
+            data.at++;
+        else if (*letters == 'S')
+            state->is_signal_frame = true;
+        else
+            data.unsupported = true;
+    }
+    in->unsupported |= data.unsupported;
+}
+
+static int32_t *place_of(row *in, int64_t number)
+{
+    if (number == REGISTER_BP)
+        return &in->bp;
+    if (number == REGISTER_SP)
+        return &in->sp;
+    return number == REGISTER_PC ? &in->pc : NULL;
+}
+
+static void set_place(machine *state, int64_t number, int32_t where)
+{
+    int32_t *place = place_of(&state->now, number);
+    if (place)
+        *place = where;
+}
+
+static void restore_place(machine *state, int64_t number)
+{
+    const int32_t *initial = place_of(&state->initial, number);
+    if (initial)
+        set_place(state, number, *initial);
+}
+
+static void save_at(machine *state, int64_t number, int64_t units)
+{
+    const int64_t offset = units * state->data_unit;
+    set_place(state, number, offset < 0 && offset > INT32_MIN ? (int32_t)offset : ELSEWHERE);
+}
+
+static void set_base_offset(machine *state, int64_t offset)
+{
+    state->now.base_offset = offset == (int32_t)offset ? (int32_t)offset : -1;
+}
+
+/* The only expressions known here are the two with which GCC describes a realigned stack. */
+static void base_by_expression(machine *state, reader expression)
+{
+    state->now.base_register = COMPUTED;
+    if (*expression.at++ != OP_BREG_BP)
+        return;
+    set_base_offset(state, -read_signed(&expression));
+    if (expression.at + 1 == expression.end && *expression.at == OP_DEREF)
+        state->now.base_register = STORED_NEAR_BP;
+}
+
+static int32_t place_by_expression(reader expression)
+{
+    const uint8_t *code = expression.at;
+    return code + 2 == expression.end && code[0] == OP_BREG_BP && code[1] == 0 ? AT_BP : ELSEWHERE;
+}
+
+/* The instructions whose first operand is a register. */
+static void run_register_instruction(machine *state, uint8_t code, reader *in)
+{
+    const int64_t number = read_unsigned(in);
+    switch (code) {
+    case CFA_OFFSET_EXTENDED:
+    case CFA_OFFSET_EXTENDED_SF:
+        save_at(state, number, (int64_t)read_leb(in, code == CFA_OFFSET_EXTENDED_SF));
+        break;
+    case CFA_RESTORE_EXTENDED:
+        restore_place(state, number);
+        break;
+    case CFA_UNDEFINED:
+        set_place(state, number, UNDEFINED);
+        break;
+    case CFA_SAME_VALUE:
+        set_place(state, number, UNCHANGED);
+        break;
+    case CFA_REGISTER:
+        read_unsigned(in);
+        set_place(state, number, ELSEWHERE);
+        break;
+    case CFA_EXPRESSION:
+        set_place(state, number, place_by_expression(read_block(in)));
+        break;
+    case CFA_DEF_CFA:
+    case CFA_DEF_CFA_SF:
+        set_base_offset(state, code == CFA_DEF_CFA ? read_unsigned(in)
+                                                   : read_signed(in) * state->data_unit);
+        __attribute__((fallthrough));
+    case CFA_DEF_CFA_REGISTER:
+        state->now.base_register = (int32_t)number;
+        break;
+    default:
+        in->unsupported = true;
+    }
+}
+
+static void run_extended_instruction(machine *state, uint8_t code, reader *in)
+{
+    switch (code) {
+    case CFA_NOP:
+        break;
+    case CFA_ADVANCE_LOC1:
+    case CFA_ADVANCE_LOC2:
+    case CFA_ADVANCE_LOC4:
+        state->location += read_fixed(in, 1U << (code - CFA_ADVANCE_LOC1)) * state->code_unit;
+        break;
+    case CFA_REMEMBER_STATE:
+        in->unsupported |= state->remembered_count == MOST_REMEMBERED;
+        if (!in->unsupported)
+            state->remembered[state->remembered_count++] = state->now;
+        break;
+    case CFA_RESTORE_STATE:
+        in->unsupported |= state->remembered_count == 0;
+        if (!in->unsupported)
+            state->now = state->remembered[--state->remembered_count];
+        break;
+    case CFA_DEF_CFA_OFFSET:
+        set_base_offset(state, read_unsigned(in));
+        break;
+    case CFA_DEF_CFA_OFFSET_SF:
+        set_base_offset(state, read_signed(in) * state->data_unit);
+        break;
+    case CFA_DEF_CFA_EXPRESSION:
+        base_by_expression(state, read_block(in));
+        break;
+    case CFA_GNU_ARGS_SIZE:
+        read_unsigned(in);
+        break;
+    default:
+        run_register_instruction(state, code, in);
+    }
+}
+
+static bool run_until(machine *state, reader *in, uintptr_t address)
+{
+    while (in->at < in->end && state->location <= address && !in->unsupported) {
+        const uint8_t code = *in->at++;
+        const uint8_t operand = code & CFA_OPERAND_MASK;
+        if (code >= CFA_RESTORE)
+            restore_place(state, operand);
+        else if (code >= CFA_OFFSET)
+            save_at(state, operand, read_unsigned(in));
+        else if (code >= CFA_ADVANCE_LOC)
+            state->location += operand * state->code_unit;
+        else
+            run_extended_instruction(state, code, in);
+    }
+    return !in->unsupported;
+}
+
+static uint32_t rule_of_row(const row *found)
+{
+    const uint32_t offset = (uint32_t)found->base_offset;
+    if (found->pc == UNDEFINED)
+        return RULE_OUTERMOST;
+    if (found->bp == AT_BP && found->base_register != STORED_NEAR_BP)
+        return RULE_OTHER | WORD;
+    if (found->pc != -WORD || found->sp != UNCHANGED || offset & ~(uint32_t)RULE_OFFSET_MASK)
+        return RULE_OTHER;
+    if (found->base_register == STORED_NEAR_BP && found->bp == AT_BP)
+        return RULE_REALIGNED | offset;
+    const int32_t bp_distance = found->bp == UNCHANGED ? 0 : (found->pc - found->bp) / WORD;
+    if (found->bp > UNCHANGED || found->bp % WORD || bp_distance > RULE_BP_MASK)
+        return RULE_OTHER;
+    const uint32_t operands = offset | (uint32_t)bp_distance << RULE_BP_SHIFT;
+    if (found->base_register == REGISTER_SP && offset)
+        return RULE_FROM_SP | operands;
+    return found->base_register == REGISTER_BP ? RULE_FROM_BP | operands : RULE_OTHER;
+}
+
+static uint32_t read_rule(const void *description, uintptr_t address, uintptr_t *start)
+{
+    if (!description)
+        return RULE_GUESSED;
+    reader own = open_entry(description);
+    if (own.unsupported)
+        return RULE_OTHER;
+    const uint8_t *link = own.at;
+    reader common = open_entry(link - read_fixed(&own, 4));
+    machine state = {.now.base_register = COMPUTED};
+    read_common_entry(&state, &common);
+    *start = read_pointer(&own, state.pointer_encoding);
+    const uintptr_t size = read_pointer(&own, state.pointer_encoding & POINTER_FORMAT);
+    if (common.unsupported || own.unsupported)
+        return RULE_OTHER;
+    if (address - *start >= size)
+        return RULE_GUESSED;
+    if (state.is_signal_frame)
+        return RULE_SIGNAL;
+    if (state.has_augmentation)
+        read_block(&own);
+    state.location = *start;
+    if (!run_until(&state, &common, address))
+        return RULE_OTHER;
+    state.initial = state.now;
+    return run_until(&state, &own, address) ? rule_of_row(&state.now) : RULE_OTHER;
+}
+
+uint32_t cfi_rule(const void *description, uintptr_t address)
+{
+    return read_rule(description, address, &(uintptr_t){0});
+}
+
+uintptr_t cfi_function(const void *description, uintptr_t address)
+{
+    uintptr_t start = 0;
+    const bool covered = read_rule(description, address, &start) != RULE_GUESSED;
+    return covered && cfi_rule(description, start) == (RULE_FROM_SP | WORD) ? start : 0;
+}

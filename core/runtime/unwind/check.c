@@ -1,0 +1,54 @@
+/* Holds the fast path's stack against libgcc's. */
+#include "runtime/unwind/libgcc.h"
+#include "runtime/unwind/rules.h"
+
+#ifdef __x86_64__
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+typedef struct comparison {
+    const unwinder *fast;
+    uint32_t left; /* frames of the fast stack that libgcc has not reached */
+    bool excused;
+} comparison;
+
+__attribute__((noreturn, noinline)) static void differ(const comparison *self, uintptr_t slow)
+{
+    char text[160];
+    const int length = snprintf(text, sizeof text,
+                                "yprof: the unwinders differ at frame %" PRIu32 " of %" PRIu32
+                                ": fast 0x%" PRIxPTR ", slow 0x%" PRIxPTR "\n",
+                                self->fast->depth - self->left, self->fast->depth,
+                                self->fast->stack[self->left].at.pc, slow);
+    syscall(SYS_write, STDERR_FILENO, text, length);
+    abort();
+}
+
+static bool compare_frame(void *context, const libgcc_frame *slow)
+{
+    comparison *self = context;
+    const stack_frame *fast = &self->fast->stack[self->left];
+    if (self->left == 1 && self->fast->too_deep) {
+        self->excused = true;
+        return false;
+    }
+    if (fast->at.pc != slow->pc || fast->at.sp != slow->sp)
+        differ(self, slow->pc);
+    self->left--;
+    /* libgcc stops where unwind data does. */
+    self->excused = rule_kind_of(fast->rule) == RULE_GUESSED;
+    return !self->excused;
+}
+
+void walk_check(const unwinder *self, const void *caller)
+{
+    comparison state = {self, self->depth};
+    if (libgcc_walk(caller, compare_frame, &state) && state.left > 0 && !state.excused)
+        differ(&state, 0);
+}
+
+#endif

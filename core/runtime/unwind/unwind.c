@@ -1,0 +1,60 @@
+#include "runtime/unwind/libgcc.h"
+
+#include <sys/mman.h>
+
+static unwind_mode chosen_mode;
+
+void unwind_start(unwind_mode mode, unwind_note_fn *note)
+{
+    chosen_mode = mode;
+    unwind_send_note = note;
+    modules_start();
+    libgcc_start();
+}
+
+unwinder *unwinder_new(void)
+{
+    unwinder *self = mmap(NULL, sizeof *self, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (self == MAP_FAILED)
+        return NULL;
+    madvise(self, sizeof *self, MADV_NOHUGEPAGE);
+    return self;
+}
+
+void unwinder_free(unwinder *self)
+{
+    if (self)
+        munmap(self, sizeof *self);
+}
+
+void unwinder_reset(unwinder *self)
+{
+    self->depth = 0;
+    memset(self->readable_pages, 0, sizeof self->readable_pages);
+}
+
+__attribute__((noinline)) static unwind_delta capture_with_care(unwinder *self, const void *caller)
+{
+    /* The loader allocates before it maps a library, whoever unloaded the one before. */
+    if (range_holds(loader_code, caller_pc(caller)))
+        modules_notice_unloads();
+#ifdef __x86_64__
+    if (chosen_mode != UNWIND_SLOW) {
+        const unwind_delta delta = walk_capture(self, caller);
+        if (chosen_mode == UNWIND_CHECK)
+            walk_check(self, caller);
+        return delta;
+    }
+#endif
+    return libgcc_capture(self, caller);
+}
+
+unwind_delta unwind_capture(unwinder *self, const void *caller)
+{
+#ifdef __x86_64__
+    if (chosen_mode == UNWIND_FAST && !range_holds(loader_code, caller_pc(caller)))
+        return walk_capture(self, caller);
+#endif
+    return capture_with_care(self, caller);
+}

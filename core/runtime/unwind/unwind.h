@@ -1,0 +1,44 @@
+/* Whole stacks without frame pointers, each told as a change to the thread's previous one. Nothing
+ * here calls malloc; the caller keeps errno, blocks re-entry and ignores the mmap calls made. */
+#ifndef CORE_RUNTIME_UNWIND_UNWIND_H
+#define CORE_RUNTIME_UNWIND_UNWIND_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "protocol/note.h"
+
+/* One thread's last stack. */
+typedef struct unwinder unwinder;
+
+typedef struct unwind_delta {
+    uint32_t kept;          /* this many outermost frames are those of the previous stack */
+    uint32_t added;         /* and these follow, */
+    const uint64_t *frames; /* innermost first; good until the next capture */
+} unwind_delta;
+
+typedef enum unwind_mode {
+    UNWIND_FAST,
+    UNWIND_SLOW,  /* the portable path alone */
+    UNWIND_CHECK, /* both; a difference ends the program with a message */
+} unwind_mode;
+
+/* Sends the host a note about mapped code, for address_space_note. It is called inside
+ * unwind_capture, and the note is published before any thread uses a frame that needs it. With
+ * `wait` it returns once the host has taken the note, or has had ample time to. */
+typedef void unwind_note_fn(const void *note, size_t size, bool wait);
+
+/* Once in each image, also after fork, when the host knows no module yet. */
+void unwind_start(unwind_mode mode, unwind_note_fn *note);
+
+/* NULL without memory. */
+unwinder *unwinder_new(void);
+void unwinder_free(unwinder *self);
+/* Forgets the last stack: for another thread, or after a capture that the host did not get. */
+void unwinder_reset(unwinder *self);
+
+/* `caller` is YPROF_CALLER of a function that is still running on this thread. */
+unwind_delta unwind_capture(unwinder *self, const void *caller);
+
+#endif

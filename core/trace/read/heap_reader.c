@@ -1,0 +1,354 @@
+/* Reads a heap's rows: each birth chunk, joined with its contexts and its runs of deaths. */
+#include "trace/read/reader_state.h"
+
+enum { CONTEXT_COLUMNS = WIDTH(context_row), NO_RUN = 0 };
+
+typedef struct run {
+    uint32_t deaths;
+    uint32_t earlier; /* of the same birth chunk: an index + 1, or NO_RUN */
+} run;
+
+typedef struct chunk_deaths {
+    uint32_t last_run; /* an index + 1, or NO_RUN */
+    size_t deaths;
+    int64_t last_event, last_time;
+} chunk_deaths;
+
+typedef struct heap_reader {
+    trace *owner;
+    uint64_t first_stream;
+    uint64_t rows;
+    int64_t events;
+    stored_table tables[HEAP_PARTS]; /* only the curve and the totals */
+
+    /* Loaded when rows are first read. */
+    bool loaded;
+    YPROF_ARRAY(uint32_t) contexts[CONTEXT_COLUMNS];
+    cell_range context_ranges[CONTEXT_COLUMNS];
+    YPROF_ARRAY(run) runs;
+    chunk_deaths *chunks;
+    end_row *ends; /* by image; `event` is 0 if it leaked nothing */
+    bool any_end;
+    yprof_cell *rows_scratch, *values_scratch;
+} heap_reader;
+
+static const stored_table *open_table(heap_reader *self, size_t part, const yprof_column *columns,
+                                      size_t column_count)
+{
+    stored_table *table = &self->tables[part];
+    *table = (stored_table){.owner = self->owner, .name = "", .stream = self->first_stream + part};
+    table->rows = rows_in(self->owner, table->stream);
+    YPROF_EXTEND(&table->columns, columns, column_count);
+    return table;
+}
+
+static void open_totals(heap_reader *self, stored_heap *heap, totals_key key)
+{
+    const bool by_stack = key == TOTALS_BY_STACK;
+    const yprof_column columns[WIDTH(totals_row)] = {
+        {"count", YPROF_INT, YPROF_UNIT_COUNT, YPROF_AMOUNT},
+        {"bytes", YPROF_INT, YPROF_UNIT_BYTES, YPROF_AMOUNT},
+        {"carried", YPROF_BOOL},
+        {by_stack ? "stack" : "thread", by_stack ? YPROF_STACK : YPROF_THREAD},
+        {"type", YPROF_STRING},
+    };
+    for (totals_kind kind = 0; kind < TOTALS_KINDS; kind++)
+        heap->totals[key][kind] = open_table(self, PART_TOTALS + key * TOTALS_KINDS + kind, columns,
+                                             YPROF_COUNT(columns) - !by_stack);
+}
+
+bool heap_reader_open(trace *owner, stored_heap *heap, const heap_row *row, yprof_error *error)
+{
+    static const yprof_column curve[WIDTH(curve_row)] = {{"time", YPROF_INT, YPROF_UNIT_TIME},
+                                                         {"highest", YPROF_INT, YPROF_UNIT_BYTES},
+                                                         {"last", YPROF_INT, YPROF_UNIT_BYTES}};
+    heap_reader *self = YPROF_NEW(heap_reader, 1);
+    self->owner = owner;
+    self->first_stream = (uint64_t)row->stream;
+    self->rows = rows_in(owner, self->first_stream + PART_BIRTHS);
+    self->events = row->events;
+    *heap = (stored_heap){
+        .info = {names_text(owner->names, row->name), (uint32_t)row->flags, row->sample},
+        .rows = self->rows,
+        .events = row->events,
+        .peak_bytes = row->peak_bytes,
+        .peak_event = row->peak_event,
+        .peak_time = row->peak_time,
+        .curve = open_table(self, PART_CURVE, curve, YPROF_COUNT(curve)),
+        .reader = self};
+    for (totals_key key = 0; row->has_totals && key < TOTALS_KEYS; key++)
+        open_totals(self, heap, key);
+    return (below(row->events, 2 * self->rows + 1) &&
+            below(row->peak_event, (size_t)row->events + 1)) ||
+           damaged(error, "a heap has more events than its blocks allow");
+}
+
+static void unload(heap_reader *self)
+{
+    for (size_t column = 0; column < CONTEXT_COLUMNS; column++)
+        YPROF_RELEASE(&self->contexts[column]);
+    YPROF_RELEASE(&self->runs);
+    free(self->chunks);
+    free(self->ends);
+    free(self->rows_scratch);
+    free(self->values_scratch);
+}
+
+void heap_reader_close(stored_heap *heap)
+{
+    heap_reader *self = heap->reader;
+    if (!self)
+        return;
+    for (size_t part = 0; part < HEAP_PARTS; part++)
+        YPROF_RELEASE(&self->tables[part].columns);
+    unload(self);
+    free(self);
+}
+
+/* ---- What joins to the births ---- */
+
+static bool take_context(void *context, const void *cells)
+{
+    heap_reader *self = context;
+    const context_row *row = cells;
+    for (size_t column = 0; column < CONTEXT_COLUMNS; column++) {
+        const yprof_cell cell = ((const yprof_cell *)cells)[column];
+        YPROF_PUSH(&self->contexts[column], (uint32_t)cell);
+        self->context_ranges[column].max = YPROF_MAX(self->context_ranges[column].max, cell);
+    }
+    const yprof_names *names = self->owner->names;
+    return below(row->stack, names->nodes.count) &&
+           below(row->type, names->strings.entries.count) && below(row->carried, 2);
+}
+
+static bool take_run(void *context, const void *cells)
+{
+    heap_reader *self = context;
+    const run_row *row = cells;
+    if (!below(row->birth_chunk, chunk_count(self->rows)) || row->deaths < 1 ||
+        row->deaths > CHUNK_ROWS)
+        return false;
+    chunk_deaths *chunk = &self->chunks[row->birth_chunk];
+    YPROF_PUSH(&self->runs, {(uint32_t)row->deaths, chunk->last_run});
+    *chunk = (chunk_deaths){(uint32_t)self->runs.count, chunk->deaths + (size_t)row->deaths,
+                            row->last_event, row->last_time};
+    return chunk->deaths <= chunk_rows(self->rows, (size_t)row->birth_chunk);
+}
+
+static bool take_end(void *context, const void *cells)
+{
+    heap_reader *self = context;
+    const end_row *row = cells;
+    if (!below(row->image, self->owner->images.count))
+        return false;
+    self->ends[row->image] = *row;
+    self->any_end = true;
+    return row->event > 0 && row->event <= self->events && row->time >= 0;
+}
+
+static bool load(heap_reader *self, yprof_error *error)
+{
+    if (self->loaded)
+        return true;
+    const trace *owner = self->owner;
+    const uint64_t first = self->first_stream;
+    unload(self); /* what a failed attempt left */
+    self->chunks = YPROF_NEW(chunk_deaths, chunk_count(self->rows));
+    self->ends = YPROF_NEW(end_row, owner->images.count);
+    self->rows_scratch = YPROF_NEW(yprof_cell, CHUNK_ROWS);
+    self->values_scratch = YPROF_NEW(yprof_cell, CHUNK_ROWS);
+    self->loaded =
+        read_rows(owner, first + PART_CONTEXTS, WIDTH(context_row), take_context, self, error) &&
+        read_rows(owner, first + PART_RUNS, WIDTH(run_row), take_run, self, error) &&
+        read_rows(owner, first + PART_ENDS, WIDTH(end_row), take_end, self, error);
+    return self->loaded;
+}
+
+/* ---- Births ---- */
+
+static bool find_births(const heap_reader *self, size_t chunk, size_t column, packed_column *found,
+                        yprof_error *error)
+{
+    if (!find_column(self->owner, (yprof_key){self->first_stream + PART_BIRTHS, chunk},
+                     chunk_rows(self->rows, chunk), column, found, error))
+        return false;
+    switch (column) {
+    case COLUMN(birth_row, event):
+        return check_ids(found, (size_t)self->events + 1, false, error);
+    case COLUMN(birth_row, time):
+        return check_ids(found, (size_t)self->owner->info.duration + 1, false, error);
+    case COLUMN(birth_row, thread):
+        return check_ids(found, self->owner->threads.count, false, error);
+    case COLUMN(birth_row, context):
+        return check_ids(found, self->contexts[0].count, false, error);
+    case COLUMN(birth_row, address):
+        return true;
+    default:
+        return check_ids(found, INT64_MAX, false, error);
+    }
+}
+
+static bool read_births(const heap_reader *self, size_t chunk, size_t column, yprof_cell *cells,
+                        yprof_error *error)
+{
+    packed_column packed;
+    return find_births(self, chunk, column, &packed, error) &&
+           decode_column(self->owner, &packed, cells, error);
+}
+
+static void fill(yprof_cell *cells, size_t rows, yprof_cell value)
+{
+    for (size_t row = 0; row < rows; row++)
+        cells[row] = value;
+}
+
+static bool read_context(const heap_reader *self, size_t chunk, size_t column, yprof_cell *cells,
+                         yprof_error *error)
+{
+    const size_t rows = chunk_rows(self->rows, chunk);
+    const yprof_cell none = column == COLUMN(context_row, type) ? YPROF_NIL : 0;
+    if (self->context_ranges[column].max == 0) {
+        fill(cells, rows, none);
+        return true;
+    }
+    if (!read_births(self, chunk, COLUMN(birth_row, context), cells, error))
+        return false;
+    const uint32_t *values = self->contexts[column].items;
+    for (size_t row = 0; row < rows; row++)
+        cells[row] = values[cells[row]] ? values[cells[row]] : none;
+    return true;
+}
+
+/* ---- Deaths ---- */
+
+static bool read_run(const heap_reader *self, size_t index, size_t column, size_t bound,
+                     yprof_cell *cells, yprof_error *error)
+{
+    packed_column packed;
+    return find_column(self->owner, (yprof_key){self->first_stream + PART_DEATHS, index},
+                       self->runs.items[index].deaths, column, &packed, error) &&
+           check_ids(&packed, bound, false, error) &&
+           decode_column(self->owner, &packed, cells, error);
+}
+
+/* Sets the cells of freed rows: to their death's event or time, or for HEAP_LEAKED to 0. */
+static bool read_frees(const heap_reader *self, size_t chunk, heap_column column, yprof_cell *cells,
+                       yprof_error *error)
+{
+    const bool times = column == HEAP_ENDED;
+    const size_t latest = (size_t)(times ? self->owner->info.duration : self->events);
+    yprof_cell *rows = self->rows_scratch;
+    yprof_cell *values = self->values_scratch;
+    for (uint32_t next = self->chunks[chunk].last_run; next != NO_RUN;) {
+        const size_t index = next - 1;
+        const run deaths = self->runs.items[index];
+        if (column == HEAP_LEAKED)
+            fill(values, deaths.deaths, 0);
+        else if (!read_run(self, index, times ? COLUMN(death_row, time) : COLUMN(death_row, event),
+                           latest + 1, values, error))
+            return false;
+        if (!read_run(self, index, COLUMN(death_row, row), chunk_rows(self->rows, chunk), rows,
+                      error))
+            return false;
+        for (size_t death = 0; death < deaths.deaths; death++)
+            cells[rows[death]] = values[death];
+        next = deaths.earlier;
+    }
+    return true;
+}
+
+static bool may_leak(const heap_reader *self, size_t chunk)
+{
+    return self->any_end && self->chunks[chunk].deaths < chunk_rows(self->rows, chunk);
+}
+
+static yprof_cell fate(const end_row *end, heap_column column)
+{
+    if (column == HEAP_LEAKED)
+        return end->event != 0;
+    if (column == HEAP_DIED)
+        return end->event ? end->event : NEVER;
+    return end->event ? end->time : YPROF_NIL;
+}
+
+/* Every block first gets the fate of its image, and then the freed ones their own. */
+static bool read_fates(const heap_reader *self, size_t chunk, heap_column column, yprof_cell *cells,
+                       yprof_error *error)
+{
+    const size_t rows = chunk_rows(self->rows, chunk);
+    if (!may_leak(self, chunk)) {
+        fill(cells, rows, fate(&(end_row){0}, column));
+        return column == HEAP_LEAKED || read_frees(self, chunk, column, cells, error);
+    }
+    if (!read_births(self, chunk, COLUMN(birth_row, thread), cells, error))
+        return false;
+    const trace_thread *threads = self->owner->threads.items;
+    for (size_t row = 0; row < rows; row++)
+        cells[row] = fate(&self->ends[threads[cells[row]].image], column);
+    return read_frees(self, chunk, column, cells, error);
+}
+
+/* ---- Columns ---- */
+
+_Static_assert(HEAP_BORN == COLUMN(birth_row, event) && HEAP_WEIGHT == COLUMN(birth_row, weight) &&
+                   HEAP_CARRIED - HEAP_STACK == COLUMN(context_row, carried),
+               "heap columns follow the stored ones");
+
+static bool is_unmeasured(const stored_heap *heap, heap_column column)
+{
+    return (column == HEAP_BYTES && heap->info.flags & YPROF_HEAP_NO_SIZES) ||
+           (column == HEAP_ADDRESS && heap->info.flags & YPROF_HEAP_NO_ADDRESSES);
+}
+
+bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_cell *cells,
+               yprof_error *error)
+{
+    heap_reader *self = heap->reader;
+    if (is_unmeasured(heap, column)) {
+        fill(cells, chunk_rows(self->rows, chunk), YPROF_NIL);
+        return true;
+    }
+    if (column <= HEAP_WEIGHT)
+        return read_births(self, chunk, column, cells, error);
+    if (!load(self, error))
+        return false;
+    return column <= HEAP_CARRIED ? read_context(self, chunk, column - HEAP_STACK, cells, error)
+                                  : read_fates(self, chunk, column, cells, error);
+}
+
+static bool birth_range(const heap_reader *self, size_t chunk, heap_column column,
+                        cell_range *range, yprof_error *error)
+{
+    packed_column packed;
+    if (!find_births(self, chunk, column, &packed, error))
+        return false;
+    *range = packed.range;
+    return true;
+}
+
+bool heap_range(const stored_heap *heap, size_t chunk, heap_column column, cell_range *range,
+                yprof_error *error)
+{
+    heap_reader *self = heap->reader;
+    *range = (cell_range){1, 0};
+    if (column <= HEAP_WEIGHT)
+        return is_unmeasured(heap, column) || birth_range(self, chunk, column, range, error);
+    if (!load(self, error))
+        return false;
+    if (column <= HEAP_CARRIED) {
+        *range = self->context_ranges[column - HEAP_STACK];
+        return true;
+    }
+    if (column == HEAP_LEAKED) {
+        *range = (cell_range){0, may_leak(self, chunk)};
+        return true;
+    }
+    if (!birth_range(self, chunk, column == HEAP_DIED ? HEAP_BORN : HEAP_TIME, range, error))
+        return false;
+    const chunk_deaths *dead = &self->chunks[chunk];
+    if (dead->deaths < chunk_rows(self->rows, chunk))
+        range->max = NEVER;
+    else
+        range->max = column == HEAP_DIED ? dead->last_event : dead->last_time;
+    return true;
+}

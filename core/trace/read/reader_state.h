@@ -1,0 +1,46 @@
+/* The reader's state, for the files that make it up. */
+#ifndef CORE_TRACE_READ_READER_STATE_H
+#define CORE_TRACE_READ_READER_STATE_H
+
+#include "trace/read/trace.h"
+
+struct trace_reader {
+    store source;
+    void *snapshot;
+    codec *codec;
+    YPROF_ARRAY(yprof_cell) stream_rows;
+    YPROF_ARRAY(const char *) reasons, table_names;
+    YPROF_ARRAY(yprof_heap_info) heap_infos;
+};
+
+/* Always false. */
+bool damaged(yprof_error *error, const char *what);
+
+/* Whether a cell can index an array of this length. */
+static inline bool below(yprof_cell cell, size_t count)
+{
+    return (uint64_t)cell < count;
+}
+
+/* 0 for a stream that the trace lacks. */
+uint64_t rows_in(const trace *self, uint64_t stream);
+
+/* A column of a chunk that must have this many rows, or any number if 0. Good until the next. */
+bool find_column(const trace *self, yprof_key key, size_t rows, size_t column, packed_column *found,
+                 yprof_error *error);
+bool decode_column(const trace *self, const packed_column *column, yprof_cell *cells,
+                   yprof_error *error);
+/* Whether every cell can index an array of this length; nil too, if `or_nil`. */
+bool check_ids(const packed_column *column, size_t count, bool or_nil, yprof_error *error);
+
+/* Gives each row of a stream to `take`, which returns false for one that makes no sense. */
+typedef bool row_fn(void *context, const void *row);
+bool read_rows(const trace *self, uint64_t stream, size_t width, row_fn *take, void *context,
+               yprof_error *error);
+
+bool load_names(trace *self, yprof_error *error);
+
+bool heap_reader_open(trace *self, stored_heap *heap, const heap_row *row, yprof_error *error);
+void heap_reader_close(stored_heap *heap);
+
+#endif

@@ -1,0 +1,164 @@
+/* The tables that sources declare and append to. */
+#include "trace/write/recorder_state.h"
+
+typedef struct declared_table {
+    uint32_t name;
+    stream *rows;
+    YPROF_ARRAY(yprof_column) columns;
+    YPROF_ARRAY(yprof_table *) handles;
+} declared_table;
+
+struct yprof_table {
+    recorder *recorder;
+    declared_table *table;
+    size_t column_count;
+    yprof_column *columns;
+    size_t *places; /* of each column in the table */
+};
+
+static bool is_name(const char *text)
+{
+    return text && *text;
+}
+
+static size_t place_of(const declared_table *table, const char *name)
+{
+    size_t place = 0;
+    while (table && place < table->columns.count &&
+           strcmp(table->columns.items[place].name, name) != 0)
+        place++;
+    return place;
+}
+
+static bool check_columns(const declared_table *table, const yprof_column *columns, size_t count,
+                          yprof_error *error)
+{
+    const size_t declared = table ? table->columns.count : 0;
+    size_t total = declared;
+    if (count == 0)
+        return yprof_fail(error, "it has no columns");
+    for (const yprof_column *column = columns; column < columns + count; column++) {
+        if (!is_name(column->name))
+            return yprof_fail(error, "column %td has no name", column - columns + 1);
+        if (column->type > YPROF_THREAD || column->unit > YPROF_UNIT_BYTES_PER_SECOND)
+            return yprof_fail(error, "column \"%s\" has an unknown type or unit", column->name);
+        for (const yprof_column *earlier = columns; earlier < column; earlier++)
+            if (strcmp(earlier->name, column->name) == 0)
+                return yprof_fail(error, "column \"%s\" is named twice", column->name);
+        const size_t place = place_of(table, column->name);
+        if (place == declared && ++total > MOST_COLUMNS)
+            return yprof_fail(error, "it has more than %d columns", MOST_COLUMNS);
+        if (place < declared && (table->columns.items[place].type != column->type ||
+                                 table->columns.items[place].unit != column->unit))
+            return yprof_fail(error, "column \"%s\" already has another type or unit",
+                              column->name);
+    }
+    return true;
+}
+
+static bool check_table(const recorder *self, const char *name, bool is_new, yprof_error *error)
+{
+    static const char *const reserved[] = {"allocs", "frees", "processes", "threads"};
+    for (size_t i = 0; i < YPROF_COUNT(reserved); i++)
+        if (strcmp(name, reserved[i]) == 0)
+            return yprof_fail(error, "the host makes this table itself");
+    if (!*name)
+        return yprof_fail(error, "it has no name");
+    if (is_new && self->tables.count == MOST_TABLES)
+        return yprof_fail(error, "a trace holds at most %d tables", MOST_TABLES);
+    return true;
+}
+
+static size_t declare_column(recorder *self, declared_table *table, yprof_column column)
+{
+    const size_t place = place_of(table, column.name);
+    if (place >= table->columns.count) {
+        const uint32_t name = names_intern(self->names, column.name);
+        column.name = names_text(self->names, name);
+        YPROF_PUSH(&table->columns, column);
+        STREAM_ADD(self->streams.items[STREAM_COLUMNS], column_row, (yprof_cell)table->rows->id,
+                   table->name, name, column.type, column.unit, column.flags);
+    }
+    return place;
+}
+
+yprof_table *recorder_table(recorder *self, const char *name, const yprof_column *columns,
+                            size_t column_count, yprof_error *error)
+{
+    const uint32_t text = names_intern(self->names, name);
+    name = names_text(self->names, text);
+    declared_table *table = NULL;
+    YPROF_EACH (each, &self->tables)
+        if ((*each)->name == text)
+            table = *each;
+    if (!check_table(self, name, !table, error) ||
+        !check_columns(table, columns, column_count, error)) {
+        yprof_blame(error, "table \"%s\"", name);
+        return NULL;
+    }
+    if (!table) {
+        table = YPROF_NEW(declared_table, 1);
+        *table = (declared_table){.name = text, .rows = recorder_add_stream(self, 0)};
+        YPROF_PUSH(&self->tables, table);
+    }
+
+    yprof_table *handle = YPROF_NEW(yprof_table, 1);
+    *handle = (yprof_table){self, table, column_count, YPROF_NEW(yprof_column, column_count),
+                            YPROF_NEW(size_t, column_count)};
+    for (size_t i = 0; i < column_count; i++) {
+        handle->places[i] = declare_column(self, table, columns[i]);
+        handle->columns[i] = table->columns.items[handle->places[i]];
+    }
+    rows_reshape(&table->rows->open, table->columns.count, table->rows->open.capacity);
+    YPROF_PUSH(&table->handles, handle);
+    return handle;
+}
+
+static yprof_cell valid_cell(const recorder *self, yprof_type type, yprof_cell cell)
+{
+    switch (type) {
+    case YPROF_BOOL:
+        return cell == YPROF_NIL ? cell : cell != 0;
+    case YPROF_STRING:
+        return (uint64_t)cell < self->names->strings.entries.count ? cell : YPROF_NIL;
+    case YPROF_STACK:
+        return (uint64_t)cell < self->names->nodes.count ? cell : YPROF_NIL;
+    case YPROF_THREAD:
+        return (uint64_t)cell < self->threads.count ? cell : YPROF_NIL;
+    default:
+        return cell;
+    }
+}
+
+void table_append(yprof_table *handle, const yprof_cell *cells, size_t rows)
+{
+    recorder *self = handle->recorder;
+    stream *target = handle->table->rows;
+    const yprof_cell *cell = cells;
+    yprof_cell stored[MOST_COLUMNS];
+    for (size_t place = 0; place < target->open.width; place++)
+        stored[place] = YPROF_NIL;
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t i = 0; i < handle->column_count; i++)
+            stored[handle->places[i]] = valid_cell(self, handle->columns[i].type, *cell++);
+        stream_add(target, stored, target->open.width);
+    }
+    recorder_send(self, self->tap_tables,
+                  (yprof_batch){.table = names_text(self->names, handle->table->name),
+                                .columns = handle->columns,
+                                .column_count = handle->column_count,
+                                .rows = rows},
+                  cells);
+}
+
+void declared_table_free(declared_table *table)
+{
+    YPROF_EACH (handle, &table->handles) {
+        free((*handle)->columns);
+        free((*handle)->places);
+        free(*handle);
+    }
+    YPROF_RELEASE(&table->handles);
+    YPROF_RELEASE(&table->columns);
+    free(table);
+}

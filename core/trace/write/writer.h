@@ -1,0 +1,30 @@
+/* The thread that encodes chunks and puts them in the store, in the order given. */
+#ifndef CORE_TRACE_WRITE_WRITER_H
+#define CORE_TRACE_WRITE_WRITER_H
+
+#include "trace/rows.h"
+#include "trace/store.h"
+
+typedef struct writer writer;
+
+writer *writer_start(store target);
+void writer_stop(writer *self);
+
+/* An empty buffer, if possible a used one with room for a whole chunk. */
+row_buffer writer_buffer(writer *self, size_t width);
+
+/* Takes the rows, and waits while the queue is long. After a failure, these do nothing. */
+void writer_put(writer *self, yprof_key key, row_buffer rows);
+void writer_commit(writer *self);
+void writer_wait(writer *self);
+
+typedef struct writer_status {
+    const yprof_error *failure; /* NULL while all is well */
+    uint64_t room;              /* bytes left in the store */
+    uint64_t queued_cells;
+    uint64_t uncommitted; /* bytes stored that no commit, done or queued, covers */
+} writer_status;
+
+writer_status writer_check(writer *self);
+
+#endif

@@ -1,0 +1,228 @@
+/* Reports for a person at a terminal. */
+#include <locale.h>
+
+#include "sections.h"
+#include "shorten.h"
+
+enum { FILE_WIDTH = 100, LEAST_WIDTH = 40 };
+
+typedef struct text_sink {
+    const yprof_host *host;
+    bool detail;
+    int64_t depth;
+    int64_t width;
+    const char *color;
+} text_sink;
+
+typedef struct printer {
+    page page;
+    bool detail;
+    int prose_width;
+    bool answered;
+    yprof_error *error;
+} printer;
+
+static const char *title_of(const yprof_section *section)
+{
+    return *section->title ? section->title : section->key;
+}
+
+/* From the present column to the end of the line. */
+static bool print_value(printer *self, const yprof_section *section)
+{
+    page *out = &self->page;
+    yprof_rows rows = yprof_rows_open(out->host, section->rows, self->error);
+    if (yprof_rows_next(&rows)) {
+        const yprof_column *column = &rows.batch->columns[0];
+        const yprof_cell cell = yprof_rows_at(&rows, 0);
+        if (cell == YPROF_NIL)
+            page_paragraph(out, DIM, out->exact ? "nil" : "not measured", UNLIMITED);
+        else if (column->type == YPROF_STACK)
+            print_stack(out, &rows, cell);
+        else if (column->type == YPROF_STRING)
+            page_paragraph(out, PLAIN, out->host->text(rows.batch->names, cell), self->prose_width);
+        else
+            page_paragraph(out, PLAIN, page_label(out, cell, column).text, UNLIMITED);
+    }
+    return yprof_rows_close(&rows);
+}
+
+static bool is_shown(const printer *self, const yprof_section *section)
+{
+    return self->detail || !section->detail;
+}
+
+/* Values that follow each other line up: the widest title from here to the end of their run. */
+static int title_width(printer *self, const yprof_report *report, size_t first)
+{
+    int widest = 0;
+    for (size_t i = first; i < report->section_count; i++) {
+        const yprof_section *section = report->sections[i];
+        if (!is_shown(self, section))
+            continue;
+        if (section->kind != YPROF_SECTION_VALUE)
+            break;
+        const int width = text_width(page_plain(&self->page, title_of(section)));
+        widest = YPROF_MAX(widest, width);
+    }
+    return YPROF_MIN(widest, self->page.width / 2);
+}
+
+static bool print_rows(printer *self, const yprof_section *section)
+{
+    page *out = &self->page;
+    const bool tree = section->kind == YPROF_SECTION_FLAME;
+    const yprof_query *query = tree && section->inverted ? section->inverted : section->rows;
+    yprof_rows rows = yprof_rows_open(out->host, query, self->error);
+    if (rows.failed)
+        return yprof_rows_close(&rows);
+    if (tree)
+        print_tree(out, &rows, query == section->inverted);
+    else if (section->kind == YPROF_SECTION_HISTOGRAM)
+        print_histogram(out, &rows);
+    else if (section->kind == YPROF_SECTION_SERIES)
+        print_series(out, &rows, section->style);
+    else
+        print_table(out, &rows);
+    return yprof_rows_close(&rows);
+}
+
+static bool print_section(printer *self, const yprof_section *section, int titles)
+{
+    page *out = &self->page;
+    switch (section->kind) {
+    case YPROF_SECTION_TEXT:
+        page_paragraph(out, self->answered ? PLAIN : BOLD, section->text, self->prose_width);
+        self->answered = true;
+        return true;
+    case YPROF_SECTION_CHECK:
+        page_move(out, INDENT);
+        page_put(out, section->ok ? GOOD : BAD, section->ok ? "passed" : "FAILED");
+        page_move(out, out->column + GAP);
+        page_paragraph(out, PLAIN, section->text, self->prose_width);
+        return true;
+    case YPROF_SECTION_VALUE:
+        page_move(out, INDENT);
+        put_cut(out, DIM, title_of(section), titles);
+        page_move(out, INDENT + titles + GAP);
+        return print_value(self, section);
+    default:
+        page_space(out);
+        page_paragraph(out, BOLD, title_of(section), self->prose_width);
+        return print_rows(self, section);
+    }
+}
+
+static bool print_report(printer *self, const yprof_report *report)
+{
+    const yprof_section *previous = NULL;
+    int titles = 0;
+    self->answered = false;
+    for (size_t i = 0; i < report->section_count; i++) {
+        const yprof_section *section = report->sections[i];
+        if (!is_shown(self, section))
+            continue;
+        if (!previous || previous->kind != section->kind) {
+            page_space(&self->page);
+            titles = title_width(self, report, i);
+        }
+        if (!print_section(self, section, titles))
+            return false;
+        previous = section;
+    }
+    return true;
+}
+
+static bool print_reports(printer *self, const yprof_report *const *reports, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (count > 1) {
+            page_space(&self->page);
+            page_put(&self->page, ACCENT, "── ");
+            put_cut(&self->page, ACCENT, reports[i]->name, self->page.width - self->page.column);
+            page_end_line(&self->page);
+        }
+        if (!print_report(self, reports[i]))
+            return false;
+    }
+    return true;
+}
+
+/* What a query gives is data: nothing is rounded, cut or left out. */
+static bool print_answer(printer *self, const yprof_section *answer)
+{
+    self->page.exact = true;
+    self->page.width = self->prose_width = UNLIMITED;
+    self->page.depth = UNLIMITED;
+    self->answered = true;
+    if (answer->kind == YPROF_SECTION_TEXT)
+        return print_section(self, answer, 0);
+    return answer->kind == YPROF_SECTION_VALUE ? print_value(self, answer)
+                                               : print_rows(self, answer);
+}
+
+static bool wants_colour(const text_sink *self, const yprof_output *output)
+{
+    if (strcmp(self->color, "auto") != 0)
+        return strcmp(self->color, "always") == 0;
+    const char *refused = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    return output->terminal && !(refused && *refused) &&
+           !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+static printer new_printer(const text_sink *self, const yprof_output *output, yprof_error *error)
+{
+    const int64_t given = self->width ? self->width : output->terminal ? output->width : 0;
+    const int width = given > 0 ? (int)YPROF_MAX(YPROF_MIN(given, UNLIMITED), LEAST_WIDTH) : 0;
+    return (printer){.page = {.host = self->host,
+                              .out = output->stream,
+                              .width = width ? width : FILE_WIDTH,
+                              .depth = self->depth > 0 ? (size_t)self->depth : UNLIMITED,
+                              .colour = wants_colour(self, output),
+                              .spaced = true},
+                     .detail = self->detail,
+                     .prose_width = width ? width : UNLIMITED,
+                     .error = error};
+}
+
+static bool render(void *state, const yprof_report *const *reports, size_t count,
+                   const yprof_output *output, yprof_error *error)
+{
+    /* The output is UTF-8 whatever the user's locale, and wcwidth must know that. */
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    locale_t earlier = uselocale(utf8);
+    printer self = new_printer(state, output, error);
+    const yprof_section *answer = yprof_query_answer(reports, count);
+    const bool done = answer ? print_answer(&self, answer) : print_reports(&self, reports, count);
+    YPROF_RELEASE(&self.page.scratch);
+    uselocale(earlier);
+    if (utf8)
+        freelocale(utf8);
+    return done;
+}
+
+static const yprof_option options[] = {
+    {"detail", YPROF_OPT_BOOL, "false", offsetof(text_sink, detail),
+     "also show what a report keeps for the curious"},
+    {"depth", YPROF_OPT_INT, "4", offsetof(text_sink, depth),
+     "frames of each stack, from its site outward; 0 for whole stacks"},
+    {"width", YPROF_OPT_INT, "0", offsetof(text_sink, width),
+     "columns to fill; 0 for the terminal's width, or 100 elsewhere"},
+    {"color", YPROF_OPT_TEXT, "auto", offsetof(text_sink, color),
+     "auto is on a terminal, unless NO_COLOR is set", "auto|always|never"},
+    {0},
+};
+
+YPROF_EXPORT const yprof_plugin yprof_entry = {
+    .abi = YPROF_ABI,
+    .size = sizeof(yprof_plugin),
+    .name = "text",
+    .summary = "Reports as text, for a person",
+    .state_size = sizeof(text_sink),
+    .options = options,
+    .open = yprof_keep_host,
+    .report_sink = &(const yprof_report_sink){.size = sizeof(yprof_report_sink),
+                                              .flags = YPROF_FOR_TERMINAL,
+                                              .render = render},
+};

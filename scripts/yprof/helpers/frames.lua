@@ -1,0 +1,106 @@
+-- The frames and passes that a frame report looks at.
+local heap = require "yprof.helpers.heap"
+local words = require "yprof.helpers.words"
+
+local frames = {}
+
+local LEAST_BATCH, MOST_BATCHES = 100000, 16
+
+---@class yprof.helpers.Frames
+---@field frames yprof.Query
+---@field passes yprof.Query? those in these frames; nil if none were recorded
+---@field times yprof.Stats of the frames' durations
+---@field images integer how many programs drew them; each counts its frames from 1
+
+---A report's own options, with those of every frame report.
+---@param own table
+---@return table
+function frames.options(own)
+  own.process = { type = "text", help = "only this pid, or commands that contain this text" }
+  own.skip = { default = 0, help = "leave out this many frames of warm-up" }
+  return own
+end
+
+---@param trace yprof.Trace
+---@param opt table the values of frames.options
+---@return yprof.helpers.Frames
+function frames.view(trace, opt)
+  local pids = opt.process and { any = heap.pids(heap.processes(trace, opt.process)) }
+  local after = { min = opt.skip + 1 }
+  local chosen = trace.frames:where { pid = pids, index = after }
+  local times = chosen:stats "duration"
+  if times.count == 0 then
+    error("no frames are left by the options process and skip", 0)
+  end
+  return {
+    frames = chosen,
+    passes = trace:has "passes" and trace.passes:where { pid = pids, frame = after } or nil,
+    times = times,
+    images = #chosen:group("image"):rows(),
+  }
+end
+
+---A row for each pass in each frame, with its repeats added up.
+---@param passes yprof.Query
+---@return yprof.Query
+function frames.passes_by_frame(passes)
+  return passes:group("image", "origin", "view", "label", "frame")
+end
+
+---Groups passes_by_frame. That holds a group for nearly every row, so a long trace is taken a few
+---labels at a time.
+---@param passes yprof.Query
+---@param ... string|table as for `group`, with "label" among the keys
+---@return table[]
+function frames.group_passes(passes, ...)
+  local limit = math.max(LEAST_BATCH, passes:count() / MOST_BATCHES)
+  local batches, labels, rest, size = {}, {}, passes, 0
+  for group in passes:group("label"):each() do
+    if size >= limit then
+      local these = { label = { any = labels } }
+      batches[#batches + 1], rest, labels, size = passes:where(these), rest:except(these), {}, 0
+    end
+    labels[#labels + 1], size = group.label, size + group.count
+  end
+  batches[#batches + 1] = rest
+  local rows = {}
+  for index, batch in ipairs(batches) do
+    if index > 1 then
+      collectgarbage() -- a query keeps its groups for as long as Lua keeps the query
+    end
+    local found = frames.passes_by_frame(batch):group(...):rows()
+    table.move(found, 1, #found, #rows + 1, rows)
+  end
+  return rows
+end
+
+---How long a frame really lasted: a client frame's `duration` is the program's word.
+---@param frame table a row of `frames`
+---@return integer
+function frames.extent(frame)
+  return frame.open_for or frame.duration
+end
+
+---"frame 42", with its process if there are several.
+---@param view yprof.helpers.Frames
+---@param frame table a row of `frames`
+---@return string
+function frames.name(view, frame)
+  local name = "frame " .. frame.index
+  return view.images > 1
+      and ("%s of %s (pid %s)"):format(name, words.command(frame.process), frame.pid)
+    or name
+end
+
+---Every frame's time, for sinks that a reader can explore.
+---@param view yprof.helpers.Frames
+---@param out yprof.Output
+function frames.chart(view, out)
+  if not out.interactive then
+    return
+  end
+  local bars = view.frames:select("time", "duration", "index")
+  out:series("frame_times", bars, { title = "Frame times", style = "bars", group = "frames" })
+end
+
+return frames

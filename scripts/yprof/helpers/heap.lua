@@ -1,0 +1,300 @@
+-- The heap that a memory report looks at, and the tables that such reports share. Nothing here
+-- needs more than a trace's stored totals.
+local words = require "yprof.helpers.words"
+
+local heap = {}
+
+---@class yprof.helpers.View
+---@field trace yprof.Trace
+---@field name string
+---@field blocks yprof.Query every block of the chosen heap and processes
+---@field allocated yprof.Query the blocks that count as allocations
+---@field amount "bytes"|"count" what ranks sites: bytes, where they were measured
+---@field sizes boolean
+---@field addresses boolean
+---@field collected boolean
+---@field sample integer? the mean bytes between samples
+---@field about string "about " before a figure that is an estimate, else ""
+---@field process string? the processes that were asked for
+---@field processes table[] their rows of `processes`
+---@field running boolean whether any of them outlived the recording
+local View = {}
+View.__index = View
+
+---@class yprof.helpers.Sites
+---@field count integer
+---@field bytes integer?
+---@field [integer] table a row a site: `count`, `bytes`, and where most of them came from
+---@field modules string[]
+
+---A report's own options, with those of every memory report.
+---@param own table
+---@param top integer
+---@return table
+function heap.options(own, top)
+  own.top = { default = top, help = "rows in each table" }
+  own.heap = { type = "text", help = "a heap other than the default" }
+  own.process = { type = "text", help = "only this pid, or commands that contain this text" }
+  own.wrappers =
+    { type = "list", help = "more functions that only wrap an allocator; * is any text" }
+  return own
+end
+
+---@param text string?
+---@return string?
+local function given(text)
+  return text ~= "" and text or nil
+end
+
+---The rows of `processes` that an option names.
+---@param trace yprof.Trace
+---@param process string?
+---@return table[]
+function heap.processes(trace, process)
+  local chosen = trace.processes
+  if given(process) then
+    local pid = math.tointeger(tonumber(process))
+    chosen = chosen:where(pid and { pid = pid } or { command = { contains = process } })
+  end
+  local rows = chosen:rows()
+  if given(process) and #rows == 0 then
+    error(("no process has the pid or a command that contains %q"):format(process), 0)
+  end
+  return rows
+end
+
+---@param processes table[] rows of `processes`
+---@return integer[]
+function heap.pids(processes)
+  local pids = {}
+  for _, process in ipairs(processes) do
+    pids[#pids + 1] = process.pid
+  end
+  return pids
+end
+
+---@param trace yprof.Trace
+---@param opt table the values of heap.options
+---@return yprof.helpers.View
+function heap.view(trace, opt)
+  if opt.top < 0 then
+    error("top cannot be negative", 0)
+  end
+  if opt.wrappers then
+    trace:wrappers(opt.wrappers)
+  end
+  local self = setmetatable({ trace = trace, process = given(opt.process) }, View)
+  self.blocks = trace:blocks { heap = opt.heap, process = opt.process }
+  self.allocated = self.blocks:where { carried = false }
+  for index, info in ipairs(trace:heaps()) do
+    if index == 1 or info.name == opt.heap then
+      self.name, self.collected = info.name, info.collected
+      self.sizes, self.addresses = info.sizes, info.addresses
+      self.sample = info.sample ~= 0 and info.sample or nil
+    end
+  end
+  self.amount = self.sizes and "bytes" or "count"
+  self.about = self.sample and "about " or ""
+  self.processes = heap.processes(trace, opt.process)
+  self.running = false
+  for _, process in ipairs(self.processes) do
+    self.running = self.running or process.ending == "running"
+  end
+  return self
+end
+
+---The peak, and the blocks that were live at it.
+---@return {bytes: integer?, time: integer?, blocks: integer?}, yprof.Query
+function View:peak()
+  local peak = self.blocks:peak()
+  return peak, self.blocks:live_at(self.process and peak or "peak")
+end
+
+---The blocks that were live when recording stopped, in processes that ran on.
+---@return yprof.Query
+function View:still_live()
+  return self.blocks:live_at(self.trace:info().duration)
+end
+
+---Where a look at the heap over time begins: later than 0 for the window of an import, or for a
+---process that started late.
+---@return integer
+function View:start()
+  local first = self.processes[1] or { time = 0 }
+  return (not first.pid or first.time * 10 > self.trace:info().duration) and first.time or 0
+end
+
+---@param query yprof.Query blocks
+---@return {count: integer, bytes: integer?}
+function View:total(query)
+  local row = query:group():rows()[1] or {}
+  return { count = row.count or 0, bytes = self.sizes and (row.bytes or 0) or nil }
+end
+
+---Sorts rows by a column, largest first, and returns the first few.
+---@param rows table[]
+---@param top integer
+---@param by string
+---@return table[]
+function heap.largest(rows, top, by)
+  local order = {}
+  for index, row in ipairs(rows) do
+    order[row] = index
+  end
+  table.sort(rows, function(a, b)
+    local left, right = a[by] or 0, b[by] or 0
+    return left > right or left == right and order[a] < order[b]
+  end)
+  return table.move(rows, 1, math.min(top, #rows), 1, {})
+end
+
+---Blocks by site, in one pass. A site that allocates on several lines shows its heaviest.
+---@param query yprof.Query blocks
+---@param by "bytes"|"count"|nil what makes a line the heaviest
+---@return yprof.helpers.Sites
+function View:sites(query, by)
+  by = by or self.amount
+  local sites = { count = 0, bytes = self.sizes and 0 or nil, modules = {} }
+  local named, modules = {}, {}
+  for line in query:group("site", "file", "line", "module"):each() do
+    local site = named[line.site or ""]
+    if not site then
+      site = { site = line.site, count = 0, heaviest = -1 }
+      named[line.site or ""], sites[#sites + 1] = site, site
+    end
+    if line[by] > site.heaviest then
+      site.heaviest, site.file, site.line, site.module = line[by], line.file, line.line, line.module
+    end
+    site.count, sites.count = site.count + line.count, sites.count + line.count
+    if self.sizes then
+      site.bytes, sites.bytes = (site.bytes or 0) + line.bytes, sites.bytes + line.bytes
+    end
+    if line.module and not modules[line.module] then
+      modules[line.module], sites.modules[#sites.modules + 1] = true, line.module
+    end
+  end
+  return sites
+end
+
+heap.SITE_COLUMNS = "site:text file:text line:id module:text"
+
+---@param rows table[]
+---@param total {count: integer, bytes: integer?}
+---@param by "bytes"|"count"
+---@param place string the columns that say where
+---@return yprof.Query
+local function ranked(rows, total, by, place)
+  for _, row in ipairs(rows) do
+    row.share = words.ratio(row[by], total[by])
+  end
+  local amounts = by == "count" and "count:count share:ratio bytes:bytes"
+    or "bytes:bytes share:ratio count:count"
+  return words.table(amounts .. " " .. place, rows)
+end
+
+---The largest sites, with their shares. Leaves `sites` in that order.
+---@param sites yprof.helpers.Sites
+---@param top integer
+---@param by "bytes"|"count"|nil
+---@return yprof.Query
+function View:site_table(sites, top, by)
+  by = by or self.amount
+  return ranked(heap.largest(sites, top, by), sites, by, heap.SITE_COLUMNS)
+end
+
+---The largest stacks, with their shares.
+---@param query yprof.Query blocks
+---@param total {count: integer, bytes: integer?} of those blocks
+---@param top integer
+---@param by "bytes"|"count"|nil
+---@return yprof.Query
+function View:stack_table(query, total, top, by)
+  by = by or self.amount
+  return ranked(query:group("stack"):top(top, by):rows(), total, by, "stack:stack")
+end
+
+---A flame graph, for sinks that a reader can explore.
+---@param out yprof.Output
+---@param key string
+---@param query yprof.Query blocks
+---@param title string
+---@param by "bytes"|"count"|nil
+function View:flame(out, key, query, title, by)
+  if out.interactive then
+    out:flame(key, query, { title = title, weight = by or self.amount, group = "flames" })
+  end
+end
+
+---Says why a trace is incomplete, if it is.
+---@param trace yprof.Trace
+---@param subject string
+---@param out yprof.Output
+function heap.completeness(trace, subject, out)
+  local info = trace:info()
+  if info.complete then
+    return
+  end
+  local lost = info.lost_events > 0 and "; " .. words.count(info.lost_events, "event") .. " lost"
+  out:text(
+    "%s is incomplete%s: %s%s.",
+    subject,
+    info.finished and "" or " and covers the first " .. words.time(info.duration),
+    table.concat(info.reasons, "; "),
+    lost or ""
+  )
+end
+
+---@return string title of what was never freed
+function View:remains()
+  return not self.collected and "Leaked" or self.running and "Live at the end" or "Live at exit"
+end
+
+---Says what a reader must know before trusting the figures.
+---@param out yprof.Output
+function View:caveats(out)
+  if self.sample then
+    out:text("Figures are estimated, from one sample in %s allocated.", words.bytes(self.sample))
+  end
+  if not self.sizes then
+    out:text "Bytes were not measured in this heap, so sites are ranked by blocks."
+  end
+  heap.completeness(self.trace, "The trace", out)
+end
+
+---In a stripped program the largest site is often a wrapper that no name gives away.
+---@param sites yprof.helpers.Sites largest first
+---@param out yprof.Output
+function heap.naming_hint(sites, out)
+  if sites[1] and words.offset(sites[1].site) then
+    out:text(
+      "That site has no symbol. To rank its callers instead, use --set wrappers=%s",
+      sites[1].site
+    )
+  end
+end
+
+---@alias yprof.helpers.Value {[1]: string, [2]: any, [3]: string?, [4]: string?}
+
+---Values that a sentence has given already. On a page, those with a title are its headlines.
+---@param out yprof.Output
+---@param values yprof.helpers.Value[] key, value, unit, title
+function heap.values(out, values)
+  for _, value in ipairs(values) do
+    local headline = out.interactive and value[2] ~= nil and value[4] or nil
+    out:value(value[1], value[2], { unit = value[3], title = headline, detail = not headline })
+  end
+end
+
+---The values of a memory report, with how far they can be trusted.
+---@param out yprof.Output
+---@param values yprof.helpers.Value[]
+function View:values(out, values)
+  heap.values(out, values)
+  heap.values(out, {
+    { "heap", self.name },
+    { "estimated", self.sample ~= nil },
+    { "complete", self.trace:info().complete },
+  })
+end
+
+return heap

@@ -1,0 +1,173 @@
+-- The figures of a trace that `diff` compares and `budget` limits.
+local yp = require "yprof"
+local heap = require "yprof.helpers.heap"
+local suppress = require "yprof.helpers.suppress"
+local words = require "yprof.helpers.words"
+
+local measures = {}
+
+---@class yprof.helpers.Run one trace, with what has been worked out about it
+---@field trace yprof.Trace
+---@field opt table
+---@field is_baseline boolean?
+---@field view yprof.helpers.View? there once a heap figure has been asked for
+---@field leaks yprof.helpers.Leaks?
+
+---@class yprof.helpers.Measure
+---@field name string
+---@field title string
+---@field unit "bytes"|"count"|"duration"
+---@field blocks (fun(run: yprof.helpers.Run): yprof.Query)? for a figure of the heap
+---@field percentile number? for a figure of frame time
+
+---@param run yprof.helpers.Run
+local function check_baseline_heap(run)
+  for _, info in ipairs(run.trace:heaps()) do
+    if info.name == run.opt.heap then
+      return
+    end
+  end
+  error(("the baseline %s has no %s heap"):format(run.opt.baseline, run.opt.heap), 0)
+end
+
+---@param run yprof.helpers.Run
+---@return yprof.helpers.View
+function measures.view(run)
+  if run.is_baseline then
+    check_baseline_heap(run)
+  end
+  run.view = run.view or heap.view(run.trace, run.opt)
+  return run.view
+end
+
+local function at_peak(run)
+  return (select(2, measures.view(run):peak()))
+end
+
+local function allocated(run)
+  return measures.view(run).allocated
+end
+
+local function leaked(run)
+  run.leaks = run.leaks or suppress.leaks(measures.view(run), run.opt)
+  return run.leaks.blocks
+end
+
+---@type yprof.helpers.Measure[]
+measures.ALL = {
+  { name = "peak", title = "peak", unit = "bytes", blocks = at_peak },
+  { name = "allocations", title = "allocations", unit = "count", blocks = allocated },
+  { name = "allocated", title = "allocated bytes", unit = "bytes", blocks = allocated },
+  { name = "leaked", title = "leaked bytes", unit = "bytes", blocks = leaked },
+  { name = "p50", title = "median frame", unit = "duration", percentile = 50 },
+  { name = "p95", title = "95th percentile frame", unit = "duration", percentile = 95 },
+  { name = "p99", title = "99th percentile frame", unit = "duration", percentile = 99 },
+  { name = "slowest", title = "slowest frame", unit = "duration", percentile = 100 },
+}
+
+---The key of a figure's value, as `summary` and `frames` have it.
+---@param measure yprof.helpers.Measure
+---@return string
+function measures.key(measure)
+  return measure.name .. ({ bytes = "_bytes", count = "", duration = "_ns" })[measure.unit]
+end
+
+---The trace and its baseline, if there is one. Both are read in the trace's heap, since their
+---defaults may differ.
+---@param trace yprof.Trace
+---@param opt table
+---@return yprof.helpers.Run new
+---@return yprof.helpers.Run old
+function measures.pair(trace, opt)
+  local named, default = opt.heap ~= "" and opt.heap, trace:heaps()[1]
+  local same_heap = setmetatable({ heap = named or default and default.name or "malloc" }, {
+    __index = function(_, name)
+      return opt[name]
+    end,
+  })
+  local old = opt.baseline
+    and { trace = yp.open(opt.baseline), opt = same_heap, is_baseline = true }
+  return { trace = trace, opt = opt }, old
+end
+
+---Says so if any figure that was asked for is an estimate.
+---@param new yprof.helpers.Run
+---@param old yprof.helpers.Run?
+---@param out yprof.Output
+function measures.sampling(new, old, out)
+  local sample = new.view and new.view.sample or old and old.view and old.view.sample
+  if sample then
+    out:text("Heap figures are estimated, from one sample in %s allocated.", words.bytes(sample))
+  end
+  heap.values(out, { { "estimated", sample ~= nil } })
+end
+
+---A table's rows in the processes that the options name.
+---@param run yprof.helpers.Run
+---@param name string
+---@return yprof.Query
+local function chosen(run, name)
+  local rows = run.trace[name]
+  if not run.opt.process or run.opt.process == "" then
+    return rows
+  end
+  return rows:where { pid = { any = heap.pids(heap.processes(run.trace, run.opt.process)) } }
+end
+
+---@param measure yprof.helpers.Measure
+---@param run yprof.helpers.Run
+---@return integer? value nil if it was not measured
+function measures.value(measure, run)
+  if measure.blocks then
+    return measures.view(run):total(measure.blocks(run))[measure.unit]
+  end
+  return chosen(run, "frames"):percentile("duration", measure.percentile)
+end
+
+---The sites that changed a figure of the heap, by the size of the change.
+---@param measure yprof.helpers.Measure
+---@param new yprof.helpers.Run
+---@param old yprof.helpers.Run
+---@return yprof.Query
+function measures.changed_sites(measure, new, old)
+  local after, before = measure.blocks(new):group "site", measure.blocks(old):group "site"
+  return after
+    :diff(before, measure.unit)
+    :except({ delta = 0 })
+    :select("delta", "old", "new", "site")
+end
+
+---Each pass's median time: on the GPU where that was measured.
+---@param run yprof.helpers.Run
+---@return table[] rows of `origin`, `label` and `median`
+function measures.passes(run)
+  local medians = { gpu = { "percentile", "gpu_time", 50 }, cpu = { "percentile", "duration", 50 } }
+  local rows = chosen(run, "passes"):group("origin", "label", medians):rows()
+  for _, row in ipairs(rows) do
+    row.median = row.gpu or row.cpu
+  end
+  return rows
+end
+
+---@param new yprof.helpers.Run
+---@param old yprof.helpers.Run
+---@return yprof.Query
+function measures.changed_passes(new, old)
+  local function medians(run)
+    return words.table("origin:text label:text median:duration", measures.passes(run))
+  end
+  return medians(new):diff(medians(old), "median"):select("delta", "old", "new", "origin", "label")
+end
+
+---"+1.00 MiB (+25.0%)".
+---@param old integer
+---@param new integer
+---@param unit string
+---@return string
+function measures.change(old, new, unit)
+  local sign = new > old and "+" or ""
+  local ratio = old ~= 0 and (" (%s%s)"):format(sign, words.share(new - old, old)) or ""
+  return sign .. yp.format(new - old, unit) .. ratio
+end
+
+return measures

@@ -1,0 +1,151 @@
+-- How processes ended, and a heap broken down by process and by thread.
+local heap = require "yprof.helpers.heap"
+local words = require "yprof.helpers.words"
+
+local processes = {}
+
+local SIGNALS = {}
+for name in
+  ([[HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP
+  TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS]]):gmatch "%u[%u%d]*"
+do
+  SIGNALS[#SIGNALS + 1] = "SIG" .. name
+end
+
+---@param process table a row of `processes`
+---@return string? name of the signal that ended it
+function processes.signal(process)
+  if process.ending ~= "killed" then
+    return nil
+  end
+  local number = (process.status or 128) - 128
+  return SIGNALS[number] or (number > 0 and "signal " .. number or "a signal")
+end
+
+---The last image of the first process: the one whose ending is the program's.
+---@param rows table[] of `processes`
+---@return table?
+function processes.main(rows)
+  local main = rows[1]
+  for _, process in ipairs(rows) do
+    if main.ending == "exec" and process.pid == main.pid then
+      main = process
+    end
+  end
+  return main
+end
+
+---@param process table a row of `processes`
+---@return string
+local function ending(process)
+  if process.ending == "killed" then
+    return "was killed by " .. processes.signal(process)
+  elseif process.ending == "running" then
+    return "had not ended"
+  elseif process.ending == "exec" then
+    return "became a program that was not recorded"
+  elseif process.ending == "exited" then
+    return process.status and "exited with status " .. process.status or "exited"
+  end
+  return "ended"
+end
+
+---Says how the program ended, and whether others beside it ended badly.
+---@param rows table[] of `processes`
+---@param out yprof.Output
+function processes.endings(rows, out)
+  local main = processes.main(rows)
+  if not main then
+    return
+  end
+  local pids, count, killed, running = {}, 0, {}, 0
+  for _, process in ipairs(rows) do
+    count, pids[process.pid or 0] = count + (pids[process.pid or 0] and 0 or 1), true
+    if process ~= main then
+      killed[#killed + 1] = process.ending == "killed" and process or nil
+      running = running + (process.ending == "running" and 1 or 0)
+    end
+  end
+  local others = count > 1 and "; " .. words.count(count, "process", "processes") .. " in all" or ""
+  others = others .. (running > 0 and (", %d still running"):format(running) or "")
+  local lasted = words.time(main.time + (main.duration or 0) - rows[1].time)
+  -- An imported process has no pid, and its file for a command.
+  local subject = (main.pid and "" or "The program recorded in ") .. words.command(rows[1].command)
+  out:text("%s %s after %s%s.", subject, ending(main), lasted, others)
+  if #killed > 0 then
+    local more = #killed > 1 and ("; %d more died of signals"):format(#killed - 1) or ""
+    out:text("%s %s%s.", words.command(killed[1].command), ending(killed[1]), more)
+  end
+end
+
+---Each key's allocations and bytes: allocated, at the peak, and leaked.
+---@param view yprof.helpers.View
+---@param at_peak yprof.Query
+---@param key string
+---@return table<any, table> by_key
+---@return table[] rows
+local function figures(view, at_peak, key)
+  local by_key, rows = {}, {}
+  local none = view.sizes and 0 or nil
+  local function row_of(group)
+    local row = by_key[group[key]]
+    if not row then
+      row = { [key] = group[key], allocations = 0, allocated = none, at_peak = none, leaked = none }
+      by_key[group[key]], rows[#rows + 1] = row, row
+    end
+    return row
+  end
+  for group in view.allocated:group(key):each() do
+    row_of(group).allocations, row_of(group).allocated = group.count, group.bytes
+  end
+  for group in at_peak:group(key):each() do
+    row_of(group).at_peak = group.bytes
+  end
+  for group in view.blocks:where({ leaked = true }):group(key):each() do
+    row_of(group).leaked = group.bytes
+  end
+  return by_key, rows
+end
+
+local FIGURES = "allocations:count allocated:bytes at_peak:bytes leaked:bytes "
+
+processes.COLUMNS =
+  "pid:id parent:id time:time duration:duration ending:text status:id command:text"
+
+---Every process for programs; for people the busiest processes and threads, if there are several.
+---A page shows every process, in a table that sorts.
+---@param view yprof.helpers.View
+---@param at_peak yprof.Query
+---@param top integer
+---@param out yprof.Output
+function processes.breakdown(view, at_peak, top, out)
+  local by_image, busy = figures(view, at_peak, "image")
+  local none = view.sizes and 0 or nil
+  local idle = { allocations = 0, allocated = none, at_peak = none, leaked = none }
+  for _, process in ipairs(view.processes) do
+    for name, value in pairs(by_image[process.image] or idle) do
+      process[name] = value
+    end
+  end
+  local all = words.table(FIGURES .. processes.COLUMNS, view.processes)
+  out:table("processes", all, { title = "Processes", detail = true })
+  if #busy > 1 and not out.interactive then
+    local busiest = all:top(top, view.sizes and "allocated" or "allocations"):rows()
+    for _, process in ipairs(busiest) do
+      process.command = words.command(process.command)
+    end
+    local shown = words.table(FIGURES .. "pid:id command:text", busiest)
+    out:table("busiest_processes", shown, { title = "Busiest processes" })
+  end
+  local _, threads = figures(view, at_peak, "thread")
+  if out.interactive and #threads < 2 then
+    return
+  end
+  threads = heap.largest(threads, top, view.sizes and "allocated" or "allocations")
+  out:table("threads", words.table(FIGURES .. "thread:text", threads), {
+    title = "Busiest threads",
+    detail = #threads < 2,
+  })
+end
+
+return processes
