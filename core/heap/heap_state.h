@@ -1,4 +1,4 @@
-/* One heap as it is recorded: its live blocks and its books. */
+/* One heap as it is recorded: its live blocks and its writer. */
 #ifndef CORE_HEAP_HEAP_STATE_H
 #define CORE_HEAP_HEAP_STATE_H
 
@@ -6,42 +6,42 @@
 #include "heap/heap_writer.h"
 
 /* A block in the middle of realloc. */
-typedef struct held_block {
-    uint32_t holder;
+typedef struct moving_block {
+    uint32_t thread;
     uint64_t key;
     live_block block;
-} held_block;
+} moving_block;
 
 typedef struct image_blocks {
     bool ended;
     live_set live;
-    YPROF_ARRAY(held_block) held;
+    YPROF_ARRAY(moving_block) moving;
 } image_blocks;
 
-typedef struct tapped_row {
+typedef struct sink_row {
     yprof_cell time, bytes, address, stack, thread, weight;
-} tapped_row;
+} sink_row;
 
-enum { TAPPED_ALLOCS, TAPPED_FREES, TAPPED_TABLES };
+enum { SINK_ALLOCS, SINK_FREES, SINK_TABLES };
 
 struct yprof_heap {
     recorder *recorder;
-    ledger books;
-    bool refused;                                  /* one too many */
+    heap_writer writer;
+    bool refused;                                  /* declared beyond MAX_HEAPS */
     bool leaking;                                  /* some block of the ending image is left */
     YPROF_ARRAY(image_blocks *) images, by_thread; /* NULL until their first event */
-    YPROF_ARRAY(tapped_row) tapped[TAPPED_TABLES];
+    YPROF_ARRAY(sink_row) sink_rows[SINK_TABLES];
 };
 
-static inline bool has(const yprof_heap *heap, uint32_t flag)
+static inline bool has_flag(const yprof_heap *heap, uint32_t flag)
 {
-    return heap->books.state.flags & flag;
+    return heap->writer.state.flags & flag;
 }
 
 void heap_end_image(yprof_heap *heap, uint32_t image, int64_t time);
 
-/* Keeps a birth or a death for the batch sinks, until heap_send_tapped. */
-void heap_tap(yprof_heap *heap, int table, uint64_t key, const live_block *block);
-void heap_send_tapped(yprof_heap *heap);
+/* Keeps an allocation or a free for the batch sinks, until heap_send_rows. */
+void heap_queue_row(yprof_heap *heap, int table, uint64_t key, const live_block *block);
+void heap_send_rows(yprof_heap *heap);
 
 #endif

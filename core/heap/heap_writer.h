@@ -1,4 +1,4 @@
-/* The books of one heap: its rows of births and deaths, and the totals that follow from them. */
+/* Writes one heap: its rows of allocations and frees, and the totals that follow from them. */
 #ifndef CORE_HEAP_HEAP_WRITER_H
 #define CORE_HEAP_HEAP_WRITER_H
 
@@ -14,74 +14,74 @@ typedef uint64_t amount __attribute__((vector_size(16), aligned(8)));
 enum { COUNT, BYTES };
 
 /* `of[TOTALS_AT_PEAK]` is brought up to date only when `live` is about to change. */
-typedef struct tally {
+typedef struct running_totals {
     amount live;
     int64_t peak_seen;
     amount of[TOTALS_KINDS];
-} tally;
+} running_totals;
 
-/* Deaths of the blocks of one birth chunk that are not stored yet. */
+/* The frees, not stored yet, of the blocks in one chunk of allocations. */
 typedef struct open_run {
-    row_buffer deaths;
-    uint32_t dead; /* stored or not */
+    row_buffer frees;
+    uint32_t free_count; /* stored or not */
 } open_run;
 
-typedef struct ledger {
+typedef struct heap_writer {
     stream *parts[HEAP_PARTS];
     heap_row state, saved;
     int64_t time; /* of the latest event */
     uint64_t live_bytes;
 
-    /* Contexts, as an index + 1. Those that are just a stack need no hashing, in a heap that uses a
-     * good part of the stacks. */
-    YPROF_ARRAY(uint32_t) plain_contexts;
+    /* Context indices + 1. A context that is only a stack is looked up by stack id, unless the heap
+     * uses few of the stacks; the others are hashed. */
+    YPROF_ARRAY(uint32_t) stack_contexts;
     yprof_map other_contexts;
     YPROF_ARRAY(uint64_t) contexts;
-    YPROF_ARRAY(tally) tallies[TOTALS_KEYS]; /* by context; by owner */
+    YPROF_ARRAY(running_totals) totals[TOTALS_KEYS]; /* by context; by owner */
 
-    YPROF_ARRAY(open_run) runs; /* by birth chunk */
-    size_t held_deaths;
+    YPROF_ARRAY(open_run) runs; /* by allocation chunk */
+    size_t buffered_frees;
 
-    curve_row step; /* the last row of the curve, which is brought up to date from here */
+    curve_row step; /* the last row of the curve, kept here until it is complete or saved */
     int64_t step_end;
-} ledger;
+} heap_writer;
 
-void ledger_open(ledger *self, recorder *owner, const yprof_heap_info *info);
-void ledger_close(ledger *self);
+void heap_writer_open(heap_writer *self, recorder *owner, const yprof_heap_info *info);
+void heap_writer_close(heap_writer *self);
 
-uint32_t ledger_add_context(ledger *self, uint64_t key);
-void ledger_add_step(ledger *self);
-void ledger_add_run(ledger *self);
-void ledger_store_run(ledger *self, size_t birth_chunk);
-void ledger_store_runs(ledger *self);
+uint32_t heap_writer_add_context(heap_writer *self, uint64_t key);
+void heap_writer_add_step(heap_writer *self);
+void heap_writer_add_run(heap_writer *self);
+void heap_writer_flush_run(heap_writer *self, size_t alloc_chunk);
+void heap_writer_flush_runs(heap_writer *self);
 
-/* Call ledger_leak for each block that the image leaves, then ledger_end_image. */
-void ledger_leak(ledger *self, const live_block *block);
-void ledger_end_image(ledger *self, uint32_t image);
+/* Call heap_writer_leak for each block that the image leaves, then heap_writer_end_image. */
+void heap_writer_leak(heap_writer *self, const live_block *block);
+void heap_writer_end_image(heap_writer *self, uint32_t image);
 
-void ledger_save(ledger *self, stream *heaps, bool with_totals);
+void heap_writer_save(heap_writer *self, stream *heaps, bool with_totals);
 
 static inline uint64_t context_key(uint32_t stack, uint32_t type, bool carried)
 {
     return (uint64_t)stack << 32 | (uint64_t)type << 1 | carried;
 }
 
-static inline context_row context_of(const ledger *self, uint32_t context)
+static inline context_row context_of(const heap_writer *self, uint32_t context)
 {
     const uint64_t key = self->contexts.items[context];
     return (context_row){(yprof_cell)(key >> 32), (uint32_t)key >> 1, (yprof_cell)(key & 1)};
 }
 
-static inline uint32_t ledger_context(ledger *self, uint64_t key)
+static inline uint32_t heap_writer_context(heap_writer *self, uint64_t key)
 {
-    const bool plain = (uint32_t)key == 0 && key >> 32 < self->plain_contexts.count;
-    uint64_t known = plain ? self->plain_contexts.items[key >> 32] : 0;
+    const bool plain = (uint32_t)key == 0 && key >> 32 < self->stack_contexts.count;
+    uint64_t known = plain ? self->stack_contexts.items[key >> 32] : 0;
     if (!known)
         known = yprof_map_get(&self->other_contexts, key);
-    return known ? (uint32_t)(known - 1) : ledger_add_context(self, key);
+    return known ? (uint32_t)(known - 1) : heap_writer_add_context(self, key);
 }
 
-static inline tally *settled(const ledger *self, tally *totals)
+static inline running_totals *with_peak_updated(const heap_writer *self, running_totals *totals)
 {
     if (totals->peak_seen != self->state.peak_event) {
         totals->peak_seen = self->state.peak_event;
@@ -90,10 +90,10 @@ static inline tally *settled(const ledger *self, tally *totals)
     return totals;
 }
 
-static inline tally *tally_of(ledger *self, totals_key key, const live_block *block)
+static inline running_totals *totals_of(heap_writer *self, totals_key key, const live_block *block)
 {
     const size_t index = key == TOTALS_BY_STACK ? block->context : block->owner;
-    return settled(self, &self->tallies[key].items[index]);
+    return with_peak_updated(self, &self->totals[key].items[index]);
 }
 
 static inline amount amount_of(const live_block *block)
@@ -102,64 +102,64 @@ static inline amount amount_of(const live_block *block)
 }
 
 /* Numbers the event that has just changed `live_bytes`. */
-static inline int64_t ledger_next_event(ledger *self)
+static inline int64_t heap_writer_next_event(heap_writer *self)
 {
     if (self->time >= self->step_end)
-        ledger_add_step(self);
+        heap_writer_add_step(self);
     self->step.last = (yprof_cell)self->live_bytes;
     self->step.highest = YPROF_MAX(self->step.highest, self->step.last);
     return ++self->state.events;
 }
 
-/* Gives the block its row. The thread's tallies exist. */
-HOT void ledger_birth(ledger *self, live_block *block, uint64_t address)
+/* Records an allocation and sets the block's row. The thread's totals must exist. */
+HOT void heap_writer_alloc(heap_writer *self, live_block *block, uint64_t address)
 {
-    const amount born = amount_of(block);
+    const amount added = amount_of(block);
 #pragma GCC unroll 2
     for (totals_key key = 0; key < TOTALS_KEYS; key++) {
-        tally *totals = tally_of(self, key, block);
-        totals->live += born;
-        totals->of[TOTALS_ALL] += born;
+        running_totals *totals = totals_of(self, key, block);
+        totals->live += added;
+        totals->of[TOTALS_ALL] += added;
     }
-    self->live_bytes += born[BYTES];
-    const int64_t event = ledger_next_event(self);
+    self->live_bytes += added[BYTES];
+    const int64_t event = heap_writer_next_event(self);
     if ((int64_t)self->live_bytes > self->state.peak_bytes) {
         self->state.peak_bytes = (int64_t)self->live_bytes;
         self->state.peak_event = event;
         self->state.peak_time = self->time;
     }
-    block->row = self->parts[PART_BIRTHS]->rows;
-    STREAM_ADD(self->parts[PART_BIRTHS], birth_row, event, self->time, (yprof_cell)block->bytes,
+    block->row = self->parts[PART_ALLOCS]->rows;
+    STREAM_ADD(self->parts[PART_ALLOCS], alloc_row, event, self->time, (yprof_cell)block->bytes,
                (yprof_cell)address, block->owner / 2, block->weight, block->context);
     if (block->row % CHUNK_ROWS == 0)
-        ledger_add_run(self);
+        heap_writer_add_run(self);
 }
 
-HOT void ledger_withdraw(ledger *self, const live_block *block)
+HOT void subtract_live(heap_writer *self, const live_block *block)
 {
-    const amount gone = amount_of(block);
+    const amount removed = amount_of(block);
 #pragma GCC unroll 2
     for (totals_key key = 0; key < TOTALS_KEYS; key++)
-        tally_of(self, key, block)->live -= gone;
-    self->live_bytes -= gone[BYTES];
+        totals_of(self, key, block)->live -= removed;
+    self->live_bytes -= removed[BYTES];
 }
 
-/* Longer runs compress better, and memory bounds them. */
-enum { MOST_HELD_DEATHS = 1 << 19 };
+/* Longer runs compress better; this bounds the memory that they take. */
+enum { MAX_BUFFERED_FREES = 1 << 19 };
 
-HOT void ledger_death(ledger *self, const live_block *block)
+HOT void heap_writer_free(heap_writer *self, const live_block *block)
 {
-    ledger_withdraw(self, block);
-    const size_t birth_chunk = block->row / CHUNK_ROWS;
-    open_run *run = &self->runs.items[birth_chunk];
-    const int64_t event = ledger_next_event(self);
-    rows_add(&run->deaths, &(death_row){(yprof_cell)(block->row % CHUNK_ROWS), event, self->time},
-             WIDTH(death_row));
-    self->held_deaths++;
-    if (++run->dead == CHUNK_ROWS)
-        ledger_store_run(self, birth_chunk);
-    else if (self->held_deaths > MOST_HELD_DEATHS)
-        ledger_store_runs(self);
+    subtract_live(self, block);
+    const size_t alloc_chunk = block->row / CHUNK_ROWS;
+    open_run *run = &self->runs.items[alloc_chunk];
+    const int64_t event = heap_writer_next_event(self);
+    rows_add(&run->frees, &(free_row){(yprof_cell)(block->row % CHUNK_ROWS), event, self->time},
+             WIDTH(free_row));
+    self->buffered_frees++;
+    if (++run->free_count == CHUNK_ROWS)
+        heap_writer_flush_run(self, alloc_chunk);
+    else if (self->buffered_frees > MAX_BUFFERED_FREES)
+        heap_writer_flush_runs(self);
 }
 
 #endif

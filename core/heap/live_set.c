@@ -2,9 +2,9 @@
 
 #include <search.h>
 
-/* Empty leaves wait for their keys to come back, until the leaves have doubled and are this many.
- */
-enum { FEWEST_SWEPT = 32768 };
+/* Keys tend to be reused, so empty leaves are kept until there are this many leaves more than twice
+ * those that the last sweep left. */
+enum { MIN_LEAVES_TO_SWEEP = 32768 };
 
 static void sweep_empty_leaves(live_set *set)
 {
@@ -23,7 +23,7 @@ static void sweep_empty_leaves(live_set *set)
 
 void live_prepare(live_set *set, size_t count)
 {
-    if (set->leaf_of.count > FEWEST_SWEPT + 2 * set->leaves_after_sweep)
+    if (set->leaf_of.count > MIN_LEAVES_TO_SWEEP + 2 * set->leaves_after_sweep)
         sweep_empty_leaves(set);
     if (!set->leaf_of.capacity)
         yprof_map_grow(&set->leaf_of);

@@ -56,7 +56,7 @@ static inline uint32_t *live_slot(live_set *set, uint64_t key)
 }
 
 /* Puts a new block into an empty slot. */
-static inline live_block *live_fill(live_set *set, uint32_t *slot)
+static inline live_block *live_insert(live_set *set, uint32_t *slot)
 {
     if (set->spare_blocks.count) {
         *slot = set->spare_blocks.items[--set->spare_blocks.count];
@@ -67,8 +67,8 @@ static inline live_block *live_fill(live_set *set, uint32_t *slot)
     return &set->blocks.items[*slot - 1];
 }
 
-/* Takes the block out of a slot that has one. It can be read until the next live_fill. */
-static inline const live_block *live_vacate(live_set *set, uint32_t *slot)
+/* Takes the block out of a slot that has one. It can be read until the next live_insert. */
+static inline const live_block *live_remove(live_set *set, uint32_t *slot)
 {
     const uint32_t block = *slot;
     *slot = 0;

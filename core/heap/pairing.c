@@ -2,17 +2,17 @@
 #include "heap/heap_state.h"
 
 /* Sizes and times are held below this, so that no sum of sane length overflows. */
-#define LARGEST (INT64_C(1) << 60)
+#define MAX_VALUE (INT64_C(1) << 60)
 
 /* How many events have their cache misses overlap. */
-enum { STRIDE = 64 };
+enum { PREFETCH_BATCH = 64 };
 
-HOT void bury(void *context, uint64_t key, const live_block *block)
+HOT void record_free(void *context, uint64_t key, const live_block *block)
 {
     yprof_heap *heap = context;
-    ledger_death(&heap->books, block);
+    heap_writer_free(&heap->writer, block);
     if (heap->recorder->tap_heaps)
-        heap_tap(heap, TAPPED_FREES, key, block);
+        heap_queue_row(heap, SINK_FREES, key, block);
 }
 
 static uint32_t *slot_of(live_set *set, uint64_t key)
@@ -21,25 +21,26 @@ static uint32_t *slot_of(live_set *set, uint64_t key)
     return live_slot(set, key);
 }
 
-/* The block of a slot that has one, as live_vacate gives it. */
-HOT const live_block *take(const yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key)
+/* As live_remove, and removes the range too. */
+HOT const live_block *remove_block(const yprof_heap *heap, live_set *set, uint32_t *slot,
+                                   uint64_t key)
 {
-    const live_block *block = live_vacate(set, slot);
-    if (has(heap, YPROF_HEAP_RANGES) && block->bytes)
+    const live_block *block = live_remove(set, slot);
+    if (has_flag(heap, YPROF_HEAP_RANGES) && block->bytes)
         live_remove_range(set, key);
     return block;
 }
 
-HOT void release(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key)
+HOT void free_slot(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key)
 {
     if (*slot)
-        bury(heap, key, take(heap, set, slot, key));
+        record_free(heap, key, remove_block(heap, set, slot, key));
 }
 
-__attribute__((cold, noinline)) static void evict(yprof_heap *heap, live_set *set, uint32_t *slot,
-                                                  uint64_t key)
+__attribute__((cold, noinline)) static void free_replaced(yprof_heap *heap, live_set *set,
+                                                          uint32_t *slot, uint64_t key)
 {
-    release(heap, set, slot, key);
+    free_slot(heap, set, slot, key);
 }
 
 static uint64_t range_end(uint64_t start, uint64_t bytes)
@@ -47,43 +48,47 @@ static uint64_t range_end(uint64_t start, uint64_t bytes)
     return start + YPROF_MIN(bytes, UINT64_MAX - start);
 }
 
-/* The place for a block of this size. Its range, if the heap has ranges, is vacant. */
-HOT live_block *place(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key, uint64_t bytes)
+/* Adds a block for the caller to fill in. In a heap with ranges, its range must be free. */
+HOT live_block *insert_block(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key,
+                             uint64_t bytes)
 {
     if (*slot)
-        evict(heap, set, slot, key);
-    if (has(heap, YPROF_HEAP_RANGES) && range_end(key, bytes) > key)
+        free_replaced(heap, set, slot, key);
+    if (has_flag(heap, YPROF_HEAP_RANGES) && range_end(key, bytes) > key)
         live_add_range(set, key, range_end(key, bytes));
-    return live_fill(set, slot);
+    return live_insert(set, slot);
 }
 
-HOT void give_birth(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key, live_block block)
+HOT void record_alloc(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key,
+                      live_block block)
 {
-    live_block *placed = place(heap, set, slot, key, block.bytes);
-    ledger_birth(&heap->books, &block, has(heap, YPROF_HEAP_NO_ADDRESSES) ? 0 : key);
-    *placed = block;
+    live_block *inserted = insert_block(heap, set, slot, key, block.bytes);
+    heap_writer_alloc(&heap->writer, &block, has_flag(heap, YPROF_HEAP_NO_ADDRESSES) ? 0 : key);
+    *inserted = block;
     if (heap->recorder->tap_heaps)
-        heap_tap(heap, TAPPED_ALLOCS, key, placed);
+        heap_queue_row(heap, SINK_ALLOCS, key, inserted);
 }
 
-static void carry(yprof_heap *heap, live_set *set, live_block rest, uint64_t start, uint64_t end)
+static void keep_remainder(yprof_heap *heap, live_set *set, live_block rest, uint64_t start,
+                           uint64_t end)
 {
     if (start >= end)
         return;
     rest.bytes = end - start;
     rest.owner |= 1;
-    rest.context = ledger_context(&heap->books, heap->books.contexts.items[rest.context] | 1);
-    give_birth(heap, set, slot_of(set, start), start, rest);
+    rest.context =
+        heap_writer_context(&heap->writer, heap->writer.contexts.items[rest.context] | 1);
+    record_alloc(heap, set, slot_of(set, start), start, rest);
 }
 
-static void release_range(yprof_heap *heap, live_set *set, uint64_t start, uint64_t bytes)
+static void free_range(yprof_heap *heap, live_set *set, uint64_t start, uint64_t bytes)
 {
     const uint64_t end = range_end(start, bytes);
     for (uint64_t key = 0; live_find_range(set, start, end, &key);) {
-        const live_block block = *take(heap, set, slot_of(set, key), key);
-        bury(heap, key, &block);
-        carry(heap, set, block, key, start);
-        carry(heap, set, block, end, range_end(key, block.bytes));
+        const live_block block = *remove_block(heap, set, slot_of(set, key), key);
+        record_free(heap, key, &block);
+        keep_remainder(heap, set, block, key, start);
+        keep_remainder(heap, set, block, end, range_end(key, block.bytes));
     }
 }
 
@@ -91,49 +96,50 @@ HOT void allocate(yprof_heap *heap, live_set *set, uint32_t *slot, const yprof_h
 {
     const yprof_names *names = heap->recorder->names;
     const bool carried = event->verb == YPROF_ALREADY_LIVE;
-    const uint64_t bytes = has(heap, YPROF_HEAP_NO_SIZES) ? 0 : YPROF_MIN(event->bytes, LARGEST);
+    const uint64_t bytes =
+        has_flag(heap, YPROF_HEAP_NO_SIZES) ? 0 : YPROF_MIN(event->bytes, MAX_VALUE);
     const uint64_t context =
         context_key(event->stack < names->nodes.count ? event->stack : 0,
                     event->type < names->strings.entries.count ? event->type : 0, carried);
-    give_birth(heap, set, slot, event->key,
-               (live_block){.bytes = bytes,
-                            .context = ledger_context(&heap->books, context),
-                            .owner = event->thread * 2 + carried,
-                            .weight = YPROF_MAX(event->weight, 1)});
+    record_alloc(heap, set, slot, event->key,
+                 (live_block){.bytes = bytes,
+                              .context = heap_writer_context(&heap->writer, context),
+                              .owner = event->thread * 2 + carried,
+                              .weight = YPROF_MAX(event->weight, 1)});
 }
 
-static void hold(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
+static void begin_move(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
 {
     uint32_t *slot = slot_of(&image->live, event->key);
     if (*slot)
-        YPROF_PUSH(&image->held,
-                   {event->thread, event->key, *take(heap, &image->live, slot, event->key)});
+        YPROF_PUSH(&image->moving, {event->thread, event->key,
+                                    *remove_block(heap, &image->live, slot, event->key)});
 }
 
-static void let_go(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
+static void end_move(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
 {
-    YPROF_EACH (each, &image->held) {
-        if (each->holder != event->thread)
+    YPROF_EACH (each, &image->moving) {
+        if (each->thread != event->thread)
             continue;
-        const held_block held = *each;
-        *each = image->held.items[--image->held.count];
+        const moving_block moving = *each;
+        *each = image->moving.items[--image->moving.count];
         if (event->verb == YPROF_MOVED) {
-            bury(heap, held.key, &held.block);
+            record_free(heap, moving.key, &moving.block);
         } else {
-            release_range(heap, &image->live, held.key, held.block.bytes);
-            *place(heap, &image->live, slot_of(&image->live, held.key), held.key,
-                   held.block.bytes) = held.block;
+            free_range(heap, &image->live, moving.key, moving.block.bytes);
+            *insert_block(heap, &image->live, slot_of(&image->live, moving.key), moving.key,
+                          moving.block.bytes) = moving.block;
         }
         return;
     }
 }
 
-static void clear(yprof_heap *heap, image_blocks *image, live_visit_fn *visit)
+static void clear_blocks(yprof_heap *heap, image_blocks *image, live_visit_fn *visit)
 {
     live_clear(&image->live, visit, heap);
-    YPROF_EACH (held, &image->held)
-        visit(heap, held->key, &held->block);
-    YPROF_RELEASE(&image->held);
+    YPROF_EACH (moving, &image->moving)
+        visit(heap, moving->key, &moving->block);
+    YPROF_RELEASE(&image->moving);
 }
 
 static image_blocks *add_thread(yprof_heap *heap, uint32_t thread)
@@ -142,7 +148,7 @@ static image_blocks *add_thread(yprof_heap *heap, uint32_t thread)
     const uint32_t image = recorder_thread_image(owner, thread);
     if (image >= owner->images.count || owner->images.items[image].ending != IMAGE_RUNNING)
         return NULL;
-    YPROF_RESIZE(&heap->books.tallies[TOTALS_BY_THREAD], owner->threads.count * 2);
+    YPROF_RESIZE(&heap->writer.totals[TOTALS_BY_THREAD], owner->threads.count * 2);
     YPROF_RESIZE(&heap->by_thread, owner->threads.count);
     YPROF_RESIZE(&heap->images, owner->images.count);
     if (!heap->images.items[image])
@@ -157,27 +163,27 @@ HOT image_blocks *image_of(yprof_heap *heap, uint32_t thread)
     return image && !image->ended ? image : add_thread(heap, thread);
 }
 
-static inline void advance(yprof_heap *heap, int64_t time)
+static inline void advance_time(yprof_heap *heap, int64_t time)
 {
-    heap->books.time = YPROF_MAX(heap->books.time, YPROF_MIN(time, LARGEST));
+    heap->writer.time = YPROF_MAX(heap->writer.time, YPROF_MIN(time, MAX_VALUE));
 }
 
 static void apply_other(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
 {
-    advance(heap, event->time);
+    advance_time(heap, event->time);
     switch (event->verb) {
     case YPROF_RANGE_FREED:
-        release_range(heap, &image->live, event->key, event->bytes);
+        free_range(heap, &image->live, event->key, event->bytes);
         break;
     case YPROF_ALL_FREED:
-        clear(heap, image, bury);
+        clear_blocks(heap, image, record_free);
         break;
     case YPROF_MOVING:
-        hold(heap, image, event);
+        begin_move(heap, image, event);
         break;
     case YPROF_MOVED:
     case YPROF_NOT_MOVED:
-        let_go(heap, image, event);
+        end_move(heap, image, event);
         break;
     default:
         recorder_incomplete(heap->recorder, "a source sent an unknown heap event", 1);
@@ -192,21 +198,21 @@ HOT bool is_keyed(const yprof_heap_event *event)
 }
 
 /* Applies keyed events of one image, at least the first, and returns how many. Finding a block
- * takes three loads that may each miss the caches, so each is made for all events before the next.
- */
+ * takes three loads that may each miss the caches, so each load is issued for the whole batch
+ * before the next one. */
 static size_t apply_keyed(yprof_heap *heap, image_blocks *image, const yprof_heap_event *events,
-                          size_t most)
+                          size_t max)
 {
     live_set *set = &image->live;
-    live_prepare(set, most);
+    live_prepare(set, max);
     size_t count = 0;
-    for (; count < most && is_keyed(&events[count]); count++) {
+    for (; count < max && is_keyed(&events[count]); count++) {
         const uint32_t thread = events[count].thread;
         if (thread != events->thread && image_of(heap, thread) != image)
             break;
         yprof_map_prefetch(&set->leaf_of, events[count].key & ~SLOT_BITS);
     }
-    uint32_t *slots[STRIDE];
+    uint32_t *slots[PREFETCH_BATCH];
     for (size_t i = 0; i < count; i++) {
         slots[i] = live_slot(set, events[i].key);
         __builtin_prefetch(slots[i]);
@@ -217,9 +223,9 @@ static size_t apply_keyed(yprof_heap *heap, image_blocks *image, const yprof_hea
         __builtin_prefetch(block + sizeof(live_block) - 1);
     }
     for (size_t i = 0; i < count; i++) {
-        advance(heap, events[i].time);
+        advance_time(heap, events[i].time);
         if (events[i].verb == YPROF_FREED)
-            release(heap, set, slots[i], events[i].key);
+            free_slot(heap, set, slots[i], events[i].key);
         else
             allocate(heap, set, slots[i], &events[i]);
     }
@@ -238,12 +244,12 @@ static size_t apply(yprof_heap *heap, const yprof_heap_event *events, size_t cou
         apply_other(heap, image, events);
         return 1;
     }
-    const bool ranges = has(heap, YPROF_HEAP_RANGES);
+    const bool ranges = has_flag(heap, YPROF_HEAP_RANGES);
     if (ranges && events->verb != YPROF_FREED) {
-        advance(heap, events->time);
-        release_range(heap, &image->live, events->key, events->bytes);
+        advance_time(heap, events->time);
+        free_range(heap, &image->live, events->key, events->bytes);
     }
-    return apply_keyed(heap, image, events, ranges ? 1 : YPROF_MIN(count, STRIDE));
+    return apply_keyed(heap, image, events, ranges ? 1 : YPROF_MIN(count, PREFETCH_BATCH));
 }
 
 void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
@@ -254,14 +260,14 @@ void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
     }
     for (size_t done = 0; done < count;)
         done += apply(heap, events + done, count - done);
-    heap_send_tapped(heap);
+    heap_send_rows(heap);
 }
 
-static void leak(void *context, uint64_t key, const live_block *block)
+static void record_leak(void *context, uint64_t key, const live_block *block)
 {
     (void)key;
     yprof_heap *heap = context;
-    ledger_leak(&heap->books, block);
+    heap_writer_leak(&heap->writer, block);
     heap->leaking = true;
 }
 
@@ -270,10 +276,10 @@ void heap_end_image(yprof_heap *heap, uint32_t image, int64_t time)
     if (image >= heap->images.count || !heap->images.items[image])
         return;
     heap->leaking = false;
-    clear(heap, heap->images.items[image], leak);
+    clear_blocks(heap, heap->images.items[image], record_leak);
     heap->images.items[image]->ended = true;
     if (heap->leaking) {
-        advance(heap, time);
-        ledger_end_image(&heap->books, image);
+        advance_time(heap, time);
+        heap_writer_end_image(&heap->writer, image);
     }
 }

@@ -7,7 +7,7 @@
 enum { FORMAT_VERSION = 1 };
 
 /* The root lists every stream in one chunk, which bounds their number. */
-enum { MOST_HEAPS = 2000, MOST_TABLES = 2000, MOST_COLUMNS = 1000 };
+enum { MAX_HEAPS = 2000, MAX_TABLES = 2000, MAX_COLUMNS = 1000 };
 
 /* A stream is a table whose chunks have the indices 0, 1, 2, ... In those that describe things that
  * change, a later row about a thing replaces the earlier. Text is string ids. */
@@ -31,10 +31,10 @@ enum { CHUNK_VERSION, CHUNK_ROOT };
 
 /* The streams of a heap, from its first. */
 enum {
-    PART_BIRTHS,
+    PART_ALLOCS,
     PART_CONTEXTS,
     PART_RUNS,
-    PART_DEATHS, /* a chunk for each row of PART_RUNS, of any length */
+    PART_FREES, /* a chunk for each row of PART_RUNS, of any length */
     PART_ENDS,
     PART_CURVE,
     PART_TOTALS, /* one for each totals_key and totals_kind */
@@ -98,22 +98,22 @@ typedef struct heap_row {
     yprof_cell stream, name, flags, sample, events, peak_bytes, peak_event, peak_time, has_totals;
 } heap_row;
 
-typedef struct birth_row {
+typedef struct alloc_row {
     yprof_cell event, time, bytes, address, thread, weight, context;
-} birth_row;
+} alloc_row;
 
 typedef struct context_row {
     yprof_cell stack, type, carried;
 } context_row;
 
-/* A run is deaths, in their order, of blocks born in one chunk. */
+/* A run holds frees, in order, of blocks from one chunk of allocations. */
 typedef struct run_row {
-    yprof_cell birth_chunk, deaths, last_event, last_time;
+    yprof_cell alloc_chunk, frees, last_event, last_time;
 } run_row;
 
-typedef struct death_row {
+typedef struct free_row {
     yprof_cell row, event, time; /* the row within its chunk */
-} death_row;
+} free_row;
 
 /* The end of an image that leaked. */
 typedef struct end_row {

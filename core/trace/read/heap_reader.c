@@ -1,18 +1,18 @@
-/* Reads a heap's rows: each birth chunk, joined with its contexts and its runs of deaths. */
+/* Reads a heap's rows: each chunk of allocations, joined with its contexts and its frees. */
 #include "trace/read/reader_state.h"
 
 enum { CONTEXT_COLUMNS = WIDTH(context_row), NO_RUN = 0 };
 
 typedef struct run {
-    uint32_t deaths;
-    uint32_t earlier; /* of the same birth chunk: an index + 1, or NO_RUN */
+    uint32_t frees;
+    uint32_t earlier; /* of the same allocation chunk: an index + 1, or NO_RUN */
 } run;
 
-typedef struct chunk_deaths {
+typedef struct chunk_frees {
     uint32_t last_run; /* an index + 1, or NO_RUN */
-    size_t deaths;
+    size_t frees;
     int64_t last_event, last_time;
-} chunk_deaths;
+} chunk_frees;
 
 typedef struct heap_reader {
     trace *owner;
@@ -26,7 +26,7 @@ typedef struct heap_reader {
     YPROF_ARRAY(uint32_t) contexts[CONTEXT_COLUMNS];
     cell_range context_ranges[CONTEXT_COLUMNS];
     YPROF_ARRAY(run) runs;
-    chunk_deaths *chunks;
+    chunk_frees *chunks;
     end_row *ends; /* by image; `event` is 0 if it leaked nothing */
     bool any_end;
     yprof_cell *rows_scratch, *values_scratch;
@@ -65,7 +65,7 @@ bool heap_reader_open(trace *owner, stored_heap *heap, const heap_row *row, ypro
     heap_reader *self = YPROF_NEW(heap_reader, 1);
     self->owner = owner;
     self->first_stream = (uint64_t)row->stream;
-    self->rows = rows_in(owner, self->first_stream + PART_BIRTHS);
+    self->rows = rows_in(owner, self->first_stream + PART_ALLOCS);
     self->events = row->events;
     *heap = (stored_heap){
         .info = {names_text(owner->names, row->name), (uint32_t)row->flags, row->sample},
@@ -105,7 +105,7 @@ void heap_reader_close(stored_heap *heap)
     free(self);
 }
 
-/* ---- What joins to the births ---- */
+/* ---- What joins to the allocations ---- */
 
 static bool take_context(void *context, const void *cells)
 {
@@ -125,14 +125,14 @@ static bool take_run(void *context, const void *cells)
 {
     heap_reader *self = context;
     const run_row *row = cells;
-    if (!below(row->birth_chunk, chunk_count(self->rows)) || row->deaths < 1 ||
-        row->deaths > CHUNK_ROWS)
+    if (!below(row->alloc_chunk, chunk_count(self->rows)) || row->frees < 1 ||
+        row->frees > CHUNK_ROWS)
         return false;
-    chunk_deaths *chunk = &self->chunks[row->birth_chunk];
-    YPROF_PUSH(&self->runs, {(uint32_t)row->deaths, chunk->last_run});
-    *chunk = (chunk_deaths){(uint32_t)self->runs.count, chunk->deaths + (size_t)row->deaths,
-                            row->last_event, row->last_time};
-    return chunk->deaths <= chunk_rows(self->rows, (size_t)row->birth_chunk);
+    chunk_frees *chunk = &self->chunks[row->alloc_chunk];
+    YPROF_PUSH(&self->runs, {(uint32_t)row->frees, chunk->last_run});
+    *chunk = (chunk_frees){(uint32_t)self->runs.count, chunk->frees + (size_t)row->frees,
+                           row->last_event, row->last_time};
+    return chunk->frees <= chunk_rows(self->rows, (size_t)row->alloc_chunk);
 }
 
 static bool take_end(void *context, const void *cells)
@@ -153,7 +153,7 @@ static bool load(heap_reader *self, yprof_error *error)
     const trace *owner = self->owner;
     const uint64_t first = self->first_stream;
     unload(self); /* what a failed attempt left */
-    self->chunks = YPROF_NEW(chunk_deaths, chunk_count(self->rows));
+    self->chunks = YPROF_NEW(chunk_frees, chunk_count(self->rows));
     self->ends = YPROF_NEW(end_row, owner->images.count);
     self->rows_scratch = YPROF_NEW(yprof_cell, CHUNK_ROWS);
     self->values_scratch = YPROF_NEW(yprof_cell, CHUNK_ROWS);
@@ -164,35 +164,35 @@ static bool load(heap_reader *self, yprof_error *error)
     return self->loaded;
 }
 
-/* ---- Births ---- */
+/* ---- Allocations ---- */
 
-static bool find_births(const heap_reader *self, size_t chunk, size_t column, packed_column *found,
+static bool find_allocs(const heap_reader *self, size_t chunk, size_t column, packed_column *found,
                         yprof_error *error)
 {
-    if (!find_column(self->owner, (yprof_key){self->first_stream + PART_BIRTHS, chunk},
+    if (!find_column(self->owner, (yprof_key){self->first_stream + PART_ALLOCS, chunk},
                      chunk_rows(self->rows, chunk), column, found, error))
         return false;
     switch (column) {
-    case COLUMN(birth_row, event):
+    case COLUMN(alloc_row, event):
         return check_ids(found, (size_t)self->events + 1, false, error);
-    case COLUMN(birth_row, time):
+    case COLUMN(alloc_row, time):
         return check_ids(found, (size_t)self->owner->info.duration + 1, false, error);
-    case COLUMN(birth_row, thread):
+    case COLUMN(alloc_row, thread):
         return check_ids(found, self->owner->threads.count, false, error);
-    case COLUMN(birth_row, context):
+    case COLUMN(alloc_row, context):
         return check_ids(found, self->contexts[0].count, false, error);
-    case COLUMN(birth_row, address):
+    case COLUMN(alloc_row, address):
         return true;
     default:
         return check_ids(found, INT64_MAX, false, error);
     }
 }
 
-static bool read_births(const heap_reader *self, size_t chunk, size_t column, yprof_cell *cells,
+static bool read_allocs(const heap_reader *self, size_t chunk, size_t column, yprof_cell *cells,
                         yprof_error *error)
 {
     packed_column packed;
-    return find_births(self, chunk, column, &packed, error) &&
+    return find_allocs(self, chunk, column, &packed, error) &&
            decode_column(self->owner, &packed, cells, error);
 }
 
@@ -211,7 +211,7 @@ static bool read_context(const heap_reader *self, size_t chunk, size_t column, y
         fill(cells, rows, none);
         return true;
     }
-    if (!read_births(self, chunk, COLUMN(birth_row, context), cells, error))
+    if (!read_allocs(self, chunk, COLUMN(alloc_row, context), cells, error))
         return false;
     const uint32_t *values = self->contexts[column].items;
     for (size_t row = 0; row < rows; row++)
@@ -219,19 +219,19 @@ static bool read_context(const heap_reader *self, size_t chunk, size_t column, y
     return true;
 }
 
-/* ---- Deaths ---- */
+/* ---- Frees ---- */
 
 static bool read_run(const heap_reader *self, size_t index, size_t column, size_t bound,
                      yprof_cell *cells, yprof_error *error)
 {
     packed_column packed;
-    return find_column(self->owner, (yprof_key){self->first_stream + PART_DEATHS, index},
-                       self->runs.items[index].deaths, column, &packed, error) &&
+    return find_column(self->owner, (yprof_key){self->first_stream + PART_FREES, index},
+                       self->runs.items[index].frees, column, &packed, error) &&
            check_ids(&packed, bound, false, error) &&
            decode_column(self->owner, &packed, cells, error);
 }
 
-/* Sets the cells of freed rows: to their death's event or time, or for HEAP_LEAKED to 0. */
+/* Sets the cells of freed rows: to their free's event or time, or for HEAP_LEAKED to 0. */
 static bool read_frees(const heap_reader *self, size_t chunk, heap_column column, yprof_cell *cells,
                        yprof_error *error)
 {
@@ -241,25 +241,25 @@ static bool read_frees(const heap_reader *self, size_t chunk, heap_column column
     yprof_cell *values = self->values_scratch;
     for (uint32_t next = self->chunks[chunk].last_run; next != NO_RUN;) {
         const size_t index = next - 1;
-        const run deaths = self->runs.items[index];
+        const run frees = self->runs.items[index];
         if (column == HEAP_LEAKED)
-            fill(values, deaths.deaths, 0);
-        else if (!read_run(self, index, times ? COLUMN(death_row, time) : COLUMN(death_row, event),
+            fill(values, frees.frees, 0);
+        else if (!read_run(self, index, times ? COLUMN(free_row, time) : COLUMN(free_row, event),
                            latest + 1, values, error))
             return false;
-        if (!read_run(self, index, COLUMN(death_row, row), chunk_rows(self->rows, chunk), rows,
+        if (!read_run(self, index, COLUMN(free_row, row), chunk_rows(self->rows, chunk), rows,
                       error))
             return false;
-        for (size_t death = 0; death < deaths.deaths; death++)
-            cells[rows[death]] = values[death];
-        next = deaths.earlier;
+        for (size_t i = 0; i < frees.frees; i++)
+            cells[rows[i]] = values[i];
+        next = frees.earlier;
     }
     return true;
 }
 
 static bool may_leak(const heap_reader *self, size_t chunk)
 {
-    return self->any_end && self->chunks[chunk].deaths < chunk_rows(self->rows, chunk);
+    return self->any_end && self->chunks[chunk].frees < chunk_rows(self->rows, chunk);
 }
 
 static yprof_cell fate(const end_row *end, heap_column column)
@@ -280,7 +280,7 @@ static bool read_fates(const heap_reader *self, size_t chunk, heap_column column
         fill(cells, rows, fate(&(end_row){0}, column));
         return column == HEAP_LEAKED || read_frees(self, chunk, column, cells, error);
     }
-    if (!read_births(self, chunk, COLUMN(birth_row, thread), cells, error))
+    if (!read_allocs(self, chunk, COLUMN(alloc_row, thread), cells, error))
         return false;
     const trace_thread *threads = self->owner->threads.items;
     for (size_t row = 0; row < rows; row++)
@@ -290,7 +290,7 @@ static bool read_fates(const heap_reader *self, size_t chunk, heap_column column
 
 /* ---- Columns ---- */
 
-_Static_assert(HEAP_BORN == COLUMN(birth_row, event) && HEAP_WEIGHT == COLUMN(birth_row, weight) &&
+_Static_assert(HEAP_BORN == COLUMN(alloc_row, event) && HEAP_WEIGHT == COLUMN(alloc_row, weight) &&
                    HEAP_CARRIED - HEAP_STACK == COLUMN(context_row, carried),
                "heap columns follow the stored ones");
 
@@ -309,18 +309,18 @@ bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_
         return true;
     }
     if (column <= HEAP_WEIGHT)
-        return read_births(self, chunk, column, cells, error);
+        return read_allocs(self, chunk, column, cells, error);
     if (!load(self, error))
         return false;
     return column <= HEAP_CARRIED ? read_context(self, chunk, column - HEAP_STACK, cells, error)
                                   : read_fates(self, chunk, column, cells, error);
 }
 
-static bool birth_range(const heap_reader *self, size_t chunk, heap_column column,
+static bool alloc_range(const heap_reader *self, size_t chunk, heap_column column,
                         cell_range *range, yprof_error *error)
 {
     packed_column packed;
-    if (!find_births(self, chunk, column, &packed, error))
+    if (!find_allocs(self, chunk, column, &packed, error))
         return false;
     *range = packed.range;
     return true;
@@ -332,7 +332,7 @@ bool heap_range(const stored_heap *heap, size_t chunk, heap_column column, cell_
     heap_reader *self = heap->reader;
     *range = (cell_range){1, 0};
     if (column <= HEAP_WEIGHT)
-        return is_unmeasured(heap, column) || birth_range(self, chunk, column, range, error);
+        return is_unmeasured(heap, column) || alloc_range(self, chunk, column, range, error);
     if (!load(self, error))
         return false;
     if (column <= HEAP_CARRIED) {
@@ -343,12 +343,12 @@ bool heap_range(const stored_heap *heap, size_t chunk, heap_column column, cell_
         *range = (cell_range){0, may_leak(self, chunk)};
         return true;
     }
-    if (!birth_range(self, chunk, column == HEAP_DIED ? HEAP_BORN : HEAP_TIME, range, error))
+    if (!alloc_range(self, chunk, column == HEAP_DIED ? HEAP_BORN : HEAP_TIME, range, error))
         return false;
-    const chunk_deaths *dead = &self->chunks[chunk];
-    if (dead->deaths < chunk_rows(self->rows, chunk))
+    const chunk_frees *freed = &self->chunks[chunk];
+    if (freed->frees < chunk_rows(self->rows, chunk))
         range->max = NEVER;
     else
-        range->max = column == HEAP_DIED ? dead->last_event : dead->last_time;
+        range->max = column == HEAP_DIED ? freed->last_event : freed->last_time;
     return true;
 }

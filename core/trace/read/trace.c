@@ -125,7 +125,7 @@ static bool take_column(void *context, const void *cells)
                                  (yprof_unit)row->unit, (uint32_t)row->flags});
     return below(row->type, YPROF_THREAD + 1) &&
            below(row->unit, YPROF_UNIT_BYTES_PER_SECOND + 1) &&
-           table->columns.count <= MOST_COLUMNS && self->tables.count <= MOST_TABLES;
+           table->columns.count <= MAX_COLUMNS && self->tables.count <= MAX_TABLES;
 }
 
 typedef YPROF_ARRAY(heap_row) heap_rows;
@@ -141,7 +141,7 @@ static bool take_heap(void *context, const void *cells)
         }
     }
     YPROF_PUSH(heaps, *row);
-    return heaps->count <= MOST_HEAPS;
+    return heaps->count <= MAX_HEAPS;
 }
 
 static bool load_heaps(trace *self, yprof_error *error)

@@ -33,9 +33,9 @@ typedef struct trace_thread {
     uint32_t name; /* never empty */
 } trace_thread;
 
-/* A heap has a row for each block, in order of birth. Its births and deaths are numbered 1, 2, ...
- * in the order that they happened, and times never fall as the numbers rise. The end of an image is
- * one event, the death of all that it leaked. */
+/* A heap has a row for each block, in order of allocation. Its allocations and frees are numbered
+ * 1, 2, ... in the order that they happened, and times never fall as the numbers rise. The end of
+ * an image is one event, the end of all that it leaked. */
 typedef enum heap_column {
     HEAP_BORN, /* an event */
     HEAP_TIME,

@@ -46,8 +46,8 @@ static bool check_columns(const declared_table *table, const yprof_column *colum
             if (strcmp(earlier->name, column->name) == 0)
                 return yprof_fail(error, "column \"%s\" is named twice", column->name);
         const size_t place = place_of(table, column->name);
-        if (place == declared && ++total > MOST_COLUMNS)
-            return yprof_fail(error, "it has more than %d columns", MOST_COLUMNS);
+        if (place == declared && ++total > MAX_COLUMNS)
+            return yprof_fail(error, "it has more than %d columns", MAX_COLUMNS);
         if (place < declared && (table->columns.items[place].type != column->type ||
                                  table->columns.items[place].unit != column->unit))
             return yprof_fail(error, "column \"%s\" already has another type or unit",
@@ -64,8 +64,8 @@ static bool check_table(const recorder *self, const char *name, bool is_new, ypr
             return yprof_fail(error, "the host makes this table itself");
     if (!*name)
         return yprof_fail(error, "it has no name");
-    if (is_new && self->tables.count == MOST_TABLES)
-        return yprof_fail(error, "a trace holds at most %d tables", MOST_TABLES);
+    if (is_new && self->tables.count == MAX_TABLES)
+        return yprof_fail(error, "a trace holds at most %d tables", MAX_TABLES);
     return true;
 }
 
@@ -135,7 +135,7 @@ void table_append(yprof_table *handle, const yprof_cell *cells, size_t rows)
     recorder *self = handle->recorder;
     stream *target = handle->table->rows;
     const yprof_cell *cell = cells;
-    yprof_cell stored[MOST_COLUMNS];
+    yprof_cell stored[MAX_COLUMNS];
     for (size_t place = 0; place < target->open.width; place++)
         stored[place] = YPROF_NIL;
     for (size_t row = 0; row < rows; row++) {
