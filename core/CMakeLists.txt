@@ -9,7 +9,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR
 list(FILTER sources EXCLUDE REGEX "^runtime/")
 add_library(yprof_core STATIC ${sources})
 target_include_directories(yprof_core PUBLIC .)
-target_compile_definitions(yprof_core PRIVATE
+include(../plugins/defaults.cmake)
+target_compile_definitions(yprof_core PRIVATE ${YPROF_DEFAULT_PLUGINS}
   YPROF_VERSION="${PROJECT_VERSION}"
   YPROF_PLUGIN_DIR="${YPROF_PLUGIN_DIR}" YPROF_SCRIPT_DIR="${YPROF_SCRIPT_DIR}")
 target_link_libraries(yprof_core PUBLIC

@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 
-int main(int count, char **words)
+int main(int argc, char **argv)
 {
-    return yprof_host_main(count, words);
+    return yprof_host_main(argc, argv);
 }

@@ -50,13 +50,13 @@ static void print_help(const command *chosen)
 
 static bool check_operands(const command *chosen, const invocation *call, yprof_error *error)
 {
-    if (call->operand_count > chosen->most_operands)
+    if (call->operand_count > chosen->max_operands)
         return yprof_fail(error, "unexpected \"%s\"; usage: %s",
-                          call->operands[chosen->most_operands], chosen->usage);
-    if (call->operand_count < chosen->least_operands)
+                          call->operands[chosen->max_operands], chosen->usage);
+    if (call->operand_count < chosen->min_operands)
         return yprof_fail(error, "%s; usage: %s",
-                          chosen->most_operands == SIZE_MAX ? "no program to run"
-                                                            : "too few arguments",
+                          chosen->max_operands == SIZE_MAX ? "no program to run"
+                                                           : "too few arguments",
                           chosen->usage);
     return true;
 }
@@ -78,15 +78,14 @@ static bool perform(const command *chosen, invocation *call, int *status, yprof_
     return true;
 }
 
-static int run_command(const command *chosen, int count, char **words)
+static int run_command(const command *chosen, int argc, char **argv)
 {
     fill_standard_descriptors();
-    survive_failed_writes();
+    ignore_write_signals();
     invocation call = {.plan = {.script = script_new()}};
     yprof_error error;
     int status = STATUS_OK;
-    if (!flags_parse(&call, chosen->flags, chosen->most_operands == SIZE_MAX, count, words,
-                     &error) ||
+    if (!flags_parse(&call, chosen->flags, chosen->max_operands == SIZE_MAX, argc, argv, &error) ||
         !perform(chosen, &call, &status, &error)) {
         log_message("%s", error.text);
         status = STATUS_BAD_INPUT;
@@ -94,37 +93,36 @@ static int run_command(const command *chosen, int count, char **words)
     plan_release(&call.plan);
     YPROF_RELEASE(&call.reports);
     status = flushed(status);
-    interrupts_pass_on();
+    interrupts_reraise();
     return status;
 }
 
-static bool prints_version(int count, char **words)
+static bool prints_version(int argc, char **argv)
 {
-    return count == 2 && strcmp(words[1], "--version") == 0 && puts("yprof " YPROF_VERSION) >= 0;
+    return argc == 2 && strcmp(argv[1], "--version") == 0 && puts("yprof " YPROF_VERSION) >= 0;
 }
 
-int yprof_host_main(int count, char **words)
+int yprof_host_main(int argc, char **argv)
 {
-    return prints_version(count, words) ? flushed(STATUS_OK)
-                                        : run_command(&host_command, count, words);
+    return prints_version(argc, argv) ? flushed(STATUS_OK) : run_command(&host_command, argc, argv);
 }
 
-int yprof_main(int count, char **words)
+int yprof_main(int argc, char **argv)
 {
-    if (prints_version(count, words))
+    if (prints_version(argc, argv))
         return flushed(STATUS_OK);
-    const bool help = count > 1 && (strcmp(words[1], "help") == 0 ||
-                                    strcmp(words[1], "--help") == 0 || strcmp(words[1], "-h") == 0);
-    if (count <= 1 + help) {
+    const bool help = argc > 1 && (strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 ||
+                                   strcmp(argv[1], "-h") == 0);
+    if (argc <= 1 + help) {
         print_commands(help ? stdout : stderr);
         return help ? flushed(STATUS_OK) : STATUS_BAD_INPUT;
     }
-    const char *name = words[1 + help];
+    const char *name = argv[1 + help];
     for (const command *each = yprof_commands; each->name; each++) {
         if (strcmp(each->name, name) != 0)
             continue;
         if (!help)
-            return run_command(each, count - 1, words + 1);
+            return run_command(each, argc - 1, argv + 1);
         print_help(each);
         return flushed(STATUS_OK);
     }

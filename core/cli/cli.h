@@ -3,7 +3,7 @@
 #ifndef CORE_CLI_CLI_H
 #define CORE_CLI_CLI_H
 
-int yprof_main(int count, char **words);
-int yprof_host_main(int count, char **words);
+int yprof_main(int argc, char **argv);
+int yprof_host_main(int argc, char **argv);
 
 #endif

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 
-static void set_if_given(use *used, const char *key, const char *text)
+static void set_if_given(plugin_use *used, const char *key, const char *text)
 {
     if (text)
         use_set(used, key, text, text, "");
@@ -37,7 +37,7 @@ static bool build_record(invocation *call, yprof_error *error)
 static bool build_import(invocation *call, yprof_error *error)
 {
     const char *name = call->values[FLAG_READER];
-    use *reader = plan_use(&call->plan, USE_SOURCE, name ? name : "heapprof", "");
+    plugin_use *reader = plan_use(&call->plan, USE_SOURCE, name ? name : DEFAULT_READER, "");
     set_if_given(reader, "path", call->operands[0]);
     set_if_given(reader, "from", call->values[FLAG_FROM]);
     set_if_given(reader, "to", call->values[FLAG_TO]);
@@ -47,7 +47,7 @@ static bool build_import(invocation *call, yprof_error *error)
 static void open_and_format(invocation *call, const char *store, flag_id format)
 {
     call->plan.open = yprof_copy(store);
-    const char *name = call->values[format] ? call->values[format] : "text";
+    const char *name = call->values[format] ? call->values[format] : DEFAULT_FORMAT;
     set_if_given(plan_use(&call->plan, USE_FORMAT, name, ""), "path", call->values[FLAG_OUTPUT]);
 }
 
@@ -75,7 +75,7 @@ static bool build_export(invocation *call, yprof_error *error)
 {
     (void)error;
     call->plan.open = yprof_copy(call->operands[1]);
-    use *exporter = plan_use(&call->plan, USE_EXPORTER, call->operands[0], "");
+    plugin_use *exporter = plan_use(&call->plan, USE_EXPORTER, call->operands[0], "");
     set_if_given(exporter, "path", call->values[FLAG_OUTPUT]);
     set_if_given(exporter, "weight", call->values[FLAG_WEIGHT]);
     set_if_given(exporter, "table", call->values[FLAG_TABLE]);
@@ -112,8 +112,8 @@ const command yprof_commands[] = {
                     "  yprof record --sample 512KiB --report growth --every 10min -- ./server\n",
         .flags = WRITING | WITH(SOURCES) | WITH(SAMPLE) | WITH(DURATION) | WITH(EVERY) |
                  WITH(SIGNAL) | WITH(DEBUG_INFO),
-        .least_operands = 1,
-        .most_operands = SIZE_MAX,
+        .min_operands = 1,
+        .max_operands = SIZE_MAX,
         .build = build_record,
     },
     {
@@ -125,8 +125,8 @@ const command yprof_commands[] = {
         .examples = "  yprof import -o app.yprof app.heapprof\n"
                     "  yprof import --from 30s --to 45s app.heapprof\n",
         .flags = WRITING | WITH(READER) | WITH(FROM) | WITH(TO),
-        .least_operands = 1,
-        .most_operands = 1,
+        .min_operands = 1,
+        .max_operands = 1,
         .build = build_import,
     },
     {
@@ -142,8 +142,8 @@ const command yprof_commands[] = {
             "  yprof report budget new.yprof --set baseline=main.yprof --set peak_growth=5%\n"
             "  yprof report ./hitches.lua game.yprof --set budget=8ms\n",
         .flags = READING | WITH(FORMAT),
-        .least_operands = 1,
-        .most_operands = 2,
+        .min_operands = 1,
+        .max_operands = 2,
         .build = build_report,
     },
     {
@@ -156,8 +156,8 @@ const command yprof_commands[] = {
                     "  yprof query game.yprof 'trace.allocs:group(\"thread\"):top(5, \"bytes\")'\n"
                     "  yprof query game.yprof 'trace.allocs:where{leaked = true}' --format csv\n",
         .flags = READING | WITH(QUERY_FORMAT),
-        .least_operands = 2,
-        .most_operands = 2,
+        .min_operands = 2,
+        .max_operands = 2,
         .build = build_query,
     },
     {
@@ -170,8 +170,8 @@ const command yprof_commands[] = {
         .examples = "  yprof diff main.yprof branch.yprof\n"
                     "  yprof diff main.yprof branch.yprof --format html -o changes.html\n",
         .flags = READING | WITH(FORMAT),
-        .least_operands = 2,
-        .most_operands = 2,
+        .min_operands = 2,
+        .max_operands = 2,
         .build = build_diff,
     },
     {
@@ -185,8 +185,8 @@ const command yprof_commands[] = {
                     "  yprof export pprof game.yprof -o heap.pb.gz\n"
                     "  yprof export csv game.yprof --table frames -o frames.csv\n",
         .flags = READING | WITH(WEIGHT) | WITH(TABLE),
-        .least_operands = 2,
-        .most_operands = 2,
+        .min_operands = 2,
+        .max_operands = 2,
         .build = build_export,
     },
     {
@@ -200,7 +200,7 @@ const command yprof_commands[] = {
                     "  yprof list leaks\n"
                     "  yprof list ./my-source.so\n",
         .flags = COMMON,
-        .most_operands = 1,
+        .max_operands = 1,
     },
     {0},
 };
@@ -220,6 +220,6 @@ const command host_command = {
     .examples = "  yprof-host --config session.lua\n"
                 "  yprof-host --config session.lua --set top=20 -- ./game --level 4\n",
     .flags = COMMON | WITH(CONFIG) | WITH(FORCE),
-    .most_operands = SIZE_MAX,
+    .max_operands = SIZE_MAX,
     .build = build_from_file,
 };

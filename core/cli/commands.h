@@ -11,7 +11,7 @@ typedef struct command {
     const char *about;
     const char *examples;
     unsigned flags;
-    size_t least_operands, most_operands; /* SIZE_MAX for a program and its arguments */
+    size_t min_operands, max_operands; /* SIZE_MAX for a program and its arguments */
     /* Completes the plan. NULL for `list`, which runs no session. */
     bool (*build)(invocation *call, yprof_error *error);
 } command;

@@ -16,8 +16,9 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {'o', "output", "FILE", "write to this file, not to standard output"},
     [FLAG_FORCE] = {'f', "force", NULL, "replace a store that exists"},
     [FLAG_QUIET] = {'q', "quiet", NULL, "print no overview"},
-    [FLAG_SOURCES] = {0, "source", "NAME,...", "what to record (default: malloc)"},
-    [FLAG_READER] = {0, "source", "NAME", "the source that reads the file (default: heapprof)"},
+    [FLAG_SOURCES] = {0, "source", "NAME,...", "what to record (default: " DEFAULT_SOURCE ")"},
+    [FLAG_READER] = {0, "source", "NAME",
+                     "the source that reads the file (default: " DEFAULT_READER ")"},
     [FLAG_SINK] = {0, "sink", "NAME,...", "one more sink, or another kind of store"},
     [FLAG_SAMPLE] = {0, "sample", "BYTES", "record about one allocation in this many bytes"},
     [FLAG_DURATION] = {0, "duration", "TIME", "stop recording then, and leave the program running",
@@ -31,9 +32,10 @@ static const flag flags[FLAG_COUNT] = {
                          "debug_info"},
     [FLAG_FORMAT] = {0, "format", "NAME", "text (the default), json, html or another report sink"},
     [FLAG_QUERY_FORMAT] = {0, "format", "NAME", "text (the default), json or csv"},
-    [FLAG_WEIGHT] = {0, "weight", "NAME", "allocations, bytes, peak or leaked"},
-    [FLAG_TABLE] = {0, "table", "NAME", "the table to write as csv"},
-    [FLAG_STORE] = {0, "store", "NAME", "the store plugin (default: lmdb)"},
+    [FLAG_WEIGHT] = {0, "weight", "NAME",
+                     "allocations, bytes, peak, leaked, or a column of the table"},
+    [FLAG_TABLE] = {0, "table", "NAME", "the table to write; by default, the heap"},
+    [FLAG_STORE] = {0, "store", "NAME", "the store plugin (default: " DEFAULT_STORE ")"},
     [FLAG_WRAPPER] = {0, "wrapper", "PATTERN",
                       "a function that only wraps an allocator; * is any text", "wrappers"},
     [FLAG_SET] = {0, "set", "KEY=VALUE",
@@ -78,13 +80,13 @@ static bool take(invocation *self, flag_id id, const char *value, yprof_error *e
     else if (id == FLAG_SET)
         YPROF_PUSH(&planned->overrides, yprof_copy(value));
     else if (id == FLAG_SAMPLE)
-        YPROF_PUSH(&planned->overrides, yprof_format("malloc.sample=%s", value));
+        YPROF_PUSH(&planned->overrides, yprof_format(DEFAULT_SOURCE ".sample=%s", value));
     const char *text = flags[id].value ? value : "true";
     return !flags[id].key || plan_set(planned, flags[id].key, text, text, error) ||
            yprof_blame(error, "--%s", flags[id].name);
 }
 
-static bool refuse(const struct option *known, const char *word, yprof_error *error)
+static bool fail_unknown_flag(const struct option *known, const char *word, yprof_error *error)
 {
     string_list valid = {0};
     for (; known->name; known++)
@@ -94,7 +96,7 @@ static bool refuse(const struct option *known, const char *word, yprof_error *er
                         &valid);
 }
 
-bool flags_parse(invocation *self, unsigned accepted, bool program_follows, int count, char **words,
+bool flags_parse(invocation *self, unsigned accepted, bool program_follows, int argc, char **argv,
                  yprof_error *error)
 {
     struct option known[FLAG_COUNT + 1] = {0};
@@ -112,16 +114,16 @@ bool flags_parse(invocation *self, unsigned accepted, bool program_follows, int 
                      flags[id].value ? ":" : "");
     }
     for (int code;
-         (code = getopt_long(count, words, letters + !program_follows, known, NULL)) != -1;) {
+         (code = getopt_long(argc, argv, letters + !program_follows, known, NULL)) != -1;) {
         if (code == '?')
-            return refuse(known, words[optind - 1], error);
+            return fail_unknown_flag(known, argv[optind - 1], error);
         for (size_t i = 0; i < known_count; i++)
             if (known[i].val == (code == ':' ? optopt : code) &&
                 !take(self, ids[i], code != ':' && optarg ? optarg : "", error))
                 return false;
     }
-    self->operands = words + optind;
-    self->operand_count = (size_t)(count - optind);
+    self->operands = argv + optind;
+    self->operand_count = (size_t)(argc - optind);
     return true;
 }
 

@@ -44,7 +44,7 @@ typedef struct invocation {
 } invocation;
 
 /* Takes the `accepted` flags. With `program_follows`, they end at the first operand. */
-bool flags_parse(invocation *self, unsigned accepted, bool program_follows, int count, char **words,
+bool flags_parse(invocation *self, unsigned accepted, bool program_follows, int argc, char **argv,
                  yprof_error *error);
 void flags_print(unsigned accepted);
 

@@ -7,7 +7,7 @@
 
 #include "base/paths.h"
 #include "lua/query_binding.h"
-#include "plugins/stored.h"
+#include "plugins/open_store.h"
 
 /* Releases the list. */
 static void push_list(lua_State *L, string_list list)
@@ -69,7 +69,7 @@ static int open_trace(lua_State *L)
     const char *name = luaL_optstring(L, 2, how->store ? how->store : DEFAULT_STORE);
     yprof_error error;
     dataset *data =
-        stored_open(name, path, how->wrappers ? how->wrappers : &(string_list){0}, &error);
+        open_store(name, path, how->wrappers ? how->wrappers : &(string_list){0}, &error);
     if (!data)
         return return_failure(L, &error);
     binding_push_trace(L, data);

@@ -42,6 +42,11 @@ option_value instance_get(const instance *self, const char *key, yprof_option_ty
     return value;
 }
 
+const char *instance_path(const instance *self)
+{
+    return instance_get(self, "path", YPROF_OPT_TEXT).text;
+}
+
 /* The values of the host's options lie behind the plugin's state. */
 static void add_host_option(instance *self, yprof_option option, size_t *state_size)
 {
@@ -125,7 +130,7 @@ bool instance_open(instance *self, const services *offered, yprof_error *error)
     return INSTANCE_CALL(self, self->plugin.entry.open, error, &self->host);
 }
 
-yprof_error *instance_blank(yprof_error *error)
+yprof_error *error_clear(yprof_error *error)
 {
     error->text[0] = '\0';
     return error;

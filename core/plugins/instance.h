@@ -25,7 +25,7 @@ typedef struct instance {
     yprof_host host; /* first, so that a host function finds its instance */
     plugin plugin;
     unsigned roles; /* those that it is used in */
-    char *label;    /* for errors: session.lua:7: sink "lmdb" */
+    char *label;    /* for errors: session.lua:7: sink "./my.so" */
     void *state;
     YPROF_ARRAY(yprof_option) options; /* the plugin's, then those that the host adds */
     string_list texts;                 /* that the plugin may still point to */
@@ -58,11 +58,13 @@ const yprof_option *instance_option(const instance *self, const char *key);
 bool instance_set(instance *self, const char *key, const char *text, yprof_error *error);
 /* Zero if there is no such option of this type. */
 option_value instance_get(const instance *self, const char *key, yprof_option_type type);
+/* Its `path` option, or NULL. */
+const char *instance_path(const instance *self);
 
 bool instance_open(instance *self, const services *offered, yprof_error *error);
 
 /* Readies `error` for a callback, which may fail without setting it. */
-yprof_error *instance_blank(yprof_error *error);
+yprof_error *error_clear(yprof_error *error);
 /* Puts the instance's label in front of the error. Returns false. */
 bool instance_blame(const instance *self, yprof_error *error);
 void instance_explain_misuse(const instance *self, yprof_error *error);
@@ -71,8 +73,7 @@ bool instance_returned(const instance *self, bool ok, yprof_error *error);
 /* Calls a plugin's callback, unless it is NULL, with the state, any arguments and the error. */
 #define INSTANCE_CALL(self, callback, error, ...)                                                  \
     (!(callback) ||                                                                                \
-     instance_returned(self, (callback)((self)->state, ##__VA_ARGS__, instance_blank(error)),      \
-                       error))
+     instance_returned(self, (callback)((self)->state, ##__VA_ARGS__, error_clear(error)), error))
 /* The same while recording, where a failure goes to services.failed. */
 #define INSTANCE_NOTIFY(self, callback, ...)                                                       \
     do {                                                                                           \

@@ -19,8 +19,8 @@ char *role_names(unsigned roles, const char *between)
 }
 
 /* Every role's struct starts with its size. */
-static bool adopt_role(plugin *self, role which, void *ours, size_t our_size, const void *theirs,
-                       yprof_error *error)
+static bool copy_role(plugin *self, role which, void *ours, size_t our_size, const void *theirs,
+                      yprof_error *error)
 {
     if (!theirs)
         return true;
@@ -36,8 +36,8 @@ static bool adopt_role(plugin *self, role which, void *ours, size_t our_size, co
     return true;
 }
 
-#define ADOPT(which, member)                                                                       \
-    adopt_role(self, which, &self->member, sizeof self->member, self->entry.member, error)
+#define COPY_ROLE(which, member)                                                                   \
+    copy_role(self, which, &self->member, sizeof self->member, self->entry.member, error)
 
 static bool check_required(const plugin *self, yprof_error *error)
 {
@@ -57,7 +57,7 @@ static bool check_required(const plugin *self, yprof_error *error)
     return true;
 }
 
-static bool adopt(plugin *self, const yprof_plugin *entry, yprof_error *error)
+static bool read_entry(plugin *self, const yprof_plugin *entry, yprof_error *error)
 {
     if (!entry)
         return yprof_fail(error, "not a yprof plugin: it exports no yprof_entry");
@@ -67,9 +67,9 @@ static bool adopt(plugin *self, const yprof_plugin *entry, yprof_error *error)
     if (entry->size <= offsetof(yprof_plugin, source))
         return yprof_fail(error, "its yprof_entry does not set `size`");
     memcpy(&self->entry, entry, YPROF_MIN(sizeof self->entry, entry->size));
-    return ADOPT(ROLE_SOURCE, source) && ADOPT(ROLE_BATCH_SINK, sink) && ADOPT(ROLE_STORE, store) &&
-           ADOPT(ROLE_REPORT_SINK, report_sink) && ADOPT(ROLE_EXPORTER, exporter) &&
-           check_required(self, error);
+    return COPY_ROLE(ROLE_SOURCE, source) && COPY_ROLE(ROLE_BATCH_SINK, sink) &&
+           COPY_ROLE(ROLE_STORE, store) && COPY_ROLE(ROLE_REPORT_SINK, report_sink) &&
+           COPY_ROLE(ROLE_EXPORTER, exporter) && check_required(self, error);
 }
 
 static bool load_file(plugin *self, const char *path, yprof_error *error)
@@ -80,7 +80,7 @@ static bool load_file(plugin *self, const char *path, yprof_error *error)
     void *library = dlopen(self->path, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return yprof_fail(error, "cannot be loaded as a plugin: %s", dlerror());
-    return adopt(self, dlsym(library, "yprof_entry"), error) || yprof_blame(error, "%s", path);
+    return read_entry(self, dlsym(library, "yprof_entry"), error) || yprof_blame(error, "%s", path);
 }
 
 static char *find(const char *name)

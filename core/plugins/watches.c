@@ -18,7 +18,7 @@ uint64_t whole_milliseconds(int64_t nanoseconds)
     return nanoseconds > 0 ? (uint64_t)(nanoseconds - 1) / 1000000 + 1 : 1;
 }
 
-static yprof_watch *keep(instance *owner, yprof_watch *watch)
+static yprof_watch *add_watch(instance *owner, yprof_watch *watch)
 {
     watch->owner = owner;
     uv_unref(&watch->handle);
@@ -40,7 +40,7 @@ yprof_watch *watch_timer(instance *owner, int64_t interval, yprof_timer_fn *call
     uv_update_time(owner->services->loop);
     uv_timer_init(owner->services->loop, &watch->timer);
     uv_timer_start(&watch->timer, time_passed, period, period);
-    return keep(owner, watch);
+    return add_watch(owner, watch);
 }
 
 /* A descriptor in error counts as ready, so that the plugin's own call meets the error. */
@@ -69,7 +69,7 @@ yprof_watch *watch_descriptor(instance *owner, int fd, int events, yprof_ready_f
                   (events & YPROF_READABLE ? UV_READABLE : 0) |
                       (events & YPROF_WRITABLE ? UV_WRITABLE : 0),
                   became_ready);
-    return keep(owner, watch);
+    return add_watch(owner, watch);
 }
 
 static void closed(uv_handle_t *handle)

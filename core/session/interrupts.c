@@ -7,7 +7,7 @@
 #include "query/query.h"
 
 static atomic_int caught;
-static atomic_uint seconds_allowed;
+static atomic_uint grace_seconds;
 static script *_Atomic running_script;
 static const char *_Atomic unfinished_file;
 
@@ -29,13 +29,13 @@ static void do_nothing(int number)
     (void)number;
 }
 
-void survive_failed_writes(void)
+void ignore_write_signals(void)
 {
     handle_unless_ignored(SIGPIPE, do_nothing);
     handle_unless_ignored(SIGXFSZ, do_nothing);
 }
 
-void interrupts_pass_on(void)
+void interrupts_reraise(void)
 {
     if (!caught)
         return;
@@ -43,13 +43,13 @@ void interrupts_pass_on(void)
     raise(caught);
 }
 
-static void give_up(int number)
+static void exit_now(int number)
 {
     (void)number;
     const char *path = unfinished_file;
     if (path)
         unlink(path);
-    interrupts_pass_on();
+    interrupts_reraise();
 }
 
 static void stop_work(int number)
@@ -60,14 +60,14 @@ static void stop_work(int number)
     script *running = running_script;
     if (running)
         script_interrupt(running);
-    handle(SIGALRM, give_up);
-    alarm(seconds_allowed);
+    handle(SIGALRM, exit_now);
+    alarm(grace_seconds);
 }
 
-void interrupts_catch(script *running, unsigned patience)
+void interrupts_catch(script *running, unsigned grace)
 {
     running_script = running;
-    seconds_allowed = patience;
+    grace_seconds = grace;
     handle(SIGINT, stop_work);
     handle(SIGTERM, stop_work);
     handle_unless_ignored(SIGHUP, stop_work);
@@ -78,7 +78,7 @@ int interrupted(void)
     return caught;
 }
 
-void interrupts_remove(const char *path)
+void interrupts_set_partial_file(const char *path)
 {
     unfinished_file = path;
 }

@@ -11,7 +11,7 @@
 #include "base/paths.h"
 #include "session/interrupts.h"
 
-enum { DEFAULT_WIDTH = 100, MOST_LINKS = 40 };
+enum { DEFAULT_WIDTH = 100, MAX_LINKS = 40 };
 
 static int standard_descriptor(const char *path)
 {
@@ -34,10 +34,10 @@ static bool fail_to_write(const char *path, int cause, yprof_error *error)
 }
 
 /* Unlike realpath, this also follows a link to a file that does not exist yet. */
-static char *behind_links(const char *path)
+static char *follow_links(const char *path)
 {
     char *reached = yprof_copy(path);
-    for (int links = 0; links < MOST_LINKS; links++) {
+    for (int links = 0; links < MAX_LINKS; links++) {
         char link[PATH_MAX] = "";
         if (readlink(reached, link, sizeof link - 1) < 0)
             break;
@@ -55,11 +55,11 @@ static int open_partial(output *self)
     const bool exists = stat(self->path, &before) == 0;
     if (exists ? access(self->path, W_OK) != 0 : errno != ENOENT || !*self->path)
         return -1;
-    self->target = behind_links(self->path);
+    self->target = follow_links(self->path);
     char *folder = folder_of(self->target);
     self->partial = yprof_format("%s/.yprof-%d-%jx", folder, getpid(), (uintmax_t)clock());
     free(folder);
-    interrupts_remove(self->partial);
+    interrupts_set_partial_file(self->partial);
     const int fd = open(self->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd >= 0 && exists)
         fchmod(fd, before.st_mode & ACCESSPERMS);
@@ -68,7 +68,7 @@ static int open_partial(output *self)
 
 static void forget_files(output *self)
 {
-    interrupts_remove(NULL);
+    interrupts_set_partial_file(NULL);
     free(self->partial);
     free(self->target);
 }

@@ -4,7 +4,7 @@
 
 #include "plugins/options.h"
 
-static void use_release(use *self)
+static void use_release(plugin_use *self)
 {
     YPROF_EACH (each, &self->settings) {
         free(each->key);
@@ -30,13 +30,14 @@ void plan_release(plan *self)
     free(self->store_path);
 }
 
-use *plan_use(plan *self, use_kind kind, const char *name, const char *where)
+plugin_use *plan_use(plan *self, use_kind kind, const char *name, const char *where)
 {
-    YPROF_PUSH(&self->uses, (use){kind, yprof_copy(name), yprof_copy(where)});
+    YPROF_PUSH(&self->uses, (plugin_use){kind, yprof_copy(name), yprof_copy(where)});
     return &YPROF_LAST(&self->uses);
 }
 
-void use_set(use *self, const char *key, const char *text, const char *time, const char *where)
+void use_set(plugin_use *self, const char *key, const char *text, const char *time,
+             const char *where)
 {
     YPROF_PUSH(&self->settings,
                (setting){yprof_copy(key), yprof_copy(text), yprof_copy(time), yprof_copy(where)});

@@ -21,17 +21,17 @@ typedef enum use_kind {
     USE_EXPORTER,
 } use_kind;
 
-typedef struct use {
+typedef struct plugin_use {
     use_kind kind;
     char *name; /* of a plugin, or its file */
     char *where;
     YPROF_ARRAY(setting) settings;
-} use;
+} plugin_use;
 
 typedef struct plan {
     string_list run;
     char *open;
-    YPROF_ARRAY(use) uses;
+    YPROF_ARRAY(plugin_use) uses;
     script *script;        /* holds the reports */
     string_list overrides; /* --set: KEY=VALUE or OWNER.KEY=VALUE */
 
@@ -53,8 +53,9 @@ typedef struct plan {
 void plan_release(plan *self);
 
 /* The result moves when the next is added. */
-use *plan_use(plan *self, use_kind kind, const char *name, const char *where);
-void use_set(use *self, const char *key, const char *text, const char *time, const char *where);
+plugin_use *plan_use(plan *self, use_kind kind, const char *name, const char *where);
+void use_set(plugin_use *self, const char *key, const char *text, const char *time,
+             const char *where);
 
 /* Sets open, duration, every, signal or debug_info, or adds to wrappers. */
 bool plan_set(plan *self, const char *key, const char *text, const char *time, yprof_error *error);

@@ -1,9 +1,9 @@
 #include <time.h>
 
 #include "base/log.h"
-#include "plugins/stored.h"
+#include "plugins/open_store.h"
 #include "plugins/watches.h"
-#include "session/feed.h"
+#include "session/recording_state.h"
 
 enum { SECOND = 1000000000, COMMIT_PERIOD = SECOND / 2 };
 
@@ -11,75 +11,75 @@ const char *recording_subject(const session *running)
 {
     if (running->plan->run.count)
         return running->plan->run.items[0];
-    const instance *reader = lineup_next(&running->plugins, NULL, ROLE_SOURCE);
-    return member_path(reader) ? member_path(reader) : reader->plugin.entry.name;
+    const instance *reader = plugin_set_next(&running->plugins, NULL, ROLE_SOURCE);
+    return instance_path(reader) ? instance_path(reader) : reader->plugin.entry.name;
 }
 
-int64_t feed_elapsed(const feed *self)
+int64_t recording_elapsed(const recording *self)
 {
     return (int64_t)uv_hrtime() - self->session->services.origin;
 }
 
-static void announce_failure(feed *self, const yprof_error *error)
+static void log_failure(recording *self, const yprof_error *error)
 {
     log_message("%s", error->text);
     self->stopping = self->outcome.failed = true;
     self->outcome.status = self->failure_status;
 }
 
-void feed_fail(feed *self, const yprof_error *error)
+void recording_fail(recording *self, const yprof_error *error)
 {
-    announce_failure(self, error);
+    log_failure(self, error);
     if (!self->finished)
         recorder_incomplete(self->session->services.recorder, error->text, 0);
 }
 
 static void plugin_failed(void *context, const yprof_error *error)
 {
-    feed_fail(context, error);
+    recording_fail(context, error);
 }
 
 static void pass_rows(void *context, const yprof_batch *batch)
 {
-    EACH_MEMBER (sink, (const lineup *)context, ROLE_BATCH_SINK)
+    EACH_PLUGIN (sink, (const plugin_set *)context, ROLE_BATCH_SINK)
         INSTANCE_NOTIFY(sink, sink->plugin.sink.write, batch);
 }
 
 static void pass_blocks(void *context, const yprof_batch *batch)
 {
-    EACH_MEMBER (sink, (const lineup *)context, ROLE_BATCH_SINK)
+    EACH_PLUGIN (sink, (const plugin_set *)context, ROLE_BATCH_SINK)
         INSTANCE_NOTIFY(sink, sink->plugin.sink.write_heap, batch);
 }
 
-static void tap(lineup *plugins, recorder *from)
+static void tap(plugin_set *plugins, recorder *from)
 {
     bool rows = false;
     bool blocks = false;
-    EACH_MEMBER (sink, plugins, ROLE_BATCH_SINK) {
+    EACH_PLUGIN (sink, plugins, ROLE_BATCH_SINK) {
         rows |= sink->plugin.sink.write != NULL;
         blocks |= sink->plugin.sink.write_heap != NULL;
     }
     recorder_tap(from, rows ? pass_rows : NULL, blocks ? pass_blocks : NULL, plugins);
 }
 
-bool feed_start(feed *self)
+bool recording_start(recording *self)
 {
-    const lineup *plugins = &self->session->plugins;
-    EACH_MEMBER (sink, plugins, ROLE_BATCH_SINK)
+    const plugin_set *plugins = &self->session->plugins;
+    EACH_PLUGIN (sink, plugins, ROLE_BATCH_SINK)
         if (!self->stopping)
             INSTANCE_NOTIFY(sink, sink->plugin.sink.start);
-    EACH_MEMBER (source, plugins, ROLE_SOURCE)
+    EACH_PLUGIN (source, plugins, ROLE_SOURCE)
         if (!self->stopping)
             INSTANCE_NOTIFY(source, source->plugin.source.start);
     return !self->stopping;
 }
 
-void feed_tend(feed *self, int64_t time, bool urgent)
+void recording_checkpoint(recording *self, int64_t time, bool urgent)
 {
-    const services *offered = &self->session->services;
+    const services *shared = &self->session->services;
     if (self->stopping)
         return;
-    const recorder_state state = recorder_check(offered->recorder);
+    const recorder_state state = recorder_check(shared->recorder);
     if (state == RECORDER_FULL)
         log_message(
             "recording stops here: the store has reached its max_size, or the disk is nearly full");
@@ -87,40 +87,40 @@ void feed_tend(feed *self, int64_t time, bool urgent)
 
     const int64_t every = self->session->plan->every;
     const int64_t period = every ? YPROF_MIN(every, COMMIT_PERIOD) : COMMIT_PERIOD;
-    const int64_t now = feed_elapsed(self);
+    const int64_t now = recording_elapsed(self);
     const bool due =
-        urgent || now - self->committed >= period || recorder_commit_due(offered->recorder);
+        urgent || now - self->committed >= period || recorder_commit_due(shared->recorder);
     if (self->stopping || !due)
         return;
     self->committed = now;
-    if (offered->resolver)
-        resolver_collect(offered->resolver, false);
-    recorder_commit(offered->recorder, time, false);
+    if (shared->resolver)
+        resolver_collect(shared->resolver, false);
+    recorder_commit(shared->recorder, time, false);
 }
 
 /* Batch sinks stop last: they may block, and the store must not depend on them. */
-void feed_finish(feed *self, int64_t time)
+void recording_finish(recording *self, int64_t time)
 {
-    const services *offered = &self->session->services;
-    const lineup *plugins = &self->session->plugins;
+    const services *shared = &self->session->services;
+    const plugin_set *plugins = &self->session->plugins;
     if (self->finished)
         return;
-    EACH_MEMBER (member, plugins, ROLE_ANY)
-        watches_stop(member);
-    EACH_MEMBER (source, plugins, ROLE_SOURCE)
+    EACH_PLUGIN (item, plugins, ROLE_ANY)
+        watches_stop(item);
+    EACH_PLUGIN (source, plugins, ROLE_SOURCE)
         INSTANCE_NOTIFY(source, source->plugin.source.stop);
-    if (offered->resolver)
-        resolver_collect(offered->resolver, true);
+    if (shared->resolver)
+        resolver_collect(shared->resolver, true);
     self->finished = self->stopping = true;
     yprof_error error;
-    if (!recorder_finish(offered->recorder, time, instance_blank(&error))) {
+    if (!recorder_finish(shared->recorder, time, error_clear(&error))) {
         instance_blame(plugins->store, &error);
-        announce_failure(self, &error);
+        log_failure(self, &error);
     }
-    EACH_MEMBER (sink, plugins, ROLE_BATCH_SINK)
+    EACH_PLUGIN (sink, plugins, ROLE_BATCH_SINK)
         INSTANCE_NOTIFY(sink, sink->plugin.sink.stop);
-    EACH_MEMBER (member, plugins, ROLE_ANY)
-        watches_stop(member);
+    EACH_PLUGIN (item, plugins, ROLE_ANY)
+        watches_stop(item);
 }
 
 static bool discard_chunk(void *self, const yprof_chunk *chunk, yprof_error *error)
@@ -136,7 +136,7 @@ static bool discard_commit(void *self, yprof_error *error)
 }
 
 /* A session that only feeds batch sinks may run for months, and must not fill a disk. */
-static store destination(const lineup *plugins)
+static store destination(const plugin_set *plugins)
 {
     static const yprof_store nowhere = {sizeof nowhere, .put = discard_chunk,
                                         .commit = discard_commit};
@@ -163,24 +163,25 @@ static recorder *open_recorder(session *running)
 recording_outcome recording_run(session *running)
 {
     const bool runs = running->plan->run.count > 0;
-    feed self = {running, .failure_status = runs ? STATUS_RECORDING_FAILED : STATUS_BAD_INPUT};
-    instance *keeper = running->plugins.store;
+    recording self = {running, .failure_status = runs ? STATUS_RECORDING_FAILED : STATUS_BAD_INPUT};
+    instance *store_plugin = running->plugins.store;
     yprof_error error;
-    if (!running->plugins.unread && !INSTANCE_CALL(keeper, keeper->plugin.store.create, &error)) {
+    if (!running->plugins.unread &&
+        !INSTANCE_CALL(store_plugin, store_plugin->plugin.store.create, &error)) {
         log_message("%s", error.text);
         return (recording_outcome){.failed = true, .status = STATUS_BAD_INPUT};
     }
-    self.outcome.created = keeper->created = true;
+    store_plugin->created = true;
 
-    services *offered = &running->services;
-    offered->failed = plugin_failed;
-    offered->context = &self;
-    offered->recorder = open_recorder(running);
+    services *shared = &running->services;
+    shared->failed = plugin_failed;
+    shared->context = &self;
+    shared->recorder = open_recorder(running);
     if (runs)
-        feed_program(&self);
+        record_program(&self);
     else
-        feed_files(&self);
-    recorder_close(offered->recorder);
-    *offered = (services){offered->loop, offered->origin};
+        import_files(&self);
+    recorder_close(shared->recorder);
+    *shared = (services){shared->loop, shared->origin};
     return self.outcome;
 }

@@ -5,10 +5,9 @@
 #include "session/session.h"
 
 typedef struct recording_outcome {
-    bool created; /* the store */
-    bool began;   /* so the store holds something */
-    bool failed;  /* and the user has been told */
-    int status;   /* the program's, or the failure's */
+    bool began;  /* so the store holds something */
+    bool failed; /* and the user has been told */
+    int status;  /* the program's, or the failure's */
 } recording_outcome;
 
 recording_outcome recording_run(session *running);

@@ -5,18 +5,18 @@
 #include "base/log.h"
 #include "base/paths.h"
 #include "lua/reports.h"
-#include "plugins/stored.h"
+#include "plugins/open_store.h"
 #include "session/interrupts.h"
 #include "session/output.h"
 
 enum { WRITERS = ROLE_REPORT_SINK | ROLE_EXPORTER };
 
 /* Of one round of reports and exports. */
-typedef struct findings {
+typedef struct report_round {
     dataset *data;
     int status;
-    string_list told;
-} findings;
+    string_list logged;
+} report_round;
 
 static bool has_flag(const instance *writer, uint32_t flag)
 {
@@ -31,13 +31,13 @@ static bool is_interactive(const instance *writer)
 /* While recording, standard output is the program's, so text for a person keeps out of it. */
 static const char *destination(const session *self, const instance *writer)
 {
-    const bool aside =
+    const bool to_stderr =
         (self->plan->run.count || self->plan->overview) && has_flag(writer, YPROF_FOR_TERMINAL);
-    return member_path(writer) ? member_path(writer) : aside ? "/dev/stderr" : "-";
+    return instance_path(writer) ? instance_path(writer) : to_stderr ? "/dev/stderr" : "-";
 }
 
 /* Also for files that do not exist yet. */
-static bool same_place(const char *one, const char *other)
+static bool same_destination(const char *one, const char *other)
 {
     char *folders[] = {folder_of(one), folder_of(other)};
     const bool same = same_file(one, other) || (same_file(folders[0], folders[1]) &&
@@ -50,9 +50,9 @@ static bool same_place(const char *one, const char *other)
 static bool check_writer(const session *self, const instance *writer, yprof_error *error)
 {
     const char *path = destination(self, writer);
-    EACH_MEMBER (other, &self->plugins, ROLE_ANY)
-        if (other != writer && member_path(other) && output_is_file(path) &&
-            same_place(path, member_path(other)))
+    EACH_PLUGIN (other, &self->plugins, ROLE_ANY)
+        if (other != writer && instance_path(other) && output_is_file(path) &&
+            same_destination(path, instance_path(other)))
             return yprof_fail(error, "writing %s would replace the file of \"%s\"", path,
                               other->plugin.entry.name);
     /* Reports open stores of their own, such as a baseline. */
@@ -65,7 +65,7 @@ static bool check_writer(const session *self, const instance *writer, yprof_erro
 /* A page is not for a terminal, so there it gets a file. */
 static bool choose_path(instance *writer, yprof_error *error)
 {
-    if (!is_interactive(writer) || member_path(writer) || !isatty(STDOUT_FILENO))
+    if (!is_interactive(writer) || instance_path(writer) || !isatty(STDOUT_FILENO))
         return true;
     char *path = unique_name("report", writer->plugin.entry.name);
     writer->path_chosen = instance_set(writer, "path", path, error);
@@ -75,7 +75,7 @@ static bool choose_path(instance *writer, yprof_error *error)
 
 bool reporting_check(const session *self, yprof_error *error)
 {
-    EACH_MEMBER (writer, &self->plugins, WRITERS)
+    EACH_PLUGIN (writer, &self->plugins, WRITERS)
         if (!choose_path(writer, error) || !check_writer(self, writer, error))
             return instance_blame(writer, error);
     return true;
@@ -91,18 +91,18 @@ static bool call_writer(instance *writer, const report_set *reports, const yprof
                          reports->list.count, to);
 }
 
-static void tell(findings *found, int status, const char *text)
+static void log_once(report_round *current, int status, const char *text)
 {
-    found->status = YPROF_MAX(found->status, status);
-    YPROF_EACH (earlier, &found->told)
+    current->status = YPROF_MAX(current->status, status);
+    YPROF_EACH (earlier, &current->logged)
         if (strcmp(*earlier, text) == 0)
             return;
-    YPROF_PUSH(&found->told, yprof_copy(text));
+    YPROF_PUSH(&current->logged, yprof_copy(text));
     log_message("%s", text);
 }
 
 static void write_output(const session *self, instance *writer, const report_set *reports,
-                         findings *found)
+                         report_round *current)
 {
     if (interrupted())
         return;
@@ -110,79 +110,82 @@ static void write_output(const session *self, instance *writer, const report_set
     yprof_error error;
     bool whole = output_open(&to, destination(self, writer), &error);
     if (whole) {
-        instance_begin_reading(writer, found->data, to.offered.stream);
+        instance_begin_reading(writer, current->data, to.offered.stream);
         whole = call_writer(writer, reports, &to.offered, &error);
         instance_end_reading(writer);
         whole = output_close(&to, whole, &error);
     }
     if (!whole)
-        tell(found, STATUS_BAD_INPUT, error.text);
+        log_once(current, STATUS_BAD_INPUT, error.text);
     else if (writer->path_chosen)
-        log_message("the report is in %s", member_path(writer));
+        log_message("the report is in %s", instance_path(writer));
 }
 
 /* A failed check is said unless the user reads it among the reports. */
-static void judge(const session *self, const yprof_report *report, findings *found)
+static void log_failed_checks(const session *self, const yprof_report *report,
+                              report_round *current)
 {
     bool shown = false;
-    EACH_MEMBER (sink, &self->plugins, ROLE_REPORT_SINK)
+    EACH_PLUGIN (sink, &self->plugins, ROLE_REPORT_SINK)
         shown |= !output_is_file(destination(self, sink));
     for (size_t i = 0; i < report->section_count; i++) {
         const yprof_section *section = report->sections[i];
         if (section->kind != YPROF_SECTION_CHECK || section->ok)
             continue;
-        found->status = YPROF_MAX(found->status, STATUS_CHECK_FAILED);
+        current->status = YPROF_MAX(current->status, STATUS_CHECK_FAILED);
         yprof_error failure;
         yprof_fail(&failure, "report \"%s\": check failed: %s", report->name, section->text);
         if (!shown)
-            tell(found, STATUS_CHECK_FAILED, failure.text);
+            log_once(current, STATUS_CHECK_FAILED, failure.text);
     }
 }
 
-static void render(const session *self, bool interactive, findings *found)
+static void render(const session *self, bool interactive, report_round *current)
 {
     report_set reports;
-    reports_run(&reports, self->plan->script, dataset_retain(found->data), interactive);
+    reports_run(&reports, self->plan->script, dataset_retain(current->data), interactive);
     YPROF_EACH (text, &reports.errors)
-        tell(found, STATUS_BAD_INPUT, *text);
-    EACH_MEMBER (sink, &self->plugins, ROLE_REPORT_SINK)
+        log_once(current, STATUS_BAD_INPUT, *text);
+    EACH_PLUGIN (sink, &self->plugins, ROLE_REPORT_SINK)
         if (reports.list.count && is_interactive(sink) == interactive)
-            write_output(self, sink, &reports, found);
+            write_output(self, sink, &reports, current);
     YPROF_EACH (report, &reports.list)
-        judge(self, *report, found);
+        log_failed_checks(self, *report, current);
     reports_release(&reports, self->plan->script);
 }
 
 /* Reports say more to interactive sinks, so they run once for those and once for the others. */
-static void render_all(const session *self, findings *found)
+static void render_all(const session *self, report_round *current)
 {
     bool plain = false;
     bool interactive = false;
-    EACH_MEMBER (sink, &self->plugins, ROLE_REPORT_SINK)
+    EACH_PLUGIN (sink, &self->plugins, ROLE_REPORT_SINK)
         *(is_interactive(sink) ? &interactive : &plain) = true;
     if (plain || !interactive)
-        render(self, false, found);
+        render(self, false, current);
     if (interactive)
-        render(self, true, found);
+        render(self, true, current);
 }
 
 int reporting_run(const session *self, bool last)
 {
     const bool reports = script_report_count(self->plan->script) > 0;
     const unsigned exporters = last ? ROLE_EXPORTER : 0;
-    if (!reports && !lineup_next(&self->plugins, NULL, exporters))
+    if (!reports && !plugin_set_next(&self->plugins, NULL, exporters))
         return STATUS_OK;
     yprof_error error;
-    findings found = {stored_snapshot(self->plugins.store, &self->plan->wrappers, &error)};
-    if (!found.data) {
+    /* A store that this session wrote has the wrappers already. */
+    const string_list wrappers = self->plan->open ? self->plan->wrappers : (string_list){0};
+    report_round current = {open_store_snapshot(self->plugins.store, &wrappers, &error)};
+    if (!current.data) {
         log_message("%s", error.text);
         return STATUS_BAD_INPUT;
     }
     if (reports)
-        render_all(self, &found);
-    EACH_MEMBER (exporter, &self->plugins, exporters)
-        write_output(self, exporter, NULL, &found);
-    dataset_release(found.data);
-    string_list_release(&found.told);
-    return interrupted() ? STATUS_BAD_INPUT : found.status;
+        render_all(self, &current);
+    EACH_PLUGIN (exporter, &self->plugins, exporters)
+        write_output(self, exporter, NULL, &current);
+    dataset_release(current.data);
+    string_list_release(&current.logged);
+    return interrupted() ? STATUS_BAD_INPUT : current.status;
 }

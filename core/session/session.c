@@ -4,25 +4,25 @@
 #include "session/interrupts.h"
 #include "session/recording.h"
 #include "session/reporting.h"
-#include "session/store_place.h"
+#include "session/store_file.h"
 
 /* Seconds that queries and scripts get to notice an interrupt. */
-enum { PATIENCE = 2 };
+enum { REPORT_GRACE_SECONDS = 2 };
 
 static bool open_plugins(session *self, yprof_error *error)
 {
-    EACH_MEMBER (member, &self->plugins, ROLE_ANY)
-        if (!instance_open(member, &self->services, error))
+    EACH_PLUGIN (item, &self->plugins, ROLE_ANY)
+        if (!instance_open(item, &self->services, error))
             return false;
     return true;
 }
 
 /* All that can be found wrong before anything is started or written. */
-static bool prepare(session *self, store_place *place, int *status, yprof_error *error)
+static bool prepare(session *self, store_file *file, int *status, yprof_error *error)
 {
     const plan *planned = self->plan;
     *status = STATUS_BAD_INPUT;
-    if (!lineup_assemble(&self->plugins, planned, error))
+    if (!plugin_set_load(&self->plugins, planned, error))
         return false;
     script_set_opening(planned->script, planned->open ? self->plugins.store->plugin.path : NULL,
                        &planned->wrappers);
@@ -30,26 +30,28 @@ static bool prepare(session *self, store_place *place, int *status, yprof_error 
         return false;
     *status = STATUS_BAD_INPUT;
     if (!planned->open &&
-        (!script_prepare(planned->script, error) || !store_place_choose(place, self, error)))
+        (!script_prepare(planned->script, error) || !store_file_choose(file, self, error)))
         return false;
     return reporting_check(self, error) && open_plugins(self, error);
 }
 
 static int report(session *self)
 {
-    interrupts_catch(self->plan->script, PATIENCE);
+    interrupts_catch(self->plan->script, REPORT_GRACE_SECONDS);
     return interrupted() ? STATUS_BAD_INPUT : reporting_run(self, true);
 }
 
-static int record_and_report(session *self, store_place *place)
+static int record_and_report(session *self, store_file *file)
 {
     const recording_outcome recorded = recording_run(self);
-    place->fate = recorded.began ? STORE_KEPT : recorded.created ? STORE_EMPTY : STORE_UNUSED;
+    file->state = recorded.began                 ? STORE_KEPT
+                  : self->plugins.store->created ? STORE_EMPTY
+                                                 : STORE_UNUSED;
     if (recorded.failed)
         return recorded.status;
     const int reported = report(self);
     if (self->plugins.temporary && reported != STATUS_BAD_INPUT)
-        place->fate = STORE_UNUSED;
+        file->state = STORE_UNUSED;
     return recorded.status ? recorded.status : reported;
 }
 
@@ -61,18 +63,18 @@ int session_run(const plan *planned)
         log_message("cannot start: %s", uv_strerror(refused));
         return STATUS_BAD_INPUT;
     }
-    store_place place = {0};
+    store_file file = {0};
     yprof_error error;
     int status = STATUS_OK;
-    if (!prepare(&self, &place, &status, &error))
+    if (!prepare(&self, &file, &status, &error))
         log_message("%s", error.text);
     else
-        status = planned->open ? report(&self) : record_and_report(&self, &place);
+        status = planned->open ? report(&self) : record_and_report(&self, &file);
 
     interrupts_detach();
     script_close(planned->script);
-    lineup_release(&self.plugins);
-    store_place_leave(&place, planned->quiet);
+    plugin_set_release(&self.plugins);
+    store_file_close(&file, planned->quiet);
     uv_run(&self.loop, UV_RUN_DEFAULT);
     uv_loop_close(&self.loop);
     return status;

@@ -2,7 +2,7 @@
 #ifndef CORE_SESSION_SESSION_H
 #define CORE_SESSION_SESSION_H
 
-#include "session/lineup.h"
+#include "session/plugin_set.h"
 
 enum {
     STATUS_OK = 0,
@@ -14,7 +14,7 @@ enum {
 /* What the stages of a running session share. */
 typedef struct session {
     const plan *plan;
-    lineup plugins;
+    plugin_set plugins;
     uv_loop_t loop;
     services services;
 } session;

@@ -4,7 +4,7 @@
 
 static void read_use(plan *self, lua_State *L, use_kind kind)
 {
-    use *added = plan_use(self, kind, text_field(L, "name"), text_field(L, "where"));
+    plugin_use *added = plan_use(self, kind, text_field(L, "name"), text_field(L, "where"));
     for (int i = 1; push_item(L, "settings", i); i++, lua_pop(L, 1))
         use_set(added, text_field(L, "key"), text_field(L, "text"), text_field(L, "time"),
                 text_field(L, "where"));

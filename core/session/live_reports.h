@@ -1,7 +1,7 @@
 /* Reports while the program runs, at an interval and on a signal. They run on another thread, which
  * has the Lua state to itself, so that the loop keeps draining. */
-#ifndef CORE_SESSION_LIVE_H
-#define CORE_SESSION_LIVE_H
+#ifndef CORE_SESSION_LIVE_REPORTS_H
+#define CORE_SESSION_LIVE_REPORTS_H
 
 #include "session/session.h"
 

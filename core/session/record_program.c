@@ -1,15 +1,15 @@
 #include "base/log.h"
 #include "base/paths.h"
 #include "plugins/watches.h"
-#include "session/feed.h"
 #include "session/interrupts.h"
-#include "session/live.h"
+#include "session/live_reports.h"
+#include "session/recording_state.h"
 
 typedef struct run {
-    feed *feed;
+    recording *recording;
     program *program;
     uv_timer_t deadline;
-    uv_timer_t abandon;
+    uv_timer_t finish_early;
     live_reports live;
     bool done;
 } run;
@@ -17,33 +17,34 @@ typedef struct run {
 static void image_began(void *context, const yprof_image *image)
 {
     const run *self = context;
-    EACH_MEMBER (source, &self->feed->session->plugins, ROLE_SOURCE)
+    EACH_PLUGIN (source, &self->recording->session->plugins, ROLE_SOURCE)
         INSTANCE_NOTIFY(source, source->plugin.source.image_began, image);
 }
 
 static void image_ended(void *context, const yprof_image *image)
 {
     const run *self = context;
-    EACH_MEMBER (source, &self->feed->session->plugins, ROLE_SOURCE)
+    EACH_PLUGIN (source, &self->recording->session->plugins, ROLE_SOURCE)
         INSTANCE_NOTIFY(source, source->plugin.source.image_ended, image);
 }
 
 /* The program may run on for days, so the store is completed now. */
-static void abandon(uv_timer_t *timer)
+static void finish_early(uv_timer_t *timer)
 {
     run *self = timer->data;
     uv_timer_stop(&self->live.interval);
-    feed_finish(self->feed, feed_elapsed(self->feed));
+    recording_finish(self->recording, recording_elapsed(self->recording));
 }
 
 static void drained(void *context)
 {
     run *self = context;
-    feed_tend(self->feed, feed_elapsed(self->feed), self->live.wants_commit);
+    recording_checkpoint(self->recording, recording_elapsed(self->recording),
+                         self->live.wants_commit);
     self->live.wants_commit = false;
-    if (self->feed->stopping && !self->feed->finished) {
+    if (self->recording->stopping && !self->recording->finished) {
         program_stop(self->program, true);
-        uv_timer_start(&self->abandon, abandon, 0, 0); /* fires after the last events */
+        uv_timer_start(&self->finish_early, finish_early, 0, 0); /* fires after the last events */
     }
 }
 
@@ -51,11 +52,11 @@ static void done(void *context)
 {
     run *self = context;
     self->done = true;
-    interrupts_catch(self->feed->session->plan->script, FINISH_PATIENCE);
-    uv_stop(&self->feed->session->loop);
+    interrupts_catch(self->recording->session->plan->script, FINISH_GRACE_SECONDS);
+    uv_stop(&self->recording->session->loop);
 }
 
-static void time_is_up(uv_timer_t *timer)
+static void duration_elapsed(uv_timer_t *timer)
 {
     const run *self = timer->data;
     program_stop(self->program, false);
@@ -63,13 +64,13 @@ static void time_is_up(uv_timer_t *timer)
 
 static bool launch(run *self)
 {
-    const plan *planned = self->feed->session->plan;
+    const plan *planned = self->recording->session->plan;
     if (planned->every || planned->signal) /* so that even the first round finds a trace */
-        recorder_commit(self->feed->session->services.recorder, 0, true);
+        recorder_commit(self->recording->session->services.recorder, 0, true);
     char **arguments = YPROF_NEW(char *, planned->run.count + 1);
     memcpy((void *)arguments, (void *)planned->run.items, planned->run.count * sizeof(char *));
     yprof_error error;
-    recording_outcome *outcome = &self->feed->outcome;
+    recording_outcome *outcome = &self->recording->outcome;
     outcome->began = program_start(self->program, arguments, &outcome->status, &error);
     outcome->failed = !outcome->began;
     free((void *)arguments);
@@ -80,38 +81,39 @@ static bool launch(run *self)
 
 static void follow(run *self)
 {
-    session *running = self->feed->session;
+    session *running = self->recording->session;
     uv_update_time(&running->loop);
     uv_timer_init(&running->loop, &self->deadline);
-    uv_timer_init(&running->loop, &self->abandon);
-    self->deadline.data = self->abandon.data = self;
+    uv_timer_init(&running->loop, &self->finish_early);
+    self->deadline.data = self->finish_early.data = self;
     if (running->plan->duration)
-        uv_timer_start(&self->deadline, time_is_up, whole_milliseconds(running->plan->duration), 0);
+        uv_timer_start(&self->deadline, duration_elapsed,
+                       whole_milliseconds(running->plan->duration), 0);
     while (!self->done)
         uv_run(&running->loop, UV_RUN_DEFAULT);
     uv_close((uv_handle_t *)&self->deadline, NULL);
-    uv_close((uv_handle_t *)&self->abandon, NULL);
+    uv_close((uv_handle_t *)&self->finish_early, NULL);
 
     const program_outcome *result = program_result(self->program);
     if (result->failed)
-        feed_fail(self->feed, &result->cause);
-    if (!self->feed->outcome.failed)
-        self->feed->outcome.status = result->ended ? result->status : STATUS_OK;
+        recording_fail(self->recording, &result->cause);
+    if (!self->recording->outcome.failed)
+        self->recording->outcome.status = result->ended ? result->status : STATUS_OK;
 }
 
-void feed_program(feed *from)
+void record_program(recording *from)
 {
     session *running = from->session;
-    services *offered = &running->services;
+    services *shared = &running->services;
     char *runtime = installed_path(YPROF_PLUGIN_DIR "/libyprof_runtime.so");
-    run self = {.feed = from};
-    offered->resolver = resolver_new(recorder_names(offered->recorder),
-                                     &(resolver_options){running->plan->debug_info});
-    offered->program = self.program = program_new(&(program_setup){
+    run self = {.recording = from};
+    shared->resolver = resolver_new(recorder_names(shared->recorder),
+                                    &(resolver_options){running->plan->debug_info});
+    shared->program = self.program = program_new(&(program_setup){
         .loop = &running->loop,
-        .recorder = offered->recorder,
-        .resolver = offered->resolver,
-        .origin = offered->origin,
+        .recorder = shared->recorder,
+        .resolver = shared->resolver,
+        .origin = shared->origin,
         .runtime = runtime,
         .kept_signal = running->plan->signal,
         .context = &self,
@@ -121,17 +123,17 @@ void feed_program(feed *from)
         .done = done,
     });
     live_start(&self.live, running);
-    if (feed_start(from) && launch(&self))
+    if (recording_start(from) && launch(&self))
         follow(&self);
 
     live_close(&self.live);
     program_close(self.program);
-    offered->program = NULL;
+    shared->program = NULL;
     if (from->outcome.began)
-        feed_finish(from, feed_elapsed(from));
-    EACH_MEMBER (member, &running->plugins, ROLE_ANY)
-        watches_stop(member);
+        recording_finish(from, recording_elapsed(from));
+    EACH_PLUGIN (item, &running->plugins, ROLE_ANY)
+        watches_stop(item);
     uv_run(&running->loop, UV_RUN_DEFAULT);
-    resolver_free(offered->resolver);
+    resolver_free(shared->resolver);
     free(runtime);
 }

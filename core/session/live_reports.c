@@ -1,4 +1,4 @@
-#include "session/live.h"
+#include "session/live_reports.h"
 
 #include "plugins/watches.h"
 #include "session/reporting.h"

@@ -1,0 +1,52 @@
+#include "plugins/open_store.h"
+
+store store_of(const instance *store_plugin)
+{
+    return (store){&store_plugin->plugin.store, store_plugin->state, store_plugin->created};
+}
+
+static dataset *open_dataset(instance *store_plugin, const string_list *wrappers,
+                             void (*closed)(void *), yprof_error *error)
+{
+    trace *opened = trace_open(store_of(store_plugin), error_clear(error));
+    if (!opened) {
+        const char *path = instance_path(store_plugin);
+        if (path && !strstr(error->text, path))
+            yprof_blame(error, "%s", path);
+        return NULL;
+    }
+    YPROF_EACH (pattern, wrappers)
+        names_add_wrapper(opened->names, *pattern);
+    return dataset_new(opened, closed, store_plugin);
+}
+
+static void keep_open(void *store_plugin)
+{
+    (void)store_plugin;
+}
+
+dataset *open_store_snapshot(instance *store_plugin, const string_list *wrappers,
+                             yprof_error *error)
+{
+    return open_dataset(store_plugin, wrappers, keep_open, error);
+}
+
+static void close_store(void *store_plugin)
+{
+    instance_free(store_plugin);
+}
+
+dataset *open_store(const char *name, const char *path, const string_list *wrappers,
+                    yprof_error *error)
+{
+    char *label = yprof_format("store \"%s\"", name);
+    instance *store_plugin = instance_new(name, ROLE_STORE, label, error);
+    free(label);
+    dataset *data = NULL;
+    if (store_plugin && instance_set(store_plugin, "path", path, error) &&
+        instance_open(store_plugin, NULL, error))
+        data = open_dataset(store_plugin, wrappers, close_store, error);
+    if (!data)
+        instance_free(store_plugin);
+    return data;
+}
