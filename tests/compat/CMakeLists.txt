@@ -1,0 +1,1 @@
+yprof_add_test(compat compat_test.c)

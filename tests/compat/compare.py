@@ -1,0 +1,58 @@
+"""compare.py RELEASED NOW: fails unless each file in NOW still says what the one in RELEASED says.
+
+A later version may add keys to JSON, columns to CSV and events to a trace. Other files are equal.
+"""
+import csv
+import json
+import sys
+from pathlib import Path
+
+
+def differences(old, new, place):
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old:
+            if key in new:
+                yield from differences(old[key], new[key], f"{place}.{key}")
+            else:
+                yield f"{place}.{key} is gone"
+    elif isinstance(old, list) and isinstance(new, list):
+        if len(old) != len(new):
+            yield f"{place} had {len(old)} items, and has {len(new)}"
+        for index, pair in enumerate(zip(old, new)):
+            yield from differences(*pair, f"{place}.{index}")
+    elif old != new or isinstance(old, bool) != isinstance(new, bool):
+        yield f"{place} was {old!r}, and is {new!r}"
+
+
+def missing_events(old, new, place):
+    by_time = {}
+    for event in new["traceEvents"]:
+        by_time.setdefault(event.get("ts"), []).append(event)
+    for event in old["traceEvents"]:
+        if all(any(differences(event, other, place)) for other in by_time.get(event.get("ts"), [])):
+            yield f"{place} lacks {event}"
+
+
+def read(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        if path.suffix == ".csv":
+            return list(csv.DictReader(file))
+        if path.suffix == ".txt":
+            return file.readlines()
+        content = json.load(file)
+        if path.suffix == ".report":
+            # A report's sentences are for people, and may be reworded.
+            return {key: content[key] for key in ("values", "tables")}
+        return content
+
+
+def main(released, now):
+    files = sorted(released.iterdir())
+    found = [] if files else [f"{released} has no answers"]
+    for file in files:
+        compare = missing_events if file.suffix == ".trace" else differences
+        found += list(compare(read(file), read(now / file.name), file.name))[:3]
+    sys.exit("\n".join(found) or None)
+
+
+main(Path(sys.argv[1]), Path(sys.argv[2]))
