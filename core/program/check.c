@@ -7,9 +7,10 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 #include "program/program.h"
-#include "protocol/protocol.h"
+#include "protocol/handshake.h"
 
 enum { MAX_INTERPRETERS = 5, MAX_SHEBANG = 256 };
 

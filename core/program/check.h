@@ -1,4 +1,4 @@
-/* Tells from a program's file whether the loader will take our libraries into it. */
+/* Tells from a program's file whether the loader will load our libraries into it. */
 #ifndef CORE_PROGRAM_CHECK_H
 #define CORE_PROGRAM_CHECK_H
 
@@ -10,7 +10,7 @@ enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
  */
 bool check_recordable(const char *path, yprof_error *error);
 
-/* Words the failure of exec, and returns the exit status that a shell gives for it. */
+/* Describes the failure of exec, and returns the exit status that a shell gives for it. */
 int cannot_start(const char *command, int failure, yprof_error *error);
 
 #endif

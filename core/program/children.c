@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 #include <yprof/support/text.h>
 
-#include "program/witness.h"
+#include "program/signal_probe.h"
 
-enum { MOST_NAMED = 5 };
+enum { MAX_NAMED = 5 };
 
 /* Orphans go to the main thread. What other threads start is theirs to wait for. */
 #define OF_THIS_THREAD (WNOHANG | __WNOTHREAD)
@@ -36,19 +36,19 @@ pid_t children_reap(int *status)
     return YPROF_MAX(pid, 0);
 }
 
-static void leave_out(pid_list *list, pid_t unwanted)
+static void remove_pid(pid_list *list, pid_t unwanted)
 {
     YPROF_EACH (pid, list)
         if (*pid == unwanted)
             *pid = list->items[--list->count];
 }
 
-static pid_list of_the_tree(const children *self)
+static pid_list children_in_tree(const children *self)
 {
     pid_list found = procfs_children();
-    leave_out(&found, witness_pid());
+    remove_pid(&found, signal_probe_pid());
     YPROF_EACH (inherited, &self->inherited)
-        leave_out(&found, *inherited);
+        remove_pid(&found, *inherited);
     return found;
 }
 
@@ -57,7 +57,7 @@ bool children_remain(const children *self)
     const bool any = has_any();
     if (!any || !self->inherited.count)
         return any;
-    pid_list found = of_the_tree(self);
+    pid_list found = children_in_tree(self);
     const bool remain = found.count;
     YPROF_RELEASE(&found);
     return remain;
@@ -65,12 +65,12 @@ bool children_remain(const children *self)
 
 void children_announce(const children *self)
 {
-    pid_list found = of_the_tree(self);
+    pid_list found = children_in_tree(self);
     if (found.count)
         fputs("yprof: the program has ended; waiting for what it left running "
               "(Ctrl-C stops recording and leaves it running):\n",
               stderr);
-    for (size_t i = 0; i < found.count && i < MOST_NAMED; i++) {
+    for (size_t i = 0; i < found.count && i < MAX_NAMED; i++) {
         char *command = procfs_command(found.items[i]);
         yprof_buffer plain = {0};
         yprof_append_plain(&plain, command, "");
@@ -78,7 +78,7 @@ void children_announce(const children *self)
         YPROF_RELEASE(&plain);
         free(command);
     }
-    if (found.count > MOST_NAMED)
-        fprintf(stderr, "  and %zu more\n", found.count - MOST_NAMED);
+    if (found.count > MAX_NAMED)
+        fprintf(stderr, "  and %zu more\n", found.count - MAX_NAMED);
     YPROF_RELEASE(&found);
 }

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
-#include "protocol/protocol.h"
+#include "protocol/handshake.h"
+#include "protocol/shared_layout.h"
 
 static void add_variable(environment *self, char *variable)
 {

@@ -8,11 +8,12 @@ typedef struct image {
     yprof_image public; /* it owns the command */
     pid_t parent;
     bool first;
-    bool foreign; /* it lives in another pid namespace, so the pids that it names mean nothing */
+    bool in_other_namespace; /* it lives in another pid namespace, so the pids that it names mean
+                                nothing */
     shared_image *shared;
-    feed *feed;
+    ring_set *ring_set;
     bool ended;
-    bool replaced; /* the next image of its process has come */
+    bool replaced; /* the next image of its process has joined */
     int status;    /* from wait */
 } image;
 
@@ -40,10 +41,10 @@ void images_not_recorded(images *self, bool first, const char *command, const ch
         self->outcome->failed = true;
         self->outcome->cause = reason;
     }
-    absentees_report(&self->absentees, &reason);
+    unrecorded_report(&self->unrecorded, &reason);
 }
 
-void images_begin(images *self, const arrival *process, shared_image *shared)
+void images_begin(images *self, const joining_process *process, shared_image *shared)
 {
     shared->pid = process->pid;
     shared->first = process->first;
@@ -56,11 +57,11 @@ void images_begin(images *self, const arrival *process, shared_image *shared)
                                 time, yprof_copy(process->command)},
                      .parent = process->parent,
                      .first = process->first,
-                     .foreign = process->own_pid != process->pid,
+                     .in_other_namespace = process->own_pid != process->pid,
                      .shared = shared,
                      .status = NO_STATUS};
-    begun->feed =
-        rings_add(self->rings, &(feed_setup){shared, begun->public, process->own_pid, begun});
+    begun->ring_set =
+        rings_add(self->rings, &(ring_set_setup){shared, begun->public, process->own_pid, begun});
     *yprof_map_slot(&self->unfinished, process->pid) = (uintptr_t)begun;
     yprof_map_remove(&self->unreaped, process->pid);
     self->host->image_began(self->host->context, &begun->public);
@@ -70,7 +71,7 @@ void images_died(images *self, pid_t pid)
 {
     image *dead = image_of(self, pid);
     dead->ended = true;
-    feed_end(dead->feed, dead->shared->farewell ? dead->shared->farewell_ticks : 0);
+    ring_set_end(dead->ring_set, dead->shared->exit_reason ? dead->shared->exit_ticks : 0);
 }
 
 pid_t images_replaced(images *self, pid_t pid)
@@ -92,23 +93,23 @@ static void expect_next_program(images *self, const image *ended)
     char path[MAX_PATH_TEXT];
     memcpy(path, ended->shared->next_program, sizeof path);
     path[sizeof path - 1] = '\0';
-    absentees_expect(&self->absentees, (pid_t)ended->public.pid, path);
+    unrecorded_expect(&self->unrecorded, (pid_t)ended->public.pid, path);
     if (ended->status != NO_STATUS)
-        absentees_ended(&self->absentees, (pid_t)ended->public.pid, ended->status);
+        unrecorded_ended(&self->unrecorded, (pid_t)ended->public.pid, ended->status);
 }
 
 static void record_ending(images *self, const image *ended, int64_t time)
 {
     const uint32_t id = ended->public.id;
-    const farewell said = ended->shared->farewell;
-    if (ended->replaced || said == FAREWELL_EXEC) {
+    const exit_reason reason = ended->shared->exit_reason;
+    if (ended->replaced || reason == REASON_EXEC) {
         recorder_end_image(self->host->recorder, id, time, IMAGE_EXECED, YPROF_NIL);
         if (!ended->replaced)
             expect_next_program(self, ended);
     } else if (ended->status != NO_STATUS) {
         record_status(self, id, time, ended->status);
     } else {
-        if (said == FAREWELL_EXIT)
+        if (reason == REASON_EXIT)
             record_status(self, id, time, W_EXITCODE((uint8_t)ended->shared->exit_status, 0));
         else
             recorder_end_image(self->host->recorder, id, time, IMAGE_VANISHED, YPROF_NIL);
@@ -127,42 +128,43 @@ static void finish_image(void *context, void *owner, int64_t time)
     image_free(ended);
 }
 
-/* `place` is where in the order its parent learned of it, or NULL. The image ends there at the
+/* `event` is the parent's report of the status, or NULL. The image ends at that event at the
  * latest, so that its blocks are in no later peak. */
-static void take_status(images *self, pid_t pid, int status, const notice *place)
+static void handle_status(images *self, pid_t pid, int status, const process_event *event)
 {
     const uint64_t known = yprof_map_remove(&self->unreaped, pid);
     image *unfinished = image_of(self, pid);
     if (unfinished) {
         unfinished->status = status;
-        if (place)
-            rings_finish_early(self->rings, unfinished->feed, place);
+        if (event)
+            rings_finish_early(self->rings, unfinished->ring_set, event);
     } else if (known) {
         record_status(self, (uint32_t)(known - 1), 0, status);
     }
-    absentees_ended(&self->absentees, pid, status);
+    unrecorded_ended(&self->unrecorded, pid, status);
 }
 
 void images_reaped(images *self, pid_t pid, int status)
 {
-    take_status(self, pid, status, NULL);
+    handle_status(self, pid, status, NULL);
 }
 
-/* The C library has waited for a shell, and told nobody which. One that said farewell needs no
- * help. */
-static void take_shell_status(images *self, const image *parent, int status, const notice *place)
+/* system() gives its shell's status but not its pid, so look for a child that fits. One that set an
+ * exit reason has its status already. */
+static void handle_shell_status(images *self, const image *parent, int status,
+                                const process_event *event)
 {
     for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->unfinished, at));) {
         const image *child = (const image *)at->value;
-        if (child->parent == parent->public.pid && child->ended && !child->shared->farewell &&
+        if (child->parent == parent->public.pid && child->ended && !child->shared->exit_reason &&
             child->status == NO_STATUS && WIFSIGNALED(status)) {
-            take_status(self, (pid_t)child->public.pid, status, place);
+            handle_status(self, (pid_t)child->public.pid, status, event);
             return;
         }
     }
 }
 
-static void take_notice(void *context, void *owner, const notice *record)
+static void handle_process_event(void *context, void *owner, const process_event *record)
 {
     images *self = context;
     const image *sender = owner;
@@ -170,25 +172,25 @@ static void take_notice(void *context, void *owner, const notice *record)
     int status = 0;
     if (record->kind == RECORD_REFUSED) {
         images_not_recorded(self, sender->first, sender->public.command, record->data);
-    } else if (sender->foreign) {
+    } else if (sender->in_other_namespace) {
         return;
     } else if (record->kind == RECORD_SPAWNED) {
-        absentees_spawned(&self->absentees, pid, record->data);
+        unrecorded_spawned(&self->unrecorded, pid, record->data);
     } else if (record->kind == RECORD_NOT_SPAWNED) {
-        absentees_cancel(&self->absentees, pid);
+        unrecorded_cancel(&self->unrecorded, pid);
     } else if (record->size == sizeof status) {
         memcpy(&status, record->data, sizeof status);
         if (pid)
-            take_status(self, pid, status, record);
+            handle_status(self, pid, status, record);
         else
-            take_shell_status(self, sender, status, record);
+            handle_shell_status(self, sender, status, record);
     }
 }
 
 void images_open(images *self, const program_setup *host, program_outcome *outcome,
                  const shared_session *session, message_fn *message, void *context)
 {
-    *self = (images){.host = host, .outcome = outcome, .absentees.recorder = host->recorder};
+    *self = (images){.host = host, .outcome = outcome, .unrecorded.recorder = host->recorder};
     self->rings = rings_new(&(rings_setup){.recorder = host->recorder,
                                            .resolver = host->resolver,
                                            .session = session,
@@ -196,13 +198,13 @@ void images_open(images *self, const program_setup *host, program_outcome *outco
                                            .message = message,
                                            .message_context = context,
                                            .context = self,
-                                           .notice = take_notice,
+                                           .process_event = handle_process_event,
                                            .finished = finish_image});
 }
 
 void images_close(images *self, bool tree_ended)
 {
-    absentees_finish(&self->absentees, tree_ended);
+    unrecorded_finish(&self->unrecorded, tree_ended);
     rings_free(self->rings);
     for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->unfinished, at));)
         image_free((image *)at->value);

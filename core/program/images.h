@@ -3,8 +3,8 @@
 #ifndef CORE_PROGRAM_IMAGES_H
 #define CORE_PROGRAM_IMAGES_H
 
-#include "program/absentees.h"
 #include "program/program.h"
+#include "program/unrecorded.h"
 #include "rings/rings.h"
 
 typedef struct images {
@@ -13,29 +13,29 @@ typedef struct images {
     rings *rings;
     yprof_map unfinished; /* a pid to its image, until its last event is taken */
     yprof_map unreaped;   /* a pid that nobody has waited for yet to its last image's id + 1 */
-    absentees absentees;
+    unrecorded unrecorded;
 } images;
 
-typedef struct arrival {
+typedef struct joining_process {
     pid_t pid;
     pid_t own_pid; /* differs in another pid namespace */
     pid_t parent;
     const char *command;
     bool first;
-} arrival;
+} joining_process;
 
-/* What the pointers lead to outlives it. `message` gets `context`, as in rings_setup. */
+/* The arguments must outlive it. `message` gets `context`, as in rings_setup. */
 void images_open(images *self, const program_setup *host, program_outcome *outcome,
                  const shared_session *session, message_fn *message, void *context);
 /* Those that are left stay running in the trace. */
 void images_close(images *self, bool tree_ended);
 
 /* The process's earlier image must have been drained. This takes over `shared`. */
-void images_begin(images *self, const arrival *process, shared_image *shared);
+void images_begin(images *self, const joining_process *process, shared_image *shared);
 
 /* The process's image writes no more; the next drain ends it. */
 void images_died(images *self, pid_t pid);
-/* The same, because its next image has come. Returns the process's parent. */
+/* The same, because its next image has joined. Returns the process's parent. */
 pid_t images_replaced(images *self, pid_t pid);
 
 /* With its wait status. */

@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdint.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "program/check.h"
-#include "protocol/protocol.h"
 
 /* As the kernel has it: sigaction will not touch the C library's own two signals. */
 typedef struct raw_action {
@@ -26,7 +28,7 @@ static struct {
     struct rlimit files;
 } inherited;
 
-__attribute__((constructor)) static void note_inheritance(void)
+__attribute__((constructor)) static void save_inherited(void)
 {
     for (int number = 1; number < NSIG; number++)
         swap_action(number, NULL, &inherited.actions[number]);
@@ -34,7 +36,7 @@ __attribute__((constructor)) static void note_inheritance(void)
     getrlimit(RLIMIT_NOFILE, &inherited.files);
 }
 
-_Noreturn static void become(char *const *arguments, char *const *variables, int report)
+_Noreturn static void exec_child(char *const *arguments, char *const *variables, int report)
 {
     for (int number = 1; number < NSIG; number++)
         swap_action(number, &inherited.actions[number], NULL);
@@ -69,7 +71,7 @@ pid_t launch(char *const *arguments, char *const *variables, int *status, yprof_
     /* posix_spawn can neither ignore a signal nor set a limit. */
     const pid_t pid = fork_with_signals_blocked(SIGCHLD);
     if (pid == 0)
-        become(arguments, variables, report[1]);
+        exec_child(arguments, variables, report[1]);
     int failure = pid < 0 ? errno : 0;
     close(report[1]);
     if (pid > 0 && TEMP_FAILURE_RETRY(read(report[0], &failure, sizeof failure)) > 0)

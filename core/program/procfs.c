@@ -25,30 +25,30 @@ static size_t read_start(pid_t pid, const char *name, char *text, size_t size)
     return read_text(path, text, size);
 }
 
-typedef struct standing {
+typedef struct process_stat {
     char state;
     pid_t parent;
-} standing;
+} process_stat;
 
-static standing standing_of(pid_t pid)
+static process_stat read_stat(pid_t pid)
 {
     char status[256];
     read_start(pid, "stat", status, sizeof status);
     /* "PID (NAME) STATE PARENT", where the name may hold anything. */
     const char *rest = strrchr(status, ')');
     if (!rest || strlen(rest) <= strlen(") S "))
-        return (standing){0};
-    return (standing){rest[strlen(") ")], (pid_t)strtol(rest + strlen(") S "), NULL, 10)};
+        return (process_stat){0};
+    return (process_stat){rest[strlen(") ")], (pid_t)strtol(rest + strlen(") S "), NULL, 10)};
 }
 
 pid_t procfs_parent(pid_t pid)
 {
-    return standing_of(pid).parent;
+    return read_stat(pid).parent;
 }
 
 bool procfs_is_stopped(pid_t pid)
 {
-    return standing_of(pid).state == 'T';
+    return read_stat(pid).state == 'T';
 }
 
 char *procfs_program(pid_t pid)

@@ -1,4 +1,4 @@
-/* Everything happens in `step`, whatever woke the loop: a bell, a signal, a new or dead image, or
+/* Everything happens in `step`, whatever woke the loop: a writer, a signal, a new or dead image, or
  * the timer. */
 #include "program/program.h"
 
@@ -7,15 +7,15 @@
 #include "program/children.h"
 #include "program/environment.h"
 #include "program/launch.h"
+#include "program/process_tree.h"
+#include "program/signal_probe.h"
 #include "program/signals.h"
-#include "program/tree.h"
-#include "program/witness.h"
 
 /* In milliseconds. */
 enum {
     ACTIVE_INTERVAL = 20,
     IDLE_INTERVAL = 100,
-    STRAGGLER_GRACE = 200, /* what ends by then is not worth a message */
+    ANNOUNCE_DELAY = 200, /* leftover processes that end by then get no message */
 };
 
 typedef struct listener {
@@ -33,11 +33,11 @@ struct program {
 
     session_memory memory;
     images images;
-    tree tree;
+    process_tree tree;
     bool recording;
     children children;
     pid_t first;          /* while it runs */
-    uint64_t announce_at; /* when to name the stragglers; 0 for never */
+    uint64_t announce_at; /* when to name the leftover processes; 0 for never */
     bool running;         /* from start to done */
     bool stopping, abandoning;
 
@@ -63,7 +63,7 @@ static void stop_recording(program *self, bool tree_ended)
 {
     if (self->recording) {
         uv_close((uv_handle_t *)&self->poll, handle_closed);
-        tree_close(&self->tree);
+        process_tree_close(&self->tree);
         images_close(&self->images, tree_ended);
     }
     self->recording = false;
@@ -74,7 +74,7 @@ static void stop_running(program *self)
 {
     if (self->running) {
         signals_restore();
-        witness_stop();
+        signal_probe_stop();
         children_close(&self->children);
     }
     self->running = false;
@@ -92,12 +92,12 @@ static void reap(program *self)
             continue;
         }
         if (self->recording)
-            tree_reaped(&self->tree, pid, status);
+            process_tree_reaped(&self->tree, pid, status);
         if (pid == self->first) {
             self->first = 0;
             self->outcome.ended = true;
             self->outcome.status = shell_status(status);
-            self->announce_at = uv_now(self->setup.loop) + STRAGGLER_GRACE;
+            self->announce_at = uv_now(self->setup.loop) + ANNOUNCE_DELAY;
         }
     }
 }
@@ -106,11 +106,11 @@ static void on_timer(uv_timer_t *timer);
 
 static void drain(program *self)
 {
-    /* What is decided before the drain is true of the events that it takes. */
+    /* Decide before draining, so that the last drain has every event up to the end. */
     const bool ended = !self->first && !children_remain(&self->children);
     const bool last = ended || self->stopping;
     self->memory.shared->host_busy = true;
-    const bool active = tree_drain(&self->tree);
+    const bool active = process_tree_drain(&self->tree);
     if (last)
         stop_recording(self, ended);
     self->setup.drained(self->setup.context);
@@ -212,19 +212,19 @@ static void deliver(void *context, uint64_t channel, const yprof_record *record)
 
 static bool start_recording(program *self, yprof_error *error)
 {
-    environment *given = &self->environment;
-    if (!environment_preload(given, error) ||
-        !session_memory_open(&self->memory, given->settings.items, given->settings.count,
-                             &self->wake, error))
+    environment *env = &self->environment;
+    if (!environment_preload(env, error) ||
+        !session_memory_open(&self->memory, env->settings.items, env->settings.count, &self->wake,
+                             error))
         return false;
     char name[MAX_SESSION_NAME];
-    if (!tree_open(&self->tree, &self->images, &self->memory, given, name, error)) {
-        tree_close(&self->tree);
+    if (!process_tree_open(&self->tree, &self->images, &self->memory, env, name, error)) {
+        process_tree_close(&self->tree);
         return false;
     }
     images_open(&self->images, &self->setup, &self->outcome, self->memory.shared, deliver, self);
     self->recording = true;
-    environment_set(given, SESSION_VARIABLE, name);
+    environment_set(env, SESSION_VARIABLE, name);
     uv_poll_init(self->setup.loop, &self->poll, self->tree.events);
     self->open_handles++;
     uv_poll_start(&self->poll, UV_READABLE, on_ready);
@@ -235,13 +235,13 @@ static bool start_first(program *self, char *const *arguments, int *status, ypro
 {
     self->running = true;
     uv_ref((uv_handle_t *)&self->wake);
-    signals_take(&self->wake, self->setup.kept_signal);
+    signals_catch(&self->wake, self->setup.kept_signal);
     children_open(&self->children);
     self->first = launch(arguments, self->environment.variables.items, status, error);
     if (self->first < 0)
         return false;
-    witness_start();
-    tree_set_first(&self->tree, self->first, arguments[0]);
+    signal_probe_start();
+    process_tree_set_first(&self->tree, self->first, arguments[0]);
     uv_timer_start(&self->timer, on_timer, IDLE_INTERVAL, 0);
     return true;
 }

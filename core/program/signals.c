@@ -7,19 +7,19 @@
 #include <unistd.h>
 
 #include "program/procfs.h"
-#include "program/witness.h"
+#include "program/signal_probe.h"
 
-typedef struct taken_signal {
+typedef struct caught_signal {
     int number;
     bool ends; /* it asks a process to end */
 
-    bool taken;
+    bool caught;
     struct sigaction before;
     atomic_bool arrived;
     atomic_int sender; /* a pid, or 0 */
-} taken_signal;
+} caught_signal;
 
-static taken_signal signals[] = {
+static caught_signal signals[] = {
     {SIGINT, .ends = true},
     {SIGTERM, .ends = true},
     {SIGQUIT, .ends = true},
@@ -33,14 +33,14 @@ static taken_signal signals[] = {
 };
 
 #define EACH_SIGNAL(each)                                                                          \
-    taken_signal *each = signals;                                                                  \
+    caught_signal *each = signals;                                                                 \
     each < signals + YPROF_COUNT(signals);                                                         \
     each++
 
 static uv_async_t *loop_wake;
 static bool stop_requested;
 
-static void note_signal(int number, siginfo_t *origin, void *context)
+static void on_signal(int number, siginfo_t *origin, void *context)
 {
     (void)context;
     const int error = errno;
@@ -54,31 +54,30 @@ static void note_signal(int number, siginfo_t *origin, void *context)
     errno = error;
 }
 
-void signals_take(uv_async_t *wake, int kept)
+void signals_catch(uv_async_t *wake, int kept)
 {
     loop_wake = wake;
-    const struct sigaction ours = {.sa_sigaction = note_signal,
-                                   .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigset_t taken;
-    sigemptyset(&taken);
+    const struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigset_t caught;
+    sigemptyset(&caught);
     for (EACH_SIGNAL(each)) {
         sigaction(each->number, NULL, &each->before);
         each->arrived = false;
-        each->taken = each->number != kept;
-        if (each->taken) {
+        each->caught = each->number != kept;
+        if (each->caught) {
             sigaction(each->number, &ours, NULL);
-            sigaddset(&taken, each->number);
+            sigaddset(&caught, each->number);
         }
     }
-    pthread_sigmask(SIG_UNBLOCK, &taken, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &caught, NULL);
 }
 
 void signals_restore(void)
 {
     for (EACH_SIGNAL(each)) {
-        if (each->taken)
+        if (each->caught)
             sigaction(each->number, &each->before, NULL);
-        each->taken = false;
+        each->caught = false;
     }
 }
 
@@ -92,9 +91,9 @@ static void stop_host(int number)
     stop_requested = false;
 }
 
-static bool program_missed(const taken_signal *signal, pid_t pid)
+static bool program_missed(const caught_signal *signal, pid_t pid)
 {
-    if (witness_saw(signal->number) && getpgid(pid) == getpgrp())
+    if (signal_probe_saw(signal->number) && getpgid(pid) == getpgrp())
         return false;
     /* From inside the tree it was meant for a parent. */
     return !procfs_is_descendant(signal->sender);
@@ -131,9 +130,9 @@ void signals_follow_stop(pid_t pid, int number)
     const pid_t foreground = tcgetpgrp(terminal);
     const pid_t group = getpgid(pid); /* its own, if it is a shell with job control */
     if (stop_requested || shell_waits(foreground, group, number)) {
-        witness_await_continuation(pid);
+        signal_probe_watch_stopped(pid);
         stop_host(number);
-        witness_await_continuation(0);
+        signal_probe_watch_stopped(0);
         if (foreground == group && tcgetpgrp(terminal) == getpgrp())
             tcsetpgrp(terminal, group);
         if (procfs_is_stopped(pid))

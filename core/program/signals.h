@@ -1,5 +1,5 @@
 /* While a program runs, the signals that would end or stop the host are the program's. Both are in
- * one process group, so the terminal's reach it without help. */
+ * one process group, so signals from the terminal reach it directly. */
 #ifndef CORE_PROGRAM_SIGNALS_H
 #define CORE_PROGRAM_SIGNALS_H
 
@@ -7,7 +7,7 @@
 #include <uv.h>
 
 /* Until signals_restore, SIGCHLD and these signals, but for `kept`, only wake the loop. */
-void signals_take(uv_async_t *wake, int kept);
+void signals_catch(uv_async_t *wake, int kept);
 void signals_restore(void);
 
 /* Passes on what was sent to the host alone, unless `pid` is 0. Returns whether any signal since

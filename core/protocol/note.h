@@ -1,5 +1,5 @@
-/* What the unwinder and the host's symbols agree on: the frames that are no addresses, and the
- * notes about mapped code. Every other frame is one past an address inside the instruction. */
+/* What the unwinder and the host's symbols agree on: the pseudo-frames, and the notes that describe
+ * mapped code. Any other frame is an address inside its instruction, plus one. */
 #ifndef CORE_PROTOCOL_NOTE_H
 #define CORE_PROTOCOL_NOTE_H
 
@@ -23,7 +23,7 @@ enum {
 enum { NOTE_MODULE = 1, NOTE_EXPORTS, NOTE_CALL };
 enum { BUILD_ID_MAX = 64 };
 
-/* Tells a file without a build id from its successors. All zero if the file is gone. */
+/* Identifies one version of a file that has no build id. All zero if the file is gone. */
 typedef struct file_stamp {
     uint64_t inode, size, modified;
 } file_stamp;

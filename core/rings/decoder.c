@@ -1,6 +1,6 @@
-/* Turns records into heap events, messages and notices. */
+/* Turns records into heap events, messages and process events. */
 #include "heap/heap.h"
-#include "rings/feed.h"
+#include "rings/rings_state.h"
 
 enum {
     TIME_STEP = 1000,
@@ -8,7 +8,7 @@ enum {
         YPROF_HEAP_NO_ADDRESSES | YPROF_HEAP_NO_SIZES | YPROF_HEAP_COLLECTED | YPROF_HEAP_RANGES,
     KEY_VERBS = 1 << YPROF_FREED | 1 << YPROF_ALL_FREED | 1 << YPROF_MOVING | 1 << YPROF_MOVED |
                 1 << YPROF_NOT_MOVED,
-    /* A long run gives room back to its writer this often. */
+    /* A long run gives space back to its writer this often. */
     RELEASE_WORDS = 1 << 13,
     NO_STACK = UINT32_MAX,
 };
@@ -24,7 +24,7 @@ typedef struct record {
     const uint64_t *words;
 } record;
 
-/* Latecomers are clamped to the last drain. */
+/* A record stamped before the last drain gets that drain's time. */
 static int64_t time_of(const tick_scale *scale, uint64_t ticks)
 {
     const uint64_t clamped = YPROF_MAX(YPROF_MIN(ticks, scale->until), scale->from.ticks);
@@ -41,7 +41,7 @@ void decoder_flush(decoder *self)
     self->event_count = 0;
 }
 
-int64_t decoder_settle(decoder *self, uint64_t ticks)
+int64_t decoder_sync(decoder *self, uint64_t ticks)
 {
     decoder_flush(self);
     const int64_t time = time_of(&self->scale, ticks);
@@ -50,23 +50,23 @@ int64_t decoder_settle(decoder *self, uint64_t ticks)
     return self->latest;
 }
 
-static yprof_heap *open_heap(decoder *self, feed *source, uint8_t id)
+static yprof_heap *open_heap(decoder *self, ring_set *set, uint8_t id)
 {
-    shared_heap declared = source->setup.shared->heaps[id];
+    shared_heap declared = set->setup.shared->heaps[id];
     declared.name[sizeof declared.name - 1] = '\0';
     if (id == 0 || !*declared.name)
         return NULL;
     const yprof_heap_info info = {.name = declared.name, .flags = declared.flags & HEAP_FLAGS};
-    return source->heaps[id] = heap_declare(self->setup.recorder, &info);
+    return set->heaps[id] = heap_declare(self->setup.recorder, &info);
 }
 
-/* Adds an event with its time and thread, and leaves room for one more. NULL for a bad heap. */
+/* Adds an event with its time and thread, and leaves space for one more. NULL for a bad heap. */
 static inline yprof_heap_event *add_event(decoder *self, const ring_reader *reader, record from)
 {
-    yprof_heap *heap = reader->feed->heaps[from.header.heap];
+    yprof_heap *heap = reader->set->heaps[from.header.heap];
     if (UNLIKELY(heap != self->heap || !heap || self->event_count >= BATCH_EVENTS - 1)) {
         decoder_flush(self);
-        self->heap = heap ? heap : open_heap(self, reader->feed, from.header.heap);
+        self->heap = heap ? heap : open_heap(self, reader->set, from.header.heap);
         if (!self->heap)
             return NULL;
     }
@@ -77,8 +77,8 @@ static inline yprof_heap_event *add_event(decoder *self, const ring_reader *read
     return event;
 }
 
-/* Follows the change that the record's words describe from `start` on. NO_STACK if it cannot be. */
-static inline uint32_t take_stack(decoder *self, ring_reader *reader, record from, size_t start)
+/* Applies the stack delta in the record's words from `start` on. NO_STACK if it is malformed. */
+static inline uint32_t decode_stack(decoder *self, ring_reader *reader, record from, size_t start)
 {
     const size_t kept = from.header.detail;
     const size_t depth = kept + from.header.words - start;
@@ -89,21 +89,21 @@ static inline uint32_t take_stack(decoder *self, ring_reader *reader, record fro
     reader->stacks.count = depth + 1;
     uint32_t *stack = &reader->stacks.items[kept];
     uint32_t id = *stack;
-    address_space *space = &reader->feed->space;
+    address_space *space = &reader->set->space;
     for (size_t at = from.header.words; at-- > start;) {
-        const uint32_t place = address_space_location(space, shared_word(&from.words[at]));
-        *++stack = id =
-            names_child(self->names, address_space_with_callee(space, id, place), place);
+        const uint32_t location_id = address_space_location(space, shared_word(&from.words[at]));
+        *++stack = id = names_child(self->names, address_space_with_callee(space, id, location_id),
+                                    location_id);
     }
     return address_space_with_callee(space, id, NO_INNER_FRAME);
 }
 
-static inline bool take_block(decoder *self, ring_reader *reader, record from)
+static inline bool decode_allocation(decoder *self, ring_reader *reader, record from)
 {
     const record_kind kind = from.header.kind;
     const uint64_t bytes = shared_word(&from.words[RECORD_START + 1]);
     const uint32_t stack =
-        take_stack(self, reader, from, RECORD_START + (kind == RECORD_ALLOCATED ? 2 : 3));
+        decode_stack(self, reader, from, RECORD_START + (kind == RECORD_ALLOCATED ? 2 : 3));
     if (UNLIKELY(stack == NO_STACK || bytes > MAX_BYTES))
         return false;
     yprof_heap_event *event = add_event(self, reader, from);
@@ -114,11 +114,11 @@ static inline bool take_block(decoder *self, ring_reader *reader, record from)
         if (kind == RECORD_SAMPLED) {
             event->weight = bytes * (unsigned __int128)extra > MAX_BYTES ? 1 : (uint32_t)extra;
         } else {
-            yprof_heap_event *release = event++;
-            *event = *release;
+            yprof_heap_event *old_block = event++;
+            *event = *old_block;
             self->event_count++;
-            release->verb = kind == RECORD_MOVED ? YPROF_MOVED : YPROF_FREED;
-            release->key = extra;
+            old_block->verb = kind == RECORD_MOVED ? YPROF_MOVED : YPROF_FREED;
+            old_block->key = extra;
         }
     }
     event->verb = YPROF_ALLOCATED;
@@ -128,7 +128,7 @@ static inline bool take_block(decoder *self, ring_reader *reader, record from)
     return true;
 }
 
-static inline bool take_release(decoder *self, ring_reader *reader, record from)
+static inline bool decode_free(decoder *self, ring_reader *reader, record from)
 {
     const bool range = from.header.kind == RECORD_RANGE_FREED;
     const uint32_t verb = range ? YPROF_RANGE_FREED : from.header.detail;
@@ -145,81 +145,83 @@ static inline bool take_release(decoder *self, ring_reader *reader, record from)
 }
 
 /* A thread may get its name before it writes anything. */
-static uint32_t thread_of(decoder *self, feed *source, uint32_t tid)
+static uint32_t thread_of(decoder *self, ring_set *set, uint32_t tid)
 {
-    uint64_t *known = yprof_map_slot(&source->threads, tid);
+    uint64_t *known = yprof_map_slot(&set->threads, tid);
     if (!*known)
-        *known = recorder_add_thread(self->setup.recorder, source->setup.image.id, tid) + 1;
+        *known = recorder_add_thread(self->setup.recorder, set->setup.image.id, tid) + 1;
     return (uint32_t)(*known - 1);
 }
 
 static void change_thread(decoder *self, ring_reader *reader, uint32_t tid)
 {
     /* The ring's last thread has ended, and the kernel may give its tid to another. */
-    if (yprof_map_get(&reader->feed->threads, reader->tid) == reader->thread + 1U)
-        yprof_map_remove(&reader->feed->threads, reader->tid);
+    if (yprof_map_get(&reader->set->threads, reader->tid) == reader->thread + 1U)
+        yprof_map_remove(&reader->set->threads, reader->tid);
     reader->tid = tid;
-    reader->thread = thread_of(self, reader->feed, tid);
+    reader->thread = thread_of(self, reader->set, tid);
     YPROF_RESIZE(&reader->stacks, 1);
 }
 
-static bool take_message(decoder *self, ring_reader *reader, record from, uint64_t channel,
-                         size_t size)
+static bool decode_message(decoder *self, ring_reader *reader, record from, uint64_t channel,
+                           size_t size)
 {
-    const yprof_image *image = &reader->feed->setup.image;
+    const yprof_image *image = &reader->set->setup.image;
     yprof_record message = {self->copy, size, 0, image->pid, image->id, reader->thread, 0};
     if (from.header.kind == RECORD_MESSAGE_STACKED)
-        message.stack = take_stack(self, reader, from, NOTICE_START + words_for(size));
+        message.stack = decode_stack(self, reader, from, DATA_START + words_for(size));
     if (message.stack == NO_STACK)
         return false;
-    message.time = decoder_settle(self, from.ticks);
+    message.time = decoder_sync(self, from.ticks);
     self->setup.message(self->setup.message_context, channel, &message);
     return true;
 }
 
-__attribute__((noinline)) static bool take_notice(decoder *self, ring_reader *reader, record from)
+__attribute__((noinline)) static bool decode_data_record(decoder *self, ring_reader *reader,
+                                                         record from)
 {
     const uint64_t number = shared_word(&from.words[RECORD_START]);
     const uint64_t size = shared_word(&from.words[RECORD_START + 1]);
-    if (size > YPROF_RECORD_MAX || NOTICE_START + words_for(size) > from.header.words)
+    if (size > YPROF_RECORD_MAX || DATA_START + words_for(size) > from.header.words)
         return false;
-    char *data = memcpy(self->copy, &from.words[NOTICE_START], size);
+    char *data = memcpy(self->copy, &from.words[DATA_START], size);
     data[size] = '\0';
 
-    feed *source = reader->feed;
+    ring_set *set = reader->set;
     switch (from.header.kind) {
     case RECORD_MESSAGE:
     case RECORD_MESSAGE_STACKED:
-        return take_message(self, reader, from, number, size);
+        return decode_message(self, reader, from, number, size);
     case RECORD_CODE:
-        return address_space_note(&source->space, data, size);
+        return address_space_note(&set->space, data, size);
     case RECORD_THREAD:
         change_thread(self, reader, (uint32_t)number);
         return true;
     case RECORD_THREAD_NAME:
         if (*data && number)
-            recorder_name_thread(self->setup.recorder, thread_of(self, source, number), data);
+            recorder_name_thread(self->setup.recorder, thread_of(self, set, number), data);
         return true;
     case RECORD_SPAWNED:
     case RECORD_NOT_SPAWNED:
     case RECORD_REAPED:
     case RECORD_REFUSED:
-        self->setup.notice(self->setup.context, source->setup.owner,
-                           &(notice){from.header.kind, (int32_t)number, from.ticks, data, size});
+        self->setup.process_event(
+            self->setup.context, set->setup.owner,
+            &(process_event){from.header.kind, (int32_t)number, from.ticks, data, size});
         return true;
     default:
         return false;
     }
 }
 
-static inline bool take_record(decoder *self, ring_reader *reader, record from)
+static inline bool decode_record(decoder *self, ring_reader *reader, record from)
 {
     const record_kind kind = from.header.kind;
     if (kind >= RECORD_ALLOCATED && kind <= RECORD_MOVED)
-        return take_block(self, reader, from);
+        return decode_allocation(self, reader, from);
     if (kind == RECORD_KEY || kind == RECORD_RANGE_FREED)
-        return take_release(self, reader, from);
-    return take_notice(self, reader, from);
+        return decode_free(self, reader, from);
+    return decode_data_record(self, reader, from);
 }
 
 bool decode_run(decoder *self, ring_reader *reader, uint64_t last_ticks)
@@ -228,13 +230,13 @@ bool decode_run(decoder *self, ring_reader *reader, uint64_t last_ticks)
     const uint32_t head = reader->head;
     uint32_t tail = start;
     do {
-        /* The spare room after the ring keeps every record's words in bounds. */
+        /* The spare space after the ring keeps every record's words in bounds. */
         const uint64_t *words = &reader->ring->words[tail & reader->mask];
         const record next = {header_unpack(shared_word(words)), shared_word(words + 1), words};
         if (next.ticks > last_ticks && tail != start)
             break;
         if (UNLIKELY(next.header.words <= RECORD_START || next.header.words > MAX_RECORD_WORDS ||
-                     next.header.words > head - tail || !take_record(self, reader, next)))
+                     next.header.words > head - tail || !decode_record(self, reader, next)))
             return false;
         tail += next.header.words;
     } while (tail != head && tail - start < RELEASE_WORDS);

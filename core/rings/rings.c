@@ -4,28 +4,31 @@
 #include <inttypes.h>
 
 #include "base/priority_queue.h"
-#include "rings/feed.h"
+#include "protocol/futex.h"
+#include "protocol/handshake.h"
+#include "protocol/ticks.h"
+#include "rings/rings_state.h"
 
-/* A reader's next record or, without a reader, a feed's end. */
-typedef struct turn {
+/* A reader's next record or, without a reader, a ring set's end. */
+typedef struct merge_item {
     uint64_t ticks;
     ring_reader *reader;
-    feed *feed;
-} turn;
+    ring_set *set;
+} merge_item;
 
 struct rings {
-    YPROF_ARRAY(feed *) feeds;
-    YPROF_ARRAY(turn) turns; /* a binary heap, the earliest first */
-    moment drained;
+    YPROF_ARRAY(ring_set *) sets;
+    YPROF_ARRAY(merge_item) queue; /* a binary heap, the earliest first */
+    clock_reading drained;
     decoder decoder;
 };
 
-moment rings_now(const rings *self)
+clock_reading rings_now(const rings *self)
 {
     enum { TRIES = 3, CLOSE_TICKS = 2000 };
     const rings_setup *setup = &self->decoder.setup;
     const bool trusted = setup->session->counter_trusted;
-    moment now = {0};
+    clock_reading now = {0};
     for (int i = 0; i < TRIES; i++) {
         const uint64_t before = ticks_now(trusted, true);
         now.time = (int64_t)monotonic_now() - setup->origin;
@@ -46,21 +49,21 @@ rings *rings_new(const rings_setup *setup)
     return self;
 }
 
-feed *rings_add(rings *self, const feed_setup *setup)
+ring_set *rings_add(rings *self, const ring_set_setup *setup)
 {
-    feed *added = YPROF_NEW(feed, 1);
+    ring_set *added = YPROF_NEW(ring_set, 1);
     added->setup = *setup;
     added->chain = ring_chain_start(setup->shared);
     address_space_open(&added->space, self->decoder.setup.resolver, setup->image.pid);
     *yprof_map_slot(&added->threads, (uint32_t)setup->first_tid) = setup->image.thread + 1;
-    YPROF_PUSH(&self->feeds, added);
+    YPROF_PUSH(&self->sets, added);
     return added;
 }
 
-static void feed_free(feed *self)
+static void ring_set_free(ring_set *self)
 {
     YPROF_EACH (reader, &self->readers) {
-        munmap((*reader)->ring, ring_span((*reader)->mask + 1) + SHARED_UNIT);
+        munmap((*reader)->ring, ring_stride((*reader)->mask + 1) + SHARED_UNIT);
         YPROF_RELEASE(&(*reader)->stacks);
         free(*reader);
     }
@@ -75,143 +78,146 @@ void rings_free(rings *self)
 {
     if (!self)
         return;
-    YPROF_EACH (each, &self->feeds)
-        feed_free(*each);
-    YPROF_RELEASE(&self->feeds);
-    YPROF_RELEASE(&self->turns);
+    YPROF_EACH (each, &self->sets)
+        ring_set_free(*each);
+    YPROF_RELEASE(&self->sets);
+    YPROF_RELEASE(&self->queue);
     free(self);
 }
 
-void feed_end(feed *self, uint64_t ticks)
+void ring_set_end(ring_set *self, uint64_t ticks)
 {
     self->ended = true;
     self->end_ticks = ticks;
 }
 
-static void report(rings *self, const feed *source, const char *what, int64_t lost_events)
+static void report_incomplete(rings *self, const ring_set *set, const char *what,
+                              int64_t lost_events)
 {
-    const yprof_image *image = &source->setup.image;
+    const yprof_image *image = &set->setup.image;
     char *reason = yprof_format("%.200s (pid %" PRId64 ") %s", image->command, image->pid, what);
     recorder_incomplete(self->decoder.setup.recorder, reason, lost_events);
     free(reason);
 }
 
-static void give_up(rings *self, feed *source, const char *cause)
+static void stop_reading(rings *self, ring_set *set, const char *cause)
 {
-    if (!source->damaged)
-        report(self, source, cause, 0);
-    source->damaged = true;
-    source->setup.shared->version = 0;
+    if (!set->damaged)
+        report_incomplete(self, set, cause, 0);
+    set->damaged = true;
+    set->setup.shared->version = 0;
 }
 
-static void found_damage(rings *self, feed *source)
+static void found_damage(rings *self, ring_set *set)
 {
-    give_up(self, source, "wrote over the profiler's buffers, and was not recorded after that");
+    stop_reading(self, set, "wrote over the profiler's buffers, and was not recorded after that");
 }
 
-static inline bool is_earlier(const void *unused, const turn *a, const turn *b)
+static inline bool is_earlier(const void *unused, const merge_item *a, const merge_item *b)
 {
     (void)unused;
     return a->ticks < b->ticks;
 }
 
-/* Gives the reader a turn, if its next record belongs to this drain. */
+/* Queues the reader, if its next record belongs to this drain. */
 static bool queue_reader(rings *self, ring_reader *reader)
 {
-    if (reader->tail == reader->head || reader->feed->damaged)
+    if (reader->tail == reader->head || reader->set->damaged)
         return false;
     const uint64_t until = self->decoder.scale.until;
     const uint64_t ticks = next_ticks(reader);
-    if (ticks > until && !reader->feed->ended && (int32_t)(reader->overdue - reader->tail) <= 0)
+    if (ticks > until && !reader->set->ended &&
+        (int32_t)(reader->previous_head - reader->tail) <= 0)
         return false;
-    QUEUE_PUSH(&self->turns, is_earlier, NULL, {YPROF_MIN(ticks, until), reader, reader->feed});
+    QUEUE_PUSH(&self->queue, is_earlier, NULL, {YPROF_MIN(ticks, until), reader, reader->set});
     return true;
 }
 
-static void queue_end(rings *self, feed *source)
+static void queue_end(rings *self, ring_set *set)
 {
     const uint64_t until = self->decoder.scale.until;
-    if (source->ended && !source->unread_rings)
-        QUEUE_PUSH(&self->turns, is_earlier, NULL,
-                   {source->end_ticks ? YPROF_MIN(source->end_ticks, until) : until, NULL, source});
+    if (set->ended && !set->unread_rings)
+        QUEUE_PUSH(&self->queue, is_earlier, NULL,
+                   {set->end_ticks ? YPROF_MIN(set->end_ticks, until) : until, NULL, set});
 }
 
-static bool add_reader(rings *self, feed *source)
+static bool add_reader(rings *self, ring_set *set)
 {
     uint32_t words = 0;
-    shared_ring *ring = ring_chain_extend(&source->chain, self->decoder.setup.session, &words);
+    shared_ring *ring = ring_chain_extend(&set->chain, self->decoder.setup.session, &words);
     if (!ring)
         return false;
     ring_reader *reader = YPROF_NEW(ring_reader, 1);
-    *reader = (ring_reader){source, ring, words - 1, .thread = source->setup.image.thread};
+    *reader = (ring_reader){set, ring, words - 1, .thread = set->setup.image.thread};
     YPROF_RESIZE(&reader->stacks, 1);
-    YPROF_PUSH(&source->readers, reader);
+    YPROF_PUSH(&set->readers, reader);
     return true;
 }
 
-static void read_heads(rings *self, feed *source)
+static void read_heads(rings *self, ring_set *set)
 {
-    shared_image *shared = source->setup.shared;
+    shared_image *shared = set->setup.shared;
     const uint32_t count = shared->rings;
-    if (source->damaged || shared->version != PROTOCOL_VERSION || count < source->readers.count ||
+    if (set->damaged || shared->version != PROTOCOL_VERSION || count < set->readers.count ||
         count > self->decoder.setup.session->max_rings)
-        found_damage(self, source);
-    while (!source->damaged && source->readers.count < count)
-        if (!add_reader(self, source))
-            give_up(self, source, "has more threads than the profiler has address space for");
-    if (!source->damaged && shared->lost_events)
-        report(self, source, "had events that could not be recorded",
-               atomic_exchange(&shared->lost_events, 0));
+        found_damage(self, set);
+    while (!set->damaged && set->readers.count < count)
+        if (!add_reader(self, set))
+            stop_reading(self, set, "has more threads than the profiler has address space for");
+    if (!set->damaged && shared->lost_events)
+        report_incomplete(self, set, "had events that could not be recorded",
+                          atomic_exchange(&shared->lost_events, 0));
 
-    if (!source->damaged && shared->lost_children && atomic_exchange(&shared->lost_children, 0))
-        report(self, source, "started a process that could not reach the profiler's socket", 0);
+    if (!set->damaged && shared->lost_children && atomic_exchange(&shared->lost_children, 0))
+        report_incomplete(self, set, "started a process that could not reach the profiler's socket",
+                          0);
 
-    YPROF_EACH (each, &source->readers) {
+    YPROF_EACH (each, &set->readers) {
         ring_reader *reader = *each;
-        reader->overdue = reader->head;
+        reader->previous_head = reader->head;
         reader->head = reader->ring->head;
         if (reader->head - reader->tail > reader->mask + 1)
-            found_damage(self, source);
-        source->unread_rings += queue_reader(self, reader);
+            found_damage(self, set);
+        set->unread_rings += queue_reader(self, reader);
     }
-    queue_end(self, source);
+    queue_end(self, set);
 }
 
-static void finish(rings *self, feed *source, uint64_t ticks)
+static void finish(rings *self, ring_set *set, uint64_t ticks)
 {
-    if (source->finished)
+    if (set->finished)
         return;
-    source->finished = true;
+    set->finished = true;
     const rings_setup *setup = &self->decoder.setup;
-    setup->finished(setup->context, source->setup.owner, decoder_settle(&self->decoder, ticks));
+    setup->finished(setup->context, set->setup.owner, decoder_sync(&self->decoder, ticks));
 }
 
-void rings_finish_early(rings *self, feed *ended, const notice *place)
+void rings_finish_early(rings *self, ring_set *ended, const process_event *event)
 {
     if (ended->ended && !ended->unread_rings)
-        finish(self, ended, place->ticks);
+        finish(self, ended, event->ticks);
 }
 
-static void take_turn(rings *self)
+static void merge_next(rings *self)
 {
-    const turn next = QUEUE_POP(&self->turns, is_earlier, NULL);
+    const merge_item next = QUEUE_POP(&self->queue, is_earlier, NULL);
     if (!next.reader) {
-        finish(self, next.feed, next.ticks);
+        finish(self, next.set, next.ticks);
         return;
     }
     const uint64_t last =
-        self->turns.count ? self->turns.items[0].ticks : self->decoder.scale.until;
-    if (!next.feed->damaged && !decode_run(&self->decoder, next.reader, last))
-        found_damage(self, next.feed);
+        self->queue.count ? self->queue.items[0].ticks : self->decoder.scale.until;
+    if (!next.set->damaged && !decode_run(&self->decoder, next.reader, last))
+        found_damage(self, next.set);
     if (!queue_reader(self, next.reader)) {
-        next.feed->unread_rings--;
-        queue_end(self, next.feed);
+        next.set->unread_rings--;
+        queue_end(self, next.set);
     }
 }
 
-static void release_room(const feed *source)
+static void release_space(const ring_set *set)
 {
-    YPROF_EACH (each, &source->readers) {
+    YPROF_EACH (each, &set->readers) {
         shared_ring *ring = (*each)->ring;
         if (ring->tail != (*each)->tail)
             ring->tail = (*each)->tail;
@@ -220,43 +226,43 @@ static void release_room(const feed *source)
     }
 }
 
-static tick_scale scale_between(moment from, moment to)
+static tick_scale scale_between(clock_reading from, clock_reading to)
 {
     if (to.ticks <= from.ticks) /* the machine was suspended, and its counter reset */
-        from = (moment){0, to.time};
+        from = (clock_reading){0, to.time};
     return (tick_scale){from, to.ticks,
                         (double)(to.time - from.time) / (double)(to.ticks - from.ticks)};
 }
 
-bool rings_drain(rings *self, moment now)
+bool rings_drain(rings *self, clock_reading now)
 {
     self->decoder.scale = scale_between(self->drained, now);
     self->drained = now;
-    YPROF_EACH (each, &self->feeds)
+    YPROF_EACH (each, &self->sets)
         read_heads(self, *each);
-    const bool any = self->turns.count;
-    while (self->turns.count)
-        take_turn(self);
+    const bool any = self->queue.count;
+    while (self->queue.count)
+        merge_next(self);
     decoder_flush(&self->decoder);
 
     size_t kept = 0;
-    YPROF_EACH (each, &self->feeds) {
+    YPROF_EACH (each, &self->sets) {
         if ((*each)->finished) {
-            feed_free(*each);
+            ring_set_free(*each);
         } else {
-            release_room(*each);
-            self->feeds.items[kept++] = *each;
+            release_space(*each);
+            self->sets.items[kept++] = *each;
         }
     }
-    self->feeds.count = kept;
+    self->sets.count = kept;
     return any;
 }
 
 bool rings_behind(const rings *self)
 {
-    YPROF_EACH (source, &self->feeds)
-        YPROF_EACH (each, &(*source)->readers)
-            if (!(*source)->damaged && (*each)->ring->head - (*each)->tail > (*each)->mask / 8)
+    YPROF_EACH (set, &self->sets)
+        YPROF_EACH (each, &(*set)->readers)
+            if (!(*set)->damaged && (*each)->ring->head - (*each)->tail > (*each)->mask / 8)
                 return true;
     return false;
 }

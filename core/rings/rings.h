@@ -1,30 +1,30 @@
 /* Reads the rings of every process image, and gives their events to the recorder in one order. The
- * program can write anything there at any time: what makes no sense ends that image's recording. */
+ * program can write anything there at any time: a malformed record ends that image's recording. */
 #ifndef CORE_RINGS_RINGS_H
 #define CORE_RINGS_RINGS_H
 
-#include "protocol/protocol.h"
+#include "protocol/shared_layout.h"
 #include "symbols/resolver.h"
 
 typedef struct rings rings;
 
 /* One image's rings. */
-typedef struct feed feed;
+typedef struct ring_set ring_set;
 
 /* One instant on both clocks. */
-typedef struct moment {
+typedef struct clock_reading {
     uint64_t ticks;
     int64_t time;
-} moment;
+} clock_reading;
 
 /* A record about processes, from RECORD_SPAWNED on. A NUL follows its data. */
-typedef struct notice {
+typedef struct process_event {
     record_kind kind;
     int64_t pid;
     uint64_t ticks;
     const char *data;
     size_t size;
-} notice;
+} process_event;
 
 typedef void message_fn(void *context, uint64_t channel, const yprof_record *record);
 
@@ -38,33 +38,34 @@ typedef struct rings_setup {
     void *message_context;
 
     void *context;
-    void (*notice)(void *context, void *owner, const notice *record);
-    /* After an ended image's last event. The feed is gone once this returns. */
+    void (*process_event)(void *context, void *owner, const process_event *record);
+    /* After an ended image's last event. Its ring set is gone once this returns. */
     void (*finished)(void *context, void *owner, int64_t time);
 } rings_setup;
 
-typedef struct feed_setup {
-    shared_image *shared; /* IMAGE_MAPPING bytes, which the feed unmaps */
-    yprof_image image;    /* its command outlives the feed */
+typedef struct ring_set_setup {
+    shared_image *shared; /* IMAGE_MAPPING bytes, which the set unmaps */
+    yprof_image image;    /* its command outlives the set */
     int32_t first_tid;    /* as the image knows it */
     void *owner;
-} feed_setup;
+} ring_set_setup;
 
 rings *rings_new(const rings_setup *setup);
 void rings_free(rings *self);
 
-moment rings_now(const rings *self);
+clock_reading rings_now(const rings *self);
 
-feed *rings_add(rings *self, const feed_setup *setup);
+ring_set *rings_add(rings *self, const ring_set_setup *setup);
 
 /* The image writes no more. The next drain finishes it, at these ticks or else at its own end. */
-void feed_end(feed *self, uint64_t ticks);
+void ring_set_end(ring_set *self, uint64_t ticks);
 
-/* While taking a notice: finishes the feed there, if it has ended and has no events left. */
-void rings_finish_early(rings *self, feed *ended, const notice *place);
+/* From the process_event callback: finishes the set at that event, if it has ended and has no
+ * events left. */
+void rings_finish_early(rings *self, ring_set *ended, const process_event *event);
 
 /* Takes all events from before `now`. Returns whether there were any. */
-bool rings_drain(rings *self, moment now);
+bool rings_drain(rings *self, clock_reading now);
 
 /* Whether some ring has filled up enough to drain again at once. */
 bool rings_behind(const rings *self);

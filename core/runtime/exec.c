@@ -7,11 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "runtime/environment.h"
-#include "runtime/foreign.h"
-#include "runtime/lifetime.h"
+#include "runtime/env_vars.h"
+#include "runtime/exit_status.h"
+#include "runtime/incompatible.h"
 #include "runtime/preloads.h"
-#include "runtime/writer.h"
+#include "runtime/ring_writer.h"
 
 INTERPOSE(execve)
 INTERPOSE(execvpe)
@@ -48,7 +48,7 @@ static void set_path(target *self, const char *folder, size_t folder_length, con
 
 static void search_path(target *self, const char *file)
 {
-    const char *folders = environment_find(environ, "PATH") ?: "/bin:/usr/bin";
+    const char *folders = env_find(environ, "PATH") ?: "/bin:/usr/bin";
     for (const char *end = folders; *end; folders = end + 1) {
         end = strchrnul(folders, ':');
         set_path(self, folders, (size_t)(end - folders), file);
@@ -59,7 +59,7 @@ static void search_path(target *self, const char *file)
     append(self, file, strlen(file));
 }
 
-static void find_target(target *self, const char *file, bool search, bool may_borrow)
+static void find_target(target *self, const char *file, bool search, bool inherits_descriptors)
 {
     const int error = errno;
     image_current();
@@ -68,8 +68,8 @@ static void find_target(target *self, const char *file, bool search, bool may_bo
     else
         set_path(self, "", 0, file);
     self->ours = (preloads){0};
-    if (!is_foreign_program(self->path))
-        preloads_open(&self->ours, may_borrow);
+    if (!is_incompatible_program(self->path))
+        preloads_open(&self->ours, inherits_descriptors);
     errno = error;
 }
 
@@ -86,7 +86,7 @@ static void find_target_at(target *self, int folder, const char *file)
 
 static void announce_child(pid_t pid, const target *program)
 {
-    send_notice(RECORD_SPAWNED, (uint64_t)pid, program->path, strlen(program->path), NULL);
+    send_data_record(RECORD_SPAWNED, (uint64_t)pid, program->path, strlen(program->path), NULL);
 }
 
 static void announce_exec(const target *program)
@@ -94,7 +94,7 @@ static void announce_exec(const target *program)
     process_image *image = image_owned();
     if (image) {
         memcpy(image->shared->next_program, program->path, strlen(program->path) + 1);
-        bid_farewell(image, FAREWELL_EXEC);
+        set_exit_reason(image, REASON_EXEC);
     } else {
         announce_child(getpid(), program);
     }
@@ -105,17 +105,16 @@ static int exec_failed(const target *program)
     preloads_close(&program->ours);
     process_image *image = image_owned();
     if (image)
-        bid_farewell(image, FAREWELL_NONE);
+        set_exit_reason(image, REASON_NONE);
     else
-        send_notice(RECORD_NOT_SPAWNED, (uint64_t)getpid(), NULL, 0, NULL);
+        send_data_record(RECORD_NOT_SPAWNED, (uint64_t)getpid(), NULL, 0, NULL);
     return -1;
 }
 
 /* On the caller's stack. */
 #define CHILD_ENVIRONMENT(variables, program)                                                      \
-    environment_for_child(                                                                         \
-        variables, (program).ours.list,                                                            \
-        alloca(environment_room(variables, (program).ours.list) * sizeof(char *)))
+    env_for_child(variables, (program).ours.list,                                                  \
+                  alloca(env_child_capacity(variables, (program).ours.list) * sizeof(char *)))
 
 EXPORT int execve(const char *path, char *const arguments[], char *const variables[])
 {
@@ -195,7 +194,7 @@ EXEC_LIST(execl, execve, false)
 EXEC_LIST(execle, execve, true)
 EXEC_LIST(execlp, execvpe, false)
 
-/* A spawn's actions cannot be read, and this one would close what is borrowed. */
+/* A spawn's actions cannot be read, and this one would close our libraries' descriptors. */
 static atomic_bool spawns_close_all;
 
 EXPORT int posix_spawn_file_actions_addclosefrom_np(posix_spawn_file_actions_t *actions, int first)

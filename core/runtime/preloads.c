@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/select.h>
 
-#include "runtime/image.h"
+#include "runtime/process_image.h"
 
 #define SEPARATORS ": "
 
@@ -21,9 +21,9 @@ static size_t next_entry(const char **list)
     return strcspn(*list, SEPARATORS);
 }
 
-static bool is_borrowed(const char *entry)
+static bool is_descriptor(const char *entry)
 {
-    return strncmp(entry, BORROWED_PREFIX, strlen(BORROWED_PREFIX)) == 0;
+    return strncmp(entry, DESCRIPTOR_PREFIX, strlen(DESCRIPTOR_PREFIX)) == 0;
 }
 
 static bool is_ours(const char *entry, size_t entry_length)
@@ -32,7 +32,7 @@ static bool is_ours(const char *entry, size_t entry_length)
     for (size_t length; (length = next_entry(&list)); list += length)
         if (length == entry_length && memcmp(list, entry, length) == 0)
             return true;
-    return is_borrowed(entry);
+    return is_descriptor(entry);
 }
 
 static bool all_readable(const char *list)
@@ -47,26 +47,26 @@ static bool all_readable(const char *list)
 }
 
 /* A descriptor that outlasts exec, far above those that a spawn's actions fill; or -1. */
-static int borrow_one(uint32_t library)
+static int request_descriptor(uint32_t library)
 {
     const int limit = getdtablesize() < FD_SETSIZE ? getdtablesize() : FD_SETSIZE;
-    const int lent = image_borrow_library(library);
-    if (lent < 0)
+    const int received = image_request_library(library);
+    if (received < 0)
         return -1;
-    const int kept = fcntl(lent, F_DUPFD, limit - limit / 4);
-    close(lent);
+    const int kept = fcntl(received, F_DUPFD, limit - limit / 4);
+    close(received);
     return kept;
 }
 
-static bool borrow_all(char *text)
+static bool request_descriptors(char *text)
 {
     const char *list = our_paths();
     uint32_t library = 0;
     for (size_t length; (length = next_entry(&list)); list += length) {
-        const int file = library < MOST_BORROWED ? borrow_one(++library) : -1;
+        const int file = library < MAX_DESCRIPTORS ? request_descriptor(++library) : -1;
         if (file < 0)
             return false;
-        text += sprintf(text, "%s" BORROWED_PREFIX "%d", library > 1 ? ":" : "", file);
+        text += sprintf(text, "%s" DESCRIPTOR_PREFIX "%d", library > 1 ? ":" : "", file);
     }
     return true;
 }
@@ -78,39 +78,39 @@ static bool under_hosts_root(void)
     return root.device == session->root.device && root.inode == session->root.inode;
 }
 
-void preloads_open(preloads *self, bool may_borrow)
+void preloads_open(preloads *self, bool inherits_descriptors)
 {
-    shelter saved;
-    shelter_enter(&saved);
-    *self->borrowed = '\0';
+    critical_section saved;
+    critical_section_enter(&saved);
+    *self->descriptors = '\0';
     self->list = all_readable(our_paths()) ? our_paths() : NULL;
-    if (!self->list && may_borrow && under_hosts_root()) {
-        if (borrow_all(self->borrowed) && all_readable(self->borrowed)) {
-            self->list = self->borrowed;
+    if (!self->list && inherits_descriptors && under_hosts_root()) {
+        if (request_descriptors(self->descriptors) && all_readable(self->descriptors)) {
+            self->list = self->descriptors;
         } else {
-            preloads_give_back(self->borrowed);
-            *self->borrowed = '\0';
+            preloads_close_descriptors(self->descriptors);
+            *self->descriptors = '\0';
         }
     }
-    shelter_leave(&saved);
+    critical_section_leave(&saved);
 }
 
 void preloads_close(const preloads *self)
 {
-    if (!*self->borrowed)
+    if (!*self->descriptors)
         return;
-    shelter saved;
-    shelter_enter(&saved);
-    preloads_give_back(self->borrowed);
-    shelter_leave(&saved);
+    critical_section saved;
+    critical_section_enter(&saved);
+    preloads_close_descriptors(self->descriptors);
+    critical_section_leave(&saved);
 }
 
-bool preloads_give_back(const char *list)
+bool preloads_close_descriptors(const char *list)
 {
     bool any = false;
     for (size_t length; (length = next_entry(&list)); list += length) {
-        if (is_borrowed(list)) {
-            close((int)strtol(list + strlen(BORROWED_PREFIX), NULL, 10));
+        if (is_descriptor(list)) {
+            close((int)strtol(list + strlen(DESCRIPTOR_PREFIX), NULL, 10));
             any = true;
         }
     }

@@ -1,5 +1,5 @@
-/* Our libraries, as a new program's loader is told of them. A process that can no longer read them,
- * as after it has changed its user, borrows them from the host as descriptors, which the new
+/* Our entries in a new program's LD_PRELOAD. A process that can no longer read them,
+ * as after it has changed its user, gets them from the host as descriptors, which the new
  * program closes. Nothing here allocates, since it runs between vfork and exec. */
 #ifndef CORE_RUNTIME_PRELOADS_H
 #define CORE_RUNTIME_PRELOADS_H
@@ -8,21 +8,21 @@
 #include <stddef.h>
 
 /* The dot tells such an entry from any of the user's. */
-#define BORROWED_PREFIX "/proc/self/fd/./"
+#define DESCRIPTOR_PREFIX "/proc/self/fd/./"
 
-enum { MOST_BORROWED = 16 };
+enum { MAX_DESCRIPTORS = 16 };
 
 typedef struct preloads {
     const char *list; /* NULL if the new program cannot load them */
-    char borrowed[MOST_BORROWED * sizeof BORROWED_PREFIX "2147483647:"];
+    char descriptors[MAX_DESCRIPTORS * sizeof DESCRIPTOR_PREFIX "2147483647:"];
 } preloads;
 
-/* Both keep errno. Borrow only if the new program will get this process's descriptors. */
-void preloads_open(preloads *self, bool may_borrow);
+/* Both keep errno. Descriptors are used only if the new program will inherit them. */
+void preloads_open(preloads *self, bool inherits_descriptors);
 void preloads_close(const preloads *self);
 
 /* Closes the descriptors that a list names, and returns whether it names any. */
-bool preloads_give_back(const char *list);
+bool preloads_close_descriptors(const char *list);
 
 bool preloads_any_ours(const char *list);
 

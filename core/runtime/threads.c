@@ -1,9 +1,9 @@
-/* Follows what threads do to themselves: taking a name, and jumping out of a hook. */
+/* Hooks for naming a thread, and for a longjmp out of a hook. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
 
-#include "runtime/writer.h"
+#include "runtime/ring_writer.h"
 
 enum { MAX_THREAD_NAME = 15 };
 
@@ -12,8 +12,8 @@ INTERPOSE(prctl)
 
 static void report_name(pthread_t thread, const char *name)
 {
-    send_notice(RECORD_THREAD_NAME, (uint64_t)thread_id(thread), name,
-                strnlen(name, MAX_THREAD_NAME), NULL);
+    send_data_record(RECORD_THREAD_NAME, (uint64_t)thread_id(thread), name,
+                     strnlen(name, MAX_THREAD_NAME), NULL);
 }
 
 EXPORT int pthread_setname_np(pthread_t thread, const char *name)

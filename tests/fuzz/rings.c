@@ -1,8 +1,11 @@
 /* The ring decoder, on whatever a program may write. */
 #include "fuzz/rings.h"
 
-#include "rings/memory.h"
+#include <unistd.h>
+
+#include "protocol/ticks.h"
 #include "rings/rings.h"
+#include "rings/shared_memory.h"
 #include "support/memory_store.h"
 #include "trace/read/trace.h"
 
@@ -14,14 +17,14 @@ static void require(bool condition)
         abort();
 }
 
-static void take_message(void *context, uint64_t channel, const yprof_record *record)
+static void check_message(void *context, uint64_t channel, const yprof_record *record)
 {
     (void)channel;
     require(record->size <= YPROF_RECORD_MAX);
     require(record->stack < recorder_names(context)->nodes.count);
 }
 
-static void take_notice(void *context, void *owner, const notice *record)
+static void check_process_event(void *context, void *owner, const process_event *record)
 {
     (void)context, (void)owner;
     require(strlen(record->data) <= record->size);
@@ -45,7 +48,7 @@ static shared_image *make_image(const shared_session *session)
     return shared;
 }
 
-static void feed_words(const rings_setup *setup, const uint64_t *words, size_t count)
+static void decode_words(const rings_setup *setup, const uint64_t *words, size_t count)
 {
     shared_image *shared = make_image(setup->session);
     ring_chain chain = ring_chain_start(shared);
@@ -61,25 +64,25 @@ static void feed_words(const rings_setup *setup, const uint64_t *words, size_t c
     const uint32_t image = recorder_begin_image(setup->recorder, 1, YPROF_NIL, "noise", 0);
     const uint32_t thread = recorder_add_thread(setup->recorder, image, 1);
     rings *reader = rings_new(setup);
-    feed *source =
-        rings_add(reader, &(feed_setup){shared, {image, thread, getpid(), 0, "noise"}, 1});
+    ring_set *set =
+        rings_add(reader, &(ring_set_setup){shared, {image, thread, getpid(), 0, "noise"}, 1});
     rings_drain(reader, rings_now(reader));
-    feed_end(source, 0);
+    ring_set_end(set, 0);
     rings_drain(reader, rings_now(reader));
     rings_free(reader);
     for (size_t i = 0; i < RINGS; i++)
-        munmap(written[i], ring_span(RING_WORDS) + SHARED_UNIT);
+        munmap(written[i], ring_stride(RING_WORDS) + SHARED_UNIT);
 }
 
-ring_verdict record_rings(const uint64_t *words, size_t count)
+ring_result record_rings(const uint64_t *words, size_t count)
 {
     static const shared_session session = {.first_ring_words = RING_WORDS, .max_rings = RINGS};
     const store target = memory_store_new();
     recorder *writing = recorder_open(target, "noise", 0);
     resolver *symbols = resolver_new(recorder_names(writing), &(resolver_options){0});
-    feed_words(&(rings_setup){writing, symbols, &session, (int64_t)monotonic_now(), take_message,
-                              writing, writing, take_notice, finish},
-               words, count);
+    decode_words(&(rings_setup){writing, symbols, &session, (int64_t)monotonic_now(), check_message,
+                                writing, writing, check_process_event, finish},
+                 words, count);
     resolver_collect(symbols, true);
     resolver_free(symbols);
     yprof_error error;
@@ -89,10 +92,10 @@ ring_verdict record_rings(const uint64_t *words, size_t count)
     trace *read = trace_open(target, &error);
     require(read);
     const stored_heap *heap = trace_heap(read, "blocks");
-    const ring_verdict verdict = {heap ? (int64_t)heap->rows : 0, read->info.complete};
+    const ring_result result = {heap ? (int64_t)heap->rows : 0, read->info.complete};
     trace_close(read);
     memory_store_free(target);
-    return verdict;
+    return result;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -41,7 +41,7 @@ enum {
     CFA_OPERAND_MASK = 0x3f,
 };
 
-enum { MOST_REMEMBERED = 4 };
+enum { MAX_REMEMBERED = 4 };
 
 /* Where a register of the caller is: an offset from the base, which is negative, or one of these.
  */
@@ -65,7 +65,7 @@ typedef struct machine {
     uint8_t pointer_encoding;
     bool has_augmentation, is_signal_frame;
     uintptr_t location;
-    row now, initial, remembered[MOST_REMEMBERED];
+    row now, initial, remembered[MAX_REMEMBERED];
     int remembered_count;
 } machine;
 
@@ -185,7 +185,7 @@ static void read_common_entry(machine *state, reader *in)
     in->unsupported |= data.unsupported;
 }
 
-static int32_t *place_of(row *in, int64_t number)
+static int32_t *register_slot(row *in, int64_t number)
 {
     if (number == REGISTER_BP)
         return &in->bp;
@@ -194,24 +194,24 @@ static int32_t *place_of(row *in, int64_t number)
     return number == REGISTER_PC ? &in->pc : NULL;
 }
 
-static void set_place(machine *state, int64_t number, int32_t where)
+static void set_register(machine *state, int64_t number, int32_t where)
 {
-    int32_t *place = place_of(&state->now, number);
-    if (place)
-        *place = where;
+    int32_t *slot = register_slot(&state->now, number);
+    if (slot)
+        *slot = where;
 }
 
-static void restore_place(machine *state, int64_t number)
+static void restore_register(machine *state, int64_t number)
 {
-    const int32_t *initial = place_of(&state->initial, number);
+    const int32_t *initial = register_slot(&state->initial, number);
     if (initial)
-        set_place(state, number, *initial);
+        set_register(state, number, *initial);
 }
 
 static void save_at(machine *state, int64_t number, int64_t units)
 {
     const int64_t offset = units * state->data_unit;
-    set_place(state, number, offset < 0 && offset > INT32_MIN ? (int32_t)offset : ELSEWHERE);
+    set_register(state, number, offset < 0 && offset > INT32_MIN ? (int32_t)offset : ELSEWHERE);
 }
 
 static void set_base_offset(machine *state, int64_t offset)
@@ -230,7 +230,7 @@ static void base_by_expression(machine *state, reader expression)
         state->now.base_register = STORED_NEAR_BP;
 }
 
-static int32_t place_by_expression(reader expression)
+static int32_t register_by_expression(reader expression)
 {
     const uint8_t *code = expression.at;
     return code + 2 == expression.end && code[0] == OP_BREG_BP && code[1] == 0 ? AT_BP : ELSEWHERE;
@@ -246,20 +246,20 @@ static void run_register_instruction(machine *state, uint8_t code, reader *in)
         save_at(state, number, (int64_t)read_leb(in, code == CFA_OFFSET_EXTENDED_SF));
         break;
     case CFA_RESTORE_EXTENDED:
-        restore_place(state, number);
+        restore_register(state, number);
         break;
     case CFA_UNDEFINED:
-        set_place(state, number, UNDEFINED);
+        set_register(state, number, UNDEFINED);
         break;
     case CFA_SAME_VALUE:
-        set_place(state, number, UNCHANGED);
+        set_register(state, number, UNCHANGED);
         break;
     case CFA_REGISTER:
         read_unsigned(in);
-        set_place(state, number, ELSEWHERE);
+        set_register(state, number, ELSEWHERE);
         break;
     case CFA_EXPRESSION:
-        set_place(state, number, place_by_expression(read_block(in)));
+        set_register(state, number, register_by_expression(read_block(in)));
         break;
     case CFA_DEF_CFA:
     case CFA_DEF_CFA_SF:
@@ -285,7 +285,7 @@ static void run_extended_instruction(machine *state, uint8_t code, reader *in)
         state->location += read_fixed(in, 1U << (code - CFA_ADVANCE_LOC1)) * state->code_unit;
         break;
     case CFA_REMEMBER_STATE:
-        in->unsupported |= state->remembered_count == MOST_REMEMBERED;
+        in->unsupported |= state->remembered_count == MAX_REMEMBERED;
         if (!in->unsupported)
             state->remembered[state->remembered_count++] = state->now;
         break;
@@ -317,7 +317,7 @@ static bool run_until(machine *state, reader *in, uintptr_t address)
         const uint8_t code = *in->at++;
         const uint8_t operand = code & CFA_OPERAND_MASK;
         if (code >= CFA_RESTORE)
-            restore_place(state, operand);
+            restore_register(state, operand);
         else if (code >= CFA_OFFSET)
             save_at(state, operand, read_unsigned(in));
         else if (code >= CFA_ADVANCE_LOC)

@@ -32,16 +32,16 @@ const void *libgcc_registered(uintptr_t address)
     return description;
 }
 
-typedef struct visitor {
+typedef struct walk_state {
     const void *caller;
     libgcc_visit_fn *visit;
     void *context;
-    bool outside; /* the profiler's own frames are behind */
-} visitor;
+    bool outside; /* the profiler's own frames have been passed */
+} walk_state;
 
 static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *unwinding, void *argument)
 {
-    visitor *self = argument;
+    walk_state *self = argument;
     int interrupted = 0;
     const uintptr_t pc = _Unwind_GetIPInfo(unwinding, &interrupted);
     const libgcc_frame frame = {_Unwind_GetCFA(unwinding), pc + (interrupted != 0),
@@ -58,12 +58,12 @@ bool libgcc_walk(const void *caller, libgcc_visit_fn *visit, void *context)
 {
     if (libgcc_may_be_locked(caller_pc(caller)))
         return false;
-    _Unwind_Backtrace(visit_frame, &(visitor){caller, visit, context});
+    _Unwind_Backtrace(visit_frame, &(walk_state){caller, visit, context});
     return true;
 }
 
 /* Sends the notes that a frame needs. False if it lies in no module. */
-static bool make_known(unwinder *self, const libgcc_frame *frame)
+static bool send_frame_notes(unwinder *self, const libgcc_frame *frame)
 {
 #ifdef __x86_64__
     uint32_t rule = 0;
@@ -83,7 +83,7 @@ static bool add_frame(void *context, const libgcc_frame *frame)
         self->added[self->depth++] = FRAME_TRUNCATED;
         return false;
     }
-    self->added[self->depth++] = make_known(self, frame) ? frame->pc : FRAME_GENERATED;
+    self->added[self->depth++] = send_frame_notes(self, frame) ? frame->pc : FRAME_GENERATED;
     return true;
 }
 

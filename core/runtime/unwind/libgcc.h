@@ -1,4 +1,4 @@
-/* Unwinding through libgcc: the portable path, and the odd frame of the fast one.
+/* Unwinding through libgcc: the portable path, and unusual frames of the fast one.
  *
  * Once a program has registered unwind data, libgcc takes a lock for every frame, and calls malloc
  * while it holds it. So it must not be asked about a stack whose inner frames are its own. */

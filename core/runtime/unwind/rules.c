@@ -1,14 +1,14 @@
 #include "runtime/unwind/rules.h"
 
-#include "runtime/unwind/calls.h"
 #include "runtime/unwind/cfi.h"
+#include "runtime/unwind/tail_calls.h"
 
 #include <sys/mman.h>
 
 __attribute__((aligned(4096))) _Atomic uint64_t rule_cache[RULE_SETS][RULE_WAYS];
 
-/* A full set loses a way at random, so that no pattern of calls keeps missing. */
-static void remember(uintptr_t pc, uint32_t rule)
+/* A full set evicts a random way, so that no pattern of calls keeps missing. */
+static void cache_rule(uintptr_t pc, uint32_t rule)
 {
     static _Atomic uint32_t evictions;
     _Atomic uint64_t *set = rule_cache[pc % RULE_SETS];
@@ -37,11 +37,11 @@ bool rules_learn(uintptr_t pc, const void *caller, uint32_t *rule, note_buffer *
     /* No call led here: the start of a function was planted below a coroutine's first frame. */
     if (*rule == RULE_GUESSED && cfi_rule(cfi_find(module.dlfo_eh_frame, pc), pc) != RULE_GUESSED)
         *rule = RULE_OUTERMOST;
-    remember(pc, *rule);
+    cache_rule(pc, *rule);
     return true;
 }
 
-void rules_forget(void)
+void rules_clear(void)
 {
     if (madvise((void *)rule_cache, sizeof rule_cache, MADV_DONTNEED) == 0)
         return;

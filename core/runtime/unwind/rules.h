@@ -3,7 +3,7 @@
 #ifndef CORE_RUNTIME_UNWIND_RULES_H
 #define CORE_RUNTIME_UNWIND_RULES_H
 
-#include "runtime/unwind/modules.h"
+#include "runtime/unwind/loaded_modules.h"
 
 typedef enum rule_kind {
     RULE_OUTERMOST,
@@ -72,6 +72,6 @@ static inline bool rules_cached(uintptr_t pc, uint32_t *rule)
  * code. */
 bool rules_learn(uintptr_t pc, const void *caller, uint32_t *rule, note_buffer *buffer);
 
-void rules_forget(void);
+void rules_clear(void);
 
 #endif

@@ -2,9 +2,9 @@
 #ifndef CORE_RUNTIME_UNWIND_STATE_H
 #define CORE_RUNTIME_UNWIND_STATE_H
 
-#include "runtime/unwind/modules.h"
+#include "runtime/unwind/loaded_modules.h"
 
-enum { PAGE_BITS = 12, KNOWN_PAGES = 256, MOST_WITNESSES_A_FRAME = 3 };
+enum { PAGE_BITS = 12, KNOWN_PAGES = 256, MAX_GUARDS_PER_FRAME = 3 };
 
 /* The registers that unwinding needs, as a function sees them when its callee returns. */
 typedef struct registers {
@@ -14,14 +14,15 @@ typedef struct registers {
 typedef struct stack_frame {
     registers at;
     uint32_t rule;
-    uint16_t witnesses; /* how many vouch for the frames from here outward */
-    bool needs_bp;      /* those frames depend on the value of bp in this one */
+    uint16_t guards; /* how many guards cover the frames from here outward */
+    bool needs_bp;   /* those frames depend on the value of bp in this one */
 } stack_frame;
 
-/* A word that a walk read. While all of them hold, another walk would find the same frames. */
-typedef struct witness {
+/* A word that a walk read, and its value. While all guards hold, another walk would find the same
+ * frames. */
+typedef struct guard {
     uintptr_t address, value;
-} witness;
+} guard;
 
 /* Mapped on demand: only the ends of the arrays that a thread reaches take memory. */
 struct unwinder {
@@ -31,7 +32,7 @@ struct unwinder {
     uintptr_t readable_pages[KNOWN_PAGES];
     /* The last stack lies at 1 to `depth`, outermost first. A walk collects from the end down. */
     stack_frame stack[UNWIND_MAX_FRAMES + 1];
-    witness witnesses[UNWIND_MAX_FRAMES * MOST_WITNESSES_A_FRAME + 1];
+    guard guards[UNWIND_MAX_FRAMES * MAX_GUARDS_PER_FRAME + 1];
     uint64_t added[UNWIND_MAX_FRAMES];
     note_buffer note;
 };
@@ -57,6 +58,6 @@ static inline registers caller_registers(const void *caller)
 /* x86-64 only: cached rules, and reuse of the last stack. */
 unwind_delta walk_capture(unwinder *self, const void *caller);
 /* Ends the program unless libgcc finds the stack that walk_capture just did. */
-void walk_check(const unwinder *self, const void *caller);
+void walk_compare(const unwinder *self, const void *caller);
 
 #endif

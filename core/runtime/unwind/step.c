@@ -11,11 +11,11 @@
 #include <unistd.h>
 
 /* A value further up the stack than this is not taken for a frame pointer. */
-enum { LARGEST_GUESSED_FRAME = 1 << 20 };
+enum { MAX_GUESSED_FRAME = 1 << 20 };
 
 /* The kernel copies in a signal mask before it looks at what to do with it, so an invalid request
  * tests an address and changes nothing. Sandboxes allow this call, unlike process_vm_readv. */
-static bool probe(uintptr_t address)
+static bool is_readable(uintptr_t address)
 {
     const int saved_errno = errno;
     const bool readable =
@@ -31,7 +31,7 @@ static bool read_word(unwinder *self, uintptr_t address, uintptr_t *value)
     if (!seen_readable(self, address)) {
         const uintptr_t page = address >> PAGE_BITS;
         const uintptr_t page_in_use = self->stack[UNWIND_MAX_FRAMES].at.sp - WORD;
-        if (page != page_in_use >> PAGE_BITS && !probe(address))
+        if (page != page_in_use >> PAGE_BITS && !is_readable(address))
             return false;
         self->readable_pages[page % KNOWN_PAGES] = ~page;
     }
@@ -74,7 +74,7 @@ static step_result step_by_guess(unwinder *self, const stack_frame *frame, regis
     /* The ABI's mark for the outermost frame. Generated code may use the register for anything. */
     if (at.bp == 0 && !(frame->rule & RULE_GENERATED))
         return STEP_END;
-    if (at.bp - at.sp > LARGEST_GUESSED_FRAME)
+    if (at.bp - at.sp > MAX_GUESSED_FRAME)
         return STEP_LOST;
     const step_result result = step_to_base(self, at, at.bp + WORD + WORD, at.bp, outer);
     return result == STEP_TAKEN ? STEP_TAKEN : STEP_LOST;

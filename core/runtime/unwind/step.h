@@ -25,7 +25,7 @@ static inline bool seen_readable(const unwinder *self, uintptr_t address)
     return self->readable_pages[page % KNOWN_PAGES] == ~page;
 }
 
-/* The step of nearly every frame. False, with nothing changed, if it takes step_carefully. */
+/* The step of nearly every frame. False, with nothing changed, if step_carefully is needed. */
 static inline bool step_quickly(const unwinder *self, uint32_t rule, registers *at)
 {
     uintptr_t base = at->sp + rule_offset(rule);

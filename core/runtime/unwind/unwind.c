@@ -34,16 +34,16 @@ void unwinder_reset(unwinder *self)
     memset(self->readable_pages, 0, sizeof self->readable_pages);
 }
 
-__attribute__((noinline)) static unwind_delta capture_with_care(unwinder *self, const void *caller)
+__attribute__((noinline)) static unwind_delta capture_slowly(unwinder *self, const void *caller)
 {
     /* The loader allocates before it maps a library, whoever unloaded the one before. */
     if (range_holds(loader_code, caller_pc(caller)))
-        modules_notice_unloads();
+        modules_detect_unloads();
 #ifdef __x86_64__
     if (chosen_mode != UNWIND_SLOW) {
         const unwind_delta delta = walk_capture(self, caller);
         if (chosen_mode == UNWIND_CHECK)
-            walk_check(self, caller);
+            walk_compare(self, caller);
         return delta;
     }
 #endif
@@ -56,5 +56,5 @@ unwind_delta unwind_capture(unwinder *self, const void *caller)
     if (chosen_mode == UNWIND_FAST && !range_holds(loader_code, caller_pc(caller)))
         return walk_capture(self, caller);
 #endif
-    return capture_with_care(self, caller);
+    return capture_slowly(self, caller);
 }

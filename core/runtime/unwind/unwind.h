@@ -1,4 +1,4 @@
-/* Whole stacks without frame pointers, each told as a change to the thread's previous one. Nothing
+/* Whole stacks without frame pointers, each given as a change to the thread's previous one. Nothing
  * here calls malloc; the caller keeps errno, blocks re-entry and ignores the mmap calls made. */
 #ifndef CORE_RUNTIME_UNWIND_UNWIND_H
 #define CORE_RUNTIME_UNWIND_UNWIND_H

@@ -1,0 +1,202 @@
+#include "program/process_tree.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "program/procfs.h"
+#include "rings/session_socket.h"
+
+/* An epoll event's data is a descriptor, or this bit and the pid of a process that has died. */
+#define PROCESS_EXIT ((uint64_t)1 << 32)
+
+typedef YPROF_ARRAY(struct epoll_event) event_list;
+
+static bool watch(const process_tree *self, int descriptor, uint64_t data)
+{
+    struct epoll_event event = {EPOLLIN, {.u64 = data}};
+    return epoll_ctl(self->events, EPOLL_CTL_ADD, descriptor, &event) == 0;
+}
+
+/* Closing alone would not do, while a fork of the host holds a copy. */
+static void unwatch(const process_tree *self, int descriptor)
+{
+    epoll_ctl(self->events, EPOLL_CTL_DEL, descriptor, NULL);
+    close(descriptor);
+}
+
+static void unwatch_process(process_tree *self, pid_t pid)
+{
+    unwatch(self, (int)yprof_map_remove(&self->watched, pid) - 1);
+}
+
+/* False, with errno, if it cannot be done. */
+static bool watch_process(process_tree *self, pid_t pid)
+{
+    const int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (pidfd < 0)
+        return false;
+    *yprof_map_slot(&self->watched, pid) = (uint64_t)pidfd + 1;
+    if (watch(self, pidfd, PROCESS_EXIT | (uint64_t)pid))
+        return true;
+    unwatch_process(self, pid);
+    return false;
+}
+
+/* Reads the clock so that every exit before that reading is known, and drains up to it. Leaves the
+ * other events in `ready`. */
+static bool drain_rings(process_tree *self, event_list *ready)
+{
+    clock_reading now;
+    for (bool died = true; died;) {
+        YPROF_RESERVE(ready, self->watched.count + self->connections.count + 1);
+        now = rings_now(self->images->rings);
+        const int count = epoll_wait(self->events, ready->items, (int)ready->capacity, 0);
+        ready->count = YPROF_MAX(count, 0);
+        died = false;
+        YPROF_EACH (event, ready) {
+            if (event->data.u64 & PROCESS_EXIT) {
+                unwatch_process(self, (pid_t)event->data.u64);
+                images_died(self->images, (pid_t)event->data.u64);
+                died = true;
+            }
+        }
+    }
+    return rings_drain(self->images->rings, now);
+}
+
+static void add_image(process_tree *self, int connection, const joining_process *process)
+{
+    yprof_error error;
+    int files[FILE_COUNT] = {[FILE_SESSION] = self->memory->file};
+    shared_image *shared = NULL;
+    if (watch_process(self, process->pid))
+        shared = image_memory_new(self->memory->shared, &files[FILE_IMAGE], &error);
+    else if (errno == ESRCH)
+        return;
+    else
+        yprof_fail(&error, "cannot watch its process: %s", strerror(errno));
+
+    if (shared) {
+        images_begin(self->images, process, shared);
+        session_socket_reply(connection, files, FILE_COUNT);
+        close(files[FILE_IMAGE]);
+        return;
+    }
+    if (yprof_map_get(&self->watched, process->pid))
+        unwatch_process(self, process->pid);
+    yprof_blame(&error, "was turned away");
+    images_not_recorded(self->images, process->first, process->command, error.text);
+}
+
+/* Ends the image that has called exec, and returns its parent. */
+static pid_t end_replaced_image(process_tree *self, pid_t pid)
+{
+    unwatch_process(self, pid);
+    const pid_t parent = images_replaced(self->images, pid);
+    event_list later = {0};
+    drain_rings(self, &later);
+    YPROF_RELEASE(&later);
+    return parent;
+}
+
+static void handle_request(process_tree *self, int connection)
+{
+    handshake_request request;
+    const pid_t pid = session_socket_peer(connection);
+    if (!session_socket_receive(connection, &request))
+        return;
+    if (request.library) {
+        if (request.library <= self->environment->files.count)
+            session_socket_reply(connection, &self->environment->files.items[request.library - 1],
+                                 1);
+        return;
+    }
+    pid_t parent = request.forked_from;
+    if (yprof_map_get(&self->watched, pid)) {
+        parent = end_replaced_image(self, pid);
+    } else if (!parent) {
+        parent = procfs_parent(pid);
+        unrecorded_joined(&self->images->unrecorded, pid);
+    }
+    const bool first = pid == self->first && !self->first_joined;
+    self->first_joined |= first;
+    char *command = procfs_command(pid);
+    add_image(self, connection, &(joining_process){pid, request.pid, parent, command, first});
+    free(command);
+}
+
+static void accept_connections(process_tree *self)
+{
+    for (int connection; (connection = accept4(self->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+        const pid_t pid = session_socket_peer(connection);
+        const bool member = yprof_map_get(&self->watched, pid) || procfs_is_descendant(pid);
+        if (member && watch(self, connection, connection))
+            *yprof_map_slot(&self->connections, connection) = true;
+        else
+            close(connection);
+    }
+}
+
+bool process_tree_drain(process_tree *self)
+{
+    event_list ready = {0};
+    const bool any = drain_rings(self, &ready) || ready.count;
+    YPROF_EACH (event, &ready) {
+        const int descriptor = (int)event->data.u64;
+        if (descriptor == self->socket) {
+            accept_connections(self);
+        } else {
+            handle_request(self, descriptor);
+            yprof_map_remove(&self->connections, descriptor);
+            unwatch(self, descriptor);
+        }
+    }
+    YPROF_RELEASE(&ready);
+    pid_scan_run(&self->pid_scan, &self->watched, &self->images->unrecorded);
+    return any;
+}
+
+void process_tree_set_first(process_tree *self, pid_t pid, const char *command)
+{
+    self->first = pid;
+    self->first_command = yprof_copy(command);
+}
+
+void process_tree_reaped(process_tree *self, pid_t pid, int status)
+{
+    images_reaped(self->images, pid, status);
+    if (pid != self->first || self->first_joined)
+        return;
+    const bool ran = may_have_run(status);
+    images_not_recorded(self->images, ran, self->first_command,
+                        ran ? NEVER_JOINED : "ended before it could start");
+}
+
+bool process_tree_open(process_tree *self, images *tree_images, const session_memory *memory,
+                       const environment *env, char name[MAX_SESSION_NAME], yprof_error *error)
+{
+    *self = (process_tree){tree_images, memory, env, session_socket_listen(name, error),
+                           epoll_create1(EPOLL_CLOEXEC)};
+    self->pid_scan.newest = procfs_newest_pid();
+    return self->socket >= 0 &&
+           (watch(self, self->socket, self->socket) ||
+            yprof_fail(error, "cannot watch the session's socket: %s", strerror(errno)));
+}
+
+void process_tree_close(process_tree *self)
+{
+    for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->connections, at));)
+        close((int)at->key);
+    for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->watched, at));)
+        close((int)at->value - 1);
+    yprof_map_release(&self->connections);
+    yprof_map_release(&self->watched);
+    pid_scan_close(&self->pid_scan);
+    free(self->first_command);
+    if (self->socket >= 0)
+        close(self->socket);
+    if (self->events >= 0)
+        close(self->events);
+}

@@ -1,0 +1,120 @@
+/* The layout of the memory that the runtime and the host share: the session, each image, and its
+ * rings. */
+#ifndef CORE_PROTOCOL_SHARED_LAYOUT_H
+#define CORE_PROTOCOL_SHARED_LAYOUT_H
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "protocol/records.h"
+
+/* The runtime's own settings. */
+#define SETTING_PRELOAD "preload"
+#define SETTING_UNWINDER "unwinder"
+#define SETTING_CHANNEL "channel " /* and its name */
+
+enum {
+    SHARED_UNIT = 1 << 16, /* a multiple of every page size */
+    MAX_HEAPS = 256,
+    MAX_PATH_TEXT = 4096,
+
+    /* In words of 8 bytes. The first ring is large, so that a busy main thread outlasts the host's
+     * pauses. */
+    RING_WORDS = 1 << 16,
+    FIRST_RING_WORDS = 1 << 20,
+};
+
+typedef struct root_folder {
+    uint64_t device, inode;
+} root_folder;
+
+static inline root_folder current_root(void)
+{
+    struct stat status = {0};
+    stat("/", &status);
+    return (root_folder){status.st_dev, status.st_ino};
+}
+
+typedef struct shared_session {
+    pthread_mutex_t recording; /* robust, and held by the host for as long as it records */
+    atomic_uint wakeup;        /* a futex that wakes the host */
+    atomic_uint host_busy;     /* it will read the rings again without a wake-up */
+    uint32_t counter_trusted;  /* ticks are the processor's, not nanoseconds */
+    uint32_t first_ring_words;
+    uint32_t max_rings;
+    root_folder root; /* the host's */
+    char settings[];  /* KEY NUL VALUE NUL, up to an empty key */
+} shared_session;
+
+typedef struct shared_heap {
+    uint32_t flags;
+    char name[124];
+} shared_heap;
+
+typedef enum exit_reason { REASON_NONE, REASON_EXIT, REASON_EXEC } exit_reason;
+
+typedef struct shared_image {
+    /* The host writes these. */
+    uint32_t version; /* anything else tells the writers to give up */
+    int32_t pid;
+    uint32_t first; /* of the session */
+
+    atomic_uint rings;
+    atomic_uint lost_events;
+    atomic_uint lost_children; /* forks that could not reach the host */
+    atomic_uint exit_reason;
+    uint32_t exit_status;
+    uint64_t exit_ticks;
+    char next_program[MAX_PATH_TEXT];
+    shared_heap heaps[MAX_HEAPS]; /* by id, from 1 */
+} shared_image;
+
+_Static_assert(sizeof(shared_image) <= SHARED_UNIT, "the first ring starts after one unit");
+
+/* Positions count words, and wrap. A record is never split: it runs on past the ring's end, into
+ * spare space, and the next one starts as if it had wrapped. */
+typedef struct shared_ring {
+    _Alignas(128) atomic_uint head;
+    _Alignas(128) atomic_uint tail; /* a futex that wakes the writer */
+    atomic_uint writer_waits;
+    _Alignas(128) uint64_t words[];
+} shared_ring;
+
+/* The bytes from one ring's start to the next one's. */
+static inline size_t ring_stride(uint32_t words)
+{
+    const size_t bytes = sizeof(shared_ring) + ((size_t)words + MAX_RECORD_WORDS) * 8;
+    return (bytes + SHARED_UNIT - 1) / SHARED_UNIT * SHARED_UNIT;
+}
+
+/* Rings are mapped as threads need them, with no descriptor: each mapping reaches one unit into the
+ * next ring, and mremap can map a shared page a second time, with more of the file after it. */
+typedef struct ring_chain {
+    char *next;
+    uint32_t count;
+} ring_chain;
+
+enum { IMAGE_MAPPING = 2 * SHARED_UNIT };
+
+static inline ring_chain ring_chain_start(shared_image *image)
+{
+    return (ring_chain){(char *)image + SHARED_UNIT, 0};
+}
+
+/* NULL if there is no space for another. */
+static inline shared_ring *ring_chain_extend(ring_chain *chain, const shared_session *session,
+                                             uint32_t *words)
+{
+    if (chain->count >= session->max_rings)
+        return NULL;
+    *words = chain->count ? RING_WORDS : session->first_ring_words;
+    char *ring = mremap(chain->next, 0, ring_stride(*words) + SHARED_UNIT, MREMAP_MAYMOVE);
+    if (ring == MAP_FAILED)
+        return NULL;
+    *chain = (ring_chain){ring + ring_stride(*words), chain->count + 1};
+    return (shared_ring *)ring;
+}
+
+#endif

@@ -1,0 +1,77 @@
+/* What the merge and the decoder share. */
+#ifndef CORE_RINGS_RINGS_STATE_H
+#define CORE_RINGS_RINGS_STATE_H
+
+#include "rings/rings.h"
+#include "symbols/address_space.h"
+
+typedef struct ring_reader {
+    ring_set *set;
+    shared_ring *ring;
+    uint32_t mask;
+    uint32_t tail;
+    uint32_t head;
+    uint32_t previous_head; /* at the last drain: records before it are due, whatever their ticks */
+
+    uint32_t thread;
+    uint32_t tid; /* 0 until the first RECORD_THREAD */
+    /* The thread's last stack: the id of each of its prefixes, from the empty one. */
+    YPROF_ARRAY(uint32_t) stacks;
+} ring_reader;
+
+struct ring_set {
+    ring_set_setup setup;
+    ring_chain chain;
+    YPROF_ARRAY(ring_reader *) readers;
+    address_space space;
+    yprof_heap *heaps[MAX_HEAPS];
+    yprof_map threads; /* a tid to its thread + 1 */
+
+    size_t unread_rings; /* in this drain */
+    uint64_t end_ticks;
+    bool ended, finished, damaged;
+};
+
+/* Turns ticks into times, between the last drain and this one. */
+typedef struct tick_scale {
+    clock_reading from;
+    uint64_t until;
+    double time_per_tick;
+} tick_scale;
+
+enum { BATCH_EVENTS = 512 };
+
+typedef struct decoder {
+    rings_setup setup;
+    yprof_names *names;
+    tick_scale scale;
+    int64_t earliest; /* that a heap event may be rounded down to */
+    int64_t latest;   /* of any event so far */
+
+    yprof_heap *heap;
+    size_t event_count;
+    yprof_heap_event events[BATCH_EVENTS];
+    uint64_t copy[YPROF_RECORD_MAX / 8 + 1]; /* of a record's data, out of the program's reach */
+} decoder;
+
+/* A word that the program may be changing: it is read once. */
+static inline uint64_t shared_word(const uint64_t *word)
+{
+    return __atomic_load_n(word, __ATOMIC_RELAXED);
+}
+
+static inline uint64_t next_ticks(const ring_reader *reader)
+{
+    return shared_word(&reader->ring->words[(reader->tail & reader->mask) + 1]);
+}
+
+/* Takes the reader's next record, and those after it up to these ticks. False at a malformed one.
+ */
+bool decode_run(decoder *self, ring_reader *reader, uint64_t last_ticks);
+
+/* Applies the heap events held so far, and returns a time for what must come after them. */
+int64_t decoder_sync(decoder *self, uint64_t ticks);
+
+void decoder_flush(decoder *self);
+
+#endif

@@ -1,0 +1,145 @@
+/* The functions of yprof/runtime.h. */
+#include <stdlib.h>
+
+#include "runtime/ring_writer.h"
+
+EXPORT __thread unsigned yprof_own_depth;
+
+static const char *setting(const char *key)
+{
+    image_current();
+    return image_setting("", key);
+}
+
+static uint32_t channel(const char *name)
+{
+    image_current();
+    const char *number = image_setting(SETTING_CHANNEL, name);
+    return number ? (uint32_t)strtoul(number, NULL, 10) : 0;
+}
+
+static bool send_message(uint32_t to, const void *data, size_t size, const void *caller)
+{
+    return to && send_data_record(caller ? RECORD_MESSAGE_STACKED : RECORD_MESSAGE, to, data, size,
+                                  caller);
+}
+
+/* `extra` is the third word, which every kind but RECORD_ALLOCATED has. */
+__attribute__((always_inline)) static inline void write_allocation(record_kind kind, uint32_t heap,
+                                                                   uint64_t key, uint64_t bytes,
+                                                                   uint64_t extra,
+                                                                   const void *caller)
+{
+    ring_writer *self = heap ? writer_enter(caller) : NULL;
+    if (!self)
+        return;
+    const unwind_delta stack = caller ? writer_capture(self, caller) : (unwind_delta){0};
+    if (!caller)
+        unwinder_reset(self->unwinder);
+    const uint32_t stack_at = RECORD_START + (kind == RECORD_ALLOCATED ? 2 : 3);
+    const record_header header = {kind, (uint8_t)heap, (uint16_t)(stack_at + stack.added),
+                                  stack.kept};
+    uint64_t *words = writer_begin(self, header);
+    if (words) {
+        words[RECORD_START] = key;
+        words[RECORD_START + 1] = bytes;
+        if (kind != RECORD_ALLOCATED)
+            words[RECORD_START + 2] = extra;
+        for (uint32_t i = 0; i < stack.added; i++)
+            words[stack_at + i] = stack.frames[i];
+        writer_publish(self, header);
+    }
+    writer_leave(self);
+}
+
+static void allocated(uint32_t heap, uint64_t key, uint64_t bytes, const void *caller)
+{
+    write_allocation(RECORD_ALLOCATED, heap, key, bytes, 0, caller);
+}
+
+static void sampled(uint32_t heap, uint64_t key, uint64_t bytes, uint32_t weight,
+                    const void *caller)
+{
+    write_allocation(RECORD_SAMPLED, heap, key, bytes, weight, caller);
+}
+
+static void reallocated(uint32_t heap, uint64_t old_key, bool announced, uint64_t key,
+                        uint64_t bytes, const void *caller)
+{
+    write_allocation(announced ? RECORD_MOVED : RECORD_REPLACED, heap, key, bytes, old_key, caller);
+}
+
+__attribute__((always_inline)) static inline void write_free(uint32_t heap, yprof_heap_verb verb,
+                                                             uint64_t key, uint64_t bytes)
+{
+    ring_writer *self = heap ? writer_enter(NULL) : NULL;
+    if (!self)
+        return;
+    const bool range = verb == YPROF_RANGE_FREED;
+    const record_header header = {range ? RECORD_RANGE_FREED : RECORD_KEY, (uint8_t)heap,
+                                  RECORD_START + (range ? 2 : 1), verb};
+    uint64_t *words = writer_begin(self, header);
+    if (words) {
+        words[RECORD_START] = key;
+        if (range)
+            words[RECORD_START + 1] = bytes;
+        writer_publish(self, header);
+    }
+    writer_leave(self);
+}
+
+static void freed(uint32_t heap, uint64_t key)
+{
+    write_free(heap, YPROF_FREED, key, 0);
+}
+
+static void range_freed(uint32_t heap, uint64_t start, uint64_t bytes)
+{
+    write_free(heap, YPROF_RANGE_FREED, start, bytes);
+}
+
+static void all_freed(uint32_t heap)
+{
+    write_free(heap, YPROF_ALL_FREED, 0, 0);
+}
+
+static void move(uint32_t heap, uint64_t key, yprof_heap_verb step)
+{
+    write_free(heap, step, key, 0);
+}
+
+static void begin_own(void)
+{
+    yprof_own_depth++;
+}
+
+static void end_own(void)
+{
+    if (yprof_own_depth) /* a longjmp clears it */
+        yprof_own_depth--;
+}
+
+static void refuse(const char *cause)
+{
+    const process_image *image = image_current();
+    if (send_data_record(RECORD_REFUSED, 0, cause, strlen(cause), NULL) && image->shared->first)
+        _exit(STATUS_NOT_RECORDED);
+}
+
+EXPORT const yprof_runtime yprof_runtime_1 = {
+    .size = sizeof(yprof_runtime),
+    .setting = setting,
+    .channel = channel,
+    .send = send_message,
+    .heap = image_heap,
+    .allocated = allocated,
+    .freed = freed,
+    .range_freed = range_freed,
+    .all_freed = all_freed,
+    .begin_own = begin_own,
+    .end_own = end_own,
+    .sampled = sampled,
+    .move = move,
+    .reallocated = reallocated,
+    .refuse = refuse,
+};

@@ -1,0 +1,105 @@
+#include "runtime/exit_status.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "runtime/env_vars.h"
+#include "runtime/preloads.h"
+#include "runtime/ring_writer.h"
+
+INTERPOSE(_exit)
+INTERPOSE(wait4)
+INTERPOSE(waitid)
+
+void set_exit_reason(process_image *image, exit_reason kind)
+{
+    image->shared->exit_ticks = ticks_now(session->counter_trusted, true);
+    image->shared->exit_reason = kind;
+}
+
+static void report_exit(int status, void *unused)
+{
+    (void)unused;
+    process_image *image = image_owned();
+    if (image) {
+        image->shared->exit_status = (uint8_t)status;
+        set_exit_reason(image, REASON_EXIT);
+    }
+}
+
+/* An image would join at its first event anyway, but by then it may have used up its descriptors or
+ * entered a sandbox. */
+static void join_now(void)
+{
+    image_current();
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    const bool recorded = image_current();
+    if (preloads_close_descriptors(env_find(environ, PRELOAD_VARIABLE) ?: ""))
+        env_remove_preloads();
+    if (!recorded)
+        return;
+    yprof_own_depth++;
+    pthread_atfork(NULL, NULL, join_now);
+    on_exit(report_exit, NULL);
+    yprof_own_depth--;
+}
+
+EXPORT void _exit(int status)
+{
+    report_exit(status, NULL);
+    NEXT(_exit)(status);
+    __builtin_unreachable();
+}
+
+EXPORT void _Exit(int status)
+{
+    _exit(status);
+}
+
+/* Only its parent learns which signal killed a process. */
+void report_reaped(pid_t pid, int status)
+{
+    if (WIFEXITED(status) || WIFSIGNALED(status))
+        send_data_record(RECORD_REAPED, (uint64_t)pid, &status, sizeof status, NULL);
+}
+
+EXPORT pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
+{
+    int own_status = 0;
+    int *result = status ? status : &own_status;
+    const pid_t child = NEXT(wait4)(pid, result, options, usage);
+    if (child > 0)
+        report_reaped(child, *result);
+    return child;
+}
+
+EXPORT pid_t wait3(int *status, int options, struct rusage *usage)
+{
+    return wait4(-1, status, options, usage);
+}
+
+EXPORT pid_t waitpid(pid_t pid, int *status, int options)
+{
+    return wait4(pid, status, options, NULL);
+}
+
+EXPORT pid_t wait(int *status)
+{
+    return wait4(-1, status, 0, NULL);
+}
+
+EXPORT int waitid(idtype_t type, id_t id, siginfo_t *child, int options)
+{
+    const int result = NEXT(waitid)(type, id, child, options);
+    if (result != 0 || !child || !child->si_pid)
+        return result;
+    if (child->si_code == CLD_EXITED)
+        report_reaped(child->si_pid, W_EXITCODE(child->si_status, 0));
+    else if (child->si_code == CLD_KILLED || child->si_code == CLD_DUMPED)
+        report_reaped(child->si_pid, W_EXITCODE(0, child->si_status));
+    return result;
+}

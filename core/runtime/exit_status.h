@@ -1,0 +1,13 @@
+/* Tells the host how images and processes end. */
+#ifndef CORE_RUNTIME_EXIT_STATUS_H
+#define CORE_RUNTIME_EXIT_STATUS_H
+
+#include "runtime/process_image.h"
+
+/* Records how and when the image is about to end; REASON_NONE cancels that. */
+void set_exit_reason(process_image *image, exit_reason kind);
+
+/* `pid` is 0 where the C library does not reveal it. */
+void report_reaped(pid_t pid, int status);
+
+#endif

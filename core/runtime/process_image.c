@@ -1,0 +1,254 @@
+#include "runtime/process_image.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "runtime/env_vars.h"
+#include "runtime/ring_writer.h"
+
+const shared_session *session;
+char session_name[MAX_SESSION_NAME];
+
+/* These outlast a fork. */
+static _Atomic(process_image *) current_image;
+static shared_image *last_shared; /* in a new child, its parent's */
+static pid_t last_pid;            /* as the host sees it */
+static shared_heap heaps[MAX_HEAPS];
+static uint32_t heap_count;
+
+void critical_section_enter(critical_section *saved)
+{
+    saved->error = errno;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &saved->signals);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved->cancellation);
+    yprof_own_depth++;
+}
+
+void critical_section_leave(const critical_section *saved)
+{
+    yprof_own_depth--;
+    pthread_setcancelstate(saved->cancellation, NULL);
+    pthread_sigmask(SIG_SETMASK, &saved->signals, NULL);
+    errno = saved->error;
+}
+
+void *memory_wiped_on_fork(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    if (madvise(memory, size, MADV_WIPEONFORK) == 0)
+        return memory;
+    munmap(memory, size);
+    return NULL;
+}
+
+/* Anyone may take an abstract name once its owner is gone. The pid reads 0 from another namespace.
+ */
+static bool is_our_host(int host)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(host, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           (peer.pid == 0 || peer.pid == strtol(session_name, NULL, 10));
+}
+
+/* Those of `files` that the host does not send stay as they are. */
+static void request_files(uint32_t library, int files[FILE_COUNT])
+{
+    const int host = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (host < 0)
+        return;
+    struct sockaddr_un address;
+    const socklen_t length = session_address(&address, session_name);
+    const handshake_request request = {PROTOCOL_VERSION, getpid(), last_pid, library};
+    handshake_reply reply;
+    handshake_reply_init(&reply);
+    const bool replied = connect(host, (struct sockaddr *)&address, length) == 0 &&
+                         is_our_host(host) &&
+                         send(host, &request, sizeof request, MSG_NOSIGNAL) > 0 &&
+                         TEMP_FAILURE_RETRY(recvmsg(host, &reply.message, MSG_CMSG_CLOEXEC)) > 0;
+    const struct cmsghdr *rights = replied ? CMSG_FIRSTHDR(&reply.message) : NULL;
+    if (rights)
+        memcpy(files, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+    close(host);
+}
+
+int image_request_library(uint32_t library)
+{
+    int files[FILE_COUNT] = {-1, -1};
+    request_files(library, files);
+    return files[0];
+}
+
+bool image_reaches_host(void)
+{
+    critical_section saved;
+    critical_section_enter(&saved);
+    const int file = image_request_library(1);
+    if (file >= 0)
+        close(file);
+    critical_section_leave(&saved);
+    return file >= 0;
+}
+
+static shared_image *map_files(const int files[FILE_COUNT])
+{
+    struct stat status;
+    if (!session && fstat(files[FILE_SESSION], &status) == 0) {
+        void *page = mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, files[FILE_SESSION], 0);
+        session = page == MAP_FAILED ? NULL : page;
+    }
+    if (!session)
+        return NULL;
+    void *shared =
+        mmap(NULL, IMAGE_MAPPING, PROT_READ | PROT_WRITE, MAP_SHARED, files[FILE_IMAGE], 0);
+    return shared == MAP_FAILED ? NULL : shared;
+}
+
+static shared_image *handshake(void)
+{
+    if (!*session_name) {
+        const char *name = env_at_start(SESSION_VARIABLE);
+        if (!name || strlen(name) >= sizeof session_name)
+            return NULL;
+        memcpy(session_name, name, strlen(name) + 1);
+    }
+    int files[FILE_COUNT] = {-1, -1};
+    request_files(0, files);
+    shared_image *shared = files[FILE_IMAGE] >= 0 ? map_files(files) : NULL;
+    for (int i = 0; i < FILE_COUNT; i++)
+        if (files[i] >= 0)
+            close(files[i]);
+    return shared;
+}
+
+static unwind_mode chosen_unwinder(void)
+{
+    const char *name = image_setting("", SETTING_UNWINDER);
+    if (name && strcmp(name, "slow") == 0)
+        return UNWIND_SLOW;
+    return name && strcmp(name, "check") == 0 ? UNWIND_CHECK : UNWIND_FAST;
+}
+
+static void send_code_note(const void *note, size_t size, bool wait)
+{
+    ring_writer *self = this_thread.writers[this_thread.depth - 1];
+    if (writer_put_data(self, RECORD_CODE, 0, note, size, NULL) && wait)
+        writer_wait_for_host(self);
+}
+
+static void join(process_image *image)
+{
+    image->pid = getpid();
+    image->shared = handshake();
+    if (!image->shared) {
+        if (last_shared)
+            last_shared->lost_children++;
+        return;
+    }
+    if (last_shared)
+        munmap(last_shared, IMAGE_MAPPING);
+    last_shared = image->shared;
+    last_pid = image->shared->pid;
+    image->rings = ring_chain_start(image->shared);
+    memcpy(image->shared->heaps, heaps, (heap_count + 1) * sizeof *heaps);
+    unwind_start(chosen_unwinder(), send_code_note);
+    image->recording = true;
+}
+
+static process_image *join_once(void)
+{
+    critical_section saved;
+    critical_section_enter(&saved);
+    process_image *image = current_image;
+    if (!image) {
+        process_image *made = memory_wiped_on_fork(sizeof *made);
+        if (atomic_compare_exchange_strong(&current_image, &image, made))
+            image = made;
+    }
+    if (image) {
+        pthread_mutex_lock(&image->lock);
+        if (!image->joined)
+            join(image);
+        image->joined = true;
+        pthread_mutex_unlock(&image->lock);
+    }
+    critical_section_leave(&saved);
+    return image;
+}
+
+process_image *image_current(void)
+{
+    process_image *image = current_image;
+    if (!image || !image->joined) {
+        /* Functions called while joining may call the hooks. */
+        static __thread bool joining __attribute__((tls_model("initial-exec")));
+        if (joining)
+            return NULL;
+        joining = true;
+        image = join_once();
+        joining = false;
+    }
+    return image && image->recording ? image : NULL;
+}
+
+process_image *image_owned(void)
+{
+    process_image *image = image_current();
+    return image && image->pid == getpid() ? image : NULL;
+}
+
+bool image_still_recorded(process_image *image)
+{
+    /* A mutex starts with its futex, from which the kernel clears an owner that has died. */
+    const bool host_records = *(const atomic_uint *)&session->recording & FUTEX_TID_MASK;
+    if (!host_records || image->shared->version != PROTOCOL_VERSION)
+        image->recording = false;
+    return image->recording;
+}
+
+const char *image_setting(const char *prefix, const char *key)
+{
+    const size_t length = strlen(prefix);
+    for (const char *at = session ? session->settings : ""; *at;) {
+        const char *value = at + strlen(at) + 1;
+        if (strncmp(at, prefix, length) == 0 && strcmp(at + length, key) == 0)
+            return value;
+        at = value + strlen(value) + 1;
+    }
+    return NULL;
+}
+
+static uint32_t find_or_add_heap(process_image *image, const char *name, uint32_t flags)
+{
+    const size_t max_length = sizeof heaps->name - 1;
+    for (uint32_t id = 1; id <= heap_count; id++)
+        if (strncmp(heaps[id].name, name, max_length) == 0)
+            return id;
+    const uint32_t id = heap_count + 1;
+    if (id == MAX_HEAPS)
+        return 0;
+    heaps[id].flags = flags;
+    memcpy(heaps[id].name, name, strnlen(name, max_length));
+    image->shared->heaps[id] = heaps[id];
+    heap_count = id;
+    return id;
+}
+
+uint32_t image_heap(const char *name, uint32_t flags)
+{
+    process_image *image = image_current();
+    if (!image)
+        return 0;
+    critical_section saved;
+    critical_section_enter(&saved);
+    pthread_mutex_lock(&image->lock);
+    const uint32_t id = find_or_add_heap(image, name, flags);
+    pthread_mutex_unlock(&image->lock);
+    critical_section_leave(&saved);
+    return id;
+}

@@ -1,0 +1,80 @@
+/* This process image's connection to the session. */
+#ifndef CORE_RUNTIME_PROCESS_IMAGE_H
+#define CORE_RUNTIME_PROCESS_IMAGE_H
+
+#include <signal.h>
+
+#include "protocol/futex.h"
+#include "protocol/handshake.h"
+#include "protocol/shared_layout.h"
+#include "protocol/ticks.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+/* The definition that our function of this name interposes. */
+#define NEXT(name)                                                                                 \
+    ({                                                                                             \
+        if (!next_##name)                                                                          \
+            next_##name = (__typeof__(&(name)))dlsym(RTLD_NEXT, #name);                            \
+        next_##name;                                                                               \
+    })
+
+/* Declares what NEXT needs. The look-up is made early, since the loader must not be called in a
+ * signal handler and after vfork. */
+#define INTERPOSE(name)                                                                            \
+    static __typeof__(&(name)) next_##name;                                                        \
+    __attribute__((constructor)) static void find_##name(void)                                     \
+    {                                                                                              \
+        (void)NEXT(name);                                                                          \
+    }
+
+/* A fork zeroes all of it. */
+typedef struct process_image {
+    pthread_mutex_t lock;
+    atomic_bool joined; /* or tried to */
+    atomic_bool recording;
+    pid_t pid;
+    shared_image *shared;
+    ring_chain rings;
+    struct ring_writer *writers; /* a circular list */
+} process_image;
+
+/* NULL if no host has answered. */
+extern const shared_session *session;
+extern char session_name[MAX_SESSION_NAME];
+
+/* Joins the session at the first call in each image. NULL if nothing records it now. */
+process_image *image_current(void);
+
+/* As image_current, but NULL in a child of vfork, which shares its parent's image. */
+process_image *image_owned(void);
+
+/* Asks whether the host still reads this image's rings, and remembers if not. */
+bool image_still_recorded(process_image *image);
+
+/* A descriptor of the preloaded library with this number, from 1; or -1. Call it in a critical
+ * section. */
+int image_request_library(uint32_t library);
+
+/* Whether a child could connect to the host. It cannot from another network namespace, for example.
+ */
+bool image_reaches_host(void);
+
+const char *image_setting(const char *prefix, const char *key);
+uint32_t image_heap(const char *name, uint32_t flags);
+
+/* Between these, the thread takes no signal, cannot be cancelled, allocates only for the profiler
+ * and keeps its errno. */
+typedef struct critical_section {
+    sigset_t signals;
+    int cancellation;
+    int error;
+} critical_section;
+
+void critical_section_enter(critical_section *saved);
+void critical_section_leave(const critical_section *saved);
+
+/* Zeroed memory that a fork zeroes again, or NULL. */
+void *memory_wiped_on_fork(size_t size);
+
+#endif

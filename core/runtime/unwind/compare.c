@@ -1,0 +1,54 @@
+/* Compares the fast path's stack with libgcc's. */
+#include "runtime/unwind/libgcc.h"
+#include "runtime/unwind/rules.h"
+
+#ifdef __x86_64__
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+typedef struct comparison {
+    const unwinder *fast;
+    uint32_t left; /* frames of the fast stack that libgcc has not reached */
+    bool may_end_early;
+} comparison;
+
+__attribute__((noreturn, noinline)) static void differ(const comparison *self, uintptr_t slow)
+{
+    char text[160];
+    const int length = snprintf(text, sizeof text,
+                                "yprof: the unwinders differ at frame %" PRIu32 " of %" PRIu32
+                                ": fast 0x%" PRIxPTR ", slow 0x%" PRIxPTR "\n",
+                                self->fast->depth - self->left, self->fast->depth,
+                                self->fast->stack[self->left].at.pc, slow);
+    syscall(SYS_write, STDERR_FILENO, text, length);
+    abort();
+}
+
+static bool compare_frame(void *context, const libgcc_frame *slow)
+{
+    comparison *self = context;
+    const stack_frame *fast = &self->fast->stack[self->left];
+    if (self->left == 1 && self->fast->too_deep) {
+        self->may_end_early = true;
+        return false;
+    }
+    if (fast->at.pc != slow->pc || fast->at.sp != slow->sp)
+        differ(self, slow->pc);
+    self->left--;
+    /* libgcc stops where unwind data does. */
+    self->may_end_early = rule_kind_of(fast->rule) == RULE_GUESSED;
+    return !self->may_end_early;
+}
+
+void walk_compare(const unwinder *self, const void *caller)
+{
+    comparison state = {self, self->depth};
+    if (libgcc_walk(caller, compare_frame, &state) && state.left > 0 && !state.may_end_early)
+        differ(&state, 0);
+}
+
+#endif

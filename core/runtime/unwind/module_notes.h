@@ -1,0 +1,41 @@
+/* Writes the notes that tell the host what a module is. */
+#ifndef CORE_RUNTIME_UNWIND_MODULE_NOTES_H
+#define CORE_RUNTIME_UNWIND_MODULE_NOTES_H
+
+#include "protocol/note.h"
+#include "runtime/unwind/unwind.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+
+#define UNWIND_SHARED extern __attribute__((visibility("hidden")))
+
+UNWIND_SHARED unwind_note_fn *unwind_send_note;
+
+/* By is_system_path. */
+typedef enum module_kind { MODULE_NONE, MODULE_SYSTEM, MODULE_USER } module_kind;
+
+enum { WORD = sizeof(uintptr_t) };
+
+/* Too large for the stack of a coroutine or a signal handler. */
+typedef union note_buffer {
+    struct {
+        module_note module;
+        char path[PATH_MAX];
+    };
+    exports_note exports;
+    char bytes[UNWIND_MAX_NOTE];
+} note_buffer;
+
+static inline void *pointer_to(uintptr_t address)
+{
+    return (void *)address;
+}
+
+/* The module must stay loaded meanwhile. It is `inherited` if a process that this one was forked
+ * from has described it. */
+module_kind describe_module(const struct dl_find_object *found, bool inherited,
+                            note_buffer *buffer);
+
+#endif

@@ -1,0 +1,10 @@
+/* What the host needs to restore the frames that tail calls remove, on x86-64. */
+#ifndef CORE_RUNTIME_UNWIND_TAIL_CALLS_H
+#define CORE_RUNTIME_UNWIND_TAIL_CALLS_H
+
+#include "runtime/unwind/module_notes.h"
+
+/* The note for a frame in `module` of the stack outside `caller`. */
+call_note calls_describe(const struct dl_find_object *module, uintptr_t pc, const void *caller);
+
+#endif
