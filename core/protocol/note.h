@@ -12,7 +12,7 @@ enum {
     FRAME_TRUNCATED = 1, /* stands for outer frames that are missing */
     FRAME_GENERATED,     /* code that belongs to no module */
     FRAME_SIGNAL,        /* between a handler and the code that it interrupted */
-    FRAME_MARKS_END,
+    PSEUDO_FRAMES_END,
 };
 
 enum {

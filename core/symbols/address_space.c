@@ -1,16 +1,16 @@
 #include "symbols/address_space.h"
 
-#include "symbols/modules.h"
+#include "symbols/resolver_modules.h"
 
 #include <inttypes.h>
 
 /* Far more than the kernel lets a process map; only damaged notes get here. */
-enum { MOST_MAPPINGS = 1 << 16 };
+enum { MAX_MAPPINGS = 1 << 16 };
 
 typedef struct mapping {
     uint64_t start, end, bias;
     module *code;
-    bool brought_module; /* so its exports are news */
+    bool needs_exports; /* the module had no file when it was mapped here */
     YPROF_ARRAY(uint64_t) frames;
 } mapping;
 
@@ -87,27 +87,27 @@ static void replace_overlapped(address_space *space, mapping added)
 static void find_file(const struct mapped_code *space, module *code, const module_note *note,
                       const char *path)
 {
-    char *places[] = {
+    char *paths[] = {
         yprof_copy(path),
         yprof_format("/proc/%" PRId64 "/root/%s", space->pid, path),
         note->identity.is_program ? yprof_format("/proc/%" PRId64 "/exe", space->pid)
                                   : yprof_format("/proc/%" PRId64 "/map_files/%" PRIx64 "-%" PRIx64,
                                                  space->pid, note->start, note->first_segment_end),
     };
-    for (size_t i = 0; i < YPROF_COUNT(places); i++) {
-        module_offer_file(space->resolver, code, places[i]);
-        free(places[i]);
+    for (size_t i = 0; i < YPROF_COUNT(paths); i++) {
+        module_offer_file(space->resolver, code, paths[i]);
+        free(paths[i]);
     }
 }
 
-static bool take_module(address_space *space, const char *bytes, size_t size)
+static bool handle_module(address_space *space, const char *bytes, size_t size)
 {
     module_note note;
     if (size <= sizeof note || bytes[size - 1] != '\0')
         return false;
     memcpy(&note, bytes, sizeof note);
     if (note.start >= note.end || note.identity.build_id_size > BUILD_ID_MAX ||
-        space->code->mappings.count == MOST_MAPPINGS)
+        space->code->mappings.count == MAX_MAPPINGS)
         return false;
     const char *path = bytes + sizeof note;
     module *code = module_acquire(space->code->resolver, &note.identity, path);
@@ -116,43 +116,43 @@ static bool take_module(address_space *space, const char *bytes, size_t size)
         module_release(space->code->resolver, code);
         return true;
     }
-    const bool brought_module = module_lacks_file(code);
-    if (brought_module)
+    const bool needs_exports = module_lacks_file(code);
+    if (needs_exports)
         find_file(space->code, code, &note, path);
-    replace_overlapped(space, (mapping){note.start, note.end, note.bias, code, brought_module});
+    replace_overlapped(space, (mapping){note.start, note.end, note.bias, code, needs_exports});
     return true;
 }
 
-static bool take_exports(const address_space *space, const char *bytes, size_t size)
+static bool handle_exports(const address_space *space, const char *bytes, size_t size)
 {
     exports_note note;
     if (size <= sizeof note || bytes[size - 1] != '\0')
         return false;
     memcpy(&note, bytes, sizeof note);
-    const mapping *place = mapping_at(space->code, note.start);
-    if (place && place->brought_module)
-        module_offer_exports(space->code->resolver, place->code, bytes + sizeof note,
+    const mapping *holder = mapping_at(space->code, note.start);
+    if (holder && holder->needs_exports)
+        module_offer_exports(space->code->resolver, holder->code, bytes + sizeof note,
                              size - sizeof note);
     return true;
 }
 
-static bool take_call(address_space *space, const void *bytes, size_t size)
+static bool handle_call(address_space *space, const void *bytes, size_t size)
 {
     call_note note;
     if (size != sizeof note)
         return false;
     memcpy(&note, bytes, sizeof note);
-    const mapping *place = mapping_at(space->code, note.frame - 1);
-    if (!place)
+    const mapping *holder = mapping_at(space->code, note.frame - 1);
+    if (!holder)
         return true;
-    module_add_call(space->code->resolver, place->code, note.frame - 1 - place->bias,
-                    note.function ? note.function - place->bias : 0,
-                    note.callee ? note.callee - place->bias : 0);
-    space->knows_calls |= note.callee != 0;
+    module_add_call(space->code->resolver, holder->code, note.frame - 1 - holder->bias,
+                    note.function ? note.function - holder->bias : 0,
+                    note.callee ? note.callee - holder->bias : 0);
+    space->has_call_notes |= note.callee != 0;
     return true;
 }
 
-uint32_t address_space_bridge(address_space *space, uint32_t stack, uint32_t inner)
+uint32_t address_space_add_callee(address_space *space, uint32_t stack, uint32_t inner)
 {
     return resolver_with_callee(space->code->resolver, stack, inner);
 }
@@ -163,31 +163,31 @@ bool address_space_note(address_space *space, const void *note, size_t size)
     if (size >= sizeof kind)
         memcpy(&kind, note, sizeof kind);
     if (kind == NOTE_MODULE)
-        return take_module(space, note, size);
+        return handle_module(space, note, size);
     if (kind == NOTE_CALL)
-        return take_call(space, note, size);
-    return kind == NOTE_EXPORTS && take_exports(space, note, size);
+        return handle_call(space, note, size);
+    return kind == NOTE_EXPORTS && handle_exports(space, note, size);
 }
 
 uint32_t address_space_add(address_space *space, uint64_t frame)
 {
-    static const char *const marks[FRAME_MARKS_END] = {
+    static const char *const pseudo_names[PSEUDO_FRAMES_END] = {
         "[unknown]",
         [FRAME_TRUNCATED] = "[truncated]",
         [FRAME_GENERATED] = "[jit]",
         [FRAME_SIGNAL] = "[signal]",
     };
     resolver *symbols = space->code->resolver;
-    uint32_t place = 0;
-    if (frame < FRAME_MARKS_END) {
-        place = resolver_mark(symbols, marks[frame]);
+    uint32_t location_id = 0;
+    if (frame < PSEUDO_FRAMES_END) {
+        location_id = resolver_pseudo_location(symbols, pseudo_names[frame]);
     } else {
         mapping *holder = mapping_at(space->code, frame - 1);
         if (!holder)
-            return resolver_mark(symbols, marks[0]);
-        place = module_location(symbols, holder->code, frame - 1 - holder->bias);
+            return resolver_pseudo_location(symbols, pseudo_names[0]);
+        location_id = module_location(symbols, holder->code, frame - 1 - holder->bias);
         YPROF_PUSH(&holder->frames, frame);
     }
-    *yprof_map_slot(&space->locations, frame) = (uint64_t)place + 1;
-    return place;
+    *yprof_map_slot(&space->locations, frame) = (uint64_t)location_id + 1;
+    return location_id;
 }

@@ -1,4 +1,4 @@
-/* The code that one process image has mapped, as its unwinder's notes tell it. Loop thread. */
+/* The code that one process image has mapped, from its unwinder's notes. Loop thread. */
 #ifndef CORE_SYMBOLS_ADDRESS_SPACE_H
 #define CORE_SYMBOLS_ADDRESS_SPACE_H
 
@@ -7,7 +7,7 @@
 typedef struct address_space {
     yprof_map locations; /* a frame's address to its location + 1 */
     struct mapped_code *code;
-    bool knows_calls;
+    bool has_call_notes;
 } address_space;
 
 void address_space_open(address_space *space, resolver *resolver, int64_t pid);
@@ -25,16 +25,16 @@ static inline uint32_t address_space_location(address_space *space, uint64_t fra
     return known ? (uint32_t)(known - 1) : address_space_add(space, frame);
 }
 
-uint32_t address_space_bridge(address_space *space, uint32_t stack, uint32_t inner);
+uint32_t address_space_add_callee(address_space *space, uint32_t stack, uint32_t inner);
 
 #define NO_INNER_FRAME UINT32_MAX
 
-/* The stack, and on it the function that its innermost frame called, if that function has left
- * through a tail call. `inner` is the location of the frame that comes next, or NO_INNER_FRAME. */
+/* The stack, plus the function that its innermost frame called if a tail call removed that
+ * function's frame. `inner` is the location of the frame that comes next, or NO_INNER_FRAME. */
 static inline uint32_t address_space_with_callee(address_space *space, uint32_t stack,
                                                  uint32_t inner)
 {
-    return space->knows_calls ? address_space_bridge(space, stack, inner) : stack;
+    return space->has_call_notes ? address_space_add_callee(space, stack, inner) : stack;
 }
 
 #endif

@@ -43,7 +43,7 @@ void binary_load(binary *self, elf_file *file)
     binary_unload(self);
     self->own = *file;
     *file = (elf_file){0};
-    elf_file_settle(&self->own, true);
+    elf_file_finish_open(&self->own, true);
 }
 
 void binary_add_exports(binary *self, const void *bytes, size_t size)
@@ -81,7 +81,7 @@ static void look_up(binary *self, uint64_t address, yprof_interner *texts, frame
         YPROF_PUSH(frames, {.file = ""});
     text_buffer text = {0};
     demangle(name, &text);
-    YPROF_LAST(frames).function = text_keep(&text, texts);
+    YPROF_LAST(frames).function = text_intern(&text, texts);
 }
 
 static bool is_stale(const binary *self)

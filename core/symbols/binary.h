@@ -1,4 +1,4 @@
-/* All that names one module's addresses. One thread at a time. */
+/* The files and tables that name one module's addresses. One thread at a time. */
 #ifndef CORE_SYMBOLS_BINARY_H
 #define CORE_SYMBOLS_BINARY_H
 
@@ -9,7 +9,7 @@
 typedef struct binary binary;
 typedef YPROF_ARRAY(yprof_frame) frame_list;
 
-/* What the pointers lead to outlives it. */
+/* The arguments must outlive it. */
 binary *binary_new(const module_identity *identity, const char *path, bool wants_debug_info,
                    download_budget *downloads);
 void binary_free(binary *self);

@@ -28,7 +28,7 @@ static void try_file(search *self, char *path)
         self->found = elf_file_open(path, identity);
         if (self->found.elf && !identity && !has_checksum(self->found.elf, self->checksum))
             elf_file_close(&self->found);
-        elf_file_settle(&self->found, self->with_dwarf);
+        elf_file_finish_open(&self->found, self->with_dwarf);
     }
     free(path);
 }

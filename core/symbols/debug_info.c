@@ -100,10 +100,10 @@ static const char *full_path(Dwarf_Die *root, const char *file, yprof_interner *
         text_append(&path, "/");
     }
     text_append(&path, strncmp(file, "./", 2) == 0 ? file + 2 : file);
-    return text_keep(&path, texts);
+    return text_intern(&path, texts);
 }
 
-static yprof_frame place_of_address(Dwarf_Die *root, uint64_t address, yprof_interner *texts)
+static yprof_frame frame_of_address(Dwarf_Die *root, uint64_t address, yprof_interner *texts)
 {
     Dwarf_Line *row = dwarf_getsrc_die(root, address);
     int line = 0;
@@ -113,7 +113,7 @@ static yprof_frame place_of_address(Dwarf_Die *root, uint64_t address, yprof_int
                          .line = (uint32_t)line};
 }
 
-static yprof_frame place_of_call(Dwarf_Die *root, Dwarf_Die *inlined, yprof_interner *texts)
+static yprof_frame frame_of_call(Dwarf_Die *root, Dwarf_Die *inlined, yprof_interner *texts)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word file = 0;
@@ -133,14 +133,14 @@ void debug_info_describe(debug_info *self, uint64_t address, yprof_interner *tex
     if (!range)
         return;
     Dwarf_Die *root = &self->units.items[range->value];
-    YPROF_PUSH(frames, place_of_address(root, address, texts));
+    YPROF_PUSH(frames, frame_of_address(root, address, texts));
     die_list functions = functions_at(self, root, address);
     for (size_t i = functions.count; i-- > 0;) {
         text_buffer name = {0};
         scopes_name(&self->scopes, &functions.items[i], &name);
-        YPROF_LAST(frames).function = text_keep(&name, texts);
+        YPROF_LAST(frames).function = text_intern(&name, texts);
         if (i > 0)
-            YPROF_PUSH(frames, place_of_call(root, &functions.items[i], texts));
+            YPROF_PUSH(frames, frame_of_call(root, &functions.items[i], texts));
     }
     YPROF_RELEASE(&functions);
 }

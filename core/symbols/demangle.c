@@ -4,14 +4,14 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
-const char *text_keep(text_buffer *text, yprof_interner *texts)
+const char *text_intern(text_buffer *text, yprof_interner *texts)
 {
     const uint32_t id = yprof_intern(texts, text->items, text->count);
     YPROF_RELEASE(text);
     return texts->entries.items[id].bytes;
 }
 
-static void take_piece(const char *piece, size_t length, void *text)
+static void append_piece(const char *piece, size_t length, void *text)
 {
     YPROF_EXTEND((text_buffer *)text, piece, length);
 }
@@ -57,7 +57,7 @@ static const char *skip_parameters(const char *opening)
     return starts_with(at, "::") && !starts_with(opening, "(anonymous namespace)") ? at : NULL;
 }
 
-static const char *skip_clutter(const char *at)
+static const char *skip_decoration(const char *at)
 {
     if (*at == '(')
         return skip_parameters(at);
@@ -65,10 +65,10 @@ static const char *skip_clutter(const char *at)
     return closing ? closing + 1 : NULL;
 }
 
-static void append_without_clutter(text_buffer *text, const char *name)
+static void append_undecorated(text_buffer *text, const char *name)
 {
     while (*name) {
-        const char *after = skip_clutter(name);
+        const char *after = skip_decoration(name);
         if (after)
             name = after;
         else
@@ -85,11 +85,11 @@ void demangle(const char *symbol_name, text_buffer *text)
     cut_suffixes(name);
     text_buffer plain = {0};
     for (size_t i = 0; i < YPROF_COUNT(demanglers) && is_mangled(name) && !plain.count; i++)
-        if (!demanglers[i](name, DMGL_NO_OPTS, take_piece, &plain))
+        if (!demanglers[i](name, DMGL_NO_OPTS, append_piece, &plain))
             plain.count = 0;
     if (plain.count) {
         YPROF_PUSH(&plain, '\0');
-        append_without_clutter(text, plain.items);
+        append_undecorated(text, plain.items);
     } else {
         text_append(text, name);
     }

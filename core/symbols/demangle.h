@@ -17,7 +17,7 @@ static inline void text_append(text_buffer *text, const char *more)
 }
 
 /* Moves the text into the interner, and returns it from there. */
-const char *text_keep(text_buffer *text, yprof_interner *texts);
+const char *text_intern(text_buffer *text, yprof_interner *texts);
 
 /* Appends a symbol's name: qualified, but without parameters, return type, ABI tags, symbol
  * version, Rust's hash, or the suffix of a compiler's clone. */

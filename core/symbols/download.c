@@ -8,7 +8,7 @@
 #include <yprof/support/memory.h>
 
 /* The client library brings curl and TLS, which take longer to load than a short run takes, so it
- * is loaded only for those who name a server. */
+ * is loaded only when a server is named. */
 typedef int progress_fn(void *client, long done, long total);
 
 typedef struct client_calls {
@@ -44,9 +44,9 @@ void build_id_text(const module_identity *identity, char text[BUILD_ID_TEXT])
         snprintf(text + 2 * i, 3, "%02x", identity->build_id[i]);
 }
 
-/* libdebuginfod 0.188 takes a download that was given up for a file that no server has, and
- * notes that as an empty file, which would keep it from everyone for ten minutes. */
-static void forget_miss(const module_identity *identity)
+/* libdebuginfod 0.188 treats a cancelled download as a file that no server has. It caches that miss
+ * as an empty file, which would hide the file from every client for ten minutes. */
+static void remove_cached_miss(const module_identity *identity)
 {
     static const char *const caches[][2] = {{"DEBUGINFOD_CACHE_PATH", ""},
                                             {"HOME", "/.debuginfod_client_cache"},
@@ -76,7 +76,7 @@ static char *download(const client_calls *calls, const module_identity *identity
     charge();
     calls->end(client);
     if (file < 0 && running.budget->exceeded)
-        forget_miss(identity);
+        remove_cached_miss(identity);
     if (file < 0)
         return NULL;
     close(file);

@@ -1,5 +1,5 @@
 /* Fetches debug files from the servers in DEBUGINFOD_URLS. Some distributions set that for every
- * user, and all other names wait behind a download, so a session has only so much time for them. */
+ * user, and all other names wait behind a download, so a session limits the time spent on them. */
 #ifndef CORE_SYMBOLS_DOWNLOAD_H
 #define CORE_SYMBOLS_DOWNLOAD_H
 

@@ -10,7 +10,7 @@
 
 /* `cp` rewrites a file in place, which shows through a mapping or makes it fault. So the user's
  * files are copied, unless they are so large that the copy would cost too much time and memory. */
-enum { LARGEST_COPIED_FILE = 4 << 20 };
+enum { MAX_COPIED_FILE = 4 << 20 };
 
 static bool has_stamp(const struct stat *status, const file_stamp *expected)
 {
@@ -38,7 +38,7 @@ elf_file elf_file_open(const char *path, const module_identity *identity)
     if (file.descriptor < 0)
         return (elf_file){0};
     const bool may_change = !is_system_path(path);
-    const bool copied = may_change && status.st_size <= LARGEST_COPIED_FILE;
+    const bool copied = may_change && status.st_size <= MAX_COPIED_FILE;
     file.elf = elf_begin(file.descriptor, copied ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
     if (!file.elf) {
         close(file.descriptor);
@@ -83,7 +83,7 @@ static void survive_truncation(void)
     reads_mapped_files = true;
 }
 
-void elf_file_settle(elf_file *file, bool with_dwarf)
+void elf_file_finish_open(elf_file *file, bool with_dwarf)
 {
     if (file->mapped_path)
         survive_truncation();

@@ -10,21 +10,21 @@
 typedef struct elf_file {
     Elf *elf;
     Dwarf *dwarf;
-    int descriptor;    /* -1 once the file is settled */
+    int descriptor;    /* -1 after elf_file_finish_open */
     char *mapped_path; /* set where a rewrite would show through the mapping */
     file_stamp stamp;
     size_t copied_bytes;
 } elf_file;
 
-/* Gets hold of the contents, if the path leads to the file of that build id or, without one, of
+/* Reads or maps the file, if the path leads to the file of that build id or, without one, of
  * that stamp; to any ELF file if `identity` is NULL. Otherwise the result is closed. */
 elf_file elf_file_open(const char *path, const module_identity *identity);
-/* Opens the DWARF if it is wanted, which can take long, and gives up the descriptor. Call it on the
+/* Opens the DWARF if it is wanted, which can take long, and closes the descriptor. Call it on the
  * thread that will read the file. */
-void elf_file_settle(elf_file *file, bool with_dwarf);
+void elf_file_finish_open(elf_file *file, bool with_dwarf);
 void elf_file_close(elf_file *file);
 
-/* Whether what was mapped has since been overwritten, so that nothing read from it holds. */
+/* Whether what was mapped has since been overwritten, so that nothing read from it is valid. */
 bool elf_file_rewritten(const elf_file *file);
 
 #endif

@@ -11,39 +11,39 @@ void ranges_add(range_index *index, uint64_t start, uint64_t end, size_t value)
 
 static void sort_by_digit(const code_range *from, code_range *to, size_t count, int shift)
 {
-    size_t places[DIGITS + 1] = {0};
+    size_t offsets[DIGITS + 1] = {0};
     for (size_t i = 0; i < count; i++)
-        places[(from[i].start >> shift) % DIGITS + 1]++;
+        offsets[(from[i].start >> shift) % DIGITS + 1]++;
     for (size_t digit = 1; digit < DIGITS; digit++)
-        places[digit] += places[digit - 1];
+        offsets[digit] += offsets[digit - 1];
     for (size_t i = 0; i < count; i++)
-        to[places[(from[i].start >> shift) % DIGITS]++] = from[i];
+        to[offsets[(from[i].start >> shift) % DIGITS]++] = from[i];
 }
 
-/* By radix: for a short run, qsort on a large library's symbols would be most of the wait for
- * names. */
+/* A radix sort: in a short recording, qsort on a large library's symbols would be most of the wait
+ * for names. */
 static void sort(range_index *index)
 {
     const size_t count = index->ranges.count;
     uint64_t bits = 0;
     YPROF_EACH (range, &index->ranges)
         bits |= range->start;
-    code_range *spare = YPROF_NEW(code_range, count);
+    code_range *scratch = YPROF_NEW(code_range, count);
     for (int shift = 0; shift < 64 && bits >> shift; shift += 2 * DIGIT_BITS) {
-        sort_by_digit(index->ranges.items, spare, count, shift);
-        sort_by_digit(spare, index->ranges.items, count, shift + DIGIT_BITS);
+        sort_by_digit(index->ranges.items, scratch, count, shift);
+        sort_by_digit(scratch, index->ranges.items, count, shift + DIGIT_BITS);
     }
-    free(spare);
-    uint64_t reach = 0;
+    free(scratch);
+    uint64_t max_end = 0;
     YPROF_EACH (range, &index->ranges)
-        range->reach = reach = YPROF_MAX(reach, range->end);
+        range->max_end = max_end = YPROF_MAX(max_end, range->end);
     index->sorted = index->ranges.count;
 }
 
 static const code_range *covering_before(const range_index *index, size_t end, uint64_t address)
 {
     const code_range *ranges = index->ranges.items;
-    while (end > 0 && ranges[--end].reach > address)
+    while (end > 0 && ranges[--end].max_end > address)
         if (ranges[end].end > address)
             return &ranges[end];
     return NULL;

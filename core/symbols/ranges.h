@@ -7,7 +7,7 @@
 
 typedef struct code_range {
     uint64_t start, end;
-    uint64_t reach; /* the highest end of this range and all before it */
+    uint64_t max_end; /* the highest end of this range and all before it */
     size_t value;
 } code_range;
 

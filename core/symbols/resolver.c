@@ -1,13 +1,13 @@
-#include "symbols/modules.h"
+#include "symbols/resolver_modules.h"
 #include "symbols/worker.h"
 
 /* Files that no running image maps stay loaded for the next one, such as a build's compiler. */
-enum { MOST_IDLE_MODULES = 64, MOST_IDLE_BYTES = 64 << 20 };
+enum { MAX_IDLE_MODULES = 64, MAX_IDLE_BYTES = 64 << 20 };
 
 enum { DOWNLOAD_NANOSECONDS = 2000000000 };
 
 struct module {
-    binary *names; /* the worker's, until it has stopped */
+    binary *binary; /* the worker's, until it has stopped */
     const module_identity *identity;
     const char *path;
     yprof_map locations; /* an address to its location + 1 */
@@ -55,7 +55,7 @@ void resolver_free(resolver *self)
             "yprof: gave up on slow downloads from DEBUGINFOD_URLS; --debug-info waits for them\n",
             stderr);
     YPROF_EACH (code, &self->modules) {
-        binary_free((*code)->names);
+        binary_free((*code)->binary);
         yprof_map_release(&(*code)->locations);
         yprof_map_release(&(*code)->functions);
         free(*code);
@@ -72,7 +72,7 @@ void resolver_collect(resolver *self, bool wait)
     worker_collect(self->worker, self->names, wait);
 }
 
-uint32_t resolver_mark(resolver *self, const char *name)
+uint32_t resolver_pseudo_location(resolver *self, const char *name)
 {
     return names_frame_location(self->names,
                                 &(yprof_frame){.function = name, .file = "", .module = ""});
@@ -92,13 +92,13 @@ static module *find_module(resolver *self, const module_identity *identity, cons
         code->path = kept + sizeof *identity;
         const bool wants_debug_info =
             self->options.system_debug_info || identity->is_program || !is_system_path(path);
-        code->names = binary_new(code->identity, code->path, wants_debug_info, &self->downloads);
+        code->binary = binary_new(code->identity, code->path, wants_debug_info, &self->downloads);
         YPROF_PUSH(&self->modules, code);
     }
     return self->modules.items[id];
 }
 
-static void leave_idle(resolver *self, const module *code)
+static void remove_idle(resolver *self, const module *code)
 {
     size_t kept = 0;
     YPROF_EACH (idle, &self->idle)
@@ -111,7 +111,7 @@ module *module_acquire(resolver *self, const module_identity *identity, const ch
 {
     module *code = find_module(self, identity, path);
     if (code->users++ == 0)
-        leave_idle(self, code);
+        remove_idle(self, code);
     return code;
 }
 
@@ -120,7 +120,7 @@ static bool too_many_idle(const resolver *self)
     size_t bytes = 0;
     YPROF_EACH (idle, &self->idle)
         bytes += (*idle)->copied_bytes;
-    return self->idle.count > MOST_IDLE_MODULES || bytes > MOST_IDLE_BYTES;
+    return self->idle.count > MAX_IDLE_MODULES || bytes > MAX_IDLE_BYTES;
 }
 
 void module_release(resolver *self, module *code)
@@ -130,10 +130,10 @@ void module_release(resolver *self, module *code)
     YPROF_PUSH(&self->idle, code);
     while (too_many_idle(self)) {
         module *oldest = self->idle.items[0];
-        leave_idle(self, oldest);
+        remove_idle(self, oldest);
         oldest->has_file = false;
         oldest->copied_bytes = 0;
-        worker_add(self->worker, (job){JOB_UNLOAD, oldest->names});
+        worker_add(self->worker, (job){JOB_UNLOAD, oldest->binary});
     }
 }
 
@@ -151,23 +151,23 @@ void module_offer_file(resolver *self, module *code, const char *path)
     code->copied_bytes = file.copied_bytes;
     elf_file *copy = YPROF_NEW(elf_file, 1);
     *copy = file;
-    worker_add(self->worker, (job){JOB_LOAD, code->names, .file = copy});
+    worker_add(self->worker, (job){JOB_LOAD, code->binary, .file = copy});
 }
 
 void module_offer_exports(resolver *self, module *code, const void *functions, size_t size)
 {
     void *copy = memcpy(YPROF_NEW(char, size), functions, size);
-    worker_add(self->worker, (job){JOB_EXPORTS, code->names, .exports = {copy, size}});
+    worker_add(self->worker, (job){JOB_EXPORTS, code->binary, .exports = {copy, size}});
 }
 
 static uint32_t locate(resolver *self, module *code, uint64_t address, bool whole_function)
 {
     uint64_t *known = yprof_map_slot(whole_function ? &code->functions : &code->locations, address);
     if (!*known) {
-        const uint32_t place = names_add_location(self->names, code->path, address);
-        *known = (uint64_t)place + 1;
-        worker_add(self->worker,
-                   (job){JOB_DESCRIBE, code->names, .place = {address, place, whole_function}});
+        const uint32_t location_id = names_add_location(self->names, code->path, address);
+        *known = (uint64_t)location_id + 1;
+        worker_add(self->worker, (job){JOB_DESCRIBE, code->binary,
+                                       .describe = {address, location_id, whole_function}});
     }
     return (uint32_t)(*known - 1);
 }
@@ -180,10 +180,10 @@ uint32_t module_location(resolver *self, module *code, uint64_t address)
 void module_add_call(resolver *self, module *code, uint64_t address, uint64_t function,
                      uint64_t callee)
 {
-    const uint32_t place = module_location(self, code, address);
-    if (place >= self->calls.count)
-        YPROF_RESIZE(&self->calls, (size_t)place + 1);
-    self->calls.items[place] = (call){code, function, callee};
+    const uint32_t location_id = module_location(self, code, address);
+    if (location_id >= self->calls.count)
+        YPROF_RESIZE(&self->calls, (size_t)location_id + 1);
+    self->calls.items[location_id] = (call){code, function, callee};
 }
 
 uint32_t resolver_with_callee(resolver *self, uint32_t stack, uint32_t inner)

@@ -2,8 +2,8 @@
 
 #include <dwarf.h>
 
-/* Deeper nesting, or a longer chain of references, is damage. */
-enum { MOST_NESTING = 64 };
+/* Deeper nesting, or a longer chain of references, means a damaged file. */
+enum { MAX_NESTING = 64 };
 
 void scopes_release(scopes *self)
 {
@@ -49,7 +49,7 @@ static void read_children(scopes *self, range_index *functions, Dwarf_Die *die, 
                           int depth)
 {
     Dwarf_Die child;
-    for (int end = depth == MOST_NESTING || dwarf_child(die, &child); !end;
+    for (int end = depth == MAX_NESTING || dwarf_child(die, &child); !end;
          end = dwarf_siblingof(&child, &child)) {
         const int tag = dwarf_tag(&child);
         if (tag == DW_TAG_lexical_block || tag == DW_TAG_module) {
@@ -90,7 +90,7 @@ bool scopes_function_at(scopes *self, Dwarf_Die *unit, uint64_t address, Dwarf_D
 static Dwarf_Die declaration_of(Dwarf_Die die)
 {
     Dwarf_Attribute link;
-    for (int hops = 0; hops < MOST_NESTING; hops++) {
+    for (int hops = 0; hops < MAX_NESTING; hops++) {
         Dwarf_Die next;
         if ((!dwarf_attr(&die, DW_AT_abstract_origin, &link) &&
              !dwarf_attr(&die, DW_AT_specification, &link)) ||
@@ -142,11 +142,11 @@ static const char *plain_name(Dwarf_Die *die, const char *member)
 /* GCC gives no linkage name to a function that is private to its file. */
 void scopes_name(scopes *self, Dwarf_Die *function, text_buffer *text)
 {
-    const char *parts[MOST_NESTING];
+    const char *parts[MAX_NESTING];
     size_t count = 0;
     Dwarf_Die die = *function;
     const char *mangled = NULL;
-    while (!(mangled = mangled_name(&die)) && count < MOST_NESTING) {
+    while (!(mangled = mangled_name(&die)) && count < MAX_NESTING) {
         parts[count] = plain_name(&die, count ? parts[count - 1] : NULL);
         count++;
         if (!find_parent(self, &die))

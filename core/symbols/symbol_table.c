@@ -4,9 +4,9 @@
 
 #include <gelf.h>
 
-static void add(symbol_table *table, exported_function place, function_symbol function)
+static void add(symbol_table *table, exported_function extent, function_symbol function)
 {
-    ranges_add(&table->by_address, place.address, place.address + place.size,
+    ranges_add(&table->by_address, extent.address, extent.address + extent.size,
                table->functions.count);
     YPROF_PUSH(&table->functions, function);
 }
@@ -40,17 +40,17 @@ bool symbol_table_add_elf(symbol_table *table, Elf *elf, uint32_t section_type)
 
 void symbol_table_add_exports(symbol_table *table, const char *bytes, size_t size)
 {
-    exported_function place;
-    for (size_t at = 0; at + sizeof place < size;) {
-        memcpy(&place, bytes + at, sizeof place);
-        const char *name = bytes + at + sizeof place;
+    exported_function extent;
+    for (size_t at = 0; at + sizeof extent < size;) {
+        memcpy(&extent, bytes + at, sizeof extent);
+        const char *name = bytes + at + sizeof extent;
         const size_t length = strlen(name);
         /* Every process that maps the module may send them. */
         const size_t known = table->exported_names.entries.count;
         const uint32_t id = yprof_intern(&table->exported_names, name, length);
         if (id == known)
-            add(table, place, (function_symbol){table->exported_names.entries.items[id].bytes});
-        at += sizeof place + length + 1;
+            add(table, extent, (function_symbol){table->exported_names.entries.items[id].bytes});
+        at += sizeof extent + length + 1;
     }
 }
 
@@ -63,18 +63,18 @@ void symbol_table_release(symbol_table *table)
 
 /* Lower is better. Of the names of one function, programmers know the exported one with the fewest
  * leading underscores that is not kept only for old binaries (NAME@VERSION), then the shortest. */
-static uint64_t obscurity(const function_symbol *function)
+static uint64_t name_rank(const function_symbol *function)
 {
     const char *name = function->name;
     const size_t length = strcspn(name, "@");
-    const bool is_retired = name[length] == '@' && name[length + 1] != '@';
+    const bool is_compat = name[length] == '@' && name[length + 1] != '@';
     return (uint64_t)function->is_local << 56 | (uint64_t)(uint8_t)strspn(name, "_") << 48 |
-           (uint64_t)is_retired << 40 | length;
+           (uint64_t)is_compat << 40 | length;
 }
 
 static bool is_better(const function_symbol *a, const function_symbol *b)
 {
-    return obscurity(a) != obscurity(b) ? obscurity(a) < obscurity(b)
+    return name_rank(a) != name_rank(b) ? name_rank(a) < name_rank(b)
                                         : strcmp(a->name, b->name) < 0;
 }
 

@@ -6,33 +6,33 @@
 #include <unistd.h>
 
 /* Each waiting JOB_LOAD holds a descriptor. */
-enum { MOST_WAITING_FILES = 128 };
+enum { MAX_WAITING_FILES = 128 };
 
 typedef YPROF_ARRAY(job) job_list;
 
-typedef struct answer {
+typedef struct result {
     uint32_t location;
     uint32_t frame_count;
-} answer;
+} result;
 
-typedef struct answer_list {
-    YPROF_ARRAY(answer) answers;
+typedef struct result_list {
+    YPROF_ARRAY(result) results;
     frame_list frames;
-} answer_list;
+} result_list;
 
 struct worker {
     pthread_t thread;
-    yprof_interner texts; /* the thread's own; what is in it never moves, so answers point there */
+    yprof_interner texts; /* the thread's own; what is in it never moves, so results point there */
     _Atomic bool stopping;
 
     pthread_mutex_t lock;
-    pthread_cond_t asked, progressed;
+    pthread_cond_t job_added, job_finished;
     job_list waiting;
     size_t unfinished, waiting_files;
-    answer_list done;
+    result_list done;
 };
 
-static void drop(const job *next)
+static void release_job(const job *next)
 {
     if (next->kind == JOB_LOAD) {
         elf_file_close(next->file);
@@ -52,8 +52,8 @@ static void run(worker *self, const job *next, frame_list *frames)
         binary_add_exports(next->target, next->exports.bytes, next->exports.size);
         break;
     case JOB_DESCRIBE:
-        binary_describe(next->target, next->place.address, &self->texts, frames);
-        if (next->place.whole_function && frames->count > 1) {
+        binary_describe(next->target, next->describe.address, &self->texts, frames);
+        if (next->describe.whole_function && frames->count > 1) {
             frames->items[0] = YPROF_LAST(frames);
             frames->count = 1;
         }
@@ -68,12 +68,12 @@ static void finish(worker *self, const job *last, const frame_list *frames)
 {
     pthread_mutex_lock(&self->lock);
     if (frames->count) {
-        YPROF_PUSH(&self->done.answers, {last->place.location, (uint32_t)frames->count});
+        YPROF_PUSH(&self->done.results, {last->describe.location, (uint32_t)frames->count});
         YPROF_EXTEND(&self->done.frames, frames->items, frames->count);
     }
     self->waiting_files -= last->kind == JOB_LOAD;
     if (--self->unfinished == 0 || last->kind == JOB_LOAD)
-        pthread_cond_signal(&self->progressed);
+        pthread_cond_signal(&self->job_finished);
     pthread_mutex_unlock(&self->lock);
 }
 
@@ -81,7 +81,7 @@ static job_list take_jobs(worker *self)
 {
     pthread_mutex_lock(&self->lock);
     while (!self->waiting.count && !self->stopping)
-        pthread_cond_wait(&self->asked, &self->lock);
+        pthread_cond_wait(&self->job_added, &self->lock);
     const job_list taken = self->waiting;
     self->waiting = (job_list){0};
     pthread_mutex_unlock(&self->lock);
@@ -97,7 +97,7 @@ static void *work(void *argument)
             frames.count = 0;
             if (!self->stopping)
                 run(self, next, &frames);
-            drop(next);
+            release_job(next);
             finish(self, next, &frames);
         }
         YPROF_RELEASE(&jobs);
@@ -110,9 +110,9 @@ worker *worker_new(void)
 {
     worker *self = YPROF_NEW(worker, 1);
     pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->asked, NULL);
-    pthread_cond_init(&self->progressed, NULL);
-    /* Signals are the loop thread's, except the one for a mapped file that has shrunk. */
+    pthread_cond_init(&self->job_added, NULL);
+    pthread_cond_init(&self->job_finished, NULL);
+    /* Signals go to the loop thread, except the one for a mapped file that has shrunk. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
@@ -127,9 +127,9 @@ worker *worker_new(void)
     return self;
 }
 
-static void release_answers(answer_list *list)
+static void release_results(result_list *list)
 {
-    YPROF_RELEASE(&list->answers);
+    YPROF_RELEASE(&list->results);
     YPROF_RELEASE(&list->frames);
 }
 
@@ -137,10 +137,10 @@ void worker_free(worker *self)
 {
     pthread_mutex_lock(&self->lock);
     self->stopping = true;
-    pthread_cond_signal(&self->asked);
+    pthread_cond_signal(&self->job_added);
     pthread_mutex_unlock(&self->lock);
     pthread_join(self->thread, NULL);
-    release_answers(&self->done);
+    release_results(&self->done);
     yprof_interner_release(&self->texts);
     free(self);
 }
@@ -148,28 +148,28 @@ void worker_free(worker *self)
 void worker_add(worker *self, job next)
 {
     pthread_mutex_lock(&self->lock);
-    while (next.kind == JOB_LOAD && self->waiting_files == MOST_WAITING_FILES)
-        pthread_cond_wait(&self->progressed, &self->lock);
+    while (next.kind == JOB_LOAD && self->waiting_files == MAX_WAITING_FILES)
+        pthread_cond_wait(&self->job_finished, &self->lock);
     YPROF_PUSH(&self->waiting, next);
     self->waiting_files += next.kind == JOB_LOAD;
     const bool was_idle = self->unfinished++ == 0;
     pthread_mutex_unlock(&self->lock);
     if (was_idle)
-        pthread_cond_signal(&self->asked);
+        pthread_cond_signal(&self->job_added);
 }
 
 void worker_collect(worker *self, yprof_names *names, bool wait)
 {
     pthread_mutex_lock(&self->lock);
     while (wait && self->unfinished)
-        pthread_cond_wait(&self->progressed, &self->lock);
-    answer_list done = self->done;
-    self->done = (answer_list){0};
+        pthread_cond_wait(&self->job_finished, &self->lock);
+    result_list done = self->done;
+    self->done = (result_list){0};
     pthread_mutex_unlock(&self->lock);
     const yprof_frame *frames = done.frames.items;
-    YPROF_EACH (next, &done.answers) {
+    YPROF_EACH (next, &done.results) {
         names_describe(names, next->location, frames, next->frame_count);
         frames += next->frame_count;
     }
-    release_answers(&done);
+    release_results(&done);
 }

@@ -21,7 +21,7 @@ typedef struct job {
             uint64_t address;
             uint32_t location;
             bool whole_function; /* so without what is inlined at that address */
-        } place;
+        } describe;
     };
 } job;
 

@@ -99,7 +99,7 @@ Test(notes, a_mapped_file_may_shrink_while_it_is_read)
 {
     shell_ok("cp /bin/sh large && truncate -s 20M large && echo >> large");
     elf_file file = elf_file_open("large", NULL);
-    elf_file_settle(&file, true);
+    elf_file_finish_open(&file, true);
     size_t size = 0;
     const volatile char *bytes = elf_rawfile(file.elf, &size);
     assert_int(bytes[size - 1], '\n');

@@ -106,7 +106,7 @@ module_kind modules_find(uintptr_t address, struct dl_find_object *found, note_b
     return module->kind;
 }
 
-/* Captures notice every unload when the loader next allocates. This is for sessions that do not
+/* Captures detect every unload when the loader next allocates. This is for sessions that do not
  * capture every allocation. */
 __attribute__((visibility("default"))) int dlclose(void *handle)
 {

@@ -1,4 +1,4 @@
-/* The `malloc` source. Its hooks feed their heaps through the runtime, so it only sets them up. */
+/* The `malloc` source. Its hooks record through the runtime, so the plugin only sets them up. */
 #include <inttypes.h>
 #include <yprof/plugin.h>
 

@@ -50,7 +50,7 @@ static int first_segment_protection(const char *start)
 static void redirect(void)
 {
     const struct link_map *module = module_of(&hooks);
-    void *ours = UNSEEN(dlopen(module->l_name, RTLD_LAZY | RTLD_NOLOAD));
+    void *ours = UNRECORDED(dlopen(module->l_name, RTLD_LAZY | RTLD_NOLOAD));
     struct dl_find_object libc;
     _dl_find_object((void *)hooks.malloc, &libc);
     const uintptr_t bias = libc.dlfo_link_map->l_addr;
@@ -63,7 +63,7 @@ static void redirect(void)
         return;
     for (; (const char *)(symbol + 1) <= text; symbol++) {
         const size_t i = index_of(text + symbol->st_name);
-        /* Not where another library stands between the hook and this. */
+        /* Skip a function that another library interposes after the hook. */
         if (i < NAME_COUNT && find_next(names[i]) == (void *)(bias + symbol->st_value)) {
             originals[i] = (void *)(bias + symbol->st_value);
             symbol->st_value = (uintptr_t)find_shared(ours, names[i]) - bias;
@@ -72,7 +72,7 @@ static void redirect(void)
     mprotect(libc.dlfo_map_start, size, protection);
 }
 
-/* It ends in a jump, since the loader searches by the RUNPATH of whoever called. */
+/* It ends in a tail call, since the loader searches by the RUNPATH of whoever called. */
 EXPORT void *dlopen(const char *file, int flags)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -1,4 +1,4 @@
-/* What all hooks share. Each calls the definition that it stands in front of, so the program keeps
+/* What all hooks share. Each calls the definition that it interposes, so the program keeps
  * its allocator. */
 #ifndef MALLOC_HOOKS_H
 #define MALLOC_HOOKS_H
@@ -11,12 +11,12 @@
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define LIKELY(condition) __builtin_expect(!!(condition), true)
 
-/* The fast half of a hook ends in a jump to the half that records, which therefore has the hook's
- * caller as its own. */
-#define RECORDING_HALF __attribute__((noinline)) static
+/* A hook's fast path ends in a tail call to its slow path, which records. So the slow path sees the
+ * hook's caller as its own. */
+#define SLOW_PATH __attribute__((noinline)) static
 
 typedef struct hook_state {
-    /* Before the hooks start, these start them. */
+    /* The allocator's; until the hooks have started, functions that start them. */
     void *(*malloc)(size_t size);
     void *(*calloc)(size_t count, size_t size);
     void *(*realloc)(void *block, size_t size);
@@ -41,13 +41,13 @@ void hooks_start(void);
 /* The definition after ours, or NULL. It may be in a library that the program opened privately. */
 void *find_next(const char *name);
 extern THREAD_LOCAL bool finding_next;
-/* Only among the libraries that all share. */
+/* Searches only the global scope, or the library that `scope` is a handle of. */
 void *find_shared(void *scope, const char *name);
 /* Identifies the executable or library that holds an address; NULL for none. */
 const void *module_of(const void *address);
 
-/* Those that can be are filled as the hooks start: a later look-up clears the program's dlerror,
- * and waits for any thread that is inside dlopen. */
+/* Slots are filled when the hooks start, where possible: a later look-up clears the program's
+ * dlerror, and waits for any thread that is inside dlopen. */
 typedef struct next_slot {
     const char *name;
     _Atomic(void *) definition;
@@ -62,24 +62,24 @@ typedef struct next_slot {
     })
 
 /* The next definition of a function. A program that asks whether one exists always finds ours, so
- * there may have to be a stand-in. */
-#define NEXT_OR(stand_in, function) NEXT_FROM(find_next(#function) ?: (void *)(stand_in), function)
+ * there may have to be a fallback. */
+#define NEXT_OR(fallback, function) NEXT_FROM(find_next(#function) ?: (void *)(fallback), function)
 #define NEXT(function) NEXT_OR(NULL, function)
 
-#define DEEPER(by, call)                                                                           \
+#define WITH_OWN_DEPTH(by, call)                                                                   \
     ({                                                                                             \
         const unsigned outer_depth = yprof_own_depth;                                              \
         yprof_own_depth = outer_depth + (by);                                                      \
-        const __auto_type deeper_result = (call);                                                  \
+        const __auto_type call_result = (call);                                                    \
         yprof_own_depth = outer_depth;                                                             \
-        deeper_result;                                                                             \
+        call_result;                                                                               \
     })
 
-/* Evaluates a call whose own calls to the hooks then count for nothing. */
-#define UNSEEN(call) DEEPER(1, call)
+/* Evaluates a call without recording the calls that it makes to the hooks. */
+#define UNRECORDED(call) WITH_OWN_DEPTH(1, call)
 
-/* For hooks.malloc and its kin. The C library's need no guard, so a signal handler that interrupts
- * them is recorded. */
-#define FROM_ALLOCATOR(call) DEEPER(!hooks.libc_allocates, call)
+/* For hooks.malloc, calloc and realloc. The C library's never call the hooks, so a signal handler
+ * that interrupts them is recorded. */
+#define FROM_ALLOCATOR(call) WITH_OWN_DEPTH(!hooks.libc_allocates, call)
 
 #endif

@@ -1,4 +1,4 @@
-/* The program's anonymous mappings. The C library maps its own memory past these hooks. */
+/* The program's anonymous mappings. The C library bypasses these hooks for its own memory. */
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,7 +8,7 @@
 #include "reservations.h"
 
 /* Held during mremap. The range that such a call gives up is known only afterwards, so whoever gets
- * that range next must wait for its turn. */
+ * that range next must wait until that is recorded. */
 static process_lock remapping;
 
 /* Odd, so that it is no block's address. */
@@ -25,7 +25,7 @@ static bool is_starting_allocator(const void *module)
            module == module_of(find_shared(RTLD_DEFAULT, "malloc"));
 }
 
-static bool is_programs(const void *return_address)
+static bool called_by_program(const void *return_address)
 {
     if (yprof_own_depth || (!hooks.started && is_starting_allocator(module_of(return_address))))
         return false;
@@ -34,14 +34,14 @@ static bool is_programs(const void *return_address)
            (hooks.libc_allocates || module_of(return_address) != hooks.allocator);
 }
 
-static span pages_of(const void *start, size_t length)
+static page_range pages_of(const void *start, size_t length)
 {
     const size_t page = (size_t)getpagesize();
-    return (span){(uintptr_t)start, (uintptr_t)start + (length + page - 1) / page * page};
+    return (page_range){(uintptr_t)start, (uintptr_t)start + (length + page - 1) / page * page};
 }
 
-/* Returns whether any of it was reserved, as does note_unmapped. */
-static bool unreserve(span pages)
+/* Returns whether any of it was reserved, as does report_unmapped. */
+static bool unreserve(page_range pages)
 {
     bool any = false;
     while (reservations_take(pages).end)
@@ -49,14 +49,14 @@ static bool unreserve(span pages)
     return any;
 }
 
-static bool note_unmapped(const void *start, size_t length)
+static bool report_unmapped(const void *start, size_t length)
 {
-    const span pages = pages_of(start, length);
+    const page_range pages = pages_of(start, length);
     hooks.runtime.range_freed(hooks.mmap_heap, pages.start, pages.end - pages.start);
     return unreserve(pages);
 }
 
-INLINE void note_mapped(const void *start, size_t length, bool reserved)
+INLINE void report_mapped(const void *start, size_t length, bool reserved)
 {
     if (!reserved || !reservations_add(pages_of(start, length)))
         hooks.runtime.allocated(hooks.mmap_heap, (uintptr_t)start, length, YPROF_CALLER);
@@ -68,16 +68,16 @@ INLINE void note_mapped(const void *start, size_t length, bool reserved)
 EXPORT void *mmap(void *hint, size_t length, int protection, int flags, int file, off_t offset)
 {
     void *start = NEXT_SHARED(mmap)(hint, length, protection, flags, file, offset);
-    if (start == MAP_FAILED || !is_programs(__builtin_return_address(0)))
+    if (start == MAP_FAILED || !called_by_program(__builtin_return_address(0)))
         return start;
-    lock_await(&remapping);
+    lock_wait_until_free(&remapping);
     unmark(file_mark(start));
     if (flags & MAP_FIXED)
-        note_unmapped(start, length);
+        report_unmapped(start, length);
     else
-        unreserve(pages_of(start, length)); /* it may have been unmapped past the hooks */
+        unreserve(pages_of(start, length)); /* it may have been unmapped without a hook */
     if (flags & MAP_ANONYMOUS)
-        note_mapped(start, length, protection == PROT_NONE);
+        report_mapped(start, length, protection == PROT_NONE);
     else
         mark(file_mark(start));
     return start;
@@ -89,9 +89,9 @@ EXPORT int munmap(void *start, size_t length)
 {
     const uintptr_t address = (uintptr_t)start;
     const bool valid = length && address % (uintptr_t)getpagesize() == 0 && length < ~address;
-    if (valid && is_programs(__builtin_return_address(0))) {
+    if (valid && called_by_program(__builtin_return_address(0))) {
         unmark(file_mark(start));
-        note_unmapped(start, length);
+        report_unmapped(start, length);
     }
     return NEXT_SHARED(munmap)(start, length);
 }
@@ -102,42 +102,42 @@ EXPORT void *mremap(void *old, size_t old_length, size_t length, int flags, ...)
     va_start(rest, flags);
     void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
-    if (!is_programs(__builtin_return_address(0)))
+    if (!called_by_program(__builtin_return_address(0)))
         return NEXT_SHARED(mremap)(old, old_length, length, flags, wanted);
 
     lock_take(&remapping);
-    void *start = UNSEEN(NEXT_SHARED(mremap)(old, old_length, length, flags, wanted));
+    void *start = UNRECORDED(NEXT_SHARED(mremap)(old, old_length, length, flags, wanted));
     if (start != MAP_FAILED) {
-        const bool reserved = !(flags & MREMAP_DONTUNMAP) && note_unmapped(old, old_length);
+        const bool reserved = !(flags & MREMAP_DONTUNMAP) && report_unmapped(old, old_length);
         if (flags & MREMAP_FIXED)
-            note_unmapped(start, length);
+            report_unmapped(start, length);
         if (unmark(file_mark(old)))
             mark(file_mark(start));
         else
-            note_mapped(start, length, reserved);
+            report_mapped(start, length, reserved);
     }
     lock_release(&remapping);
     return start;
 }
 
 /* Returns the result. */
-INLINE int note_protected(int result, const void *start, size_t length, int protection)
+INLINE int report_protected(int result, const void *start, size_t length, int protection)
 {
     if (result != 0 || protection == PROT_NONE || yprof_own_depth)
         return result;
-    for (span piece; (piece = reservations_take(pages_of(start, length))).end;)
-        note_mapped((const void *)piece.start, piece.end - piece.start, false);
+    for (page_range piece; (piece = reservations_take(pages_of(start, length))).end;)
+        report_mapped((const void *)piece.start, piece.end - piece.start, false);
     return result;
 }
 
 EXPORT int mprotect(void *start, size_t length, int protection)
 {
     const int result = NEXT_SHARED(mprotect)(start, length, protection);
-    return note_protected(result, start, length, protection);
+    return report_protected(result, start, length, protection);
 }
 
 EXPORT int pkey_mprotect(void *start, size_t length, int protection, int key)
 {
     const int result = NEXT_SHARED(pkey_mprotect)(start, length, protection, key);
-    return note_protected(result, start, length, protection);
+    return report_protected(result, start, length, protection);
 }

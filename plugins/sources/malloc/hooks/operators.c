@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-#include "blocks.h"
+#include "block_events.h"
 
 /* Every form takes up to two more words after its first argument, in registers. */
 typedef void *new_fn(size_t size, size_t second, size_t third);
@@ -42,7 +42,7 @@ enum { OPERATORS(AS_INDEX, AS_INDEX) OPERATOR_COUNT };
 
 static const char *const names[] = {OPERATORS(AS_NAME, AS_NAME)};
 
-/* Where an operator must be called; NULL if malloc and free will do. */
+/* The operator to call; NULL if malloc and free will do. */
 static void *replacements[OPERATOR_COUNT];
 
 void operators_start(void)
@@ -67,8 +67,10 @@ void operators_start(void)
 static void *allocate_aligned(size_t size, size_t alignment)
 {
     void *block = NULL;
-    const size_t least = sizeof(void *);
-    return NEXT(posix_memalign)(&block, alignment < least ? least : alignment, size) ? NULL : block;
+    const size_t min_alignment = sizeof(void *);
+    return NEXT(posix_memalign)(&block, alignment < min_alignment ? min_alignment : alignment, size)
+               ? NULL
+               : block;
 }
 
 /* Out of memory: the real operator runs the new_handler, and throws or tries again. */
@@ -79,15 +81,14 @@ INLINE void *new_after_failure(size_t index, size_t size, size_t second, size_t 
         abort();
     sampler_restart();
     last_block = NULL;
-    return note_unless_noted(real(size, second, third), size);
+    return report_unless_reported(real(size, second, third), size);
 }
 
-RECORDING_HALF void *record_new(size_t size, size_t second, size_t third, size_t index,
-                                bool aligned)
+SLOW_PATH void *record_new(size_t size, size_t second, size_t third, size_t index, bool aligned)
 {
     void *block =
-        aligned ? UNSEEN(allocate_aligned(size, second)) : FROM_ALLOCATOR(hooks.malloc(size));
-    return block ? note_allocated(block, size) : new_after_failure(index, size, second, third);
+        aligned ? UNRECORDED(allocate_aligned(size, second)) : FROM_ALLOCATOR(hooks.malloc(size));
+    return block ? report_allocated(block, size) : new_after_failure(index, size, second, third);
 }
 
 INLINE void *operator_new(size_t size, size_t second, size_t third, size_t index, bool aligned)

@@ -1,5 +1,5 @@
 /* A lock that holds its process's pid, so that a child never waits for a thread that fork has left
- * behind. Zeroed, it is open. */
+ * behind. Zeroed, it is unlocked. */
 #ifndef MALLOC_PROCESS_LOCK_H
 #define MALLOC_PROCESS_LOCK_H
 
@@ -33,7 +33,7 @@ static inline void lock_release(process_lock *self)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static inline void lock_await(const process_lock *self)
+static inline void lock_wait_until_free(const process_lock *self)
 {
     while (self->holder && self->holder == getpid())
         sched_yield();

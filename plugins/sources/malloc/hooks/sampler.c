@@ -30,7 +30,7 @@ static double uniform(void)
     return (double)(scramble(thread.random += GOLDEN_STEP) >> 11) * 0x1p-53;
 }
 
-/* The two series stand in for libm, which the program may not have loaded. */
+/* These two series replace libm, which the program may not have loaded. */
 static double negative_log(double x)
 {
     int halvings = 0;
@@ -67,7 +67,7 @@ static void count_fork(void)
     thread_seeds += GOLDEN_STEP;
 }
 
-/* Or all workers of one parent would pick the same blocks, and their errors would add up. */
+/* Otherwise all workers of one parent would pick the same blocks, and their errors would add up. */
 static void reseed_child(void)
 {
     thread_seeds = scramble(thread_seeds);
@@ -76,7 +76,7 @@ static void reseed_child(void)
 
 void sampler_follow_forks(void)
 {
-    UNSEEN(pthread_atfork(count_fork, NULL, reseed_child));
+    UNRECORDED(pthread_atfork(count_fork, NULL, reseed_child));
 }
 
 void sampler_start(uint64_t mean, const char *seed)

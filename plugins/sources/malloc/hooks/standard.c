@@ -2,11 +2,11 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-#include "blocks.h"
+#include "block_events.h"
 
-RECORDING_HALF void *record_malloc(size_t size)
+SLOW_PATH void *record_malloc(size_t size)
 {
-    return note_allocated(FROM_ALLOCATOR(hooks.malloc(size)), size);
+    return report_allocated(FROM_ALLOCATOR(hooks.malloc(size)), size);
 }
 
 EXPORT void *malloc(size_t size)
@@ -14,9 +14,9 @@ EXPORT void *malloc(size_t size)
     return sampler_skips(size) ? hooks.malloc(size) : record_malloc(size);
 }
 
-RECORDING_HALF void *record_calloc(size_t count, size_t size)
+SLOW_PATH void *record_calloc(size_t count, size_t size)
 {
-    return note_allocated(FROM_ALLOCATOR(hooks.calloc(count, size)), product(count, size));
+    return report_allocated(FROM_ALLOCATOR(hooks.calloc(count, size)), product(count, size));
 }
 
 EXPORT void *calloc(size_t count, size_t size)
@@ -25,7 +25,7 @@ EXPORT void *calloc(size_t count, size_t size)
                                                : record_calloc(count, size);
 }
 
-RECORDING_HALF void *record_realloc(void *block, size_t size)
+SLOW_PATH void *record_realloc(void *block, size_t size)
 {
     /* An allocator's own call, as from its reallocarray, is announced already. */
     const resize call =
@@ -47,7 +47,7 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
 
 __attribute__((noinline)) void record_free(void *block)
 {
-    note_freed(block);
+    report_freed(block);
     hooks.free(block);
 }
 

@@ -18,7 +18,7 @@ static _Alignas(16) char early_memory[16384];
 
 /* Volatile, since dlsym is declared never to call back. */
 static volatile size_t early_used;
-static volatile bool looking;
+static volatile bool finding_allocator;
 
 static struct {
     __typeof__(&realloc) realloc;
@@ -30,9 +30,9 @@ static bool is_early(const void *block)
     return (uintptr_t)block - (uintptr_t)early_memory < sizeof early_memory;
 }
 
-static void *first_malloc(size_t size)
+static void *bootstrap_malloc(size_t size)
 {
-    if (!looking) {
+    if (!finding_allocator) {
         hooks_start();
         return hooks.malloc(size);
     }
@@ -43,35 +43,35 @@ static void *first_malloc(size_t size)
     return block;
 }
 
-static void *first_calloc(size_t count, size_t size)
+static void *bootstrap_calloc(size_t count, size_t size)
 {
-    if (looking)
-        return first_malloc(count * size);
+    if (finding_allocator)
+        return bootstrap_malloc(count * size);
     hooks_start();
     return hooks.calloc(count, size);
 }
 
-static void *careful_realloc(void *block, size_t size)
+static void *bootstrap_realloc(void *block, size_t size)
 {
     hooks_start();
     if (block && !is_early(block))
         return allocator.realloc(block, size);
     void *moved = hooks.malloc(size);
     if (block && moved) {
-        const size_t most = (size_t)(early_memory + sizeof early_memory - (char *)block);
-        memmove(moved, block, size < most ? size : most);
+        const size_t max = (size_t)(early_memory + sizeof early_memory - (char *)block);
+        memmove(moved, block, size < max ? size : max);
     }
     return moved;
 }
 
-static void careful_free(void *block)
+static void bootstrap_free(void *block)
 {
     hooks_start();
     if (block && !is_early(block))
         allocator.free(block);
 }
 
-hook_state hooks = {first_malloc, first_calloc, careful_realloc, careful_free};
+hook_state hooks = {bootstrap_malloc, bootstrap_calloc, bootstrap_realloc, bootstrap_free};
 
 const void *module_of(const void *address)
 {
@@ -81,13 +81,13 @@ const void *module_of(const void *address)
 
 void *find_shared(void *scope, const char *name)
 {
-    void *found = UNSEEN(dlsym(scope, name));
+    void *found = UNRECORDED(dlsym(scope, name));
     if (scope == RTLD_NEXT && module_of(found) == module_of(&hooks))
         return redirected_original(name);
     /* The program must not find our failure in dlerror, and a look-up that succeeds clears it.
      * dlerror itself takes the locale's lock, which the hook's caller may hold. */
     if (!found)
-        UNSEEN(dlsym(RTLD_DEFAULT, YPROF_RUNTIME_SYMBOL));
+        UNRECORDED(dlsym(RTLD_DEFAULT, YPROF_RUNTIME_SYMBOL));
     return found;
 }
 
@@ -112,7 +112,7 @@ void *find_next(const char *name)
     hooks_start();
     const bool outer = finding_next;
     finding_next = true;
-    void *found = find_shared(RTLD_NEXT, name) ?: UNSEEN(find_private(name));
+    void *found = find_shared(RTLD_NEXT, name) ?: UNRECORDED(find_private(name));
     finding_next = outer;
     errno = error;
     return found;
@@ -120,12 +120,12 @@ void *find_next(const char *name)
 
 static void find_allocator(void)
 {
-    looking = true;
+    finding_allocator = true;
     const __auto_type next_malloc = (__typeof__(&malloc))dlsym(RTLD_NEXT, "malloc");
     const __auto_type next_calloc = (__typeof__(&calloc))dlsym(RTLD_NEXT, "calloc");
     allocator.realloc = (__typeof__(&realloc))dlsym(RTLD_NEXT, "realloc");
     allocator.free = (__typeof__(&free))dlsym(RTLD_NEXT, "free");
-    looking = false;
+    finding_allocator = false;
 
     hooks.malloc = next_malloc;
     hooks.calloc = next_calloc;
@@ -145,10 +145,10 @@ extern next_slot __stop_next_slots[] __attribute__((visibility("hidden")));
 static void fill_next_slots(void)
 {
     for (next_slot *slot = __start_next_slots; slot < __stop_next_slots; slot++) {
-        const bool foreign =
+        const bool other_allocator =
             strncmp(slot->name, "mi_", 3) == 0 || strncmp(slot->name, "tc_", 3) == 0;
         /* A look-up that fails is slow, and every process would make a hundred. */
-        if (!slot->definition && !(foreign && hooks.libc_allocates))
+        if (!slot->definition && !(other_allocator && hooks.libc_allocates))
             slot->definition = find_shared(RTLD_NEXT, slot->name);
     }
 }
@@ -163,8 +163,8 @@ static void read_settings(void)
         hooks.mmap_heap = hooks.runtime.heap(HEAP_MMAP, YPROF_HEAP_RANGES);
 }
 
-/* In the sanitizers that replace the allocator. They also replace most of the C library, which is
- * out of order when their first allocation starts the hooks. */
+/* Defined by the sanitizers that replace the allocator. They also replace most of the C library,
+ * which does not work yet when their first allocation starts the hooks. */
 __attribute__((weak)) size_t __sanitizer_get_allocated_size(const void *block);
 
 /* No thread can start without an allocation, so there is only one. */
@@ -200,7 +200,7 @@ static bool calls_reach_hooks(void)
         return true;
     last_block = NULL;
     sampler_restart();
-    void *block = UNSEEN(program_malloc(1));
+    void *block = UNRECORDED(program_malloc(1));
     const bool reached = last_block;
     free(block);
     return reached;

@@ -1,7 +1,7 @@
 /* The resolver as address spaces see it: one module for each distinct file, whichever images map
  * it, and one location for each address in it. Loop thread. */
-#ifndef CORE_SYMBOLS_MODULES_H
-#define CORE_SYMBOLS_MODULES_H
+#ifndef CORE_SYMBOLS_RESOLVER_MODULES_H
+#define CORE_SYMBOLS_RESOLVER_MODULES_H
 
 #include "protocol/note.h"
 #include "symbols/resolver.h"
@@ -26,6 +26,6 @@ void module_add_call(resolver *self, module *code, uint64_t address, uint64_t fu
 /* As address_space_with_callee. */
 uint32_t resolver_with_callee(resolver *self, uint32_t stack, uint32_t inner);
 /* A location that is only a name. */
-uint32_t resolver_mark(resolver *self, const char *name);
+uint32_t resolver_pseudo_location(resolver *self, const char *name);
 
 #endif

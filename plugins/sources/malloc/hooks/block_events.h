@@ -1,7 +1,7 @@
 /* Records what a call to the allocator did. A free is published before the allocator sees it, and
  * an allocation before the program does, so events on one address keep their order. */
-#ifndef MALLOC_BLOCKS_H
-#define MALLOC_BLOCKS_H
+#ifndef MALLOC_BLOCK_EVENTS_H
+#define MALLOC_BLOCK_EVENTS_H
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 #include "sampler.h"
 
 /* Returns the block. */
-INLINE void *note_allocated(void *block, size_t size)
+INLINE void *report_allocated(void *block, size_t size)
 {
     last_block = block;
     if (LIKELY(!hooks.sample)) {
@@ -19,7 +19,7 @@ INLINE void *note_allocated(void *block, size_t size)
             hooks.runtime.allocated(hooks.heap, (uintptr_t)block, size, YPROF_CALLER);
         return block;
     }
-    /* Even a call that does not count uses up its sample, or the next would be picked for it. */
+    /* Even a call that is not recorded uses up its sample, or the next would be picked for it. */
     const uint32_t weight = sampler_weigh(size);
     if (weight && block && !yprof_own_depth) {
         mark((uintptr_t)block);
@@ -28,21 +28,22 @@ INLINE void *note_allocated(void *block, size_t size)
     return block;
 }
 
-/* For the result of a call that was not hidden from the hooks. Clear `last_block` before it. */
-INLINE void *note_unless_noted(void *block, size_t size)
+/* For the result of a call whose own calls to the hooks are recorded. Clear `last_block` before it.
+ */
+INLINE void *report_unless_reported(void *block, size_t size)
 {
-    return block == last_block ? block : note_allocated(block, size);
+    return block == last_block ? block : report_allocated(block, size);
 }
 
-/* Whether the host may know the block, which it is about to lose. */
-INLINE bool forget(const void *block)
+/* For a block that is about to be freed: unmarks it, and returns whether the host may know it. */
+INLINE bool untrack(const void *block)
 {
     return block && hooks.heap && (!hooks.sample || unmark((uintptr_t)block));
 }
 
-INLINE void note_freed(const void *block)
+INLINE void report_freed(const void *block)
 {
-    if (forget(block))
+    if (untrack(block))
         hooks.runtime.freed(hooks.heap, (uintptr_t)block);
 }
 
@@ -64,7 +65,7 @@ typedef struct resize {
 
 INLINE resize resize_begin(const void *block)
 {
-    if (!forget(block))
+    if (!untrack(block))
         return (resize){0};
     if (__libc_single_threaded && !hooks.sample && !yprof_own_depth)
         return (resize){(uintptr_t)block, false};
@@ -87,7 +88,7 @@ INLINE void *resize_end(resize call, void *block, size_t size)
         hooks.runtime.freed(hooks.heap, call.old);
     if (call.old && !gone && hooks.sample)
         mark(call.old);
-    return note_allocated(block, size);
+    return report_allocated(block, size);
 }
 
 /* A size that overflows is one that no allocator can meet. */
@@ -98,26 +99,26 @@ INLINE size_t product(size_t count, size_t size)
 }
 
 /* These define hooks by their parameters, the arguments to pass on, and the size. */
-#define ALLOCATES_OR(stand_in, name, parameters, arguments, size)                                  \
+#define ALLOCATES_OR(fallback, name, parameters, arguments, size)                                  \
     EXPORT void *name parameters                                                                   \
     {                                                                                              \
-        return note_allocated(UNSEEN(NEXT_OR(stand_in, name) arguments), size);                    \
+        return report_allocated(UNRECORDED(NEXT_OR(fallback, name) arguments), size);              \
     }
 #define ALLOCATES(...) ALLOCATES_OR(NULL, __VA_ARGS__)
 
-#define RESIZES_OR(stand_in, name, parameters, arguments, size)                                    \
+#define RESIZES_OR(fallback, name, parameters, arguments, size)                                    \
     EXPORT void *name parameters                                                                   \
     {                                                                                              \
         const resize call = yprof_own_depth ? (resize){0} : resize_begin(block);                   \
-        return resize_end(call, UNSEEN(NEXT_OR(stand_in, name) arguments), size);                  \
+        return resize_end(call, UNRECORDED(NEXT_OR(fallback, name) arguments), size);              \
     }
 #define RESIZES(...) RESIZES_OR(NULL, __VA_ARGS__)
 
-/* The look-up may itself free an old error message through the hook; that block is let go. */
+/* The look-up may itself free an old error message through the hook; that block is leaked. */
 #define FREES(name, parameters, arguments)                                                         \
     EXPORT void name parameters                                                                    \
     {                                                                                              \
-        note_freed(block);                                                                         \
+        report_freed(block);                                                                       \
         if (!finding_next)                                                                         \
             NEXT_OR(hooks.free, name) arguments;                                                   \
     }
@@ -125,13 +126,13 @@ INLINE size_t product(size_t count, size_t size)
 #define ALLOCATES_INTO(name)                                                                       \
     EXPORT int name(void **block, size_t alignment, size_t size)                                   \
     {                                                                                              \
-        const int error = UNSEEN(NEXT_OR(posix_memalign, name)(block, alignment, size));           \
-        note_allocated(error ? NULL : *block, size);                                               \
+        const int error = UNRECORDED(NEXT_OR(posix_memalign, name)(block, alignment, size));       \
+        report_allocated(error ? NULL : *block, size);                                             \
         return error;                                                                              \
     }
 
 /* The standard calls, under an allocator's own names. */
-#define FAMILY(prefix)                                                                             \
+#define STANDARD_CALLS(prefix)                                                                     \
     ALLOCATES_OR(malloc, prefix##malloc, (size_t size), (size), size)                              \
     ALLOCATES_OR(calloc, prefix##calloc, (size_t count, size_t size), (count, size),               \
                  product(count, size))                                                             \
