@@ -17,7 +17,7 @@
 
 enum {
     SHARED_UNIT = 1 << 16, /* a multiple of every page size */
-    MAX_HEAPS = 256,
+    MAX_IMAGE_HEAPS = 256,
     MAX_PATH_TEXT = 4096,
 
     /* In words of 8 bytes. The first ring is large, so that a busy main thread outlasts the host's
@@ -68,7 +68,7 @@ typedef struct shared_image {
     uint32_t exit_status;
     uint64_t exit_ticks;
     char next_program[MAX_PATH_TEXT];
-    shared_heap heaps[MAX_HEAPS]; /* by id, from 1 */
+    shared_heap heaps[MAX_IMAGE_HEAPS]; /* by id, from 1 */
 } shared_image;
 
 _Static_assert(sizeof(shared_image) <= SHARED_UNIT, "the first ring starts after one unit");

@@ -24,7 +24,7 @@ struct ring_set {
     ring_chain chain;
     YPROF_ARRAY(ring_reader *) readers;
     address_space space;
-    yprof_heap *heaps[MAX_HEAPS];
+    yprof_heap *heaps[MAX_IMAGE_HEAPS];
     yprof_map threads; /* a tid to its thread + 1 */
 
     size_t unread_rings; /* in this drain */

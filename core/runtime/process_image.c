@@ -14,7 +14,7 @@ char session_name[MAX_SESSION_NAME];
 static _Atomic(process_image *) current_image;
 static shared_image *last_shared; /* in a new child, its parent's */
 static pid_t last_pid;            /* as the host sees it */
-static shared_heap heaps[MAX_HEAPS];
+static shared_heap heaps[MAX_IMAGE_HEAPS];
 static uint32_t heap_count;
 
 void critical_section_enter(critical_section *saved)
@@ -230,7 +230,7 @@ static uint32_t find_or_add_heap(process_image *image, const char *name, uint32_
         if (strncmp(heaps[id].name, name, max_length) == 0)
             return id;
     const uint32_t id = heap_count + 1;
-    if (id == MAX_HEAPS)
+    if (id == MAX_IMAGE_HEAPS)
         return 0;
     heaps[id].flags = flags;
     memcpy(heaps[id].name, name, strnlen(name, max_length));
