@@ -90,6 +90,7 @@ yprof_heap *heap_declare(recorder *owner, const yprof_heap_info *info)
             return *known;
     yprof_heap *heap = YPROF_NEW(yprof_heap, 1);
     heap->recorder = owner;
+    heap->indexed = info->flags & YPROF_HEAP_RANGES;
     heap->refused = owner->heaps.count == MAX_HEAPS;
     if (!heap->refused)
         heap_writer_open(&heap->writer, owner, info);

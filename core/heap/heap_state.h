@@ -7,7 +7,7 @@
 
 /* A block in the middle of realloc. */
 typedef struct moving_block {
-    uint32_t thread;
+    uint32_t thread, scope;
     uint64_t key;
     live_block block;
 } moving_block;
@@ -28,6 +28,7 @@ struct yprof_heap {
     recorder *recorder;
     heap_writer writer;
     bool refused;                                  /* declared beyond MAX_HEAPS */
+    bool indexed;                                  /* blocks may have ranges or scopes */
     bool leaking;                                  /* some block of the ending image is left */
     YPROF_ARRAY(image_blocks *) images, by_thread; /* NULL until their first event */
     YPROF_ARRAY(sink_row) sink_rows[SINK_TABLES];

@@ -65,6 +65,7 @@ void live_clear(live_set *set, live_visit_fn *visit, void *context)
     YPROF_RELEASE(&set->spare_leaves);
     YPROF_RELEASE(&set->spare_blocks);
     tdestroy(set->ranges, free);
+    scope_lists_release(&set->scopes);
     *set = (live_set){0};
 }
 

@@ -3,8 +3,7 @@
 #ifndef CORE_HEAP_LIVE_SET_H
 #define CORE_HEAP_LIVE_SET_H
 
-#include <yprof/support/array.h>
-#include <yprof/support/map.h>
+#include "heap/scope_lists.h"
 
 typedef struct __attribute__((packed, aligned(4))) live_block {
     uint64_t row;
@@ -30,6 +29,7 @@ typedef struct live_set {
     YPROF_ARRAY(uint32_t) spare_leaves, spare_blocks; /* indices + 1 */
     size_t leaves_after_sweep;
     void *ranges; /* a tsearch tree, for heaps whose blocks can be freed in part */
+    scope_lists scopes;
 } live_set;
 
 typedef void live_visit_fn(void *context, uint64_t key, const live_block *block);

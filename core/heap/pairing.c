@@ -21,14 +21,20 @@ static uint32_t *slot_of(live_set *set, uint64_t key)
     return live_slot(set, key);
 }
 
-/* As live_remove, and removes the range too. */
+__attribute__((noinline)) static void unindex(live_set *set, uint32_t block, uint64_t key)
+{
+    if (set->ranges && set->blocks.items[block - 1].bytes)
+        live_remove_range(set, key);
+    scope_lists_remove(&set->scopes, block);
+}
+
+/* As live_remove, and takes the block out of the ranges and its scope too. */
 HOT const live_block *remove_block(const yprof_heap *heap, live_set *set, uint32_t *slot,
                                    uint64_t key)
 {
-    const live_block *block = live_remove(set, slot);
-    if (has_flag(heap, YPROF_HEAP_RANGES) && block->bytes)
-        live_remove_range(set, key);
-    return block;
+    if (heap->indexed)
+        unindex(set, *slot, key);
+    return live_remove(set, slot);
 }
 
 HOT void free_slot(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key)
@@ -69,8 +75,8 @@ HOT void record_alloc(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t 
         heap_queue_row(heap, SINK_ALLOCS, key, inserted);
 }
 
-static void keep_remainder(yprof_heap *heap, live_set *set, live_block rest, uint64_t start,
-                           uint64_t end)
+static void keep_remainder(yprof_heap *heap, live_set *set, live_block rest, uint32_t scope,
+                           uint64_t start, uint64_t end)
 {
     if (start >= end)
         return;
@@ -78,17 +84,21 @@ static void keep_remainder(yprof_heap *heap, live_set *set, live_block rest, uin
     rest.owner |= 1;
     rest.context =
         heap_writer_context(&heap->writer, heap->writer.contexts.items[rest.context] | 1);
-    record_alloc(heap, set, slot_of(set, start), start, rest);
+    uint32_t *slot = slot_of(set, start);
+    record_alloc(heap, set, slot, start, rest);
+    scope_lists_add(&set->scopes, *slot, start, scope);
 }
 
 static void free_range(yprof_heap *heap, live_set *set, uint64_t start, uint64_t bytes)
 {
     const uint64_t end = range_end(start, bytes);
     for (uint64_t key = 0; live_find_range(set, start, end, &key);) {
-        const live_block block = *remove_block(heap, set, slot_of(set, key), key);
+        uint32_t *slot = slot_of(set, key);
+        const uint32_t scope = scope_lists_get(&set->scopes, *slot);
+        const live_block block = *remove_block(heap, set, slot, key);
         record_free(heap, key, &block);
-        keep_remainder(heap, set, block, key, start);
-        keep_remainder(heap, set, block, end, range_end(key, block.bytes));
+        keep_remainder(heap, set, block, scope, key, start);
+        keep_remainder(heap, set, block, scope, end, range_end(key, block.bytes));
     }
 }
 
@@ -111,8 +121,9 @@ HOT void allocate(yprof_heap *heap, live_set *set, uint32_t *slot, const yprof_h
 static void begin_move(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
 {
     uint32_t *slot = slot_of(&image->live, event->key);
+    const uint32_t scope = scope_lists_get(&image->live.scopes, *slot);
     if (*slot)
-        YPROF_PUSH(&image->moving, {event->thread, event->key,
+        YPROF_PUSH(&image->moving, {event->thread, scope, event->key,
                                     *remove_block(heap, &image->live, slot, event->key)});
 }
 
@@ -127,11 +138,34 @@ static void end_move(yprof_heap *heap, image_blocks *image, const yprof_heap_eve
             record_free(heap, moving.key, &moving.block);
         } else {
             free_range(heap, &image->live, moving.key, moving.block.bytes);
-            *insert_block(heap, &image->live, slot_of(&image->live, moving.key), moving.key,
-                          moving.block.bytes) = moving.block;
+            uint32_t *slot = slot_of(&image->live, moving.key);
+            *insert_block(heap, &image->live, slot, moving.key, moving.block.bytes) = moving.block;
+            scope_lists_add(&image->live.scopes, *slot, moving.key, moving.scope);
         }
         return;
     }
+}
+
+static void allocate_in_scope(yprof_heap *heap, live_set *set, const yprof_heap_event *event)
+{
+    heap->indexed = true;
+    free_range(heap, set, event->key, event->bytes);
+    uint32_t *slot = slot_of(set, event->key);
+    allocate(heap, set, slot, event);
+    scope_lists_add(&set->scopes, *slot, event->key, event->scope);
+}
+
+static void free_in_scope(yprof_heap *heap, live_set *set, const yprof_heap_event *event)
+{
+    uint32_t *slot = slot_of(set, event->key);
+    if (scope_lists_get(&set->scopes, *slot) == event->scope)
+        free_slot(heap, set, slot, event->key);
+}
+
+static void free_scope(yprof_heap *heap, live_set *set, uint32_t scope)
+{
+    for (uint64_t key = 0; scope_lists_find(&set->scopes, scope, &key);)
+        free_slot(heap, set, slot_of(set, key), key);
 }
 
 static void clear_blocks(yprof_heap *heap, image_blocks *image, live_visit_fn *visit)
@@ -168,7 +202,9 @@ static inline void advance_time(yprof_heap *heap, int64_t time)
     heap->writer.time = YPROF_MAX(heap->writer.time, YPROF_MIN(time, MAX_VALUE));
 }
 
-static void apply_other(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
+/* Not inlined, so that it does not weigh on the keyed events. */
+__attribute__((noinline)) static void apply_other(yprof_heap *heap, image_blocks *image,
+                                                  const yprof_heap_event *event)
 {
     advance_time(heap, event->time);
     switch (event->verb) {
@@ -184,6 +220,15 @@ static void apply_other(yprof_heap *heap, image_blocks *image, const yprof_heap_
     case YPROF_MOVED:
     case YPROF_NOT_MOVED:
         end_move(heap, image, event);
+        break;
+    case YPROF_SCOPE_ALLOCATED:
+        allocate_in_scope(heap, &image->live, event);
+        break;
+    case YPROF_SCOPE_FREED:
+        free_in_scope(heap, &image->live, event);
+        break;
+    case YPROF_SCOPE_ALL_FREED:
+        free_scope(heap, &image->live, event->scope);
         break;
     default:
         recorder_incomplete(heap->recorder, "a source sent an unknown heap event", 1);

@@ -178,6 +178,23 @@ static void pools(yprof_frame_profiler *profiler)
     arena_take(misnamed, memory + 900, 9);
 }
 
+/* A block passes from one pool to another, and a pool's address to a pool of another name. */
+static void handover(yprof_frame_profiler *profiler)
+{
+    (void)profiler;
+    static char memory[100];
+    static yprof_pool *first, *second, *other;
+    first = yprof_pool_create("arena");
+    second = yprof_pool_create("arena");
+    other = yprof_pool_create("other");
+    arena_take(first, memory, 10);
+    arena_take(second, memory, 20);
+    yprof_pool_free(first, memory);
+    yprof_pool_release_all(first);
+    *first = *other;
+    arena_take(first, memory, 30);
+}
+
 static void timelines(yprof_frame_profiler *profiler)
 {
     (void)profiler;
@@ -232,11 +249,19 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(yprof_frame_profiler *profiler);
-    } cases[] = {
-        {"everything", everything}, {"hitches", hitches}, {"crash", crash},
-        {"forks", forks},           {"spans", spans},     {"pools", pools},
-        {"timelines", timelines},   {"churn", churn},     {"garbage", garbage},
-        {"long_run", long_run},     {"claims", claims},   {"long_timeline", long_timeline}};
+    } cases[] = {{"everything", everything},
+                 {"hitches", hitches},
+                 {"crash", crash},
+                 {"forks", forks},
+                 {"spans", spans},
+                 {"pools", pools},
+                 {"handover", handover},
+                 {"timelines", timelines},
+                 {"churn", churn},
+                 {"garbage", garbage},
+                 {"long_run", long_run},
+                 {"claims", claims},
+                 {"long_timeline", long_timeline}};
     for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(arguments[1], cases[i].name) != 0)
             continue;

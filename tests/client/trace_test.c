@@ -96,6 +96,13 @@ Test(client, pools_are_heaps)
     assert_int(stored_int("trace.allocs:count()"), 0);
 }
 
+Test(client, an_address_belongs_to_the_last_pool_that_allocated_it)
+{
+    record("handover");
+    assert_rows("trace:heap(\"arena\"):select(\"bytes\", \"leaked\")", "10,false\n20,true\n");
+    assert_rows("trace:heap(\"other\"):select(\"bytes\", \"leaked\")", "30,true\n");
+}
+
 Test(client, works_across_cxx_and_shared_libraries)
 {
     shell_ok("$PROGRAMS/client_cxx && yprof record -q -o t.yprof -- $PROGRAMS/client_cxx");

@@ -221,3 +221,48 @@ Test(heap, releasing_all_leaves_the_heap_usable)
     };
     assert_outcome(0, events, YPROF_COUNT(events), "1+1x 2+2x 1+3 ");
 }
+
+Test(heap, a_scope_frees_only_its_own_blocks)
+{
+    const yprof_heap_event events[] = {
+        {.verb = YPROF_SCOPE_ALLOCATED, .key = 1, .bytes = 1, .scope = 1},
+        {.verb = YPROF_SCOPE_ALLOCATED, .key = 2, .bytes = 2, .scope = 1},
+        {.verb = YPROF_SCOPE_ALLOCATED, .key = 3, .bytes = 3, .scope = 1, .thread = 1},
+        {.verb = YPROF_SCOPE_ALLOCATED, .key = 4, .bytes = 4, .scope = 2},
+        {.verb = YPROF_SCOPE_FREED, .key = 2, .scope = 1},
+        {.verb = YPROF_SCOPE_FREED, .key = 4, .scope = 1},
+        {.verb = YPROF_ALLOCATED, .key = 5, .bytes = 5, .scope = 1}, /* `scope` is not read */
+        {.verb = YPROF_SCOPE_ALL_FREED, .scope = 1},
+        {.verb = YPROF_SCOPE_ALLOCATED, .key = 1, .bytes = 6, .scope = 1},
+    };
+    assert_outcome(0, events, YPROF_COUNT(events), "1+1x 2+2x 3+3x 4+4 5+5 1+6 ");
+}
+
+Test(heap, a_block_leaves_its_scope_however_it_is_freed)
+{
+    const yprof_heap_event events[] = {
+        {.verb = YPROF_SCOPE_ALLOCATED, .key = 1, .bytes = 1, .scope = 1},
+        {.verb = YPROF_ALL_FREED},
+        {.verb = YPROF_ALLOCATED, .key = 1, .bytes = 2},
+        {.verb = YPROF_SCOPE_ALLOCATED, .key = 2, .bytes = 3, .scope = 1},
+        {.verb = YPROF_SCOPE_ALLOCATED, .key = 3, .bytes = 4, .scope = 1},
+        {.verb = YPROF_SCOPE_ALLOCATED, .key = 2, .bytes = 5, .scope = 2},
+        {.verb = YPROF_FREED, .key = 3},
+        {.verb = YPROF_ALLOCATED, .key = 3, .bytes = 6},
+        {.verb = YPROF_SCOPE_ALL_FREED, .scope = 1},
+    };
+    assert_outcome(0, events, YPROF_COUNT(events), "1+1x 1+2 2+3x 3+4x 2+5 3+6 ");
+}
+
+Test(heap, split_and_unmoved_blocks_keep_their_scope)
+{
+    const yprof_heap_event events[] = {
+        {.verb = YPROF_SCOPE_ALLOCATED, .key = 100, .bytes = 100, .scope = 1},
+        {.verb = YPROF_SCOPE_ALLOCATED, .key = 120, .bytes = 30, .scope = 2},
+        {.verb = YPROF_MOVING, .key = 150},
+        {.verb = YPROF_NOT_MOVED},
+        {.verb = YPROF_SCOPE_ALL_FREED, .scope = 1},
+    };
+    assert_outcome(YPROF_HEAP_RANGES, events, YPROF_COUNT(events),
+                   "100+100x 100+20cx 150+50cx 120+30 ");
+}

@@ -20,9 +20,10 @@ typedef struct message {
 /* What one process image has open. */
 typedef struct client_image {
     int64_t frames_begun;
-    yprof_map frames; /* by profiler */
-    yprof_map spans;  /* by thread */
-    yprof_map pools;
+    yprof_map frames;                     /* by profiler */
+    yprof_map spans;                      /* by thread */
+    yprof_map pool_scopes;                /* by the pool's address; numbered from 1 */
+    YPROF_ARRAY(yprof_heap *) pool_heaps; /* by scope - 1; NULL after a release */
 } client_image;
 
 typedef struct client_source {

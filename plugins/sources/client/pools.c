@@ -1,14 +1,9 @@
-/* Feeds a heap from all pools of its name. Each pool's blocks are known here, so that releasing one
- * arena leaves those of other threads alone. */
+/* Feeds a heap from all pools of its name. Each pool is a scope of that heap, so releasing one
+ * arena leaves the others alone. */
 #include "client.h"
 
 /* More than any address space holds. */
 #define MAX_BYTES ((uint64_t)1 << 48)
-
-typedef struct open_pool {
-    yprof_heap *heap;
-    yprof_map addresses;
-} open_pool;
 
 /* A pool's blocks may lie inside those of another source's heap, so they never join it. */
 static yprof_heap *heap_named(const yprof_host *host, const char *name)
@@ -24,29 +19,24 @@ static yprof_heap *heap_named(const yprof_host *host, const char *name)
     return heap;
 }
 
-static void free_pool(open_pool *pool)
-{
-    yprof_map_release(&pool->addresses);
-    free(pool);
-}
-
 static bool allocate(const yprof_host *host, client_image *image, const message *taken,
                      yprof_heap_event event)
 {
     if (!*taken->texts[0] || (uint64_t)taken->values[2] > MAX_BYTES)
         return false;
-    uint64_t *known = yprof_map_slot(&image->pools, taken->values[0]);
-    open_pool *pool = (open_pool *)*known;
-    if (!pool) {
-        pool = YPROF_NEW(open_pool, 1);
-        pool->heap = heap_named(host, taken->texts[0]);
-        *known = (uintptr_t)pool;
+    uint64_t *scope = yprof_map_slot(&image->pool_scopes, taken->values[0]);
+    if (!*scope) {
+        YPROF_PUSH(&image->pool_heaps, NULL);
+        *scope = image->pool_heaps.count;
     }
-    *yprof_map_slot(&pool->addresses, event.key) = 1;
-    event.verb = YPROF_ALLOCATED;
+    yprof_heap **heap = &image->pool_heaps.items[*scope - 1];
+    if (!*heap)
+        *heap = heap_named(host, taken->texts[0]);
+    event.verb = YPROF_SCOPE_ALLOCATED;
     event.bytes = (uint64_t)taken->values[2];
     event.stack = taken->record->stack;
-    host->heap_events(pool->heap, &event, 1);
+    event.scope = (uint32_t)*scope;
+    host->heap_events(*heap, &event, 1);
     return true;
 }
 
@@ -54,30 +44,24 @@ bool pools_take(client_source *self, client_image *image, const message *taken)
 {
     yprof_heap_event event = {.time = taken->record->time,
                               .key = (uint64_t)taken->values[1],
-                              .verb = YPROF_FREED,
                               .thread = taken->record->thread};
     if (taken->kind == YPROF_MESSAGE_POOL_ALLOCATE)
         return allocate(self->host, image, taken, event);
-    open_pool *pool = (open_pool *)yprof_map_get(&image->pools, taken->values[0]);
-    if (!pool)
+    event.scope = (uint32_t)yprof_map_get(&image->pool_scopes, taken->values[0]);
+    yprof_heap *heap = event.scope ? image->pool_heaps.items[event.scope - 1] : NULL;
+    if (!heap)
         return true;
-    if (taken->kind == YPROF_MESSAGE_POOL_FREE) {
-        if (yprof_map_remove(&pool->addresses, event.key))
-            self->host->heap_events(pool->heap, &event, 1);
-        return true;
-    }
-    for (yprof_map_entry *each = NULL; (each = yprof_map_next(&pool->addresses, each));) {
-        event.key = each->key;
-        self->host->heap_events(pool->heap, &event, 1);
-    }
-    yprof_map_remove(&image->pools, taken->values[0]);
-    free_pool(pool);
+    const bool all = taken->kind == YPROF_MESSAGE_POOL_RELEASE;
+    event.verb = all ? YPROF_SCOPE_ALL_FREED : YPROF_SCOPE_FREED;
+    self->host->heap_events(heap, &event, 1);
+    /* The pool may have been destroyed, and the next at its address may have another name. */
+    if (all)
+        image->pool_heaps.items[event.scope - 1] = NULL;
     return true;
 }
 
 void pools_release(client_image *image)
 {
-    for (yprof_map_entry *each = NULL; (each = yprof_map_next(&image->pools, each));)
-        free_pool((open_pool *)each->value);
-    yprof_map_release(&image->pools);
+    yprof_map_release(&image->pool_scopes);
+    YPROF_RELEASE(&image->pool_heaps);
 }

@@ -93,6 +93,10 @@ typedef enum yprof_heap_verb {
     YPROF_MOVING,    /* the block stays live, held by the thread, and gives up its key */
     YPROF_MOVED,     /* the held block is freed */
     YPROF_NOT_MOVED, /* the held block has its key again */
+    /* Blocks that can be freed together, such as one arena's. Only these read `scope`: */
+    YPROF_SCOPE_ALLOCATED, /* as YPROF_ALLOCATED, and the block joins the scope */
+    YPROF_SCOPE_FREED,     /* as YPROF_FREED, but ignored if the block is not in the scope */
+    YPROF_SCOPE_ALL_FREED, /* every block of the scope */
 } yprof_heap_verb;
 
 typedef struct yprof_heap_event {
@@ -104,6 +108,7 @@ typedef struct yprof_heap_event {
     uint32_t stack;
     uint32_t type;   /* a string id, or 0 for none */
     uint32_t weight; /* how many blocks this one stands for; 0 means 1 */
+    uint32_t scope;  /* any number from 1; each process image has its own scopes in each heap */
 } yprof_heap_event;
 
 /* What one stack has done in one heap so far. */
