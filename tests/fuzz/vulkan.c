@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int64_t time = 0;
     for (size_t at = 0; at < size && data[at] < size - at; at += data[at] + 1U) {
         char *copy = memcpy(YPROF_NEW(char, data[at]), data + at + 1, data[at]);
-        image_take(image, &(yprof_record){copy, data[at], time += 100000000});
+        image_handle_record(image, &(yprof_record){copy, data[at], time += 100000000});
         free(copy);
     }
     frames_finish(&image->frames);

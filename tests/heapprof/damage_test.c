@@ -1,6 +1,6 @@
 /* Bad input gets a message with the offset and the cause, and leaves no store that looks whole. */
-#include "forge.h"
 #include "support/shell.h"
+#include "test_file.h"
 
 static void assert_refused(const char *arguments, const char *cause)
 {
@@ -26,17 +26,17 @@ Test(heapprof, other_files_are_refused)
 
 /* Its records are at 20 (an allocation of each context), 52 (a checkpoint) and 104 (a collection).
  */
-static uint64_t forge_sample(bool with_tables)
+static uint64_t write_sample(bool with_tables)
 {
-    forge_begin();
-    const object first = forge_allocation(1, SMALL);
+    write_header();
+    const object first = write_allocation(1, SMALL);
     for (uint32_t context = 1; context < CONTEXTS; context++)
-        forge_allocation(1, context);
-    forge_checkpoint(1);
-    forge_collection(2, &first, 1);
+        write_allocation(1, context);
+    write_checkpoint(1);
+    write_collection(2, &first, 1);
     if (with_tables)
-        return forge_end();
-    forge_cut();
+        return write_tables();
+    close_file();
     return 0;
 }
 
@@ -48,9 +48,9 @@ typedef struct fault {
 
 static void assert_found(bool with_tables, uint64_t base, fault made)
 {
-    forge_sample(with_tables);
+    write_sample(with_tables);
     const unsigned long long offset = base + made.offset;
-    forge_patch(offset, made.word);
+    patch_file(offset, made.word);
     char cause[200];
     snprintf(cause, sizeof cause, "offset %llu: %s", offset, made.cause);
     assert_refused("t.heapprof", cause);
@@ -70,11 +70,11 @@ Test(heapprof, damaged_records_are_refused)
         assert_found(i % 2, 0, faults[i / 2]);
     assert_found(true, 0, (fault){28, END_MARK, "an end mark comes before the end"});
 
-    forge_begin();
-    const object twice = forge_allocation(1, SMALL);
-    forge_collection(2, (object[]){twice, twice}, 2);
-    forge_allocation(3, SMALL);
-    forge_end();
+    write_header();
+    const object twice = write_allocation(1, SMALL);
+    write_collection(2, (object[]){twice, twice}, 2);
+    write_allocation(3, SMALL);
+    write_tables();
     assert_refused("t.heapprof", "offset 28: a collection frees objects that are not live");
     assert_refused("--from 2ms t.heapprof",
                    "offset 28: a collection frees objects that are not live");
@@ -97,17 +97,17 @@ Test(heapprof, damaged_tables_are_refused)
         {181, 9, "a timeline entry has the unknown kind 9"},
         {225, 3, "there are 3 maxima for 4 types"},
     };
-    const uint64_t tables = forge_sample(true);
+    const uint64_t tables = write_sample(true);
     for (size_t i = 0; i < YPROF_COUNT(faults); i++)
         assert_found(true, tables, faults[i]);
-    forge_sample(true);
-    forge_patch(tables + 193, 28);
+    write_sample(true);
+    patch_file(tables + 193, 28);
     assert_refused("--from 2ms t.heapprof", "offset 28: the timeline has a checkpoint here");
 }
 
 Test(heapprof, a_window_must_lie_in_the_recording)
 {
-    forge_sample(true);
+    write_sample(true);
     assert_refused("--from 3ms t.heapprof", "the recording ends before 3.00 ms");
     assert_refused("--from 2ms --to 1ms t.heapprof", "no later than");
 }

@@ -1,6 +1,6 @@
 /* What the format allows and no recording has. */
-#include "forge.h"
 #include "support/stored.h"
+#include "test_file.h"
 
 #define GIB ((uint64_t)1 << 30)
 
@@ -11,10 +11,10 @@ static void import(const char *flags)
 
 Test(heapprof, objects_have_types_and_stacks)
 {
-    forge_begin();
-    forge_allocation(1, TWIN);
-    forge_allocation(2, OTHER_TWIN);
-    forge_end();
+    write_header();
+    write_allocation(1, TWIN);
+    write_allocation(2, OTHER_TWIN);
+    write_tables();
     import("");
     assert_rows(
         "trace.allocs:select(\"time\", \"bytes\", \"type\", \"site\", \"address\", \"reused\")",
@@ -27,8 +27,8 @@ Test(heapprof, objects_have_types_and_stacks)
 
 Test(heapprof, a_file_may_have_no_records)
 {
-    forge_begin();
-    forge_end();
+    write_header();
+    write_tables();
     import("");
     assert_int(stored_int("trace.allocs:count()"), 0);
     shell_ok(
@@ -45,14 +45,14 @@ Test(heapprof, reports_say_what_another_trace_lacks)
 Test(heapprof, totals_pass_4_gib)
 {
     object made[5];
-    forge_begin();
+    write_header();
     for (uint32_t i = 0; i < 5; i++) {
-        forge_resize(i, (i + 1) * GIB + 8);
-        made[i] = forge_allocation(i, HUGE);
+        write_resize(i, (i + 1) * GIB + 8);
+        made[i] = write_allocation(i, HUGE);
     }
-    forge_checkpoint(4);
-    forge_collection(9, &made[1], 1);
-    forge_end();
+    write_checkpoint(4);
+    write_collection(9, &made[1], 1);
+    write_tables();
     for (int window = 0; window < 2; window++) {
         import(window ? "--from 7ms" : "");
         assert_int(stored_int("trace.allocs:peak().bytes"), 5 * GIB);
@@ -64,20 +64,20 @@ Test(heapprof, totals_pass_4_gib)
     }
 }
 
-/* Two live objects have the same stored offset, and the older dies first. */
+/* Two live objects have the same stored offset, and the older is freed first. */
 Test(heapprof, files_pass_4_gib)
 {
-    forge_begin();
-    const object older = forge_allocation(1, SMALL);
-    const object between = forge_allocation(1, TWIN);
-    forge_fill(2, older.offset + LAP_BYTES);
-    const object newer = forge_allocation(3, SMALL);
-    forge_checkpoint(3);
-    forge_collection(5, &older, 1);
-    const object last = forge_allocation(6, OTHER_TWIN);
-    forge_collection(7, (object[]){last, newer}, 2);
-    forge_collection(8, &between, 1);
-    forge_end();
+    write_header();
+    const object older = write_allocation(1, SMALL);
+    const object between = write_allocation(1, TWIN);
+    write_filler(2, older.offset + OFFSET_WRAP);
+    const object newer = write_allocation(3, SMALL);
+    write_checkpoint(3);
+    write_collection(5, &older, 1);
+    const object last = write_allocation(6, OTHER_TWIN);
+    write_collection(7, (object[]){last, newer}, 2);
+    write_collection(8, &between, 1);
+    write_tables();
 
     import("");
     assert_rows("trace.allocs:sort(\"freed\"):select(\"time\", \"bytes\", \"freed\")",
@@ -86,7 +86,7 @@ Test(heapprof, files_pass_4_gib)
     import("--from 3ms");
     assert_rows("trace.allocs:sort(\"freed\"):select(\"carried\", \"bytes\", \"freed\")",
                 "true,24,5000000\nfalse,24,7000000\nfalse,200,7000000\ntrue,100,8000000\n");
-    cr_assert(stored_int("trace.gcs:at(1).offset") > (int64_t)LAP_BYTES);
+    cr_assert(stored_int("trace.gcs:at(1).offset") > (int64_t)OFFSET_WRAP);
     import("--from 6ms --to 7ms");
     assert_rows("trace.gcs:select(\"index\", \"before\", \"after\")", "2,324,100\n");
 }
@@ -97,14 +97,14 @@ static void note_freed(void *offset, heapprof_record allocation, uint32_t contex
     *(uint64_t *)offset = allocation.offset;
 }
 
-/* No later allocation tells in which lap of the offsets the object lies. */
+/* No later allocation tells how often the offsets had wrapped before the object. */
 Test(heapprof, an_object_may_be_freed_4_gib_after_the_last_allocation)
 {
-    forge_begin();
-    const object only = forge_allocation(1, SMALL);
-    forge_fill(2, LAP_BYTES + 4096);
-    forge_collection(3, &only, 1);
-    forge_end();
+    write_header();
+    const object only = write_allocation(1, SMALL);
+    write_filler(2, OFFSET_WRAP + 4096);
+    write_collection(3, &only, 1);
+    write_tables();
     uint64_t offset = 0;
     read_whole(&(heapprof_visitor){&offset, .freed = note_freed});
     assert_int(offset, only.offset);
@@ -112,13 +112,13 @@ Test(heapprof, an_object_may_be_freed_4_gib_after_the_last_allocation)
 
 Test(heapprof, time_may_step_back)
 {
-    forge_begin();
-    const object first = forge_allocation(10, SMALL);
-    const object second = forge_allocation(20, TWIN);
-    forge_resize(18, 4096);
-    forge_collection(17, (object[]){second, first}, 2);
-    forge_allocation(21, SMALL);
-    forge_end();
+    write_header();
+    const object first = write_allocation(10, SMALL);
+    const object second = write_allocation(20, TWIN);
+    write_resize(18, 4096);
+    write_collection(17, (object[]){second, first}, 2);
+    write_allocation(21, SMALL);
+    write_tables();
     import("");
     assert_rows("trace.allocs:select(\"lifetime\")", "10000000\n0\n\n");
     static const char *const windows[] = {"", "--from 18ms", "--from 19.5ms --to 20ms"};
@@ -134,34 +134,34 @@ Test(heapprof, time_may_step_back)
 Test(heapprof, survival_follows_file_order_within_a_millisecond)
 {
     object made[4];
-    forge_begin();
+    write_header();
     for (size_t i = 0; i < 4; i++) {
-        made[i] = forge_allocation(1, SMALL);
-        forge_collection(1, NULL, 0);
+        made[i] = write_allocation(1, SMALL);
+        write_collection(1, NULL, 0);
     }
-    forge_collection(1, (object[]){forge_allocation(1, SMALL), made[3], made[2], made[0]}, 4);
-    forge_end();
+    write_collection(1, (object[]){write_allocation(1, SMALL), made[3], made[2], made[0]}, 4);
+    write_tables();
     import("");
     assert_rows("trace.survivals:group(\"freed\", \"collections\"):select(\"freed\", "
                 "\"collections\", \"objects\")",
                 "false,4,1\ntrue,0,1\ntrue,1,1\ntrue,2,1\ntrue,4,1\n");
     json_t *row = json_at(stored_report("gc"), "tables.survival.0");
-    static const char *const fates[] = {"none", "one", "two", "more", "live"};
-    for (size_t i = 0; i < YPROF_COUNT(fates); i++)
-        assert_int(json_int_at(row, fates[i]), 1);
+    static const char *const columns[] = {"none", "one", "two", "more", "live"};
+    for (size_t i = 0; i < YPROF_COUNT(columns); i++)
+        assert_int(json_int_at(row, columns[i]), 1);
 }
 
 Test(heapprof, a_file_may_be_cut_anywhere)
 {
-    forge_begin();
+    write_header();
     object made[CONTEXTS];
     for (uint32_t i = 0; i < CONTEXTS; i++)
-        made[CONTEXTS - 1 - i] = forge_allocation(i, i);
-    forge_resize(4, 4096);
-    forge_checkpoint(4);
-    const uint64_t freed_list = forge_offset() + 12;
-    forge_collection(5, made, CONTEXTS);
-    for (uint64_t size = forge_end() + 30; size >= HEADER_BYTES; size -= size % 4 ? 2 : 6) {
+        made[CONTEXTS - 1 - i] = write_allocation(i, i);
+    write_resize(4, 4096);
+    write_checkpoint(4);
+    const uint64_t freed_list = write_offset() + 12;
+    write_collection(5, made, CONTEXTS);
+    for (uint64_t size = write_tables() + 30; size >= HEADER_BYTES; size -= size % 4 ? 2 : 6) {
         shell_ok("truncate -s %llu t.heapprof", (unsigned long long)size);
         import("");
         char expected[32];

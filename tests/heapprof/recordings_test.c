@@ -2,13 +2,13 @@
  * here; YPROF_RECORDINGS names a folder with the others. */
 #include <unistd.h>
 
-#include "forge.h"
 #include "support/stored.h"
+#include "test_file.h"
 
 #define HERE SOURCE_DIR "/tests/heapprof/recordings"
 #define MS 1000000
 
-static const char *elsewhere(void)
+static const char *larger_recordings(void)
 {
     const char *folder = getenv("YPROF_RECORDINGS");
     if (!folder) {
@@ -55,13 +55,13 @@ static void collection(void *self, heapprof_record record)
     seen(self, record)->gcs++;
 }
 
-static void freed(void *state, heapprof_record born, uint32_t context)
+static void freed(void *state, heapprof_record allocated_at, uint32_t context)
 {
     (void)context;
     sums *self = state;
     self->frees++;
-    self->sum_freed_pos += (int64_t)born.offset;
-    self->sum_freed_time_ms += born.time;
+    self->sum_freed_pos += (int64_t)allocated_at.offset;
+    self->sum_freed_time_ms += allocated_at.time;
 }
 
 static void resize(void *state, heapprof_record record, uint64_t heap_size)
@@ -264,17 +264,17 @@ Test(recordings, small)
 
 Test(recordings, threads)
 {
-    check_recording(elsewhere(), "threads");
+    check_recording(larger_recordings(), "threads");
 }
 
 Test(recordings, compiler)
 {
-    check_recording(elsewhere(), "compiler");
+    check_recording(larger_recordings(), "compiler");
 }
 
 Test(recordings, large)
 {
-    const char *folder = elsewhere();
+    const char *folder = larger_recordings();
     require_command("zstd");
     check_recording(folder, "large");
 }
@@ -282,7 +282,7 @@ Test(recordings, large)
 Test(recordings, killed)
 {
     shell_ok("cp '%s/killed.heapprof' t.heapprof && yprof import -q -o t.yprof t.heapprof",
-             elsewhere());
+             larger_recordings());
     json_t *summary = stored_report("summary");
     assert_int(json_int_at(summary, "values.allocations"), 206378);
     assert_int(json_int_at(summary, "values.frees"), 22109);

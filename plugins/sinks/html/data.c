@@ -4,28 +4,29 @@
 #include <yprof/support/json.h>
 
 enum {
-    LONGEST_NAME = 2000,
+    MAX_NAME = 2000,
     /* Once a page holds this much in names, further ones are cut much shorter. */
     NAME_BUDGET = 2 << 20,
-    LONGEST_LATE_NAME = 80,
-    DEEPEST_STACK = 200,
-    /* A table of wide rows or deep stacks ends early, at this mean size of its allowed rows. */
+    MAX_NAME_OVER_BUDGET = 80,
+    MAX_STACK_DEPTH = 200,
+    /* A table of wide rows or deep stacks ends early, once it takes this many bytes for each
+       allowed row. */
     ROW_BUDGET = 500,
     CELL_SIZE = 8,
 };
 
 /* JavaScript's numbers are exact up to here. */
-#define LARGEST_EXACT ((int64_t)1 << 53)
+#define MAX_SAFE_INTEGER ((int64_t)1 << 53)
 
 typedef struct listed_frame {
     uint32_t function, file, line, module, inlined, wrapper;
 } listed_frame;
 
-static void cut_text(yprof_buffer *text, size_t longest)
+static void truncate_text(yprof_buffer *text, size_t max)
 {
-    if (text->count <= longest)
+    if (text->count <= max)
         return;
-    text->count = longest;
+    text->count = max;
     while ((text->items[text->count] & 0xc0) == 0x80)
         text->count--;
     yprof_append(text, "…");
@@ -36,12 +37,12 @@ uint32_t data_name(page_data *self, const char *name)
     yprof_buffer *text = &self->text;
     text->count = 0;
     yprof_append_plain(text, name, "");
-    cut_text(text, LONGEST_NAME);
+    truncate_text(text, MAX_NAME);
     const uint32_t known = yprof_intern_find(&self->names, yprof_buffer_text(text), text->count);
     if (known != YPROF_NOT_INTERNED)
         return known;
     if (self->name_bytes > NAME_BUDGET)
-        cut_text(text, LONGEST_LATE_NAME);
+        truncate_text(text, MAX_NAME_OVER_BUDGET);
     self->name_bytes += text->count;
     self->size += text->count;
     return yprof_intern(&self->names, yprof_buffer_text(text), text->count);
@@ -100,9 +101,9 @@ static void write_stack(page_data *self, yprof_names *names, yprof_cell stack)
     yprof_frames *frames = &self->stack;
     yprof_stack_frames(self->host, names, stack, frames);
     char rest[48];
-    if (frames->count > DEEPEST_STACK + 1) {
-        snprintf(rest, sizeof rest, "(%zu more frames)", frames->count - DEEPEST_STACK);
-        frames->count = DEEPEST_STACK;
+    if (frames->count > MAX_STACK_DEPTH + 1) {
+        snprintf(rest, sizeof rest, "(%zu more frames)", frames->count - MAX_STACK_DEPTH);
+        frames->count = MAX_STACK_DEPTH;
         YPROF_PUSH(frames, {.function = rest, .file = "", .module = ""});
     }
     fputc('[', self->out);
@@ -120,7 +121,7 @@ void data_cell(page_data *self, const yprof_rows *rows, const yprof_column *colu
         fputs("null", self->out);
     else if (column->type == YPROF_STRING)
         fprintf(self->out, "%u", data_name(self, self->host->text(rows->batch->names, cell)));
-    else if (whole && (column->unit == YPROF_UNIT_ADDRESS || llabs(cell) > LARGEST_EXACT))
+    else if (whole && (column->unit == YPROF_UNIT_ADDRESS || llabs(cell) > MAX_SAFE_INTEGER))
         yprof_json_text(self->out, yprof_label_exact(cell, column).text);
     else
         fputs(yprof_label_exact(cell, column).text, self->out);
@@ -156,7 +157,7 @@ bool data_rows(page_data *self, const yprof_query *query, bool bounded)
     const uint64_t start = self->size;
     while (yprof_rows_next(&rows))
         if (!bounded ||
-            (rows.seen <= self->most_rows && (self->size - start) / ROW_BUDGET < self->most_rows))
+            (rows.seen <= self->max_rows && (self->size - start) / ROW_BUDGET < self->max_rows))
             write_row(self, &rows);
     fprintf(self->out, "],\"total\":%" PRIu64, rows.seen);
     return yprof_rows_close(&rows);

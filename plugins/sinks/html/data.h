@@ -10,8 +10,8 @@ typedef struct page_data {
     const yprof_host *host;
     FILE *out;
     yprof_error *error;
-    uint64_t most_rows;
-    uint64_t most_points;
+    uint64_t max_rows;
+    uint64_t max_points;
 
     yprof_interner names;
     yprof_interner frames;

@@ -5,7 +5,7 @@
 
 #include "data.h"
 
-enum { MOST_LINES = 12, OTHER_LINE = MOST_LINES + 1 };
+enum { MAX_LINES = 12, OTHER_LINE = MAX_LINES + 1 };
 
 typedef struct point {
     yprof_cell time;
@@ -19,14 +19,14 @@ typedef YPROF_ARRAY(point) point_list;
 /* Points that are found again by a key. */
 typedef struct point_set {
     point_list list;
-    yprof_map places; /* + 1 */
+    yprof_map indices; /* + 1 */
 } point_set;
 
 typedef struct series {
     page_data *data;
     const yprof_query *query;
     bool stacked, marks;
-    /* Places among the columns, or -1. */
+    /* Column indices, or -1. */
     ptrdiff_t time, value, name, link;
 
     uint64_t total;
@@ -44,25 +44,25 @@ typedef void visitor(series *self, const point *next);
 /* The point under this key, which is a copy of `fresh` if the key is new. */
 static point *point_at(point_set *set, uint64_t key, point fresh)
 {
-    uint64_t *place = yprof_map_slot(&set->places, key);
-    if (!*place) {
+    uint64_t *index = yprof_map_slot(&set->indices, key);
+    if (!*index) {
         YPROF_PUSH(&set->list, fresh);
-        *place = set->list.count;
+        *index = set->list.count;
     }
-    return &set->list.items[*place - 1];
+    return &set->list.items[*index - 1];
 }
 
 static void keep_highest(point_set *set, uint64_t key, const point *next)
 {
-    point *held = point_at(set, key, *next);
-    if (next->value > held->value)
-        *held = *next;
+    point *highest = point_at(set, key, *next);
+    if (next->value > highest->value)
+        *highest = *next;
 }
 
 static void release_points(point_set *set)
 {
     YPROF_RELEASE(&set->list);
-    yprof_map_release(&set->places);
+    yprof_map_release(&set->indices);
 }
 
 /* The value is the first number with a unit, or else the first number; the link, another id. */
@@ -112,7 +112,7 @@ static bool visit_points(series *self, visitor *visit)
     return yprof_rows_close(&rows);
 }
 
-static void survey(series *self, const point *next)
+static void measure_point(series *self, const point *next)
 {
     self->total++;
     self->first = YPROF_MIN(self->first, next->time);
@@ -131,13 +131,13 @@ static int highest_first(const void *left, const void *right)
 static void plan(series *self)
 {
     point_list *peaks = &self->peaks.list;
-    if (peaks->count > MOST_LINES)
+    if (peaks->count > MAX_LINES)
         qsort(peaks->items, peaks->count, sizeof(point), highest_first);
-    for (size_t i = 0; i < YPROF_MIN(peaks->count, MOST_LINES); i++)
+    for (size_t i = 0; i < YPROF_MIN(peaks->count, MAX_LINES); i++)
         *yprof_map_slot(&self->lines, (uint64_t)peaks->items[i].name) = i + 1;
     const uint64_t lines = YPROF_MAX(YPROF_MIN(peaks->count, OTHER_LINE), 1);
-    const uint64_t steps = YPROF_MAX(self->data->most_points / lines, 1);
-    if (self->total > self->data->most_points)
+    const uint64_t steps = YPROF_MAX(self->data->max_points / lines, 1);
+    if (self->total > self->data->max_points)
         self->step = (uint64_t)(self->last - self->first) / steps + 1;
 }
 
@@ -166,7 +166,7 @@ static void find_moment(series *self, const point *next)
 /* A stack keeps all its parts at one moment of each step, so that they still add up. */
 static void keep_part(series *self, const point *next)
 {
-    const uint64_t moment = yprof_map_get(&self->moments.places, step_of(self, next));
+    const uint64_t moment = yprof_map_get(&self->moments.indices, step_of(self, next));
     if (!moment || self->moments.list.items[moment - 1].time != next->time)
         return;
     const uint64_t line = yprof_map_get(&self->lines, (uint64_t)next->name);
@@ -216,7 +216,7 @@ bool data_series(page_data *data, const yprof_section *section)
                    .run = {YPROF_NIL}};
     yprof_rows rows = yprof_rows_open(data->host, section->rows, data->error);
     find_columns(&self, rows.batch);
-    bool ok = !rows.failed && visit_points(&self, survey);
+    bool ok = !rows.failed && visit_points(&self, measure_point);
     plan(&self);
     if (self.stacked)
         ok = ok && visit_points(&self, find_moment) && visit_points(&self, keep_part);

@@ -9,13 +9,13 @@
 #include <unistd.h>
 #include <yprof/support/memory.h>
 
-#include "catalog.h"
+#include "chunk_index.h"
 #include "snapshot.h"
 
 enum {
-    LARGEST_COMMIT = 512 << 20, /* the map is enlarged between commits */
-    DISK_RESERVE = 64 << 20,    /* left for others, or a sixteenth of a small disk */
-    SMALLEST_LIMIT = 1000000,
+    MAX_COMMIT = 512 << 20,  /* the map is enlarged between commits */
+    DISK_RESERVE = 64 << 20, /* left for others, or a sixteenth of a small disk */
+    MIN_SIZE_LIMIT = 1000000,
     ENTRY_OVERHEAD = 64,
 };
 
@@ -49,7 +49,7 @@ static bool lmdb_open(void *state, const yprof_host *host, yprof_error *error)
     lmdb_store *self = state;
     self->fd = -1;
     pthread_mutex_init(&self->committing, NULL);
-    if (self->max_size != YPROF_NIL && self->max_size < SMALLEST_LIMIT)
+    if (self->max_size != YPROF_NIL && self->max_size < MIN_SIZE_LIMIT)
         return yprof_fail(error, "max_size must be at least 1MB");
     return true;
 }
@@ -121,7 +121,7 @@ static int begin(lmdb_store *self)
     self->pending = 0;
     struct rlimit address_space;
     getrlimit(RLIMIT_AS, &address_space);
-    const uint64_t spare = YPROF_MIN(LARGEST_COMMIT, address_space.rlim_cur / 4);
+    const uint64_t spare = YPROF_MIN(MAX_COMMIT, address_space.rlim_cur / 4);
     int code = mdb_env_set_mapsize(self->environment, self->committed + spare);
     code = code ? code : mdb_txn_begin(self->environment, NULL, 0, &self->transaction);
     return code ? code : mdb_dbi_open(self->transaction, NULL, 0, &self->database);
@@ -162,7 +162,7 @@ static bool lmdb_commit(void *state, yprof_error *error)
     return check(self, code, error);
 }
 
-static uint64_t lmdb_room(void *state)
+static uint64_t lmdb_space(void *state)
 {
     const lmdb_store *self = state;
     uint64_t limit = self->max_size == YPROF_NIL ? UINT64_MAX : (uint64_t)self->max_size;
@@ -219,7 +219,7 @@ YPROF_EXPORT const yprof_plugin yprof_entry = {
                                   .create = lmdb_create,
                                   .put = lmdb_put,
                                   .commit = lmdb_commit,
-                                  .room = lmdb_room,
+                                  .room = lmdb_space,
                                   .snapshot = lmdb_snapshot,
                                   .get = snapshot_get,
                                   .list = snapshot_list,

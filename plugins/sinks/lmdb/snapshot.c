@@ -10,22 +10,22 @@
 #include <unistd.h>
 #include <yprof/support/array.h>
 
-#include "catalog.h"
+#include "chunk_index.h"
 
 enum { TRIES_WHILE_GROWING = 20, PAUSE_MICROSECONDS = 5000 };
 
-typedef struct place {
+typedef struct chunk_extent {
     yprof_key key;
-    int fd; /* the store or the catalog */
+    int fd; /* the store or the index */
     uint64_t offset, size;
-} place;
+} chunk_extent;
 
 /* Chunks are read into a buffer, so a scan does not make the whole store resident. */
 typedef struct snapshot {
-    int store, catalog;
-    YPROF_ARRAY(place) places; /* by falling key */
+    int store, index_fd;
+    YPROF_ARRAY(chunk_extent) extents; /* by descending key */
     YPROF_ARRAY(char) buffer;
-    const place *buffered;
+    const chunk_extent *buffered;
 } snapshot;
 
 static bool read_at(int fd, void *bytes, size_t size, uint64_t offset, yprof_error *error)
@@ -35,7 +35,7 @@ static bool read_at(int fd, void *bytes, size_t size, uint64_t offset, yprof_err
            (got < 0 ? yprof_fail(error, "read it: %m") : yprof_fail(error, "it ends early"));
 }
 
-static bool write_catalog_in_child(int store, bool growing, int catalog, yprof_error *error)
+static bool write_index_in_child(int store, bool growing, int index_fd, yprof_error *error)
 {
     const pid_t child = fork();
     if (child == 0) {
@@ -43,7 +43,7 @@ static bool write_catalog_in_child(int store, bool growing, int catalog, yprof_e
         for (size_t i = 0; i < YPROF_COUNT(crashes); i++)
             signal(crashes[i], _exit);
         close(STDERR_FILENO); /* where LMDB's assertions go */
-        catalog_write(store, growing, catalog);
+        chunk_index_write(store, growing, index_fd);
         _exit(0);
     }
     while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR) {
@@ -51,20 +51,20 @@ static bool write_catalog_in_child(int store, bool growing, int catalog, yprof_e
     return child > 0 || yprof_fail(error, "fork: %m");
 }
 
-static bool make_catalog(const snapshot *self, bool own, bool growing, yprof_error *error)
+static bool make_index(const snapshot *self, bool own, bool growing, yprof_error *error)
 {
-    if (ftruncate(self->catalog, 0) != 0 || lseek(self->catalog, 0, SEEK_SET) != 0)
+    if (ftruncate(self->index_fd, 0) != 0 || lseek(self->index_fd, 0, SEEK_SET) != 0)
         return yprof_fail(error, "make a file in memory: %m");
     if (own)
-        catalog_write(self->store, growing, self->catalog);
-    else if (!write_catalog_in_child(self->store, growing, self->catalog, error))
+        chunk_index_write(self->store, growing, self->index_fd);
+    else if (!write_index_in_child(self->store, growing, self->index_fd, error))
         return false;
-    catalog_head head;
-    if (!read_at(self->catalog, &head, sizeof head, 0, error))
+    index_head head;
+    if (!read_at(self->index_fd, &head, sizeof head, 0, error))
         return false;
-    if (!head.whole)
+    if (!head.complete)
         *error = head.error;
-    return head.whole;
+    return head.complete;
 }
 
 bool is_growing(int store)
@@ -87,19 +87,19 @@ static bool load(snapshot *self, bool own, yprof_error *error)
 {
     for (int tries = 1;; tries++) {
         const bool growing = own || is_growing(self->store);
-        if (check_file(self->store, error) && make_catalog(self, own, growing, error))
+        if (check_file(self->store, error) && make_index(self, own, growing, error))
             break;
         if (!growing || tries == TRIES_WHILE_GROWING)
             return false;
         usleep(PAUSE_MICROSECONDS);
     }
-    catalog_entry entry;
-    for (off_t at = sizeof(catalog_head);
-         pread(self->catalog, &entry, sizeof entry, at) == sizeof entry;) {
+    index_entry entry;
+    for (off_t at = sizeof(index_head);
+         pread(self->index_fd, &entry, sizeof entry, at) == sizeof entry;) {
         at += sizeof entry;
         const bool copied = entry.offset == COPIED;
-        YPROF_PUSH(&self->places, {entry.key, copied ? self->catalog : self->store,
-                                   copied ? (uint64_t)at : entry.offset, entry.size});
+        YPROF_PUSH(&self->extents, {entry.key, copied ? self->index_fd : self->store,
+                                    copied ? (uint64_t)at : entry.offset, entry.size});
         at += copied ? (off_t)entry.size : 0;
     }
     return true;
@@ -109,19 +109,19 @@ void *snapshot_open(int store, bool own, yprof_error *error)
 {
     snapshot *self = YPROF_NEW(snapshot, 1);
     self->store = store;
-    self->catalog = memfd_create("yprof-catalog", MFD_CLOEXEC);
+    self->index_fd = memfd_create("yprof-index", MFD_CLOEXEC);
     if (load(self, own, error))
         return self;
     snapshot_release(self);
     return NULL;
 }
 
-static int by_falling_key(const void *key, const void *entry)
+static int by_descending_key(const void *key, const void *entry)
 {
-    return compare_keys(((const place *)entry)->key, *(const yprof_key *)key);
+    return compare_keys(((const chunk_extent *)entry)->key, *(const yprof_key *)key);
 }
 
-static bool fetch(snapshot *self, const place *from, yprof_chunk *chunk, yprof_error *error)
+static bool fetch(snapshot *self, const chunk_extent *from, yprof_chunk *chunk, yprof_error *error)
 {
     if (self->buffered != from) {
         self->buffered = NULL;
@@ -137,10 +137,10 @@ static bool fetch(snapshot *self, const place *from, yprof_chunk *chunk, yprof_e
 bool snapshot_get(void *handle, yprof_chunk *chunk, yprof_error *error)
 {
     snapshot *self = handle;
-    const place *found = self->places.count
-                             ? bsearch(&chunk->key, self->places.items, self->places.count,
-                                       sizeof *found, by_falling_key)
-                             : NULL;
+    const chunk_extent *found = self->extents.count
+                                    ? bsearch(&chunk->key, self->extents.items, self->extents.count,
+                                              sizeof *found, by_descending_key)
+                                    : NULL;
     if (!found)
         return yprof_fail(error, "chunk %" PRIu64 " of stream %" PRIu64 " is missing",
                           chunk->key.index, chunk->key.stream);
@@ -151,8 +151,8 @@ bool snapshot_list(void *handle, yprof_chunk_fn *visit, void *context, yprof_err
 {
     snapshot *self = handle;
     yprof_chunk chunk;
-    for (size_t i = self->places.count; i-- > 0;)
-        if (!fetch(self, &self->places.items[i], &chunk, error) || !visit(context, &chunk, error))
+    for (size_t i = self->extents.count; i-- > 0;)
+        if (!fetch(self, &self->extents.items[i], &chunk, error) || !visit(context, &chunk, error))
             return false;
     return true;
 }
@@ -161,8 +161,8 @@ void snapshot_release(void *handle)
 {
     snapshot *self = handle;
     close(self->store);
-    close(self->catalog);
-    YPROF_RELEASE(&self->places);
+    close(self->index_fd);
+    YPROF_RELEASE(&self->extents);
     YPROF_RELEASE(&self->buffer);
     free(self);
 }

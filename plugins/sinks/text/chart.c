@@ -5,7 +5,7 @@
 #include "sections.h"
 #include "shorten.h"
 
-enum { CHART_ROWS = 4, CHART_COLUMNS = 64, MOST_CHARTS = 8 };
+enum { CHART_ROWS = 4, CHART_COLUMNS = 64, MAX_CHARTS = 8 };
 
 typedef struct point {
     yprof_cell time;
@@ -116,7 +116,7 @@ static void draw_line(page *out, const chart *self, uint32_t line, int height)
 static void draw_chart(page *out, const chart *self)
 {
     const size_t lines = self->names.entries.count;
-    for (uint32_t line = 0; line < lines && line < MOST_CHARTS; line++) {
+    for (uint32_t line = 0; line < lines && line < MAX_CHARTS; line++) {
         if (self->names.entries.items[line].size) {
             page_move(out, LABEL + 2);
             put_function(out, self->names.entries.items[line].bytes, out->width - out->column);
@@ -129,9 +129,9 @@ static void draw_chart(page *out, const chart *self)
     page_put_right(out, DIM, yprof_label_int(YPROF_LAST(&self->points).time, YPROF_UNIT_TIME).text,
                    LABEL + 2 + self->width - out->column);
     page_end_line(out);
-    if (lines > MOST_CHARTS) {
+    if (lines > MAX_CHARTS) {
         page_move(out, LABEL + 2);
-        page_put(out, DIM, yprof_label_int((yprof_cell)lines - MOST_CHARTS, YPROF_UNIT_COUNT).text);
+        page_put(out, DIM, yprof_label_int((yprof_cell)lines - MAX_CHARTS, YPROF_UNIT_COUNT).text);
         page_put(out, DIM, " more not drawn");
         page_end_line(out);
     }

@@ -13,7 +13,7 @@ static inline yprof_unit unit_of(const yprof_rows *rows, const char *name)
     return column ? column->unit : YPROF_UNIT_NONE;
 }
 
-/* How many of `steps` a share fills; anything above nothing shows. */
+/* How many of `steps` a share fills; any positive value fills at least one. */
 static inline int filled(double value, double whole, int steps)
 {
     return value > 0 && value <= whole ? (int)fmax(1, round(value / whole * steps)) : 0;

@@ -27,7 +27,7 @@ size_t text_fitting(const char *text, int width)
     return (size_t)(end - text);
 }
 
-void page_put(page *self, ink style, const char *text)
+void page_put(page *self, text_style style, const char *text)
 {
     static const int codes[] = {[BOLD] = 1, [DIM] = 2, [ACCENT] = 36, [GOOD] = 32, [BAD] = 31};
     if (!*text)
@@ -41,7 +41,7 @@ void page_put(page *self, ink style, const char *text)
     self->written = self->column;
 }
 
-void page_put_right(page *self, ink style, const char *text, int width)
+void page_put_right(page *self, text_style style, const char *text, int width)
 {
     page_move(self, self->column + width - text_width(text));
     page_put(self, style, text);
@@ -65,7 +65,7 @@ void page_space(page *self)
         page_end_line(self);
 }
 
-void page_paragraph(page *self, ink style, const char *text, int width)
+void page_paragraph(page *self, text_style style, const char *text, int width)
 {
     const int margin = self->column;
     page_plain(self, text);

@@ -6,7 +6,7 @@
 
 enum { INDENT = 2, GAP = 2, UNLIMITED = 1 << 28 };
 
-typedef enum ink { PLAIN, BOLD, DIM, ACCENT, GOOD, BAD } ink;
+typedef enum text_style { PLAIN, BOLD, DIM, ACCENT, GOOD, BAD } text_style;
 
 typedef struct page {
     const yprof_host *host;
@@ -17,7 +17,7 @@ typedef struct page {
     bool exact; /* numbers are not rounded */
 
     int column;  /* where the next text starts */
-    int written; /* how far the line has been written; the rest is spaces that may never be due */
+    int written; /* columns written; padding is put off until text follows it */
     bool spaced; /* the last line was blank, or there was none */
     yprof_buffer scratch;
 } page;
@@ -28,15 +28,15 @@ int text_width(const char *text);
 size_t text_fitting(const char *text, int width);
 
 /* Takes plain text only: see page_plain. */
-void page_put(page *self, ink style, const char *text);
-void page_put_right(page *self, ink style, const char *text, int width);
+void page_put(page *self, text_style style, const char *text);
+void page_put_right(page *self, text_style style, const char *text, int width);
 /* Moves right to a column, unless the line is past it. */
 void page_move(page *self, int column);
 void page_end_line(page *self);
 /* One blank line, unless it would be the first or a second. */
 void page_space(page *self);
 /* A paragraph of any text, broken between words and continued at the present column. */
-void page_paragraph(page *self, ink style, const char *text, int width);
+void page_paragraph(page *self, text_style style, const char *text, int width);
 
 /* Any text made safe to print. Lives until the next call. */
 const char *page_plain(page *self, const char *text);

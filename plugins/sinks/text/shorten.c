@@ -3,9 +3,9 @@
 #define ELLIPSIS "…"
 
 /* Past this a name is hard to read even where it fits. */
-enum { LONG_NAME = 72, LEAST_NAME = 20, LEAST_PLACE = 12 };
+enum { LONG_NAME = 72, MIN_NAME_WIDTH = 20, MIN_LOCATION_WIDTH = 12 };
 
-void put_cut(page *self, ink style, const char *text, int width)
+void put_truncated(page *self, text_style style, const char *text, int width)
 {
     const char *plain = page_plain(self, text);
     if (text_width(plain) > width) {
@@ -16,12 +16,12 @@ void put_cut(page *self, ink style, const char *text, int width)
 }
 
 /* The length of what only looks like a bracket here: "operator<<", "operator()", "->". */
-static size_t false_bracket(const char *at)
+static size_t non_bracket_length(const char *at)
 {
-    static const char *const wholes[] = {"operator()", "(anonymous namespace)", "->"};
-    for (size_t i = 0; i < YPROF_COUNT(wholes); i++)
-        if (strncmp(at, wholes[i], strlen(wholes[i])) == 0)
-            return strlen(wholes[i]);
+    static const char *const tokens[] = {"operator()", "(anonymous namespace)", "->"};
+    for (size_t i = 0; i < YPROF_COUNT(tokens); i++)
+        if (strncmp(at, tokens[i], strlen(tokens[i])) == 0)
+            return strlen(tokens[i]);
     const size_t word = strlen("operator");
     return strncmp(at, "operator", word) == 0 ? word + strspn(at + word, "<>=-") : 0;
 }
@@ -34,7 +34,7 @@ static void collapse(yprof_buffer *name, const char pair[2])
     const char *start = yprof_buffer_text(name);
     int depth = 0;
     for (const char *at = start; *at;) {
-        const size_t skipped = false_bracket(at);
+        const size_t skipped = non_bracket_length(at);
         const size_t length = skipped ? skipped : 1;
         depth -= !skipped && *at == pair[1] && depth > 0;
         if (depth == 0)
@@ -73,30 +73,31 @@ void put_function(page *self, const char *name, int width)
     const char *whole = yprof_buffer_text(&shorter);
     const char *shown = text_width(whole) > width ? drop_scopes(whole, width) : whole;
     page_put(self, PLAIN, shown > whole ? ELLIPSIS : "");
-    put_cut(self, PLAIN, shown, width - (shown > whole));
+    put_truncated(self, PLAIN, shown, width - (shown > whole));
     YPROF_RELEASE(&shorter);
 }
 
-static char *place_of(const yprof_frame *frame)
+static char *location_of(const yprof_frame *frame)
 {
     if (*frame->file && frame->line)
         return yprof_format("%s:%u", basename(frame->file), frame->line);
-    const char *place = basename(*frame->file ? frame->file : frame->module);
-    const size_t length = strlen(place);
-    const bool in_name = strncmp(frame->function, place, length) == 0 &&
+    const char *location = basename(*frame->file ? frame->file : frame->module);
+    const size_t length = strlen(location);
+    const bool in_name = strncmp(frame->function, location, length) == 0 &&
                          strncmp(frame->function + length, "+0x", 3) == 0;
-    return yprof_copy(in_name ? "" : place);
+    return yprof_copy(in_name ? "" : location);
 }
 
 void put_frame(page *self, const yprof_frame *frame)
 {
-    char *place = place_of(frame);
-    const int room = self->width - self->column;
+    char *location = location_of(frame);
+    const int space = self->width - self->column;
     /* A line is worth shortening the name for; a module is not. */
-    const int for_place = *frame->file ? GAP + text_width(place) : 0;
-    put_function(self, frame->function, YPROF_MAX(room - for_place, YPROF_MIN(room, LEAST_NAME)));
+    const int location_width = *frame->file ? GAP + text_width(location) : 0;
+    put_function(self, frame->function,
+                 YPROF_MAX(space - location_width, YPROF_MIN(space, MIN_NAME_WIDTH)));
     page_move(self, self->column + GAP);
-    if (self->width - self->column >= YPROF_MIN(text_width(place), LEAST_PLACE))
-        put_cut(self, DIM, place, self->width - self->column);
-    free(place);
+    if (self->width - self->column >= YPROF_MIN(text_width(location), MIN_LOCATION_WIDTH))
+        put_truncated(self, DIM, location, self->width - self->column);
+    free(location);
 }

@@ -5,7 +5,7 @@
 #include "page.h"
 
 /* These print any text in at most `width` columns. */
-void put_cut(page *self, ink style, const char *text, int width);
+void put_truncated(page *self, text_style style, const char *text, int width);
 /* Drops template arguments, then parameters, then outer scopes. */
 void put_function(page *self, const char *name, int width);
 /* A function and its file:line, or its module, in what is left of the line. */

@@ -4,7 +4,7 @@
 #include "shorten.h"
 
 /* Widths come from this many rows at a time, so that a table of any length streams. */
-enum { HELD_ROWS = 4096, LEAST_TEXT = 8, STACK_ROOM = 44 };
+enum { BUFFERED_ROWS = 4096, MIN_TEXT_WIDTH = 8, STACK_WIDTH = 44 };
 
 typedef struct field {
     yprof_column column;
@@ -18,7 +18,7 @@ typedef struct table {
     yprof_rows *rows;
     size_t row_size;
     YPROF_ARRAY(field) fields;
-    YPROF_ARRAY(yprof_cell) held;
+    YPROF_ARRAY(yprof_cell) buffered;
     yprof_buffer text;
 } table;
 
@@ -45,10 +45,10 @@ static void trim_stack(const yprof_frames *frames, size_t *first, size_t *end)
             *end = at + 1;
 }
 
-static size_t count_repeats(const yprof_frame *frame, size_t most)
+static size_t count_repeats(const yprof_frame *frame, size_t max)
 {
     size_t count = 1;
-    while (count < most && frame[count].line == frame->line &&
+    while (count < max && frame[count].line == frame->line &&
            strcmp(frame[count].function, frame->function) == 0)
         count++;
     return count;
@@ -148,13 +148,13 @@ static const char *heading(table *self, const field *each)
 
 static void measure(table *self, field *each)
 {
-    int width = each->column.type == YPROF_STACK ? STACK_ROOM : (int)self->page->exact;
-    for (size_t at = 0; at < self->held.count; at += self->row_size) {
-        const int needed = text_width(cell_text(self, each, self->held.items + at));
+    int width = each->column.type == YPROF_STACK ? STACK_WIDTH : (int)self->page->exact;
+    for (size_t at = 0; at < self->buffered.count; at += self->row_size) {
+        const int needed = text_width(cell_text(self, each, self->buffered.items + at));
         width = YPROF_MAX(width, needed);
     }
-    const int least = width ? text_width(heading(self, each)) : 0;
-    each->width = YPROF_MAX(each->width, YPROF_MAX(width, least));
+    const int min = width ? text_width(heading(self, each)) : 0;
+    each->width = YPROF_MAX(each->width, YPROF_MAX(width, min));
 }
 
 static bool is_function(const field *each)
@@ -163,12 +163,12 @@ static bool is_function(const field *each)
            is_named(&each->column, "symbol") || is_named(&each->column, "type");
 }
 
-/* The line's width, if no text is wider than `most`, and no function's name than twice that. */
-static int width_within(table *self, int most, bool apply)
+/* The line's width, if no text is wider than `max`, and no function's name than twice that. */
+static int width_within(table *self, int max, bool apply)
 {
     int total = INDENT - GAP;
     YPROF_EACH (each, &self->fields) {
-        const int limit = is_function(each) || each->column.type == YPROF_STACK ? 2 * most : most;
+        const int limit = is_function(each) || each->column.type == YPROF_STACK ? 2 * max : max;
         const int width = is_text(each) ? YPROF_MIN(each->width, limit) : each->width;
         total += width ? width + GAP : 0;
         each->width = apply ? width : each->width;
@@ -180,10 +180,10 @@ static void fit(table *self)
 {
     if (width_within(self, UNLIMITED, false) <= self->page->width)
         return;
-    int most = self->page->width;
-    while (most > LEAST_TEXT && width_within(self, most, false) > self->page->width)
-        most--;
-    width_within(self, most, true);
+    int max = self->page->width;
+    while (max > MIN_TEXT_WIDTH && width_within(self, max, false) > self->page->width)
+        max--;
+    width_within(self, max, true);
 }
 
 /* A row, or with NULL the headings. */
@@ -204,37 +204,37 @@ static void print_row(table *self, const yprof_cell *row)
         else if (row && is_function(each))
             put_function(out, text, each->width);
         else
-            put_cut(out, row && !each->line_source ? PLAIN : DIM, text, each->width);
+            put_truncated(out, row && !each->line_source ? PLAIN : DIM, text, each->width);
     }
     if (out->column)
         page_end_line(out);
 }
 
-static bool hold_rows(table *self)
+static bool buffer_rows(table *self)
 {
-    self->held.count = 0;
-    for (size_t count = 0; count < HELD_ROWS && yprof_rows_next(self->rows); count++)
+    self->buffered.count = 0;
+    for (size_t count = 0; count < BUFFERED_ROWS && yprof_rows_next(self->rows); count++)
         for (size_t column = 0; column < self->row_size; column++)
-            YPROF_PUSH(&self->held, yprof_rows_at(self->rows, column));
-    return self->held.count > 0 && !self->rows->failed;
+            YPROF_PUSH(&self->buffered, yprof_rows_at(self->rows, column));
+    return self->buffered.count > 0 && !self->rows->failed;
 }
 
 void print_table(page *self, yprof_rows *rows)
 {
     table grid = {.page = self, .rows = rows, .row_size = rows->batch->column_count};
     choose_fields(&grid);
-    while (!ferror(self->out) && hold_rows(&grid)) {
+    while (!ferror(self->out) && buffer_rows(&grid)) {
         YPROF_EACH (each, &grid.fields)
             measure(&grid, each);
         fit(&grid);
-        if (rows->seen <= HELD_ROWS)
+        if (rows->seen <= BUFFERED_ROWS)
             print_row(&grid, NULL);
-        for (size_t at = 0; at < grid.held.count; at += grid.row_size)
-            print_row(&grid, grid.held.items + at);
+        for (size_t at = 0; at < grid.buffered.count; at += grid.row_size)
+            print_row(&grid, grid.buffered.items + at);
     }
     if (rows->seen == 0 && !rows->failed)
         print_none(self);
     YPROF_RELEASE(&grid.fields);
-    YPROF_RELEASE(&grid.held);
+    YPROF_RELEASE(&grid.buffered);
     YPROF_RELEASE(&grid.text);
 }

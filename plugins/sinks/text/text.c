@@ -4,7 +4,7 @@
 #include "sections.h"
 #include "shorten.h"
 
-enum { FILE_WIDTH = 100, LEAST_WIDTH = 40 };
+enum { FILE_WIDTH = 100, MIN_WIDTH = 40 };
 
 typedef struct text_sink {
     const yprof_host *host;
@@ -18,7 +18,7 @@ typedef struct printer {
     page page;
     bool detail;
     int prose_width;
-    bool answered;
+    bool headline_printed;
     yprof_error *error;
 } printer;
 
@@ -92,8 +92,9 @@ static bool print_section(printer *self, const yprof_section *section, int title
     page *out = &self->page;
     switch (section->kind) {
     case YPROF_SECTION_TEXT:
-        page_paragraph(out, self->answered ? PLAIN : BOLD, section->text, self->prose_width);
-        self->answered = true;
+        page_paragraph(out, self->headline_printed ? PLAIN : BOLD, section->text,
+                       self->prose_width);
+        self->headline_printed = true;
         return true;
     case YPROF_SECTION_CHECK:
         page_move(out, INDENT);
@@ -103,7 +104,7 @@ static bool print_section(printer *self, const yprof_section *section, int title
         return true;
     case YPROF_SECTION_VALUE:
         page_move(out, INDENT);
-        put_cut(out, DIM, title_of(section), titles);
+        put_truncated(out, DIM, title_of(section), titles);
         page_move(out, INDENT + titles + GAP);
         return print_value(self, section);
     default:
@@ -117,7 +118,7 @@ static bool print_report(printer *self, const yprof_report *report)
 {
     const yprof_section *previous = NULL;
     int titles = 0;
-    self->answered = false;
+    self->headline_printed = false;
     for (size_t i = 0; i < report->section_count; i++) {
         const yprof_section *section = report->sections[i];
         if (!is_shown(self, section))
@@ -139,7 +140,8 @@ static bool print_reports(printer *self, const yprof_report *const *reports, siz
         if (count > 1) {
             page_space(&self->page);
             page_put(&self->page, ACCENT, "── ");
-            put_cut(&self->page, ACCENT, reports[i]->name, self->page.width - self->page.column);
+            put_truncated(&self->page, ACCENT, reports[i]->name,
+                          self->page.width - self->page.column);
             page_end_line(&self->page);
         }
         if (!print_report(self, reports[i]))
@@ -154,7 +156,7 @@ static bool print_answer(printer *self, const yprof_section *answer)
     self->page.exact = true;
     self->page.width = self->prose_width = UNLIMITED;
     self->page.depth = UNLIMITED;
-    self->answered = true;
+    self->headline_printed = true;
     if (answer->kind == YPROF_SECTION_TEXT)
         return print_section(self, answer, 0);
     return answer->kind == YPROF_SECTION_VALUE ? print_value(self, answer)
@@ -174,7 +176,7 @@ static bool wants_colour(const text_sink *self, const yprof_output *output)
 static printer new_printer(const text_sink *self, const yprof_output *output, yprof_error *error)
 {
     const int64_t given = self->width ? self->width : output->terminal ? output->width : 0;
-    const int width = given > 0 ? (int)YPROF_MAX(YPROF_MIN(given, UNLIMITED), LEAST_WIDTH) : 0;
+    const int width = given > 0 ? (int)YPROF_MAX(YPROF_MIN(given, UNLIMITED), MIN_WIDTH) : 0;
     return (printer){.page = {.host = self->host,
                               .out = output->stream,
                               .width = width ? width : FILE_WIDTH,

@@ -4,17 +4,17 @@
 #include "shorten.h"
 
 /* Trees leave out what is smaller than this share of the whole. */
-#define LEAST_SHARE 0.02
+#define MIN_SHARE 0.02
 
-/* Branch 0 is the root; the others are the rows. Siblings are linked, largest first. */
-typedef struct branch {
+/* Node 0 is the root; the others are the rows. Siblings are linked, largest first. */
+typedef struct tree_node {
     yprof_frame frame;
     yprof_cell value;
     size_t parent, first_child, next;
     size_t depth;
-} branch;
+} tree_node;
 
-typedef YPROF_ARRAY(branch) tree;
+typedef YPROF_ARRAY(tree_node) tree;
 
 static void read_tree(tree *self, yprof_rows *rows)
 {
@@ -23,23 +23,23 @@ static void read_tree(tree *self, yprof_rows *rows)
         const uint64_t parent = (uint64_t)yprof_rows_cell(rows, "parent");
         const yprof_cell line = yprof_rows_cell(rows, "line");
         const yprof_cell value = yprof_rows_cell(rows, "value");
-        branch added = {.frame = {.function = yprof_rows_text(rows, "function"),
-                                  .file = yprof_rows_text(rows, "file"),
-                                  .module = yprof_rows_text(rows, "module"),
-                                  .line = line > 0 ? (uint32_t)line : 0},
-                        .value = YPROF_MAX(value, 0),
-                        .parent = parent < self->count ? parent : 0};
+        tree_node added = {.frame = {.function = yprof_rows_text(rows, "function"),
+                                     .file = yprof_rows_text(rows, "file"),
+                                     .module = yprof_rows_text(rows, "module"),
+                                     .line = line > 0 ? (uint32_t)line : 0},
+                           .value = YPROF_MAX(value, 0),
+                           .parent = parent < self->count ? parent : 0};
         added.depth = self->items[added.parent].depth + 1;
         self->items[0].value += added.parent ? 0 : added.value;
         YPROF_PUSH(self, added);
     }
 }
 
-static void link_branches(tree *self, size_t depth, bool from_sites)
+static void link_nodes(tree *self, size_t depth, bool from_sites)
 {
-    branch *all = self->items;
+    tree_node *all = self->items;
     for (size_t at = 1; at < self->count; at++) {
-        if (all[at].depth > depth || (double)all[at].value <= LEAST_SHARE * (double)all[0].value ||
+        if (all[at].depth > depth || (double)all[at].value <= MIN_SHARE * (double)all[0].value ||
             (from_sites && all[at].parent && is_main(&all[all[at].parent].frame)))
             continue;
         size_t *link = &all[all[at].parent].first_child;
@@ -50,7 +50,7 @@ static void link_branches(tree *self, size_t depth, bool from_sites)
     }
 }
 
-static size_t next_branch(const branch *all, size_t at)
+static size_t next_node(const tree_node *all, size_t at)
 {
     if (all[at].first_child)
         return all[at].first_child;
@@ -62,11 +62,11 @@ static size_t next_branch(const branch *all, size_t at)
 void print_tree(page *self, yprof_rows *rows, bool from_sites)
 {
     const yprof_unit unit = unit_of(rows, "value");
-    tree branches = {0};
-    read_tree(&branches, rows);
-    link_branches(&branches, self->depth, from_sites);
-    const branch *all = branches.items;
-    for (size_t at = next_branch(all, 0); at; at = next_branch(all, at)) {
+    tree nodes = {0};
+    read_tree(&nodes, rows);
+    link_nodes(&nodes, self->depth, from_sites);
+    const tree_node *all = nodes.items;
+    for (size_t at = next_node(all, 0); at; at = next_node(all, at)) {
         const double share = (double)all[at].value / (double)all[0].value;
         page_put_right(self, PLAIN, yprof_label_int(all[at].value, unit).text, INDENT + LABEL);
         page_put_right(self, DIM, yprof_label_float(share, YPROF_UNIT_RATIO).text, LABEL - GAP);
@@ -77,5 +77,5 @@ void print_tree(page *self, yprof_rows *rows, bool from_sites)
     }
     if (all[0].value == 0)
         print_none(self);
-    YPROF_RELEASE(&branches);
+    YPROF_RELEASE(&nodes);
 }

@@ -1,7 +1,7 @@
 /* Gives each named attribute a column of `frames`. */
 #include "client.h"
 
-enum { MOST_ATTRIBUTE_COLUMNS = 256 };
+enum { MAX_ATTRIBUTE_COLUMNS = 256 };
 
 /* Queries add these to a table. */
 static bool is_derived(const char *name)
@@ -13,15 +13,16 @@ static bool is_derived(const char *name)
     return false;
 }
 
-/* The host refuses a name that the table has already, or another source gave another type. */
+/* The host refuses a name that the table has already, or that another source declared with a
+ * different type. */
 static bool try_column(client_source *self, const char *name, yprof_type type)
 {
     if (is_derived(name))
         return false;
     const uint32_t kept = yprof_intern(&self->column_names, name, strlen(name));
     YPROF_PUSH(&self->frame_columns, {self->column_names.entries.items[kept].bytes, type});
-    yprof_error refusal;
-    const bool declared = declare_frames(self, &refusal);
+    yprof_error ignored;
+    const bool declared = declare_frames(self, &ignored);
     self->frame_columns.count -= !declared;
     return declared;
 }
@@ -30,7 +31,7 @@ static bool add_column(client_source *self, const char *name, yprof_type type)
 {
     static const char *const suffixes[] = {
         [YPROF_INT] = "integer", [YPROF_FLOAT] = "number", [YPROF_STRING] = "text"};
-    if (self->frame_columns.count == WIDTH(frame_row) + MOST_ATTRIBUTE_COLUMNS)
+    if (self->frame_columns.count == WIDTH(frame_row) + MAX_ATTRIBUTE_COLUMNS)
         return false;
     if (try_column(self, name, type))
         return true;

@@ -35,18 +35,18 @@ static yprof_cell label_cell(const yprof_host *host, const char *label)
     return host->string(host, label, strlen(label));
 }
 
-static bool take(client_source *self, client_image *image, const message *taken)
+static bool handle_message(client_source *self, client_image *image, const message *received)
 {
-    const char *const *texts = taken->texts;
-    const int64_t *values = taken->values;
-    const int64_t time = taken->record->time;
-    const uint32_t thread = taken->record->thread;
-    switch (taken->kind) {
+    const char *const *texts = received->texts;
+    const int64_t *values = received->values;
+    const int64_t time = received->record->time;
+    const uint32_t thread = received->record->thread;
+    switch (received->kind) {
     case YPROF_MESSAGE_SPAN_BEGIN:
-        span_begin(self, image, taken);
+        span_begin(self, image, received);
         return true;
     case YPROF_MESSAGE_SPAN_END:
-        span_end(self, image, taken);
+        span_end(self, image, received);
         return true;
     case YPROF_MESSAGE_MARK:
         append_rows(self, TABLE_MARKS,
@@ -68,9 +68,9 @@ static bool take(client_source *self, client_image *image, const message *taken)
                     1);
         return true;
     case YPROF_MESSAGE_POOL_ALLOCATE ... YPROF_MESSAGE_POOL_RELEASE:
-        return pools_take(self, image, taken);
+        return pools_handle(self, image, received);
     case YPROF_MESSAGE_FRAME_BEGIN ... YPROF_MESSAGE_BATCH:
-        return frames_take(self, image, taken);
+        return frames_handle(self, image, received);
     default:
         return false;
     }
@@ -86,8 +86,9 @@ static bool receive(void *state, const yprof_record *record, yprof_error *error)
     client_source *self = state;
     if (record->image >= self->images.count)
         YPROF_RESIZE(&self->images, (size_t)record->image + 1);
-    message taken;
-    if (!parse(record, &taken) || !take(self, &self->images.items[record->image], &taken))
+    message received;
+    if (!parse(record, &received) ||
+        !handle_message(self, &self->images.items[record->image], &received))
         self->host->incomplete(
             self->host,
             "the program sent a client record that is damaged, or from a newer yprof/client.h", 1);
@@ -104,8 +105,8 @@ static void release_image(client_image *image)
 /* What is still open lasts until now. */
 static void finish_image(client_source *self, client_image *image, int64_t time)
 {
-    frames_abandon(self, image, time);
-    spans_abandon(self, image, time);
+    frames_end_all(self, image, time);
+    spans_end_all(self, image, time);
     release_image(image);
 }
 

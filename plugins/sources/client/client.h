@@ -1,5 +1,5 @@
 /* The `client` source: turns the messages of yprof/client.h into rows and heap events. A function
- * that takes a message returns false if no correct program can have sent it. */
+ * that handles a message returns false if no correct program can have sent it. */
 #ifndef CLIENT_CLIENT_H
 #define CLIENT_CLIENT_H
 
@@ -45,21 +45,21 @@ yprof_cell text_cell(const client_source *self, const char *text);
 /* Declares the table when it gets its first rows. */
 void append_rows(client_source *self, client_table table, const void *rows, size_t count);
 
-/* The column of `frames` for an attribute, or 0 if there is no room for another. */
+/* The column of `frames` for an attribute, or 0 if the table can take no more. */
 size_t attribute_column(client_source *self, const char *name, yprof_type type);
 /* Declares `frames` as far as it is known. */
 bool declare_frames(client_source *self, yprof_error *error);
 
-bool frames_take(client_source *self, client_image *image, const message *taken);
-void frames_abandon(client_source *self, client_image *image, int64_t time);
+bool frames_handle(client_source *self, client_image *image, const message *received);
+void frames_end_all(client_source *self, client_image *image, int64_t time);
 void frames_release(client_image *image);
 
-void span_begin(client_source *self, client_image *image, const message *taken);
-void span_end(client_source *self, client_image *image, const message *taken);
-void spans_abandon(client_source *self, client_image *image, int64_t time);
+void span_begin(client_source *self, client_image *image, const message *received);
+void span_end(client_source *self, client_image *image, const message *received);
+void spans_end_all(client_source *self, client_image *image, int64_t time);
 void spans_release(client_image *image);
 
-bool pools_take(client_source *self, client_image *image, const message *taken);
+bool pools_handle(client_source *self, client_image *image, const message *received);
 void pools_release(client_image *image);
 
 #endif

@@ -8,10 +8,10 @@
 /* A pool's blocks may lie inside those of another source's heap, so they never join it. */
 static yprof_heap *heap_named(const yprof_host *host, const char *name)
 {
-    static const char *const taken[] = {"malloc", "mmap", "vulkan"};
+    static const char *const reserved[] = {"malloc", "mmap", "vulkan"};
     const char *suffix = "";
-    for (size_t i = 0; i < YPROF_COUNT(taken); i++)
-        if (strcmp(name, taken[i]) == 0)
+    for (size_t i = 0; i < YPROF_COUNT(reserved); i++)
+        if (strcmp(name, reserved[i]) == 0)
             suffix = " pool";
     char *full = yprof_format("%s%s", name, suffix);
     yprof_heap *heap = host->heap(host, &(yprof_heap_info){.name = full});
@@ -19,39 +19,39 @@ static yprof_heap *heap_named(const yprof_host *host, const char *name)
     return heap;
 }
 
-static bool allocate(const yprof_host *host, client_image *image, const message *taken,
+static bool allocate(const yprof_host *host, client_image *image, const message *received,
                      yprof_heap_event event)
 {
-    if (!*taken->texts[0] || (uint64_t)taken->values[2] > MAX_BYTES)
+    if (!*received->texts[0] || (uint64_t)received->values[2] > MAX_BYTES)
         return false;
-    uint64_t *scope = yprof_map_slot(&image->pool_scopes, taken->values[0]);
+    uint64_t *scope = yprof_map_slot(&image->pool_scopes, received->values[0]);
     if (!*scope) {
         YPROF_PUSH(&image->pool_heaps, NULL);
         *scope = image->pool_heaps.count;
     }
     yprof_heap **heap = &image->pool_heaps.items[*scope - 1];
     if (!*heap)
-        *heap = heap_named(host, taken->texts[0]);
+        *heap = heap_named(host, received->texts[0]);
     event.verb = YPROF_SCOPE_ALLOCATED;
-    event.bytes = (uint64_t)taken->values[2];
-    event.stack = taken->record->stack;
+    event.bytes = (uint64_t)received->values[2];
+    event.stack = received->record->stack;
     event.scope = (uint32_t)*scope;
     host->heap_events(*heap, &event, 1);
     return true;
 }
 
-bool pools_take(client_source *self, client_image *image, const message *taken)
+bool pools_handle(client_source *self, client_image *image, const message *received)
 {
-    yprof_heap_event event = {.time = taken->record->time,
-                              .key = (uint64_t)taken->values[1],
-                              .thread = taken->record->thread};
-    if (taken->kind == YPROF_MESSAGE_POOL_ALLOCATE)
-        return allocate(self->host, image, taken, event);
-    event.scope = (uint32_t)yprof_map_get(&image->pool_scopes, taken->values[0]);
+    yprof_heap_event event = {.time = received->record->time,
+                              .key = (uint64_t)received->values[1],
+                              .thread = received->record->thread};
+    if (received->kind == YPROF_MESSAGE_POOL_ALLOCATE)
+        return allocate(self->host, image, received, event);
+    event.scope = (uint32_t)yprof_map_get(&image->pool_scopes, received->values[0]);
     yprof_heap *heap = event.scope ? image->pool_heaps.items[event.scope - 1] : NULL;
     if (!heap)
         return true;
-    const bool all = taken->kind == YPROF_MESSAGE_POOL_RELEASE;
+    const bool all = received->kind == YPROF_MESSAGE_POOL_RELEASE;
     event.verb = all ? YPROF_SCOPE_ALL_FREED : YPROF_SCOPE_FREED;
     self->host->heap_events(heap, &event, 1);
     /* The pool may have been destroyed, and the next at its address may have another name. */

@@ -10,7 +10,7 @@ enum {
     SIGNATURE_BYTES = 16,
     TRAILER_BYTES = 8,
     /* The timeline, the only table that grows with the run, takes 24 bytes for each MiB. */
-    MOST_TABLE_BYTES = 1 << 30,
+    MAX_TABLE_BYTES = 1 << 30,
 };
 
 static const char file_signature[] =
@@ -32,7 +32,7 @@ bool heapprof_read_at(const heapprof_file *self, uint64_t offset, void *into, si
     return true;
 }
 
-/* The tables in memory, and how far they have been taken. */
+/* The tables in memory, and how far they have been parsed. */
 typedef struct parser {
     heapprof_file *file;
     uint64_t start; /* in the file */
@@ -45,33 +45,33 @@ static uint64_t offset_of(const parser *self)
     return self->start + (uint64_t)(self->at - self->file->text);
 }
 
-static uint32_t take_word(parser *self)
+static uint32_t parse_word(parser *self)
 {
     self->at += 4;
     return word_at(self->at - 4);
 }
 
 /* A count of entries that take at least `each` bytes. */
-static bool take_count(parser *self, const char *entries, size_t each, size_t *count)
+static bool parse_count(parser *self, const char *entries, size_t each, size_t *count)
 {
     const uint64_t offset = offset_of(self);
     if (self->end - self->at < 4)
         return fail_at(self->error, offset, "the file ends before its %s", entries);
-    *count = take_word(self);
+    *count = parse_word(self);
     return *count <= (size_t)(self->end - self->at) / each ||
            fail_at(self->error, offset, "%zu %s cannot fit in the %td bytes that are left", *count,
                    entries, self->end - self->at);
 }
 
-static bool take_index(parser *self, const char *of, size_t count, uint32_t *index)
+static bool parse_index(parser *self, const char *of, size_t count, uint32_t *index)
 {
-    *index = take_word(self);
+    *index = parse_word(self);
     return *index < count || fail_at(self->error, offset_of(self) - 4,
                                      "there is no %s %u; the file has %zu", of, *index, count);
 }
 
-/* Moves the text over its length, which makes room for a NUL. */
-static bool take_name(parser *self, const char **name)
+/* Moves the text over its length, which leaves space for a NUL. */
+static bool parse_name(parser *self, const char **name)
 {
     const uint64_t offset = offset_of(self);
     char *start = self->at;
@@ -89,63 +89,63 @@ static bool take_name(parser *self, const char **name)
     return true;
 }
 
-static bool take_names(parser *self)
+static bool parse_names(parser *self)
 {
     heapprof_file *file = self->file;
     size_t count = 0;
     const char *name = NULL;
-    if (!take_count(self, "types", 1, &count))
+    if (!parse_count(self, "types", 1, &count))
         return false;
-    while (file->types.count < count && take_name(self, &name))
+    while (file->types.count < count && parse_name(self, &name))
         YPROF_PUSH(&file->types, {name});
-    if (file->types.count < count || !take_count(self, "methods", 1, &count))
+    if (file->types.count < count || !parse_count(self, "methods", 1, &count))
         return false;
-    while (file->methods.count < count && take_name(self, &name))
+    while (file->methods.count < count && parse_name(self, &name))
         YPROF_PUSH(&file->methods, name);
     return file->methods.count == count;
 }
 
-static bool take_backtraces(parser *self)
+static bool parse_backtraces(parser *self)
 {
     size_t count = 0;
-    if (!take_count(self, "backtraces", 24, &count))
+    if (!parse_count(self, "backtraces", 24, &count))
         return false;
     YPROF_RESIZE(&self->file->backtraces, count);
     YPROF_EACH (each, &self->file->backtraces) {
-        each->depth = take_word(self);
+        each->depth = parse_word(self);
         if (each->depth > BACKTRACE_DEPTH)
             return fail_at(self->error, offset_of(self) - 4,
                            "a backtrace has %u methods; the most is %d", each->depth,
                            BACKTRACE_DEPTH);
         for (uint32_t i = 0; i < each->depth; i++)
-            if (!take_index(self, "method", self->file->methods.count, &each->methods[i]))
+            if (!parse_index(self, "method", self->file->methods.count, &each->methods[i]))
                 return false;
         self->at += (BACKTRACE_DEPTH - each->depth) * 4;
     }
     return true;
 }
 
-static bool take_contexts(parser *self)
+static bool parse_contexts(parser *self)
 {
     heapprof_file *file = self->file;
     size_t count = 0;
-    if (!take_count(self, "contexts", 12, &count))
+    if (!parse_count(self, "contexts", 12, &count))
         return false;
     YPROF_RESIZE(&file->contexts, count);
     YPROF_EACH (each, &file->contexts) {
-        if (!take_index(self, "type", file->types.count, &each->type))
+        if (!parse_index(self, "type", file->types.count, &each->type))
             return false;
-        each->size = take_word(self);
-        if (!take_index(self, "backtrace", file->backtraces.count, &each->backtrace))
+        each->size = parse_word(self);
+        if (!parse_index(self, "backtrace", file->backtraces.count, &each->backtrace))
             return false;
     }
     return true;
 }
 
-static bool take_timeline(parser *self)
+static bool parse_timeline(parser *self)
 {
     size_t count = 0;
-    if (!take_count(self, "timeline entries", 24, &count))
+    if (!parse_count(self, "timeline entries", 24, &count))
         return false;
     YPROF_RESIZE(&self->file->timeline, count);
     YPROF_EACH (each, &self->file->timeline) {
@@ -159,10 +159,10 @@ static bool take_timeline(parser *self)
     return true;
 }
 
-static bool take_maxima(parser *self)
+static bool parse_type_peaks(parser *self)
 {
     size_t count = 0;
-    if (!take_count(self, "maxima of types", 8, &count))
+    if (!parse_count(self, "maxima of types", 8, &count))
         return false;
     if (count != self->file->types.count)
         return fail_at(self->error, offset_of(self) - 4, "there are %zu maxima for %zu types",
@@ -185,16 +185,16 @@ static bool check_version(const char *header, uint64_t offset, yprof_error *erro
 static bool load_tables(heapprof_file *self, uint64_t start, uint64_t end, yprof_error *error)
 {
     const uint64_t size = end - start;
-    if (size > MOST_TABLE_BYTES)
+    if (size > MAX_TABLE_BYTES)
         return fail_at(error, start, "the tables take more than 1 GiB");
     self->text = yprof_reallocate(NULL, size, 1);
     self->has_tables = true;
     self->records_end = start;
     parser tables = {self, start, self->text + HEADER_BYTES, self->text + size, error};
     return heapprof_read_at(self, start, self->text, size, error) &&
-           check_version(self->text, start, error) && take_names(&tables) &&
-           take_backtraces(&tables) && take_contexts(&tables) && take_timeline(&tables) &&
-           take_maxima(&tables);
+           check_version(self->text, start, error) && parse_names(&tables) &&
+           parse_backtraces(&tables) && parse_contexts(&tables) && parse_timeline(&tables) &&
+           parse_type_peaks(&tables);
 }
 
 /* Without tables, the last bytes are those of some record. */
@@ -204,7 +204,7 @@ static bool find_tables(heapprof_file *self, yprof_error *error)
     char found[SIGNATURE_BYTES];
     if (!heapprof_read_at(self, end, found, TRAILER_BYTES, error))
         return false;
-    for (uint64_t start = word_at(found); start + HEADER_BYTES <= end; start += LAP_BYTES) {
+    for (uint64_t start = word_at(found); start + HEADER_BYTES <= end; start += OFFSET_WRAP) {
         if (!heapprof_read_at(self, start, found, sizeof found, error))
             return false;
         if (memcmp(found, tables_signature, sizeof found) == 0)
@@ -222,10 +222,11 @@ static bool check_header(const heapprof_file *self, yprof_error *error)
     if (!heapprof_read_at(self, 0, header, size, error))
         return false;
     if (memcmp(header, file_signature, YPROF_MIN(size, SIGNATURE_BYTES)) != 0) {
-        const bool packed =
+        const bool compressed =
             size >= 4 && (word_at(header) == 0xfd2fb528 || memcmp(header, "\x1f\x8b", 2) == 0);
         return fail_at(error, 0, "this is not a Mono heap-prof file: %s",
-                       packed ? "it is compressed, so unpack it first" : "it lacks the signature");
+                       compressed ? "it is compressed, so unpack it first"
+                                  : "it lacks the signature");
     }
     if (size < sizeof header)
         return fail_at(error, size, "the file ends inside its header");

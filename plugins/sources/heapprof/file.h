@@ -16,7 +16,7 @@ enum { HEADER_BYTES = 20, BACKTRACE_DEPTH = 5 };
 #define END_MARK UINT32_MAX
 #define SPECIAL_BIT 0x80000000U
 /* Stored offsets repeat after this many bytes. */
-#define LAP_BYTES ((uint64_t)1 << 32)
+#define OFFSET_WRAP ((uint64_t)1 << 32)
 
 typedef enum special_kind { SPECIAL_GC, SPECIAL_RESIZE, SPECIAL_CHECKPOINT } special_kind;
 

@@ -1,5 +1,6 @@
-/* The `heapprof` source. A window takes three readings: from a checkpoint up to its start, to count
- * what is live; through it, to see when those objects die; and through it again, into the trace. */
+/* The `heapprof` source. A window takes three passes: from a checkpoint up to its start, to count
+ * what is live; through it, to see when those objects are freed; and through it again, into the
+ * trace. */
 #include <yprof/plugin.h>
 #include <yprof/support/units.h>
 
@@ -13,8 +14,8 @@ typedef struct heapprof_source {
     heapprof_file file;
     heapprof_reader reader;
     heapprof_position window;
-    uint64_t window_bytes; /* about */
-    heritage inherited;
+    uint64_t window_bytes; /* an estimate */
+    already_live carried;
     catalog names;
     bool replaying;
     replay writer;
@@ -24,8 +25,10 @@ static bool step(heapprof_source *self, heapprof_visitor visitor, yprof_error *e
 {
     if (!heapprof_step(&self->reader, &visitor, error))
         return false;
-    const uint64_t overdrawn = YPROF_MAX(self->inherited.overdrawn, self->writer.ages.overdrawn);
-    return !overdrawn || fail_at(error, overdrawn, "a collection frees objects that are not live");
+    const uint64_t bad_collection =
+        YPROF_MAX(self->carried.bad_collection, self->writer.ages.bad_collection);
+    return !bad_collection ||
+           fail_at(error, bad_collection, "a collection frees objects that are not live");
 }
 
 /* From the timeline, for the progress meter. */
@@ -47,13 +50,13 @@ static bool find_window(heapprof_source *self, yprof_error *error)
     if (!heapprof_start(&self->reader, &self->file, first, first - 1, error))
         return false;
     while (!self->reader.stop)
-        if (!step(self, heritage_counter(&self->inherited), error))
+        if (!step(self, already_live_counter(&self->carried), error))
             return false;
     if (self->from > 0 && self->reader.stop != STOP_LATER)
         return yprof_fail(error, "the recording ends before %s, where the window starts",
                           yprof_label_int(self->from, YPROF_UNIT_DURATION).text);
     self->window = self->reader.at;
-    self->inherited.window = self->window.offset;
+    self->carried.window = self->window.offset;
     self->reader.until = self->to / MILLISECOND;
     self->window_bytes = estimate_window_bytes(self);
     return true;
@@ -86,11 +89,11 @@ static bool start(void *state, yprof_error *error)
 
 static void begin_replay(heapprof_source *self)
 {
-    heritage_settle(&self->inherited);
+    already_live_finish(&self->carried);
     self->reader.at = self->window;
     self->reader.stop = STOP_NONE;
     self->replaying = true;
-    replay_begin(&self->writer, &self->names, &self->reader, &self->inherited, self->path,
+    replay_begin(&self->writer, &self->names, &self->reader, &self->carried, self->path,
                  self->from);
 }
 
@@ -109,7 +112,8 @@ static bool read_some(void *state, yprof_progress *progress, yprof_error *error)
     if (!self->replaying && self->window.offset == HEADER_BYTES)
         begin_replay(self);
     if (!step(self,
-              self->replaying ? replay_visitor(&self->writer) : heritage_grouper(&self->inherited),
+              self->replaying ? replay_visitor(&self->writer)
+                              : already_live_grouper(&self->carried),
               error))
         return yprof_blame(error, "%s", self->path);
     *progress = (yprof_progress){0, self->window_bytes + 1};
@@ -132,7 +136,7 @@ static void close_source(void *state)
     heapprof_source *self = state;
     replay_release(&self->writer);
     catalog_close(&self->names);
-    heritage_release(&self->inherited);
+    already_live_release(&self->carried);
     heapprof_finish(&self->reader);
     heapprof_close(&self->file);
 }

@@ -9,51 +9,52 @@ enum {
     CHECKPOINT_BYTES = SPECIAL_BYTES + 8, /* before its arrays */
 };
 
-/* The bytes of one step. Each take_ function moves `at` past the whole records that it took. */
-typedef struct piece {
+/* The bytes of one step. Each parse_ function moves `at` past the complete records that it read. */
+typedef struct read_buffer {
     const heapprof_visitor *visitor;
     const char *bytes;
     uint64_t start, at, end; /* offsets in the file */
     yprof_error *error;
-} piece;
+} read_buffer;
 
-static const char *next_bytes(const piece *from)
+static const char *next_bytes(const read_buffer *from)
 {
     return from->bytes + (from->at - from->start);
 }
 
-/* Sizes are stored modulo 2^32, and a heap of 2 GiB that seems to shrink has passed a multiple. */
+/* Sizes are stored modulo 2^32, so a heap of 2 GiB or more that seems to shrink has wrapped around.
+ */
 static uint64_t next_heap_size(uint64_t last, uint32_t stored)
 {
     return last >> 31 ? last + (uint32_t)(stored - last) : stored;
 }
 
-/* The whole offset of an object that a collection frees: the last one with these low bits that is
+/* The 64-bit offset of an object that a collection frees: the last one with these low bits that is
  * not known to have been written after the object's time. */
-static uint64_t whole_offset(const heapprof_reader *self, uint32_t low_bits, uint32_t time)
+static uint64_t full_offset(const heapprof_reader *self, uint32_t low_bits, uint32_t time)
 {
     size_t later = 0;
-    for (size_t end = self->milestones.count; later < end;) {
+    for (size_t end = self->time_index.count; later < end;) {
         const size_t middle = later + (end - later) / 2;
-        if (self->milestones.items[middle].time > time)
+        if (self->time_index.items[middle].time > time)
             end = middle;
         else
             later = middle + 1;
     }
     uint64_t before = self->at.collection;
-    if (later < self->milestones.count)
-        before = YPROF_MIN(before, self->milestones.items[later].offset);
-    return before > low_bits ? low_bits + (before - 1 - low_bits) / LAP_BYTES * LAP_BYTES
+    if (later < self->time_index.count)
+        before = YPROF_MIN(before, self->time_index.items[later].offset);
+    return before > low_bits ? low_bits + (before - 1 - low_bits) / OFFSET_WRAP * OFFSET_WRAP
                              : low_bits;
 }
 
-static void add_milestone(heapprof_reader *self, heapprof_record record)
+static void add_to_time_index(heapprof_reader *self, heapprof_record record)
 {
-    if (self->file->records_end > LAP_BYTES &&
-        (self->milestones.count == 0 ||
-         (record.time > YPROF_LAST(&self->milestones).time &&
-          record.offset > YPROF_LAST(&self->milestones).offset + STEP_BYTES)))
-        YPROF_PUSH(&self->milestones, record);
+    if (self->file->records_end > OFFSET_WRAP &&
+        (self->time_index.count == 0 ||
+         (record.time > YPROF_LAST(&self->time_index).time &&
+          record.offset > YPROF_LAST(&self->time_index).offset + STEP_BYTES)))
+        YPROF_PUSH(&self->time_index, record);
 }
 
 static bool no_such_context(const heapprof_reader *self, uint64_t offset, uint32_t context,
@@ -63,8 +64,8 @@ static bool no_such_context(const heapprof_reader *self, uint64_t offset, uint32
                    self->contexts, self->file->has_tables ? "" : " so far");
 }
 
-/* Up to a record that is none, or is too late. */
-static bool take_allocations(heapprof_reader *self, piece *from)
+/* Stops at a record that is not an allocation, or is after `until`. */
+static bool parse_allocations(heapprof_reader *self, read_buffer *from)
 {
     const heapprof_visitor visitor = *from->visitor;
     const int64_t until = YPROF_MIN(self->until, (int64_t)SPECIAL_BIT - 1);
@@ -82,7 +83,7 @@ static bool take_allocations(heapprof_reader *self, piece *from)
             visitor.allocation(visitor.self, (heapprof_record){word_at(bytes), at}, context);
     }
     if (at > from->at)
-        add_milestone(self, (heapprof_record){word_at(next_bytes(from)), from->at});
+        add_to_time_index(self, (heapprof_record){word_at(next_bytes(from)), from->at});
     from->at = at;
     return true;
 }
@@ -94,7 +95,7 @@ static void end_collection(heapprof_reader *self, const heapprof_visitor *visito
         visitor->collected(visitor->self, whole);
 }
 
-static bool take_freed(heapprof_reader *self, piece *from)
+static bool parse_freed(heapprof_reader *self, read_buffer *from)
 {
     const heapprof_visitor visitor = *from->visitor;
     const uint64_t collection = self->at.collection;
@@ -107,8 +108,8 @@ static bool take_freed(heapprof_reader *self, piece *from)
             end_collection(self, &visitor, true);
             break;
         }
-        if (collection > LAP_BYTES)
-            object.offset = whole_offset(self, (uint32_t)object.offset, object.time);
+        if (collection > OFFSET_WRAP)
+            object.offset = full_offset(self, (uint32_t)object.offset, object.time);
         else if (collection > INT32_MAX) /* the writer may have extended a sign */
             object.offset = (uint32_t)object.offset;
         if (object.offset < HEADER_BYTES || object.offset >= collection)
@@ -124,8 +125,8 @@ static bool take_freed(heapprof_reader *self, piece *from)
     return true;
 }
 
-/* Its arrays are read apart from the piece, which they may outrun. */
-static bool take_checkpoint(heapprof_reader *self, piece *from, heapprof_record record)
+/* Its arrays may extend past the buffer, so they are read separately. */
+static bool parse_checkpoint(heapprof_reader *self, read_buffer *from, heapprof_record record)
 {
     const heapprof_file *file = self->file;
     const size_t contexts = word_at(next_bytes(from) + SPECIAL_BYTES);
@@ -158,7 +159,7 @@ static bool take_checkpoint(heapprof_reader *self, piece *from, heapprof_record 
 }
 
 /* The record's number is skipped: its byte order was the writing machine's. */
-static bool take_special(heapprof_reader *self, piece *from, heapprof_record record)
+static bool parse_special(heapprof_reader *self, read_buffer *from, heapprof_record record)
 {
     static const uint64_t sizes[] = {SPECIAL_BYTES, RESIZE_BYTES, CHECKPOINT_BYTES};
     const heapprof_visitor *visitor = from->visitor;
@@ -169,9 +170,9 @@ static bool take_special(heapprof_reader *self, piece *from, heapprof_record rec
         return fail_at(from->error, from->at + 4, "a record has the unknown kind %u", kind);
     if (from->end - from->at < sizes[kind])
         return true;
-    add_milestone(self, record);
+    add_to_time_index(self, record);
     if (kind == SPECIAL_CHECKPOINT)
-        return take_checkpoint(self, from, record);
+        return parse_checkpoint(self, from, record);
     if (kind == SPECIAL_GC) {
         self->at.collection = record.offset;
         self->at.collections++;
@@ -187,10 +188,10 @@ static bool take_special(heapprof_reader *self, piece *from, heapprof_record rec
     return true;
 }
 
-static bool take_records(heapprof_reader *self, piece *from)
+static bool parse_records(heapprof_reader *self, read_buffer *from)
 {
     if (self->at.collection)
-        return take_freed(self, from);
+        return parse_freed(self, from);
     if (from->end - from->at < 4)
         return true;
     const uint32_t word = word_at(next_bytes(from));
@@ -200,7 +201,8 @@ static bool take_records(heapprof_reader *self, piece *from)
     else if (record.time > self->until)
         self->stop = STOP_LATER;
     else
-        return word & SPECIAL_BIT ? take_special(self, from, record) : take_allocations(self, from);
+        return word & SPECIAL_BIT ? parse_special(self, from, record)
+                                  : parse_allocations(self, from);
     return true;
 }
 
@@ -221,13 +223,13 @@ bool heapprof_step(heapprof_reader *self, const heapprof_visitor *visitor, yprof
 {
     const uint64_t start = self->at.offset;
     const size_t size = YPROF_MIN(self->file->records_end - start, STEP_BYTES);
-    piece from = {visitor, self->buffer, start, start, start + size, error};
+    read_buffer from = {visitor, self->buffer, start, start, start + size, error};
     self->stop = STOP_NONE;
     if (!heapprof_read_at(self->file, start, self->buffer, size, error))
         return false;
     do {
         self->at.offset = from.at;
-        if (!take_records(self, &from))
+        if (!parse_records(self, &from))
             return false;
     } while (!self->stop && from.at > self->at.offset && from.at < from.end);
     self->at.offset = from.at;
@@ -241,7 +243,7 @@ static bool locate(const heapprof_file *file, const heapprof_special *entry, uin
                    yprof_error *error)
 {
     const uint64_t first = *offset;
-    for (char record[8]; *offset + sizeof record <= file->records_end; *offset += LAP_BYTES) {
+    for (char record[8]; *offset + sizeof record <= file->records_end; *offset += OFFSET_WRAP) {
         if (!heapprof_read_at(file, *offset, record, sizeof record, error))
             return false;
         if (word_at(record) == (entry->time | SPECIAL_BIT) && word_at(record + 4) == entry->kind)
@@ -278,7 +280,7 @@ bool heapprof_start(heapprof_reader *self, const heapprof_file *file, int64_t fr
 
 void heapprof_finish(heapprof_reader *self)
 {
-    YPROF_RELEASE(&self->milestones);
+    YPROF_RELEASE(&self->time_index);
     YPROF_RELEASE(&self->counts);
     free(self->buffer);
 }

@@ -5,7 +5,7 @@
 #include "file.h"
 
 typedef struct heapprof_record {
-    uint32_t time; /* a collection's or a resize's may be before that of the record before it */
+    uint32_t time; /* may step back at a collection or a resize */
     uint64_t offset;
 } heapprof_record;
 
@@ -29,7 +29,7 @@ typedef struct heapprof_visitor {
     void (*checkpoint)(void *self, heapprof_record record, const heapprof_checkpoint *live);
 } heapprof_visitor;
 
-/* Where a reader is, and what came before. Put back an earlier one to read again from there. */
+/* Where a reader is, and what came before. Restore an earlier one to read again from there. */
 typedef struct heapprof_position {
     uint64_t offset;
     uint64_t collections, checkpoints; /* so far; a callback's own record counts */
@@ -50,8 +50,9 @@ typedef struct heapprof_reader {
     int64_t until;
     heapprof_stop stop;
 
-    size_t contexts;                         /* that are known */
-    YPROF_ARRAY(heapprof_record) milestones; /* a record from each step */
+    size_t contexts; /* that are known */
+    YPROF_ARRAY(heapprof_record)
+        time_index; /* a record from each step, to undo the wrap of offsets */
     YPROF_ARRAY(uint32_t) counts;
     char *buffer;
 } heapprof_reader;

@@ -1,12 +1,12 @@
 #include "replay.h"
 
-/* An object's key is its offset. Inherited groups have keys beyond any file. */
+/* An object's key is its offset. Groups of already live objects have keys beyond any file. */
 #define GROUP_KEY(index) ((uint64_t)1 << 63 | (index)*8)
 
 void replay_flush(replay *self)
 {
-    self->names->host->heap_events(self->heap, self->events, self->held);
-    self->held = 0;
+    self->names->host->heap_events(self->heap, self->events, self->event_count);
+    self->event_count = 0;
 }
 
 static inline void add_event(replay *self, yprof_heap_verb verb, uint64_t key, uint32_t context,
@@ -16,9 +16,9 @@ static inline void add_event(replay *self, yprof_heap_verb verb, uint64_t key, u
     const uint64_t change = verb == YPROF_FREED ? -(uint64_t)objects : objects;
     self->live_objects += change;
     self->live_bytes += change * kind.size;
-    self->events[self->held++] = (yprof_heap_event){self->time,   key,        kind.size, verb,
-                                                    self->thread, kind.stack, kind.type, objects};
-    if (self->held == HELD_EVENTS)
+    self->events[self->event_count++] = (yprof_heap_event){
+        self->time, key, kind.size, verb, self->thread, kind.stack, kind.type, objects};
+    if (self->event_count == EVENT_BATCH)
         replay_flush(self);
 }
 
@@ -53,7 +53,7 @@ static void collection(void *state, heapprof_record record)
 static void freed(void *state, heapprof_record object, uint32_t context)
 {
     replay *self = state;
-    if (object.offset < self->inherited->window)
+    if (object.offset < self->carried->window)
         return;
     survival_freed(&self->ages, object.offset, context);
     add_event(self, YPROF_FREED, object.offset, context, 1);
@@ -63,8 +63,8 @@ static void collected(void *state, bool whole)
 {
     replay *self = state;
     survival_collected(&self->ages);
-    for (; self->next_group < self->inherited->groups.count; self->next_group++) {
-        const heirloom group = self->inherited->groups.items[self->next_group];
+    for (; self->next_group < self->carried->groups.count; self->next_group++) {
+        const live_group group = self->carried->groups.items[self->next_group];
         if (group.collection != self->collection)
             break;
         add_event(self, YPROF_FREED, GROUP_KEY(self->next_group), group.context, group.objects);
@@ -135,19 +135,19 @@ heapprof_visitor replay_visitor(replay *self)
 }
 
 void replay_begin(replay *self, catalog *names, const heapprof_reader *reader,
-                  const heritage *inherited, const char *command, int64_t time)
+                  const already_live *carried, const char *command, int64_t time)
 {
     const yprof_host *host = names->host;
     const uint32_t flags = YPROF_HEAP_COLLECTED | YPROF_HEAP_NO_ADDRESSES |
                            (reader->file->has_tables ? 0 : YPROF_HEAP_NO_SIZES);
-    *self = (replay){names, reader, inherited, .ages.names = names, .time = time};
+    *self = (replay){names, reader, carried, .ages.names = names, .time = time};
     self->heap = host->heap(host, &(yprof_heap_info){"managed", flags});
     self->thread = host->begin_process(host, command, time);
     if (reader->at.heap_size)
         resize(self, (heapprof_record){0}, reader->at.heap_size);
-    for (size_t i = 0; i < inherited->groups.count; i++)
-        add_event(self, YPROF_ALREADY_LIVE, GROUP_KEY(i), inherited->groups.items[i].context,
-                  inherited->groups.items[i].objects);
+    for (size_t i = 0; i < carried->groups.count; i++)
+        add_event(self, YPROF_ALREADY_LIVE, GROUP_KEY(i), carried->groups.items[i].context,
+                  carried->groups.items[i].objects);
 }
 
 void replay_release(replay *self)

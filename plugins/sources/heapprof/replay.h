@@ -2,15 +2,15 @@
 #ifndef HEAPPROF_REPLAY_H
 #define HEAPPROF_REPLAY_H
 
-#include "heritage.h"
+#include "already_live.h"
 #include "survival.h"
 
-enum { HELD_EVENTS = 256 };
+enum { EVENT_BATCH = 256 };
 
 typedef struct replay {
     catalog *names;
     const heapprof_reader *reader;
-    const heritage *inherited;
+    const already_live *carried;
     size_t next_group;
     survival ages;
 
@@ -23,15 +23,16 @@ typedef struct replay {
     uint64_t collection, bytes_before, objects_before;
     YPROF_ARRAY(uint64_t) type_bytes;
 
-    size_t held;
-    yprof_heap_event events[HELD_EVENTS];
+    size_t event_count;
+    yprof_heap_event events[EVENT_BATCH];
 } replay;
 
-/* Begins the process at `time`, with what it inherits. The reader is at the window's start. */
+/* Begins the process at `time`, with the objects that are already live. The reader is at the
+ * window's start. */
 void replay_begin(replay *self, catalog *names, const heapprof_reader *reader,
-                  const heritage *inherited, const char *command, int64_t time);
+                  const already_live *carried, const char *command, int64_t time);
 heapprof_visitor replay_visitor(replay *self);
-/* Applies the heap events that are held. */
+/* Applies the heap events that are buffered. */
 void replay_flush(replay *self);
 void replay_release(replay *self);
 

@@ -8,7 +8,7 @@ static uint64_t key_of(survival *self, uint32_t context, size_t number)
 static void close_generation(survival *self)
 {
     uint32_t context = 0;
-    for (uint64_t objects = 0; tally_take(&self->born, &context, &objects);)
+    for (uint64_t objects = 0; context_counts_pop(&self->allocated, &context, &objects);)
         *yprof_map_slot(&self->live, key_of(self, context, self->collections.count)) += objects;
 }
 
@@ -22,18 +22,18 @@ void survival_collected(survival *self)
 {
     const size_t survived = self->collections.count - 1 - self->generation;
     uint32_t context = 0;
-    for (uint64_t objects = 0; tally_take(&self->dying, &context, &objects);) {
+    for (uint64_t objects = 0; context_counts_pop(&self->freeing, &context, &objects);) {
         const uint64_t key = key_of(self, context, self->generation);
         const uint64_t live = yprof_map_remove(&self->live, key);
         if (live > objects)
             *yprof_map_slot(&self->live, key) = live - objects;
-        else if (live < objects && !self->overdrawn)
-            self->overdrawn = YPROF_LAST(&self->collections);
-        *yprof_map_slot(&self->died, key_of(self, context, survived)) += objects;
+        else if (live < objects && !self->bad_collection)
+            self->bad_collection = YPROF_LAST(&self->collections);
+        *yprof_map_slot(&self->freed_by_age, key_of(self, context, survived)) += objects;
     }
 }
 
-void survival_turn_to(survival *self, uint64_t object)
+void survival_select_generation(survival *self, uint64_t object)
 {
     survival_collected(self);
     const uint64_t *collections = self->collections.items;
@@ -63,7 +63,7 @@ static void write_rows(survival *self, const yprof_map *objects, bool freed)
 void survival_write(survival *self)
 {
     close_generation(self);
-    write_rows(self, &self->died, true);
+    write_rows(self, &self->freed_by_age, true);
     write_rows(self, &self->live, false);
 }
 
@@ -71,7 +71,7 @@ void survival_release(survival *self)
 {
     YPROF_RELEASE(&self->collections);
     yprof_map_release(&self->live);
-    yprof_map_release(&self->died);
-    tally_release(&self->born);
-    tally_release(&self->dying);
+    yprof_map_release(&self->freed_by_age);
+    context_counts_release(&self->allocated);
+    context_counts_release(&self->freeing);
 }

@@ -4,8 +4,8 @@
 
 #include "wire.h"
 
-/* Years; it keeps arithmetic on nonsense from overflowing. */
-#define FARTHEST 1e18
+/* About 30 years. It keeps arithmetic on bad readings from overflowing. */
+#define MAX_NANOSECONDS 1e18
 
 uint64_t clock_mask(uint32_t valid_bits)
 {
@@ -14,11 +14,11 @@ uint64_t clock_mask(uint32_t valid_bits)
 
 static int64_t bounded(double number)
 {
-    return (int64_t)YPROF_MAX(-FARTHEST, YPROF_MIN(number, FARTHEST));
+    return (int64_t)YPROF_MAX(-MAX_NANOSECONDS, YPROF_MIN(number, MAX_NANOSECONDS));
 }
 
-/* The counter wraps. A reading may be a little before the other, so the last sixteenth of a turn
- * counts backwards. */
+/* The counter wraps. A reading may be a little before the other, so a difference in the last
+ * sixteenth of the range is negative. */
 static int64_t time_between(const gpu_clock *self, uint64_t from, uint64_t to)
 {
     const uint64_t ticks = (to - from) & self->mask;
@@ -26,7 +26,7 @@ static int64_t time_between(const gpu_clock *self, uint64_t from, uint64_t to)
     return bounded(self->period * (backwards ? -(double)(self->mask - ticks + 1) : (double)ticks));
 }
 
-/* Counts from the submission, not from the known moment, which may be many turns ago. */
+/* Counts from the submission, not from the known moment, which may be many wraps ago. */
 static int64_t time_of(const gpu_clock *self, uint64_t ticks, int64_t submitted)
 {
     if (self->time == YPROF_NIL)

@@ -16,8 +16,8 @@ typedef struct gpu_clock {
 uint64_t clock_mask(uint32_t valid_bits);
 
 /* Turns one submission's readings into times, in place; those that were lost become nil. The work
- * ran between `submitted` and `read`, which is all that places it if the device's clock cannot be
- * calibrated. Leaves the first reading as the clock's known moment. */
+ * ran between `submitted` and `read`, which is all that is known of its time if the device's clock
+ * cannot be calibrated. Leaves the first reading as the clock's known moment. */
 void clock_convert(gpu_clock *self, int64_t *readings, size_t count, int64_t submitted,
                    int64_t read);
 

@@ -2,9 +2,9 @@
 
 enum {
     /* Past this many passes and frames, the oldest are written whatever they still wait for. */
-    MOST_HELD = 1 << 20,
-    /* A pass is kept for the frame that the program named through this many other frames' ends. */
-    MOST_ENDS_MISSED = 4,
+    MAX_BUFFERED = 1 << 20,
+    /* A pass that is tagged with a frame id waits for that frame while this many others end. */
+    MAX_ENDS_MISSED = 4,
 };
 
 void submission_release(submission *self)
@@ -27,7 +27,7 @@ static frame *add_frame(frame_sorter *self, int64_t index)
     frame *added = YPROF_NEW(frame, 1);
     added->index = index;
     *(self->oldest ? &self->newest->next : &self->oldest) = added;
-    self->held++;
+    self->buffered++;
     return self->newest = added;
 }
 
@@ -36,7 +36,7 @@ static frame *end_frame(frame_sorter *self, frame_event end)
     frame *ended = add_frame(self, ++self->count);
     ended->start = self->start;
     ended->end = end;
-    /* A program that gives every frame the same id tells nothing with it. */
+    /* An id that repeats from frame to frame identifies nothing. */
     if (end.tag.given && !(self->last_tag.given && self->last_tag.id == end.tag.id))
         *yprof_map_slot(&self->by_tag, end.tag.id) = (uintptr_t)ended;
     else if (end.tag.given)
@@ -52,7 +52,7 @@ static void take_open_passes(frame_sorter *self, frame *ended)
     size_t kept = 0;
     YPROF_EACH (each, &self->open) {
         if (tag.given && each->tag.given && each->tag.id != tag.id &&
-            each->ends_missed++ < MOST_ENDS_MISSED)
+            each->ends_missed++ < MAX_ENDS_MISSED)
             self->open.items[kept++] = *each;
         else
             YPROF_PUSH(&ended->passes, *each);
@@ -60,14 +60,14 @@ static void take_open_passes(frame_sorter *self, frame *ended)
     self->open.count = kept;
 }
 
-static void settle_on_submits(frame_sorter *self)
+static void end_frames_at_submits(frame_sorter *self)
 {
     size_t taken = 0;
-    YPROF_EACH (noted, &self->undecided) {
-        frame *ended = end_frame(self, noted->event);
-        if (noted->passes > taken)
-            YPROF_EXTEND(&ended->passes, self->open.items + taken, noted->passes - taken);
-        taken = noted->passes;
+    YPROF_EACH (submit, &self->undecided) {
+        frame *ended = end_frame(self, submit->event);
+        if (submit->passes > taken)
+            YPROF_EXTEND(&ended->passes, self->open.items + taken, submit->passes - taken);
+        taken = submit->passes;
     }
     if (taken > 0) {
         self->open.count -= taken;
@@ -97,7 +97,7 @@ void frames_add_pass(frame_sorter *self, pass added)
     pass_list *passes = running ? &running->passes : &self->open;
     added.submission->references++;
     YPROF_PUSH(passes, added);
-    self->held++;
+    self->buffered++;
 }
 
 void frames_event(frame_sorter *self, frame_event event)
@@ -116,7 +116,7 @@ void frames_event(frame_sorter *self, frame_event event)
     }
 }
 
-static bool is_whole(frame *self)
+static bool is_complete(frame *self)
 {
     while (self->ready < self->passes.count && !self->passes.items[self->ready].submission->waiting)
         self->ready++;
@@ -129,7 +129,7 @@ static void drop_oldest(frame_sorter *self)
     self->oldest = dropped->next;
     if (yprof_map_get(&self->by_tag, dropped->end.tag.id) == (uintptr_t)dropped)
         yprof_map_remove(&self->by_tag, dropped->end.tag.id);
-    self->held -= dropped->passes.count + 1;
+    self->buffered -= dropped->passes.count + 1;
     release_passes(&dropped->passes);
     free(dropped);
 }
@@ -142,19 +142,19 @@ static void write_oldest(frame_sorter *self)
 
 void frames_flush(frame_sorter *self, int64_t now)
 {
-    if (self->undecided.count > 0 &&
-        (now - self->start > self->patience || self->held + self->undecided.count > MOST_HELD))
-        settle_on_submits(self);
-    if (self->open.count > MOST_HELD / 2 && self->undecided.count == 0)
+    if (self->undecided.count > 0 && (now - self->start > self->present_timeout ||
+                                      self->buffered + self->undecided.count > MAX_BUFFERED))
+        end_frames_at_submits(self);
+    if (self->open.count > MAX_BUFFERED / 2 && self->undecided.count == 0)
         take_open_passes(self, add_frame(self, YPROF_NIL));
-    while (self->oldest && (is_whole(self->oldest) || self->held > MOST_HELD))
+    while (self->oldest && (is_complete(self->oldest) || self->buffered > MAX_BUFFERED))
         write_oldest(self);
 }
 
 void frames_finish(frame_sorter *self)
 {
     if (self->undecided.count > 0)
-        settle_on_submits(self);
+        end_frames_at_submits(self);
     take_open_passes(self, add_frame(self, YPROF_NIL));
     while (self->oldest)
         write_oldest(self);

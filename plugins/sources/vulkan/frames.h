@@ -69,25 +69,25 @@ typedef struct frame_tables {
     yprof_table *passes;
 } frame_tables;
 
-typedef struct noted_submit {
+typedef struct undecided_submit {
     frame_event event;
     size_t passes; /* how many were open after it */
-} noted_submit;
+} undecided_submit;
 
 typedef struct frame_sorter {
     const frame_tables *tables;
     frame_end ends;
-    bool forced;      /* by the user; otherwise a better kind of end takes over when it shows */
-    int64_t patience; /* how long submissions are held in case a present follows */
+    bool forced; /* by the user; otherwise a better kind of end takes over once one is seen */
+    int64_t present_timeout; /* how long submissions are held in case a present follows */
 
     int64_t start; /* of the open frame; nil before the first submission */
     int64_t count;
     frame_tag last_tag;
     pass_list open;
-    YPROF_ARRAY(noted_submit) undecided;
+    YPROF_ARRAY(undecided_submit) undecided;
     frame *oldest, *newest;
     yprof_map by_tag; /* of those, the latest with each id */
-    size_t held;      /* passes and frames */
+    size_t buffered;  /* passes and frames */
     yprof_interner identities;
 } frame_sorter;
 
@@ -97,7 +97,7 @@ void submission_release(submission *self);
 void frames_start(frame_sorter *self, int64_t time);
 void frames_add_pass(frame_sorter *self, pass added);
 void frames_event(frame_sorter *self, frame_event event);
-/* Writes the frames that are whole. */
+/* Writes the frames that have all their GPU times. */
 void frames_flush(frame_sorter *self, int64_t now);
 /* Writes all the rest, with what is missing as nil. */
 void frames_finish(frame_sorter *self);

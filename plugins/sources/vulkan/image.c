@@ -5,9 +5,9 @@
 #define SECOND INT64_C(1000000000)
 
 /* How long to wait for a first present before each submission counts as a frame. */
-#define PATIENCE_WITHOUT_EXTENSION SECOND
-#define PATIENCE_WITHOUT_SWAPCHAIN (10 * SECOND)
-#define PATIENCE_WITH_SWAPCHAIN INT64_MAX
+#define TIMEOUT_WITHOUT_EXTENSION SECOND
+#define TIMEOUT_WITHOUT_SWAPCHAIN (10 * SECOND)
+#define TIMEOUT_WITH_SWAPCHAIN INT64_MAX
 
 typedef struct message {
     message_head head;
@@ -24,7 +24,7 @@ gpu_image *image_new(const frame_tables *tables, frame_end ends)
     self->frames = (frame_sorter){.tables = tables,
                                   .ends = ends,
                                   .forced = ends != END_UNDECIDED,
-                                  .patience = PATIENCE_WITHOUT_EXTENSION,
+                                  .present_timeout = TIMEOUT_WITHOUT_EXTENSION,
                                   .start = YPROF_NIL};
     return self;
 }
@@ -47,67 +47,68 @@ static void free_queue(uint64_t address)
         return;
     labels_release(&queue->labels);
     labels_release(&queue->buffer_labels);
-    YPROF_RELEASE(&queue->script);
+    YPROF_RELEASE(&queue->steps);
     free(queue);
 }
 
-static void take_script(gpu_queue *queue, const message *part)
+static void handle_steps(gpu_queue *queue, const message *part)
 {
-    if (queue->script.count == 0)
-        queue->script_time = part->time;
-    YPROF_EXTEND(&queue->script, part->data, part->size);
+    if (queue->steps.count == 0)
+        queue->steps_time = part->time;
+    YPROF_EXTEND(&queue->steps, part->data, part->size);
 }
 
-static uint32_t queue_name(const gpu_image *self, uint64_t key, const submit_facts *facts)
+static uint32_t queue_name(const gpu_image *self, uint64_t key, const submit_details *details)
 {
     char plain[40];
-    snprintf(plain, sizeof plain, "queue %u.%u", facts->family, facts->index);
+    snprintf(plain, sizeof plain, "queue %u.%u", details->family, details->index);
     const char *name = object_name(&self->objects, key);
     name = name ? name : plain;
     return self->host->string(self->host, name, strlen(name));
 }
 
-static void await_ticks(gpu_image *self, submission *made, const submit_facts *facts)
+static void await_ticks(gpu_image *self, submission *made, const submit_details *details)
 {
     made->lost = true;
-    if (!isnormal(facts->period) || facts->period < 0 || facts->valid_bits == 0 ||
-        facts->monotonic < 0 || yprof_map_get(&self->waiting, facts->serial))
+    if (!isnormal(details->period) || details->period < 0 || details->valid_bits == 0 ||
+        details->monotonic < 0 || yprof_map_get(&self->waiting, details->serial))
         return;
-    made->clock = (gpu_clock){
-        facts->period, clock_mask(facts->valid_bits), facts->ticks,
-        facts->monotonic ? self->host->from_monotonic(self->host, facts->monotonic) : YPROF_NIL};
+    made->clock =
+        (gpu_clock){details->period, clock_mask(details->valid_bits), details->ticks,
+                    details->monotonic ? self->host->from_monotonic(self->host, details->monotonic)
+                                       : YPROF_NIL};
     made->lost = false;
     made->waiting = true;
     made->references++;
-    *yprof_map_slot(&self->waiting, facts->serial) = (uintptr_t)made;
+    *yprof_map_slot(&self->waiting, details->serial) = (uintptr_t)made;
 }
 
-static bool take_submission(gpu_image *self, const message *told)
+static bool handle_submission(gpu_image *self, const message *received)
 {
-    if (told->size != sizeof(submit_facts))
+    if (received->size != sizeof(submit_details))
         return false;
-    const submit_facts *facts = (const submit_facts *)told->data;
-    gpu_queue *queue = queue_of(self, told->head.key);
+    const submit_details *details = (const submit_details *)received->data;
+    gpu_queue *queue = queue_of(self, received->head.key);
     submission *made = YPROF_NEW(submission, 1);
     *made = (submission){.references = 1,
-                         .queue = told->head.key,
-                         .time = queue->script.count ? queue->script_time : told->time,
-                         .thread = told->thread,
-                         .view = queue_name(self, told->head.key, facts),
-                         .serialized = facts->serialized};
-    if (facts->serial)
-        await_ticks(self, made, facts);
-    if (facts->command_buffers)
+                         .queue = received->head.key,
+                         .time = queue->steps.count ? queue->steps_time : received->time,
+                         .thread = received->thread,
+                         .view = queue_name(self, received->head.key, details),
+                         .serialized = details->serialized};
+    if (details->serial)
+        await_ticks(self, made, details);
+    if (details->command_buffers)
         frames_start(&self->frames, made->time);
-    const bool sound = play_script(self, queue, made, told->time);
-    queue->script.count = 0;
-    if (facts->command_buffers)
-        frames_event(&self->frames, (frame_event){END_AT_SUBMIT, told->time, told->thread});
+    const bool valid = decode_steps(self, queue, made, received->time);
+    queue->steps.count = 0;
+    if (details->command_buffers)
+        frames_event(&self->frames, (frame_event){END_AT_SUBMIT, received->time, received->thread});
     submission_release(made);
-    return sound;
+    return valid;
 }
 
-static bool take_ticks(gpu_image *self, const message *part)
+static bool handle_ticks(gpu_image *self, const message *part)
 {
     submission *made = (submission *)(uintptr_t)yprof_map_get(&self->waiting, part->head.key);
     if (!made)
@@ -132,18 +133,18 @@ static bool take_ticks(gpu_image *self, const message *part)
     return true;
 }
 
-static bool take_message(gpu_image *self, const message *told)
+static bool handle_message(gpu_image *self, const message *received)
 {
-    const uint64_t key = told->head.key;
+    const uint64_t key = received->head.key;
     frame_sorter *frames = &self->frames;
-    switch (told->head.type) {
+    switch (received->head.type) {
     case MESSAGE_ATTACHED:
         return true;
     case MESSAGE_CAN_PRESENT:
-        frames->patience = YPROF_MAX(frames->patience, PATIENCE_WITHOUT_SWAPCHAIN);
+        frames->present_timeout = YPROF_MAX(frames->present_timeout, TIMEOUT_WITHOUT_SWAPCHAIN);
         return true;
     case MESSAGE_SWAPCHAIN:
-        frames->patience = PATIENCE_WITH_SWAPCHAIN;
+        frames->present_timeout = TIMEOUT_WITH_SWAPCHAIN;
         return true;
     case MESSAGE_DEVICE_LOST:
         self->host->incomplete(self->host,
@@ -154,53 +155,54 @@ static bool take_message(gpu_image *self, const message *told)
                                "the Vulkan layer ran out of memory, so passes may be missing", 0);
         return true;
     case MESSAGE_NAME:
-        object_set_name(&self->objects, key, told->data, told->size);
+        object_set_name(&self->objects, key, received->data, received->size);
         return true;
     case MESSAGE_PARENT:
-        if (told->size == sizeof(uint64_t))
-            object_set_parent(&self->objects, key, *(const uint64_t *)told->data);
-        return told->size == sizeof(uint64_t);
+        if (received->size == sizeof(uint64_t))
+            object_set_parent(&self->objects, key, *(const uint64_t *)received->data);
+        return received->size == sizeof(uint64_t);
     case MESSAGE_DESTROYED:
         object_forget(&self->objects, key);
         free_queue(yprof_map_remove(&self->queues, key));
         return true;
     case MESSAGE_LABEL_BEGIN:
-        label_push(&queue_of(self, key)->labels, told->data, told->size);
+        label_push(&queue_of(self, key)->labels, received->data, received->size);
         return true;
     case MESSAGE_LABEL_END:
         label_pop(&queue_of(self, key)->labels);
         return true;
-    case MESSAGE_SCRIPT:
-        take_script(queue_of(self, key), told);
+    case MESSAGE_STEPS:
+        handle_steps(queue_of(self, key), received);
         return true;
     case MESSAGE_SUBMITTED:
-        return take_submission(self, told);
+        return handle_submission(self, received);
     case MESSAGE_REFUSED:
-        queue_of(self, key)->script.count = 0;
+        queue_of(self, key)->steps.count = 0;
         return true;
     case MESSAGE_TICKS:
-        return take_ticks(self, told);
+        return handle_ticks(self, received);
     case MESSAGE_PRESENTED:
-        frames_event(frames, (frame_event){END_AT_PRESENT, told->time, told->thread});
+        frames_event(frames, (frame_event){END_AT_PRESENT, received->time, received->thread});
         return true;
     case MESSAGE_BOUNDARY:
-        frames_event(frames, (frame_event){END_AT_BOUNDARY, told->time, told->thread, {true, key}});
+        frames_event(frames,
+                     (frame_event){END_AT_BOUNDARY, received->time, received->thread, {true, key}});
         return true;
     default:
         return false;
     }
 }
 
-bool image_take(gpu_image *self, const yprof_record *record)
+bool image_handle_record(gpu_image *self, const yprof_record *record)
 {
     if (record->size < sizeof(message_head))
         return false;
     const message_head *head = record->data;
-    const message told = {*head, (const char *)(head + 1), record->size - sizeof *head,
-                          record->time, record->thread};
-    const bool sound = take_message(self, &told);
+    const message received = {*head, (const char *)(head + 1), record->size - sizeof *head,
+                              record->time, record->thread};
+    const bool valid = handle_message(self, &received);
     frames_flush(&self->frames, record->time);
-    return sound;
+    return valid;
 }
 
 void image_free(gpu_image *self)

@@ -1,15 +1,15 @@
-/* What the layer in one process image has told so far. */
+/* What the layer in one process image has sent so far. */
 #ifndef VULKAN_IMAGE_H
 #define VULKAN_IMAGE_H
 
+#include "debug_names.h"
 #include "frames.h"
-#include "names.h"
 
 typedef struct gpu_queue {
     label_stack labels;
     label_stack buffer_labels; /* these too stay open from one submission to the next */
-    yprof_buffer script;
-    int64_t script_time;
+    yprof_buffer steps;
+    int64_t steps_time;
     gpu_clock clock; /* as its last results left it */
 } gpu_queue;
 
@@ -25,10 +25,10 @@ typedef struct gpu_image {
 /* `ends` is END_UNDECIDED unless the user chose. */
 gpu_image *image_new(const frame_tables *tables, frame_end ends);
 /* False if the layer cannot have sent it. */
-bool image_take(gpu_image *self, const yprof_record *record);
+bool image_handle_record(gpu_image *self, const yprof_record *record);
 void image_free(gpu_image *self);
 
-/* script.c: adds the passes of the queue's script, and the frame ends in it. */
-bool play_script(gpu_image *image, gpu_queue *queue, submission *made, int64_t now);
+/* steps.c: adds the passes of the queue's steps, and the frame ends among them. */
+bool decode_steps(gpu_image *image, gpu_queue *queue, submission *made, int64_t now);
 
 #endif

@@ -31,7 +31,7 @@ static frame_end chosen_end(const vulkan_source *self)
     return end;
 }
 
-static bool take_record(void *state, const yprof_record *record, yprof_error *error)
+static bool handle_record(void *state, const yprof_record *record, yprof_error *error)
 {
     (void)error;
     vulkan_source *self = state;
@@ -43,7 +43,7 @@ static bool take_record(void *state, const yprof_record *record, yprof_error *er
     uint64_t *image = yprof_map_slot(&self->images, record->image);
     if (!*image)
         *image = (uintptr_t)image_new(&self->tables, chosen_end(self));
-    if (!image_take(image_at(*image), record))
+    if (!image_handle_record(image_at(*image), record))
         host->incomplete(host, "the program damaged a record of the Vulkan layer", 1);
     return true;
 }
@@ -98,7 +98,7 @@ static bool start(void *state, yprof_error *error)
     const yprof_host *host = self->host;
     host->share(host, SETTING_FRAMES, self->frames);
     host->share(host, SETTING_SERIALIZE, self->serialize);
-    host->listen(host, CHANNEL, take_record);
+    host->listen(host, CHANNEL, handle_record);
     host->every(host, FLUSH_INTERVAL, flush_all);
     return declare_tables(&self->tables, host, error) && inject(host, error);
 }

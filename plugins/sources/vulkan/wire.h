@@ -1,5 +1,5 @@
-/* What the layer tells the source. The layer reports bare facts; names, nesting, clocks and frames
- * are worked out in the host. */
+/* The messages from the layer to the source. The layer sends raw events; names, nesting, clocks and
+ * frames are worked out in the host. */
 #ifndef VULKAN_WIRE_H
 #define VULKAN_WIRE_H
 
@@ -23,27 +23,27 @@ typedef enum message_type {
     MESSAGE_SWAPCHAIN,
     MESSAGE_DEVICE_LOST,
     MESSAGE_NAME,        /* an object; its name, which may be empty */
-    MESSAGE_PARENT,      /* an object; the key of one whose name serves if it has none */
+    MESSAGE_PARENT,      /* an object; the key of one whose name is used if it has none */
     MESSAGE_DESTROYED,   /* an object */
     MESSAGE_LABEL_BEGIN, /* a queue; the text */
     MESSAGE_LABEL_END,   /* a queue */
-    MESSAGE_SCRIPT,      /* a queue; the steps of a submission that is about to be made */
-    MESSAGE_SUBMITTED,   /* a queue; a `submit_facts`: its script will run */
-    MESSAGE_REFUSED,     /* a queue: its script will not */
+    MESSAGE_STEPS,       /* a queue; the steps of a submission that is about to be made */
+    MESSAGE_SUBMITTED,   /* a queue; a `submit_details`: its steps will run */
+    MESSAGE_REFUSED,     /* a queue: its steps will not run */
     MESSAGE_TICKS,       /* a serial number; a reading for each stamped step, or none at all */
     MESSAGE_PRESENTED,
     MESSAGE_BOUNDARY, /* the program's id of a frame that ends outside a submission */
     MESSAGE_NO_MEMORY,
 } message_type;
 
-/* Scripts and ticks may come in several parts, cut anywhere. */
+/* Steps and ticks may come in several parts, cut anywhere. */
 typedef struct message_head {
     uint32_t type;
     uint32_t last;
     uint64_t key;
 } message_head;
 
-typedef struct submit_facts {
+typedef struct submit_details {
     uint64_t serial; /* 0 if no ticks will follow */
     /* One moment on the device's clock and on CLOCK_MONOTONIC; the latter is 0 if unknown. */
     uint64_t ticks;
@@ -54,7 +54,7 @@ typedef struct submit_facts {
     uint32_t index;
     uint32_t command_buffers;
     uint32_t serialized;
-} submit_facts;
+} submit_details;
 
 /* Name, kind, and what a pass is called when the program has named nothing. */
 #define PASS_COMMANDS(X)                                                                           \
@@ -77,6 +77,7 @@ typedef struct submit_facts {
 #define COMMAND_CONSTANT(name, kind, text) COMMAND_##name,
 typedef enum pass_command { PASS_COMMANDS(COMMAND_CONSTANT) COMMAND_COUNT } pass_command;
 
+/* A step is one event in a command buffer that matters for timing. */
 typedef enum step_type {
     STEP_PASS_BEGIN,
     STEP_PASS_END,

@@ -2,9 +2,9 @@
 import {make} from './dom.js';
 
 export const ROW_HEIGHT = 20;
-const THINNEST = 1.5;
+const MIN_BOX_WIDTH = 1.5;
 const LETTER_WIDTH = 7;
-const MOST_FIRST_LEVELS = 32;
+const MAX_INITIAL_LEVELS = 32;
 const HUES = [28, 205, 150, 275, 48, 340, 180, 95];
 
 /** The boxes at and below `top`, in pixels. Siblings too thin to see share a box with no node. */
@@ -12,30 +12,30 @@ export function layOut(top, width) {
   const boxes = [{node: top, left: 0, width, level: 0}];
   for (const box of boxes) {
     const level = box.level + 1;
-    let [left, crowd] = [box.left, 0];
+    let [left, thinWidth] = [box.left, 0];
     for (const node of box.node ? box.node.children : []) {
       const wide = width * node.size / top.size;
-      if (wide >= THINNEST) {
+      if (wide >= MIN_BOX_WIDTH) {
         boxes.push({node, left, width: wide, level});
         left += wide;
       } else {
-        crowd += wide;
+        thinWidth += wide;
       }
     }
-    if (crowd >= THINNEST)
-      boxes.push({node: null, left, width: crowd, level});
+    if (thinWidth >= MIN_BOX_WIDTH)
+      boxes.push({node: null, left, width: thinWidth, level});
   }
   return boxes;
 }
 
 /** How many levels to show until more are asked for: none that hold only slivers. */
-export function firstLevels(boxes) {
+export function initialLevels(boxes) {
   const levels = list => list[list.length - 1].level + 1;
   const readable = levels(boxes.filter(box => box.width >= boxes[0].width / 40));
-  return Math.min(levels(boxes), readable + 2, MOST_FIRST_LEVELS);
+  return Math.min(levels(boxes), readable + 2, MAX_INITIAL_LEVELS);
 }
 
-function spread(text) {
+function hashFraction(text) {
   let hash = 0;
   for (let at = 0; at < text.length; at++)
     hash = (hash * 31 + text.charCodeAt(at)) % 1009;
@@ -52,7 +52,7 @@ export function moduleHues({nodes}) {
 }
 
 /** A class, and the properties from which flame.css mixes the colour for either theme. */
-function paint(node, compares, hues) {
+function boxStyle(node, compares, hues) {
   if (compares) {
     const change = (node.value - node.old) / Math.max(Math.abs(node.value), Math.abs(node.old));
     const kind = change > 0 ? '.more' : change < 0 ? '.less' : '.plain';
@@ -60,14 +60,14 @@ function paint(node, compares, hues) {
   }
   if (node.merged || !node.parent)
     return ['.plain', {}];
-  const shade = spread(node.name);
+  const shade = hashFraction(node.name);
   const hue = hues.has(node.module) ? hues.get(node.module) :
-      node.module                   ? 360 * spread(node.module) :
+      node.module                   ? 360 * hashFraction(node.module) :
                                       HUES[0];
-  return ['', {'--hue': hue + 20 * (shade - 0.5), '--shade': `${8 * spread(`${shade}`)}%`}];
+  return ['', {'--hue': hue + 20 * (shade - 0.5), '--shade': `${8 * hashFraction(`${shade}`)}%`}];
 }
 
-/** Where the name does not fit, its end says the most: without arguments, and then namespaces. */
+/** Where the name does not fit, keep its end: drop the arguments, and then namespaces. */
 function caption(name, width) {
   const fits = text => (text.length + 1) * LETTER_WIDTH <= width;
   if (fits(name) || width < 3 * LETTER_WIDTH)
@@ -83,11 +83,12 @@ function position({left, width, level}) {
 }
 
 export function boxElement(box, compares, hues) {
-  const [kind, colour] = paint(box.node, compares, hues);
+  const [kind, colour] = boxStyle(box.node, compares, hues);
   const style = {...colour, ...position(box)};
   return make(`div.box${kind}`, {style}, caption(box.node.name, box.width));
 }
 
-export function crowdElement(box) {
-  return make('div.crowd', {style: position(box), title: 'Calls too thin to draw at this zoom'});
+export function thinCallsElement(box) {
+  return make(
+      'div.thin-calls', {style: position(box), title: 'Calls too thin to draw at this zoom'});
 }

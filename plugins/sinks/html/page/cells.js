@@ -1,6 +1,6 @@
 // One value, as it shows in a table or a tile.
 import {make} from './dom.js';
-import {exactLabel, label, place, plural, signed} from './format.js';
+import {exactLabel, label, sourceLocation, plural, signed} from './format.js';
 
 function siteOf(stack) {
   return stack.find(frame => !frame.wrapper) || stack[stack.length - 1];
@@ -9,7 +9,9 @@ function siteOf(stack) {
 function frameParts(frame) {
   return [
     make('span.name', {title: frame.name}, frame.name), ' ',
-    make('span.place', {title: place(frame, true)}, place(frame), frame.inlined ? ' inlined' : null)
+    make(
+        'span.location', {title: sourceLocation(frame, true)}, sourceLocation(frame),
+        frame.inlined ? ' inlined' : null)
   ];
 }
 
@@ -55,6 +57,6 @@ export function cellText(value, unit) {
   if (value === null || unit !== 'stack')
     return value === null ? '' : label(value, unit);
   return value.slice(Math.max(0, value.indexOf(siteOf(value))))
-      .map(frame => `${frame.name} ${place(frame)}`)
+      .map(frame => `${frame.name} ${sourceLocation(frame)}`)
       .join(' ');
 }

@@ -1,17 +1,17 @@
 // Flame graphs of one group, with switches between them, search and zoom.
-import {boxElement, crowdElement, firstLevels, layOut, moduleHues, ROW_HEIGHT} from './boxes.js';
+import {boxElement, initialLevels, layOut, moduleHues, ROW_HEIGHT, thinCallsElement} from './boxes.js';
 import {change} from './cells.js';
 import {button, card, fill, make, onKeys, onWidth, switcher} from './dom.js';
-import {exactLabel, label, place, plural} from './format.js';
-import {ancestry, buildTree, counterpart, findNodes} from './tree.js';
+import {exactLabel, label, plural, sourceLocation} from './format.js';
+import {buildTree, findNodes, matchingNode, pathFromRoot} from './tree.js';
 
 const CRUMBS = 5;
 const KEYS = 'Arrow keys move, Enter zooms in, Backspace zooms out, Escape resets.';
 
-function whereabouts(node) {
+function locationText(node) {
   if (!node.parent || node.merged)
     return node.merged ? 'Calls too small to keep apart' : KEYS;
-  return [node.file && place(node, true), node.module].filter(Boolean).join(' · ');
+  return [node.file && sourceLocation(node, true), node.module].filter(Boolean).join(' · ');
 }
 
 export class Flame {
@@ -95,7 +95,7 @@ export class Flame {
   switchTo(changes) {
     Object.assign(this, changes);
     const tree = this.currentTree();
-    const top = 'inverted' in changes ? tree.root : counterpart(this.top, tree);
+    const top = 'inverted' in changes ? tree.root : matchingNode(this.top, tree);
     this.update({tree, top, cursor: top});
   }
 
@@ -142,7 +142,7 @@ export class Flame {
     Object.assign(this, changes);
     const all = layOut(this.top, this.width);
     const levels = all[all.length - 1].level + 1;
-    this.fold = firstLevels(all);
+    this.fold = initialLevels(all);
     const shown = this.whole ? levels : this.fold;
     this.boxes = new Map(all.filter(box => box.node && box.level < shown).map(box => {
       const element = boxElement(box, this.tree.compares, this.hues);
@@ -150,7 +150,7 @@ export class Flame {
     }));
     fill(
         this.graph, [...this.boxes.values()],
-        all.filter(box => !box.node && box.level < shown).map(crowdElement),
+        all.filter(box => !box.node && box.level < shown).map(thinCallsElement),
         !this.tree.root.size && make('p.note', {}, 'Nothing to show.'));
     this.graph.style.height = `${Math.max(shown, 3) * ROW_HEIGHT}px`;
     this.more.hidden = levels <= this.fold;
@@ -177,7 +177,7 @@ export class Flame {
   }
 
   showCallers() {
-    const path = ancestry(this.top);
+    const path = pathFromRoot(this.top);
     const crumb = node => button(node.name, () => {
       this.update({top: node, cursor: node});
       this.graph.focus();
@@ -213,9 +213,9 @@ export class Flame {
     const figures = compares ?
         [`${label(node.old, unit)} → `, amount, ' ', change(node.value - node.old, unit)] :
         [amount, this.share(node.value), own ? `, ${label(node.self, unit)} in itself` : null];
-    const where = whereabouts(node);
+    const where = locationText(node);
     fill(
         this.about, make('span.name', {title: node.name}, node.name),
-        make('span.figures', {}, figures), make('span.place', {title: where}, where));
+        make('span.figures', {}, figures), make('span.location', {title: where}, where));
   }
 }

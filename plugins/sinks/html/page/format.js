@@ -71,7 +71,7 @@ export function heading(key) {
 }
 
 /** "file.c:12", or else the module, without folders unless it is `whole`. */
-export function place({file, line, module}, whole = false) {
+export function sourceLocation({file, line, module}, whole = false) {
   const path = file ? file + (line ? `:${line}` : '') : module || '';
   return whole ? path : path.slice(path.lastIndexOf('/') + 1);
 }

@@ -4,7 +4,7 @@ import {Chart} from './chart.js';
 import {columnAt, groupBy} from './data.js';
 import {card, fill, make} from './dom.js';
 import {heading, label} from './format.js';
-import {subordinateTable, Table} from './table.js';
+import {detailTable, Table} from './table.js';
 
 /** How many columns name a row: the first, and the ids after it that all the tables share. */
 function keyWidth(tables) {
@@ -15,7 +15,7 @@ function keyWidth(tables) {
 
 function detailPart(section, width) {
   const keyOf = row => JSON.stringify(row.slice(0, width));
-  const table = subordinateTable(section, width);
+  const table = detailTable(section, width);
   const rows = groupBy(section.rows, keyOf);
   return {
     element: make('div.part', {}, make('h4', {}, section.title), table.element),

@@ -10,9 +10,9 @@ function drawBars(chart, line, {drawingContext: context, dygraph, points, plotAr
   const own = new Map(line.points.map(point => [point.time, point]));
   const [picked, open] = [themeColour('--text'), themeColour('--grew')];
   const width = Math.min(28, Math.max(1, 0.75 * plotArea.w / bars.length));
-  const draw = (bar, colour, least) => {
+  const draw = (bar, colour, minWidth) => {
     context.fillStyle = colour;
-    const wide = Math.max(width, least);
+    const wide = Math.max(width, minWidth);
     context.fillRect(bar.canvasx - wide / 2, bar.canvasy, wide, base - bar.canvasy);
   };
   bars.forEach(bar => draw(bar, color, 1));
@@ -34,14 +34,14 @@ function drawMarks(model, {drawingContext: context, dygraph}) {
   const area = dygraph.getArea();
   context.save();
   for (const {points, colour} of model.marks.filter(marks => marks.shown)) {
-    const places = points.map(point => dygraph.toDomXCoord(point.time))
-                       .filter(x => x >= area.x && x <= area.x + area.w);
+    const positions = points.map(point => dygraph.toDomXCoord(point.time))
+                          .filter(x => x >= area.x && x <= area.x + area.w);
     context.fillStyle = themeColour(colour);
-    for (const x of places) {
+    for (const x of positions) {
       context.globalAlpha = 1;
       pointer(context, x, area.y);
       // Many lines would hide the chart.
-      context.globalAlpha = places.length > area.w / 16 ? 0 : 0.4;
+      context.globalAlpha = positions.length > area.w / 16 ? 0 : 0.4;
       context.fillRect(x - 0.5, area.y, 1, area.h);
     }
   }

@@ -82,10 +82,10 @@ function blockElements(block, isAnswer, duration) {
 export function reportElement({name, summary, sections}, duration) {
   const isMinor = section => section.detail && section.kind === 'value';
   // A table that is marked as a detail and has no rows says nothing.
-  const isVoid = section => section.detail && !section.group && section.total === 0;
+  const isEmpty = section => section.detail && !section.group && section.total === 0;
   const minor = sections.filter(isMinor);
   const answer = sections.find(section => section.kind === 'text');
-  const blocks = blocksOf(sections.filter(section => !isMinor(section) && !isVoid(section)));
+  const blocks = blocksOf(sections.filter(section => !isMinor(section) && !isEmpty(section)));
   return make(
       'article', {}, make('h1', {}, heading(name), make('span', {}, summary)),
       blocks.map(block => blockElements(block, block[0] === answer, duration)),

@@ -4,17 +4,17 @@ import {label, plural} from './format.js';
 
 const COLOURS = 12;
 
-/** A level holds until the line's next point; a bar is there at its own time alone. */
+/** A line keeps its value until its next point; a bar has one only at its own time. */
 function valuesAt(times, points, style) {
   const byTime = new Map();
   for (const {time, value} of points) {
     const earlier = byTime.has(time) ? byTime.get(time) : style === 'stack' ? 0 : -Infinity;
     byTime.set(time, style === 'stack' ? earlier + value : Math.max(earlier, value));
   }
-  let held = null;
+  let current = null;
   return times.map(time => {
-    held = byTime.has(time) ? byTime.get(time) : style === 'bars' ? null : held;
-    return held;
+    current = byTime.has(time) ? byTime.get(time) : style === 'bars' ? null : current;
+    return current;
   });
 }
 

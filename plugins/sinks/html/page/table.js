@@ -2,7 +2,7 @@
 import {cellContent, cellText, isNumeric} from './cells.js';
 import {columnAt} from './data.js';
 import {button, card, fill, make} from './dom.js';
-import {heading, label, place, plural} from './format.js';
+import {heading, label, plural, sourceLocation} from './format.js';
 
 const FIRST_ROWS = 10;
 const CODE_COLUMNS = ['site', 'function', 'symbol', 'type', 'command', 'process'];
@@ -39,10 +39,10 @@ function fieldsOf(section) {
   const fields = section.columns.map(plainField);
   const joined = file >= 0 && line >= 0 && section.columns[file].unit === 'text';
   if (joined) {
-    const where = (row, whole) => place({file: row[file], line: row[line]}, whole);
+    const where = (row, whole) => sourceLocation({file: row[file], line: row[line]}, whole);
     fields[file].title = 'Source';
     fields[file].text = row => where(row, true);
-    fields[file].content = row => make('span.place', {title: where(row, true)}, where(row));
+    fields[file].content = row => make('span.location', {title: where(row, true)}, where(row));
   }
   const filled = at => at === 0 || section.rows.some(row => row[at] !== null);
   return fields.filter((field, at) => filled(at) && !(joined && at === line));
@@ -130,7 +130,7 @@ export class Table {
 }
 
 /** A table for rows that belong to one row of another, without the columns that say which. */
-export function subordinateTable(section, keyWidth) {
+export function detailTable(section, keyWidth) {
   const keys = section.columns.slice(0, keyWidth).map(column => column.name);
   return new Table(section, {fields: fieldsOf(section).filter(({name}) => !keys.includes(name))});
 }
@@ -150,8 +150,8 @@ export function histogramCard(section) {
   const fields = fieldsOf(section);
   const count = fields.find(field => field.name === 'count');
   if (count) {
-    const most = section.rows.reduce((high, row) => Math.max(high, count.value(row)), 0);
-    const content = row => withBar(null, count.value(row) / most);
+    const max = section.rows.reduce((high, row) => Math.max(high, count.value(row)), 0);
+    const content = row => withBar(null, count.value(row) / max);
     fields.push({...count, title: 'Distribution', numeric: false, classes: '.spread', content});
   }
   return card(section.title, null, new Table(section, {fields, first: 64}).element);

@@ -48,7 +48,7 @@ function measure(node) {
   children.sort((a, b) => a.merged - b.merged || b.size - a.size);
 }
 
-export function ancestry(node) {
+export function pathFromRoot(node) {
   const path = [];
   for (let each = node; each; each = each.parent)
     path.push(each);
@@ -75,9 +75,9 @@ export function findNodes({nodes}, text) {
 }
 
 /** The node with the same callers in another tree, or the nearest that it has. */
-export function counterpart(node, {root}) {
+export function matchingNode(node, {root}) {
   let found = root;
-  for (const {name} of ancestry(node).slice(1)) {
+  for (const {name} of pathFromRoot(node).slice(1)) {
     const child = found.children.find(each => each.name === name);
     if (!child)
       break;

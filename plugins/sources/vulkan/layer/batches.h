@@ -1,4 +1,4 @@
-/* The arguments of vkQueueSubmit or vkQueueSubmit2, seen alike. */
+/* The arguments of vkQueueSubmit or vkQueueSubmit2, behind one interface. */
 #ifndef VULKAN_LAYER_BATCHES_H
 #define VULKAN_LAYER_BATCHES_H
 
@@ -6,9 +6,9 @@
 
 typedef struct batch_list {
     uint32_t count;
-    const VkSubmitInfo *first_form;
-    const VkSubmitInfo2 *second_form;
-    PFN_vkQueueSubmit2 submit2; /* NULL for the first form */
+    const VkSubmitInfo *submits;
+    const VkSubmitInfo2 *submits2;
+    PFN_vkQueueSubmit2 submit2; /* NULL for vkQueueSubmit */
 } batch_list;
 
 /* A command buffer of ours that goes into one of the program's batches. */
@@ -21,8 +21,8 @@ typedef struct insertion {
 const void *batch_chain(const batch_list *self, uint32_t batch);
 uint32_t batch_length(const batch_list *self, uint32_t batch);
 VkCommandBuffer batch_buffer(const batch_list *self, uint32_t batch, uint32_t index);
-/* False if a structure in the chain counts the buffers: one of unknown size may come before it,
- * so the chain cannot be copied. */
+/* False if a structure in the chain has an entry for each buffer. We cannot replace it, since the
+ * structures before it may be of unknown size and so cannot be copied. */
 bool batch_can_grow(const batch_list *self, uint32_t batch);
 
 /* Passes the call on. The insertions are in order, and change only a copy. */

@@ -1,4 +1,4 @@
-/* The life of the program's command pools and buffers. */
+/* Creation, reset and destruction of the program's command pools and buffers. */
 #include "recording.h"
 
 typedef struct command_pool {
@@ -29,9 +29,10 @@ static void free_recording(uint64_t address)
     if (!self)
         return;
     if (self->device->has_names)
-        tell(MESSAGE_DESTROYED, OBJECT_KEY(self->device, COMMAND_BUFFER, self->handle), NULL, 0);
+        send_message(MESSAGE_DESTROYED, OBJECT_KEY(self->device, COMMAND_BUFFER, self->handle),
+                     NULL, 0);
     recording_clear(self);
-    YPROF_RELEASE(&self->script);
+    YPROF_RELEASE(&self->steps);
     YPROF_RELEASE(&self->runs);
     registry_remove(self->handle);
 }

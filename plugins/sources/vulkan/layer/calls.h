@@ -88,6 +88,6 @@ typedef struct hook {
     }
 
 /* Takes the parentheses off a list of parameters or arguments that was passed to a macro. */
-#define SPREAD(...) __VA_ARGS__
+#define UNPARENTHESIZE(...) __VA_ARGS__
 
 #endif

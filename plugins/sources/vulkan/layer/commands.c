@@ -2,8 +2,9 @@
 #include "recording.h"
 
 /* The step of the hook's command. A transfer is named after its destination, else its source. */
-#define USING(what, pipeline) ((step){.command = COMMAND_##what, .objects = {self->pipeline}})
-#define MOVING(what, to_type, to, from_type, from, size)                                           \
+#define WITH_PIPELINE(what, pipeline)                                                              \
+    ((step){.command = COMMAND_##what, .objects = {self->pipeline}})
+#define TRANSFER(what, to_type, to, from_type, from, size)                                         \
     ((step){.command = COMMAND_##what,                                                             \
             .objects = {OBJECT_KEY(self->device, to_type, to),                                     \
                         OBJECT_KEY(self->device, from_type, from)},                                \
@@ -21,15 +22,15 @@
 /* clang-format off */
 #define WITH_KHR(X, name, ...) X(name, __VA_ARGS__) X(name##KHR, __VA_ARGS__)
 
-#define SECOND_FORM(X, name, type, pass) WITH_KHR(X, name, pass, (const type *info), (info))
+#define WITH_INFO2(X, name, type, pass) WITH_KHR(X, name, pass, (const type *info), (info))
 
 #define BETWEEN_IMAGES(X, name, what, type)                                                        \
-    X(name, MOVING(what, IMAGE, to, IMAGE, from, 0),                                               \
+    X(name, TRANSFER(what, IMAGE, to, IMAGE, from, 0),                                               \
       (VkImage from, VkImageLayout was, VkImage to, VkImageLayout is, uint32_t count,              \
        const type *regions), (from, was, to, is, count, regions))
 
 #define CLEARING(X, name, type)                                                                    \
-    X(name, MOVING(CLEAR, IMAGE, image, IMAGE, 0, 0),                                              \
+    X(name, TRANSFER(CLEAR, IMAGE, image, IMAGE, 0, 0),                                              \
       (VkImage image, VkImageLayout layout, const type *value, uint32_t count,                     \
        const VkImageSubresourceRange *ranges), (image, layout, value, count, ranges))
 
@@ -38,66 +39,66 @@
     const VkStridedDeviceAddressRegionKHR *hit, const VkStridedDeviceAddressRegionKHR *callable
 
 #define TIMED_COMMANDS(X)                                                                          \
-    X(CmdDispatch, USING(DISPATCH, compute_pipeline),                                              \
+    X(CmdDispatch, WITH_PIPELINE(DISPATCH, compute_pipeline),                                              \
       (uint32_t x, uint32_t y, uint32_t z), (x, y, z))                                             \
-    WITH_KHR(X, CmdDispatchBase, USING(DISPATCH, compute_pipeline),                                \
+    WITH_KHR(X, CmdDispatchBase, WITH_PIPELINE(DISPATCH, compute_pipeline),                                \
       (uint32_t x0, uint32_t y0, uint32_t z0, uint32_t x, uint32_t y, uint32_t z),                 \
       (x0, y0, z0, x, y, z))                                                                       \
-    X(CmdDispatchIndirect, USING(DISPATCH, compute_pipeline),                                      \
+    X(CmdDispatchIndirect, WITH_PIPELINE(DISPATCH, compute_pipeline),                                      \
       (VkBuffer counts, VkDeviceSize offset), (counts, offset))                                    \
-    X(CmdTraceRaysKHR, USING(TRACE_RAYS, ray_pipeline),                                            \
+    X(CmdTraceRaysKHR, WITH_PIPELINE(TRACE_RAYS, ray_pipeline),                                            \
       (RAY_TABLES, uint32_t x, uint32_t y, uint32_t z), (start, miss, hit, callable, x, y, z))     \
-    X(CmdTraceRaysIndirectKHR, USING(TRACE_RAYS, ray_pipeline),                                    \
+    X(CmdTraceRaysIndirectKHR, WITH_PIPELINE(TRACE_RAYS, ray_pipeline),                                    \
       (RAY_TABLES, VkDeviceAddress counts), (start, miss, hit, callable, counts))                  \
     X(CmdBuildAccelerationStructuresKHR, (step){.command = COMMAND_BUILD},                         \
       (uint32_t count, const VkAccelerationStructureBuildGeometryInfoKHR *geometries,              \
        const VkAccelerationStructureBuildRangeInfoKHR *const *ranges),                             \
       (count, geometries, ranges))                                                                 \
-    X(CmdCopyBuffer, MOVING(COPY_BUFFER, BUFFER, to, BUFFER, from, TOTAL_SIZE(regions, count)),    \
+    X(CmdCopyBuffer, TRANSFER(COPY_BUFFER, BUFFER, to, BUFFER, from, TOTAL_SIZE(regions, count)),    \
       (VkBuffer from, VkBuffer to, uint32_t count, const VkBufferCopy *regions),                   \
       (from, to, count, regions))                                                                  \
-    X(CmdCopyBufferToImage, MOVING(UPLOAD, IMAGE, to, BUFFER, from, 0),                            \
+    X(CmdCopyBufferToImage, TRANSFER(UPLOAD, IMAGE, to, BUFFER, from, 0),                            \
       (VkBuffer from, VkImage to, VkImageLayout layout, uint32_t count,                            \
        const VkBufferImageCopy *regions), (from, to, layout, count, regions))                      \
-    X(CmdCopyImageToBuffer, MOVING(DOWNLOAD, BUFFER, to, IMAGE, from, 0),                          \
+    X(CmdCopyImageToBuffer, TRANSFER(DOWNLOAD, BUFFER, to, IMAGE, from, 0),                          \
       (VkImage from, VkImageLayout layout, VkBuffer to, uint32_t count,                            \
        const VkBufferImageCopy *regions), (from, layout, to, count, regions))                      \
-    X(CmdBlitImage, MOVING(BLIT, IMAGE, to, IMAGE, from, 0),                                       \
+    X(CmdBlitImage, TRANSFER(BLIT, IMAGE, to, IMAGE, from, 0),                                       \
       (VkImage from, VkImageLayout was, VkImage to, VkImageLayout is, uint32_t count,              \
        const VkImageBlit *regions, VkFilter filter), (from, was, to, is, count, regions, filter))  \
     BETWEEN_IMAGES(X, CmdCopyImage, COPY_IMAGE, VkImageCopy)                                       \
     BETWEEN_IMAGES(X, CmdResolveImage, RESOLVE, VkImageResolve)                                    \
     CLEARING(X, CmdClearColorImage, VkClearColorValue)                                             \
     CLEARING(X, CmdClearDepthStencilImage, VkClearDepthStencilValue)                               \
-    X(CmdFillBuffer, MOVING(FILL, BUFFER, to, BUFFER, 0, size == VK_WHOLE_SIZE ? 0 : size),        \
+    X(CmdFillBuffer, TRANSFER(FILL, BUFFER, to, BUFFER, 0, size == VK_WHOLE_SIZE ? 0 : size),        \
       (VkBuffer to, VkDeviceSize offset, VkDeviceSize size, uint32_t value),                       \
       (to, offset, size, value))                                                                   \
-    X(CmdUpdateBuffer, MOVING(UPDATE, BUFFER, to, BUFFER, 0, size),                                \
+    X(CmdUpdateBuffer, TRANSFER(UPDATE, BUFFER, to, BUFFER, 0, size),                                \
       (VkBuffer to, VkDeviceSize offset, VkDeviceSize size, const void *data),                     \
       (to, offset, size, data))                                                                    \
-    SECOND_FORM(X, CmdCopyBuffer2, VkCopyBufferInfo2,                                              \
-      MOVING(COPY_BUFFER, BUFFER, info->dstBuffer, BUFFER, info->srcBuffer,                        \
+    WITH_INFO2(X, CmdCopyBuffer2, VkCopyBufferInfo2,                                              \
+      TRANSFER(COPY_BUFFER, BUFFER, info->dstBuffer, BUFFER, info->srcBuffer,                        \
              TOTAL_SIZE(info->pRegions, info->regionCount)))                                       \
-    SECOND_FORM(X, CmdCopyBufferToImage2, VkCopyBufferToImageInfo2,                                \
-      MOVING(UPLOAD, IMAGE, info->dstImage, BUFFER, info->srcBuffer, 0))                           \
-    SECOND_FORM(X, CmdCopyImageToBuffer2, VkCopyImageToBufferInfo2,                                \
-      MOVING(DOWNLOAD, BUFFER, info->dstBuffer, IMAGE, info->srcImage, 0))                         \
-    SECOND_FORM(X, CmdCopyImage2, VkCopyImageInfo2,                                                \
-      MOVING(COPY_IMAGE, IMAGE, info->dstImage, IMAGE, info->srcImage, 0))                         \
-    SECOND_FORM(X, CmdBlitImage2, VkBlitImageInfo2,                                                \
-      MOVING(BLIT, IMAGE, info->dstImage, IMAGE, info->srcImage, 0))                               \
-    SECOND_FORM(X, CmdResolveImage2, VkResolveImageInfo2,                                          \
-      MOVING(RESOLVE, IMAGE, info->dstImage, IMAGE, info->srcImage, 0))
+    WITH_INFO2(X, CmdCopyBufferToImage2, VkCopyBufferToImageInfo2,                                \
+      TRANSFER(UPLOAD, IMAGE, info->dstImage, BUFFER, info->srcBuffer, 0))                           \
+    WITH_INFO2(X, CmdCopyImageToBuffer2, VkCopyImageToBufferInfo2,                                \
+      TRANSFER(DOWNLOAD, BUFFER, info->dstBuffer, IMAGE, info->srcImage, 0))                         \
+    WITH_INFO2(X, CmdCopyImage2, VkCopyImageInfo2,                                                \
+      TRANSFER(COPY_IMAGE, IMAGE, info->dstImage, IMAGE, info->srcImage, 0))                         \
+    WITH_INFO2(X, CmdBlitImage2, VkBlitImageInfo2,                                                \
+      TRANSFER(BLIT, IMAGE, info->dstImage, IMAGE, info->srcImage, 0))                               \
+    WITH_INFO2(X, CmdResolveImage2, VkResolveImageInfo2,                                          \
+      TRANSFER(RESOLVE, IMAGE, info->dstImage, IMAGE, info->srcImage, 0))
 /* clang-format on */
 
 /* Tile shading allows a dispatch inside a render pass, where no timestamp may go. */
 #define DEFINE_HOOK(name, pass, parameters, arguments)                                             \
-    static void hook_##name(VkCommandBuffer buffer, SPREAD parameters)                             \
+    static void hook_##name(VkCommandBuffer buffer, UNPARENTHESIZE parameters)                     \
     {                                                                                              \
         recording *self = recording_of(buffer);                                                    \
         if (!self->in_pass)                                                                        \
             recording_begin_pass(self, pass);                                                      \
-        self->device->next.name(buffer, SPREAD arguments);                                         \
+        self->device->next.name(buffer, UNPARENTHESIZE arguments);                                 \
         if (!self->in_pass)                                                                        \
             recording_end_pass(self);                                                              \
     }

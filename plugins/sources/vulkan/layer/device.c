@@ -1,12 +1,12 @@
-/* The life of a device. */
+/* Creation and destruction of a device. */
 #include <unistd.h>
 
 #include "extensions.h"
 #include "readback.h"
 
 /* How long the layer's last copies may take, once the program is done with the device. */
-#define PATIENCE_AT_DESTRUCTION 5000000000U
-#define PATIENCE_AT_EXIT 1000000000U
+#define TIMEOUT_AT_DESTRUCTION 5000000000U
+#define TIMEOUT_AT_EXIT 1000000000U
 
 static struct {
     pthread_mutex_t lock;
@@ -25,7 +25,7 @@ static void collect_at_exit(void)
     for (size_t i = 0; i < all.devices.count && all.process == getpid(); i++) {
         device *each = all.devices.items[i];
         if (pthread_mutex_trylock(&each->lock) == 0) {
-            readbacks_finish(each, PATIENCE_AT_EXIT);
+            readbacks_finish(each, TIMEOUT_AT_EXIT);
             pthread_mutex_unlock(&each->lock);
         }
     }
@@ -33,7 +33,7 @@ static void collect_at_exit(void)
     pthread_mutex_unlock(&all.lock);
 }
 
-static void enlist(device *self)
+static void add_device(device *self)
 {
     pthread_mutex_lock(&all.lock);
     if (all.process != getpid())
@@ -43,12 +43,12 @@ static void enlist(device *self)
     if (all.devices.count == 0)
         atexit(collect_at_exit);
     self->id = ++all.made;
-    if (MAKE_ROOM(&all.devices, 1))
+    if (TRY_RESERVE(&all.devices, 1))
         YPROF_PUSH(&all.devices, self);
     pthread_mutex_unlock(&all.lock);
 }
 
-static void delist(const device *self)
+static void remove_device(const device *self)
 {
     pthread_mutex_lock(&all.lock);
     YPROF_EACH (each, &all.devices)
@@ -59,15 +59,15 @@ static void delist(const device *self)
 
 /* Only graphics and compute queues can reset and copy queries, and in a group of several devices
  * each would write the same query. */
-static void study_families(device *self, const instance *owner, VkPhysicalDevice physical,
-                           const VkDeviceCreateInfo *info)
+static void read_queue_families(device *self, const instance *owner, VkPhysicalDevice physical,
+                                const VkDeviceCreateInfo *info)
 {
     const VkDeviceGroupDeviceCreateInfo *group =
         find_in_chain(info->pNext, VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO);
     uint32_t count = 0;
     owner->next.GetPhysicalDeviceQueueFamilyProperties(physical, &count, NULL);
     VkQueueFamilyProperties *families = TRY_NEW(VkQueueFamilyProperties, count);
-    if (families && MAKE_ROOM(&self->valid_bits, count)) {
+    if (families && TRY_RESERVE(&self->valid_bits, count)) {
         owner->next.GetPhysicalDeviceQueueFamilyProperties(physical, &count, families);
         YPROF_RESIZE(&self->valid_bits, count);
     }
@@ -78,20 +78,20 @@ static void study_families(device *self, const instance *owner, VkPhysicalDevice
     free(families);
 }
 
-static void study(device *self, const instance *owner, VkPhysicalDevice physical,
-                  const VkDeviceCreateInfo *info)
+static void read_properties(device *self, const instance *owner, VkPhysicalDevice physical,
+                            const VkDeviceCreateInfo *info)
 {
     VkPhysicalDeviceProperties properties;
     owner->next.GetPhysicalDeviceProperties(physical, &properties);
     owner->next.GetPhysicalDeviceMemoryProperties(physical, &self->memory);
-    study_families(self, owner, physical, info);
+    read_queue_families(self, owner, physical, info);
     self->period = properties.limits.timestampPeriod;
     self->serialized = setting_is(SETTING_SERIALIZE, "auto")
                            ? properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU
                            : setting_is(SETTING_SERIALIZE, "always");
     self->has_names = owner->has_debug_utils || ENABLES(info, VK_EXT_DEBUG_MARKER_EXTENSION_NAME);
     if (ENABLES(info, VK_KHR_SWAPCHAIN_EXTENSION_NAME))
-        tell(MESSAGE_CAN_PRESENT, 0, NULL, 0);
+        send_message(MESSAGE_CAN_PRESENT, 0, NULL, 0);
 }
 
 static VkLayerDeviceCreateInfo *find_loader_link(const VkDeviceCreateInfo *info,
@@ -148,24 +148,24 @@ VkResult hook_CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *
         return result;
     }
     load_calls(self, owner, *handle, below.pfnNextGetDeviceProcAddr, extensions.calibration);
-    self->adopt = callback->u.pfnSetDeviceLoaderData;
+    self->set_loader_data = callback->u.pfnSetDeviceLoaderData;
     self->calibration_is_ours = extensions.calibration && !ENABLES(info, CALIBRATION_KHR) &&
                                 !ENABLES(info, VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME);
-    study(self, owner, physical, info);
-    enlist(self);
-    registry_name(self, dispatch_key(*handle));
+    read_properties(self, owner, physical, info);
+    add_device(self);
+    registry_set_key(self, dispatch_key(*handle));
     return VK_SUCCESS;
 }
 
 static void release(device *self)
 {
     OWN_MEMORY;
-    delist(self);
-    readbacks_finish(self, PATIENCE_AT_DESTRUCTION);
+    remove_device(self);
+    readbacks_finish(self, TIMEOUT_AT_DESTRUCTION);
     YPROF_EACH (each, &self->queues)
         queue_free(*each);
     command_pools_free(self);
-    blocks_free(self);
+    query_blocks_free(self);
     YPROF_RELEASE(&self->queues);
     YPROF_RELEASE(&self->valid_bits);
     registry_remove(dispatch_key(self->handle));
@@ -184,7 +184,7 @@ static void hook_DestroyDevice(VkDevice handle, const VkAllocationCallbacks *all
 VkResult device_check(device *self, VkResult result)
 {
     if (result == VK_ERROR_DEVICE_LOST && !atomic_exchange(&self->lost, true))
-        tell(MESSAGE_DEVICE_LOST, 0, NULL, 0);
+        send_message(MESSAGE_DEVICE_LOST, 0, NULL, 0);
     return result;
 }
 

@@ -2,7 +2,7 @@
 
 #define BOUNDARY_EXTENSION "VK_EXT_frame_boundary"
 
-enum { STRUCTURE_BOUNDARY_FEATURES = 1000375000, MOST_DOMAINS = 16 };
+enum { STRUCTURE_BOUNDARY_FEATURES = 1000375000, MAX_DOMAINS = 16 };
 
 typedef struct boundary_features {
     VkStructureType sType;
@@ -20,19 +20,19 @@ bool names_include(const char *const *names, size_t count, const char *name)
     return false;
 }
 
-/* With room for one more, unless it has no items at all. */
+/* With capacity for one more. `items` is NULL on failure. */
 static extension_list list_extensions(const instance *owner, VkPhysicalDevice physical)
 {
     const PFN_vkEnumerateDeviceExtensionProperties enumerate =
         owner->next.EnumerateDeviceExtensionProperties;
     extension_list list = {0};
     uint32_t count = 0;
-    if (enumerate(physical, NULL, &count, NULL) == VK_SUCCESS && MAKE_ROOM(&list, count + 1))
+    if (enumerate(physical, NULL, &count, NULL) == VK_SUCCESS && TRY_RESERVE(&list, count + 1))
         list.count = enumerate(physical, NULL, &count, list.items) < 0 ? 0 : count;
     return list;
 }
 
-static bool lists(const extension_list *list, const char *name)
+static bool has_extension(const extension_list *list, const char *name)
 {
     YPROF_EACH (extension, list)
         if (strcmp(extension->extensionName, name) == 0)
@@ -43,8 +43,8 @@ static bool lists(const extension_list *list, const char *name)
 static bool has_both_clocks(PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT list_domains,
                             VkPhysicalDevice physical)
 {
-    VkTimeDomainEXT domains[MOST_DOMAINS];
-    uint32_t count = MOST_DOMAINS;
+    VkTimeDomainEXT domains[MAX_DOMAINS];
+    uint32_t count = MAX_DOMAINS;
     if (!list_domains || list_domains(physical, &count, domains) < 0)
         return false;
     int found = 0;
@@ -63,12 +63,12 @@ static const char *choose_calibration(const instance *owner, VkPhysicalDevice ph
         YPROF_MIN(owner->version, properties.apiVersion) < VK_API_VERSION_1_1)
         return NULL;
     const char *older = VK_EXT_CALIBRATED_TIMESTAMPS_EXTENSION_NAME;
-    if (lists(offered, older) && !ENABLES(info, CALIBRATION_KHR))
+    if (has_extension(offered, older) && !ENABLES(info, CALIBRATION_KHR))
         return has_both_clocks(owner->next.GetPhysicalDeviceCalibrateableTimeDomainsEXT, physical)
                    ? older
                    : NULL;
     const bool usable =
-        lists(offered, CALIBRATION_KHR) &&
+        has_extension(offered, CALIBRATION_KHR) &&
         has_both_clocks(owner->next.GetPhysicalDeviceCalibrateableTimeDomainsKHR, physical);
     return usable ? CALIBRATION_KHR : NULL;
 }
@@ -78,10 +78,11 @@ device_extensions choose_extensions(const instance *owner, VkPhysicalDevice phys
 {
     OWN_MEMORY;
     device_extensions chosen = {0};
-    if (!MAKE_ROOM(&chosen.names, info->enabledExtensionCount + 1))
+    if (!TRY_RESERVE(&chosen.names, info->enabledExtensionCount + 1))
         return chosen;
     extension_list offered = list_extensions(owner, physical);
-    const bool boundaries_are_ours = offers_boundaries() && !lists(&offered, BOUNDARY_EXTENSION);
+    const bool boundaries_are_ours =
+        offers_boundaries() && !has_extension(&offered, BOUNDARY_EXTENSION);
     for (uint32_t i = 0; i < info->enabledExtensionCount; i++) {
         const char *name = info->ppEnabledExtensionNames[i];
         if (!boundaries_are_ours || strcmp(name, BOUNDARY_EXTENSION) != 0)
@@ -94,7 +95,7 @@ device_extensions choose_extensions(const instance *owner, VkPhysicalDevice phys
     return chosen;
 }
 
-/* ---- VK_EXT_frame_boundary. Its structures travel on: drivers must skip what they lack. ---- */
+/* ---- VK_EXT_frame_boundary. Its structures are passed on: drivers skip unknown ones. ---- */
 
 bool offers_boundaries(void)
 {
@@ -112,7 +113,7 @@ static VkResult hook_EnumerateDeviceExtensionProperties(VkPhysicalDevice physica
     extension_list all = list_extensions(owner, physical);
     if (!all.items)
         return VK_ERROR_OUT_OF_HOST_MEMORY;
-    if (!lists(&all, BOUNDARY_EXTENSION))
+    if (!has_extension(&all, BOUNDARY_EXTENSION))
         YPROF_PUSH(&all, {BOUNDARY_EXTENSION, 1});
     if (!properties || *count > all.count)
         *count = (uint32_t)all.count;

@@ -9,7 +9,7 @@
 
 typedef struct device_extensions {
     YPROF_ARRAY(const char *) names;
-    const char *calibration; /* the extension among them that pairs our clocks, or NULL */
+    const char *calibration; /* the extension among them that calibrates timestamps, or NULL */
 } device_extensions;
 
 /* The first members of VkFrameBoundaryEXT, which older headers lack. */

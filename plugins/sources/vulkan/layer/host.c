@@ -1,4 +1,4 @@
-/* The way to the source in the host. */
+/* Sends messages to the source in the host. */
 #include "layer.h"
 
 enum { PART_SIZE = 2048 };
@@ -17,7 +17,7 @@ void host_attach(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_runtime);
-    tell(MESSAGE_ATTACHED, 0, NULL, 0);
+    send_message(MESSAGE_ATTACHED, 0, NULL, 0);
 }
 
 bool setting_is(const char *key, const char *value)
@@ -26,7 +26,7 @@ bool setting_is(const char *key, const char *value)
     return setting && strcmp(setting, value) == 0;
 }
 
-void tell(message_type type, uint64_t key, const void *data, size_t size)
+void send_message(message_type type, uint64_t key, const void *data, size_t size)
 {
     struct {
         message_head head;
@@ -43,9 +43,9 @@ void tell(message_type type, uint64_t key, const void *data, size_t size)
     }
 }
 
-void tell_text(message_type type, uint64_t key, const char *text)
+void send_text(message_type type, uint64_t key, const char *text)
 {
-    tell(type, key, text, text_size(text));
+    send_message(type, key, text, text_size(text));
 }
 
 size_t text_size(const char *text)

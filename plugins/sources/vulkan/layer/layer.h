@@ -1,8 +1,9 @@
 /* The state of the layer, which runs inside the program.
  *
- * Recording a pass adds timestamps to the program's command buffer, and steps to its script. A
- * submission sends the scripts, and is followed by one of the layer's own, which copies the
- * timestamps to fresh memory and signals the layer's fence. Later calls poll that fence. */
+ * Recording a pass adds timestamps to the program's command buffer, and steps to a list that the
+ * layer keeps for it. A submission sends those lists, and is followed by one of the layer's own,
+ * which copies the timestamps to fresh memory and signals the layer's fence. Later calls poll that
+ * fence. */
 #ifndef VULKAN_LAYER_LAYER_H
 #define VULKAN_LAYER_LAYER_H
 
@@ -12,9 +13,9 @@
 
 #include "../wire.h"
 #include "calls.h"
-#include "room.h"
+#include "try_alloc.h"
 
-typedef struct block block;
+typedef struct query_block query_block;
 typedef struct readback readback;
 typedef struct queue queue;
 typedef YPROF_ARRAY(char) byte_array;
@@ -32,7 +33,7 @@ typedef struct device {
     VkDevice handle;
     uint64_t id;
     PFN_vkGetDeviceProcAddr find;
-    PFN_vkSetDeviceLoaderData adopt;
+    PFN_vkSetDeviceLoaderData set_loader_data;
     device_calls next;
     VkPhysicalDeviceMemoryProperties memory;
     YPROF_ARRAY(uint32_t) valid_bits; /* by queue family; 0 where we cannot time */
@@ -49,8 +50,8 @@ typedef struct device {
     int64_t monotonic;
     YPROF_ARRAY(queue *) queues;
     yprof_map command_pools;
-    YPROF_ARRAY(block *) slabs;
-    YPROF_ARRAY(block *) spare_blocks;
+    YPROF_ARRAY(query_block *) slabs;
+    YPROF_ARRAY(query_block *) spare_blocks;
 } device;
 
 /* ---- host.c ---- */
@@ -60,8 +61,8 @@ extern const yprof_runtime *runtime;
 
 void host_attach(void);
 bool setting_is(const char *key, const char *value);
-void tell(message_type type, uint64_t key, const void *data, size_t size);
-void tell_text(message_type type, uint64_t key, const char *text);
+void send_message(message_type type, uint64_t key, const void *data, size_t size);
+void send_text(message_type type, uint64_t key, const char *text);
 /* How much of a name is sent: a long one is cut between characters. It may be NULL. */
 size_t text_size(const char *text);
 
@@ -74,8 +75,9 @@ void own_end(const bool *scope);
 
 /* Zeroed state, under this key or for now under its own address. NULL without memory. */
 void *registry_add(const void *key, size_t size);
-/* Files state that had no key under one. It cannot fail, so it may follow the driver's call. */
-void registry_name(void *state, const void *key);
+/* Gives a key to state that was added without one. It cannot fail, so it may follow the driver's
+ * call. */
+void registry_set_key(void *state, const void *key);
 /* Frees the state too. */
 void registry_remove(const void *key);
 void *registry_find(const void *key);
@@ -103,7 +105,7 @@ extern const hook device_hooks[], queue_hooks[], submit_hooks[], buffer_hooks[],
 
 VkResult hook_CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                            const VkAllocationCallbacks *allocator, VkDevice *handle);
-/* Looks out for the loss of the device, and passes the result on. */
+/* Reports the loss of the device, and passes the result on. */
 VkResult device_check(device *self, VkResult result);
 
 static inline uint32_t valid_bits_of(const device *self, uint32_t family)

@@ -35,7 +35,7 @@ static VkResult hook_CreateInstance(const VkInstanceCreateInfo *info,
     };
 #define LOAD(name) self->next.name = (PFN_vk##name)find(*handle, "vk" #name);
     INSTANCE_CALLS(LOAD)
-    registry_name(self, dispatch_key(*handle));
+    registry_set_key(self, dispatch_key(*handle));
     return VK_SUCCESS;
 }
 
@@ -48,7 +48,7 @@ static void hook_DestroyInstance(VkInstance handle, const VkAllocationCallbacks 
     destroy(handle, allocator);
 }
 
-/* These keep the chain whole, so they are needed even where nothing records. */
+/* These link the chain of layers, so they are needed even where nothing records. */
 static const hook chain_hooks[] = {
     HOOK(GetInstanceProcAddr), HOOK(CreateInstance), HOOK(DestroyInstance),
     HOOK(GetDeviceProcAddr),   HOOK(CreateDevice),   {0},

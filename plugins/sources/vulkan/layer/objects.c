@@ -39,7 +39,7 @@ static void hook_FreeMemory(VkDevice handle, VkDeviceMemory memory,
     X(Image, IMAGE)                                                                                \
     X(Buffer, BUFFER)
 
-static bool names_passes(VkObjectType type)
+static bool can_name_pass(VkObjectType type)
 {
 #define OR_IS(name, constant) || type == VK_OBJECT_TYPE_##constant
     return type == VK_OBJECT_TYPE_QUEUE ||
@@ -50,8 +50,8 @@ static VkResult hook_SetDebugUtilsObjectNameEXT(VkDevice handle,
                                                 const VkDebugUtilsObjectNameInfoEXT *info)
 {
     const device *owner = device_of(handle);
-    if (names_passes(info->objectType))
-        tell_text(MESSAGE_NAME, object_key(owner, info->objectType, info->objectHandle),
+    if (can_name_pass(info->objectType))
+        send_text(MESSAGE_NAME, object_key(owner, info->objectType, info->objectHandle),
                   info->pObjectName);
     return owner->next.SetDebugUtilsObjectNameEXT(handle, info);
 }
@@ -61,14 +61,14 @@ static VkResult hook_DebugMarkerSetObjectNameEXT(VkDevice handle,
 {
     const device *owner = device_of(handle);
     const VkObjectType type = (VkObjectType)info->objectType; /* they agree on the core types */
-    if (names_passes(type))
-        tell_text(MESSAGE_NAME, object_key(owner, type, info->object), info->pObjectName);
+    if (can_name_pass(type))
+        send_text(MESSAGE_NAME, object_key(owner, type, info->object), info->pObjectName);
     return owner->next.DebugMarkerSetObjectNameEXT(handle, info);
 }
 
-static void tell_parent(uint64_t child, uint64_t parent)
+static void send_parent(uint64_t child, uint64_t parent)
 {
-    tell(MESSAGE_PARENT, child, &parent, sizeof parent);
+    send_message(MESSAGE_PARENT, child, &parent, sizeof parent);
 }
 
 static VkResult hook_CreateImageView(VkDevice handle, const VkImageViewCreateInfo *info,
@@ -77,7 +77,7 @@ static VkResult hook_CreateImageView(VkDevice handle, const VkImageViewCreateInf
     const device *owner = device_of(handle);
     const VkResult result = owner->next.CreateImageView(handle, info, allocator, made);
     if (result == VK_SUCCESS && owner->has_names)
-        tell_parent(OBJECT_KEY(owner, IMAGE_VIEW, *made), OBJECT_KEY(owner, IMAGE, info->image));
+        send_parent(OBJECT_KEY(owner, IMAGE_VIEW, *made), OBJECT_KEY(owner, IMAGE, info->image));
     return result;
 }
 
@@ -88,7 +88,7 @@ static VkResult hook_CreateFramebuffer(VkDevice handle, const VkFramebufferCreat
     const VkResult result = owner->next.CreateFramebuffer(handle, info, allocator, made);
     if (result == VK_SUCCESS && owner->has_names && info->attachmentCount &&
         !(info->flags & VK_FRAMEBUFFER_CREATE_IMAGELESS_BIT))
-        tell_parent(OBJECT_KEY(owner, FRAMEBUFFER, *made),
+        send_parent(OBJECT_KEY(owner, FRAMEBUFFER, *made),
                     OBJECT_KEY(owner, IMAGE_VIEW, info->pAttachments[0]));
     return result;
 }
@@ -100,13 +100,13 @@ static VkResult hook_CreateFramebuffer(VkDevice handle, const VkFramebufferCreat
     {                                                                                              \
         const device *owner = device_of(handle);                                                   \
         if (object && owner->has_names)                                                            \
-            tell(MESSAGE_DESTROYED, OBJECT_KEY(owner, type, object), NULL, 0);                     \
+            send_message(MESSAGE_DESTROYED, OBJECT_KEY(owner, type, object), NULL, 0);             \
         owner->next.Destroy##name(handle, object, allocator);                                      \
     }
 
 NAMING_OBJECTS(DESTROY_HOOK)
 
-/* ---- Labels. They need no timestamp, so they can stand anywhere. ---- */
+/* ---- Labels. They need no timestamp, so they may be anywhere. ---- */
 
 static const device_calls *add_label(VkCommandBuffer buffer, step_type type, const char *text)
 {
@@ -142,14 +142,14 @@ static void hook_CmdDebugMarkerEndEXT(VkCommandBuffer buffer)
 static void hook_QueueBeginDebugUtilsLabelEXT(VkQueue handle, const VkDebugUtilsLabelEXT *label)
 {
     const device *owner = device_of(handle);
-    tell_text(MESSAGE_LABEL_BEGIN, OBJECT_KEY(owner, QUEUE, handle), label->pLabelName);
+    send_text(MESSAGE_LABEL_BEGIN, OBJECT_KEY(owner, QUEUE, handle), label->pLabelName);
     owner->next.QueueBeginDebugUtilsLabelEXT(handle, label);
 }
 
 static void hook_QueueEndDebugUtilsLabelEXT(VkQueue handle)
 {
     const device *owner = device_of(handle);
-    tell(MESSAGE_LABEL_END, OBJECT_KEY(owner, QUEUE, handle), NULL, 0);
+    send_message(MESSAGE_LABEL_END, OBJECT_KEY(owner, QUEUE, handle), NULL, 0);
     owner->next.QueueEndDebugUtilsLabelEXT(handle);
 }
 

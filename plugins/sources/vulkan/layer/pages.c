@@ -8,7 +8,7 @@ enum {
     SLAB_BYTES = SLAB_PAGES * PAGE_BYTES
 };
 
-/* Every buffer can live in one such type. */
+/* Vulkan guarantees such a memory type for every buffer. */
 static uint32_t coherent_type(const device *owner, uint32_t allowed)
 {
     const VkFlags wanted =
@@ -49,13 +49,13 @@ static char *make_slab(const device *owner, page_slab *slab)
     return NULL;
 }
 
-page page_take(queue *owner)
+page page_acquire(queue *owner)
 {
     if (owner->spare_pages.count == 0) {
         page_slab slab = {0};
-        /* With room for every page, giving one back cannot fail. */
-        const bool fits = MAKE_ROOM(&owner->slabs, 1) &&
-                          MAKE_ROOM(&owner->spare_pages, (owner->slabs.count + 1) * SLAB_PAGES);
+        /* With capacity for every page, giving one back cannot fail. */
+        const bool fits = TRY_RESERVE(&owner->slabs, 1) &&
+                          TRY_RESERVE(&owner->spare_pages, (owner->slabs.count + 1) * SLAB_PAGES);
         const char *mapped = fits ? make_slab(owner->device, &slab) : NULL;
         if (!mapped)
             return (page){0};

@@ -1,6 +1,6 @@
 /* Render passes, dynamic rendering and secondary buffers. All are timed from outside, which suits
  * any contents and takes one query even under multiview. A chain of suspended and resumed
- * instances is one pass, since nothing may stand between its links. */
+ * instances is one pass, since no command may come between them. */
 #include "recording.h"
 
 static void begin_render_pass(recording *self, const VkRenderPassBeginInfo *info)
@@ -17,7 +17,7 @@ static VkImageView view_of(const VkRenderingAttachmentInfo *attachment)
     return attachment ? attachment->imageView : VK_NULL_HANDLE;
 }
 
-static void note_resumption(recording *self)
+static void mark_resumed(recording *self)
 {
     self->resumes |= !self->has_passes;
     self->has_passes = true;
@@ -33,7 +33,7 @@ static void begin_rendering(recording *self, const VkRenderingInfo *info)
                        .objects = {OBJECT_KEY(self->device, IMAGE_VIEW, color),
                                    OBJECT_KEY(self->device, IMAGE_VIEW, depth)}};
     if (info->flags & VK_RENDERING_RESUMING_BIT)
-        note_resumption(self);
+        mark_resumed(self);
     else
         recording_begin_pass(self, pass);
     self->suspended = info->flags & VK_RENDERING_SUSPENDING_BIT;
@@ -41,11 +41,11 @@ static void begin_rendering(recording *self, const VkRenderingInfo *info)
 }
 
 #define BEGIN_HOOK(name, begin, parameters, arguments)                                             \
-    static void hook_##name(VkCommandBuffer buffer, SPREAD parameters)                             \
+    static void hook_##name(VkCommandBuffer buffer, UNPARENTHESIZE parameters)                     \
     {                                                                                              \
         recording *self = recording_of(buffer);                                                    \
         begin(self, info);                                                                         \
-        self->device->next.name(buffer, SPREAD arguments);                                         \
+        self->device->next.name(buffer, UNPARENTHESIZE arguments);                                 \
     }
 
 #define END_HOOK(name, parameters, arguments)                                                      \
@@ -99,7 +99,7 @@ static void hook_CmdExecuteCommands(VkCommandBuffer buffer, uint32_t count,
         const bool has_passes = secondary->has_passes && !self->in_pass;
         const bool timed_here = has_passes && secondary->repeatable;
         if (has_passes && secondary->resumes) {
-            note_resumption(self);
+            mark_resumed(self);
         } else if (timed_here) {
             execute(self, secondaries, &done, i);
             const uint64_t key = OBJECT_KEY(self->device, COMMAND_BUFFER, secondaries[i]);

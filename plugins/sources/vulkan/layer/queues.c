@@ -6,7 +6,7 @@ static void add_queue(device *owner, VkQueue handle, uint32_t family, uint32_t i
 {
     OWN_MEMORY;
     pthread_mutex_lock(&owner->lock);
-    const bool wanted = handle && !registry_find(handle) && MAKE_ROOM(&owner->queues, 1);
+    const bool wanted = handle && !registry_find(handle) && TRY_RESERVE(&owner->queues, 1);
     queue *self = wanted ? registry_add(handle, sizeof *self) : NULL;
     if (self) {
         *self = (queue){handle, owner, family, index, PTHREAD_MUTEX_INITIALIZER};
@@ -19,8 +19,8 @@ void queue_free(queue *self)
 {
     readbacks_free(self);
     pages_free(self);
-    tell(MESSAGE_DESTROYED, OBJECT_KEY(self->device, QUEUE, self->handle), NULL, 0);
-    YPROF_RELEASE(&self->script);
+    send_message(MESSAGE_DESTROYED, OBJECT_KEY(self->device, QUEUE, self->handle), NULL, 0);
+    YPROF_RELEASE(&self->steps);
     registry_remove(self->handle);
 }
 
@@ -38,7 +38,7 @@ static void hook_GetDeviceQueue2(VkDevice handle, const VkDeviceQueueInfo2 *info
     add_queue(owner, *found, info->queueFamilyIndex, info->queueIndex);
 }
 
-/* After a call that has given the device time. */
+/* After a call during which the device may have finished work. */
 static VkResult collect_after(device *owner, VkResult result)
 {
     OWN_MEMORY;
@@ -49,11 +49,11 @@ static VkResult collect_after(device *owner, VkResult result)
     return result;
 }
 
-static void tell_boundary(const void *chain)
+static void send_boundary(const void *chain)
 {
     const frame_boundary *boundary = find_in_chain(chain, STRUCTURE_FRAME_BOUNDARY);
     if (boundary && boundary->flags & BOUNDARY_FRAME_END)
-        tell(MESSAGE_BOUNDARY, boundary->frameID, NULL, 0);
+        send_message(MESSAGE_BOUNDARY, boundary->frameID, NULL, 0);
 }
 
 static VkResult hook_CreateSwapchainKHR(VkDevice handle, const VkSwapchainCreateInfoKHR *info,
@@ -63,7 +63,7 @@ static VkResult hook_CreateSwapchainKHR(VkDevice handle, const VkSwapchainCreate
     const VkResult result =
         device_of(handle)->next.CreateSwapchainKHR(handle, info, allocator, made);
     if (result == VK_SUCCESS)
-        tell(MESSAGE_SWAPCHAIN, 0, NULL, 0);
+        send_message(MESSAGE_SWAPCHAIN, 0, NULL, 0);
     return result;
 }
 
@@ -71,8 +71,8 @@ static VkResult hook_QueuePresentKHR(VkQueue handle, const VkPresentInfoKHR *inf
 {
     device *owner = device_of(handle);
     const VkResult result = owner->next.QueuePresentKHR(handle, info);
-    tell_boundary(info->pNext);
-    tell(MESSAGE_PRESENTED, 0, NULL, 0);
+    send_boundary(info->pNext);
+    send_message(MESSAGE_PRESENTED, 0, NULL, 0);
     return collect_after(owner, result);
 }
 
@@ -82,11 +82,12 @@ static VkResult hook_QueueBindSparse(VkQueue handle, uint32_t count, const VkBin
     device *owner = device_of(handle);
     const VkResult result = owner->next.QueueBindSparse(handle, count, binds, fence);
     for (uint32_t i = 0; i < count && result == VK_SUCCESS; i++)
-        tell_boundary(binds[i].pNext);
+        send_boundary(binds[i].pNext);
     return device_check(owner, result);
 }
 
-/* Our own fence may read as signalled on a lost device, so the program's answers count too. */
+/* Our own fence may read as signalled on a lost device, so the results of the program's waits are
+ * checked too. */
 #define WAIT_HOOK(name, then, parameters, arguments)                                               \
     static VkResult hook_##name parameters                                                         \
     {                                                                                              \

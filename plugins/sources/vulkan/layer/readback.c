@@ -30,7 +30,7 @@ readback *readback_begin(queue *owner, uint64_t serial, size_t runs)
     if ((!owner->pool && !make_pool(owner)) || (!owner->spare && !add_spare(owner)))
         return NULL;
     readback *self = owner->spare;
-    if (!MAKE_ROOM(&self->copies, runs) || !MAKE_ROOM(&owner->ticks, runs * BLOCK_QUERIES) ||
+    if (!TRY_RESERVE(&self->copies, runs) || !TRY_RESERVE(&owner->ticks, runs * BLOCK_QUERIES) ||
         (self->fenced && gpu->next.ResetFences(gpu->handle, 1, &self->fence) != VK_SUCCESS))
         return NULL;
     owner->spare = self->next;
@@ -43,12 +43,13 @@ readback *readback_begin(queue *owner, uint64_t serial, size_t runs)
 void readback_add(queue *owner, readback *self, const recording *executed)
 {
     YPROF_EACH (run, &executed->runs) {
-        block *used = run->block;
-        used->contested = used->unread > 0 && (used->contested || used->user != owner);
+        query_block *used = run->block;
+        used->shared_by_queues =
+            used->unread > 0 && (used->shared_by_queues || used->user != owner);
         used->user = owner;
         used->unread++;
         used->references++;
-        YPROF_PUSH(&self->copies, {*run, page_take(owner)});
+        YPROF_PUSH(&self->copies, {*run, page_acquire(owner)});
     }
 }
 
@@ -79,9 +80,9 @@ static VkCommandBuffer next_buffer(const queue *owner, readback *self)
                                                   NULL, owner->pool,
                                                   VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
         VkCommandBuffer made = NULL;
-        if (!MAKE_ROOM(&self->buffers, 1) ||
+        if (!TRY_RESERVE(&self->buffers, 1) ||
             gpu->next.AllocateCommandBuffers(gpu->handle, &info, &made) != VK_SUCCESS ||
-            gpu->adopt(gpu->handle, made) != VK_SUCCESS)
+            gpu->set_loader_data(gpu->handle, made) != VK_SUCCESS)
             return NULL;
         YPROF_PUSH(&self->buffers, made);
     }
@@ -136,25 +137,26 @@ void readback_cancel(queue *owner, readback *self)
     YPROF_EACH (copy, &self->copies) {
         drop_page(owner, copy);
         copy->run.block->unread--;
-        block_release(owner->device, copy->run.block);
+        query_block_release(owner->device, copy->run.block);
     }
     self->copies.count = self->copied = self->buffers_used = 0;
     self->next = owner->spare;
     owner->spare = self;
 }
 
-/* Sends the results of the oldest, or word that there are none, and keeps it for reuse. */
+/* Sends the results of the oldest, or an empty message if it has none, and keeps it for reuse. */
 static void retire(queue *owner, bool readable)
 {
     readback *self = owner->oldest;
     owner->oldest = self->next;
     for (size_t i = 0; readable && i < self->copies.count; i++) {
         const run_copy *copy = &self->copies.items[i];
-        const bool sound = copy->page.buffer && !copy->run.block->contested;
+        const bool valid = copy->page.buffer && !copy->run.block->shared_by_queues;
         for (uint32_t query = 0; query < copy->run.count; query++)
-            YPROF_PUSH(&owner->ticks, sound ? copy->page.ticks[query] : NO_TICKS);
+            YPROF_PUSH(&owner->ticks, valid ? copy->page.ticks[query] : NO_TICKS);
     }
-    tell(MESSAGE_TICKS, self->serial, owner->ticks.items, owner->ticks.count * sizeof(uint64_t));
+    send_message(MESSAGE_TICKS, self->serial, owner->ticks.items,
+                 owner->ticks.count * sizeof(uint64_t));
     owner->ticks.count = 0;
     readback_cancel(owner, self);
 }
@@ -182,15 +184,15 @@ void readbacks_collect(device *owner)
         collect(*each);
 }
 
-void readbacks_finish(device *owner, uint64_t patience)
+void readbacks_finish(device *owner, uint64_t timeout)
 {
     YPROF_EACH (each, &owner->queues) {
         const readback *last = NULL;
         for (const readback *pending = (*each)->oldest; pending; pending = pending->next)
             last = pending->fenced ? pending : last;
         if (last && !owner->lost)
-            device_check(owner, owner->next.WaitForFences(owner->handle, 1, &last->fence, VK_TRUE,
-                                                          patience));
+            device_check(
+                owner, owner->next.WaitForFences(owner->handle, 1, &last->fence, VK_TRUE, timeout));
     }
     readbacks_collect(owner);
 }

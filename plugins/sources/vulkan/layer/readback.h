@@ -25,11 +25,11 @@ struct readback {
     readback *next;
     uint64_t serial;
     VkFence fence;
-    bool fenced; /* false if its fence could not be submitted: a later one then speaks for it */
+    bool fenced; /* false if its fence could not be submitted: a later fence then covers it */
     YPROF_ARRAY(VkCommandBuffer) buffers;
     size_t buffers_used;
     YPROF_ARRAY(run_copy) copies;
-    size_t copied; /* how many of them a buffer has seen to */
+    size_t copied; /* how many of them are recorded in a buffer */
 };
 
 struct queue {
@@ -40,7 +40,7 @@ struct queue {
 
     /* Held through a submission, since some queues may be entered by several threads at once. */
     pthread_mutex_t lock;
-    byte_array script;
+    byte_array steps;
 
     VkCommandPool pool;
     readback *oldest, *newest; /* submitted and unread */
@@ -50,11 +50,11 @@ struct queue {
     YPROF_ARRAY(uint64_t) ticks;
 };
 
-/* One with room for this many runs, or NULL. */
+/* One with capacity for this many runs, or NULL. */
 readback *readback_begin(queue *owner, uint64_t serial, size_t runs);
 /* Adds one execution of a buffer. */
 void readback_add(queue *owner, readback *self, const recording *executed);
-/* Gives up the results of an execution that this buffer's next will overwrite uncopied. */
+/* Drops the results of this buffer's last execution if the next overwrites them before a copy. */
 void readback_overwrite(queue *owner, readback *self, const recording *executed);
 /* A command buffer that copies all that was added since the last, or NULL. */
 VkCommandBuffer readback_record(queue *owner, readback *self);
@@ -65,11 +65,11 @@ void readback_cancel(queue *owner, readback *self);
 /* Sends the results that are ready, on every queue. Never waits. */
 void readbacks_collect(device *owner);
 /* Waits up to this many nanoseconds for each queue first. */
-void readbacks_finish(device *owner, uint64_t patience);
+void readbacks_finish(device *owner, uint64_t timeout);
 void readbacks_free(queue *owner);
 
 /* pages.c. A page without a buffer if there is no memory. */
-page page_take(queue *owner);
+page page_acquire(queue *owner);
 void pages_free(queue *owner);
 
 /* queues.c */

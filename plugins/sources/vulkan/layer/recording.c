@@ -2,16 +2,16 @@
 
 void recording_add(recording *self, step added, const char *text)
 {
-    byte_array *script = &self->script;
+    byte_array *steps = &self->steps;
     added.text_size = (uint8_t)text_size(text);
-    self->has_gaps |= !MAKE_ROOM(script, step_size(&added));
+    self->has_gaps |= !TRY_RESERVE(steps, step_size(&added));
     if (self->has_gaps)
         return;
-    const size_t at = script->count;
-    YPROF_RESIZE(script, at + step_size(&added));
-    memcpy(script->items + at, &added, sizeof added);
+    const size_t at = steps->count;
+    YPROF_RESIZE(steps, at + step_size(&added));
+    memcpy(steps->items + at, &added, sizeof added);
     if (text)
-        memcpy(script->items + at + sizeof added, text, added.text_size);
+        memcpy(steps->items + at + sizeof added, text, added.text_size);
 }
 
 /* The reset is part of the buffer, so every execution starts with fresh queries. */
@@ -19,12 +19,12 @@ static bool start_block(recording *self)
 {
     device *owner = self->device;
     pthread_mutex_lock(&owner->lock);
-    block *taken = block_take(owner);
+    query_block *taken = query_block_acquire(owner);
     pthread_mutex_unlock(&owner->lock);
     if (!taken)
         return false;
     owner->next.CmdResetQueryPool(self->handle, taken->pool, taken->first, BLOCK_QUERIES);
-    self->room = (query_run){taken, taken->first, BLOCK_QUERIES};
+    self->unused_queries = (query_run){taken, taken->first, BLOCK_QUERIES};
     YPROF_PUSH(&self->runs, {taken, taken->first, 0});
     return true;
 }
@@ -33,21 +33,21 @@ static bool start_block(recording *self)
 static void return_to_block(recording *self)
 {
     pthread_mutex_lock(&self->device->lock);
-    self->room.block->references++;
+    self->unused_queries.block->references++;
     pthread_mutex_unlock(&self->device->lock);
-    YPROF_PUSH(&self->runs, {self->room.block, self->room.first, 0});
+    YPROF_PUSH(&self->runs, {self->unused_queries.block, self->unused_queries.first, 0});
 }
 
 static bool stamp(recording *self, VkPipelineStageFlagBits stage)
 {
-    if (!self->can_time || self->repeatable || !MAKE_ROOM(&self->runs, 1) ||
-        (self->room.count == 0 && !start_block(self)))
+    if (!self->can_time || self->repeatable || !TRY_RESERVE(&self->runs, 1) ||
+        (self->unused_queries.count == 0 && !start_block(self)))
         return false;
-    if (YPROF_LAST(&self->runs).block != self->room.block)
+    if (YPROF_LAST(&self->runs).block != self->unused_queries.block)
         return_to_block(self);
-    self->device->next.CmdWriteTimestamp(self->handle, stage, self->room.block->pool,
-                                         self->room.first++);
-    self->room.count--;
+    self->device->next.CmdWriteTimestamp(self->handle, stage, self->unused_queries.block->pool,
+                                         self->unused_queries.first++);
+    self->unused_queries.count--;
     YPROF_LAST(&self->runs).count++;
     return true;
 }
@@ -72,16 +72,16 @@ void recording_end_pass(recording *self)
     recording_add(self, (step){STEP_PASS_END, .stamped = stamped}, NULL);
 }
 
-static void embed_untimed(recording *self, const byte_array *script)
+static void embed_untimed(recording *self, const byte_array *steps)
 {
-    for (size_t at = 0; at < script->count;) {
-        const step *each = (const step *)(script->items + at);
-        const size_t copied_at = self->script.count;
+    for (size_t at = 0; at < steps->count;) {
+        const step *each = (const step *)(steps->items + at);
+        const size_t copied_at = self->steps.count;
         at += step_size(each);
         if (each->type == STEP_PASS_END)
             continue;
-        YPROF_EXTEND(&self->script, each, step_size(each));
-        step *copy = (step *)(self->script.items + copied_at);
+        YPROF_EXTEND(&self->steps, each, step_size(each));
+        step *copy = (step *)(self->steps.items + copied_at);
         copy->stamped = false;
         if (copy->type == STEP_PASS_BEGIN)
             copy->type = STEP_INNER_PASS;
@@ -90,15 +90,15 @@ static void embed_untimed(recording *self, const byte_array *script)
 
 void recording_embed(recording *self, const recording *secondary)
 {
-    self->has_gaps |= secondary->has_gaps || !MAKE_ROOM(&self->script, secondary->script.count) ||
-                      !MAKE_ROOM(&self->runs, secondary->runs.count);
+    self->has_gaps |= secondary->has_gaps || !TRY_RESERVE(&self->steps, secondary->steps.count) ||
+                      !TRY_RESERVE(&self->runs, secondary->runs.count);
     if (self->has_gaps)
         return;
     if (secondary->repeatable || self->repeatable || self->in_pass) {
-        embed_untimed(self, &secondary->script);
+        embed_untimed(self, &secondary->steps);
         return;
     }
-    YPROF_EXTEND(&self->script, secondary->script.items, secondary->script.count);
+    YPROF_EXTEND(&self->steps, secondary->steps.items, secondary->steps.count);
     YPROF_EXTEND(&self->runs, secondary->runs.items, secondary->runs.count);
     pthread_mutex_lock(&self->device->lock);
     YPROF_EACH (run, &secondary->runs)
@@ -109,8 +109,8 @@ void recording_embed(recording *self, const recording *secondary)
 void recording_clear(recording *self)
 {
     YPROF_EACH (run, &self->runs)
-        block_release(self->device, run->block);
-    self->script.count = self->runs.count = 0;
+        query_block_release(self->device, run->block);
+    self->steps.count = self->runs.count = 0;
     *self = (recording){self->handle,   self->device, self->secondary,
-                        self->can_time, self->script, self->runs};
+                        self->can_time, self->steps,  self->runs};
 }

@@ -2,7 +2,7 @@
 #ifndef VULKAN_LAYER_RECORDING_H
 #define VULKAN_LAYER_RECORDING_H
 
-#include "blocks.h"
+#include "query_blocks.h"
 
 typedef struct recording {
     VkCommandBuffer handle;
@@ -10,9 +10,9 @@ typedef struct recording {
     bool secondary;
     bool can_time;
 
-    byte_array script;
+    byte_array steps;
     YPROF_ARRAY(query_run) runs; /* a query for each stamped step, in order */
-    query_run room;              /* what is left of its latest block; holds no reference */
+    query_run unused_queries;    /* what is left of its latest block; holds no reference */
     /* A secondary that may run many times in one submission would overwrite its own queries. It
      * gets none, and is timed as a whole by the buffer that executes it. */
     bool repeatable;
@@ -33,7 +33,7 @@ static inline recording *recording_of(VkCommandBuffer handle)
 }
 
 void recording_add(recording *self, step added, const char *text);
-/* Both stand outside render passes and chains, the only place where they may add commands. */
+/* Call both outside render passes and chains, since only there may they add commands. */
 void recording_begin_pass(recording *self, step pass);
 void recording_end_pass(recording *self);
 /* Takes in the steps and queries of a secondary that it executes. */

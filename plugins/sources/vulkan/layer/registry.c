@@ -4,7 +4,7 @@ static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
 static yprof_map states;
 static atomic_uint_fast64_t removals;
 
-/* A thread records many commands into one buffer: it need not meet the others at the lock. */
+/* A thread records many commands into one buffer, so caching its last look-up avoids the lock. */
 static __thread struct {
     const void *key;
     void *state;
@@ -23,7 +23,7 @@ void *registry_add(const void *key, size_t size)
     return NULL;
 }
 
-void registry_name(void *state, const void *key)
+void registry_set_key(void *state, const void *key)
 {
     pthread_rwlock_wrlock(&lock);
     yprof_map_remove(&states, (uintptr_t)state);

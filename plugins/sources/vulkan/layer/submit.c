@@ -11,7 +11,7 @@ enum { CALIBRATION_INTERVAL = 250000000, CALIBRATION_TRIES = 3, GOOD_DEVIATION =
 typedef struct submission {
     queue *queue;
     const batch_list *batches;
-    submit_facts facts;
+    submit_details details;
     readback *readback; /* NULL if nothing is timed */
     YPROF_ARRAY(insertion) insertions;
     VkCommandBuffer last_copy;
@@ -19,7 +19,7 @@ typedef struct submission {
 
 static atomic_uint_fast64_t serials;
 
-/* The clocks drift apart, and a reading suffers if the thread is put aside in the middle. */
+/* The clocks drift apart, and a reading is inexact if the thread is preempted during it. */
 static void calibrate(device *self)
 {
     static const VkCalibratedTimestampInfoEXT clocks[] = {
@@ -52,41 +52,41 @@ static step batch_step(const void *chain)
                   .objects = {boundary->frameID}};
 }
 
-typedef struct survey {
+typedef struct step_summary {
     size_t runs;
     bool repeats;
     bool has_gaps;
-} survey;
+} step_summary;
 
-static bool extend_script(byte_array *script, const void *steps, size_t size)
+static bool append_steps(byte_array *steps, const void *added, size_t size)
 {
-    if (!MAKE_ROOM(script, size))
+    if (!TRY_RESERVE(steps, size))
         return false;
-    YPROF_EXTEND(script, steps, size);
+    YPROF_EXTEND(steps, added, size);
     return true;
 }
 
-/* Joins the buffers' scripts into the queue's, which stays empty unless all are whole. */
-static survey gather_scripts(submission *self, uint64_t serial)
+/* Joins the buffers' steps into the queue's list, which stays empty if any buffer has gaps. */
+static step_summary gather_steps(submission *self, uint64_t serial)
 {
-    byte_array *script = &self->queue->script;
-    survey found = {0};
-    script->count = 0;
+    byte_array *steps = &self->queue->steps;
+    step_summary found = {0};
+    steps->count = 0;
     for (uint32_t batch = 0; batch < self->batches->count; batch++) {
         const step opening = batch_step(batch_chain(self->batches, batch));
-        found.has_gaps |= !extend_script(script, &opening, sizeof opening);
+        found.has_gaps |= !append_steps(steps, &opening, sizeof opening);
         for (uint32_t i = 0; i < batch_length(self->batches, batch); i++) {
             recording *each = recording_of(batch_buffer(self->batches, batch, i));
             found.has_gaps |=
-                each->has_gaps || !extend_script(script, each->script.items, each->script.count);
+                each->has_gaps || !append_steps(steps, each->steps.items, each->steps.count);
             found.runs += each->runs.count;
             found.repeats |= each->runs.count > 0 && each->serial == serial;
             each->serial = serial;
-            self->facts.command_buffers++;
+            self->details.command_buffers++;
         }
     }
     if (found.has_gaps)
-        script->count = found.runs = 0;
+        steps->count = found.runs = 0;
     return found;
 }
 
@@ -120,28 +120,28 @@ static void prepare(submission *self)
     queue *target = self->queue;
     device *gpu = target->device;
     const uint64_t serial = ++serials;
-    self->facts = (submit_facts){.period = gpu->period,
-                                 .valid_bits = valid_bits_of(gpu, target->family),
-                                 .family = target->family,
-                                 .index = target->index,
-                                 .serialized = gpu->serialized};
+    self->details = (submit_details){.period = gpu->period,
+                                     .valid_bits = valid_bits_of(gpu, target->family),
+                                     .family = target->family,
+                                     .index = target->index,
+                                     .serialized = gpu->serialized};
     pthread_mutex_lock(&gpu->lock);
     readbacks_collect(gpu);
-    const survey found = gather_scripts(self, serial);
+    const step_summary found = gather_steps(self, serial);
     if (found.runs > 0 && !gpu->lost &&
-        (!found.repeats || MAKE_ROOM(&self->insertions, self->facts.command_buffers)))
+        (!found.repeats || TRY_RESERVE(&self->insertions, self->details.command_buffers)))
         self->readback = readback_begin(target, serial, found.runs);
     if (self->readback) {
         plan_copies(self, found.repeats);
         if (gpu->calibrate)
             calibrate(gpu);
-        self->facts.serial = serial;
-        self->facts.ticks = gpu->ticks;
-        self->facts.monotonic = gpu->monotonic;
+        self->details.serial = serial;
+        self->details.ticks = gpu->ticks;
+        self->details.monotonic = gpu->monotonic;
     }
     pthread_mutex_unlock(&gpu->lock);
-    tell(MESSAGE_SCRIPT, OBJECT_KEY(gpu, QUEUE, target->handle), target->script.items,
-         target->script.count);
+    send_message(MESSAGE_STEPS, OBJECT_KEY(gpu, QUEUE, target->handle), target->steps.items,
+                 target->steps.count);
 }
 
 /* The program may reset or destroy its fence at any time, so ours comes in a submission of ours. */
@@ -155,13 +155,13 @@ static bool submit_last_copy(const submission *self)
     return device_check(gpu, result) == VK_SUCCESS;
 }
 
-static void conclude(submission *self, bool made)
+static void finish(submission *self, bool made)
 {
     OWN_MEMORY;
     device *gpu = self->queue->device;
     const bool fenced = made && self->readback && submit_last_copy(self);
-    tell(made ? MESSAGE_SUBMITTED : MESSAGE_REFUSED, OBJECT_KEY(gpu, QUEUE, self->queue->handle),
-         &self->facts, sizeof self->facts);
+    send_message(made ? MESSAGE_SUBMITTED : MESSAGE_REFUSED,
+                 OBJECT_KEY(gpu, QUEUE, self->queue->handle), &self->details, sizeof self->details);
     YPROF_RELEASE(&self->insertions);
     if (!self->readback)
         return;
@@ -183,7 +183,7 @@ static VkResult submit(VkQueue handle, const batch_list *batches, VkFence fence)
     prepare(&self);
     const VkResult result = batches_submit(batches, target->device, target->handle, fence,
                                            self.insertions.items, self.insertions.count);
-    conclude(&self, device_check(target->device, result) == VK_SUCCESS);
+    finish(&self, device_check(target->device, result) == VK_SUCCESS);
     pthread_mutex_unlock(&target->lock);
     return result;
 }

@@ -1,22 +1,22 @@
 #include "layer.h"
 
-static void *noted(void *memory)
+static void *report_if_null(void *memory)
 {
     if (!memory)
-        tell(MESSAGE_NO_MEMORY, 0, NULL, 0);
+        send_message(MESSAGE_NO_MEMORY, 0, NULL, 0);
     return memory;
 }
 
 void *try_zeroed(size_t count, size_t size)
 {
     OWN_MEMORY;
-    return noted(calloc(count, size));
+    return report_if_null(calloc(count, size));
 }
 
 void *try_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
     OWN_MEMORY;
-    void *grown = noted(reallocarray(items, 2 * wanted, item_size));
+    void *grown = report_if_null(reallocarray(items, 2 * wanted, item_size));
     if (!grown)
         return items;
     *capacity = 2 * wanted;

@@ -1,17 +1,17 @@
-/* Counts by context, which can be emptied at the cost of those that are not zero. */
-#ifndef HEAPPROF_TALLY_H
-#define HEAPPROF_TALLY_H
+/* Counts by context. Emptying them visits only those that are not zero. */
+#ifndef HEAPPROF_CONTEXT_COUNTS_H
+#define HEAPPROF_CONTEXT_COUNTS_H
 
 #include <stdint.h>
 #include <yprof/support/array.h>
 
 /* A zeroed one is empty. */
-typedef struct tally {
+typedef struct context_counts {
     YPROF_ARRAY(uint64_t) counts;
     YPROF_ARRAY(uint32_t) used;
-} tally;
+} context_counts;
 
-static inline void tally_add(tally *self, uint32_t context)
+static inline void context_counts_add(context_counts *self, uint32_t context)
 {
     if (__builtin_expect(context >= self->counts.count, false))
         YPROF_RESIZE(&self->counts, (size_t)context + 1);
@@ -19,8 +19,8 @@ static inline void tally_add(tally *self, uint32_t context)
         YPROF_PUSH(&self->used, context);
 }
 
-/* Takes out one context's count. False if the tally is empty. */
-static inline bool tally_take(tally *self, uint32_t *context, uint64_t *count)
+/* Takes out one context's count. False if all are zero. */
+static inline bool context_counts_pop(context_counts *self, uint32_t *context, uint64_t *count)
 {
     if (self->used.count == 0)
         return false;
@@ -30,7 +30,7 @@ static inline bool tally_take(tally *self, uint32_t *context, uint64_t *count)
     return true;
 }
 
-static inline void tally_release(tally *self)
+static inline void context_counts_release(context_counts *self)
 {
     YPROF_RELEASE(&self->counts);
     YPROF_RELEASE(&self->used);

@@ -1,13 +1,14 @@
 /* Where each chunk of one commit lies. This is the only reading that goes through LMDB, which
  * trusts its pages and so may crash on a damaged file. */
-#ifndef LMDB_CATALOG_H
-#define LMDB_CATALOG_H
+#ifndef LMDB_CHUNK_INDEX_H
+#define LMDB_CHUNK_INDEX_H
 
 #include <endian.h>
 #include <lmdb.h>
 #include <yprof/plugin.h>
 
-/* No lock file: there is one writer, and readers keep out of its way by themselves. */
+/* No lock file: there is one writer, and readers check for themselves that it has not overtaken
+ * them. */
 enum { ENVIRONMENT_FLAGS = MDB_NOSUBDIR | MDB_NOLOCK };
 
 /* A key as LMDB sorts it, and back. */
@@ -23,22 +24,22 @@ static inline int compare_keys(yprof_key a, yprof_key b)
     return (a.index > b.index) - (a.index < b.index);
 }
 
-/* A catalog file is a catalog_head, then entries by falling key. */
-typedef struct catalog_head {
-    bool whole;
+/* An index file is an index_head, then entries by descending key. */
+typedef struct index_head {
+    bool complete;
     yprof_error error; /* if it is not */
-} catalog_head;
+} index_head;
 
 /* The bytes of a chunk that a writer may still move or replace follow its entry. */
 #define COPIED UINT64_MAX
 
-typedef struct catalog_entry {
+typedef struct index_entry {
     yprof_key key;
     uint64_t offset; /* in the store, or COPIED */
     uint64_t size;
-} catalog_entry;
+} index_entry;
 
-/* Writes the catalog of the store open as `store` into the empty file `catalog`. */
-void catalog_write(int store, bool growing, int catalog);
+/* Writes the index of the store open as `store` into the empty file `index_fd`. */
+void chunk_index_write(int store, bool growing, int index_fd);
 
 #endif

@@ -1,4 +1,4 @@
-#include "catalog.h"
+#include "chunk_index.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -27,7 +27,7 @@ static bool check(const walk *self, int code)
 }
 
 /* Where the file's first byte is mapped, which LMDB does not tell. */
-static uintptr_t map_holding(const void *byte)
+static uintptr_t mapping_start(const void *byte)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
     char *line = NULL;
@@ -76,23 +76,23 @@ static bool begin(walk *self, int store)
            check(self, mdb_cursor_open(self->transaction, database, &self->cursor));
 }
 
-static bool write_entry(walk *self, MDB_val key, MDB_val value, catalog_entry *previous)
+static bool write_entry(walk *self, MDB_val key, MDB_val value, index_entry *previous)
 {
-    catalog_entry entry = {.size = value.mv_size};
+    index_entry entry = {.size = value.mv_size};
     if (key.mv_size != sizeof entry.key)
         return yprof_fail(self->error, "it is damaged, or not a yprof store");
     memcpy(&entry.key, key.mv_data, sizeof entry.key);
     entry.key = swap_key(entry.key);
     if (!self->map)
-        self->map = map_holding(key.mv_data);
+        self->map = mapping_start(key.mv_data);
     entry.offset = (uintptr_t)value.mv_data - self->map;
     if (compare_keys(entry.key, previous->key) >= 0 || entry.offset > self->file_size ||
         entry.size > self->file_size - entry.offset)
         return check(self, MDB_CORRUPTED);
 
     /* A value larger than a page has pages of its own, which stay until it is replaced. */
-    const bool settled = entry.size > self->page_size && entry.key.stream == previous->key.stream;
-    if (self->growing && !settled)
+    const bool stable = entry.size > self->page_size && entry.key.stream == previous->key.stream;
+    if (self->growing && !stable)
         entry.offset = COPIED;
     *previous = entry;
     fwrite(&entry, sizeof entry, 1, self->out);
@@ -103,7 +103,7 @@ static bool write_entry(walk *self, MDB_val key, MDB_val value, catalog_entry *p
 
 static bool write_entries(walk *self)
 {
-    catalog_entry previous = {.key = {UINT64_MAX, UINT64_MAX}};
+    index_entry previous = {.key = {UINT64_MAX, UINT64_MAX}};
     MDB_val key;
     MDB_val value;
     int code = 0;
@@ -120,18 +120,18 @@ static bool write_entries(walk *self)
            yprof_fail(self->error, "the store changes faster than it can be read");
 }
 
-void catalog_write(int store, bool growing, int catalog)
+void chunk_index_write(int store, bool growing, int index_fd)
 {
-    catalog_head head = {.error = {"the store is damaged: its index is broken"}};
-    walk self = {.growing = growing, .out = fdopen(dup(catalog), "w"), .error = &head.error};
+    index_head head = {.error = {"the store is damaged: its index is broken"}};
+    walk self = {.growing = growing, .out = fdopen(dup(index_fd), "w"), .error = &head.error};
     if (!self.out)
         return;
-    /* This first head is what a crash leaves. */
+    /* If LMDB crashes, this head with its error is what remains. */
     fwrite(&head, sizeof head, 1, self.out);
     fflush(self.out);
-    head.whole = begin(&self, store) && write_entries(&self);
+    head.complete = begin(&self, store) && write_entries(&self);
     if (fflush(self.out) != 0 || ferror(self.out))
-        head.whole = yprof_fail(&head.error, "list its chunks: %m");
+        head.complete = yprof_fail(&head.error, "list its chunks: %m");
     rewind(self.out);
     fwrite(&head, sizeof head, 1, self.out);
     fclose(self.out);

@@ -1,6 +1,6 @@
 /* What one process image has called its objects, and the labels that are open on a queue. */
-#ifndef VULKAN_NAMES_H
-#define VULKAN_NAMES_H
+#ifndef VULKAN_DEBUG_NAMES_H
+#define VULKAN_DEBUG_NAMES_H
 
 #include <yprof/support/map.h>
 #include <yprof/support/text.h>
@@ -18,17 +18,17 @@ typedef struct object_names {
 void object_set_name(object_names *self, uint64_t key, const char *text, size_t size);
 void object_set_parent(object_names *self, uint64_t key, uint64_t parent);
 void object_forget(object_names *self, uint64_t key);
-/* Its own name, or that of what it shows, or NULL. */
+/* Its own name, or else its parent's (a view's image, say), or NULL. */
 const char *object_name(const object_names *self, uint64_t key);
 /* Appends what a pass is called if nothing has a name. It is the same in every frame. */
 void append_plain_name(object_names *self, const step *pass, yprof_buffer *name);
 void object_names_release(object_names *self);
 
-enum { DEEPEST_LABELS = 32 };
+enum { MAX_LABEL_DEPTH = 32 };
 
 /* Programs end labels that they never began, and begin some that they never end. */
 typedef struct label_stack {
-    char *texts[DEEPEST_LABELS];
+    char *texts[MAX_LABEL_DEPTH];
     size_t count;
 } label_stack;
 

@@ -1,8 +1,8 @@
-/* Plays the steps of one submission. Only now is it known how labels nest, and which buffers the
- * links of a chain of rendering instances lie in. */
+/* Turns the steps of one submission into passes. This waits for the submission because labels and
+ * suspended rendering instances can span command buffers. */
 #include "image.h"
 
-typedef struct player {
+typedef struct step_decoder {
     gpu_image *image;
     gpu_queue *queue;
     submission *submission;
@@ -19,9 +19,9 @@ typedef struct player {
     size_t inner_passes;
     label_stack inner_labels; /* the outermost ones that began in it */
     size_t inner_depth;
-} player;
+} step_decoder;
 
-static uint32_t take_stamp(player *self, const step *taken)
+static uint32_t next_stamp(step_decoder *self, const step *taken)
 {
     return taken->stamped ? self->stamps++ : NO_STAMP;
 }
@@ -32,13 +32,13 @@ static frame_tag tag_of(const step *batch)
                                               : (frame_tag){0};
 }
 
-static const char *name_of_objects(const player *self, const step *begun)
+static const char *name_of_objects(const step_decoder *self, const step *begun)
 {
     const char *name = object_name(&self->image->objects, begun->objects[0]);
     return name ? name : object_name(&self->image->objects, begun->objects[1]);
 }
 
-static const char *plain_name_of(player *self, const step *begun)
+static const char *plain_name_of(step_decoder *self, const step *begun)
 {
     yprof_interner *names = &self->image->plain_names;
     self->plain_name.count = 0;
@@ -47,13 +47,13 @@ static const char *plain_name_of(player *self, const step *begun)
     return names->entries.items[id].bytes;
 }
 
-static void end_pass(player *self, uint32_t end_stamp)
+static void end_pass(step_decoder *self, uint32_t end_stamp)
 {
     if (!self->begun)
         return;
-    /* A secondary that was timed as a whole stands for its pass, if it has only one. */
-    const bool stands_in = self->begun->command == COMMAND_SECONDARY && self->inner_passes == 1;
-    const step *what = stands_in ? self->inner_pass : self->begun;
+    /* A secondary that was timed as a whole is named after its pass, if it has only one. */
+    const bool use_inner = self->begun->command == COMMAND_SECONDARY && self->inner_passes == 1;
+    const step *what = use_inner ? self->inner_pass : self->begun;
     const char *plain_name = plain_name_of(self, what);
     path_add(&self->path, self->inner_labels.count == 1 ? self->inner_labels.texts[0]
                                                         : name_of_objects(self, what));
@@ -75,17 +75,17 @@ static void end_pass(player *self, uint32_t end_stamp)
     self->begun = NULL;
 }
 
-static void begin_pass(player *self, const step *begun)
+static void begin_pass(step_decoder *self, const step *begun)
 {
     end_pass(self, NO_STAMP);
     self->begun = begun;
-    self->begin_stamp = take_stamp(self, begun);
+    self->begin_stamp = next_stamp(self, begun);
     self->inner_passes = self->inner_depth = self->path.count = 0;
     path_add_labels(&self->path, &self->queue->labels);
     path_add_labels(&self->path, &self->queue->buffer_labels);
 }
 
-static void begin_label(player *self, const step *label)
+static void begin_label(step_decoder *self, const step *label)
 {
     const char *text = (const char *)(label + 1);
     label_push(&self->queue->buffer_labels, text, label->text_size);
@@ -93,7 +93,7 @@ static void begin_label(player *self, const step *label)
         label_push(&self->inner_labels, text, label->text_size);
 }
 
-static void end_batch(player *self)
+static void end_batch(step_decoder *self)
 {
     end_pass(self, NO_STAMP);
     if (self->batch && self->batch->type == STEP_BATCH_ENDING)
@@ -102,14 +102,14 @@ static void end_batch(player *self)
                                    tag_of(self->batch), self->submission->queue});
 }
 
-static bool play_step(player *self, const step *next)
+static bool decode_step(step_decoder *self, const step *next)
 {
     switch (next->type) {
     case STEP_PASS_BEGIN:
         begin_pass(self, next);
         return true;
     case STEP_PASS_END:
-        end_pass(self, take_stamp(self, next));
+        end_pass(self, next_stamp(self, next));
         return true;
     case STEP_INNER_PASS:
         self->inner_pass = next;
@@ -133,20 +133,20 @@ static bool play_step(player *self, const step *next)
     }
 }
 
-bool play_script(gpu_image *image, gpu_queue *queue, submission *made, int64_t now)
+bool decode_steps(gpu_image *image, gpu_queue *queue, submission *made, int64_t now)
 {
-    player self = {image, queue, made, now};
-    const yprof_buffer *script = &queue->script;
+    step_decoder self = {image, queue, made, now};
+    const yprof_buffer *steps = &queue->steps;
     size_t at = 0;
-    while (script->count - at >= sizeof(step)) {
-        const step *next = (const step *)(script->items + at);
-        if (step_size(next) > script->count - at || next->command >= COMMAND_COUNT ||
-            !play_step(&self, next))
+    while (steps->count - at >= sizeof(step)) {
+        const step *next = (const step *)(steps->items + at);
+        if (step_size(next) > steps->count - at || next->command >= COMMAND_COUNT ||
+            !decode_step(&self, next))
             break;
         at += step_size(next);
     }
     end_batch(&self);
     YPROF_RELEASE(&self.path);
     YPROF_RELEASE(&self.plain_name);
-    return at == script->count;
+    return at == steps->count;
 }

@@ -1,9 +1,9 @@
-#include "names.h"
+#include "debug_names.h"
 
 #include <strings.h>
 
 /* From a framebuffer to its first view, and from that to its image. */
-enum { MOST_PARENTS = 2 };
+enum { MAX_PARENTS = 2 };
 
 static char *copy_text(const char *text, size_t size)
 {
@@ -32,7 +32,7 @@ void object_forget(object_names *self, uint64_t key)
 
 const char *object_name(const object_names *self, uint64_t key)
 {
-    for (int steps = 0; key && steps <= MOST_PARENTS; steps++) {
+    for (int steps = 0; key && steps <= MAX_PARENTS; steps++) {
         const uint64_t text = yprof_map_get(&self->texts, key);
         if (text)
             return (const char *)(uintptr_t)text;
@@ -41,8 +41,8 @@ const char *object_name(const object_names *self, uint64_t key)
     return NULL;
 }
 
-/* Render passes and pipelines are numbered as they are first used. Images and command buffers take
- * turns from frame to frame, so they tell nothing. */
+/* Render passes and pipelines are numbered as they are first used. Images and command buffers
+ * rotate from frame to frame, so they are not numbered. */
 void append_plain_name(object_names *self, const step *pass, yprof_buffer *name)
 {
 #define COMMAND_TEXT(constant, kind, text) text,
@@ -84,7 +84,7 @@ static void drop_frame_number(char *text)
 
 void label_push(label_stack *self, const char *text, size_t size)
 {
-    if (self->count == DEEPEST_LABELS) {
+    if (self->count == MAX_LABEL_DEPTH) {
         free(self->texts[0]);
         memmove(self->texts, self->texts + 1, --self->count * sizeof *self->texts);
     }

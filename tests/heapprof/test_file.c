@@ -1,18 +1,18 @@
-#include "forge.h"
+#include "test_file.h"
 
 #include "support/shell.h"
 
-enum { MOST_SPECIALS = 2000, FILLER_CONTEXTS = 1 << 20 };
+enum { MAX_SPECIALS = 2000, FILLER_CONTEXTS = 1 << 20 };
 
 static const uint32_t sizes[CONTEXTS] = {SMALL_BYTES, HUGE_BYTES, 100, 200};
 
 static FILE *file;
 static uint32_t live[CONTEXTS];
 static uint32_t contexts;
-static heapprof_special timeline[MOST_SPECIALS];
+static heapprof_special timeline[MAX_SPECIALS];
 static uint32_t specials;
 
-void forge_word(uint32_t word)
+void write_word(uint32_t word)
 {
     word = htole32(word);
     fwrite(&word, sizeof word, 1, file);
@@ -21,18 +21,18 @@ void forge_word(uint32_t word)
 static void put_words(const uint32_t *words, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        forge_word(words[i]);
+        write_word(words[i]);
 }
 
 #define WORDS(...)                                                                                 \
     put_words((const uint32_t[]){__VA_ARGS__}, YPROF_COUNT(((const uint32_t[]){__VA_ARGS__})))
 
-uint64_t forge_offset(void)
+uint64_t write_offset(void)
 {
     return (uint64_t)ftello(file);
 }
 
-void forge_begin(void)
+void write_header(void)
 {
     scratch();
     file = fopen("t.heapprof", "wb");
@@ -43,9 +43,9 @@ void forge_begin(void)
     WORDS(0x57a43068, 0xa1d6ec18, 0x431d9c61, 0xb62747e1, 6);
 }
 
-object forge_allocation(uint32_t time, uint32_t context)
+object write_allocation(uint32_t time, uint32_t context)
 {
-    const object made = {forge_offset(), time, context};
+    const object made = {write_offset(), time, context};
     WORDS(time, context);
     live[context % CONTEXTS]++;
     return made;
@@ -54,12 +54,12 @@ object forge_allocation(uint32_t time, uint32_t context)
 /* The record's number has the byte order of another machine. */
 static void begin_special(uint32_t time, special_kind kind, uint32_t size)
 {
-    cr_assert(specials < MOST_SPECIALS);
-    timeline[specials++] = (heapprof_special){time, kind, size, (uint32_t)forge_offset()};
+    cr_assert(specials < MAX_SPECIALS);
+    timeline[specials++] = (heapprof_special){time, kind, size, (uint32_t)write_offset()};
     WORDS(time | SPECIAL_BIT, kind, __builtin_bswap32(specials));
 }
 
-void forge_collection(uint32_t time, const object *freed, size_t count)
+void write_collection(uint32_t time, const object *freed, size_t count)
 {
     begin_special(time, SPECIAL_GC, 0);
     for (size_t i = 0; i < count; i++) {
@@ -69,10 +69,10 @@ void forge_collection(uint32_t time, const object *freed, size_t count)
     WORDS(0, 0, 0, 0);
 }
 
-void forge_resize(uint32_t time, uint64_t size)
+void write_resize(uint32_t time, uint64_t size)
 {
     begin_special(time, SPECIAL_RESIZE, (uint32_t)size);
-    forge_word((uint32_t)size);
+    write_word((uint32_t)size);
 }
 
 static void put_checkpoint(uint32_t time, uint32_t listed)
@@ -82,63 +82,63 @@ static void put_checkpoint(uint32_t time, uint32_t listed)
     put_words(live, CONTEXTS);
     fseeko(file, (off_t)(listed - CONTEXTS) * 4, SEEK_CUR);
     for (size_t i = 0; i < CONTEXTS; i++)
-        forge_word(live[i] * sizes[i]);
+        write_word(live[i] * sizes[i]);
 }
 
-void forge_checkpoint(uint32_t time)
+void write_checkpoint(uint32_t time)
 {
     put_checkpoint(time, CONTEXTS);
 }
 
-void forge_fill(uint32_t time, uint64_t offset)
+void write_filler(uint32_t time, uint64_t offset)
 {
     contexts = FILLER_CONTEXTS;
-    while (forge_offset() < offset) {
-        const uint64_t listed = (offset - forge_offset() - 20) / 4 - CONTEXTS;
+    while (write_offset() < offset) {
+        const uint64_t listed = (offset - write_offset() - 20) / 4 - CONTEXTS;
         put_checkpoint(time, listed > contexts ? contexts - 100 : (uint32_t)listed);
     }
-    assert_int(forge_offset(), offset);
+    assert_int(write_offset(), offset);
 }
 
 static void put_names(const char *const *names, uint32_t count)
 {
-    forge_word(count);
+    write_word(count);
     for (size_t i = 0; i < count; i++)
         fprintf(file, "%c%s", (char)strlen(names[i]), names[i]);
 }
 
-uint64_t forge_end(void)
+uint64_t write_tables(void)
 {
-    forge_word(END_MARK);
-    const uint64_t tables = forge_offset();
+    write_word(END_MARK);
+    const uint64_t tables = write_offset();
     WORDS(0x602937e4, 0x1289313e, 0x76c893aa, 0x11956af4, 6);
     put_names((const char *const[]){"Small", "Huge", "Twin", "Twin"}, CONTEXTS);
     put_names((const char *const[]){"A:Main ()", "A:Make ()"}, 2);
     WORDS(2, /* backtraces */ 2, 1, 0, 0, 0, 0, /**/ 0, 0, 0, 0, 0, 0);
-    forge_word(contexts);
+    write_word(contexts);
     for (uint32_t i = 0; i < CONTEXTS; i++)
         WORDS(i, sizes[i], i == OTHER_TWIN);
     fseeko(file, (off_t)(contexts - CONTEXTS) * 12, SEEK_CUR);
-    forge_word(specials);
+    write_word(specials);
     for (size_t i = 0; i < specials; i++)
         WORDS(timeline[i].time, timeline[i].kind, timeline[i].size, 0, timeline[i].offset, 0);
     WORDS(CONTEXTS, /* maxima */ 48, 0, 0xc0000000, UINT32_MAX, 100, 0, 200, 0);
     WORDS((uint32_t)(tables - 4) + 4, 0);
-    forge_cut();
+    close_file();
     return tables;
 }
 
-void forge_cut(void)
+void close_file(void)
 {
     cr_assert(fclose(file) == 0);
 }
 
-void forge_patch(uint64_t offset, uint32_t word)
+void patch_file(uint64_t offset, uint32_t word)
 {
     file = fopen("t.heapprof", "r+b");
     cr_assert(file && fseeko(file, (off_t)offset, SEEK_SET) == 0);
-    forge_word(word);
-    forge_cut();
+    write_word(word);
+    close_file();
 }
 
 void read_whole(const heapprof_visitor *visitor)
