@@ -4,7 +4,7 @@ if(NOT CURL_FOUND)
   return()
 endif()
 
-yprof_add_plugin(clickhouse clickhouse.c frames.c http.c outbox.c totals.c)
+yprof_add_plugin(clickhouse clickhouse.c frame_stats.c http.c send_queue.c heap_totals.c)
 target_link_libraries(plugin_clickhouse PRIVATE PkgConfig::CURL)
 # A name look-up that hangs is left behind on its thread, which must keep libcurl's code.
 target_link_options(plugin_clickhouse PRIVATE LINKER:-z,nodelete)

@@ -6,42 +6,42 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "frames.h"
+#include "frame_stats.h"
+#include "heap_totals.h"
 #include "http.h"
-#include "totals.h"
 
 #define MILLISECOND ((int64_t)1000000)
 #define PUMP_PERIOD (10 * MILLISECOND)
-#define SLICE (3 * MILLISECOND)
-#define FIRST_PAUSE (100 * MILLISECOND)
-#define LONGEST_PAUSE (30000 * MILLISECOND)
+#define TIME_SLICE (3 * MILLISECOND)
+#define MIN_BACKOFF (100 * MILLISECOND)
+#define MAX_BACKOFF (30000 * MILLISECOND)
 /* A server that comes and goes must not flood the service's log. */
-#define QUIET_TIME (600000 * MILLISECOND)
+#define WARNING_INTERVAL (600000 * MILLISECOND)
 
 static const remote_table runs_table = {"runs", "skipped"};
 
 typedef struct clickhouse_sink {
     http_settings settings;
-    stamp labels;
+    row_header labels;
     int64_t interval;
     int64_t queue;
     int64_t depth;
 
     const yprof_host *host;
     char host_name[HOST_NAME_MAX + 1];
-    totals heaps;
+    heap_totals heaps;
     frame_stats frames;
     bool frames_due, run_due; /* the latest interval's rows that are not queued yet */
-    int64_t skipped;          /* intervals that ran into the next */
+    int64_t skipped;          /* intervals that were merged into the next */
 
-    outbox out;
+    send_queue out;
     http *server;
     yprof_watch *pump;
-    int64_t pause; /* between tries; 0 while the server takes rows */
+    int64_t backoff; /* between tries; 0 while the server takes rows */
     int64_t next_try;
     int64_t last_stored;
     yprof_error failure;
-    bool complained;
+    bool warned;
     int64_t quiet_until;
 } clickhouse_sink;
 
@@ -62,23 +62,23 @@ static void end_interval(clickhouse_sink *self)
     self->labels.time = (uint32_t)time(NULL);
     self->labels.sequence++;
     self->labels.uptime = (double)now(self) / 1e9;
-    outbox_stamp(&self->out, &self->labels);
-    totals_read(&self->heaps);
-    self->frames_due = frames_waiting(&self->frames);
+    send_queue_set_header(&self->out, &self->labels);
+    heap_totals_read(&self->heaps);
+    self->frames_due = frame_stats_waiting(&self->frames);
     self->run_due = true;
 }
 
 static void write_next_row(clickhouse_sink *self)
 {
     if (self->frames_due) {
-        frames_write(&self->frames, &self->out);
+        frame_stats_write(&self->frames, &self->out);
         self->frames_due = false;
-    } else if (totals_waiting(&self->heaps)) {
-        totals_write(&self->heaps, &self->out);
+    } else if (heap_totals_waiting(&self->heaps)) {
+        heap_totals_write(&self->heaps, &self->out);
     } else {
-        outbox_row(&self->out, &runs_table);
-        outbox_int(&self->out, self->skipped);
-        outbox_seal(&self->out);
+        send_queue_row(&self->out, &runs_table);
+        send_queue_int(&self->out, self->skipped);
+        send_queue_close_batch(&self->out);
         self->run_due = false;
     }
 }
@@ -90,48 +90,48 @@ static bool can_write(const clickhouse_sink *self)
 
 static void write_slice(clickhouse_sink *self)
 {
-    for (const int64_t end = now(self) + SLICE; can_write(self) && now(self) < end;)
+    for (const int64_t end = now(self) + TIME_SLICE; can_write(self) && now(self) < end;)
         write_next_row(self);
 }
 
-static void note_stored(clickhouse_sink *self)
+static void on_stored(clickhouse_sink *self)
 {
-    if (self->complained)
+    if (self->warned)
         warn(self, yprof_copy("the server takes rows again"));
-    self->complained = false;
-    outbox_remove_oldest(&self->out);
-    self->pause = 0;
+    self->warned = false;
+    send_queue_remove_oldest(&self->out);
+    self->backoff = 0;
     self->last_stored = now(self);
 }
 
-/* The same parcel goes again, so if the server did store it, its rows only repeat. */
-static void note_failed(clickhouse_sink *self)
+/* The same batch is sent again. If the server did store it, the tables drop the repeated rows. */
+static void on_failed(clickhouse_sink *self)
 {
-    if (!self->complained && now(self) >= self->quiet_until) {
+    if (!self->warned && now(self) >= self->quiet_until) {
         warn(self, yprof_format("cannot send, and will keep trying: %s", self->failure.text));
-        self->complained = true;
-        self->quiet_until = now(self) + QUIET_TIME;
+        self->warned = true;
+        self->quiet_until = now(self) + WARNING_INTERVAL;
     }
-    const int64_t longest =
-        self->labels.ended ? self->settings.timeout / 10 : YPROF_MIN(self->interval, LONGEST_PAUSE);
-    self->pause = YPROF_MAX(YPROF_MIN(2 * self->pause, longest), FIRST_PAUSE);
-    self->next_try = now(self) + self->pause;
+    const int64_t max_backoff =
+        self->labels.ended ? self->settings.timeout / 10 : YPROF_MIN(self->interval, MAX_BACKOFF);
+    self->backoff = YPROF_MAX(YPROF_MIN(2 * self->backoff, max_backoff), MIN_BACKOFF);
+    self->next_try = now(self) + self->backoff;
 }
 
 static void deliver(clickhouse_sink *self)
 {
     const http_state state = http_check(self->server, &self->failure);
     if (state == HTTP_STORED)
-        note_stored(self);
+        on_stored(self);
     else if (state == HTTP_FAILED)
-        note_failed(self);
-    if (state != HTTP_BUSY && self->out.queue.count && now(self) >= self->next_try)
-        http_insert(self->server, self->out.queue.items);
+        on_failed(self);
+    if (state != HTTP_BUSY && self->out.batches.count && now(self) >= self->next_try)
+        http_insert(self->server, self->out.batches.items);
 }
 
 static uint64_t undelivered(const clickhouse_sink *self)
 {
-    return self->out.rows + totals_waiting(&self->heaps) + self->frames_due + self->run_due;
+    return self->out.rows + heap_totals_waiting(&self->heaps) + self->frames_due + self->run_due;
 }
 
 static bool socket_ready(void *state, int fd, int events, yprof_error *error)
@@ -177,7 +177,7 @@ static bool sink_write(void *state, const yprof_batch *rows, yprof_error *error)
 {
     (void)error;
     clickhouse_sink *self = state;
-    frames_add(&self->frames, self->host, rows);
+    frame_stats_add(&self->frames, self->host, rows);
     return true;
 }
 
@@ -200,7 +200,7 @@ static bool sink_stop(void *state, yprof_error *error)
         warn(self,
              yprof_format("%s %s not delivered: %s", yprof_label_int(rows, YPROF_UNIT_COUNT).text,
                           rows == 1 ? "row was" : "rows were",
-                          self->pause ? self->failure.text : "the server did not answer"));
+                          self->backoff ? self->failure.text : "the server did not answer"));
     return true;
 }
 
@@ -217,7 +217,7 @@ static bool sink_open(void *state, const yprof_host *host, yprof_error *error)
         return yprof_fail(error, "cannot name this run: %m");
     if (!self->labels.host)
         self->labels.host = self->host_name;
-    self->heaps = (totals){host, self->depth ? (size_t)self->depth : SIZE_MAX};
+    self->heaps = (heap_totals){host, self->depth ? (size_t)self->depth : SIZE_MAX};
     self->server = http_open(host, &self->settings, socket_ready, error);
     return self->server;
 }
@@ -227,9 +227,9 @@ static void sink_close(void *state)
     clickhouse_sink *self = state;
     if (self->server)
         http_close(self->server);
-    outbox_release(&self->out);
-    totals_release(&self->heaps);
-    frames_release(&self->frames);
+    send_queue_release(&self->out);
+    heap_totals_release(&self->heaps);
+    frame_stats_release(&self->frames);
 }
 
 #define AT(member) offsetof(clickhouse_sink, member)

@@ -149,7 +149,7 @@ static void add_parameter(http *self, char *parameter)
     free(parameter);
 }
 
-void http_insert(http *self, const parcel *rows)
+void http_insert(http *self, const insert_batch *rows)
 {
     /* Not before the program has started: it would inherit the descriptors that this opens. */
     if (!self->multi) {
@@ -160,8 +160,9 @@ void http_insert(http *self, const parcel *rows)
     /* With the first, success means that the shard has the rows, not only the server in front. */
     curl_url_set(self->url, CURLUPART_QUERY, "insert_distributed_sync=1", 0);
     add_parameter(self, yprof_format("database=%s", self->database));
-    add_parameter(self, yprof_format("query=INSERT INTO %s (" STAMP_COLUMNS ",%s) FORMAT RowBinary",
-                                     rows->table->name, rows->table->columns));
+    add_parameter(self,
+                  yprof_format("query=INSERT INTO %s (" HEADER_COLUMNS ",%s) FORMAT RowBinary",
+                               rows->table->name, rows->table->columns));
     char *url = NULL;
     curl_url_get(self->url, CURLUPART_URL, &url, 0);
     curl_easy_setopt(self->request, CURLOPT_URL, url);

@@ -6,7 +6,7 @@
 
 #include <yprof/host.h>
 
-#include "outbox.h"
+#include "send_queue.h"
 
 typedef struct http http;
 
@@ -23,7 +23,7 @@ typedef enum http_state { HTTP_IDLE, HTTP_BUSY, HTTP_STORED, HTTP_FAILED } http_
 http *http_open(const yprof_host *host, const http_settings *settings, yprof_ready_fn *ready,
                 yprof_error *error);
 /* While idle. The body must stay until the request has ended. */
-void http_insert(http *self, const parcel *rows);
+void http_insert(http *self, const insert_batch *rows);
 void http_ready(http *self, int fd, int events);
 /* Waits for the sockets itself, for use once the loop has stopped. */
 void http_wait(http *self, int milliseconds);

@@ -168,7 +168,7 @@ static bool parse_type_peaks(parser *self)
         return fail_at(self->error, offset_of(self) - 4, "there are %zu maxima for %zu types",
                        count, self->file->types.count);
     YPROF_EACH (each, &self->file->types) {
-        each->most_live = (int64_t)long_at(self->at);
+        each->peak_bytes = (int64_t)long_at(self->at);
         self->at += 8;
     }
     return true;

@@ -22,7 +22,7 @@ typedef enum special_kind { SPECIAL_GC, SPECIAL_RESIZE, SPECIAL_CHECKPOINT } spe
 
 typedef struct heapprof_type {
     const char *name;
-    int64_t most_live; /* bytes; negative if the writer's counter overflowed */
+    int64_t peak_bytes; /* bytes; negative if the writer's counter overflowed */
 } heapprof_type;
 
 typedef struct heapprof_backtrace {

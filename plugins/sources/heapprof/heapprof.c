@@ -16,7 +16,7 @@ typedef struct heapprof_source {
     heapprof_position window;
     uint64_t window_bytes; /* an estimate */
     already_live carried;
-    catalog names;
+    import_tables tables;
     bool replaying;
     replay writer;
 } heapprof_source;
@@ -84,7 +84,7 @@ static bool start(void *state, yprof_error *error)
         self->host->incomplete(
             self->host,
             "the file is cut short, as when its program is killed, so it has no names or sizes", 0);
-    return catalog_open(&self->names, self->host, &self->file, error);
+    return import_tables_open(&self->tables, self->host, &self->file, error);
 }
 
 static void begin_replay(heapprof_source *self)
@@ -93,7 +93,7 @@ static void begin_replay(heapprof_source *self)
     self->reader.at = self->window;
     self->reader.stop = STOP_NONE;
     self->replaying = true;
-    replay_begin(&self->writer, &self->names, &self->reader, &self->carried, self->path,
+    replay_begin(&self->writer, &self->tables, &self->reader, &self->carried, self->path,
                  self->from);
 }
 
@@ -135,7 +135,7 @@ static void close_source(void *state)
 {
     heapprof_source *self = state;
     replay_release(&self->writer);
-    catalog_close(&self->names);
+    import_tables_close(&self->tables);
     already_live_release(&self->carried);
     heapprof_finish(&self->reader);
     heapprof_close(&self->file);

@@ -5,14 +5,14 @@
 
 void replay_flush(replay *self)
 {
-    self->names->host->heap_events(self->heap, self->events, self->event_count);
+    self->tables->host->heap_events(self->heap, self->events, self->event_count);
     self->event_count = 0;
 }
 
 static inline void add_event(replay *self, yprof_heap_verb verb, uint64_t key, uint32_t context,
                              uint32_t objects)
 {
-    const object_kind kind = catalog_kind(self->names, context);
+    const object_kind kind = kind_of_context(self->tables, context);
     const uint64_t change = verb == YPROF_FREED ? -(uint64_t)objects : objects;
     self->live_objects += change;
     self->live_bytes += change * kind.size;
@@ -70,21 +70,21 @@ static void collected(void *state, bool whole)
         add_event(self, YPROF_FREED, GROUP_KEY(self->next_group), group.context, group.objects);
     }
     const heapprof_position *at = &self->reader->at;
-    CATALOG_ADD(self->names, TABLE_GCS, (yprof_cell)at->collections, self->time,
-                measured(self, self->bytes_before), measured(self, self->live_bytes),
-                whole ? (yprof_cell)(self->objects_before - self->live_objects) : YPROF_NIL,
-                whole ? (yprof_cell)self->live_objects : YPROF_NIL, nil_if_zero(at->heap_size),
-                (yprof_cell)self->collection, self->thread);
+    ADD_ROW(self->tables, TABLE_GCS, (yprof_cell)at->collections, self->time,
+            measured(self, self->bytes_before), measured(self, self->live_bytes),
+            whole ? (yprof_cell)(self->objects_before - self->live_objects) : YPROF_NIL,
+            whole ? (yprof_cell)self->live_objects : YPROF_NIL, nil_if_zero(at->heap_size),
+            (yprof_cell)self->collection, self->thread);
 }
 
 static void resize(void *state, heapprof_record record, uint64_t heap_size)
 {
     static const char name[] = "heap_size";
     replay *self = state;
-    const yprof_host *host = self->names->host;
+    const yprof_host *host = self->tables->host;
     advance(self, record);
-    CATALOG_ADD(self->names, TABLE_COUNTERS, host->string(host, name, strlen(name)), self->time,
-                (yprof_cell)heap_size, self->thread);
+    ADD_ROW(self->tables, TABLE_COUNTERS, host->string(host, name, strlen(name)), self->time,
+            (yprof_cell)heap_size, self->thread);
 }
 
 /* Adds a row for each context that is live, and returns their objects. Bytes by type come from
@@ -102,7 +102,7 @@ static uint64_t add_live_contexts(replay *self, yprof_cell index, const heapprof
         if (!counts[i])
             continue;
         objects += counts[i];
-        CATALOG_ADD(self->names, TABLE_CHECKPOINT_CONTEXTS, index, (yprof_cell)i, counts[i]);
+        ADD_ROW(self->tables, TABLE_CHECKPOINT_CONTEXTS, index, (yprof_cell)i, counts[i]);
         if (file->has_tables)
             self->type_bytes.items[file->contexts.items[i].type] +=
                 (uint64_t)counts[i] * file->contexts.items[i].size;
@@ -113,7 +113,7 @@ static uint64_t add_live_contexts(replay *self, yprof_cell index, const heapprof
 static void checkpoint(void *state, heapprof_record record, const heapprof_checkpoint *live)
 {
     replay *self = state;
-    catalog *names = self->names;
+    import_tables *tables = self->tables;
     const yprof_cell index = (yprof_cell)self->reader->at.checkpoints;
     const uint64_t objects = add_live_contexts(self, index, live);
     uint64_t bytes = 0;
@@ -121,12 +121,12 @@ static void checkpoint(void *state, heapprof_record record, const heapprof_check
     for (size_t i = 0; i < self->type_bytes.count; i++) {
         bytes += self->type_bytes.items[i];
         if (self->type_bytes.items[i])
-            CATALOG_ADD(names, TABLE_CHECKPOINT_TYPES, index, (yprof_cell)i,
-                        i < names->types.count ? names->types.items[i] : YPROF_NIL,
-                        (yprof_cell)self->type_bytes.items[i]);
+            ADD_ROW(tables, TABLE_CHECKPOINT_TYPES, index, (yprof_cell)i,
+                    i < tables->types.count ? tables->types.items[i] : YPROF_NIL,
+                    (yprof_cell)self->type_bytes.items[i]);
     }
-    CATALOG_ADD(names, TABLE_CHECKPOINTS, index, self->time, (yprof_cell)objects, (yprof_cell)bytes,
-                (yprof_cell)record.offset);
+    ADD_ROW(tables, TABLE_CHECKPOINTS, index, self->time, (yprof_cell)objects, (yprof_cell)bytes,
+            (yprof_cell)record.offset);
 }
 
 heapprof_visitor replay_visitor(replay *self)
@@ -134,13 +134,13 @@ heapprof_visitor replay_visitor(replay *self)
     return (heapprof_visitor){self, allocation, collection, freed, collected, resize, checkpoint};
 }
 
-void replay_begin(replay *self, catalog *names, const heapprof_reader *reader,
+void replay_begin(replay *self, import_tables *tables, const heapprof_reader *reader,
                   const already_live *carried, const char *command, int64_t time)
 {
-    const yprof_host *host = names->host;
+    const yprof_host *host = tables->host;
     const uint32_t flags = YPROF_HEAP_COLLECTED | YPROF_HEAP_NO_ADDRESSES |
                            (reader->file->has_tables ? 0 : YPROF_HEAP_NO_SIZES);
-    *self = (replay){names, reader, carried, .ages.names = names, .time = time};
+    *self = (replay){tables, reader, carried, .ages.tables = tables, .time = time};
     self->heap = host->heap(host, &(yprof_heap_info){"managed", flags});
     self->thread = host->begin_process(host, command, time);
     if (reader->at.heap_size)

@@ -8,7 +8,7 @@
 enum { EVENT_BATCH = 256 };
 
 typedef struct replay {
-    catalog *names;
+    import_tables *tables;
     const heapprof_reader *reader;
     const already_live *carried;
     size_t next_group;
@@ -29,7 +29,7 @@ typedef struct replay {
 
 /* Begins the process at `time`, with the objects that are already live. The reader is at the
  * window's start. */
-void replay_begin(replay *self, catalog *names, const heapprof_reader *reader,
+void replay_begin(replay *self, import_tables *tables, const heapprof_reader *reader,
                   const already_live *carried, const char *command, int64_t time);
 heapprof_visitor replay_visitor(replay *self);
 /* Applies the heap events that are buffered. */

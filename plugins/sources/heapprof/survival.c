@@ -2,7 +2,7 @@
 
 static uint64_t key_of(survival *self, uint32_t context, size_t number)
 {
-    return (uint64_t)catalog_kind(self->names, context).type << 32 | (uint32_t)number;
+    return (uint64_t)kind_of_context(self->tables, context).type << 32 | (uint32_t)number;
 }
 
 static void close_generation(survival *self)
@@ -54,9 +54,9 @@ static void write_rows(survival *self, const yprof_map *objects, bool freed)
 {
     for (const yprof_map_entry *each = NULL; (each = yprof_map_next(objects, each));) {
         const uint32_t number = (uint32_t)each->key;
-        CATALOG_ADD(self->names, TABLE_SURVIVALS, nil_if_zero(each->key >> 32),
-                    freed ? number : (yprof_cell)self->collections.count - number, freed,
-                    (yprof_cell)each->value);
+        ADD_ROW(self->tables, TABLE_SURVIVALS, nil_if_zero(each->key >> 32),
+                freed ? number : (yprof_cell)self->collections.count - number, freed,
+                (yprof_cell)each->value);
     }
 }
 

@@ -5,12 +5,12 @@
 
 #include <yprof/support/map.h>
 
-#include "catalog.h"
 #include "context_counts.h"
+#include "import_tables.h"
 
-/* A zeroed one with `names` is ready. */
+/* A zeroed one with `tables` is ready. */
 typedef struct survival {
-    catalog *names;
+    import_tables *tables;
     YPROF_ARRAY(uint64_t) collections; /* their offsets */
     yprof_map live;                    /* objects by type and generation */
     yprof_map freed_by_age;            /* objects by type and collections survived */

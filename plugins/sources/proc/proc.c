@@ -5,27 +5,27 @@
 #include <yprof/plugin.h>
 #include <yprof/support/array.h>
 
-enum { SHORTEST_INTERVAL = 1000000 };
+enum { MIN_INTERVAL = 1000000 };
 
-/* All of it, and the part that no file backs, where heaps lie. */
+/* All resident memory, and the part that no file backs, which holds the heaps. */
 enum { RESIDENT, ANONYMOUS, COUNTERS };
 
-typedef struct watched {
+typedef struct sampled_image {
     uint32_t image;
     uint32_t thread;
     int64_t pid;
     int64_t last[COUNTERS];
-} watched;
+} sampled_image;
 
 typedef struct proc_source {
     int64_t interval;
     const yprof_host *host;
     yprof_table *counters;
     uint32_t names[COUNTERS];
-    YPROF_ARRAY(watched) images;
+    YPROF_ARRAY(sampled_image) images;
 } proc_source;
 
-/* False once the process has let go of its memory. */
+/* False once the process has released its memory. */
 static bool read_counters(int64_t pid, int64_t bytes[COUNTERS])
 {
     char text[160];
@@ -44,7 +44,7 @@ static bool read_counters(int64_t pid, int64_t bytes[COUNTERS])
     return resident > 0;
 }
 
-static void sample(const proc_source *self, watched *image)
+static void sample(const proc_source *self, sampled_image *image)
 {
     int64_t bytes[COUNTERS];
     if (!read_counters(image->pid, bytes))
@@ -71,8 +71,7 @@ static bool proc_open(void *state, const yprof_host *host, yprof_error *error)
 {
     proc_source *self = state;
     self->host = host;
-    return self->interval >= SHORTEST_INTERVAL ||
-           yprof_fail(error, "interval must be at least 1ms");
+    return self->interval >= MIN_INTERVAL || yprof_fail(error, "interval must be at least 1ms");
 }
 
 static bool proc_start(void *state, yprof_error *error)

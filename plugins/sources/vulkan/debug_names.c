@@ -7,7 +7,7 @@ enum { MAX_PARENTS = 2 };
 
 static char *copy_text(const char *text, size_t size)
 {
-    return yprof_format("%.*s", (int)YPROF_MIN(size, LONGEST_TEXT), text);
+    return yprof_format("%.*s", (int)YPROF_MIN(size, MAX_TEXT), text);
 }
 
 void object_set_name(object_names *self, uint64_t key, const char *text, size_t size)

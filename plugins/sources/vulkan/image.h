@@ -3,7 +3,7 @@
 #define VULKAN_IMAGE_H
 
 #include "debug_names.h"
-#include "frames.h"
+#include "frame_sorter.h"
 
 typedef struct gpu_queue {
     label_stack labels;

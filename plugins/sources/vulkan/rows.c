@@ -1,5 +1,5 @@
 /* The rows of `frames` and `passes`. */
-#include "frames.h"
+#include "frame_sorter.h"
 
 typedef struct interval {
     int64_t start, end;
@@ -76,8 +76,8 @@ static int64_t union_length(interval_list *busy)
 }
 
 /* Dynamic rendering has no object that lasts from frame to frame, so instances that look alike
- * are told apart by their place in the frame. */
-static uint32_t place_in_frame(yprof_map *seen, const pass *self)
+ * are told apart by their order in the frame. */
+static uint32_t ordinal_in_frame(yprof_map *seen, const pass *self)
 {
     if (self->command != COMMAND_RENDERING)
         return 1;
@@ -85,12 +85,12 @@ static uint32_t place_in_frame(yprof_map *seen, const pass *self)
            yprof_map_slot(seen, (uint64_t)self->label << 48 ^ (uintptr_t)self->plain_name);
 }
 
-static uint32_t label_of(const yprof_host *host, const pass *self, uint32_t place)
+static uint32_t label_of(const yprof_host *host, const pass *self, uint32_t ordinal)
 {
-    if (self->named || place == 1)
+    if (self->named || ordinal == 1)
         return self->label;
-    char text[LONGEST_TEXT];
-    snprintf(text, sizeof text, "%s #%u", self->plain_name, place);
+    char text[MAX_TEXT];
+    snprintf(text, sizeof text, "%s #%u", self->plain_name, ordinal);
     return string_of(host, text);
 }
 
@@ -102,18 +102,18 @@ void write_frame(const frame_tables *tables, yprof_interner *identities, const f
     const uint32_t origin = string_of(host, "layer");
     interval_list busy = {0};
     yprof_map seen = {0};
-    bool whole = true;
+    bool complete = true;
     YPROF_EACH (each, &written->passes) {
         const submission *from = each->submission;
         const interval span = interval_of(each);
         const bool measured = span.end > span.start;
         const int64_t length = measured ? span.end - span.start : YPROF_NIL;
-        const uint32_t place = place_in_frame(&seen, each);
-        const uint64_t identity[] = {each->label, (uintptr_t)each->plain_name, place};
+        const uint32_t ordinal = ordinal_in_frame(&seen, each);
+        const uint64_t identity[] = {each->label, (uintptr_t)each->plain_name, ordinal};
         const yprof_cell row[] = {written->index,
                                   from->view,
                                   yprof_intern(identities, identity, sizeof identity) + 1,
-                                  label_of(host, each, place),
+                                  label_of(host, each, ordinal),
                                   string_of(host, kinds[each->command]),
                                   origin,
                                   measured ? span.start : YPROF_NIL,
@@ -126,13 +126,13 @@ void write_frame(const frame_tables *tables, yprof_interner *identities, const f
         host->append(tables->passes, row, 1);
         if (measured)
             YPROF_PUSH(&busy, span);
-        whole &= !from->waiting && !from->lost;
+        complete &= !from->waiting && !from->lost;
     }
     if (written->index != YPROF_NIL) {
         const yprof_cell row[] = {written->index,
                                   written->start,
                                   written->end.time - written->start,
-                                  whole ? union_length(&busy) : YPROF_NIL,
+                                  complete ? union_length(&busy) : YPROF_NIL,
                                   origin,
                                   written->end.thread};
         host->append(tables->frames, row, 1);

@@ -14,7 +14,7 @@
 /* A timestamp that was written but cannot be trusted. */
 #define NO_TICKS UINT64_MAX
 
-enum { LONGEST_TEXT = 255 };
+enum { MAX_TEXT = 255 };
 
 /* Each says what its key is, and what follows the head. */
 typedef enum message_type {

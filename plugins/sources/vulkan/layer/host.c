@@ -50,7 +50,7 @@ void send_text(message_type type, uint64_t key, const char *text)
 
 size_t text_size(const char *text)
 {
-    size_t size = text ? strnlen(text, LONGEST_TEXT) : 0;
+    size_t size = text ? strnlen(text, MAX_TEXT) : 0;
     while (size > 0 && (text[size] & 0xc0) == 0x80)
         size--;
     return size;

@@ -1,6 +1,6 @@
 /* Sorts one process image's passes into frames, and holds each frame until its GPU times come. */
-#ifndef VULKAN_FRAMES_H
-#define VULKAN_FRAMES_H
+#ifndef VULKAN_FRAME_SORTER_H
+#define VULKAN_FRAME_SORTER_H
 
 #include <yprof/host.h>
 #include <yprof/support/intern.h>

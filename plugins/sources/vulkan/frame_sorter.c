@@ -1,4 +1,4 @@
-#include "frames.h"
+#include "frame_sorter.h"
 
 enum {
     /* Past this many passes and frames, the oldest are written whatever they still wait for. */

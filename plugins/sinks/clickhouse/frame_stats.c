@@ -1,4 +1,4 @@
-#include "frames.h"
+#include "frame_stats.h"
 
 static const remote_table frames_table = {"frames",
                                           "frames,total_ns,p50_ns,p95_ns,p99_ns,slowest_ns,"
@@ -33,7 +33,7 @@ static void add_frame(frame_times *times, int64_t duration, int64_t gpu_time)
     }
 }
 
-void frames_add(frame_stats *self, const yprof_host *host, const yprof_batch *rows)
+void frame_stats_add(frame_stats *self, const yprof_host *host, const yprof_batch *rows)
 {
     const yprof_cell *durations = yprof_batch_cells(rows, "duration");
     const yprof_cell *gpu_times = yprof_batch_cells(rows, "gpu_time");
@@ -49,7 +49,7 @@ void frames_add(frame_stats *self, const yprof_host *host, const yprof_batch *ro
     }
 }
 
-bool frames_waiting(const frame_stats *self)
+bool frame_stats_waiting(const frame_stats *self)
 {
     return (self->has_client ? self->client.count : self->layer.count) > 0;
 }
@@ -83,33 +83,33 @@ static int64_t percentile(const histogram *sorted, const frame_times *times, int
     return times->slowest;
 }
 
-void frames_write(frame_stats *self, outbox *out)
+void frame_stats_write(frame_stats *self, send_queue *out)
 {
     const frame_times *times = self->has_client ? &self->client : &self->layer;
     /* The layer measures the GPU better than the program does, whoever marks the frames. */
-    const bool borrowed = self->has_client && self->layer.gpu_count > 0;
+    const bool gpu_from_layer = self->has_client && self->layer.gpu_count > 0;
     histogram sorted = sorted_counts(&times->counts);
-    outbox_row(out, &frames_table);
-    outbox_int(out, times->count);
-    outbox_int(out, times->total);
-    outbox_int(out, percentile(&sorted, times, 50));
-    outbox_int(out, percentile(&sorted, times, 95));
-    outbox_int(out, percentile(&sorted, times, 99));
-    outbox_int(out, times->slowest);
-    outbox_int(out, borrowed ? times->count : times->gpu_count);
-    outbox_int(out, borrowed ? self->layer.gpu_total : times->gpu_total);
-    outbox_length(out, sorted.count);
+    send_queue_row(out, &frames_table);
+    send_queue_int(out, times->count);
+    send_queue_int(out, times->total);
+    send_queue_int(out, percentile(&sorted, times, 50));
+    send_queue_int(out, percentile(&sorted, times, 95));
+    send_queue_int(out, percentile(&sorted, times, 99));
+    send_queue_int(out, times->slowest);
+    send_queue_int(out, gpu_from_layer ? times->count : times->gpu_count);
+    send_queue_int(out, gpu_from_layer ? self->layer.gpu_total : times->gpu_total);
+    send_queue_length(out, sorted.count);
     YPROF_EACH (each, &sorted)
-        outbox_int(out, (int64_t)each->key);
-    outbox_length(out, sorted.count);
+        send_queue_int(out, (int64_t)each->key);
+    send_queue_length(out, sorted.count);
     YPROF_EACH (each, &sorted)
-        outbox_int(out, (int64_t)each->value);
+        send_queue_int(out, (int64_t)each->value);
     YPROF_RELEASE(&sorted);
-    frames_release(self);
+    frame_stats_release(self);
     *self = (frame_stats){.has_client = self->has_client};
 }
 
-void frames_release(frame_stats *self)
+void frame_stats_release(frame_stats *self)
 {
     yprof_map_release(&self->client.counts);
     yprof_map_release(&self->layer.counts);

@@ -1,4 +1,4 @@
-#include "catalog.h"
+#include "import_tables.h"
 
 #include <yprof/support/map.h>
 
@@ -31,7 +31,7 @@ static const struct {
 /* clang-format on */
 
 /* Two assemblies may have types of one name. The second is "NAME (2)". */
-static void add_types(catalog *self, const heapprof_file *file)
+static void add_types(import_tables *self, const heapprof_file *file)
 {
     const yprof_host *host = self->host;
     yprof_map uses = {0};
@@ -43,8 +43,8 @@ static void add_types(catalog *self, const heapprof_file *file)
             name = host->string(host, numbered, strlen(numbered));
             free(numbered);
         }
-        CATALOG_ADD(self, TABLE_TYPES, type - file->types.items, name,
-                    type->most_live < 0 ? YPROF_NIL : type->most_live);
+        ADD_ROW(self, TABLE_TYPES, type - file->types.items, name,
+                type->peak_bytes < 0 ? YPROF_NIL : type->peak_bytes);
         YPROF_PUSH(&self->types, name);
     }
     yprof_map_release(&uses);
@@ -55,14 +55,14 @@ static uint32_t add_call(const yprof_host *host, uint32_t caller, const char *fu
     return host->stack(host, caller, &(yprof_frame){function, "", ""});
 }
 
-static void add_kind(catalog *self, object_kind kind, yprof_cell size, yprof_cell backtrace)
+static void add_kind(import_tables *self, object_kind kind, yprof_cell size, yprof_cell backtrace)
 {
-    CATALOG_ADD(self, TABLE_CONTEXTS, (yprof_cell)self->kinds.count, nil_if_zero(kind.type), size,
-                backtrace, kind.stack);
+    ADD_ROW(self, TABLE_CONTEXTS, (yprof_cell)self->kinds.count, nil_if_zero(kind.type), size,
+            backtrace, kind.stack);
     YPROF_PUSH(&self->kinds, kind);
 }
 
-static void add_contexts(catalog *self, const heapprof_file *file)
+static void add_contexts(import_tables *self, const heapprof_file *file)
 {
     uint32_t *stacks = YPROF_NEW(uint32_t, file->backtraces.count);
     for (size_t i = 0; i < file->backtraces.count; i++) {
@@ -78,7 +78,7 @@ static void add_contexts(catalog *self, const heapprof_file *file)
     free(stacks);
 }
 
-void catalog_add_unknown(catalog *self, uint32_t last_context)
+void add_unknown_contexts(import_tables *self, uint32_t last_context)
 {
     while (self->kinds.count <= last_context) {
         char name[32];
@@ -87,8 +87,8 @@ void catalog_add_unknown(catalog *self, uint32_t last_context)
     }
 }
 
-bool catalog_open(catalog *self, const yprof_host *host, const heapprof_file *file,
-                  yprof_error *error)
+bool import_tables_open(import_tables *self, const yprof_host *host, const heapprof_file *file,
+                        yprof_error *error)
 {
     self->host = host;
     for (size_t i = 0; i < TABLE_COUNT; i++) {
@@ -104,7 +104,7 @@ bool catalog_open(catalog *self, const yprof_host *host, const heapprof_file *fi
     return true;
 }
 
-void catalog_close(catalog *self)
+void import_tables_close(import_tables *self)
 {
     YPROF_RELEASE(&self->types);
     YPROF_RELEASE(&self->kinds);

@@ -1,11 +1,11 @@
 /* Statistics of the frames since the last row of them, in bounded memory. */
-#ifndef CLICKHOUSE_FRAMES_H
-#define CLICKHOUSE_FRAMES_H
+#ifndef CLICKHOUSE_FRAME_STATS_H
+#define CLICKHOUSE_FRAME_STATS_H
 
 #include <yprof/host.h>
 #include <yprof/support/map.h>
 
-#include "outbox.h"
+#include "send_queue.h"
 
 typedef struct frame_times {
     int64_t count, total, slowest, gpu_count, gpu_total;
@@ -19,10 +19,10 @@ typedef struct frame_stats {
 } frame_stats;
 
 /* Takes any table's rows, and counts those of `frames`. */
-void frames_add(frame_stats *self, const yprof_host *host, const yprof_batch *rows);
-bool frames_waiting(const frame_stats *self);
+void frame_stats_add(frame_stats *self, const yprof_host *host, const yprof_batch *rows);
+bool frame_stats_waiting(const frame_stats *self);
 /* Writes their row, and starts afresh. */
-void frames_write(frame_stats *self, outbox *out);
-void frames_release(frame_stats *self);
+void frame_stats_write(frame_stats *self, send_queue *out);
+void frame_stats_release(frame_stats *self);
 
 #endif

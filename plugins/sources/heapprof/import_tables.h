@@ -1,6 +1,6 @@
 /* The file's tables in the terms of the trace, and the trace's tables that the import fills. */
-#ifndef HEAPPROF_CATALOG_H
-#define HEAPPROF_CATALOG_H
+#ifndef HEAPPROF_IMPORT_TABLES_H
+#define HEAPPROF_IMPORT_TABLES_H
 
 #include <yprof/host.h>
 
@@ -8,7 +8,7 @@
 
 enum { MILLISECOND = 1000000 };
 
-typedef enum import_table {
+typedef enum table_id {
     TABLE_TYPES,
     TABLE_CONTEXTS,
     TABLE_GCS,
@@ -18,10 +18,10 @@ typedef enum import_table {
     TABLE_CHECKPOINT_CONTEXTS,
     TABLE_CHECKPOINT_TYPES,
     TABLE_COUNT,
-} import_table;
+} table_id;
 
-/* Appends a row, in the order of the table's columns in catalog.c. */
-#define CATALOG_ADD(self, table, ...)                                                              \
+/* Appends a row, in the order of the table's columns in import_tables.c. */
+#define ADD_ROW(self, table, ...)                                                                  \
     (self)->host->append((self)->tables[table], (const yprof_cell[]){__VA_ARGS__}, 1)
 
 /* What the objects of one context are. Without tables, the stack is "[context N]", the rest 0. */
@@ -31,24 +31,24 @@ typedef struct object_kind {
     uint32_t size;
 } object_kind;
 
-typedef struct catalog {
+typedef struct import_tables {
     const yprof_host *host;
     yprof_table *tables[TABLE_COUNT];
     YPROF_ARRAY(uint32_t) types; /* string ids */
     YPROF_ARRAY(object_kind) kinds;
-} catalog;
+} import_tables;
 
 /* Declares the tables, and fills `types` and `contexts`. */
-bool catalog_open(catalog *self, const yprof_host *host, const heapprof_file *file,
-                  yprof_error *error);
-void catalog_close(catalog *self);
+bool import_tables_open(import_tables *self, const yprof_host *host, const heapprof_file *file,
+                        yprof_error *error);
+void import_tables_close(import_tables *self);
 
-void catalog_add_unknown(catalog *self, uint32_t last_context);
+void add_unknown_contexts(import_tables *self, uint32_t last_context);
 
-static inline object_kind catalog_kind(catalog *self, uint32_t context)
+static inline object_kind kind_of_context(import_tables *self, uint32_t context)
 {
     if (__builtin_expect(context >= self->kinds.count, false))
-        catalog_add_unknown(self, context);
+        add_unknown_contexts(self, context);
     return self->kinds.items[context];
 }
 
