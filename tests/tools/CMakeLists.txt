@@ -1,0 +1,1 @@
+yprof_add_test(tools packages_test.c)
