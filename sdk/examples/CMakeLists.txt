@@ -4,6 +4,11 @@ project(yprof_examples LANGUAGES C)
 
 if(NOT TARGET yprof::sdk)
   find_package(yprof REQUIRED)
+  # Programs to profile. In yprof's own build, its tests make them.
+  foreach(name server slow_frame)
+    add_executable(${name} ${name}.c)
+    target_link_libraries(${name} PRIVATE yprof::sdk)
+  endforeach()
 endif()
 
 foreach(name faults metrics)

@@ -1,2 +1,2 @@
-yprof_add_test(docs examples.c)
-add_dependencies(test_docs server)
+yprof_add_test(docs examples.c installed.c)
+add_dependencies(test_docs server slow_frame)

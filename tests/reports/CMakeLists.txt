@@ -1,4 +1,4 @@
-yprof_add_program(server server.c)
+yprof_add_program(server "${PROJECT_SOURCE_DIR}/sdk/examples/server.c")
 target_link_libraries(server PRIVATE yprof::sdk)
 yprof_add_program(library_user library_user.cpp)
 
