@@ -7,6 +7,7 @@ endif()
 option(YPROF_TESTS "Build the tests and benchmarks" OFF)
 option(YPROF_WERROR "Treat warnings as errors" OFF)
 option(YPROF_SANITIZE "Build the host and its plugins with ASan and UBSan" OFF)
+option(YPROF_SANITIZE_THREADS "Build the host and its plugins with ThreadSanitizer" OFF)
 option(YPROF_FUZZ "Build the fuzzers; needs clang, YPROF_TESTS and YPROF_SANITIZE" OFF)
 
 set(CMAKE_C_STANDARD 11)

@@ -42,9 +42,10 @@ Test(frame_reports, frames_gives_percentiles_and_ranks_passes)
     report = stored_report("frames --set skip=30");
     assert_int(json_int_at(report, "values.slowest_frame"), 60);
     assert_int(json_int_at(report, "tables.passes.0.frames"), 70);
+    assert_int(shell("yprof report frames t.yprof --set skip=100").status, 2);
+    require_plugin("html");
     assert_contains(shell_ok("yprof report frames t.yprof --format html"), "frame_times");
     assert_contains(shell_ok("yprof report slowest-frames t.yprof --format html"), "frame_times");
-    assert_int(shell("yprof report frames t.yprof --set skip=100").status, 2);
 }
 
 Test(frame_reports, a_long_run_has_each_pass_once)

@@ -1,16 +1,19 @@
-# yprof_add_fuzzer(NAME SOURCE...): with YPROF_FUZZ, the libFuzzer program tests/bin/fuzz_NAME.
-# Otherwise it is only compiled, so that it keeps up with the code.
+# yprof_add_fuzzer(NAME SOURCE...): the program tests/bin/fuzz_NAME, and a test that runs it on
+# each file of corpus/NAME. With YPROF_FUZZ it is a libFuzzer program; otherwise it only replays.
 function(yprof_add_fuzzer name)
+  add_executable(fuzz_${name} ${ARGN})
   if(YPROF_FUZZ)
-    add_executable(fuzz_${name} ${ARGN})
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
-    set_target_properties(fuzz_${name} PROPERTIES
-      RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
   else()
-    add_library(fuzz_${name} OBJECT ${ARGN})
+    target_sources(fuzz_${name} PRIVATE replay.c)
   endif()
+  set_target_properties(fuzz_${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
   target_link_libraries(fuzz_${name} PRIVATE test_support)
   yprof_host_code(fuzz_${name})
+  file(GLOB inputs CONFIGURE_DEPENDS corpus/${name}/*)
+  add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${inputs})
+  set_tests_properties(fuzz_${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
 yprof_add_fuzzer(chunk chunk.c)

@@ -11,11 +11,8 @@
 static const char *larger_recordings(void)
 {
     const char *folder = getenv("YPROF_RECORDINGS");
-    if (!folder) {
-        fputs("skipped: YPROF_RECORDINGS names no folder with the larger heap-prof files\n",
-              stderr);
-        cr_skip_test();
-    }
+    if (!folder)
+        cr_skip_test("YPROF_RECORDINGS names no folder with the larger heap-prof files");
     return folder;
 }
 
@@ -257,9 +254,10 @@ Test(recordings, small)
     json_array_foreach (json_at(report, "tables.tree_1"), i, node)
         in_tree += json_int_at(node, "self");
     assert_int(in_tree, json_int_at(report, "tables.types.0.live"));
+    assert_int(shell("yprof report types t.yprof --set at=1h").status, 2);
+    require_plugin("html");
     assert_contains(shell_ok("yprof report types t.yprof --format html"), "tree_10");
     assert_contains(shell_ok("yprof report gc t.yprof --format html"), "Live bytes by type");
-    assert_int(shell("yprof report types t.yprof --set at=1h").status, 2);
 }
 
 Test(recordings, threads)

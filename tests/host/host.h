@@ -9,9 +9,6 @@
 #define BLOCKS "\"$PROGRAMS/known_blocks\""
 #define PRELUDE "local yp = require 'yprof'\n"
 
-/* A shell function: `await CONDITION...` waits until it holds, for 20 seconds at most. */
-#define AWAIT "await() { for _ in {1..2000}; do \"$@\" && return; sleep 0.01; done; return 1; }; "
-
 #define assert_missing(path) cr_assert(access(path, F_OK) != 0, "%s exists", path)
 
 /* Records a.yprof: 10 freed blocks of 100 bytes, and one of 5000 that leaks. */

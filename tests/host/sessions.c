@@ -51,7 +51,10 @@ Test(sessions, companions_join_unless_disabled)
     write_file("s.lua", PRELUDE "return yp.session {\n"
                                 "  sources = { yp.source 'proc' { enabled = false } },\n"
                                 "  sinks = { yp.sink 'lmdb' { path = 'off.yprof' } } }");
-    shell_ok(HOST " && yprof record -q -o on.yprof --source malloc -- sleep 0.1");
+    shell_ok(HOST);
+    shell_ok(AWAIT "yprof record -q -o on.yprof --source malloc -- " BLOCKS " 10 gate & "
+                   "await yprof query on.yprof 'assert(trace.counters:at(1)).value'; seen=$?; "
+                   "touch gate; wait $! && exit $seen");
     cr_assert_str_eq(shell_ok("yprof query on.yprof 'trace:has \"counters\"'"), "true\n");
     cr_assert_str_eq(shell_ok("yprof query off.yprof 'trace:has \"counters\"'"), "false\n");
     assert_int(shell_int("yprof query off.yprof 'trace.allocs:count()'"), 11);

@@ -45,10 +45,8 @@ Test(refusal, static_programs)
 
 Test(refusal, a_static_child_started_past_the_library)
 {
-    if (shell("sh -c 'read a b c d newest </proc/loadavg; test $newest -ge $$'").status != 0) {
-        fputs("skipped: /proc/loadavg has no newest pid\n", stderr);
+    if (shell("sh -c 'read a b c d newest </proc/loadavg; test $newest -ge $$'").status != 0)
         cr_skip_test("/proc/loadavg has no newest pid");
-    }
     shell_ok("echo 'int getchar(void); int main(void) { getchar(); }' | cc -static -x c -o lone -");
     shell_ok("for try in $(seq 600); do sleep 0.1; "
              "yprof query t.yprof 'table.concat(trace:info().reasons)' | grep -q lone && break; "

@@ -1,5 +1,5 @@
 /* Leaks a block, prints its pid and waits for a line. Then it allocates more than a ring holds, and
- * says so. */
+ * says so before and after. */
 #include "heap_cases/case.h"
 
 LEAKING_SITE(site_before, 6007)
@@ -15,6 +15,7 @@ int main(void)
     dprintf(STDOUT_FILENO, "%d\n", getpid());
     char line[64];
     EXPECT(read(STDIN_FILENO, line, sizeof line) > 0);
+    dprintf(STDOUT_FILENO, "serving\n");
     site_after();
     dprintf(STDOUT_FILENO, "served\n");
     return 0;

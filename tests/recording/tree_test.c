@@ -68,7 +68,7 @@ Test(tree, threads_have_only_their_own_names)
     cr_assert_str_eq(query("trace.allocs:where{bytes=6047}:at(1).thread"), "main\n");
 }
 
-Test(tree, a_child_of_the_shell_is_no_straggler)
+Test(tree, a_child_of_the_shell_is_not_waited_for)
 {
     shell_ok("timeout 60 bash -c 'exec " RECORD "-- true 2> >(cat)'");
     assert_complete();
@@ -76,25 +76,44 @@ Test(tree, a_child_of_the_shell_is_no_straggler)
 
 Test(tree, the_program_runs_on_when_recording_stops)
 {
-    const char *said = shell_ok(START("--duration 1s", "service") "wait $host; echo >&7; cat <&8");
-    cr_assert_str_eq(said, "served\n");
-    const json_t *sites = sites_of("t.yprof", "malloc");
+    /* On a busy machine the program may need longer to make its first block. */
+    const json_t *sites = NULL;
+    for (int seconds = 1; seconds <= 64; seconds *= 4) {
+        const char *said = shell_ok(
+            "rm -f in out; " START("--duration %ds", "service") "wait $host; echo >&7; cat <&8",
+            seconds);
+        cr_assert_str_eq(said, "serving\nserved\n");
+        sites = sites_of("t.yprof", "malloc");
+        if (site_figure(sites, "site_before", "allocations"))
+            break;
+    }
     assert_site(sites, "site_before", 1, 6007, 0);
     assert_site(sites, "site_after", 0, 0, 0);
 }
 
+/* Stops the host, and waits for the ring to fill: once the service is at work, nothing else makes
+ * it sleep. */
+#define STALL_HOST                                                                                 \
+    "in_state() { grep -q \"^State:.$2\" /proc/$1/status; }; "                                     \
+    "kill -STOP $host; await in_state $host T && echo >&7 && read -t 60 -u 8 && "                  \
+    "await in_state $pid S; stalled=$?; "
+
 Test(tree, the_program_runs_on_when_the_host_is_killed)
 {
-    /* It dies while the program waits on a full ring. */
-    const char *said = shell_ok(START("", "service") "kill -STOP $host; echo >&7; sleep 0.3; "
-                                                     "kill -KILL $host; cat <&8");
+    const char *said = shell_ok(AWAIT START(
+        "",
+        "service") "await yprof query t.yprof "
+                   "'assert(trace.allocs:where{bytes=6007}:at(1)).bytes' >/dev/null; " STALL_HOST
+                   "kill -KILL $host; cat <&8; exit $stalled");
     cr_assert_str_eq(said, "served\n");
+    assert_int(query_int("trace.allocs:where{bytes=6007}:count()"), 1);
+    assert_int(query_int("trace.allocs:where{bytes=59}:count()"), 0);
+    cr_assert_str_eq(query("trace:info().complete"), "false\n");
 }
 
 Test(tree, a_stalled_host_loses_nothing)
 {
-    shell_ok(START("", "service") "kill -STOP $host; echo >&7; sleep 0.3; kill -CONT $host; "
-                                  "wait $host");
+    shell_ok(AWAIT START("", "service") STALL_HOST "kill -CONT $host; wait $host && exit $stalled");
     assert_site(sites_of("t.yprof", "malloc"), "site_after", 500000, 500000 * 59, 0);
     assert_complete();
 }

@@ -38,7 +38,7 @@ Test(unchanged, each_signal_arrives_once)
     const char *heard = shell_ok("set -m; " START(
         "", "signal_counter") "for name in INT TERM HUP QUIT USR1; do for to in $host -$host; do "
                               "kill -$name -- $to; read -t 60 -u 8 line; echo -n \"$line \"; "
-                              "sleep 0.05; done; done; kill -USR2 $host; cat <&8; wait $host");
+                              "done; done; kill -USR2 $host; cat <&8; wait $host");
     cr_assert_str_eq(heard, "INT INT TERM TERM HUP HUP QUIT QUIT USR1 USR1 USR2\n");
 }
 
@@ -82,10 +82,8 @@ Test(unchanged, its_heap_is_not_damaged)
 
 Test(unchanged, a_small_dev_shm)
 {
-    if (shell("unshare -rm mount -t tmpfs none /dev/shm").status != 0) {
-        fputs("skipped: cannot mount in a namespace\n", stderr);
+    if (shell("unshare -rm mount -t tmpfs none /dev/shm").status != 0)
         cr_skip_test("cannot mount in a namespace");
-    }
     shell_ok("unshare -rm sh -c 'mount -t tmpfs -o size=4k none /dev/shm && " RECORD
              "-- \"$PROGRAMS/many_threads\"'");
     assert_site(sites_of("t.yprof", "malloc"), "site_thread_leak", 4000, 596000, 596000);

@@ -104,6 +104,7 @@ Test(reports, say_live_at_exit_and_not_measured)
 
 Test(reports, add_flames_and_series_for_a_page)
 {
+    require_plugin("html");
     shell_ok("yprof record -q -o t.yprof -- $PROGRAMS/server 400");
     const char *page = shell_ok("yprof report t.yprof --format html");
     const char *const keys[] = {"peak_flame",   "bytes_flame",        "allocations_flame",

@@ -58,10 +58,9 @@ Test(install, a_moved_prefix_works_alone_for_an_ordinary_user)
     assert_contains(result.err, "take_memory");
 }
 
+#if !SANITIZED /* such a build is not packaged */
 Test(install, the_package_has_its_files_and_dependencies)
 {
-    if (SANITIZED)
-        cr_skip_test("a sanitized build is not packaged");
     require_command("dpkg-shlibdeps");
     shell_ok("cpack --config \"$BUILD/CPackConfig.cmake\" -B .");
     const char *depends = shell_ok("dpkg-deb -f yprof_*.deb Depends");
@@ -72,6 +71,7 @@ Test(install, the_package_has_its_files_and_dependencies)
              "man/man1/yprof-host.1* bash-completion/completions/yprof yprof/types/query.lua");
     assert_contains(shell("root/usr/bin/yprof record -- " BLOCKS " 10").err, "11 allocations");
 }
+#endif
 
 Test(install, headers_compile_alone_as_c11_and_cxx17)
 {

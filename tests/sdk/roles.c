@@ -28,17 +28,24 @@ static void assert_greetings(const char *store, const char *expected)
     cr_assert_str_eq(shell_ok("yprof query %s '%s'", store, texts), expected);
 }
 
+/* Keeps the program running until the store has every row but that of its end. */
+static void record_greetings(const char *host, const char *store)
+{
+    shell_ok(AWAIT "rm -f gate; %s -- " BLOCKS " 1 gate & "
+                   "await yprof query %s 'assert(trace.greetings:at(4)).text'; seen=$?; touch "
+                   "gate; wait $! && exit $seen",
+             host, store);
+}
+
 Test(roles, a_source_has_timers_descriptors_rings_and_a_table)
 {
-    shell_ok("yprof record -q -o a.yprof --source p/greetings.so --set greetings.word=hi "
-             "-- sleep 0.1");
+    record_greetings("yprof record -q -o a.yprof --source p/greetings.so --set greetings.word=hi",
+                     "a.yprof");
     assert_greetings("a.yprof", "! hi image image tick\n");
-    assert_contains(shell_ok("yprof export csv a.yprof --table greetings"), "sleep 0.1");
-    assert_int(run_session("sources = { yp.source './p/greetings.so' {} },"
-                           "sinks = { yp.sink 'lmdb' { path = 'b.yprof' } }",
-                           "sleep 0.1")
-                   .status,
-               0);
+    assert_contains(shell_ok("yprof export csv a.yprof --table greetings"), "known_blocks");
+    write_file("s.lua", PRELUDE "return yp.session { sources = { yp.source './p/greetings.so' {} },"
+                                "sinks = { yp.sink 'lmdb' { path = 'b.yprof' } } }");
+    record_greetings("yprof-host --config s.lua", "b.yprof");
     assert_greetings("b.yprof", "! hello image image tick\n");
 }
 
@@ -95,8 +102,9 @@ Test(roles, a_batch_sink_gets_rows_and_blocks)
     cr_assert_str_eq(
         shell_ok("yprof record -q --sink p/tally.so --set proc.enabled=false -- " BLOCKS " 100000"),
         "10005000 bytes, no rows\n");
-    assert_contains(run_session("sinks = { yp.sink './p/tally.so' {} }", "sleep 0.1").out,
-                    " bytes, rows\n");
+    assert_contains(
+        run_session("sinks = { yp.sink './p/tally.so' {} }", "\"$PROGRAMS/server\" 1").out,
+        " bytes, rows\n");
 }
 
 Test(roles, a_session_of_batch_sinks_alone_needs_no_disk)

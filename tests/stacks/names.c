@@ -93,10 +93,8 @@ Test(names, rust)
 
 Test(names, system_debug_info_on_request)
 {
-    if (shell("dpkg -s libc6-dbg").status != 0) {
-        fputs("skipped: libc6-dbg is not installed\n", stderr);
-        cr_skip_test();
-    }
+    if (shell("dpkg -s libc6-dbg").status != 0)
+        cr_skip_test("libc6-dbg is not installed");
     build_inlined("cc -g");
     record("", "./app");
     assert_stack(places_of(4003), "1 *;__libc_start_call_main;main@inlined.c:35;strdup");

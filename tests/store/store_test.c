@@ -74,14 +74,14 @@ Test(store, damage_never_gives_a_wrong_report)
     uint64_t seed = 6;
     int refused = 0;
     for (int round = 0; round < 150; round++) {
-        shell_ok("cp whole.yprof hurt.yprof");
-        /* Half of the blows hit the start of a page, where its structure is. */
+        shell_ok("cp whole.yprof damaged.yprof");
+        /* Half of the writes hit the start of a page, where its structure is. */
         off_t at = (off_t)random_below(&seed, size - 8);
         at = round % 2 ? at : at / 4096 * 4096 + at % 160;
         const uint64_t noise = random_bits(&seed);
-        const int fd = open("hurt.yprof", O_WRONLY);
+        const int fd = open("damaged.yprof", O_WRONLY);
         cr_assert(pwrite(fd, &noise, sizeof noise, at) == sizeof noise && close(fd) == 0);
-        const outcome report = shell(command, "hurt.yprof");
+        const outcome report = shell(command, "damaged.yprof");
         refused += report.status == 2;
         cr_assert(report.status == 2 ? strstr(report.err, "it.yprof") != NULL
                                      : report.status == 0 && (strcmp(report.out, right) == 0 ||
@@ -91,22 +91,60 @@ Test(store, damage_never_gives_a_wrong_report)
     cr_assert(refused > 30);
 }
 
+/* A store that was last committed before the program began has no heap. */
+static int64_t count_stored(const char *conditions)
+{
+    return shell_int(
+        "yprof query a.yprof 'trace:has \"allocs\" and trace.allocs:where{%s}:count() or 0'",
+        conditions);
+}
+
+/* Records the ticker, and kills the host when the commands `before` have run. They may call
+ * `pass TICKS`. Returns the ticks that were stored, and checks that they are whole. */
+static int64_t kill_host_after(const char *before)
+{
+    shell_ok(AWAIT
+             "reached() { [[ $(cat ticks) -ge $1 ]]; }; "
+             "pass() { await reached $(($(cat ticks) + $1)); }; "
+             "yprof record -q -o a.yprof -- $PROGRAMS/ticker 1000000 & "
+             "await test -s ticks && %s && cp ticks before; kill -9 $!; wait $!; cp ticks after; "
+             "pass 100; ran_on=$?; touch stop; await test -e done && exit $ran_on",
+             before);
+    cr_assert_str_eq(shell_ok("ls -A"), "a.yprof\nafter\nbefore\ndone\nstop\nticks\n");
+    cr_assert(!is_complete("a.yprof"));
+
+    const int64_t stored = count_stored("bytes=1001, site=\"tick_leak\"");
+    /* A tick takes at least a millisecond, so 1000 of them are at least a second. */
+    cr_assert_geq(stored, shell_int("cat before") - 1000);
+    cr_assert_leq(stored, shell_int("cat after") + 1);
+    /* Every tick but the last has all of its other blocks, and their frees. */
+    const int64_t freed = count_stored("site=\"main\", freed={}");
+    cr_assert(freed >= 200 * (stored - 1) && freed <= 200 * stored, "%ld in %ld ticks", freed,
+              stored);
+    return stored;
+}
+
+Test(store, outlives_a_host_killed_at_the_start)
+{
+    kill_host_after("true");
+}
+
 ParameterizedTestParameters(store, outlives_a_killed_host)
 {
-    static int ticks[] = {1, 37, 260, 411, 509, 777, 1103, 1499};
+    static int ticks[] = {0, 37, 150, 260, 411, 509, 777, 1103};
     return cr_make_param_array(int, ticks, YPROF_COUNT(ticks));
 }
 
-/* A tick takes at least a millisecond, so 1000 of them are at least a second. */
-ParameterizedTest(const int *killed_at, store, outlives_a_killed_host)
+/* The host dies this many ticks after a reader saw the first 100, so at any point between commits.
+ */
+ParameterizedTest(const int *ticks, store, outlives_a_killed_host)
 {
-    shell_ok("yprof record -q -o a.yprof -- $PROGRAMS/ticker %d & " UNTIL(
-                 "[[ $(cat ticks 2>/dev/null) -ge %d ]]") "; kill -9 $!; " UNTIL("[ -e done ]"),
-             *killed_at + 500, *killed_at);
-    cr_assert_str_eq(shell_ok("ls -A"), "a.yprof\ndone\nticks\n");
-    cr_assert(!is_complete("a.yprof"));
-    if (*killed_at > 1000)
-        cr_assert(shell_int(TICKS_STORED, "a.yprof") >= *killed_at - 1000);
+    char *before = yprof_format(
+        "await yprof query a.yprof "
+        "'assert(trace.allocs:where{bytes=1001}:through(\"tick_leak\"):at(100)).bytes' && pass %d",
+        *ticks);
+    cr_assert_geq(kill_host_after(before), 100);
+    free(before);
 }
 
 Test(store, answers_while_it_grows)
@@ -153,10 +191,8 @@ Test(store, stops_at_max_size_and_the_program_runs_on)
 
 static void require_small_disk(void)
 {
-    if (shell("mkdir disk && unshare -rm mount -t tmpfs none disk").status != 0) {
-        fputs("skipped: full disks, since no mount namespace can be made\n", stderr);
-        cr_skip_test();
-    }
+    if (shell("mkdir disk && unshare -rm mount -t tmpfs none disk").status != 0)
+        cr_skip_test("no mount namespace can be made");
 }
 
 Test(store, stops_before_the_disk_fills)
@@ -164,7 +200,7 @@ Test(store, stops_before_the_disk_fills)
     require_small_disk();
     shell_ok("unshare -rm sh -ec 'mount -t tmpfs -o size=4m none disk;"
              "yprof record -q -o disk/a.yprof -- $PROGRAMS/churn 3000000 || true;"
-             "echo room >disk/left; cp disk/a.yprof .'");
+             "echo space >disk/left; cp disk/a.yprof .'");
     assert_cut_short("a.yprof");
 }
 

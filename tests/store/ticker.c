@@ -1,5 +1,5 @@
 /* ticker COUNT: every millisecond or so, leaks one block and churns others. It keeps the number of
- * ticks so far in the file "ticks", and makes the file "done" at its end. */
+ * ticks so far in the file "ticks", ends early if there is a file "stop", and then makes "done". */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +16,7 @@ int main(int argc, char **argv)
 {
     const int ticks = open("ticks", O_WRONLY | O_CREAT | O_TRUNC, 0600);
     const long count = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
-    for (long tick = 1; tick <= count; tick++) {
+    for (long tick = 1; tick <= count && access("stop", F_OK) != 0; tick++) {
         tick_leak();
         for (int i = 0; i < 200; i++) {
             void *block = malloc((size_t)random() % 5000);

@@ -128,10 +128,14 @@ int64_t shell_int(const char *format, ...)
 
 void require_command(const char *name)
 {
-    if (shell("command -v '%s'", name).status != 0) {
-        fprintf(stderr, "skipped: %s is not installed\n", name);
+    if (shell("command -v '%s'", name).status != 0)
         cr_skip_test("%s is not installed", name);
-    }
+}
+
+void require_plugin(const char *name)
+{
+    if (shell("test -e \"$BUILD/lib/yprof/%s.so\"", name).status != 0)
+        cr_skip_test("the plugin %s was not built", name);
 }
 
 void write_file(const char *path, const char *text)

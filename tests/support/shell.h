@@ -24,8 +24,16 @@ YPROF_PRINTF(1) const char *shell_ok(const char *format, ...);
 YPROF_PRINTF(1) json_t *shell_json(const char *format, ...);
 YPROF_PRINTF(1) int64_t shell_int(const char *format, ...);
 
+/* A shell function: `await COMMAND...` repeats the command until it succeeds, and fails after a
+ * minute. */
+#define AWAIT                                                                                      \
+    "await() { local end=$((SECONDS + 60)); until \"$@\"; do "                                     \
+    "((SECONDS < end)) || return; sleep 0.01; done; }; "
+
 /* Skips the test, saying why, unless this command is installed. */
 void require_command(const char *name);
+/* The same, for a plugin that a build may leave out. */
+void require_plugin(const char *name);
 
 void write_file(const char *path, const char *text);
 const char *read_file(const char *path);

@@ -2,8 +2,8 @@ find_package(Vulkan QUIET)
 find_program(YPROF_GLSLANG glslangValidator)
 pkg_check_modules(XCB QUIET IMPORTED_TARGET xcb)
 if(NOT TARGET plugin_vulkan OR NOT Vulkan_FOUND OR NOT YPROF_GLSLANG OR NOT XCB_FOUND)
-  add_test(NAME vulkan COMMAND "${CMAKE_COMMAND}" -E echo
-    "skipped: the Vulkan tests need libvulkan-dev, glslang-tools and libxcb1-dev")
+  message(STATUS
+    "The Vulkan tests need libvulkan-dev, glslang-tools and libxcb1-dev, so they are left out")
   return()
 endif()
 

@@ -21,10 +21,8 @@ void use_driver(void)
         setenv("VK_ICD_FILENAMES", found.gl_pathv[found.gl_pathc - 1], 0);
         globfree(&found);
     }
-    if (!getenv("VK_ICD_FILENAMES")) {
-        fputs("skipped: lavapipe (mesa-vulkan-drivers) is not installed\n", stderr);
-        cr_skip_test("lavapipe is not installed");
-    }
+    if (!getenv("VK_ICD_FILENAMES"))
+        cr_skip_test("lavapipe (mesa-vulkan-drivers) is not installed");
 }
 
 static void stop_server(void)

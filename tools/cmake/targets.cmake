@@ -28,6 +28,9 @@ function(yprof_host_code target)
     target_compile_options(${target} PRIVATE
       ${flags} $<$<BOOL:${YPROF_FUZZ}>:-fsanitize=fuzzer-no-link>)
     target_link_options(${target} PUBLIC ${flags})
+  elseif(YPROF_SANITIZE_THREADS)
+    target_compile_options(${target} PRIVATE -fsanitize=thread)
+    target_link_options(${target} PUBLIC -fsanitize=thread)
   endif()
 endfunction()
 
