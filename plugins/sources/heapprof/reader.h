@@ -50,9 +50,8 @@ typedef struct heapprof_reader {
     int64_t until;
     heapprof_stop stop;
 
-    size_t contexts; /* that are known */
-    YPROF_ARRAY(heapprof_record)
-        time_index; /* a record from each step, to undo the wrap of offsets */
+    size_t contexts;                         /* that are known */
+    YPROF_ARRAY(heapprof_record) time_index; /* a record from each step, to unwrap offsets */
     YPROF_ARRAY(uint32_t) counts;
     char *buffer;
 } heapprof_reader;
