@@ -5,6 +5,7 @@
 #include <uv.h>
 
 #include "symbols/resolver.h"
+#include "trace/write/recorder.h"
 
 typedef struct program program;
 

@@ -5,6 +5,7 @@
 
 #include "protocol/shared_layout.h"
 #include "symbols/resolver.h"
+#include "trace/write/recorder.h"
 
 typedef struct rings rings;
 

@@ -2,7 +2,7 @@
 #ifndef CORE_SYMBOLS_RESOLVER_H
 #define CORE_SYMBOLS_RESOLVER_H
 
-#include "trace/write/recorder.h"
+#include "trace/names.h"
 
 typedef struct resolver resolver;
 
