@@ -191,6 +191,8 @@ static int columns(lua_State *L)
         binding_set_text(L, "type", types[column->type]);
         binding_set_text(L, "unit", binding_unit_name(column));
         binding_set_flag(L, "amount", column->flags & YPROF_AMOUNT);
+        if (is_weight(column))
+            binding_set_flag(L, "weight", true);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
     return 1;

@@ -27,11 +27,41 @@ static dataset *check_trace(lua_State *L)
     return *held;
 }
 
+static int push_selection(lua_State *L, dataset *data, yprof_selection selection)
+{
+    yprof_error error;
+    binding_push_query(L, query_select(data, &selection, &error), &error);
+    return 1;
+}
+
+/* Other fields are ignored, so that a report can pass all its options. */
+static yprof_selection read_selection(lua_State *L, int index)
+{
+    yprof_selection selection = {0};
+    if (lua_isnoneornil(L, index))
+        return selection;
+    if (!lua_istable(L, index))
+        binding_fail(L, "give a table such as {heap = \"mmap\", process = \"server\"}");
+    lua_pushliteral(L, "heap");
+    if (lua_rawget(L, index) != LUA_TNIL)
+        selection.heap = binding_text(L, -1, "heap");
+    lua_pushliteral(L, "process");
+    if (lua_rawget(L, index) != LUA_TNIL)
+        selection.process =
+            lua_isinteger(L, -1) ? lua_tostring(L, -1) : binding_text(L, -1, "process");
+    return selection;
+}
+
 static int table(lua_State *L)
 {
     yprof_error error;
     dataset *data = check_trace(L);
     const char *name = binding_text(L, 2, "a table's name");
+    if (!lua_isnoneornil(L, 3)) {
+        yprof_selection selection = read_selection(L, 3);
+        selection.table = name;
+        return push_selection(L, data, selection);
+    }
     lua_getiuservalue(L, 1, 1);
     if (lua_getfield(L, -1, name) == LUA_TNIL) {
         binding_push_query(L, dataset_table(data, name, &error), &error); /* kept nil query */
@@ -59,10 +89,35 @@ static int has(lua_State *L)
     return 1;
 }
 
-static int push_selection(lua_State *L, dataset *data, yprof_selection selection)
+static void set_column_name(lua_State *L, const char *key, const yprof_column *column)
 {
-    yprof_error error;
-    binding_push_query(L, query_select(data, &selection, &error), &error);
+    if (column)
+        binding_set_text(L, key, column->name);
+}
+
+static int describe(lua_State *L)
+{
+    static const char *const roles[] = {"",        "list",   "instants", "intervals",
+                                        "counter", "frames", "passes",   "spans"};
+    const trace *source = check_trace(L)->source;
+    const stored_table *stored = trace_table(source, binding_text(L, 2, "a table's name"));
+    if (!stored) {
+        lua_pushnil(L);
+        return 1;
+    }
+    const yprof_table_info *info = &stored->info;
+    const yprof_column *value = yprof_flagged_column(info, YPROF_VALUE);
+    lua_newtable(L);
+    binding_set_text(L, "name", info->name);
+    binding_set_text(L, "role", roles[info->role]);
+    binding_set_text(L, "scope", info->scope == YPROF_SCOPE_THREAD ? "thread" : "process");
+    set_column_name(L, "stack", yprof_stack_column(info));
+    set_column_name(L, "label", yprof_flagged_column(info, YPROF_LABEL));
+    set_column_name(L, "value", value);
+    if (value)
+        binding_set_text(L, "unit", binding_unit_name(value));
+    if (info->preferred_origin)
+        binding_set_text(L, "preferred_origin", info->preferred_origin);
     return 1;
 }
 
@@ -73,23 +128,10 @@ static int heap(lua_State *L)
     return push_selection(L, data, (yprof_selection){.heap = name});
 }
 
-/* Other fields are ignored, so that a report can pass all its options. */
 static int blocks(lua_State *L)
 {
     dataset *data = check_trace(L);
-    yprof_selection selection = {0};
-    if (lua_isnoneornil(L, 2))
-        return push_selection(L, data, selection);
-    if (!lua_istable(L, 2))
-        binding_fail(L, "give a table such as {heap = \"mmap\", process = \"server\"}");
-    lua_pushliteral(L, "heap");
-    if (lua_rawget(L, 2) != LUA_TNIL)
-        selection.heap = binding_text(L, -1, "heap");
-    lua_pushliteral(L, "process");
-    if (lua_rawget(L, 2) != LUA_TNIL)
-        selection.process =
-            lua_isinteger(L, -1) ? lua_tostring(L, -1) : binding_text(L, -1, "process");
-    return push_selection(L, data, selection);
+    return push_selection(L, data, read_selection(L, 2));
 }
 
 static int heaps(lua_State *L)
@@ -116,6 +158,7 @@ static int info(lua_State *L)
     lua_pushstring(L, source->info.command);
     lua_setfield(L, -2, "command");
     binding_set_int(L, "started", source->info.started);
+    binding_set_int(L, "first_time", source->start);
     binding_set_int(L, "duration", source->info.duration);
     binding_set_int(L, "lost_events", source->info.lost_events);
     binding_set_flag(L, "complete", source->info.complete);
@@ -150,8 +193,10 @@ static int trace_index(lua_State *L)
     const char *name = binding_text(L, 2, "a trace's field");
     if (lua_getfield(L, lua_upvalueindex(1), name) != LUA_TNIL)
         return 1;
-    if (dataset_has(data, name) || dataset_knows(name))
+    if (dataset_has(data, name) || dataset_knows(data, name)) {
+        lua_settop(L, 2);
         return table(L);
+    }
     yprof_error error;
     yprof_error methods = {""};
     size_t count = 0;
@@ -179,9 +224,10 @@ void binding_open_trace(lua_State *L)
 {
     static const luaL_Reg metamethods[] = {
         {"__tostring", trace_text}, {"__gc", trace_collect}, {NULL, NULL}};
-    static const luaL_Reg methods[] = {{"table", table}, {"tables", tables},     {"has", has},
-                                       {"heap", heap},   {"heaps", heaps},       {"blocks", blocks},
-                                       {"info", info},   {"wrappers", wrappers}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {
+        {"table", table},       {"tables", tables}, {"has", has},   {"heap", heap},
+        {"heaps", heaps},       {"blocks", blocks}, {"info", info}, {"wrappers", wrappers},
+        {"describe", describe}, {NULL, NULL}};
     binding_new_type(L, trace_type, metamethods); /* yp meta */
     luaL_newlib(L, methods);                      /* yp meta methods */
     lua_pushvalue(L, -1);

@@ -156,11 +156,26 @@ static void host_listen(const yprof_host *host, const char *channel, yprof_recor
 
 /* ---- Writing ---- */
 
-static yprof_table *host_declare(const yprof_host *host, const char *name,
-                                 const yprof_column *columns, size_t count, yprof_error *error)
+static yprof_table *host_declare_columns(const yprof_host *host, const char *name,
+                                         const yprof_column *columns, size_t count,
+                                         yprof_error *error)
 {
     return recorder_of(host) ? recorder_table(recorder_of(host), name, columns, count, error)
                              : refuse(host, error);
+}
+
+static yprof_table *host_declare(const yprof_host *host, const yprof_table_info *info,
+                                 yprof_error *error)
+{
+    if (!recorder_of(host))
+        return refuse(host, error);
+    if (info->size <= offsetof(yprof_table_info, column_count)) {
+        yprof_fail(error, "its yprof_table_info does not set `size`");
+        return NULL;
+    }
+    yprof_table_info whole = {0};
+    memcpy(&whole, info, YPROF_MIN(info->size, sizeof whole));
+    return recorder_declare(recorder_of(host), &whole, error);
 }
 
 static uint32_t host_string(const yprof_host *host, const char *text, size_t length)
@@ -212,6 +227,15 @@ static const yprof_trace_info *host_info(const yprof_host *host)
     static const char *const none[] = {NULL};
     static const yprof_trace_info blank = {.command = "", .reasons = none, .tables = none};
     return data_of(host) ? &dataset_trace(data_of(host))->info : &blank;
+}
+
+static const yprof_table_info *host_describe(const yprof_host *host, const char *name)
+{
+    const dataset *data = owner_of(host)->data;
+    if (!data)
+        return recorder_of(host) ? recorder_describe(recorder_of(host), name) : NULL;
+    const stored_table *table = trace_table(dataset_trace(data), name);
+    return table ? &table->info : NULL;
 }
 
 static const yprof_query *host_select(const yprof_host *host, const yprof_selection *selection,
@@ -286,7 +310,7 @@ const yprof_host host_table = {
     .setenv = host_setenv,
     .share = host_share,
     .listen = host_listen,
-    .table = host_declare,
+    .table = host_declare_columns,
     .append = table_append,
     .string = host_string,
     .stack = host_stack,
@@ -300,4 +324,6 @@ const yprof_host host_table = {
     .read = host_read,
     .next = host_next,
     .close = host_close,
+    .declare = host_declare,
+    .describe = host_describe,
 };

@@ -1,5 +1,7 @@
 #include "plugins/open_store.h"
 
+#include "plugins/source_hint.h"
+
 store store_of(const instance *store_plugin)
 {
     return (store){&store_plugin->plugin.store, store_plugin->state, store_plugin->created};
@@ -17,7 +19,9 @@ static dataset *open_dataset(instance *store_plugin, const string_list *wrappers
     }
     YPROF_EACH (pattern, wrappers)
         names_add_wrapper(opened->names, *pattern);
-    return dataset_new(opened, closed, store_plugin);
+    dataset *data = dataset_new(opened, closed, store_plugin);
+    dataset_set_source_hint(data, installed_source_hint);
+    return data;
 }
 
 static void keep_open(void *store_plugin)

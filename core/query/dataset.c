@@ -30,10 +30,11 @@ void dataset_release(dataset *self)
     if (!self || --self->references > 0)
         return;
     forget_sites(self);
-    yprof_map_release(&self->origins.client_images);
-    intervals_release(&self->origins.client_frames);
-    yprof_map_release(&self->origins.layer_images);
+    yprof_map_release(&self->origins.marking_images);
+    intervals_release(&self->origins.marked_frames);
+    yprof_map_release(&self->origins.timed_images);
     yprof_map_release(&self->origins.gpu_times);
+    YPROF_RELEASE(&self->origins.unnumbered);
     intervals_release(&self->frames);
     intervals_release(&self->spans);
     if (self->source)
@@ -48,6 +49,11 @@ void dataset_release(dataset *self)
 trace *dataset_trace(const dataset *self)
 {
     return self->source;
+}
+
+void dataset_set_source_hint(dataset *self, source_hint_fn *hint)
+{
+    self->source_hint = hint;
 }
 
 void dataset_add_wrapper(dataset *self, const char *pattern)

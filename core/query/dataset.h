@@ -13,13 +13,20 @@ typedef struct site {
     bool wrapper; /* all its frames are, and this is the outermost */
 } site;
 
-/* What is needed to join the frames of a program with those of the Vulkan layer. */
+typedef struct frame_start {
+    yprof_cell image, time;
+} frame_start;
+
+/* What is needed to make one table of the frames from several origins. */
 typedef struct frame_origins {
     bool loaded;
-    yprof_map client_images; /* those with frames of their own */
-    intervals client_frames;
-    yprof_map layer_images; /* those with layer passes */
-    yprof_map gpu_times;    /* one more than the time, by image and frame */
+    yprof_cell preferred;     /* the origin that takes precedence, or nil */
+    yprof_cell only_replaced; /* the one that gives way to it, or nil for all */
+    yprof_map marking_images; /* those with frames of the preferred origin */
+    intervals marked_frames;
+    yprof_map timed_images;              /* those with passes of another origin */
+    yprof_map gpu_times;                 /* one more than the time, by image and frame */
+    YPROF_ARRAY(frame_start) unnumbered; /* the frames without an `index`, in order */
 } frame_origins;
 
 struct dataset {
@@ -28,6 +35,7 @@ struct dataset {
     yprof_names *names;
     void (*closed)(void *context);
     void *context;
+    source_hint_fn *source_hint; /* may be NULL */
 
     YPROF_ARRAY(site) sites; /* by location + 1; the first is that of the empty stack */
     uint32_t *stack_sites;   /* by stack: an index of `sites`, or 0 until it is asked for */
@@ -57,8 +65,8 @@ static inline const site *stack_site(dataset *self, uint32_t stack)
 uint32_t stack_at_site(dataset *self, uint32_t stack);
 
 bool dataset_has(const dataset *self, const char *table);
-/* Whether a built-in source records a table of that name. */
-bool dataset_knows(const char *table);
+/* Whether any installed source records a table of that name. Slow: it is for error messages. */
+bool dataset_knows(const dataset *self, const char *table);
 /* The name of each table that it has, from 0; then NULL. */
 const char *dataset_table_name(const dataset *self, size_t index);
 /* If it was not recorded, the error names the source to add. */

@@ -83,8 +83,10 @@ static bool keep_during(yprof_cursor *cursor, bool all, const yprof_cell *times,
     size_t hint = 0;
     if (!cursor_gather(cursor->input, &self->scope, 1, &scopes, error))
         return false;
+    const bool frames = query_has_role(cursor->query->other, YPROF_TABLE_FRAMES);
+    __auto_type find = frames ? intervals_find_shared : intervals_find;
     KEEP_ROWS((filter_scan *)cursor->state, all,
-              intervals_find(&self->periods, scopes ? scopes[row] : 0, times[row], &hint));
+              find(&self->periods, scopes ? scopes[row] : 0, times[row], &hint));
     return true;
 }
 
@@ -309,7 +311,8 @@ yprof_query *query_live_at_event(yprof_query *input, int64_t event, yprof_error 
 static bool find_scopes(const yprof_query *const sides[2], during_scope scope, size_t found[2],
                         yprof_error *error)
 {
-    const bool usual_thread = scope == SCOPE_USUAL && strcmp(sides[1]->table, "spans") == 0;
+    const bool usual_thread =
+        scope == SCOPE_USUAL && sides[1]->roles && sides[1]->roles->scope == YPROF_SCOPE_THREAD;
     const bool by_thread = scope == SCOPE_THREAD || usual_thread;
     const bool one_trace = sides[0]->data == sides[1]->data;
     const struct {

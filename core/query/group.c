@@ -140,7 +140,8 @@ static yprof_column describe_aggregate(const yprof_query *input, const aggregate
                               kind == AGGREGATE_PEAK_BYTES ? YPROF_UNIT_BYTES : YPROF_UNIT_COUNT};
     yprof_column column = *column_of(input, asked->column);
     column.name = asked->name;
-    column.flags = kind == AGGREGATE_SUM ? YPROF_AMOUNT : 0;
+    const uint32_t weight = is_weight(&column) ? YPROF_VALUE : 0;
+    column.flags = kind == AGGREGATE_SUM ? YPROF_AMOUNT | weight : 0;
     if (column.type == YPROF_BOOL && kind == AGGREGATE_SUM)
         column = (yprof_column){asked->name, YPROF_INT, YPROF_UNIT_COUNT, YPROF_AMOUNT};
     if (column.type == YPROF_BOOL && kind == AGGREGATE_MEAN)

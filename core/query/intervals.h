@@ -53,4 +53,15 @@ static inline const interval *intervals_find(const intervals *self, yprof_cell s
     return inside ? &pieces[*hint] : NULL;
 }
 
+/* The same, where the pieces in the scope nil hold in every scope. */
+static inline const interval *intervals_find_shared(const intervals *self, yprof_cell scope,
+                                                    int64_t time, size_t *hint)
+{
+    const interval *own = intervals_find(self, scope, time, hint);
+    if (own || self->pieces.count == 0 || self->pieces.items[0].scope != YPROF_NIL)
+        return own;
+    size_t shared_hint = 0;
+    return intervals_find(self, YPROF_NIL, time, &shared_hint);
+}
+
 #endif

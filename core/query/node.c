@@ -17,6 +17,7 @@ yprof_query *query_from(const query_kind *kind, yprof_query *input, size_t detai
     yprof_query *query = query_new(kind, input->data, details_size);
     query->input = query_retain(input);
     query->table = input->table;
+    query->roles = input->roles;
     return query;
 }
 
@@ -103,6 +104,17 @@ size_t query_find_type(const yprof_query *query, yprof_type type)
     return NO_COLUMN;
 }
 
+size_t query_find_typed(const yprof_query *query, const char *name, yprof_type type)
+{
+    const size_t column = query_find(query, name);
+    return column != NO_COLUMN && column_of(query, column)->type == type ? column : NO_COLUMN;
+}
+
+bool query_has_role(const yprof_query *query, yprof_table_role role)
+{
+    return query->roles && query->roles->role == role;
+}
+
 void list_name(yprof_error *list, const char *name)
 {
     const size_t used = strlen(list->text);
@@ -143,6 +155,9 @@ bool query_default_amount(const yprof_query *query, size_t *column, yprof_error 
 {
     const size_t count = query_find(query, "count");
     *column = query_find(query, "bytes");
+    YPROF_EACH (shown, &query->shown)
+        if (is_weight(column_of(query, *shown)))
+            *column = *shown;
     if (*column != NO_COLUMN && query->columns.items[*column].key)
         *column = NO_COLUMN;
     YPROF_EACH (shown, &query->shown)

@@ -80,6 +80,7 @@ struct yprof_query {
     yprof_query *other; /* the second operand of `during` and `diff` */
 
     const char *table;
+    const yprof_table_info *roles; /* of that table, if a source declared it */
     const stored_heap *heap; /* if rows are blocks: the first columns are then heap_column's */
     bool reordered;          /* no longer in time order */
     YPROF_ARRAY(query_column) columns;
@@ -133,20 +134,30 @@ void query_request(yprof_query *query, size_t column);
 /* NO_COLUMN if there is none. */
 size_t query_find(const yprof_query *query, const char *name);
 size_t query_find_type(const yprof_query *query, yprof_type type);
-/* The same, with an error that lists the valid names. */
+/* NO_COLUMN also if a plugin gave that name to something else. */
+size_t query_find_typed(const yprof_query *query, const char *name, yprof_type type);
+/* As query_find, with an error that lists the valid names. */
 bool query_column_named(const yprof_query *query, const char *name, size_t *column,
                         yprof_error *error);
 bool query_needs_number(const yprof_query *query, size_t column, yprof_error *error);
-/* `bytes`, or else the first other amount, or `count`. */
+/* The weight of a table's stacks, or `bytes`, or else the first other amount, or `count`. */
 bool query_default_amount(const yprof_query *query, size_t *column, yprof_error *error);
 /* Fails unless the rows are blocks, and in time order if `ordered`. */
 bool query_needs_blocks(const yprof_query *query, bool ordered, yprof_error *error);
+/* Whether the rows come from a table in this role. */
+bool query_has_role(const yprof_query *query, yprof_table_role role);
 /* Appends to a list of valid names: "a, b, c". */
 void list_name(yprof_error *list, const char *name);
 
 static inline const yprof_column *column_of(const yprof_query *query, size_t column)
 {
     return &query->columns.items[column].is;
+}
+
+/* Whether a table's stacks are weighed by this column, or by the one that it sums. */
+static inline bool is_weight(const yprof_column *column)
+{
+    return column->flags & YPROF_VALUE && column->flags & YPROF_AMOUNT;
 }
 
 /* ---- Reading ---- */

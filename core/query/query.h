@@ -13,6 +13,11 @@ dataset *dataset_retain(dataset *self);
 void dataset_release(dataset *self);
 trace *dataset_trace(const dataset *self);
 
+/* Names the sources that record a table or a heap, to follow "record with the source". NULL if
+ * there is none; release with free(). */
+typedef char *source_hint_fn(bool is_heap, const char *name);
+void dataset_set_source_hint(dataset *self, source_hint_fn *hint);
+
 /* Queries are immutable and counted; each keeps its dataset alive. */
 yprof_query *query_select(dataset *data, const yprof_selection *selection, yprof_error *error);
 yprof_query *query_retain(yprof_query *query);

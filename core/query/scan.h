@@ -7,9 +7,15 @@
 yprof_query *scan_table(dataset *data, const stored_table *table);
 yprof_query *scan_heap(dataset *data, const stored_heap *heap);
 
-/* `frames` and `passes`, with the program's own frames ruling over the Vulkan layer's. */
+/* Frames and passes with all their usual columns, and the preferred origin in the place of others.
+ */
 yprof_query *scan_frames(dataset *data, const stored_table *table, yprof_error *error);
 yprof_query *scan_passes(dataset *data, const stored_table *table, yprof_error *error);
+/* By image, for as long as each frame really lasted. */
+bool read_frame_intervals(intervals *into, yprof_query *frames, yprof_error *error);
+
+/* The same rows with `frame`, `span` and `span_id`, if they have a time and a thread. */
+yprof_query *add_enclosing_columns(yprof_query *rows, const stored_table *table);
 
 /* From `time` and a thread. */
 derive_fn derive_frame, derive_span;

@@ -199,6 +199,7 @@ yprof_query *scan_table(dataset *data, const stored_table *table)
 {
     yprof_query *query = query_new(&table_kind, data, sizeof(table_details));
     query->table = table->name;
+    query->roles = &table->info;
     YPROF_EACH (column, &table->columns)
         query_add(query, (query_column){*column, .internal = column->type == YPROF_THREAD}, false);
     for (size_t i = 0; i < table->columns.count; i++) {

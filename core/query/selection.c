@@ -20,18 +20,27 @@ static yprof_query *choose_process(yprof_query *input, const yprof_selection *se
     if (!selection->process || !*selection->process || column == NO_COLUMN)
         return query_retain(input);
     YPROF_ARRAY(yprof_cell) matches = {0};
-    YPROF_EACH (image, &source->images)
+    YPROF_ARRAY(yprof_cell) others = {0};
+    YPROF_EACH (image, &source->images) {
+        const yprof_cell id = by_image ? image - source->images.items + 1 : image->pid;
         if (is_process(source, image, selection->process))
-            YPROF_PUSH(&matches, by_image ? image - source->images.items + 1 : image->pid);
-    const condition wanted = {column, CONDITION_ANY, .values = matches.items,
-                              .value_count = matches.count};
+            YPROF_PUSH(&matches, id);
+        else
+            YPROF_PUSH(&others, id);
+    }
+    /* A frame that names no thread belongs to every process. */
+    const bool keep_nil = query_has_role(input, YPROF_TABLE_FRAMES);
+    const condition listed = {column, CONDITION_ANY,
+                              .values = keep_nil ? others.items : matches.items,
+                              .value_count = keep_nil ? others.count : matches.count};
     yprof_query *query = NULL;
     if (matches.count == 0)
         yprof_fail(error, "no process has the pid or command \"%s\"", selection->process);
     else if (matches.count == source->images.count)
         query = query_retain(input);
     else
-        query = query_where(input, &wanted, 1, false);
+        query = query_where(input, &listed, 1, keep_nil);
+    YPROF_RELEASE(&others);
     YPROF_RELEASE(&matches);
     return query;
 }

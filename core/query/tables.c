@@ -1,45 +1,19 @@
 /* The tables of a trace, by name. */
 #include "query/scan.h"
 
-typedef struct known_table {
-    const char *name;
-    const char *sources;
-    /* The client source joins every session, so for its tables, declared does not mean recorded. */
-    bool needs_rows;
-} known_table;
-
-static const known_table known_tables[] = {
-    {"allocs", "malloc", false},
-    {"frames", "vulkan, or use the client API in the program", true},
-    {"passes", "vulkan, or use the client API in the program", true},
-    {"batches", "client, and use its API in the program", true},
-    {"timelines", "client, and use its API in the program", true},
-    {"samples", "client, and use its API in the program", true},
-    {"spans", "client, and use its API in the program", true},
-    {"marks", "client, and use its API in the program", true},
-    {"counters", "proc", false},
-    {"gcs", "heapprof", false},
-    {"checkpoints", "heapprof", false},
-    {"checkpoint_contexts", "heapprof", false},
-    {"checkpoint_types", "heapprof", false},
-    {"contexts", "heapprof", false},
-    {"survivals", "heapprof", false},
-    {"types", "heapprof", false},
-};
-
 static const char *const core_tables[] = {"allocs", "processes", "threads"};
 
-static const known_table *find_known(const char *name)
+static char *source_hint(const dataset *self, bool is_heap, const char *name)
 {
-    for (size_t i = 0; i < YPROF_COUNT(known_tables); i++)
-        if (strcmp(known_tables[i].name, name) == 0)
-            return &known_tables[i];
-    return NULL;
+    return self->source_hint ? self->source_hint(is_heap, name) : NULL;
 }
 
-bool dataset_knows(const char *name)
+bool dataset_knows(const dataset *self, const char *name)
 {
-    return find_known(name) != NULL;
+    char *hint = source_hint(self, false, name);
+    const bool known = hint != NULL;
+    free(hint);
+    return known;
 }
 
 bool dataset_has(const dataset *self, const char *name)
@@ -48,9 +22,7 @@ bool dataset_has(const dataset *self, const char *name)
         return self->source->heaps.count > 0;
     if (strcmp(name, "processes") == 0 || strcmp(name, "threads") == 0)
         return true;
-    const stored_table *table = trace_table(self->source, name);
-    const known_table *known = find_known(name);
-    return table && (table->rows > 0 || !known || !known->needs_rows);
+    return trace_table(self->source, name) != NULL;
 }
 
 const char *dataset_table_name(const dataset *self, size_t index)
@@ -66,14 +38,15 @@ const char *dataset_table_name(const dataset *self, size_t index)
 
 static void explain_missing(const dataset *self, const char *name, yprof_error *error)
 {
-    const known_table *known = find_known(name);
+    char *hint = source_hint(self, false, name);
     yprof_error valid = {""};
     for (size_t i = 0; dataset_table_name(self, i); i++)
         list_name(&valid, dataset_table_name(self, i));
-    if (known)
-        yprof_fail(error, "this trace has no %s: record with the source %s", name, known->sources);
+    if (hint)
+        yprof_fail(error, "this trace has no %s: record with the source %s", name, hint);
     else
         yprof_fail(error, "no source recorded a table \"%s\" (there are: %s)", name, valid.text);
+    free(hint);
 }
 
 static void set_row(yprof_query *literal, size_t row, const yprof_cell *cells, size_t count)
@@ -135,15 +108,11 @@ yprof_query *dataset_heap(dataset *self, const char *name, yprof_error *error)
     yprof_error valid = {""};
     YPROF_EACH (each, &source->heaps)
         list_name(&valid, each->info.name);
-    const char *giver = "client, and a pool of that name";
-    if (strcmp(name, "malloc") == 0 || strcmp(name, "mmap") == 0)
-        giver = "malloc";
-    else if (strcmp(name, "vulkan") == 0)
-        giver = "vulkan";
-    else if (strcmp(name, "managed") == 0)
-        giver = "heapprof";
-    yprof_fail(error, "this trace has no heap \"%s\" (there are: %s): record with the source %s",
-               name, *valid.text ? valid.text : "none", giver);
+    char *hint = source_hint(self, true, name);
+    yprof_fail(error, "this trace has no heap \"%s\" (there are: %s)%s%s", name,
+               *valid.text ? valid.text : "none", hint ? ": record with the source " : "",
+               hint ? hint : "");
+    free(hint);
     return NULL;
 }
 
@@ -160,7 +129,12 @@ yprof_query *dataset_table(dataset *self, const char *name, yprof_error *error)
     if (strcmp(name, "threads") == 0)
         return list_threads(self);
     const stored_table *table = trace_table(self->source, name);
-    if (strcmp(name, "frames") == 0)
-        return scan_frames(self, table, error);
-    return strcmp(name, "passes") == 0 ? scan_passes(self, table, error) : scan_table(self, table);
+    yprof_query *rows = NULL;
+    if (table->info.role == YPROF_TABLE_FRAMES)
+        rows = scan_frames(self, table, error);
+    else if (table->info.role == YPROF_TABLE_PASSES)
+        rows = scan_passes(self, table, error);
+    else
+        rows = scan_table(self, table);
+    return rows ? query_replace(rows, add_enclosing_columns(rows, table)) : NULL;
 }

@@ -106,17 +106,9 @@ typedef struct timeline {
     size_t changes;
 } timeline;
 
-/* An import, whose process has no pid, may be a window that begins long after time 0. */
-static int64_t beginning(const trace *source)
-{
-    const bool imported = source->images.count == 1 && source->images.items[0].pid == YPROF_NIL;
-    const int64_t time = imported ? source->images.items[0].time : 0;
-    return time > 0 && time <= source->info.duration ? time : 0;
-}
-
 static void divide_time(timeline *self, size_t steps, const trace *source)
 {
-    const int64_t first = beginning(source);
+    const int64_t first = source->start;
     const uint64_t length = (uint64_t)YPROF_MAX(source->info.duration - first, 0) + 1;
     self->steps = YPROF_MIN(steps, length);
     self->steps_per_nanosecond = (double)self->steps / (double)length;

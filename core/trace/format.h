@@ -4,7 +4,8 @@
 
 #include "trace/store.h"
 
-enum { FORMAT_VERSION = 1 };
+/* read/upgrade.c has all that differs in older versions. */
+enum { FORMAT_VERSION = 2 };
 
 /* The root lists every stream in one chunk, which bounds their number. */
 enum { MAX_HEAPS = 2000, MAX_TABLES = 2000, MAX_COLUMNS = 1000 };
@@ -23,6 +24,7 @@ enum {
     STREAM_REASONS,
     STREAM_COLUMNS,
     STREAM_HEAPS,
+    STREAM_ROLES,
     FIXED_STREAMS, /* tables and heaps take the following ones */
 };
 
@@ -93,6 +95,11 @@ typedef struct text_row {
 typedef struct column_row {
     yprof_cell stream, table, name, type, unit, flags;
 } column_row;
+
+/* As in yprof_table_info, for the tables that were declared with any of these. Unset text is 0. */
+typedef struct role_row {
+    yprof_cell table, role, scope, track, row_name, preferred_origin;
+} role_row;
 
 typedef struct heap_row {
     yprof_cell stream, name, flags, sample, events, peak_bytes, peak_event, peak_time, has_totals;

@@ -1,5 +1,69 @@
 #include <yprof/support/export.h>
 
+bool yprof_export_has_table(const yprof_export *self)
+{
+    return self->table && *self->table && strcmp(self->table, "allocs") != 0;
+}
+
+bool yprof_export_open(yprof_export *self, const yprof_host *host, const char *fallback,
+                       yprof_error *error)
+{
+    static const char *const weights[] = {"allocations", "bytes", "peak", "leaked"};
+    self->host = host;
+    if (yprof_export_has_table(self))
+        return !self->heap || yprof_fail(error, "name either a table or a heap");
+    if (!self->weight)
+        self->weight = fallback;
+    for (size_t i = 0; i < YPROF_COUNT(weights); i++)
+        if (strcmp(self->weight, weights[i]) == 0)
+            return true;
+    return yprof_fail(error, "unknown weight \"%s\"; valid names: allocations, bytes, peak, leaked",
+                      self->weight);
+}
+
+static bool find_weight(const yprof_batch *groups, const char *name, size_t *weight,
+                        yprof_error *error)
+{
+    yprof_buffer valid = {0};
+    *weight = 0;
+    for (size_t i = 1; i < groups->column_count; i++) {
+        if (groups->columns[i].type != YPROF_INT)
+            continue;
+        if (strcmp(groups->columns[i].name, name) == 0)
+            *weight = i;
+        yprof_append(&valid, valid.count ? ", " : "");
+        yprof_append_plain(&valid, groups->columns[i].name, "");
+    }
+    if (!*weight)
+        yprof_fail(error, "the table \"%s\" has no weight \"%s\" (there are: %s)", groups->table,
+                   name, yprof_buffer_text(&valid));
+    YPROF_RELEASE(&valid);
+    return *weight != 0;
+}
+
+yprof_rows yprof_export_table_stacks(const yprof_export *self, size_t *weight, yprof_error *error)
+{
+    const yprof_host *host = self->host;
+    const yprof_table_info *table = host->describe(host, self->table);
+    const yprof_column *stack = table ? yprof_stack_column(table) : NULL;
+    yprof_selection selection = {
+        .size = sizeof selection, .table = self->table, .process = self->process};
+    if (!stack) {
+        /* If there is no such table, `select` says which source records it. */
+        if (host->select(host, &selection, error))
+            yprof_fail(error, "the table \"%s\" has no stacks", self->table);
+        return yprof_rows_open(host, NULL, error);
+    }
+    const yprof_column *own = yprof_flagged_column(table, YPROF_VALUE);
+    const char *usual = own && own->flags & YPROF_AMOUNT ? own->name : "count";
+    selection.group = (const char *const[]){stack->name, NULL};
+    yprof_rows rows = yprof_rows_select(host, selection, error);
+    if (rows.failed || find_weight(rows.batch, self->weight ? self->weight : usual, weight, error))
+        return rows;
+    yprof_rows_close(&rows);
+    return yprof_rows_open(host, NULL, error);
+}
+
 yprof_blocks yprof_export_blocks(const yprof_export *self)
 {
     if (!self->weight)
@@ -32,7 +96,7 @@ const yprof_heap_info *yprof_export_heap(const yprof_export *self)
 void yprof_export_caveats(const yprof_export *self, yprof_buffer *line)
 {
     const yprof_heap_info *heap = yprof_export_heap(self);
-    if (heap && heap->sample) {
+    if (heap && heap->sample && !yprof_export_has_table(self)) {
         yprof_append(line, "heap figures are estimated from one sample in ");
         yprof_append(line, yprof_label_int(heap->sample, YPROF_UNIT_BYTES).text);
     }

@@ -4,6 +4,7 @@
 #include <lauxlib.h>
 
 #include "lua/query_objects.h"
+#include "plugins/source_hint.h"
 #include "query/scan.h"
 #include "support/memory_store.h"
 
@@ -154,7 +155,9 @@ static int open_trace(lua_State *L)
     trace *opened = trace_open(*target, &error);
     if (!opened)
         return luaL_error(L, "%s", error.text);
-    binding_push_trace(L, dataset_new(opened, free_store, target));
+    dataset *data = dataset_new(opened, free_store, target);
+    dataset_set_source_hint(data, installed_source_hint);
+    binding_push_trace(L, data);
     return 1;
 }
 

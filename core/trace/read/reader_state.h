@@ -8,6 +8,7 @@ struct trace_reader {
     store source;
     void *snapshot;
     codec *codec;
+    uint32_t version;
     YPROF_ARRAY(yprof_cell) stream_rows;
     YPROF_ARRAY(const char *) reasons, table_names;
     YPROF_ARRAY(yprof_heap_info) heap_infos;

@@ -3,6 +3,9 @@
 
 #include <inttypes.h>
 
+#include "trace/read/upgrade.h"
+#include "trace/table_roles.h"
+
 /* No store is long enough to hold more. */
 #define MOST_ROWS (INT64_C(1) << 46)
 
@@ -12,7 +15,7 @@ static bool verify_chunk(void *context, const yprof_chunk *chunk, yprof_error *e
     return codec_verify(chunk) || damaged(error, "a chunk fails its checksum");
 }
 
-static bool check_version(const struct trace_reader *reader, yprof_error *error)
+static bool check_version(struct trace_reader *reader, yprof_error *error)
 {
     yprof_chunk chunk = {.key = {STREAM_ROOT, CHUNK_VERSION}};
     uint32_t version = 0;
@@ -20,9 +23,10 @@ static bool check_version(const struct trace_reader *reader, yprof_error *error)
         return yprof_fail(error, "it holds no yprof trace");
     if (!codec_verify(&chunk) || !codec_version(&chunk, &version))
         return damaged(error, "its version fails its checksum");
-    if (version != FORMAT_VERSION)
+    if (version < OLDEST_FORMAT || version > FORMAT_VERSION)
         return yprof_fail(error, "the store has format version %u, and this yprof reads up to %d",
                           version, FORMAT_VERSION);
+    reader->version = version;
     return true;
 }
 
@@ -40,7 +44,7 @@ static bool load_root(trace *self, root_cells *root, yprof_error *error)
     YPROF_RESIZE(rows, packed.rows);
     if (!decode_column(self, &packed, rows->items, error))
         return false;
-    if (rows->count < WIDTH(root_cells) + FIXED_STREAMS)
+    if (rows->count < WIDTH(root_cells) + fixed_streams_in(reader->version))
         return damaged(error, "its root is short");
     memcpy(root, rows->items, sizeof *root);
     rows->count -= WIDTH(root_cells);
@@ -117,15 +121,56 @@ static bool take_column(void *context, const void *cells)
         *table = (stored_table){.owner = self,
                                 .name = name,
                                 .rows = rows_in(self, (uint64_t)row->stream),
-                                .stream = (uint64_t)row->stream};
+                                .stream = (uint64_t)row->stream,
+                                .declared.table = row->table};
         YPROF_PUSH(&self->tables, table);
-        YPROF_PUSH(&self->reader->table_names, name);
     }
     YPROF_PUSH(&table->columns, {names_text(self->names, row->name), (yprof_type)row->type,
                                  (yprof_unit)row->unit, (uint32_t)row->flags});
     return below(row->type, YPROF_THREAD + 1) &&
            below(row->unit, YPROF_UNIT_BYTES_PER_SECOND + 1) &&
            table->columns.count <= MAX_COLUMNS && self->tables.count <= MAX_TABLES;
+}
+
+static bool take_role(void *context, const void *cells)
+{
+    trace *self = context;
+    const role_row *row = cells;
+    stored_table *table = (stored_table *)trace_table(self, names_text(self->names, row->table));
+    if (table)
+        table->declared = *row;
+    return table && below(row->role, YPROF_TABLE_SPANS + 1) &&
+           below(row->scope, YPROF_SCOPE_THREAD + 1);
+}
+
+static bool load_roles(trace *self, yprof_error *error)
+{
+    return STREAM_ROLES >= fixed_streams_in(self->reader->version) ||
+           read_rows(self, STREAM_ROLES, WIDTH(role_row), take_role, self, error);
+}
+
+static void free_table(stored_table *table)
+{
+    YPROF_RELEASE(&table->columns);
+    free(table);
+}
+
+/* Also drops the tables that count as not recorded. */
+static void describe_tables(trace *self)
+{
+    size_t kept = 0;
+    YPROF_EACH (each, &self->tables) {
+        stored_table *table = *each;
+        table->info = describe_table(self->names, &table->declared, table->columns.items,
+                                     table->columns.count);
+        if (table->rows == 0 && role_table_name(table->info.role)) {
+            free_table(table);
+        } else {
+            self->tables.items[kept++] = table;
+            YPROF_PUSH(&self->reader->table_names, table->name);
+        }
+    }
+    self->tables.count = kept;
 }
 
 typedef YPROF_ARRAY(heap_row) heap_rows;
@@ -148,25 +193,41 @@ static bool load_heaps(trace *self, yprof_error *error)
 {
     heap_rows rows = {0};
     bool ok = read_rows(self, STREAM_HEAPS, WIDTH(heap_row), take_heap, &rows, error);
-    YPROF_EACH (row, &rows) {
-        if (strcmp(names_text(self->names, row->name), "malloc") == 0) {
-            const heap_row first = *row;
-            memmove(rows.items + 1, rows.items, (size_t)(row - rows.items) * sizeof *row);
-            rows.items[0] = first;
-        }
-    }
     YPROF_RESIZE(&self->heaps, rows.count);
-    for (size_t i = 0; ok && i < rows.count; i++) {
+    for (size_t i = 0; ok && i < rows.count; i++)
         ok = heap_reader_open(self, &self->heaps.items[i], &rows.items[i], error);
-        YPROF_PUSH(&self->reader->heap_infos, self->heaps.items[i].info);
-    }
     YPROF_RELEASE(&rows);
     return ok;
+}
+
+static void put_default_heap_first(trace *self)
+{
+    YPROF_EACH (heap, &self->heaps) {
+        if (heap->info.flags & YPROF_HEAP_DEFAULT) {
+            const stored_heap chosen = *heap;
+            memmove(self->heaps.items + 1, self->heaps.items,
+                    (size_t)(heap - self->heaps.items) * sizeof *heap);
+            self->heaps.items[0] = chosen;
+            return;
+        }
+    }
+}
+
+/* An import, whose process has no pid, may be a window that begins long after time 0. */
+static int64_t find_start(const trace *self)
+{
+    int64_t start = INT64_MAX;
+    YPROF_EACH (image, &self->images)
+        start = YPROF_MIN(start, image->pid == YPROF_NIL ? image->time : 0);
+    return start <= self->info.duration ? start : 0;
 }
 
 static void complete_info(trace *self, const root_cells *root)
 {
     struct trace_reader *reader = self->reader;
+    YPROF_EACH (heap, &self->heaps)
+        YPROF_PUSH(&reader->heap_infos, heap->info);
+    self->start = find_start(self);
     self->finished = root->finished;
     if (!self->finished)
         YPROF_PUSH(&reader->reasons, "recording is still running, or was cut off");
@@ -193,8 +254,11 @@ static bool load(trace *self, yprof_error *error)
         !read_rows(self, STREAM_THREADS, WIDTH(thread_row), take_thread, self, error) ||
         !read_rows(self, STREAM_REASONS, WIDTH(text_row), take_reason, self, error) ||
         !read_rows(self, STREAM_COLUMNS, WIDTH(column_row), take_column, self, error) ||
-        !load_heaps(self, error))
+        !load_roles(self, error) || !load_heaps(self, error))
         return false;
+    upgrade_trace(self, self->reader->version);
+    describe_tables(self);
+    put_default_heap_first(self);
     name_unnamed_threads(self);
     complete_info(self, &root);
     return true;
@@ -221,10 +285,8 @@ void trace_close(trace *self)
         return;
     YPROF_EACH (heap, &self->heaps)
         heap_reader_close(heap);
-    YPROF_EACH (table, &self->tables) {
-        YPROF_RELEASE(&(*table)->columns);
-        free(*table);
-    }
+    YPROF_EACH (table, &self->tables)
+        free_table(*table);
     YPROF_RELEASE(&self->heaps);
     YPROF_RELEASE(&self->tables);
     YPROF_RELEASE(&self->images);
@@ -246,6 +308,14 @@ const stored_table *trace_table(const trace *self, const char *name)
 {
     YPROF_EACH (table, &self->tables)
         if (strcmp((*table)->name, name) == 0)
+            return *table;
+    return NULL;
+}
+
+const stored_table *trace_table_in_role(const trace *self, yprof_table_role role)
+{
+    YPROF_EACH (table, &self->tables)
+        if ((*table)->info.role == role)
             return *table;
     return NULL;
 }

@@ -18,6 +18,12 @@ typedef struct stored_table {
     YPROF_ARRAY(yprof_column) columns;
     uint64_t rows; /* in the order appended, which need not be that of `time` */
     uint64_t stream;
+
+    role_row declared;
+    yprof_table_info info; /* with every role filled in */
+    /* Set by the upgrade of format 1, so that its stores answer as they did: */
+    const char *only_replaced_origin; /* no other gives way to the preferred one */
+    bool hides_frame_and_span;        /* without a stack, they show only when a verb names them */
 } stored_table;
 
 typedef struct trace_image {
@@ -70,6 +76,7 @@ typedef struct stored_heap {
 struct trace {
     yprof_trace_info info;
     bool finished; /* false while it is being written, or if its host died */
+    int64_t start; /* 0, or where the window of an import begins */
     yprof_names *names;
     YPROF_ARRAY(stored_table *) tables; /* those that sources declared */
     YPROF_ARRAY(stored_heap) heaps;     /* the default heap first */
@@ -83,8 +90,10 @@ struct trace {
 trace *trace_open(store source, yprof_error *error);
 void trace_close(trace *self);
 
-/* NULL if there is none. */
+/* NULL if there is none. Frames, passes and spans need the program's part, so without rows they
+ * count as not recorded. */
 const stored_table *trace_table(const trace *self, const char *name);
+const stored_table *trace_table_in_role(const trace *self, yprof_table_role role);
 const stored_heap *trace_heap(const trace *self, const char *name);
 
 static inline size_t chunk_count(uint64_t rows)

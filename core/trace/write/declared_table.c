@@ -1,4 +1,5 @@
 /* The tables that sources declare and append to. */
+#include "trace/table_roles.h"
 #include "trace/write/recorder_state.h"
 
 typedef struct declared_table {
@@ -6,6 +7,10 @@ typedef struct declared_table {
     stream *rows;
     YPROF_ARRAY(yprof_column) columns;
     YPROF_ARRAY(yprof_table *) handles;
+    role_row roles;
+    /* For recorder_describe, which adds flags to its own copy of the columns. */
+    yprof_table_info info;
+    YPROF_ARRAY(yprof_column) described;
 } declared_table;
 
 struct yprof_table {
@@ -42,6 +47,10 @@ static bool check_columns(const declared_table *table, const yprof_column *colum
             return yprof_fail(error, "column %td has no name", column - columns + 1);
         if (column->type > YPROF_THREAD || column->unit > YPROF_UNIT_BYTES_PER_SECOND)
             return yprof_fail(error, "column \"%s\" has an unknown type or unit", column->name);
+        if (column->flags & YPROF_LABEL && column->type != YPROF_STRING)
+            return yprof_fail(error, "column \"%s\" is a label, but no string", column->name);
+        if (column->flags & YPROF_VALUE && column->type > YPROF_FLOAT)
+            return yprof_fail(error, "column \"%s\" is its value, but no number", column->name);
         for (const yprof_column *earlier = columns; earlier < column; earlier++)
             if (strcmp(earlier->name, column->name) == 0)
                 return yprof_fail(error, "column \"%s\" is named twice", column->name);
@@ -82,25 +91,69 @@ static size_t declare_column(recorder *self, declared_table *table, yprof_column
     return place;
 }
 
-yprof_table *recorder_table(recorder *self, const char *name, const yprof_column *columns,
-                            size_t column_count, yprof_error *error)
+static bool check_roles(const declared_table *table, const yprof_table_info *info,
+                        yprof_error *error)
 {
-    const uint32_t text = names_intern(self->names, name);
-    name = names_text(self->names, text);
-    declared_table *table = NULL;
+    if (info->role > YPROF_TABLE_SPANS || info->scope > YPROF_SCOPE_THREAD)
+        return yprof_fail(error, "it has an unknown role or scope");
+    if (table && table->roles.role && info->role && table->roles.role != info->role)
+        return yprof_fail(error, "it already has another role");
+    const char *only = role_table_name(info->role);
+    if (only && strcmp(only, info->name) != 0)
+        return yprof_fail(error, "its role is only for the table \"%s\"", only);
+    if (info->role > YPROF_TABLE_LIST && !yprof_time_column(info))
+        return yprof_fail(error, "its role needs a column \"time\"");
+    const yprof_column *value = yprof_flagged_column(info, YPROF_VALUE);
+    if (info->role == YPROF_TABLE_COUNTER)
+        return value || yprof_fail(error, "a counter needs a column with the flag YPROF_VALUE");
+    if (value && value->type != YPROF_INT && yprof_stack_column(info))
+        return yprof_fail(error, "column \"%s\" weighs stacks, so it must hold whole numbers",
+                          value->name);
+    return true;
+}
+
+static void declare_roles(recorder *self, declared_table *table, const yprof_table_info *info)
+{
+    const role_row old = table->roles;
+    table->roles =
+        (role_row){.table = table->name,
+                   .role = old.role ?: info->role,
+                   .scope = old.scope ?: info->scope,
+                   .track = old.track ?: names_intern(self->names, info->track),
+                   .row_name = old.row_name ?: names_intern(self->names, info->row_name),
+                   .preferred_origin =
+                       old.preferred_origin ?: names_intern(self->names, info->preferred_origin)};
+    if (memcmp(&old, &table->roles, sizeof old) != 0)
+        stream_add(self->streams.items[STREAM_ROLES], &table->roles, WIDTH(role_row));
+}
+
+static declared_table *find_table(const recorder *self, const char *name)
+{
     YPROF_EACH (each, &self->tables)
-        if ((*each)->name == text)
-            table = *each;
+        if (strcmp(names_text(self->names, (*each)->name), name) == 0)
+            return *each;
+    return NULL;
+}
+
+yprof_table *recorder_declare(recorder *self, const yprof_table_info *info, yprof_error *error)
+{
+    const yprof_column *columns = info->columns;
+    const size_t column_count = info->column_count;
+    const uint32_t text = names_intern(self->names, info->name);
+    const char *name = names_text(self->names, text);
+    declared_table *table = find_table(self, name);
     if (!check_table(self, name, !table, error) ||
-        !check_columns(table, columns, column_count, error)) {
+        !check_columns(table, columns, column_count, error) || !check_roles(table, info, error)) {
         yprof_blame(error, "table \"%s\"", name);
         return NULL;
     }
     if (!table) {
         table = YPROF_NEW(declared_table, 1);
-        *table = (declared_table){.name = text, .rows = recorder_add_stream(self, 0)};
+        *table = (declared_table){
+            .name = text, .rows = recorder_add_stream(self, 0), .roles.table = text};
         YPROF_PUSH(&self->tables, table);
     }
+    declare_roles(self, table, info);
 
     yprof_table *handle = YPROF_NEW(yprof_table, 1);
     *handle = (yprof_table){self, table, column_count, YPROF_NEW(yprof_column, column_count),
@@ -112,6 +165,25 @@ yprof_table *recorder_table(recorder *self, const char *name, const yprof_column
     rows_reshape(&table->rows->open, table->columns.count, table->rows->open.capacity);
     YPROF_PUSH(&table->handles, handle);
     return handle;
+}
+
+yprof_table *recorder_table(recorder *self, const char *name, const yprof_column *columns,
+                            size_t column_count, yprof_error *error)
+{
+    const yprof_table_info info = {sizeof info, name, columns, column_count};
+    return recorder_declare(self, &info, error);
+}
+
+const yprof_table_info *recorder_describe(recorder *self, const char *name)
+{
+    declared_table *table = find_table(self, name);
+    if (!table)
+        return NULL;
+    table->described.count = 0;
+    YPROF_EXTEND(&table->described, table->columns.items, table->columns.count);
+    table->info =
+        describe_table(self->names, &table->roles, table->described.items, table->described.count);
+    return &table->info;
 }
 
 static yprof_cell valid_cell(const recorder *self, yprof_type type, yprof_cell cell)
@@ -160,5 +232,6 @@ void declared_table_free(declared_table *table)
     }
     YPROF_RELEASE(&table->handles);
     YPROF_RELEASE(&table->columns);
+    YPROF_RELEASE(&table->described);
     free(table);
 }

@@ -26,6 +26,7 @@ recorder *recorder_open(store target, const char *command, int64_t started)
         [STREAM_REASONS] = WIDTH(text_row),
         [STREAM_COLUMNS] = WIDTH(column_row),
         [STREAM_HEAPS] = WIDTH(heap_row),
+        [STREAM_ROLES] = WIDTH(role_row),
     };
     recorder *self = YPROF_NEW(recorder, 1);
     self->writer = writer_start(target);

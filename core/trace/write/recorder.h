@@ -25,8 +25,10 @@ yprof_names *recorder_names(recorder *self);
 /* For batch sinks, as yprof_sink.write and write_heap; either may be NULL. Set before any data. */
 void recorder_tap(recorder *self, batch_fn *tables, batch_fn *heaps, void *context);
 
-/* As yprof_host.table, append and incomplete. Ids that name nothing are stored as nil. A reason may
- * repeat; it is kept once. */
+/* As yprof_host.declare, describe, table, append and incomplete. Ids that name nothing are stored
+ * as nil. A reason may repeat; it is kept once. */
+yprof_table *recorder_declare(recorder *self, const yprof_table_info *info, yprof_error *error);
+const yprof_table_info *recorder_describe(recorder *self, const char *name);
 yprof_table *recorder_table(recorder *self, const char *name, const yprof_column *columns,
                             size_t column_count, yprof_error *error);
 void table_append(yprof_table *table, const yprof_cell *cells, size_t rows);

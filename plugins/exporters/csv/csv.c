@@ -4,11 +4,6 @@
 
 enum { FLUSH_SIZE = 1 << 16 };
 
-typedef struct csv_plugin {
-    yprof_export export;
-    const char *table;
-} csv_plugin;
-
 /* Neighbouring rows repeat many of their cells. */
 typedef struct latest_field {
     yprof_cell cell;
@@ -111,20 +106,21 @@ static bool write_rows(yprof_rows rows, bool header, FILE *out)
 
 static bool export_table(void *state, const yprof_output *output, yprof_error *error)
 {
-    const csv_plugin *self = state;
+    const yprof_export *self = state;
     const yprof_selection selection = {.table = self->table ? self->table : "allocs",
-                                       .heap = self->export.heap,
-                                       .process = self->export.process,
-                                       .blocks = yprof_export_blocks(&self->export)};
-    if (!write_rows(yprof_rows_select(self->export.host, selection, error), true, output->stream))
+                                       .heap = self->heap,
+                                       .process = self->process,
+                                       .blocks = yprof_export_blocks(self)};
+    if (!write_rows(yprof_rows_select(self->host, selection, error), true, output->stream))
         return false;
-    yprof_export_warn(&self->export);
+    yprof_export_warn(self);
     return true;
 }
 
 /* The table that the option names, or else the first. */
-static const yprof_section *choose_table(const csv_plugin *self, const yprof_report *const *reports,
-                                         size_t count, yprof_error *error)
+static const yprof_section *choose_table(const yprof_export *self,
+                                         const yprof_report *const *reports, size_t count,
+                                         yprof_error *error)
 {
     yprof_buffer keys = {0};
     const yprof_section *chosen = NULL;
@@ -149,16 +145,16 @@ static const yprof_section *choose_table(const csv_plugin *self, const yprof_rep
 static bool render(void *state, const yprof_report *const *reports, size_t count,
                    const yprof_output *output, yprof_error *error)
 {
-    const csv_plugin *self = state;
+    const yprof_export *self = state;
     const yprof_section *section = yprof_query_answer(reports, count);
     if (!section || !section->rows)
         section = choose_table(self, reports, count, error);
-    return section && write_rows(yprof_rows_open(self->export.host, section->rows, error),
+    return section && write_rows(yprof_rows_open(self->host, section->rows, error),
                                  section->kind != YPROF_SECTION_VALUE, output->stream);
 }
 
 static const yprof_option options[] = {
-    {"table", YPROF_OPT_TEXT, NULL, offsetof(csv_plugin, table),
+    {"table", YPROF_OPT_TEXT, NULL, offsetof(yprof_export, table),
      "the table to write; by default allocs, or a report's first"},
     YPROF_WEIGHT_OPTION(NULL, "only the blocks that this weight counts"),
     YPROF_HEAP_OPTION,
@@ -171,7 +167,7 @@ YPROF_EXPORT const yprof_plugin yprof_entry = {
     .size = sizeof(yprof_plugin),
     .name = "csv",
     .summary = "Any table as CSV, for spreadsheets and databases",
-    .state_size = sizeof(csv_plugin),
+    .state_size = sizeof(yprof_export),
     .options = options,
     .open = yprof_keep_host,
     .report_sink = &(const yprof_report_sink){.size = sizeof(yprof_report_sink), .render = render},

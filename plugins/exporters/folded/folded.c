@@ -16,7 +16,9 @@ typedef struct folding {
 
 static void add_stack(folding *self, const yprof_rows *row, int64_t weight)
 {
-    const yprof_cell stack = yprof_rows_cell(row, "stack");
+    if (weight <= 0)
+        return;
+    const yprof_cell stack = yprof_rows_at(row, 0);
     self->names = row->batch->names;
     yprof_fold_stack(&self->folder, row->host, self->names, stack);
     uint64_t *place = yprof_map_slot(&self->line_of, self->folder.hash);
@@ -35,18 +37,24 @@ static void write_line(folding *self, const yprof_host *host, const line *each, 
     fprintf(out, " %lld\n", (long long)each->weight);
 }
 
-static bool fold(folding *self, const yprof_export *options, yprof_error *error)
+static bool fold_table(folding *self, const yprof_export *options, yprof_error *error)
+{
+    size_t weight = 0;
+    yprof_rows rows = yprof_export_table_stacks(options, &weight, error);
+    while (yprof_rows_next(&rows))
+        add_stack(self, &rows, yprof_rows_at(&rows, weight));
+    return yprof_rows_close(&rows);
+}
+
+static bool fold_heap(folding *self, const yprof_export *options, yprof_error *error)
 {
     const char *amount = strcmp(options->weight, "allocations") == 0 ? "count" : "bytes";
     const yprof_heap_info *heap = yprof_export_heap(options);
     if (heap && heap->flags & YPROF_HEAP_NO_SIZES && strcmp(amount, "bytes") == 0)
         return yprof_fail(error, "bytes were not measured in this heap; use --weight allocations");
     yprof_rows rows = yprof_export_stacks(options, yprof_export_blocks(options), error);
-    while (yprof_rows_next(&rows)) {
-        const yprof_cell weight = yprof_rows_cell(&rows, amount);
-        if (weight > 0)
-            add_stack(self, &rows, weight);
-    }
+    while (yprof_rows_next(&rows))
+        add_stack(self, &rows, yprof_rows_cell(&rows, amount));
     return yprof_rows_close(&rows);
 }
 
@@ -54,7 +62,8 @@ static bool write_folded(void *state, const yprof_output *output, yprof_error *e
 {
     const yprof_export *options = state;
     folding self = {0};
-    const bool folded = fold(&self, options, error);
+    const bool folded = yprof_export_has_table(options) ? fold_table(&self, options, error)
+                                                        : fold_heap(&self, options, error);
     if (folded)
         yprof_export_warn(options);
     for (size_t i = 0; folded && i < self.lines.count && !ferror(output->stream); i++)
@@ -65,16 +74,25 @@ static bool write_folded(void *state, const yprof_output *output, yprof_error *e
     return folded;
 }
 
+static bool open_folded(void *state, const yprof_host *host, yprof_error *error)
+{
+    return yprof_export_open(state, host, "allocations", error);
+}
+
+static const yprof_option options[] = {
+    YPROF_TABLE_OPTIONS("allocations (the default), bytes, peak or leaked; of a table, an amount"),
+    YPROF_HEAP_OPTION,
+    YPROF_PROCESS_OPTION,
+    {0},
+};
+
 YPROF_EXPORT const yprof_plugin yprof_entry = {
     .abi = YPROF_ABI,
     .size = sizeof(yprof_plugin),
     .name = "folded",
     .summary = "Folded stacks, for flamegraph.pl and speedscope",
     .state_size = sizeof(yprof_export),
-    .options = (const yprof_option[]){YPROF_WEIGHT_OPTION("allocations", "what each line counts"),
-                                      YPROF_HEAP_OPTION,
-                                      YPROF_PROCESS_OPTION,
-                                      {0}},
-    .open = yprof_keep_host,
+    .options = options,
+    .open = open_folded,
     .exporter = &(const yprof_exporter){.size = sizeof(yprof_exporter), .write = write_folded},
 };

@@ -1,5 +1,5 @@
-/* A heap profile in pprof's profile.proto. The fields of a message may come in any order, so each
- * string, function and location is written when a sample first needs it. */
+/* A heap or a table with stacks, in pprof's profile.proto. The fields of a message may come in any
+ * order, so each string, function and location is written when a sample first needs it. */
 #include <yprof/support/export.h>
 #include <yprof/support/intern.h>
 
@@ -138,11 +138,12 @@ static yprof_cell skip_wrappers(profile *self, yprof_names *names, yprof_cell st
     return stack;
 }
 
-static void add_sample(profile *self, const yprof_rows *rows, sample_kind kind)
+/* The caller then adds the values to `list`. */
+static void begin_sample(profile *self, const yprof_rows *rows)
 {
     yprof_names *names = rows->batch->names;
     size_t skipped = 0;
-    yprof_cell stack = yprof_rows_cell(rows, "stack");
+    yprof_cell stack = yprof_rows_at(rows, 0);
     if (!self->whole)
         stack = skip_wrappers(self, names, stack, &skipped);
     for (; stack > 0; skipped = 0) {
@@ -151,15 +152,25 @@ static void add_sample(profile *self, const yprof_rows *rows, sample_kind kind)
         stack = node.parent;
     }
     wire_nest(&self->sample, SAMPLE_LOCATIONS, &self->list);
+}
+
+static void end_sample(profile *self)
+{
+    wire_nest(&self->sample, SAMPLE_VALUES, &self->list);
+    wire_nest(&self->pending, SAMPLE, &self->sample);
+    if (self->pending.count >= FLUSH_SIZE)
+        gzip_write(&self->gzip, &self->pending, false, self->out);
+}
+
+static void add_sample(profile *self, const yprof_rows *rows, sample_kind kind)
+{
+    begin_sample(self, rows);
     for (sample_kind each = 0; each < SAMPLE_KINDS; each++) {
         wire_varint(&self->list, each == kind ? (uint64_t)yprof_rows_cell(rows, "count") : 0);
         if (self->sizes)
             wire_varint(&self->list, each == kind ? (uint64_t)yprof_rows_cell(rows, "bytes") : 0);
     }
-    wire_nest(&self->sample, SAMPLE_VALUES, &self->list);
-    wire_nest(&self->pending, SAMPLE, &self->sample);
-    if (self->pending.count >= FLUSH_SIZE)
-        gzip_write(&self->gzip, &self->pending, false, self->out);
+    end_sample(self);
 }
 
 static bool add_samples(profile *self, yprof_blocks blocks, sample_kind kind, yprof_error *error)
@@ -192,24 +203,65 @@ static void add_types(profile *self)
     wire_number(&self->pending, DEFAULT_SAMPLE_TYPE, string_id(self, names[in_use][space]));
 }
 
-static void add_header(profile *self, const yprof_heap_info *heap)
+static void add_header(profile *self)
 {
     const yprof_trace_info *info = self->options->host->info(self->options->host);
     string_id(self, "");
-    add_types(self);
     /* pprof takes the first mapping for the program. */
     char *program = yprof_format("%.*s", (int)strcspn(info->command, " "), info->command);
     mapping_id(self, program);
     free(program);
     wire_number(&self->pending, TIME, (uint64_t)info->started);
     wire_number(&self->pending, DURATION, (uint64_t)info->duration);
-    add_type(self, PERIOD_TYPE, "space", "bytes");
-    wire_number(&self->pending, PERIOD, heap && heap->sample ? (uint64_t)heap->sample : 1);
     yprof_buffer caveats = {0};
     yprof_export_caveats(self->options, &caveats);
     if (caveats.count)
         wire_number(&self->pending, COMMENT, string_id(self, yprof_buffer_text(&caveats)));
     YPROF_RELEASE(&caveats);
+}
+
+static bool add_heap(profile *self, yprof_error *error)
+{
+    const yprof_heap_info *heap = yprof_export_heap(self->options);
+    self->sizes = heap && !(heap->flags & YPROF_HEAP_NO_SIZES);
+    add_types(self);
+    add_type(self, PERIOD_TYPE, "space", "bytes");
+    wire_number(&self->pending, PERIOD, heap && heap->sample ? (uint64_t)heap->sample : 1);
+    const yprof_blocks weighed = yprof_export_blocks(self->options);
+    const yprof_blocks in_use = weighed == YPROF_BLOCKS_ALLOCATED ? YPROF_BLOCKS_UNFREED : weighed;
+    return add_samples(self, YPROF_BLOCKS_ALLOCATED, ALLOCATED, error) &&
+           add_samples(self, in_use, IN_USE, error);
+}
+
+static const char *unit_name(yprof_unit unit)
+{
+    if (unit == YPROF_UNIT_DURATION)
+        return "nanoseconds";
+    return unit == YPROF_UNIT_BYTES ? "bytes" : "count";
+}
+
+/* The sample types are `count` and each amount in whole numbers. */
+static bool add_table(profile *self, yprof_error *error)
+{
+    size_t weight = 0;
+    yprof_rows rows = yprof_export_table_stacks(self->options, &weight, error);
+    for (size_t i = 1; i < rows.batch->column_count; i++) {
+        const yprof_column *column = &rows.batch->columns[i];
+        if (column->type == YPROF_INT)
+            add_type(self, SAMPLE_TYPE, column->name, unit_name(column->unit));
+        if (i == weight)
+            wire_number(&self->pending, DEFAULT_SAMPLE_TYPE, string_id(self, column->name));
+    }
+    while (!ferror(self->out) && yprof_rows_next(&rows)) {
+        begin_sample(self, &rows);
+        for (size_t i = 1; i < rows.batch->column_count; i++) {
+            const yprof_cell sum = yprof_rows_at(&rows, i);
+            if (rows.batch->columns[i].type == YPROF_INT)
+                wire_varint(&self->list, sum == YPROF_NIL ? 0 : (uint64_t)sum);
+        }
+        end_sample(self);
+    }
+    return yprof_rows_close(&rows);
 }
 
 static void release(profile *self)
@@ -230,18 +282,12 @@ static bool write_profile(void *state, const yprof_output *output, yprof_error *
     if (output->terminal)
         return yprof_fail(error, "a profile is binary; name a file with -o");
     const pprof_plugin *plugin = state;
-    const yprof_heap_info *heap = yprof_export_heap(&plugin->export);
-    profile self = {.options = &plugin->export,
-                    .whole = plugin->whole,
-                    .out = output->stream,
-                    .sizes = heap && !(heap->flags & YPROF_HEAP_NO_SIZES)};
+    profile self = {.options = &plugin->export, .whole = plugin->whole, .out = output->stream};
     if (!gzip_begin(&self.gzip, error))
         return false;
-    add_header(&self, heap);
-    const yprof_blocks weighed = yprof_export_blocks(self.options);
-    const yprof_blocks in_use = weighed == YPROF_BLOCKS_ALLOCATED ? YPROF_BLOCKS_UNFREED : weighed;
-    const bool written = add_samples(&self, YPROF_BLOCKS_ALLOCATED, ALLOCATED, error) &&
-                         add_samples(&self, in_use, IN_USE, error);
+    add_header(&self);
+    const bool written =
+        yprof_export_has_table(self.options) ? add_table(&self, error) : add_heap(&self, error);
     if (written)
         gzip_write(&self.gzip, &self.pending, true, self.out);
     else
@@ -250,8 +296,13 @@ static bool write_profile(void *state, const yprof_output *output, yprof_error *
     return written;
 }
 
+static bool open_pprof(void *state, const yprof_host *host, yprof_error *error)
+{
+    return yprof_export_open(state, host, "bytes", error);
+}
+
 static const yprof_option options[] = {
-    YPROF_WEIGHT_OPTION("bytes", "what pprof shows first; with peak, inuse is the peak"),
+    YPROF_TABLE_OPTIONS("bytes (the default), allocations, peak or leaked; of a table, an amount"),
     {"whole", YPROF_OPT_BOOL, "false", offsetof(pprof_plugin, whole),
      "keep allocators and their wrappers in the stacks"},
     YPROF_HEAP_OPTION,
@@ -263,9 +314,9 @@ YPROF_EXPORT const yprof_plugin yprof_entry = {
     .abi = YPROF_ABI,
     .size = sizeof(yprof_plugin),
     .name = "pprof",
-    .summary = "A heap profile for go tool pprof and its kin",
+    .summary = "A heap or a table with stacks, for go tool pprof and its kin",
     .state_size = sizeof(pprof_plugin),
     .options = options,
-    .open = yprof_keep_host,
+    .open = open_pprof,
     .exporter = &(const yprof_exporter){.size = sizeof(yprof_exporter), .write = write_profile},
 };

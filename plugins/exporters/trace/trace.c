@@ -1,4 +1,5 @@
 /* The Trace Event format, which Perfetto and speedscope open. Each row is one event. */
+#include <ctype.h>
 #include <stdio_ext.h>
 #include <yprof/support/export.h>
 #include <yprof/support/intern.h>
@@ -14,7 +15,11 @@ typedef struct trace_writer {
     int64_t first_pid; /* for rows that name no process */
     yprof_interner tracks;
     YPROF_ARRAY(int64_t) busy_until; /* by track */
-    YPROF_ARRAY(size_t) arguments;   /* columns of the table being written */
+
+    /* Of the table being written: */
+    const yprof_table_info *table;    /* NULL unless a source declared it */
+    const char *time, *label, *value; /* columns, or "" */
+    YPROF_ARRAY(size_t) arguments;
 } trace_writer;
 
 typedef void row_fn(trace_writer *self, const yprof_rows *row);
@@ -54,24 +59,55 @@ static void write_name(trace_writer *self, const char *of, int64_t pid, int64_t 
     fputs("}}", self->out);
 }
 
-/* What the event says already is no argument. speedscope tells slices apart by their arguments, so
- * a span's own numbers would keep it from adding up those of one name. */
-static bool is_argument(const char *table, const char *column)
+static bool is_among(const char *name, const char *const *names, size_t count)
 {
-    static const char *const said[] = {"time", "duration", "name",    "label", "thread",
-                                       "tid",  "pid",      "process", "image"};
-    for (size_t i = 0; i < YPROF_COUNT(said); i++)
-        if (strcmp(column, said[i]) == 0)
-            return false;
-    return strcmp(table, "spans") != 0 ||
-           (strcmp(column, "id") != 0 && strcmp(column, "parent") != 0);
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
 }
 
-static void choose_arguments(trace_writer *self, const char *table, const yprof_batch *batch)
+static bool is_declared(const yprof_table_info *table, const char *column)
 {
+    for (size_t i = 0; i < table->column_count; i++)
+        if (strcmp(table->columns[i].name, column) == 0)
+            return true;
+    return false;
+}
+
+/* What the event or its place says already is no argument. speedscope tells slices apart by their
+ * arguments, so a span's own numbers would keep it from adding up those of one name. */
+static bool is_argument(const trace_writer *self, const yprof_column *column)
+{
+    const char *const said[] = {self->time, self->label, "thread", "tid",
+                                "pid",      "process",   "image"};
+    static const char *const enclosing[] = {"frame", "span", "span_id"};
+    static const char *const numbering[] = {"id", "parent"};
+    const yprof_table_role role = self->table ? self->table->role : YPROF_TABLE_INTERVALS;
+    if (column->type == YPROF_STACK || is_among(column->name, said, YPROF_COUNT(said)))
+        return false;
+    if (strcmp(column->name, "duration") == 0)
+        return role == YPROF_TABLE_INSTANTS;
+    if (self->table && is_among(column->name, enclosing, YPROF_COUNT(enclosing)))
+        return is_declared(self->table, column->name);
+    return role != YPROF_TABLE_SPANS || !is_among(column->name, numbering, YPROF_COUNT(numbering));
+}
+
+static const char *name_or_empty(const yprof_column *column)
+{
+    return column ? column->name : "";
+}
+
+static void choose_columns(trace_writer *self, const yprof_table_info *table,
+                           const yprof_batch *batch)
+{
+    self->table = table;
+    self->time = table ? name_or_empty(yprof_time_column(table)) : "time";
+    self->label = table ? name_or_empty(yprof_flagged_column(table, YPROF_LABEL)) : "";
+    self->value = table ? name_or_empty(yprof_flagged_column(table, YPROF_VALUE)) : "";
     self->arguments.count = 0;
     for (size_t column = 0; column < batch->column_count; column++)
-        if (is_argument(table, batch->columns[column].name))
+        if (is_argument(self, &batch->columns[column]))
             YPROF_PUSH(&self->arguments, column);
 }
 
@@ -124,7 +160,7 @@ static uint32_t find_lane(trace_writer *self, int64_t pid, const char *track, in
 static void write_on_track(trace_writer *self, const yprof_rows *row, const char *name,
                            const char *track, yprof_cell duration)
 {
-    const int64_t time = yprof_rows_cell(row, "time");
+    const int64_t time = yprof_rows_cell(row, self->time);
     int64_t end = 0;
     if (__builtin_add_overflow(time, YPROF_MAX(duration, 0), &end) || end == INT64_MAX)
         return;
@@ -145,8 +181,10 @@ static void write_counter(trace_writer *self, const yprof_rows *row, const char 
     if (yprof_rows_cell(row, column) == YPROF_NIL)
         return;
     begin_event(self, 'C', name, pid_of(self, row), pid_of(self, row));
-    write_microseconds(self, "ts", yprof_rows_cell(row, "time"));
-    fprintf(self->out, ", \"args\": {\"%s\": ", column);
+    write_microseconds(self, "ts", yprof_rows_cell(row, self->time));
+    fputs(", \"args\": {", self->out);
+    yprof_json_text(self->out, column);
+    fputs(": ", self->out);
     yprof_json_cell(self->out, row, (size_t)(yprof_rows_column(row, column) - row->batch->columns));
     fputs("}}", self->out);
 }
@@ -166,80 +204,106 @@ static void write_thread(trace_writer *self, const yprof_rows *row)
                yprof_rows_text(row, "thread"));
 }
 
-static void write_frame(trace_writer *self, const yprof_rows *row)
+static const char *name_of(const trace_writer *self, const yprof_rows *row)
 {
-    char name[40];
-    snprintf(name, sizeof name, "frame %lld", (long long)yprof_rows_cell(row, "index"));
-    write_on_track(self, row, name, "Frames", yprof_rows_cell(row, "duration"));
+    if (*self->label)
+        return yprof_rows_text(row, self->label);
+    const char *site = yprof_stack_column(self->table) ? yprof_rows_text(row, "site") : "";
+    return *site ? site : self->table->row_name;
 }
 
+static yprof_cell duration_of(const trace_writer *self, const yprof_rows *row)
+{
+    const yprof_column *column = yprof_rows_column(row, "duration");
+    const bool lasts = self->table->role != YPROF_TABLE_INSTANTS;
+    return lasts && column && column->type == YPROF_INT ? yprof_rows_cell(row, "duration")
+                                                        : YPROF_NIL;
+}
+
+static void write_frame(trace_writer *self, const yprof_rows *row)
+{
+    char *name =
+        yprof_format("%s %lld", self->table->row_name, (long long)yprof_rows_cell(row, "index"));
+    write_on_track(self, row, name, self->table->track, duration_of(self, row));
+    free(name);
+}
+
+/* The program times its own passes by the wall clock, and those get a track named after it. */
 static void write_pass(trace_writer *self, const yprof_rows *row)
 {
-    const bool on_gpu = strcmp(yprof_rows_text(row, "origin"), "client") != 0;
-    write_on_track(self, row, yprof_rows_text(row, "label"), on_gpu ? "GPU" : "Client passes",
-                   yprof_rows_cell(row, on_gpu ? "gpu_time" : "duration"));
+    const char *preferred = self->table->preferred_origin;
+    const yprof_cell gpu_time = yprof_rows_cell(row, "gpu_time");
+    if (preferred && strcmp(yprof_rows_text(row, "origin"), preferred) == 0) {
+        char *track = yprof_format("%s passes", preferred);
+        *track = (char)toupper((unsigned char)*track);
+        write_on_track(self, row, name_of(self, row), track, duration_of(self, row));
+        free(track);
+    } else if (gpu_time == YPROF_NIL && duration_of(self, row) != YPROF_NIL) {
+        write_on_track(self, row, name_of(self, row), self->table->track, duration_of(self, row));
+    } else {
+        write_on_track(self, row, name_of(self, row), "GPU", gpu_time);
+    }
 }
 
 static void write_on_thread(trace_writer *self, const yprof_rows *row)
 {
-    write_row(self, row, yprof_rows_text(row, "name"), tid_of(self, row),
-              yprof_rows_cell(row, "time"), yprof_rows_cell(row, "duration"));
+    write_row(self, row, name_of(self, row), tid_of(self, row), yprof_rows_cell(row, self->time),
+              duration_of(self, row));
 }
 
-static void write_collection(trace_writer *self, const yprof_rows *row)
+/* A thread's intervals need not nest with its spans, so they get a track beside it. */
+static void write_event(trace_writer *self, const yprof_rows *row)
 {
-    write_on_track(self, row, "collection", "Collections", yprof_rows_cell(row, "duration"));
+    const yprof_table_info *table = self->table;
+    if (table->scope != YPROF_SCOPE_THREAD) {
+        write_on_track(self, row, name_of(self, row), table->track, duration_of(self, row));
+    } else if (table->role == YPROF_TABLE_INSTANTS) {
+        write_on_thread(self, row);
+    } else {
+        char *track = yprof_format("%s: %s %lld", table->track, yprof_rows_text(row, "thread"),
+                                   (long long)tid_of(self, row));
+        write_on_track(self, row, name_of(self, row), track, duration_of(self, row));
+        free(track);
+    }
 }
 
-static void write_named_counter(trace_writer *self, const yprof_rows *row)
+static void write_reading(trace_writer *self, const yprof_rows *row)
 {
-    write_counter(self, row, yprof_rows_text(row, "name"), "value");
+    write_counter(self, row, name_of(self, row), self->value);
 }
 
-static void write_sample(trace_writer *self, const yprof_rows *row)
+static bool write_table(trace_writer *self, const char *name, row_fn *write, yprof_error *error)
 {
-    write_counter(self, row, yprof_rows_text(row, "timeline"), "bytes");
-}
-
-static const struct {
-    const char *table;
-    row_fn *write;
-    bool built_in; /* every trace has it, so yprof_trace_info does not list it */
-} kinds[] = {
-    {"processes", write_process, true},
-    {"threads", write_thread, true},
-    {"frames", write_frame},
-    {"passes", write_pass},
-    {"spans", write_on_thread},
-    {"marks", write_on_thread},
-    {"gcs", write_collection},
-    {"counters", write_named_counter},
-    {"samples", write_sample},
-};
-
-static bool has_table(const yprof_trace_info *info, const char *name)
-{
-    for (const char *const *table = info->tables; *table; table++)
-        if (strcmp(*table, name) == 0)
-            return true;
-    return false;
+    const yprof_host *host = self->options->host;
+    const yprof_selection all = {.table = name, .process = self->options->process};
+    yprof_rows rows = yprof_rows_select(host, all, error);
+    choose_columns(self, host->describe(host, name), rows.batch);
+    const bool timeless = !self->table && !yprof_rows_column(&rows, self->time);
+    while (!ferror(self->out) && yprof_rows_next(&rows))
+        if (timeless || yprof_rows_cell(&rows, self->time) != YPROF_NIL)
+            write(self, &rows);
+    return yprof_rows_close(&rows);
 }
 
 static bool write_tables(trace_writer *self, const yprof_trace_info *info, yprof_error *error)
 {
-    for (size_t i = 0; i < YPROF_COUNT(kinds); i++) {
-        if (!kinds[i].built_in && !has_table(info, kinds[i].table))
-            continue;
-        const yprof_selection all = {.table = kinds[i].table, .process = self->options->process};
-        yprof_rows rows = yprof_rows_select(self->options->host, all, error);
-        choose_arguments(self, kinds[i].table, rows.batch);
-        while (!ferror(self->out) && yprof_rows_next(&rows))
-            if (!yprof_rows_column(&rows, "time") || yprof_rows_cell(&rows, "time") != YPROF_NIL)
-                kinds[i].write(self, &rows);
-        if (!yprof_rows_close(&rows))
-            return false;
-    }
-    return true;
+    /* In the order that viewers should list their tracks. */
+    static const struct {
+        yprof_table_role role;
+        row_fn *write;
+    } writers[] = {
+        {YPROF_TABLE_FRAMES, write_frame},    {YPROF_TABLE_PASSES, write_pass},
+        {YPROF_TABLE_SPANS, write_on_thread}, {YPROF_TABLE_INSTANTS, write_event},
+        {YPROF_TABLE_INTERVALS, write_event}, {YPROF_TABLE_COUNTER, write_reading},
+    };
+    const yprof_host *host = self->options->host;
+    bool ok = write_table(self, "processes", write_process, error) &&
+              write_table(self, "threads", write_thread, error);
+    for (size_t i = 0; i < YPROF_COUNT(writers); i++)
+        for (const char *const *name = info->tables; ok && *name; name++)
+            if (host->describe(host, *name)->role == writers[i].role)
+                ok = write_table(self, *name, writers[i].write, error);
+    return ok;
 }
 
 static bool write_heap(trace_writer *self, const char *heap, bool estimated, yprof_error *error)
@@ -248,6 +312,7 @@ static bool write_heap(trace_writer *self, const char *heap, bool estimated, ypr
         .table = "allocs", .heap = heap, .process = self->options->process, .timeline = HEAP_STEPS};
     char *name = yprof_format("%s heap%s", heap, estimated ? " (estimated)" : "");
     yprof_rows rows = yprof_rows_select(self->options->host, curve, error);
+    self->time = "time";
     while (yprof_rows_next(&rows))
         write_counter(self, &rows, name, "bytes");
     free(name);

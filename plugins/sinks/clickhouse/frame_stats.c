@@ -38,20 +38,23 @@ void frame_stats_add(frame_stats *self, const yprof_host *host, const yprof_batc
     const yprof_cell *durations = yprof_batch_cells(rows, "duration");
     const yprof_cell *gpu_times = yprof_batch_cells(rows, "gpu_time");
     const yprof_cell *origins = yprof_batch_cells(rows, "origin");
-    if (strcmp(rows->table, "frames") != 0 || !durations)
+    const yprof_table_info *table = durations ? host->describe(host, rows->table) : NULL;
+    if (!table || table->role != YPROF_TABLE_FRAMES)
         return;
+    const char *preferred = table->preferred_origin;
     for (size_t row = 0; row < rows->rows; row++) {
-        const bool client = origins && strcmp(host->text(rows->names, origins[row]), "client") == 0;
-        self->has_client |= client;
+        const bool marked =
+            origins && preferred && strcmp(host->text(rows->names, origins[row]), preferred) == 0;
+        self->has_marked |= marked;
         if (durations[row] >= 0)
-            add_frame(client ? &self->client : &self->layer, durations[row],
+            add_frame(marked ? &self->marked : &self->others, durations[row],
                       gpu_times ? gpu_times[row] : YPROF_NIL);
     }
 }
 
 bool frame_stats_waiting(const frame_stats *self)
 {
-    return (self->has_client ? self->client.count : self->layer.count) > 0;
+    return (self->has_marked ? self->marked.count : self->others.count) > 0;
 }
 
 static int shortest_first(const void *left, const void *right)
@@ -85,9 +88,9 @@ static int64_t percentile(const histogram *sorted, const frame_times *times, int
 
 void frame_stats_write(frame_stats *self, send_queue *out)
 {
-    const frame_times *times = self->has_client ? &self->client : &self->layer;
+    const frame_times *times = self->has_marked ? &self->marked : &self->others;
     /* The layer measures the GPU better than the program does, whoever marks the frames. */
-    const bool gpu_from_layer = self->has_client && self->layer.gpu_count > 0;
+    const bool gpu_from_layer = self->has_marked && self->others.gpu_count > 0;
     histogram sorted = sorted_counts(&times->counts);
     send_queue_row(out, &frames_table);
     send_queue_int(out, times->count);
@@ -97,7 +100,7 @@ void frame_stats_write(frame_stats *self, send_queue *out)
     send_queue_int(out, percentile(&sorted, times, 99));
     send_queue_int(out, times->slowest);
     send_queue_int(out, gpu_from_layer ? times->count : times->gpu_count);
-    send_queue_int(out, gpu_from_layer ? self->layer.gpu_total : times->gpu_total);
+    send_queue_int(out, gpu_from_layer ? self->others.gpu_total : times->gpu_total);
     send_queue_length(out, sorted.count);
     YPROF_EACH (each, &sorted)
         send_queue_int(out, (int64_t)each->key);
@@ -106,11 +109,11 @@ void frame_stats_write(frame_stats *self, send_queue *out)
         send_queue_int(out, (int64_t)each->value);
     YPROF_RELEASE(&sorted);
     frame_stats_release(self);
-    *self = (frame_stats){.has_client = self->has_client};
+    *self = (frame_stats){.has_marked = self->has_marked};
 }
 
 void frame_stats_release(frame_stats *self)
 {
-    yprof_map_release(&self->client.counts);
-    yprof_map_release(&self->layer.counts);
+    yprof_map_release(&self->marked.counts);
+    yprof_map_release(&self->others.counts);
 }

@@ -14,8 +14,8 @@ typedef struct frame_times {
 
 /* A zeroed one is empty. */
 typedef struct frame_stats {
-    frame_times client, layer;
-    bool has_client; /* once the program marks its own frames, those are the frames */
+    frame_times marked, others; /* of the preferred origin, and of the rest */
+    bool has_marked;            /* once the program marks its own frames, those are the frames */
 } frame_stats;
 
 /* Takes any table's rows, and counts those of `frames`. */

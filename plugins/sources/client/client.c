@@ -164,5 +164,10 @@ YPROF_EXPORT const yprof_plugin yprof_entry = {
     .source = &(const yprof_source){.size = sizeof(yprof_source),
                                     .start = client_start,
                                     .image_ended = client_image_ended,
-                                    .stop = client_stop},
+                                    .stop = client_stop,
+                                    .tables = (const char *const[]){"frames", "passes", "batches",
+                                                                    "timelines", "samples", "spans",
+                                                                    "marks", NULL},
+                                    .heaps = (const char *const[]){"*", NULL},
+                                    .requirement = "use its API in the program"},
 };

@@ -9,6 +9,9 @@
 
 #include "tables.h"
 
+/* The `origin` of its frames and passes. */
+#define CLIENT_ORIGIN "client"
+
 /* What the program left out is nil or "". */
 typedef struct message {
     const yprof_record *record;

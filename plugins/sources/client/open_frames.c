@@ -60,7 +60,7 @@ static void begin_frame(client_source *self, client_image *image, const message 
     frame_row *row = row_of(frame);
     row->index = ++image->frames_begun;
     row->time = received->record->time;
-    row->origin = text_cell(self, "client");
+    row->origin = text_cell(self, CLIENT_ORIGIN);
     row->thread = received->record->thread;
     row->width = received->values[1];
     row->height = received->values[2];

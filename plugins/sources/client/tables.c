@@ -27,22 +27,26 @@ static const yprof_column batches[WIDTH(batch_row)] = {
 static const yprof_column timelines[WIDTH(timeline_row)] = {
     TEXT("label"), TEXT("note"), TIME, THREAD};
 static const yprof_column samples[WIDTH(sample_row)] = {
-    TEXT("timeline"), TIME, TEXT("label"), TEXT("stage"), TEXT("device"), LEVEL("bytes"),
-    LEVEL("peak"), BYTES("delta"), BYTES("reused"), TEXT("note"), THREAD};
+    {"timeline", YPROF_STRING, .flags = YPROF_LABEL}, TIME, TEXT("label"), TEXT("stage"),
+    TEXT("device"), {"bytes", YPROF_INT, YPROF_UNIT_BYTES, YPROF_VALUE}, LEVEL("peak"),
+    BYTES("delta"), BYTES("reused"), TEXT("note"), THREAD};
 static const yprof_column spans[WIDTH(span_row)] = {
     ID("id"), TEXT("name"), TIME, DURATION("duration"), ID("parent"), FLAG("unfinished"), THREAD};
 static const yprof_column marks[WIDTH(mark_row)] = {
     ID("id"), TEXT("name"), TIME, THREAD};
 
-#define LAYOUT(table) {#table, table, YPROF_COUNT(table)}
+#define LAYOUT(table, ...) {sizeof(yprof_table_info), #table, table, YPROF_COUNT(table), __VA_ARGS__}
 /* clang-format on */
 
-static const struct {
-    const char *name;
-    const yprof_column *columns;
-    size_t count;
-} layouts[TABLE_COUNT] = {LAYOUT(frames),  LAYOUT(passes), LAYOUT(batches), LAYOUT(timelines),
-                          LAYOUT(samples), LAYOUT(spans),  LAYOUT(marks)};
+static const yprof_table_info layouts[TABLE_COUNT] = {
+    LAYOUT(frames, YPROF_TABLE_FRAMES, .preferred_origin = CLIENT_ORIGIN),
+    LAYOUT(passes, YPROF_TABLE_PASSES, .preferred_origin = CLIENT_ORIGIN),
+    LAYOUT(batches, YPROF_TABLE_LIST),
+    LAYOUT(timelines, YPROF_TABLE_INSTANTS, .track = "Memory timelines"),
+    LAYOUT(samples, YPROF_TABLE_COUNTER),
+    LAYOUT(spans, YPROF_TABLE_SPANS, YPROF_SCOPE_THREAD),
+    LAYOUT(marks, YPROF_TABLE_INSTANTS, YPROF_SCOPE_THREAD),
+};
 
 yprof_cell text_cell(const client_source *self, const char *text)
 {
@@ -53,9 +57,10 @@ bool declare_frames(client_source *self, yprof_error *error)
 {
     if (self->frame_columns.count == 0)
         YPROF_EXTEND(&self->frame_columns, frames, YPROF_COUNT(frames));
-    yprof_table *table =
-        self->host->table(self->host, layouts[TABLE_FRAMES].name, self->frame_columns.items,
-                          self->frame_columns.count, error);
+    yprof_table_info info = layouts[TABLE_FRAMES];
+    info.columns = self->frame_columns.items;
+    info.column_count = self->frame_columns.count;
+    yprof_table *table = self->host->declare(self->host, &info, error);
     if (table)
         self->tables[TABLE_FRAMES] = table;
     return table;
@@ -66,9 +71,7 @@ void append_rows(client_source *self, client_table table, const void *rows, size
     if (count == 0 || self->failed)
         return;
     if (!self->tables[table])
-        self->tables[table] =
-            self->host->table(self->host, layouts[table].name, layouts[table].columns,
-                              layouts[table].count, &self->failure);
+        self->tables[table] = self->host->declare(self->host, &layouts[table], &self->failure);
     self->failed = !self->tables[table];
     if (!self->failed)
         self->host->append(self->tables[table], rows, count);

@@ -159,5 +159,11 @@ YPROF_EXPORT const yprof_plugin yprof_entry = {
     .open = open_source,
     .close = close_source,
     .source =
-        &(const yprof_source){.size = sizeof(yprof_source), .start = start, .read = read_some},
+        &(const yprof_source){
+            .size = sizeof(yprof_source),
+            .start = start,
+            .read = read_some,
+            .tables = (const char *const[]){"types", "contexts", "gcs", "survivals", "checkpoints",
+                                            "checkpoint_contexts", "checkpoint_types", NULL},
+            .heaps = (const char *const[]){"managed", NULL}},
 };

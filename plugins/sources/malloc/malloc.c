@@ -38,7 +38,8 @@ static bool start(void *state, yprof_error *error)
     (void)error;
     const malloc_source *self = state;
     const yprof_host *host = self->host;
-    host->heap(host, &(yprof_heap_info){.name = HEAP_MALLOC, .sample = self->sample});
+    host->heap(host, &(yprof_heap_info){
+                         .name = HEAP_MALLOC, .flags = YPROF_HEAP_DEFAULT, .sample = self->sample});
     if (self->sample)
         share_number(host, SETTING_SAMPLE, self->sample);
     if (self->seed != YPROF_NIL)
@@ -72,5 +73,8 @@ YPROF_EXPORT const yprof_plugin yprof_entry = {
     .state_size = sizeof(malloc_source),
     .options = options,
     .open = open_source,
-    .source = &(const yprof_source){.size = sizeof(yprof_source), .start = start},
+    .source = &(const yprof_source){.size = sizeof(yprof_source),
+                                    .start = start,
+                                    .tables = (const char *const[]){"allocs", NULL},
+                                    .heaps = (const char *const[]){HEAP_MALLOC, HEAP_MMAP, NULL}},
 };

@@ -77,16 +77,18 @@ static bool proc_open(void *state, const yprof_host *host, yprof_error *error)
 static bool proc_start(void *state, yprof_error *error)
 {
     static const char *const names[COUNTERS] = {"resident", "anonymous"};
-    static const yprof_column columns[] = {{"name", YPROF_STRING},
+    static const yprof_column columns[] = {{"name", YPROF_STRING, .flags = YPROF_LABEL},
                                            {"time", YPROF_INT, YPROF_UNIT_TIME},
-                                           {"value", YPROF_INT, YPROF_UNIT_BYTES},
+                                           {"value", YPROF_INT, YPROF_UNIT_BYTES, YPROF_VALUE},
                                            {"thread", YPROF_THREAD}};
+    static const yprof_table_info table = {sizeof table, "counters", columns, YPROF_COUNT(columns),
+                                           YPROF_TABLE_COUNTER};
     proc_source *self = state;
     const yprof_host *host = self->host;
     for (int counter = 0; counter < COUNTERS; counter++)
         self->names[counter] = host->string(host, names[counter], strlen(names[counter]));
     host->every(host, self->interval, sample_all);
-    self->counters = host->table(host, "counters", columns, YPROF_COUNT(columns), error);
+    self->counters = host->declare(host, &table, error);
     return self->counters;
 }
 
@@ -132,5 +134,6 @@ YPROF_EXPORT const yprof_plugin yprof_entry = {
     .source = &(const yprof_source){.size = sizeof(yprof_source),
                                     .start = proc_start,
                                     .image_began = proc_image_began,
-                                    .image_ended = proc_image_ended},
+                                    .image_ended = proc_image_ended,
+                                    .tables = (const char *const[]){"counters", NULL}},
 };

@@ -32,10 +32,13 @@ bool declare_tables(frame_tables *tables, const yprof_host *host, yprof_error *e
         {"submitted", YPROF_INT, YPROF_UNIT_TIME},
         {"serialized", YPROF_BOOL},
     };
+    static const yprof_table_info frames_info = {sizeof frames_info, "frames", frames,
+                                                 YPROF_COUNT(frames), YPROF_TABLE_FRAMES};
+    static const yprof_table_info passes_info = {sizeof passes_info, "passes", passes,
+                                                 YPROF_COUNT(passes), YPROF_TABLE_PASSES};
     tables->host = host;
-    tables->frames = host->table(host, "frames", frames, YPROF_COUNT(frames), error);
-    tables->passes =
-        tables->frames ? host->table(host, "passes", passes, YPROF_COUNT(passes), error) : NULL;
+    tables->frames = host->declare(host, &frames_info, error);
+    tables->passes = tables->frames ? host->declare(host, &passes_info, error) : NULL;
     return tables->passes;
 }
 

@@ -155,7 +155,10 @@ YPROF_EXPORT const yprof_plugin yprof_entry = {
     .options = options,
     .open = open_source,
     .close = close_source,
-    .source =
-        &(const yprof_source){
-            .size = sizeof(yprof_source), .start = start, .image_ended = image_ended, .stop = stop},
+    .source = &(const yprof_source){.size = sizeof(yprof_source),
+                                    .start = start,
+                                    .image_ended = image_ended,
+                                    .stop = stop,
+                                    .tables = (const char *const[]){"frames", "passes", NULL},
+                                    .heaps = (const char *const[]){HEAP_VULKAN, NULL}},
 };

@@ -150,6 +150,17 @@ struct yprof_host {
     /* The batch lives until the next call. One without rows is the end, and still has columns. */
     const yprof_batch *(*next)(yprof_cursor *cursor, yprof_error *error);
     void (*close)(const yprof_host *host, yprof_cursor *cursor);
+
+    /* ---- The roles of tables ---- */
+
+    /* Sources: as `table`, and says what the rows are. Of several declarations of one table, the
+     * first to set a field holds, and two different roles are an error. */
+    yprof_table *(*declare)(const yprof_host *host, const yprof_table_info *info,
+                            yprof_error *error);
+    /* Sinks and exporters: a source's table, or NULL if the trace has none of that name. The role
+     * is never YPROF_TABLE_AUTO, and only `preferred_origin` may be NULL. Lives until the callback
+     * returns. */
+    const yprof_table_info *(*describe)(const yprof_host *host, const char *table);
 };
 
 #endif

@@ -35,6 +35,9 @@ typedef enum yprof_unit {
 
 enum {
     YPROF_AMOUNT = 1, /* `group` sums this column */
+    /* The table's own figure: what a row's stack weighs, in whole numbers, or a counter's level. */
+    YPROF_VALUE = 2,
+    YPROF_LABEL = 4, /* the string that names a row on a timeline, or tells counters apart */
 };
 
 typedef struct yprof_column {
@@ -43,6 +46,40 @@ typedef struct yprof_column {
     yprof_unit unit;
     uint32_t flags;
 } yprof_column;
+
+/* What a table's rows are. Queries, reports and exporters act on this. */
+typedef enum yprof_table_role {
+    YPROF_TABLE_AUTO,      /* it follows from the table's name and columns */
+    YPROF_TABLE_LIST,      /* rows that have no place on a timeline */
+    YPROF_TABLE_INSTANTS,  /* events at `time`; a `duration` is only a figure */
+    YPROF_TABLE_INTERVALS, /* from `time`, for `duration` */
+    YPROF_TABLE_COUNTER,   /* readings of the YPROF_VALUE column at `time` */
+    /* Intervals that are only for the tables "frames", "passes" and "spans": */
+    YPROF_TABLE_FRAMES, /* they give other rows their `frame` */
+    YPROF_TABLE_PASSES, /* the work that a frame submitted */
+    YPROF_TABLE_SPANS,  /* they nest on a thread, and give other rows their `span` */
+} yprof_table_role;
+
+/* Whose time a row covers: what `during` matches, and where a timeline draws it. */
+typedef enum yprof_table_scope {
+    YPROF_SCOPE_PROCESS,
+    YPROF_SCOPE_THREAD,
+} yprof_table_scope;
+
+/* Fields from `role` on may be left zero. */
+typedef struct yprof_table_info {
+    size_t size; /* sizeof(yprof_table_info) */
+    const char *name;
+    const yprof_column *columns;
+    size_t column_count;
+    yprof_table_role role;
+    yprof_table_scope scope;
+    const char *track;    /* its title on a timeline; by default its name */
+    const char *row_name; /* of a row there that has no label or stack; by default its name */
+    /* For frames and passes: the `origin` of those that the program marks itself. In a process
+     * image that has such frames, they take the place of all others. */
+    const char *preferred_origin;
+} yprof_table_info;
 
 /* The strings and stacks that ids refer to. */
 typedef struct yprof_names yprof_names;
@@ -81,6 +118,7 @@ enum {
     YPROF_HEAP_NO_SIZES = 2,     /* `bytes` is nil */
     YPROF_HEAP_COLLECTED = 4,    /* garbage collected: what remains is live at exit, not leaked */
     YPROF_HEAP_RANGES = 8,       /* takes YPROF_RANGE_FREED; a block replaces what it overlaps */
+    YPROF_HEAP_DEFAULT = 256,    /* reports read it unless told otherwise; else the first heap */
 };
 
 typedef enum yprof_heap_verb {
@@ -144,6 +182,38 @@ static inline const yprof_cell *yprof_batch_cells(const yprof_batch *batch, cons
         if (strcmp(batch->columns[i].name, name) == 0)
             return batch->cells[i];
     return NULL;
+}
+
+/* The first column with this flag, or NULL. */
+static inline const yprof_column *yprof_flagged_column(const yprof_table_info *table, uint32_t flag)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].flags & flag)
+            return &table->columns[i];
+    return NULL;
+}
+
+/* The first column of stacks, or NULL. */
+static inline const yprof_column *yprof_stack_column(const yprof_table_info *table)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (table->columns[i].type == YPROF_STACK)
+            return &table->columns[i];
+    return NULL;
+}
+
+/* The column that says when a row happened: `time`, or else the first of that unit. Or NULL. */
+static inline const yprof_column *yprof_time_column(const yprof_table_info *table)
+{
+    const yprof_column *first = NULL;
+    for (size_t i = 0; i < table->column_count; i++) {
+        const yprof_column *column = &table->columns[i];
+        if (column->type == YPROF_INT && strcmp(column->name, "time") == 0)
+            return column;
+        if (column->type == YPROF_INT && column->unit == YPROF_UNIT_TIME && !first)
+            first = column;
+    }
+    return first;
 }
 
 #endif

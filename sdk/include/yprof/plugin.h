@@ -70,6 +70,12 @@ typedef struct yprof_source {
     bool (*image_ended)(void *self, const yprof_image *image, yprof_error *error);
     /* After the last record: append whatever is still held. */
     bool (*stop)(void *self, yprof_error *error);
+
+    /* What it can record, so that a query on a trace without it can name the source to add. Each
+     * list is NULL-terminated, or NULL. The heap "*" stands for names that the program chooses. */
+    const char *const *tables;
+    const char *const *heaps;
+    const char *requirement; /* what else the user must do, as in "use its API in the program" */
 } yprof_source;
 
 /* ---- Batch sinks ---- */
