@@ -63,8 +63,7 @@ static bool is_shown(const stored_table *table, yprof_table_role enclosing)
 {
     if (yprof_stack_column(&table->info))
         return true;
-    return !table->hides_frame_and_span && table->info.role != YPROF_TABLE_FRAMES &&
-           trace_table_in_role(table->owner, enclosing);
+    return table->info.role != YPROF_TABLE_FRAMES && trace_table_in_role(table->owner, enclosing);
 }
 
 yprof_query *add_enclosing_columns(yprof_query *rows, const stored_table *table)

@@ -2,6 +2,7 @@ local yp = require "yprof"
 local heap = require "yprof.helpers.heap"
 local measures = require "yprof.helpers.measures"
 local processes = require "yprof.helpers.processes"
+local stacks = require "yprof.helpers.stacks"
 local suppress = require "yprof.helpers.suppress"
 local words = require "yprof.helpers.words"
 
@@ -17,6 +18,8 @@ local options = heap.options(
     baseline = { type = "text", help = "a store to compare with" },
     pass = { type = "time", help = "limit: the median time of every pass" },
     pass_growth = { type = "ratio", help = "how far any pass may exceed its time in the baseline" },
+    tables = { type = "list", help = "limits on tables with stacks, each as NAME=LIMIT" },
+    tables_growth = { type = "list", help = "how far each may exceed the baseline's, as NAME=5%" },
     crashes = { default = false, help = "accept a run in which the program crashed" },
   },
   3
@@ -83,13 +86,20 @@ end
 ---@param old yprof.helpers.Run?
 ---@return string
 function Gate:blame(measure, new, old)
-  if not measure.blocks then
+  local rows, by = measures.rows(measure, new)
+  if not rows then
     return ""
   end
-  local view, by = measures.view(new), measure.unit == "count" and "count" or "bytes"
+  if old and measure.table and not measures.has_table(old, measure.table) then
+    old = nil
+  end
   local gains = old and measures.changed_sites(measure, new, old):where { delta = { min = 1 } }
   local grew = gains and gains:count() > 0 and gains:limit(new.opt.top)
-  local sites = grew or view:site_table(view:sites(measure.blocks(new), by), new.opt.top, by)
+  local sites = grew or measure.table and stacks.heaviest(rows, measure.table, new.opt.top, "site")
+  if not sites then
+    local view = measures.view(new)
+    sites = view:site_table(view:sites(rows, by), new.opt.top, by)
+  end
   local title = (grew and "What grew: " or "Largest sites: ") .. measure.title
   if not self.tables[#self.tables] or self.tables[#self.tables].key ~= measure.name then
     self.tables[#self.tables + 1] = { key = measure.name, title = title, rows = sites }
@@ -97,6 +107,21 @@ function Gate:blame(measure, new, old)
   local first = sites:rows()[1]
   return first and (grew and "; %s grew most" or "; most from %s"):format(words.name(first.site))
     or ""
+end
+
+---@param measure yprof.helpers.Measure
+---@param runs {new: yprof.helpers.Run, old: yprof.helpers.Run?}
+---@param limit integer?
+---@param growth number?
+---@param out yprof.Output
+function Gate:check_measure(measure, runs, limit, growth, out)
+  local figure =
+    { title = measure.title, unit = measure.unit, new = measures.value(measure, runs.new) }
+  figure.old = growth and runs.old and measures.value(measure, runs.old)
+  heap.values(out, { { measures.key(measure), figure.new, measure.unit } })
+  self:limit(figure, limit, growth, function()
+    return self:blame(measure, runs.new, runs.old)
+  end)
 end
 
 ---@param new yprof.helpers.Run
@@ -173,11 +198,52 @@ function Gate:check_leaks_are_known(run)
   end
 end
 
+---@param option string
+---@param kind yprof.OptionType
+---@param text string?
+---@return any
+local function parse_limit(option, kind, text)
+  if not text then
+    return nil
+  end
+  local value, why = yp.parse(kind, text)
+  if not value then
+    error(('option "%s": %s'):format(option, why), 0)
+  end
+  return value
+end
+
+---What `tables` and `tables_growth` ask for. A limit stays text until its table's unit is known.
+---@param opt table
+---@return {name: string, tables: string?, tables_growth: string?}[]
+local function table_limits(opt)
+  local limits, by_name = {}, {}
+  for _, option in ipairs { "tables", "tables_growth" } do
+    for _, item in ipairs(opt[option] or {}) do
+      local name, value = tostring(item):match "^(.-)%s*=%s*([^=]+)$"
+      if not name then
+        error(('option "%s": "%s" is not NAME=LIMIT'):format(option, item), 0)
+      elseif not by_name[name] then
+        by_name[name] = { name = name }
+        limits[#limits + 1] = by_name[name]
+      end
+      by_name[name][option] = value
+    end
+  end
+  return limits
+end
+
 ---@param opt table
 local function check_options(opt)
   local limits = 0
+  for _, limit in ipairs(table_limits(opt)) do
+    limits = limits + 1
+    if parse_limit("tables_growth", "ratio", limit.tables_growth) and not opt.baseline then
+      error("tables_growth needs a store to compare with: set baseline", 0)
+    end
+  end
   for name, option in pairs(options) do
-    if opt[name] and options[name .. "_growth"] then
+    if opt[name] and option.type ~= "list" and options[name .. "_growth"] then
       limits = limits + 1
     elseif opt[name] and option.type == "ratio" then
       limits = limits + 1
@@ -207,6 +273,7 @@ return yp.analysis {
   run = function(trace, opt, out)
     check_options(opt)
     local new, old = measures.pair(trace, opt)
+    local runs = { new = new, old = old }
     local gate = setmetatable({ checks = {}, tables = {} }, Gate)
     gate:check_whole(new, "the trace")
     if old then
@@ -218,14 +285,14 @@ return yp.analysis {
     for _, measure in ipairs(measures.ALL) do
       local limit, growth = opt[measure.name], opt[measure.name .. "_growth"]
       if limit or growth then
-        local figure =
-          { title = measure.title, unit = measure.unit, new = measures.value(measure, new) }
-        figure.old = growth and old and measures.value(measure, old)
-        heap.values(out, { { measures.key(measure), figure.new, measure.unit } })
-        gate:limit(figure, limit, growth, function()
-          return gate:blame(measure, new, old)
-        end)
+        gate:check_measure(measure, runs, limit, growth, out)
       end
+    end
+    for _, asked in ipairs(table_limits(opt)) do
+      local measure = measures.of_table(stacks.table(trace, asked.name))
+      local limit = parse_limit("tables", OPTION_TYPES[measure.unit] or "integer", asked.tables)
+      local growth = parse_limit("tables_growth", "ratio", asked.tables_growth)
+      gate:check_measure(measure, runs, limit, growth, out)
     end
     if opt.pass or opt.pass_growth then
       gate:check_passes(new, old)

@@ -2,11 +2,18 @@ local yp = require "yprof"
 local charts = require "yprof.helpers.charts"
 local heap = require "yprof.helpers.heap"
 local measures = require "yprof.helpers.measures"
+local stacks = require "yprof.helpers.stacks"
 local suppress = require "yprof.helpers.suppress"
 local words = require "yprof.helpers.words"
 
 local PAGE_ROWS = 25
 local MAIN = { peak = true, allocations = true, leaked = true, p50 = true, p99 = true }
+
+---@param measure yprof.helpers.Measure
+---@return boolean
+local function is_main(measure)
+  return MAIN[measure.name] or measure.table ~= nil
+end
 
 ---The figures that both traces have.
 ---@param new yprof.helpers.Run
@@ -15,9 +22,12 @@ local MAIN = { peak = true, allocations = true, leaked = true, p50 = true, p99 =
 local function compare(new, old)
   local heaps = new.opt.heap or #new.trace:heaps() > 0 and #old.trace:heaps() > 0
   local frames = new.trace:has "frames" and old.trace:has "frames"
-  local figures = {}
-  for _, measure in ipairs(measures.ALL) do
-    if measure.blocks and heaps or measure.percentile and frames then
+  local figures, all = {}, { table.unpack(measures.ALL) }
+  for _, each in ipairs(stacks.tables(new.trace)) do
+    all[#all + 1] = measures.of_table(each)
+  end
+  for _, measure in ipairs(all) do
+    if measure.blocks and heaps or measure.percentile and frames or measure.table then
       local figure = {
         measure = measure,
         old = measures.value(measure, old),
@@ -34,7 +44,7 @@ end
 local function answer(figures)
   local changes = {}
   for _, figure in ipairs(figures) do
-    if figure.old ~= figure.new and MAIN[figure.measure.name] then
+    if figure.old ~= figure.new and is_main(figure.measure) then
       local size = math.abs(figure.new - figure.old)
       changes[#changes + 1] = ("%s %s by %s%s"):format(
         figure.measure.title,
@@ -103,7 +113,7 @@ return yp.analysis {
     local new, old = measures.pair(trace, opt)
     local figures = compare(new, old)
     if #figures == 0 then
-      error("the traces have neither a heap nor frames in common", 0)
+      error("the traces have neither a heap nor frames in common, nor a table with stacks", 0)
     end
 
     out:text("%s", answer(figures))
@@ -118,12 +128,13 @@ return yp.analysis {
     for _, figure in ipairs(figures) do
       local measure = figure.measure
       local title = measure.title:gsub("^%l", string.upper)
-      if measure.blocks and out.interactive then
-        local how = { title = title, weight = measure.unit, old = measure.blocks(old) }
+      local rows, weight = measures.rows(measure, new)
+      if rows and out.interactive then
+        local how = { title = title, weight = weight, old = (measures.rows(measure, old)) }
         how.group = "flames"
-        out:flame(measure.name .. "_flame", measure.blocks(new), how)
+        out:flame(measure.name .. "_flame", rows, how)
       end
-      if measure.blocks and (MAIN[measure.name] or out.interactive) then
+      if rows and (is_main(measure) or out.interactive) then
         show_changes(
           measure.name,
           title .. ", by site",

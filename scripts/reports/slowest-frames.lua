@@ -103,7 +103,7 @@ local function examine(trace, view, slow, opt, most)
       end
     end
     frame.frame = frame.index
-    frame.bound = delays.bound(frame, delayed[rank])
+    frame.bound = delays.bound(view, frame, delayed[rank])
     found.answer = found.answer
       or explain(view, frame, passes[1], sites[1], memory and memory.about or "")
   end

@@ -3,6 +3,7 @@ local charts = require "yprof.helpers.charts"
 local heap = require "yprof.helpers.heap"
 local processes = require "yprof.helpers.processes"
 local suppress = require "yprof.helpers.suppress"
+local stacks = require "yprof.helpers.stacks"
 local words = require "yprof.helpers.words"
 
 -- Below this, resident memory is mostly code, and mappings are not worth a line.
@@ -80,11 +81,8 @@ local function peak_resident(view)
   if not view.trace:has "counters" then
     return nil
   end
-  local samples = view.trace.counters:where { name = "resident" }
-  if view.process then
-    samples = samples:where { pid = { any = heap.pids(view.processes) } }
-  end
-  return samples:max "value"
+  local counters = view.trace:table("counters", { process = view.process })
+  return counters:where({ name = "resident" }):max "value"
 end
 
 ---@param view yprof.helpers.View
@@ -173,6 +171,7 @@ local function summarise_heap(view, opt, out)
   view:caveats(out)
   describe_resident(view, peak.bytes or 0, resident, out)
   describe_other_heaps(view, peak.bytes or 0, out)
+  stacks.summarise(view.trace, opt, out)
 
   local several = view.processes[1] and view.processes[1].pid ~= view.processes[#view.processes].pid
   local all_leaked = view:total(leaked)
@@ -204,12 +203,13 @@ end
 local function summarise_without_heap(trace, opt, out)
   if has_frames(trace) then
     describe_frames(trace, out)
-  else
+  elseif #stacks.tables(trace) == 0 then
     out:text(
       "No heap and no frames were recorded; the tables are %s.",
       table.concat(trace:tables(), ", ")
     )
   end
+  stacks.summarise(trace, opt, out)
   local rows = heap.processes(trace, opt.process)
   processes.endings(rows, out)
   heap.completeness(trace, "The trace", out)
@@ -234,6 +234,7 @@ return yp.analysis {
     else
       summarise_without_heap(trace, opt, out)
     end
+    stacks.flames(trace, opt, out)
     local info = trace:info()
     heap.values(out, {
       { "lost_events", info.lost_events, "count" },

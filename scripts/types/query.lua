@@ -24,6 +24,7 @@ function yp.table(columns, rows) end
 ---@field type "integer"|"float"|"boolean"|"string"|"stack"
 ---@field unit yprof.Unit
 ---@field amount boolean whether `group` sums it
+---@field weight boolean? true if it is what the stacks of a source's table weigh
 
 ---@class yprof.Frame
 ---@field name string the function
@@ -213,6 +214,7 @@ function Query:columns() end
 ---@class yprof.TraceInfo
 ---@field command string
 ---@field started integer nanoseconds since 1970
+---@field first_time integer 0, or where the window of an import begins
 ---@field duration integer
 ---@field complete boolean
 ---@field reasons string[] why it is not complete
@@ -225,6 +227,17 @@ function Query:columns() end
 ---@field sample integer the mean bytes between samples; 0 if every block is recorded
 ---@field addresses boolean
 ---@field sizes boolean
+
+---What a source's table is. `stack`, `value` and `label` name its columns.
+---@class yprof.TableInfo
+---@field name string
+---@field role "list"|"instants"|"intervals"|"counter"|"frames"|"passes"|"spans"
+---@field scope "process"|"thread"
+---@field stack string?
+---@field value string? the weight of its stacks, or a counter's level
+---@field unit yprof.Unit? of that value
+---@field label string?
+---@field preferred_origin string? that of the frames which take precedence
 
 ---Each table is a field. Using one that no source recorded is an error.
 ---@class yprof.Trace: { [string]: yprof.Query }
@@ -251,8 +264,13 @@ function Trace:has(name) end
 
 ---The same as `trace[name]`, also for a table that has a method's name.
 ---@param name string
+---@param choice {process: string|integer|nil}? only the processes with this pid, or text in their command
 ---@return yprof.Query
-function Trace:table(name) end
+function Trace:table(name, choice) end
+
+---@param name string
+---@return yprof.TableInfo? # nil unless a source recorded it
+function Trace:describe(name) end
 
 ---@param name string? nil for the default heap
 ---@return yprof.Query

@@ -128,6 +128,15 @@ function yp.bytes(text)
   return bytes or errors.fail("%s", why)
 end
 
+---Reads text as an option of this type would.
+---@param kind yprof.OptionType
+---@param text string
+---@return any value nil if the text does not fit
+---@return string? why
+function yp.parse(kind, text)
+  return options.convert(kind, text)
+end
+
 ---A value as the text sink shows it: "3.35 MiB", "16.6 ms", "not measured".
 ---@param value number|string|boolean|nil
 ---@param unit yprof.Unit? by default "count"

@@ -105,6 +105,8 @@ local function convert(kind, value)
   return parsed and kind == "time" and options.time(parsed) or parsed, why
 end
 
+options.convert = convert
+
 ---@param default any
 ---@return yprof.OptionType?
 local function type_of(default)

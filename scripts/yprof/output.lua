@@ -15,7 +15,7 @@ local output = {}
 ---@field group string? sections of one group belong together
 ---@field style "line"|"stack"|"bars"|"marks"|nil of a series
 ---@field weight string? the column that a flame adds up, or "count"
----@field old yprof.Query? the blocks that a flame is compared with
+---@field old yprof.Query? the rows that a flame is compared with
 ---@field columns table[]? of plain Lua rows, as for yp.table
 
 local HOW = {
@@ -199,9 +199,14 @@ function Output:flame(key, rows, how)
     section.rows = query
     return
   end
-  local weight = given.weight or columns.bytes and "bytes" or "count"
+  local weight, stack = columns.bytes and "bytes" or "count", nil
+  for _, column in ipairs(query:columns()) do
+    weight = column.weight and column.name or weight
+    stack = stack or column.type == "stack" and column.name or nil
+  end
+  weight, stack = given.weight or weight, stack or "stack"
   if given.old then
-    query, weight = query:group("stack"):diff(given.old:group "stack", weight), "new"
+    query, weight = query:group(stack):diff(given.old:group(stack), weight), "new"
   end
   section.rows, section.inverted = query:tree(weight), query:tree(weight, { inverted = true })
 end

@@ -183,18 +183,6 @@ for name in pairs(native.queries.query_methods) do
     end)
 end
 
----@param rows yprof.Query
----@param process string|integer|nil a pid, or text in the command
----@param command string the column that has the command
----@return yprof.Query
-local function in_process(rows, process, command)
-  if not process or process == "" then
-    return rows
-  end
-  local pid = math.tointeger(tonumber(process))
-  return rows:where(pid and { pid = pid } or { [command] = { contains = process } })
-end
-
 ---The labels of the program's timelines, in the order in which they were made.
 ---@param trace yprof.Trace
 ---@return string[] labels
@@ -221,7 +209,7 @@ end
 local function of_heap(trace, heap, how)
   local blocks = trace:blocks { heap = heap, process = how.process }
   local first, last = math.maxinteger, 0
-  for process in in_process(trace.processes, how.process, "command"):each() do
+  for process in trace:table("processes", how):each() do
     local ended = process.ending ~= "running" and process.time + process.duration - 1
     first, last = math.min(first, process.time), math.max(last, ended or trace:info().duration)
   end
@@ -259,7 +247,7 @@ function timeline.find(trace, name, how)
   if notes[name] then
     local self = timeline.new(name, notes[name])
     if trace:has "samples" then
-      self:load(in_process(trace.samples:where { timeline = name }, how.process, "process"))
+      self:load(trace:table("samples", how):where { timeline = name })
     end
     return self
   end

@@ -8,5 +8,5 @@ set_target_properties(scripted_source PROPERTIES
 target_link_libraries(scripted_source PRIVATE yprof::support)
 yprof_host_code(scripted_source)
 
-yprof_add_test(reports scripted.c writers.c sinks.c memory.c growth.c gates.c)
+yprof_add_test(reports scripted.c writers.c sinks.c memory.c growth.c gates.c plugin_tables.c)
 add_dependencies(test_reports server library_user scripted_source)

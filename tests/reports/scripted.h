@@ -3,8 +3,9 @@
  *     process|COMMAND          exit|TIME          stop|TIME (the process runs on)
  *     heap|NAME|FLAGS|SAMPLE   free|TIME|KEY      alloc|TIME|KEY|BYTES|WEIGHT|OUTER|...|INNER
  *     table|NAME|COLUMN|...    row|CELL|...       incomplete|REASON
+ *     roles|NAME|ROLE|SCOPE|PREFERRED_ORIGIN (declares the last table's columns with these)
  *
- * A frame is FUNCTION or FUNCTION@MODULE. */
+ * A frame is FUNCTION or FUNCTION@MODULE. In a row, a stack is OUTER;...;INNER. */
 #ifndef TESTS_REPORTS_SCRIPTED_H
 #define TESTS_REPORTS_SCRIPTED_H
 

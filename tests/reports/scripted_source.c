@@ -70,6 +70,10 @@ static yprof_column column_named(const char *name)
         {"label", YPROF_STRING},
         {"origin", YPROF_STRING},
         {"thread", YPROF_THREAD},
+        {"stack", YPROF_STACK},
+        {"caller", YPROF_STACK},
+        {"sent", YPROF_INT, YPROF_UNIT_BYTES, YPROF_AMOUNT},
+        {"received", YPROF_INT, YPROF_UNIT_BYTES, YPROF_AMOUNT | YPROF_VALUE},
     };
     for (size_t i = 0; i < YPROF_COUNT(known); i++)
         if (strcmp(known[i].name, name) == 0)
@@ -86,13 +90,35 @@ static bool declare_table(player *self, char *line, yprof_error *error)
     return self->table;
 }
 
+static bool declare_roles(player *self, char *line, yprof_error *error)
+{
+    yprof_table_info info = {sizeof info, field(&line), self->columns, self->column_count};
+    info.role = (yprof_table_role)number(&line);
+    info.scope = (yprof_table_scope)number(&line);
+    info.preferred_origin = field(&line);
+    self->table = self->host->declare(self->host, &info, error);
+    return self->table;
+}
+
+static uint32_t stack_of(const player *self, char *names)
+{
+    uint32_t stack = 0;
+    while (names && *names) {
+        const yprof_frame frame = {strsep(&names, ";"), "src/app.c", "/bin/app"};
+        stack = self->host->stack(self->host, stack, &frame);
+    }
+    return stack;
+}
+
 static void append_row(player *self, char *line)
 {
     yprof_cell cells[MOST_COLUMNS];
     for (size_t i = 0; i < self->column_count; i++) {
-        const char *text = field(&line);
+        char *text = field(&line);
         if (self->columns[i].type == YPROF_THREAD)
             cells[i] = self->thread;
+        else if (self->columns[i].type == YPROF_STACK)
+            cells[i] = stack_of(self, text);
         else if (self->columns[i].type == YPROF_STRING)
             cells[i] = self->host->string(self->host, text, strlen(text));
         else
@@ -117,6 +143,8 @@ static bool play_line(player *self, char *line, yprof_error *error)
         free_block(self, line);
     else if (strcmp(verb, "table") == 0)
         return declare_table(self, line, error);
+    else if (strcmp(verb, "roles") == 0)
+        return declare_roles(self, line, error);
     else if (strcmp(verb, "row") == 0)
         append_row(self, line);
     else if (strcmp(verb, "incomplete") == 0)

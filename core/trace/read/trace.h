@@ -21,9 +21,8 @@ typedef struct stored_table {
 
     role_row declared;
     yprof_table_info info; /* with every role filled in */
-    /* Set by the upgrade of format 1, so that its stores answer as they did: */
-    const char *only_replaced_origin; /* no other gives way to the preferred one */
-    bool hides_frame_and_span;        /* without a stack, they show only when a verb names them */
+    /* In format 1, the only origin that gives way to the preferred one. Otherwise NULL: all do. */
+    const char *only_replaced_origin;
 } stored_table;
 
 typedef struct trace_image {

@@ -17,7 +17,6 @@ static void upgrade_format_1(trace *self)
         if (strcmp(table->name, "timelines") == 0 || strcmp(table->name, "checkpoints") == 0)
             table->declared.role = YPROF_TABLE_LIST;
         table->only_replaced_origin = "layer";
-        table->hides_frame_and_span = true;
     }
 }
 

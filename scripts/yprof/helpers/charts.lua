@@ -16,9 +16,9 @@ local function counter_over_time(view, name)
   end
   local step = view.trace:info().duration // PAGE_STEPS + 1
   local points, sum = {}, 0
-  for sample in view.trace.counters:where({ name = name }):each() do
+  for sample in view.trace:table("counters", { process = view.process }):where({ name = name }):each() do
     local pid, start = sample.pid or 0, sample.time // step * step
-    if sample.value and (ends[pid] or not view.process) then
+    if sample.value then
       if #points == 0 or points[#points].time ~= start then
         points[#points + 1] = { time = start, bytes = 0 }
         for other, value in pairs(latest) do
@@ -74,8 +74,7 @@ end
 ---@return yprof.Query
 local function timeline(view, steps, key)
   local start, duration = view:start(), view.trace:info().duration
-  -- The steps of an import, which has no pid, already span its window.
-  if start == 0 or not view.processes[1].pid then
+  if start == view.trace:info().first_time then
     return view.blocks:timeline(steps, key, key and STACKED)
   end
   steps = math.floor(math.min(steps * (duration / math.max(duration - start, 1)), MOST_STEPS))

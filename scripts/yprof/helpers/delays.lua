@@ -6,7 +6,7 @@ local delays = {}
 
 ---@class yprof.helpers.Delay
 ---@field passes table[] rows of frames.passes_by_frame, with their medians and how far they `grew`
----@field gpu_busy integer? for how much of the frame the layer saw the GPU at work
+---@field gpu_busy integer? for how much of the frame the GPU was seen at work
 ---@field ran table<integer, table<string, integer>> that time by submitting frame and pass_key
 
 ---@param row table
@@ -38,7 +38,7 @@ local function usual_passes(view)
 end
 
 ---What the GPU did while a frame lasted.
----@param timed yprof.Query the layer's passes
+---@param timed yprof.Query the passes that were timed on the GPU's own clock
 ---@param longest integer? the longest of them
 ---@param frame table
 ---@return yprof.helpers.Delay
@@ -89,15 +89,17 @@ function delays.explains(view, frame, grew)
   return (grew or 0) > math.max(frame.duration - view.times.p50, 0) / 10
 end
 
+---@param view yprof.helpers.Frames
 ---@param frame table
 ---@param delay yprof.helpers.Delay
 ---@return "GPU"|"CPU"|nil bound nil if GPU time was not measured
-function delays.bound(frame, delay)
+function delays.bound(view, frame, delay)
   if delay.gpu_busy then
     return 2 * delay.gpu_busy > frames.extent(frame) and "GPU" or "CPU"
   end
-  -- All the work of a layer's frame may have run after its end.
-  local busy = frame.gpu_time and (frame.origin == "layer" and 0 or frame.gpu_time)
+  -- All the work of a frame that was seen from outside may have run after its end.
+  local from_outside = frame.origin and frame.origin ~= view.marked
+  local busy = frame.gpu_time and (from_outside and 0 or frame.gpu_time)
   return busy and (2 * busy > frame.duration and "GPU" or "CPU")
 end
 
@@ -111,7 +113,8 @@ local function add_passes(view, frame, delay, grown)
     for _, row in ipairs(grown[index] or {}) do
       local felt = math.min(row.grew or 0, ran[pass_key(row)] or 0)
       if
-        row.image == frame.image and (index == frame.index or delays.explains(view, frame, felt))
+        (not frame.image or not row.image or row.image == frame.image)
+        and (index == frame.index or delays.explains(view, frame, felt))
       then
         local copy = { submitted_in = index }
         for column, value in pairs(row) do
@@ -127,7 +130,8 @@ end
 ---@param slow table[] rows of `frames`
 ---@return yprof.helpers.Delay[] delays one for each
 function delays.find(view, slow)
-  local timed = view.passes and #slow > 0 and view.passes:where { origin = "layer" }
+  local timed = view.passes and #slow > 0 and view.passes:where { origin = {}, frame = {} }
+  timed = timed and view.marked and timed:except { origin = view.marked } or timed
   local longest = timed and timed:max "gpu_time" or nil
   local found, indices = {}, {}
   for rank, frame in ipairs(slow) do

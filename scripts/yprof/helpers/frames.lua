@@ -1,5 +1,4 @@
 -- The frames and passes that a frame report looks at.
-local heap = require "yprof.helpers.heap"
 local words = require "yprof.helpers.words"
 
 local frames = {}
@@ -9,6 +8,7 @@ local LEAST_BATCH, MOST_BATCHES = 100000, 16
 ---@class yprof.helpers.Frames
 ---@field frames yprof.Query
 ---@field passes yprof.Query? those in these frames; nil if none were recorded
+---@field marked string? the `origin` of the frames and passes that the program marks itself
 ---@field times yprof.Stats of the frames' durations
 ---@field images integer how many programs drew them; each counts its frames from 1
 
@@ -25,16 +25,16 @@ end
 ---@param opt table the values of frames.options
 ---@return yprof.helpers.Frames
 function frames.view(trace, opt)
-  local pids = opt.process and { any = heap.pids(heap.processes(trace, opt.process)) }
-  local after = { min = opt.skip + 1 }
-  local chosen = trace.frames:where { pid = pids, index = after }
+  local process, kept = { process = opt.process }, { min = opt.skip + 1 }
+  local chosen = trace:table("frames", process):where { index = kept }
   local times = chosen:stats "duration"
   if times.count == 0 then
     error("no frames are left by the options process and skip", 0)
   end
   return {
     frames = chosen,
-    passes = trace:has "passes" and trace.passes:where { pid = pids, frame = after } or nil,
+    passes = trace:has "passes" and trace:table("passes", process):where { frame = kept } or nil,
+    marked = assert(trace:describe "frames").preferred_origin,
     times = times,
     images = #chosen:group("image"):rows(),
   }
@@ -44,7 +44,8 @@ end
 ---@param passes yprof.Query
 ---@return yprof.Query
 function frames.passes_by_frame(passes)
-  return passes:group("image", "origin", "view", "label", "frame")
+  local sums = { duration = { "sum", "duration" }, gpu_time = { "sum", "gpu_time" } }
+  return passes:group("image", "origin", "view", "label", "frame", sums)
 end
 
 ---Groups passes_by_frame. That holds a group for nearly every row, so a long trace is taken a few
@@ -74,7 +75,7 @@ function frames.group_passes(passes, ...)
   return rows
 end
 
----How long a frame really lasted: a client frame's `duration` is the program's word.
+---How long a frame really lasted: a marked frame's `duration` is the program's word.
 ---@param frame table a row of `frames`
 ---@return integer
 function frames.extent(frame)
@@ -88,6 +89,7 @@ end
 function frames.name(view, frame)
   local name = "frame " .. frame.index
   return view.images > 1
+      and frame.image
       and ("%s of %s (pid %s)"):format(name, words.command(frame.process), frame.pid)
     or name
 end

@@ -51,26 +51,7 @@ end
 ---@param process string?
 ---@return table[]
 function heap.processes(trace, process)
-  local chosen = trace.processes
-  if given(process) then
-    local pid = math.tointeger(tonumber(process))
-    chosen = chosen:where(pid and { pid = pid } or { command = { contains = process } })
-  end
-  local rows = chosen:rows()
-  if given(process) and #rows == 0 then
-    error(("no process has the pid or a command that contains %q"):format(process), 0)
-  end
-  return rows
-end
-
----@param processes table[] rows of `processes`
----@return integer[]
-function heap.pids(processes)
-  local pids = {}
-  for _, process in ipairs(processes) do
-    pids[#pids + 1] = process.pid
-  end
-  return pids
+  return trace:table("processes", { process = process }):rows()
 end
 
 ---@param trace yprof.Trace
@@ -120,8 +101,8 @@ end
 ---process that started late.
 ---@return integer
 function View:start()
-  local first = self.processes[1] or { time = 0 }
-  return (not first.pid or first.time * 10 > self.trace:info().duration) and first.time or 0
+  local info, began = self.trace:info(), self.processes[1] and self.processes[1].time or 0
+  return began * 10 > info.duration and began or info.first_time
 end
 
 ---@param query yprof.Query blocks

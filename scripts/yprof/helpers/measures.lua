@@ -1,6 +1,7 @@
 -- The figures of a trace that `diff` compares and `budget` limits.
 local yp = require "yprof"
 local heap = require "yprof.helpers.heap"
+local stacks = require "yprof.helpers.stacks"
 local suppress = require "yprof.helpers.suppress"
 local words = require "yprof.helpers.words"
 
@@ -16,18 +17,20 @@ local measures = {}
 ---@class yprof.helpers.Measure
 ---@field name string
 ---@field title string
----@field unit "bytes"|"count"|"duration"
+---@field unit string
 ---@field blocks (fun(run: yprof.helpers.Run): yprof.Query)? for a figure of the heap
+---@field table yprof.helpers.StackTable? for the weight of a table with stacks
 ---@field percentile number? for a figure of frame time
 
 ---@param run yprof.helpers.Run
 local function check_baseline_heap(run)
   for _, info in ipairs(run.trace:heaps()) do
-    if info.name == run.opt.heap then
+    if info.name == (run.opt.heap or info.name) then
       return
     end
   end
-  error(("the baseline %s has no %s heap"):format(run.opt.baseline, run.opt.heap), 0)
+  local heap_name = run.opt.heap and run.opt.heap .. " heap" or "heap"
+  error(("the baseline %s has no %s"):format(run.opt.baseline, heap_name), 0)
 end
 
 ---@param run yprof.helpers.Run
@@ -65,11 +68,39 @@ measures.ALL = {
   { name = "slowest", title = "slowest frame", unit = "duration", percentile = 100 },
 }
 
+---The total weight of a table with stacks.
+---@param of yprof.helpers.StackTable
+---@return yprof.helpers.Measure
+function measures.of_table(of)
+  return { name = "table_" .. of.name, title = of.title, unit = of.unit, table = of }
+end
+
+---The rows with stacks that a figure adds up, and the column that it adds. Nothing for frame times.
+---@param measure yprof.helpers.Measure
+---@param run yprof.helpers.Run
+---@return yprof.Query? rows
+---@return string weight
+function measures.rows(measure, run)
+  if measure.table then
+    return stacks.rows(run.trace, measure.table, run.opt), measure.table.weight
+  end
+  return measure.blocks and measure.blocks(run), measure.unit
+end
+
+---Whether a trace has a figure's table, with the same weight.
+---@param run yprof.helpers.Run
+---@param of yprof.helpers.StackTable
+---@return boolean
+function measures.has_table(run, of)
+  local found, same = pcall(stacks.table, run.trace, of.name, of.weight)
+  return found and same.unit == of.unit and same.stack == of.stack
+end
+
 ---The key of a figure's value, as `summary` and `frames` have it.
 ---@param measure yprof.helpers.Measure
 ---@return string
 function measures.key(measure)
-  return measure.name .. ({ bytes = "_bytes", count = "", duration = "_ns" })[measure.unit]
+  return measure.name .. (({ bytes = "_bytes", duration = "_ns" })[measure.unit] or "")
 end
 
 ---The trace and its baseline, if there is one. Both are read in the trace's heap, since their
@@ -80,7 +111,7 @@ end
 ---@return yprof.helpers.Run old
 function measures.pair(trace, opt)
   local named, default = opt.heap ~= "" and opt.heap, trace:heaps()[1]
-  local same_heap = setmetatable({ heap = named or default and default.name or "malloc" }, {
+  local same_heap = setmetatable({ heap = named or default and default.name or nil }, {
     __index = function(_, name)
       return opt[name]
     end,
@@ -107,11 +138,7 @@ end
 ---@param name string
 ---@return yprof.Query
 local function chosen(run, name)
-  local rows = run.trace[name]
-  if not run.opt.process or run.opt.process == "" then
-    return rows
-  end
-  return rows:where { pid = { any = heap.pids(heap.processes(run.trace, run.opt.process)) } }
+  return run.trace:table(name, { process = run.opt.process })
 end
 
 ---@param measure yprof.helpers.Measure
@@ -120,19 +147,25 @@ end
 function measures.value(measure, run)
   if measure.blocks then
     return measures.view(run):total(measure.blocks(run))[measure.unit]
+  elseif measure.table then
+    return measures.has_table(run, measure.table)
+        and stacks.total(stacks.rows(run.trace, measure.table, run.opt), measure.table)
+      or nil
   end
   return chosen(run, "frames"):percentile("duration", measure.percentile)
 end
 
----The sites that changed a figure of the heap, by the size of the change.
+---The sites that changed a figure with stacks, by the size of the change.
 ---@param measure yprof.helpers.Measure
 ---@param new yprof.helpers.Run
 ---@param old yprof.helpers.Run
 ---@return yprof.Query
 function measures.changed_sites(measure, new, old)
-  local after, before = measure.blocks(new):group "site", measure.blocks(old):group "site"
-  return after
-    :diff(before, measure.unit)
+  local after, weight = measures.rows(measure, new)
+  local before = measures.rows(measure, old)
+  return assert(after)
+    :group("site")
+    :diff(assert(before):group "site", weight)
     :except({ delta = 0 })
     :select("delta", "old", "new", "site")
 end

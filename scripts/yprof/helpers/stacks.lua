@@ -1,0 +1,132 @@
+-- The tables whose rows have a stack and a weight, whichever source recorded them.
+local yp = require "yprof"
+local words = require "yprof.helpers.words"
+
+local stacks = {}
+
+---@class yprof.helpers.StackTable
+---@field name string
+---@field stack string the column of stacks
+---@field weight string the column to add up, or "count"
+---@field unit string
+---@field title string such as "waits (duration)"
+
+---@param trace yprof.Trace
+---@param name string
+---@param weight string? a column other than the table's own weight
+---@return yprof.helpers.StackTable
+function stacks.table(trace, name, weight)
+  local rows, info = trace:table(name), trace:describe(name)
+  if not info or not info.stack then
+    error(('"%s" is no table of a source with stacks'):format(name), 0)
+  end
+  weight = weight or info.role ~= "counter" and info.value or "count"
+  local valid = {}
+  for _, column in ipairs(rows:group(info.stack):columns()) do
+    if column.amount and column.type == "integer" then
+      if column.name == weight then
+        local unit = column.unit == "id" and "count" or column.unit
+        local title = ("%s (%s)"):format(name, weight)
+        return { name = name, stack = info.stack, weight = weight, unit = unit, title = title }
+      end
+      valid[#valid + 1] = column.name
+    end
+  end
+  local message = 'the table "%s" has no weight "%s" (there are: %s)'
+  error(message:format(name, weight, table.concat(valid, ", ")), 0)
+end
+
+---All of them. A list without a weight only gives names to stacks, so it is left out.
+---@param trace yprof.Trace
+---@return yprof.helpers.StackTable[]
+function stacks.tables(trace)
+  local found = {}
+  for _, name in ipairs(trace:tables()) do
+    local info = trace:describe(name)
+    if info and info.stack and info.role ~= "counter" and (info.value or info.role ~= "list") then
+      found[#found + 1] = stacks.table(trace, name)
+    end
+  end
+  return found
+end
+
+---@param trace yprof.Trace
+---@param of yprof.helpers.StackTable
+---@param opt table with `process`, and perhaps `wrappers`
+---@return yprof.Query
+function stacks.rows(trace, of, opt)
+  if opt.wrappers then
+    trace:wrappers(opt.wrappers)
+  end
+  return trace:table(of.name, { process = opt.process })
+end
+
+---@param rows yprof.Query
+---@param of yprof.helpers.StackTable
+---@return integer? total nil if no row's weight was measured
+function stacks.total(rows, of)
+  local all = rows:group():at(1)
+  return not all and 0 or all[of.weight]
+end
+
+---The heaviest groups, with their shares.
+---@param rows yprof.Query
+---@param of yprof.helpers.StackTable
+---@param top integer
+---@param key string "site" or the column of stacks
+---@return yprof.Query
+function stacks.heaviest(rows, of, top, key)
+  local total, found = stacks.total(rows, of), {}
+  for index, group in ipairs(rows:group(key):top(top, of.weight):rows()) do
+    local weight = group[of.weight]
+    found[index] = { [of.weight] = weight, share = words.ratio(weight, total), count = group.count }
+    found[index][key] = group[key]
+  end
+  local columns = { { of.weight, of.unit }, { "share", "ratio" } }
+  if of.weight ~= "count" then
+    columns[#columns + 1] = { "count", "count" }
+  end
+  columns[#columns + 1] = { key, key == "site" and "text" or "stack" }
+  return yp.table(columns, found)
+end
+
+---"waits (duration): 3.00 s in 12 rows, 80.0% from lock".
+---@param rows yprof.Query
+---@param of yprof.helpers.StackTable
+---@return string
+function stacks.describe(rows, of)
+  local total, first = stacks.total(rows, of), stacks.heaviest(rows, of, 1, "site"):at(1)
+  return ("%s: %s%s%s"):format(
+    of.title,
+    yp.format(total, of.unit),
+    of.weight ~= "count" and " in " .. words.count(rows:count(), "row") or "",
+    first
+        and first.share
+        and (", %s from %s"):format(yp.format(first.share, "ratio"), words.name(first.site))
+      or ""
+  )
+end
+
+---A sentence for each such table.
+---@param trace yprof.Trace
+---@param opt table
+---@param out yprof.Output
+function stacks.summarise(trace, opt, out)
+  for _, each in ipairs(stacks.tables(trace)) do
+    local about = stacks.describe(stacks.rows(trace, each, opt), each)
+    out:text("The table %s; see yprof report stacks --set table=%s.", about, each.name)
+  end
+end
+
+---A flame graph for each, for sinks that a reader can explore.
+---@param trace yprof.Trace
+---@param opt table
+---@param out yprof.Output
+function stacks.flames(trace, opt, out)
+  for _, each in ipairs(out.interactive and stacks.tables(trace) or {}) do
+    local how = { title = each.title, weight = each.weight, group = "flames" }
+    out:flame("table_" .. each.name .. "_flame", stacks.rows(trace, each, opt), how)
+  end
+end
+
+return stacks
