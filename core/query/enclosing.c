@@ -58,12 +58,15 @@ bool derive_span(const derivation *batch, yprof_cell *cells, yprof_error *error)
     return true;
 }
 
-/* Rows with a stack show them, as blocks do. Other rows do so if the trace has such intervals. */
+/* Rows with a stack show them, as blocks do. Other rows do so if the trace has such intervals, but
+ * frames and passes do not show a span, which would hold only their first moment. */
 static bool is_shown(const stored_table *table, yprof_table_role enclosing)
 {
-    if (yprof_stack_column(&table->info))
-        return true;
-    return table->info.role != YPROF_TABLE_FRAMES && trace_table_in_role(table->owner, enclosing);
+    const yprof_table_role role = table->info.role;
+    if (enclosing == YPROF_TABLE_SPANS &&
+        (role == YPROF_TABLE_FRAMES || role == YPROF_TABLE_PASSES))
+        return false;
+    return yprof_stack_column(&table->info) || trace_table_in_role(table->owner, enclosing);
 }
 
 yprof_query *add_enclosing_columns(yprof_query *rows, const stored_table *table)

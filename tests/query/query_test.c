@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <lauxlib.h>
 #include <lualib.h>
+#include <stdlib.h>
 
 #include "lua/query_binding.h"
 #include "query/scripted_recorder.h"
@@ -17,6 +18,8 @@ static int add_traceback(lua_State *L)
 /* The variant is the script's argument. */
 static void run_script(const char *path, const char *variant)
 {
+    /* Errors name the source to add, which they find among the plugins. */
+    setenv("YPROF_PATH", BUILD_DIR "/lib/yprof", 1);
     lua_State *L = luaL_newstate();
     luaL_openlibs(L);
     lua_gc(L, LUA_GCGEN, 0, 0);

@@ -100,7 +100,7 @@ Test(plugin_tables, diff_and_budget_compare_their_totals)
     json_t *diff = shell_json("yprof diff a.yprof b.yprof --format json");
     assert_int(json_int_at(diff, "values.delta_table_waits_ns"), 16000000);
     assert_int(json_int_at(diff, "values.delta_slowest_ns"), 16000000);
-    assert_text(json_text_at(diff, "tables.table_waits.0.site"), "lock");
+    cr_assert_str_eq(json_text_at(diff, "tables.table_waits.0.site"), "lock");
 
     shell_ok("yprof report budget b.yprof --set tables=waits=48ms --set slowest=56ms");
     shell_ok("yprof report budget b.yprof --set baseline=a.yprof --set tables_growth=waits=50%%");

@@ -130,7 +130,7 @@ end
 ---@param slow table[] rows of `frames`
 ---@return yprof.helpers.Delay[] delays one for each
 function delays.find(view, slow)
-  local timed = view.passes and #slow > 0 and view.passes:where { origin = {}, frame = {} }
+  local timed = view.passes and #slow > 0 and view.passes:where { frame = {} }
   timed = timed and view.marked and timed:except { origin = view.marked } or timed
   local longest = timed and timed:max "gpu_time" or nil
   local found, indices = {}, {}
