@@ -110,7 +110,7 @@ static int describe(lua_State *L)
     lua_newtable(L);
     binding_set_text(L, "name", info->name);
     binding_set_text(L, "role", roles[info->role]);
-    binding_set_text(L, "scope", info->scope == YPROF_SCOPE_THREAD ? "thread" : "process");
+    binding_set_text(L, "scope", info->scope == YPROF_PER_THREAD ? "thread" : "process");
     set_column_name(L, "stack", yprof_stack_column(info));
     set_column_name(L, "label", yprof_flagged_column(info, YPROF_LABEL));
     set_column_name(L, "value", value);

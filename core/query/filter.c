@@ -312,7 +312,7 @@ static bool find_scopes(const yprof_query *const sides[2], during_scope scope, s
                         yprof_error *error)
 {
     const bool usual_thread =
-        scope == SCOPE_USUAL && sides[1]->roles && sides[1]->roles->scope == YPROF_SCOPE_THREAD;
+        scope == SCOPE_USUAL && sides[1]->roles && sides[1]->roles->scope == YPROF_PER_THREAD;
     const bool by_thread = scope == SCOPE_THREAD || usual_thread;
     const bool one_trace = sides[0]->data == sides[1]->data;
     const struct {

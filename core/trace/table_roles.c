@@ -10,8 +10,8 @@ static const struct documented_table {
 } documented_tables[] = {
     {"frames", YPROF_TABLE_FRAMES, .track = "Frames", .row_name = "frame"},
     {"passes", YPROF_TABLE_PASSES, .track = "Passes"},
-    {"spans", YPROF_TABLE_SPANS, YPROF_SCOPE_THREAD},
-    {"marks", YPROF_TABLE_INSTANTS, YPROF_SCOPE_THREAD},
+    {"spans", YPROF_TABLE_SPANS, YPROF_PER_THREAD},
+    {"marks", YPROF_TABLE_INSTANTS, YPROF_PER_THREAD},
     {"gcs", YPROF_TABLE_INTERVALS, .track = "Collections", .row_name = "collection"},
     {"samples", YPROF_TABLE_COUNTER, .value = "bytes", .label = "timeline"},
 };

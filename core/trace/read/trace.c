@@ -140,7 +140,7 @@ static bool take_role(void *context, const void *cells)
     if (table)
         table->declared = *row;
     return table && below(row->role, YPROF_TABLE_SPANS + 1) &&
-           below(row->scope, YPROF_SCOPE_THREAD + 1);
+           below(row->scope, YPROF_PER_THREAD + 1);
 }
 
 static bool load_roles(trace *self, yprof_error *error)

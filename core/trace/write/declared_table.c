@@ -94,7 +94,7 @@ static size_t declare_column(recorder *self, declared_table *table, yprof_column
 static bool check_roles(const declared_table *table, const yprof_table_info *info,
                         yprof_error *error)
 {
-    if (info->role > YPROF_TABLE_SPANS || info->scope > YPROF_SCOPE_THREAD)
+    if (info->role > YPROF_TABLE_SPANS || info->scope > YPROF_PER_THREAD)
         return yprof_fail(error, "it has an unknown role or scope");
     if (table && table->roles.role && info->role && table->roles.role != info->role)
         return yprof_fail(error, "it already has another role");

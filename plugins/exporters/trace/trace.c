@@ -255,7 +255,7 @@ static void write_on_thread(trace_writer *self, const yprof_rows *row)
 static void write_event(trace_writer *self, const yprof_rows *row)
 {
     const yprof_table_info *table = self->table;
-    if (table->scope != YPROF_SCOPE_THREAD) {
+    if (table->scope != YPROF_PER_THREAD) {
         write_on_track(self, row, name_of(self, row), table->track, duration_of(self, row));
     } else if (table->role == YPROF_TABLE_INSTANTS) {
         write_on_thread(self, row);

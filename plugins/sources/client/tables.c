@@ -44,8 +44,8 @@ static const yprof_table_info layouts[TABLE_COUNT] = {
     LAYOUT(batches, YPROF_TABLE_LIST),
     LAYOUT(timelines, YPROF_TABLE_INSTANTS, .track = "Memory timelines"),
     LAYOUT(samples, YPROF_TABLE_COUNTER),
-    LAYOUT(spans, YPROF_TABLE_SPANS, YPROF_SCOPE_THREAD),
-    LAYOUT(marks, YPROF_TABLE_INSTANTS, YPROF_SCOPE_THREAD),
+    LAYOUT(spans, YPROF_TABLE_SPANS, YPROF_PER_THREAD),
+    LAYOUT(marks, YPROF_TABLE_INSTANTS, YPROF_PER_THREAD),
 };
 
 yprof_cell text_cell(const client_source *self, const char *text)

@@ -62,8 +62,8 @@ typedef enum yprof_table_role {
 
 /* Whose time a row covers: what `during` matches, and where a timeline draws it. */
 typedef enum yprof_table_scope {
-    YPROF_SCOPE_PROCESS,
-    YPROF_SCOPE_THREAD,
+    YPROF_PER_PROCESS,
+    YPROF_PER_THREAD,
 } yprof_table_scope;
 
 /* Fields from `role` on may be left zero. */
