@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "lua/query_objects.h"
+#include "query/open_intervals.h"
 
 /* What no whole number equals meets no condition. */
 static yprof_cell exact_cell(lua_State *L, int index, const yprof_query *query, size_t column)
@@ -137,9 +138,9 @@ static int64_t exact_moment(lua_State *L, const stored_heap *heap)
         return heap ? heap->peak_event : 0;
     if (!lua_istable(L, 2))
         return -1;
-    if (luaL_getmetafield(L, 2, "heap") && lua_touserdata(L, -1) == heap &&
+    if (heap && luaL_getmetafield(L, 2, "heap") && lua_touserdata(L, -1) == heap &&
         luaL_getmetafield(L, 2, "event"))
-        return YPROF_MIN(lua_tointeger(L, -1), heap ? heap->events : 0);
+        return YPROF_MIN(lua_tointeger(L, -1), heap->events);
     lua_getfield(L, 2, "time");
     lua_replace(L, 2);
     return -1;
@@ -151,7 +152,12 @@ static int live_at(lua_State *L)
     yprof_query *query = binding_check_query(L, 1);
     const int64_t event = exact_moment(L, query->heap);
     yprof_error error;
-    if (event >= 0)
+    peak highest;
+    if (event >= 0 && has_intervals(query))
+        query = intervals_table_peak(query, &highest, &error)
+                    ? query_live_at(query, highest.time, &error)
+                    : NULL;
+    else if (event >= 0)
         query = query_live_at_event(query, event, &error);
     else
         query = query_live_at(query, binding_to_cell(L, 2, query->data, &moment, floor), &error);

@@ -1,5 +1,6 @@
 /* Verbs that keep some rows. Each test narrows a list of the batch's rows; columns are gathered
  * through that list when they are asked for. */
+#include "query/open_intervals.h"
 #include "query/scan.h"
 #include "query/text_search.h"
 
@@ -288,6 +289,8 @@ yprof_query *query_where_equal(yprof_query *input, size_t column, yprof_cell val
 
 yprof_query *query_live_at(yprof_query *input, int64_t time, yprof_error *error)
 {
+    if (has_intervals(input))
+        return intervals_live_at(input, time);
     if (!query_needs_blocks(input, false, error))
         return NULL;
     const condition born = {HEAP_TIME, .min = YPROF_NIL, .max = time};

@@ -172,8 +172,8 @@ bool query_default_amount(const yprof_query *query, size_t *column, yprof_error 
 bool query_needs_blocks(const yprof_query *query, bool ordered, yprof_error *error)
 {
     if (!query->heap)
-        return yprof_fail(
-            error, "what is live needs the blocks of a heap, such as trace.allocs, ungrouped");
+        return yprof_fail(error, "what is live needs the blocks of a heap, such as trace.allocs, "
+                                 "or a table of intervals, ungrouped");
     if (ordered && query->reordered)
         return yprof_fail(error, "a peak needs blocks in time order, so not after top or sort");
     return true;

@@ -1,6 +1,7 @@
 /* Live bytes over time: `peak` and `timeline`. */
 #include <yprof/support/units.h>
 
+#include "query/open_intervals.h"
 #include "query/scan.h"
 #include "query/sweep.h"
 
@@ -62,6 +63,8 @@ static bool has_sizes(const yprof_query *blocks)
 bool query_peak(yprof_query *input, peak *found, yprof_error *error)
 {
     *found = (peak){YPROF_NIL, YPROF_NIL, YPROF_NIL};
+    if (has_intervals(input))
+        return intervals_peak(input, found, error);
     if (!query_needs_blocks(input, true, error))
         return false;
     if (!has_sizes(input))
@@ -327,12 +330,20 @@ yprof_query *query_timeline(yprof_query *input, size_t steps, size_t key, size_t
                             yprof_error *error)
 {
     static const query_kind timeline_kind = {.compute = compute};
-    if (!query_needs_blocks(input, true, error))
+    const bool of_intervals = has_intervals(input);
+    if (of_intervals && key != NO_COLUMN) {
+        yprof_fail(error,
+                   "only a heap's timeline can be split by a key; use `where` for each value");
+        return NULL;
+    }
+    if (!of_intervals && !query_needs_blocks(input, true, error))
         return NULL;
     if (steps == 0 || steps > MOST_POINTS / (most + 1)) {
         yprof_fail(error, "a timeline has from 1 to %d points in all", MOST_POINTS);
         return NULL;
     }
+    if (of_intervals)
+        return intervals_timeline(input, steps);
     yprof_query *query = query_from(&timeline_kind, input, sizeof(timeline_details));
     *(timeline_details *)query->details = (timeline_details){steps, key, most};
     query_add_plain(query, "time", YPROF_INT, YPROF_UNIT_TIME);

@@ -45,6 +45,18 @@ Test(plugin_tables, rows_have_their_frame_and_span)
     cr_assert_str_eq(csv("trace.spans:select \"frame\""), "3\n");
 }
 
+Test(plugin_tables, intervals_are_live_while_they_last)
+{
+    play_trace("a", "process|app\ntable|files|name|time|duration\nrow|a|0|50\nrow|b|10|20\n"
+                    "row|c|30|40\nrow|d|40|5\nrow|empty|40|0\nrow|unknown|40|\nexit|99\n");
+    cr_assert_str_eq(csv("trace.files:live_at(\"30ns\"):select \"name\""), "a\nc\n");
+    cr_assert_str_eq(csv("trace.files:live_at(\"peak\"):select \"name\""), "a\nc\nd\n");
+    cr_assert_str_eq(csv("trace.files:live_at(trace.files:limit(2):peak()):select \"name\""),
+                     "a\nb\n");
+    assert_int(shell_int("yprof query a.yprof 'trace.files:peak().blocks'"), 3);
+    cr_assert_str_eq(csv("trace.files:timeline(4)"), "0,2\n25,3\n50,1\n75,0\n");
+}
+
 Test(plugin_tables, stacks_weigh_in_their_own_unit)
 {
     play_waits("a", 30);

@@ -77,7 +77,8 @@ end
 ---@return yprof.Query
 function stacks.heaviest(rows, of, top, key)
   local total, found = stacks.total(rows, of), {}
-  for index, group in ipairs(rows:group(key):top(top, of.weight):rows()) do
+  local groups = rows:group(key):except { [of.weight] = 0 }
+  for index, group in ipairs(groups:top(top, of.weight):rows()) do
     local weight = group[of.weight]
     found[index] = { [of.weight] = weight, share = words.ratio(weight, total), count = group.count }
     found[index][key] = group[key]
