@@ -16,9 +16,11 @@ void *try_zeroed(size_t count, size_t size)
 void *try_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
     OWN_MEMORY;
-    void *grown = report_if_null(reallocarray(items, 2 * wanted, item_size));
-    if (!grown)
+    void *grown = reallocarray(items, 2 * wanted, item_size);
+    if (!grown) {
+        send_message(MESSAGE_NO_MEMORY, 0, NULL, 0);
         return items;
+    }
     *capacity = 2 * wanted;
     return grown;
 }
