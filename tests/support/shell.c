@@ -37,7 +37,8 @@ const char *scratch(void)
     folder = yprof_format("%s/yprof-test-XXXXXX", parent ? parent : "/tmp");
     cr_assert(mkdtemp(folder) && chdir(folder) == 0);
     atexit(remove_scratch);
-    setenv("PATH", kept(yprof_format("%s/bin:%s", BUILD_DIR, getenv("PATH"))), 1);
+    const char *bin = getenv("YPROF_TEST_BIN");
+    setenv("PATH", kept(yprof_format("%s:%s", bin ? bin : BUILD_DIR "/bin", getenv("PATH"))), 1);
     setenv("PROGRAMS", BUILD_DIR "/tests/programs", 1);
     setenv("SOURCE", SOURCE_DIR, 1);
     setenv("BUILD", BUILD_DIR, 1);

@@ -1,6 +1,7 @@
 /* Runs commands as a user would. Each test has its own scratch folder as its working directory,
  * removed when it ends. Commands find yprof on PATH, the test programs in $PROGRAMS, the source
- * tree in $SOURCE and the build tree in $BUILD. What these functions return lives until then. */
+ * tree in $SOURCE and the build tree in $BUILD. What these functions return lives until then.
+ * YPROF_TEST_BIN names a folder with another yprof to test. */
 #ifndef TESTS_SUPPORT_SHELL_H
 #define TESTS_SUPPORT_SHELL_H
 

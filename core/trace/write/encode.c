@@ -6,8 +6,9 @@ enum { SAMPLES = 128, WORTH_COMPRESSING = 48, ZSTD_LEVEL = 1 };
 /* Wider columns, such as text and floats, are stored as they are. */
 #define WIDEST_SPAN (UINT64_C(1) << 56)
 
-/* Comparing and multiplying 64-bit lanes takes more than x86-64's baseline. */
-#if defined __x86_64__ && __GNUC__ >= 12
+/* Comparing and multiplying 64-bit lanes takes more than x86-64's baseline. The loader picks a
+ * clone before ThreadSanitizer has started, which would crash. */
+#if defined __x86_64__ && __GNUC__ >= 12 && !defined __SANITIZE_THREAD__
 #define WIDE_VECTORS                                                                               \
     __attribute__((target_clones("arch=x86-64-v4", "avx2", "default"), optimize("O3")))
 #else
