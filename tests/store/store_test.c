@@ -11,7 +11,9 @@
 
 #define TICKS_STORED                                                                               \
     "yprof query %s 'trace.allocs:where{bytes=1001}:through(\"tick_leak\"):count()'"
-#define UNTIL(condition) "until " condition "; do sleep 0.01; done"
+#define FIRST_100_STORED                                                                           \
+    "yprof query a.yprof 'assert(trace.allocs:where{bytes=1001, "                                  \
+    "site=\"tick_leak\"}:at(100)).bytes'"
 
 TestSuite(store, .timeout = 120);
 
@@ -103,19 +105,16 @@ static int64_t count_stored(const char *conditions)
  * `pass TICKS`. Returns the ticks that were stored, and checks that they are whole. */
 static int64_t kill_host_after(const char *before)
 {
-    shell_ok(AWAIT
-             "reached() { [[ $(cat ticks) -ge $1 ]]; }; "
-             "pass() { await reached $(($(cat ticks) + $1)); }; "
-             "yprof record -q -o a.yprof -- $PROGRAMS/ticker 1000000 & "
-             "await test -s ticks && %s && cp ticks before; kill -9 $!; wait $!; cp ticks after; "
-             "pass 100; ran_on=$?; touch stop; await test -e done && exit $ran_on",
+    shell_ok(AWAIT "reached() { [[ $(cat ticks) -ge $1 ]]; }; "
+                   "pass() { await reached $(($(cat ticks) + $1)); }; "
+                   "yprof record -q -o a.yprof -- $PROGRAMS/ticker 1000000 & "
+                   "await test -s ticks && %s; kill -9 $!; wait $!; cp ticks after; "
+                   "pass 100; ran_on=$?; touch stop; await test -e done && exit $ran_on",
              before);
-    cr_assert_str_eq(shell_ok("ls -A"), "a.yprof\nafter\nbefore\ndone\nstop\nticks\n");
+    cr_assert_str_eq(shell_ok("ls -A -I seen"), "a.yprof\nafter\ndone\nstop\nticks\n");
     cr_assert(!is_complete("a.yprof"));
 
     const int64_t stored = count_stored("bytes=1001, site=\"tick_leak\"");
-    /* A tick takes at least a millisecond, so 1000 of them are at least a second. */
-    cr_assert_geq(stored, shell_int("cat before") - 1000);
     cr_assert_leq(stored, shell_int("cat after") + 1);
     /* Every tick but the last has all of its other blocks, and their frees. */
     const int64_t freed = count_stored("site=\"main\", freed={}");
@@ -135,38 +134,42 @@ ParameterizedTestParameters(store, outlives_a_killed_host)
     return cr_make_param_array(int, ticks, YPROF_COUNT(ticks));
 }
 
-/* The host dies this many ticks after a reader saw the first 100, so at any point between commits.
- */
+/* The host dies this many ticks after a reader saw the first 100: anywhere between commits. */
 ParameterizedTest(const int *ticks, store, outlives_a_killed_host)
 {
-    char *before = yprof_format(
-        "await yprof query a.yprof "
-        "'assert(trace.allocs:where{bytes=1001}:through(\"tick_leak\"):at(100)).bytes' && pass %d",
-        *ticks);
-    cr_assert_geq(kill_host_after(before), 100);
+    char *before = yprof_format("await " FIRST_100_STORED " && pass %d && " TICKS_STORED " >seen",
+                                *ticks, "a.yprof");
+    const int64_t stored = kill_host_after(before);
+    cr_assert_geq(stored, shell_int("cat seen"));
+    cr_assert_geq(stored, 100);
     free(before);
 }
 
+/* A tick takes at least a millisecond, so 1000 of them are at least a second. A busy machine can
+ * delay any commit, so this reads on until it has seen three that came sooner than that. */
 Test(store, answers_while_it_grows)
 {
-    shell_ok("yprof record -q -o a.yprof -- $PROGRAMS/ticker 3000 >log 2>&1 && touch stored &");
-    shell_ok(UNTIL("[[ $(cat ticks 2>/dev/null) -ge 1000 ]]"));
-    int64_t previous = 0;
-    while (access("stored", F_OK) != 0) {
-        const int64_t ticks = strtol(read_file("ticks"), NULL, 10);
+    shell_ok(AWAIT
+             "yprof record -q -o a.yprof -- $PROGRAMS/ticker 60000 >log 2>&1 && touch stored & "
+             "await " FIRST_100_STORED);
+    int64_t previous = shell_int(TICKS_STORED, "a.yprof");
+    for (int prompt_commits = 0; prompt_commits < 3;) {
         const int64_t stored = shell_int(TICKS_STORED, "a.yprof");
-        cr_assert(stored >= previous && stored >= ticks - 1000, "%ld of %ld", stored, ticks);
+        cr_assert(stored >= previous && access("done", F_OK) != 0, "%ld after %ld", stored,
+                  previous);
+        prompt_commits += stored > previous && stored - previous <= 1000;
         previous = stored;
     }
-    assert_int(shell_int(TICKS_STORED, "a.yprof"), 3000);
+    shell_ok(AWAIT "touch stop; await test -e stored");
+    assert_int(shell_int(TICKS_STORED, "a.yprof"), shell_int("cat ticks"));
     cr_assert(is_complete("a.yprof"));
 }
 
 Test(store, is_not_replaced_while_it_is_written)
 {
-    const outcome second = shell("yprof record -q -o a.yprof -- sh -c 'touch began; " UNTIL(
-        "[ -e tried ]") "' & " UNTIL("[ -e began ]") "; yprof record --force -o a.yprof -- true; "
-                                                     "status=$?; touch tried; wait; exit $status");
+    const outcome second = shell(AWAIT "yprof record -q -o a.yprof -- $PROGRAMS/ticker 60000 & "
+                                       "await test -s ticks; yprof record --force -o a.yprof -- "
+                                       "true; status=$?; touch stop; wait; exit $status");
     assert_int(second.status, 2);
     assert_contains(second.err, "another yprof is still writing a.yprof");
     cr_assert(is_complete("a.yprof"));
@@ -207,11 +210,14 @@ Test(store, stops_before_the_disk_fills)
 Test(store, outlives_a_disk_that_another_program_fills)
 {
     require_small_disk();
-    shell_ok(
-        "unshare -rm bash -c 'mount -t tmpfs -o size=32m none disk;"
-        "yprof record -q -o disk/a.yprof -- $PROGRAMS/ticker 2500 & " UNTIL(
-            "[[ $(cat ticks 2>/dev/null) -ge 1200 ]]") "; cat /dev/zero >disk/filler;"
-                                                       "wait; cp disk/a.yprof .; [ -e done ]'");
+    write_file("fill",
+               AWAIT "mount -t tmpfs -o size=32m none disk; "
+                     "yprof record -q -o disk/a.yprof -- $PROGRAMS/ticker 60000 2>log & "
+                     "await yprof query disk/a.yprof 'assert(trace.allocs:where{bytes=1001, "
+                     "site=\"tick_leak\"}:at(200)).bytes'; "
+                     "cat /dev/zero >disk/filler; await test -s log; touch stop; wait; cp "
+                     "disk/a.yprof .; test -e done");
+    shell_ok("unshare -rm bash fill");
     cr_assert(!is_complete("a.yprof"));
     cr_assert(shell_int(TICKS_STORED, "a.yprof") >= 200);
 }
