@@ -1,4 +1,4 @@
-"""A troublesome server on loopback: mock.py MODE PORT UPSTREAM_PORT.
+"""A faulty server on loopback: mock.py MODE PORT UPSTREAM_PORT.
 
 silent    takes requests and never answers
 forgetful passes each request upstream, and loses every other answer

@@ -81,7 +81,7 @@ static void long_run(yprof_frame_profiler *profiler)
 }
 
 /* Neither frame lasts as long as the program says. */
-static void claims(yprof_frame_profiler *profiler)
+static void stated_times(yprof_frame_profiler *profiler)
 {
     for (size_t frame = 1; frame <= 2; frame++) {
         yprof_frames_begin(profiler, 8, 8, 0, 0);
@@ -179,7 +179,7 @@ static void pools(yprof_frame_profiler *profiler)
 }
 
 /* A block passes from one pool to another, and a pool's address to a pool of another name. */
-static void handover(yprof_frame_profiler *profiler)
+static void block_between_pools(yprof_frame_profiler *profiler)
 {
     (void)profiler;
     static char memory[100];
@@ -255,12 +255,12 @@ int main(int count, char **arguments)
                  {"forks", forks},
                  {"spans", spans},
                  {"pools", pools},
-                 {"handover", handover},
+                 {"block_between_pools", block_between_pools},
                  {"timelines", timelines},
                  {"churn", churn},
                  {"garbage", garbage},
                  {"long_run", long_run},
-                 {"claims", claims},
+                 {"stated_times", stated_times},
                  {"long_timeline", long_timeline}};
     for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(arguments[1], cases[i].name) != 0)

@@ -45,7 +45,7 @@ Test(client, allocations_know_their_frame)
 
 Test(client, a_frame_holds_what_happened_while_it_was_open)
 {
-    record("claims");
+    record("stated_times");
     assert_rows("trace.allocs:select(\"bytes\", \"frame\")", "1,1\n100,\n2,2\n100,\n");
     json_t *report = stored_report("slowest-frames --set threshold=0");
     assert_int(json_int_at(report, "tables.frames.0.allocated"), 2);
@@ -98,7 +98,7 @@ Test(client, pools_are_heaps)
 
 Test(client, an_address_belongs_to_the_last_pool_that_allocated_it)
 {
-    record("handover");
+    record("block_between_pools");
     assert_rows("trace:heap(\"arena\"):select(\"bytes\", \"leaked\")", "10,false\n20,true\n");
     assert_rows("trace:heap(\"other\"):select(\"bytes\", \"leaked\")", "30,true\n");
 }

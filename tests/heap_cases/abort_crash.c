@@ -9,7 +9,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "last_words.h"
+#include "before_crash.h"
 
 int main(void)
 {

@@ -78,7 +78,7 @@ SITE void *site_malloc_zero(void)
     return p;
 }
 
-static int bad(void *p, uintptr_t alignment)
+static int is_misaligned(void *p, uintptr_t alignment)
 {
     return p == NULL || (uintptr_t)p % alignment != 0;
 }
@@ -87,13 +87,13 @@ int main(void)
 {
     int wrong = 0;
     memset(text, 'x', sizeof text - 1);
-    wrong |= bad(site_aligned_alloc(), 64);
-    wrong |= bad(site_posix_memalign(), 256);
-    wrong |= bad(site_memalign(), 128);
-    wrong |= bad(site_valloc(), 4096);
-    wrong |= bad(site_reallocarray(), 16);
-    wrong |= bad(site_calloc(), 16);
-    wrong |= bad(site_strdup(), 1);
-    wrong |= bad(site_malloc_zero(), 1);
+    wrong |= is_misaligned(site_aligned_alloc(), 64);
+    wrong |= is_misaligned(site_posix_memalign(), 256);
+    wrong |= is_misaligned(site_memalign(), 128);
+    wrong |= is_misaligned(site_valloc(), 4096);
+    wrong |= is_misaligned(site_reallocarray(), 16);
+    wrong |= is_misaligned(site_calloc(), 16);
+    wrong |= is_misaligned(site_strdup(), 1);
+    wrong |= is_misaligned(site_malloc_zero(), 1);
     return wrong ? 3 : 0;
 }

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "last_words.h"
+#include "before_crash.h"
 
 int main(void)
 {

@@ -46,7 +46,7 @@ Test(sessions, open_analyses_a_store_and_prints_on_standard_output)
     assert_refused(HOST, 2, "not both");
 }
 
-Test(sessions, companions_join_unless_disabled)
+Test(sessions, background_sources_join_unless_disabled)
 {
     write_file("s.lua", PRELUDE "return yp.session {\n"
                                 "  sources = { yp.source 'proc' { enabled = false } },\n"

@@ -2,8 +2,8 @@
 yprof_add_test(recording heaps_test.c refusal_test.c rings_test.c ../fuzz/rings.c
   tree_test.c unchanged_test.c)
 
-foreach(name mappings named_threads no_descriptors raw_spawn relay sampled scribbler service
-    signal_counter)
+foreach(name mappings named_threads no_descriptors raw_spawn serial_children
+    sampled corrupter service signal_counter)
   yprof_add_program(${name} ${name}.c)
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
   target_compile_options(${name} PRIVATE -fno-builtin)

@@ -47,11 +47,13 @@ Test(refusal, a_static_child_started_past_the_library)
 {
     if (shell("sh -c 'read a b c d newest </proc/loadavg; test $newest -ge $$'").status != 0)
         cr_skip_test("/proc/loadavg has no newest pid");
-    shell_ok("echo 'int getchar(void); int main(void) { getchar(); }' | cc -static -x c -o lone -");
-    shell_ok("for try in $(seq 600); do sleep 0.1; "
-             "yprof query t.yprof 'table.concat(trace:info().reasons)' | grep -q lone && break; "
-             "done | " RECORD "-- \"$PROGRAMS/raw_spawn\" ./lone");
-    assert_incomplete("lone is statically linked");
+    shell_ok("echo 'int getchar(void); int main(void) { getchar(); }' | cc -static -x c -o "
+             "static_child -");
+    shell_ok(
+        "for try in $(seq 600); do sleep 0.1; "
+        "yprof query t.yprof 'table.concat(trace:info().reasons)' | grep -q static_child && break; "
+        "done | " RECORD "-- \"$PROGRAMS/raw_spawn\" ./static_child");
+    assert_incomplete("static_child is statically linked");
 }
 
 #ifdef __x86_64__
@@ -131,8 +133,9 @@ Test(refusal, a_program_that_writes_over_its_rings)
 {
     const int shares[] = {1, 10, 100, 1000};
     for (int seed = 0; seed < 4; seed++) {
-        const char *said = shell_ok(RECORD "-- \"$PROGRAMS/scribbler\" %d %d", seed, shares[seed]);
-        cr_assert_str_eq(said, "survived\n");
+        const char *printed =
+            shell_ok(RECORD "-- \"$PROGRAMS/corrupter\" %d %d", seed, shares[seed]);
+        cr_assert_str_eq(printed, "survived\n");
         shell_ok("yprof report t.yprof");
     }
     assert_incomplete("wrote over the profiler's buffers");

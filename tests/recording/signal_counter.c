@@ -4,7 +4,7 @@
 
 #include "heap_cases/case.h"
 
-static void tell(int number)
+static void print_signal(int number)
 {
     char line[16];
     const char *end = stpcpy(stpcpy(line, sigabbrev_np(number)), "\n");
@@ -14,7 +14,7 @@ static void tell(int number)
 
 int main(void)
 {
-    struct sigaction action = {.sa_handler = tell};
+    struct sigaction action = {.sa_handler = print_signal};
     sigfillset(&action.sa_mask);
     const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)

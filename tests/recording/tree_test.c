@@ -29,7 +29,7 @@ Test(tree, keeps_all_of_a_program_killed_from_outside)
 
 Test(tree, blocks_of_a_dead_child_are_not_in_a_later_peak)
 {
-    shell_ok(RECORD "-- \"$PROGRAMS/relay\"");
+    shell_ok(RECORD "-- \"$PROGRAMS/serial_children\"");
     const json_t *sites = sites_of("t.yprof", "malloc");
     assert_int(site_figure(sites, "site_child", "allocations"), 37);
     assert_int(site_figure(sites, "site_parent", "peak"), 20000000);
@@ -79,10 +79,10 @@ Test(tree, the_program_runs_on_when_recording_stops)
     /* On a busy machine the program may need longer to make its first block. */
     const json_t *sites = NULL;
     for (int seconds = 1; seconds <= 64; seconds *= 4) {
-        const char *said = shell_ok(
+        const char *printed = shell_ok(
             "rm -f in out; " START("--duration %ds", "service") "wait $host; echo >&7; cat <&8",
             seconds);
-        cr_assert_str_eq(said, "serving\nserved\n");
+        cr_assert_str_eq(printed, "serving\nserved\n");
         sites = sites_of("t.yprof", "malloc");
         if (site_figure(sites, "site_before", "allocations"))
             break;
@@ -100,12 +100,12 @@ Test(tree, the_program_runs_on_when_recording_stops)
 
 Test(tree, the_program_runs_on_when_the_host_is_killed)
 {
-    const char *said = shell_ok(AWAIT START(
+    const char *printed = shell_ok(AWAIT START(
         "",
         "service") "await yprof query t.yprof "
                    "'assert(trace.allocs:where{bytes=6007}:at(1)).bytes' >/dev/null; " STALL_HOST
                    "kill -KILL $host; cat <&8; exit $stalled");
-    cr_assert_str_eq(said, "served\n");
+    cr_assert_str_eq(printed, "served\n");
     assert_int(query_int("trace.allocs:where{bytes=6007}:count()"), 1);
     assert_int(query_int("trace.allocs:where{bytes=59}:count()"), 0);
     cr_assert_str_eq(query("trace:info().complete"), "false\n");

@@ -35,11 +35,11 @@ Test(unchanged, its_own_preload)
 Test(unchanged, each_signal_arrives_once)
 {
     /* With job control, the host leads a process group. */
-    const char *heard = shell_ok("set -m; " START(
+    const char *received = shell_ok("set -m; " START(
         "", "signal_counter") "for name in INT TERM HUP QUIT USR1; do for to in $host -$host; do "
                               "kill -$name -- $to; read -t 60 -u 8 line; echo -n \"$line \"; "
                               "done; done; kill -USR2 $host; cat <&8; wait $host");
-    cr_assert_str_eq(heard, "INT INT TERM TERM HUP HUP QUIT QUIT USR1 USR1 USR2\n");
+    cr_assert_str_eq(received, "INT INT TERM TERM HUP HUP QUIT QUIT USR1 USR1 USR2\n");
 }
 
 Test(unchanged, terminal_input_and_job_control)

@@ -14,7 +14,7 @@ foreach(file IN ITEMS charsets.c churn.c deep.c exceptions.cpp inlined.c loader.
   stacks_program(${file})
 endforeach()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  foreach(file IN ITEMS generated.cpp maze.c side_stacks.c)
+  foreach(file IN ITEMS generated.cpp random_stacks.c side_stacks.c)
     stacks_program(${file})
   endforeach()
 endif()

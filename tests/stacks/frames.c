@@ -11,7 +11,7 @@ const char *record_checked(const char *command)
     return record("--set malloc.unwinder=check", command);
 }
 
-static const char *ask(int bytes, const char *places)
+static const char *query_stacks(int bytes, const char *places)
 {
     return shell_ok(
         "yprof query t.yprof \"dofile[[$SOURCE/tests/stacks/frames.lua]](trace, %d, %s)\"", bytes,
@@ -20,10 +20,10 @@ static const char *ask(int bytes, const char *places)
 
 const char *stacks_of(int bytes)
 {
-    return ask(bytes, "false");
+    return query_stacks(bytes, "false");
 }
 
 const char *places_of(int bytes)
 {
-    return ask(bytes, "true");
+    return query_stacks(bytes, "true");
 }

@@ -119,7 +119,7 @@ Test(notes, malformed)
     cr_assert_not(address_space_note(&space, &note, sizeof note));
 }
 
-Test(notes, scribbled)
+Test(notes, corrupted)
 {
     uint64_t seed = 1;
     int taken = 0;

@@ -89,7 +89,7 @@ Test(unwinding, a_stack_is_whole_again_on_the_way_back_from_a_cut)
 
 Test(unwinding, alloca_signals_and_longjmp)
 {
-    assert_paths_agree("$PROGRAMS/stacks_maze");
+    assert_paths_agree("$PROGRAMS/stacks_random_stacks");
     cr_assert_gt(query("trace.allocs:where{bytes=4001}:group(\"stack\"):count()"), 10000);
     const char *stepped = stacks_of(4002);
     assert_contains(stepped, ";main;stepped;stepped_leaf;[signal];on_step\n");

@@ -104,20 +104,20 @@ Test(faked, frame_boundaries)
     assert_text(pass_list(), "1: clear image, first, end, late; 2: early, end; 3: reused, end");
 }
 
-/* Each of the layer's allocations fails in turn. The program computes the same, or hears
+/* Each of the layer's allocations fails in turn. The program computes the same, or learns
  * VK_ERROR_OUT_OF_HOST_MEMORY from a call that may say so. */
-static void check_starved(const char *name)
+static void check_failed_allocations(const char *name)
 {
     const char *alone = shell_ok(CASE " %s", name);
     for (int nth = 1;; nth++) {
         const outcome result =
-            shell("rm -f starved; " RECORD " --source vulkan -- sh -c 'STARVE=%d LD_PRELOAD=\""
-                  "$LD_PRELOAD $BUILD/tests/vulkan/libstarving.so\" exec " CASE " %s'",
+            shell("rm -f refused; " RECORD " --source vulkan -- sh -c 'FAIL_AT=%d LD_PRELOAD=\""
+                  "$LD_PRELOAD $BUILD/tests/vulkan/libfailing_malloc.so\" exec " CASE " %s'",
                   nth, name);
         cr_assert(result.status ? result.status == 1 && strstr(result.err, ": error -1\n")
                                 : strcmp(result.out, alone) == 0,
                   "allocation %d: status %d: %s", nth, result.status, result.err);
-        if (shell("test -e starved").status != 0) {
+        if (shell("test -e refused").status != 0) {
             cr_assert(nth > 20 && result.status == 0);
             return;
         }
@@ -127,10 +127,10 @@ static void check_starved(const char *name)
 
 Test(faked, the_layer_outlives_a_lack_of_memory_while_recording)
 {
-    check_starved("secondaries");
+    check_failed_allocations("secondaries");
 }
 
 Test(faked, the_layer_outlives_a_lack_of_memory_while_submitting)
 {
-    check_starved("submit2");
+    check_failed_allocations("submit2");
 }

@@ -29,7 +29,7 @@ static bool unload(const char *how)
     return ((int (*)(void *))dlsym(scope, "dlclose"))(library) == 0;
 }
 
-static bool obey(const char *verb, const char *word)
+static bool run_verb(const char *verb, const char *word)
 {
     if (strcmp(verb, "load") == 0)
         return (library = dlopen(library_path = word, RTLD_NOW)) != NULL;
@@ -50,7 +50,7 @@ static bool obey(const char *verb, const char *word)
 int main(int count, char **arguments)
 {
     for (int i = 1; i + 1 < count; i += 2)
-        if (!obey(arguments[i], arguments[i + 1]))
+        if (!run_verb(arguments[i], arguments[i + 1]))
             return 3;
     _exit(0);
 }

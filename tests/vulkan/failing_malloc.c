@@ -1,4 +1,5 @@
-/* Preloaded, it refuses the layer's allocation number STARVE, and then makes the file "starved". */
+/* Preloaded, it refuses the layer's allocation number FAIL_AT, and then makes the file "refused".
+ */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdbool.h>
@@ -12,11 +13,11 @@ static bool refuses(const void *caller)
 {
     static _Atomic long made;
     Dl_info place;
-    const char *chosen = getenv("STARVE");
+    const char *chosen = getenv("FAIL_AT");
     if (!chosen || !dladdr(caller, &place) || !strstr(place.dli_fname, "libyprof_vulkan") ||
         ++made != strtol(chosen, NULL, 10))
         return false;
-    close(creat("starved", 0600));
+    close(creat("refused", 0600));
     return true;
 }
 

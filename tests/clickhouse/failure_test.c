@@ -1,7 +1,7 @@
 /* Servers that are absent, slow or not to be trusted, and options that are wrong. */
 #include "servers.h"
 
-TestSuite(trouble, .timeout = 300);
+TestSuite(failure, .timeout = 300);
 
 /* Whatever the server does, the program's run and the store are whole. The program lasts until a
  * request has failed or a reading has been sent. Returns the messages. */
@@ -27,7 +27,7 @@ static const char *record_to_mock(const char *mode)
     return record_to("http://127.0.0.1", start_mock(mode, 0).port, "");
 }
 
-Test(trouble, an_absent_server_is_named_once_and_the_rows_are_counted)
+Test(failure, an_absent_server_is_named_once_and_the_rows_are_counted)
 {
     const int port = closed_port();
     const char *messages = record_to("http://127.0.0.1", port, "");
@@ -50,7 +50,7 @@ Test(trouble, an_absent_server_is_named_once_and_the_rows_are_counted)
 }
 
 /* The request outlasts the test, so a host that waited for it would never record these. */
-Test(trouble, recording_goes_on_while_a_request_hangs)
+Test(failure, recording_goes_on_while_a_request_hangs)
 {
     start_job("exec yprof record -q -o app.yprof --sink clickhouse --set clickhouse.timeout=1h "
               "--set clickhouse.url=http://127.0.0.1:%d --set clickhouse.interval=20ms -- sh -c "
@@ -61,22 +61,22 @@ Test(trouble, recording_goes_on_while_a_request_hangs)
     assert_int(shell_int("wc -l < mock.requests"), 1);
 }
 
-Test(trouble, a_silent_server_is_given_up)
+Test(failure, a_silent_server_is_given_up)
 {
     assert_contains(record_to_mock("silent"), "not delivered: Timeout");
 }
 
-Test(trouble, the_servers_words_are_not_repeated)
+Test(failure, the_servers_words_are_not_repeated)
 {
     assert_contains(record_to_mock("echo"), "ClickHouse error 516; check YPROF_CLICKHOUSE_USER");
 }
 
-Test(trouble, another_kind_of_server_is_no_delivery)
+Test(failure, another_kind_of_server_is_no_delivery)
 {
     assert_contains(record_to_mock("page"), "not delivered: HTTP status 200, not from ClickHouse");
 }
 
-Test(trouble, redirects_are_not_followed)
+Test(failure, redirects_are_not_followed)
 {
     assert_contains(record_to_mock("redirect"), "not delivered: HTTP status 307");
     assert_int(shell("grep -e elsewhere -e " PASSWORD " mock.requests").status, 1);
@@ -91,7 +91,7 @@ static int start_tls(const char *name)
     return start_mock("tls", 0).port;
 }
 
-Test(trouble, a_certificate_needs_a_trusted_authority)
+Test(failure, a_certificate_needs_a_trusted_authority)
 {
     const int port = start_tls("IP:127.0.0.1");
     assert_contains(record_to("https://127.0.0.1", port, ""),
@@ -102,7 +102,7 @@ Test(trouble, a_certificate_needs_a_trusted_authority)
     assert_contains(read_file("mock.requests"), "INSERT+INTO+totals");
 }
 
-Test(trouble, a_certificate_must_name_the_server)
+Test(failure, a_certificate_must_name_the_server)
 {
     assert_contains(record_to("https://127.0.0.1", start_tls("DNS:other.invalid"),
                               "--set clickhouse.ca_file=cert.pem"),
@@ -110,7 +110,7 @@ Test(trouble, a_certificate_must_name_the_server)
     assert_int(shell("test -e mock.requests").status, 1);
 }
 
-Test(trouble, the_program_inherits_no_descriptor)
+Test(failure, the_program_inherits_no_descriptor)
 {
     cr_assert_str_eq(shell_ok("yprof record -q --sink clickhouse --set clickhouse.timeout=10ms "
                               "--set clickhouse.url=http://127.0.0.1:%d -- ls /proc/self/fd",
@@ -118,7 +118,7 @@ Test(trouble, the_program_inherits_no_descriptor)
                      shell_ok("ls /proc/self/fd"));
 }
 
-Test(trouble, the_program_inherits_no_credential)
+Test(failure, the_program_inherits_no_credential)
 {
     cr_assert_str_eq(shell_ok("YPROF_CLICKHOUSE_USER=me YPROF_CLICKHOUSE_PASSWORD=" PASSWORD
                               " yprof record -q --sink clickhouse --set clickhouse.timeout=10ms "
@@ -128,7 +128,7 @@ Test(trouble, the_program_inherits_no_credential)
                      "<>\n");
 }
 
-Test(trouble, wrong_options_are_refused_before_the_program_starts)
+Test(failure, wrong_options_are_refused_before_the_program_starts)
 {
     static const char *const cases[][2] = {
         {"service=shop", "url is required"},

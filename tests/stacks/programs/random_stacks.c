@@ -15,7 +15,7 @@ static __thread unsigned seed;
 static __thread sigjmp_buf escape;
 static __thread int depth_at_signal;
 
-static void wander(int depth);
+static void call_random_frame(int depth);
 
 static unsigned choose(unsigned choices)
 {
@@ -25,20 +25,20 @@ static unsigned choose(unsigned choices)
 
 FRAME static void plain(int depth)
 {
-    wander(depth);
+    call_random_frame(depth);
 }
 
 FRAME static void padded(int depth)
 {
     char padding[48];
     KEEP(padding);
-    wander(depth);
+    call_random_frame(depth);
 }
 
 FRAME static void with_alloca(int depth)
 {
     KEEP(alloca((size_t)16 * (1 + choose(12))));
-    wander(depth);
+    call_random_frame(depth);
 }
 
 FRAME static void realigned(int depth)
@@ -46,13 +46,13 @@ FRAME static void realigned(int depth)
     _Alignas(64) char aligned[64];
     KEEP(aligned);
     KEEP(alloca((size_t)16 * (1 + choose(4))));
-    wander(depth);
+    call_random_frame(depth);
 }
 
 FRAME static void with_bp_as_variable(int depth)
 {
     __asm__ volatile("mov %0, %%rbp" : : "r"((size_t)choose(4)) : "rbp");
-    wander(depth);
+    call_random_frame(depth);
 }
 
 /* As the loader's lazy binding does, this one keeps its frame's base in rbx. */
@@ -65,13 +65,13 @@ __asm__(".pushsection .text; .type through_rbx, @function; through_rbx: .cfi_sta
 
 FRAME static void based_on_rbx(int depth)
 {
-    through_rbx(depth, wander);
+    through_rbx(depth, call_random_frame);
 }
 
 FRAME static void on_signal(int number)
 {
     KEEP(number);
-    wander(depth_at_signal);
+    call_random_frame(depth_at_signal);
 }
 
 FRAME static void by_signal(int depth)
@@ -84,10 +84,10 @@ FRAME static void by_jump(int depth)
 {
     if (choose(8) == 0)
         siglongjmp(escape, 1);
-    wander(depth);
+    call_random_frame(depth);
 }
 
-FRAME static void wander(int depth)
+FRAME static void call_random_frame(int depth)
 {
     static void (*const ways[])(int) = {plain,       plain,       padded,      padded,
                                         with_alloca, with_alloca, with_alloca, with_bp_as_variable,
@@ -101,7 +101,7 @@ FRAME static void wander(int depth)
 FRAME static void one_round(void)
 {
     if (!sigsetjmp(escape, 1))
-        wander(DEPTH);
+        call_random_frame(DEPTH);
 }
 
 FRAME static void *explore(void *first_seed)

@@ -6,7 +6,7 @@
 #include "heap_cases/case.h"
 #include "support/random.h"
 
-static void scribble(uint64_t *seed, uint64_t share)
+static void corrupt(uint64_t *seed, uint64_t share)
 {
     FILE *maps = fopen("/proc/self/maps", "r");
     for (char line[512]; fgets(line, sizeof line, maps);) {
@@ -27,7 +27,7 @@ int main(int count, char **arguments)
     uint64_t seed = strtoull(arguments[1], NULL, 10) << 32;
     for (int round = 0; round < 3; round++) {
         churn(100000, 61);
-        scribble(&seed, strtoull(arguments[2], NULL, 10));
+        corrupt(&seed, strtoull(arguments[2], NULL, 10));
     }
     churn(200000, 61);
     puts("survived");

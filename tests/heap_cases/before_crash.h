@@ -1,6 +1,6 @@
 /* What the programs that die abruptly allocate first. */
-#ifndef TESTS_HEAP_CASES_LAST_WORDS_H
-#define TESTS_HEAP_CASES_LAST_WORDS_H
+#ifndef TESTS_HEAP_CASES_BEFORE_CRASH_H
+#define TESTS_HEAP_CASES_BEFORE_CRASH_H
 
 #include "case.h"
 
