@@ -142,7 +142,8 @@ Test(commands, export_flags_are_the_exporters_options)
     assert_contains(shell_ok("yprof export folded a.yprof --set weight=bytes"), "churn 1000\n");
     assert_contains(shell_ok("yprof export csv a.yprof --table processes"), "known_blocks");
     assert_refused("yprof export folded a.yprof --weight size", 2, "allocations, bytes");
-    assert_refused("yprof export folded a.yprof --table x", 2, "unknown option \"table\"");
+    assert_refused("yprof export folded a.yprof --table x", 2, "no source recorded a table \"x\"");
+    assert_refused("yprof export trace a.yprof --weight peak", 2, "unknown option \"weight\"");
 }
 
 Test(commands, list_shows_plugins_reports_and_options)
