@@ -3,6 +3,7 @@
 set -euo pipefail
 cd "$1"
 
+# shellcheck disable=SC2016 # the backticks are a fence
 prose() { sed '/^```/,/^```/d' "$1"; }
 anchors() { prose "$1" | sed -nE '/^#+ /{ s/^#+ //; s/[^[:alnum:] _-]//g; s/ /-/g; s/.*/\L&/; p }'; }
 

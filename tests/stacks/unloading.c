@@ -60,6 +60,16 @@ Test(unloading, a_file_too_large_to_copy_is_rewritten)
     record("", "sh -c '" LOADER "load ./a.so call plugin_a; cp b.so a.so; cp first.so a.so; " LOADER
                "load ./a.so call plugin_a call main'");
     cr_assert_null(strstr(stacks_of(4001), "plugin_b"));
+
+    /* A look-up during the rewrite may cost names, so this time the rewrite waits for the first. */
+    shell_ok(
+        AWAIT
+        "rm t.yprof; DEBUGINFOD_URLS= yprof record -q -o t.yprof -- sh -c '" LOADER
+        "load ./a.so call plugin_a; until [ -e named ]; do sleep 0.05; done; "
+        "cp b.so a.so; cp first.so a.so; " LOADER "load ./a.so call plugin_a call main' & "
+        "await yprof query t.yprof 'assert(trace.allocs:through(\"private_helper\"):at(1)).bytes'; "
+        "seen=$?; touch named; wait $! && exit $seen");
+    cr_assert_null(strstr(stacks_of(4001), "plugin_b"));
     assert_contains(places_of(4001), ";main@plugin.c:26;plugin_a@");
 }
 
