@@ -272,12 +272,14 @@ static void write_reading(trace_writer *self, const yprof_rows *row)
     write_counter(self, row, name_of(self, row), self->value);
 }
 
-static bool write_table(trace_writer *self, const char *name, row_fn *write, yprof_error *error)
+/* `table` is NULL for those that the host makes itself. */
+static bool write_table(trace_writer *self, const char *name, const yprof_table_info *table,
+                        row_fn *write, yprof_error *error)
 {
     const yprof_host *host = self->options->host;
     const yprof_selection all = {.table = name, .process = self->options->process};
     yprof_rows rows = yprof_rows_select(host, all, error);
-    choose_columns(self, host->describe(host, name), rows.batch);
+    choose_columns(self, table, rows.batch);
     const bool timeless = !self->table && !yprof_rows_column(&rows, self->time);
     while (!ferror(self->out) && yprof_rows_next(&rows))
         if (timeless || yprof_rows_cell(&rows, self->time) != YPROF_NIL)
@@ -297,12 +299,14 @@ static bool write_tables(trace_writer *self, const yprof_trace_info *info, yprof
         {YPROF_TABLE_INTERVALS, write_event}, {YPROF_TABLE_COUNTER, write_reading},
     };
     const yprof_host *host = self->options->host;
-    bool ok = write_table(self, "processes", write_process, error) &&
-              write_table(self, "threads", write_thread, error);
+    bool ok = write_table(self, "processes", NULL, write_process, error) &&
+              write_table(self, "threads", NULL, write_thread, error);
     for (size_t i = 0; i < YPROF_COUNT(writers); i++)
-        for (const char *const *name = info->tables; ok && *name; name++)
-            if (host->describe(host, *name)->role == writers[i].role)
-                ok = write_table(self, *name, writers[i].write, error);
+        for (const char *const *name = info->tables; ok && *name; name++) {
+            const yprof_table_info *table = host->describe(host, *name);
+            if (table->role == writers[i].role)
+                ok = write_table(self, *name, table, writers[i].write, error);
+        }
     return ok;
 }
 

@@ -16,7 +16,8 @@ local function counter_over_time(view, name)
   end
   local step = view.trace:info().duration // PAGE_STEPS + 1
   local points, sum = {}, 0
-  for sample in view.trace:table("counters", { process = view.process }):where({ name = name }):each() do
+  local counters = view.trace:table("counters", { process = view.process })
+  for sample in counters:where({ name = name }):each() do
     local pid, start = sample.pid or 0, sample.time // step * step
     if sample.value then
       if #points == 0 or points[#points].time ~= start then

@@ -66,7 +66,7 @@ end
 ---@return integer? total nil if no row's weight was measured
 function stacks.total(rows, of)
   local all = rows:group():at(1)
-  return not all and 0 or all[of.weight]
+  return (all or { [of.weight] = 0 })[of.weight]
 end
 
 ---The heaviest groups, with their shares.
