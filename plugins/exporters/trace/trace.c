@@ -17,7 +17,7 @@ typedef struct trace_writer {
     YPROF_ARRAY(int64_t) busy_until; /* by track */
 
     /* Of the table being written: */
-    const yprof_table_info *table;    /* NULL unless a source declared it */
+    const yprof_table_info *table;
     const char *time, *label, *value; /* columns, or "" */
     YPROF_ARRAY(size_t) arguments;
 } trace_writer;
@@ -83,12 +83,12 @@ static bool is_argument(const trace_writer *self, const yprof_column *column)
                                 "pid",      "process",   "image"};
     static const char *const enclosing[] = {"frame", "span", "span_id"};
     static const char *const numbering[] = {"id", "parent"};
-    const yprof_table_role role = self->table ? self->table->role : YPROF_TABLE_INTERVALS;
+    const yprof_table_role role = self->table->role;
     if (column->type == YPROF_STACK || is_among(column->name, said, YPROF_COUNT(said)))
         return false;
     if (strcmp(column->name, "duration") == 0)
         return role == YPROF_TABLE_INSTANTS;
-    if (self->table && is_among(column->name, enclosing, YPROF_COUNT(enclosing)))
+    if (is_among(column->name, enclosing, YPROF_COUNT(enclosing)))
         return is_declared(self->table, column->name);
     return role != YPROF_TABLE_SPANS || !is_among(column->name, numbering, YPROF_COUNT(numbering));
 }
@@ -102,9 +102,9 @@ static void choose_columns(trace_writer *self, const yprof_table_info *table,
                            const yprof_batch *batch)
 {
     self->table = table;
-    self->time = table ? name_or_empty(yprof_time_column(table)) : "time";
-    self->label = table ? name_or_empty(yprof_flagged_column(table, YPROF_LABEL)) : "";
-    self->value = table ? name_or_empty(yprof_flagged_column(table, YPROF_VALUE)) : "";
+    self->time = name_or_empty(yprof_time_column(table));
+    self->label = name_or_empty(yprof_flagged_column(table, YPROF_LABEL));
+    self->value = name_or_empty(yprof_flagged_column(table, YPROF_VALUE));
     self->arguments.count = 0;
     for (size_t column = 0; column < batch->column_count; column++)
         if (is_argument(self, &batch->columns[column]))
@@ -272,15 +272,14 @@ static void write_reading(trace_writer *self, const yprof_rows *row)
     write_counter(self, row, name_of(self, row), self->value);
 }
 
-/* `table` is NULL for those that the host makes itself. */
-static bool write_table(trace_writer *self, const char *name, const yprof_table_info *table,
-                        row_fn *write, yprof_error *error)
+static bool write_table(trace_writer *self, const yprof_table_info *table, row_fn *write,
+                        yprof_error *error)
 {
     const yprof_host *host = self->options->host;
-    const yprof_selection all = {.table = name, .process = self->options->process};
+    const yprof_selection all = {.table = table->name, .process = self->options->process};
     yprof_rows rows = yprof_rows_select(host, all, error);
     choose_columns(self, table, rows.batch);
-    const bool timeless = !self->table && !yprof_rows_column(&rows, self->time);
+    const bool timeless = table->role == YPROF_TABLE_LIST;
     while (!ferror(self->out) && yprof_rows_next(&rows))
         if (timeless || yprof_rows_cell(&rows, self->time) != YPROF_NIL)
             write(self, &rows);
@@ -289,6 +288,11 @@ static bool write_table(trace_writer *self, const char *name, const yprof_table_
 
 static bool write_tables(trace_writer *self, const yprof_trace_info *info, yprof_error *error)
 {
+    /* The host makes these two itself, so `describe` does not know them. */
+    static const yprof_column time = {"time", YPROF_INT, YPROF_UNIT_TIME};
+    static const yprof_table_info processes = {sizeof processes, "processes", &time, 1,
+                                               YPROF_TABLE_INTERVALS};
+    static const yprof_table_info threads = {sizeof threads, "threads", .role = YPROF_TABLE_LIST};
     /* In the order that viewers should list their tracks. */
     static const struct {
         yprof_table_role role;
@@ -299,13 +303,13 @@ static bool write_tables(trace_writer *self, const yprof_trace_info *info, yprof
         {YPROF_TABLE_INTERVALS, write_event}, {YPROF_TABLE_COUNTER, write_reading},
     };
     const yprof_host *host = self->options->host;
-    bool ok = write_table(self, "processes", NULL, write_process, error) &&
-              write_table(self, "threads", NULL, write_thread, error);
+    bool ok = write_table(self, &processes, write_process, error) &&
+              write_table(self, &threads, write_thread, error);
     for (size_t i = 0; i < YPROF_COUNT(writers); i++)
         for (const char *const *name = info->tables; ok && *name; name++) {
             const yprof_table_info *table = host->describe(host, *name);
             if (table->role == writers[i].role)
-                ok = write_table(self, *name, table, writers[i].write, error);
+                ok = write_table(self, table, writers[i].write, error);
         }
     return ok;
 }
