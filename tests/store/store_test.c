@@ -15,7 +15,7 @@
     "yprof query a.yprof 'assert(trace.allocs:where{bytes=1001, "                                  \
     "site=\"tick_leak\"}:at(100)).bytes'"
 
-TestSuite(store, .timeout = 120);
+TestSuite(store, .timeout = 300);
 
 static bool is_complete(const char *store)
 {

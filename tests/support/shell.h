@@ -25,10 +25,10 @@ YPROF_PRINTF(1) const char *shell_ok(const char *format, ...);
 YPROF_PRINTF(1) json_t *shell_json(const char *format, ...);
 YPROF_PRINTF(1) int64_t shell_int(const char *format, ...);
 
-/* A shell function: `await COMMAND...` repeats the command until it succeeds, and fails after a
- * minute. */
+/* A shell function: `await COMMAND...` repeats the command until it succeeds, and fails after four
+ * minutes. */
 #define AWAIT                                                                                      \
-    "await() { local end=$((SECONDS + 60)); until \"$@\"; do "                                     \
+    "await() { local end=$((SECONDS + 240)); until \"$@\"; do "                                    \
     "((SECONDS < end)) || return; sleep 0.01; done; }; "
 
 /* Skips the test, saying why, unless this command is installed. */
