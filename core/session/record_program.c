@@ -5,6 +5,8 @@
 #include "session/live_reports.h"
 #include "session/recording_state.h"
 
+enum { FINISH_RETRY_MS = 20 };
+
 typedef struct run {
     recording *recording;
     program *program;
@@ -28,11 +30,15 @@ static void image_ended(void *context, const yprof_image *image)
         INSTANCE_NOTIFY(source, source->plugin.source.image_ended, image);
 }
 
-/* The program may run on for days, so the store is completed now. */
+/* The program may run on for days, so the store is completed as soon as it has its names. The
+ * loop does not wait for those, since it passes signals on. */
 static void finish_early(uv_timer_t *timer)
 {
     run *self = timer->data;
     uv_timer_stop(&self->live.interval);
+    if (!resolver_wait(self->recording->session->services.resolver, 0))
+        return;
+    uv_timer_stop(timer);
     recording_finish(self->recording, recording_elapsed(self->recording));
 }
 
@@ -44,7 +50,8 @@ static void drained(void *context)
     self->live.wants_commit = false;
     if (self->recording->stopping && !self->recording->finished) {
         program_stop(self->program, true);
-        uv_timer_start(&self->finish_early, finish_early, 0, 0); /* fires after the last events */
+        /* It fires after the last events. */
+        uv_timer_start(&self->finish_early, finish_early, 0, FINISH_RETRY_MS);
     }
 }
 
@@ -134,6 +141,8 @@ void record_program(recording *from)
     EACH_PLUGIN (item, &running->plugins, ROLE_ANY)
         watches_stop(item);
     uv_run(&running->loop, UV_RUN_DEFAULT);
-    resolver_free(shared->resolver);
+    /* The resolver may be deep in one large file, and the signal is about to end the process. */
+    if (!interrupted())
+        resolver_free(shared->resolver);
     free(runtime);
 }

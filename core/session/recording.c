@@ -3,9 +3,10 @@
 #include "base/log.h"
 #include "plugins/open_store.h"
 #include "plugins/watches.h"
+#include "session/interrupts.h"
 #include "session/recording_state.h"
 
-enum { SECOND = 1000000000, COMMIT_PERIOD = SECOND / 2 };
+enum { SECOND = 1000000000, COMMIT_PERIOD = SECOND / 2, NAMING_POLL = SECOND / 50 };
 
 const char *recording_subject(const session *running)
 {
@@ -74,6 +75,20 @@ bool recording_start(recording *self)
     return !self->stopping;
 }
 
+static void commit_if_due(recording *self, int64_t time, bool urgent)
+{
+    const services *shared = &self->session->services;
+    const int64_t every = self->session->plan->every;
+    const int64_t period = every ? YPROF_MIN(every, COMMIT_PERIOD) : COMMIT_PERIOD;
+    const int64_t now = recording_elapsed(self);
+    if (!urgent && now - self->committed < period && !recorder_commit_due(shared->recorder))
+        return;
+    self->committed = now;
+    if (shared->resolver)
+        resolver_collect(shared->resolver, false);
+    recorder_commit(shared->recorder, time, false);
+}
+
 void recording_checkpoint(recording *self, int64_t time, bool urgent)
 {
     const services *shared = &self->session->services;
@@ -84,18 +99,25 @@ void recording_checkpoint(recording *self, int64_t time, bool urgent)
         log_message(
             "recording stops here: the store has reached its max_size, or the disk is nearly full");
     self->stopping = state != RECORDER_OK;
+    if (!self->stopping)
+        commit_if_due(self, time, urgent);
+}
 
-    const int64_t every = self->session->plan->every;
-    const int64_t period = every ? YPROF_MIN(every, COMMIT_PERIOD) : COMMIT_PERIOD;
-    const int64_t now = recording_elapsed(self);
-    const bool due =
-        urgent || now - self->committed >= period || recorder_commit_due(shared->recorder);
-    if (self->stopping || !due)
-        return;
-    self->committed = now;
-    if (shared->resolver)
-        resolver_collect(shared->resolver, false);
-    recorder_commit(shared->recorder, time, false);
+/* Naming can take long, as when it waits for a download, so commits go on meanwhile. */
+static void finish_naming(recording *self, int64_t time)
+{
+    const services *shared = &self->session->services;
+    while (!resolver_wait(shared->resolver, NAMING_POLL)) {
+        if (interrupted()) {
+            resolver_cancel(shared->resolver);
+            recorder_incomplete(shared->recorder,
+                                "naming was interrupted, so some frames have no name", 0);
+            break;
+        }
+        if (recorder_check(shared->recorder) == RECORDER_OK)
+            commit_if_due(self, time, false);
+    }
+    resolver_collect(shared->resolver, false);
 }
 
 /* Batch sinks stop last: they may block, and the store must not depend on them. */
@@ -110,7 +132,7 @@ void recording_finish(recording *self, int64_t time)
     EACH_PLUGIN (source, plugins, ROLE_SOURCE)
         INSTANCE_NOTIFY(source, source->plugin.source.stop);
     if (shared->resolver)
-        resolver_collect(shared->resolver, true);
+        finish_naming(self, time);
     self->finished = self->stopping = true;
     yprof_error error;
     if (!recorder_finish(shared->recorder, time, error_clear(&error))) {

@@ -46,20 +46,6 @@ static Dwarf_Die unit_with_functions(const Dwarf_Die *root)
     return type == DW_UT_skeleton && split.addr ? split : *root;
 }
 
-static bool find_covering_child(Dwarf_Die *scope, uint64_t address)
-{
-    Dwarf_Die child;
-    for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child)) {
-        const int tag = dwarf_tag(&child);
-        if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
-            dwarf_haspc(&child, address) == 1) {
-            *scope = child;
-            return true;
-        }
-    }
-    return false;
-}
-
 /* Where GCC splits a function in two, it shows the second part as inlined into itself, by a call
  * on the line of the declaration. */
 static bool is_split_off(Dwarf_Die *inlined, Dwarf_Die *outer)
@@ -81,7 +67,7 @@ static die_list functions_at(debug_info *self, const Dwarf_Die *root, uint64_t a
     if (!scopes_function_at(&self->scopes, &unit, address, &scope))
         return functions;
     YPROF_PUSH(&functions, scope);
-    while (find_covering_child(&scope, address))
+    while (scopes_enter(&self->scopes, &scope, address))
         if (dwarf_tag(&scope) != DW_TAG_lexical_block &&
             !is_split_off(&scope, &YPROF_LAST(&functions)))
             YPROF_PUSH(&functions, scope);

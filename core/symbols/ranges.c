@@ -20,6 +20,14 @@ static void sort_by_digit(const code_range *from, code_range *to, size_t count, 
         to[offsets[(from[i].start >> shift) % DIGITS]++] = from[i];
 }
 
+static bool is_sorted(const range_index *index)
+{
+    for (size_t i = 1; i < index->ranges.count; i++)
+        if (index->ranges.items[i - 1].start > index->ranges.items[i].start)
+            return false;
+    return true;
+}
+
 /* A radix sort: in a short recording, qsort on a large library's symbols would be most of the wait
  * for names. */
 static void sort(range_index *index)
@@ -34,6 +42,12 @@ static void sort(range_index *index)
         sort_by_digit(scratch, index->ranges.items, count, shift + DIGIT_BITS);
     }
     free(scratch);
+}
+
+static void prepare(range_index *index)
+{
+    if (!is_sorted(index))
+        sort(index);
     uint64_t max_end = 0;
     YPROF_EACH (range, &index->ranges)
         range->max_end = max_end = YPROF_MAX(max_end, range->end);
@@ -52,7 +66,7 @@ static const code_range *covering_before(const range_index *index, size_t end, u
 const code_range *ranges_find(range_index *index, uint64_t address)
 {
     if (index->sorted < index->ranges.count)
-        sort(index);
+        prepare(index);
     size_t low = 0;
     for (size_t high = index->ranges.count; low < high;) {
         const size_t middle = (low + high) / 2;

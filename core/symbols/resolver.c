@@ -67,6 +67,16 @@ void resolver_free(resolver *self)
     free(self);
 }
 
+bool resolver_wait(resolver *self, int64_t timeout)
+{
+    return worker_wait(self->worker, timeout);
+}
+
+void resolver_cancel(resolver *self)
+{
+    worker_cancel(self->worker);
+}
+
 void resolver_collect(resolver *self, bool wait)
 {
     worker_collect(self->worker, self->names, wait);

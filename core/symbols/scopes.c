@@ -13,6 +13,10 @@ void scopes_release(scopes *self)
         ranges_release(index);
     YPROF_RELEASE(&self->functions);
     yprof_map_release(&self->units);
+    YPROF_EACH (index, &self->blocks)
+        ranges_release(index);
+    YPROF_RELEASE(&self->blocks);
+    yprof_map_release(&self->entered);
 }
 
 bool add_die_ranges(range_index *index, Dwarf_Die *die, size_t value)
@@ -84,6 +88,39 @@ bool scopes_function_at(scopes *self, Dwarf_Die *unit, uint64_t address, Dwarf_D
     if (range)
         *function = self->all.items[range->value].die;
     return range != NULL;
+}
+
+/* Generated code inlines many thousands of calls into one function, so they are read only once. */
+static range_index *read_blocks(scopes *self, Dwarf_Die *scope)
+{
+    uint64_t *known = yprof_map_slot(&self->entered, (uintptr_t)scope->addr);
+    if (!*known) {
+        range_index blocks = {0};
+        Dwarf_Die child;
+        for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child)) {
+            const int tag = dwarf_tag(&child);
+            if ((tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) &&
+                add_die_ranges(&blocks, &child, self->all.count))
+                add_scope(self, &child, 0);
+        }
+        YPROF_PUSH(&self->blocks, blocks);
+        *known = self->blocks.count;
+    }
+    return &self->blocks.items[*known - 1];
+}
+
+bool scopes_enter(scopes *self, Dwarf_Die *scope, uint64_t address)
+{
+    if (!dwarf_haschildren(scope))
+        return false;
+    range_index *blocks = read_blocks(self, scope);
+    size_t first = SIZE_MAX; /* in the file, where siblings overlap */
+    for (const code_range *range = ranges_find(blocks, address); range;
+         range = ranges_next(blocks, range, address))
+        first = YPROF_MIN(first, range->value);
+    if (first != SIZE_MAX)
+        *scope = self->all.items[first].die;
+    return first != SIZE_MAX;
 }
 
 /* Inlined copies and definitions lie outside the scope that a function was declared in. */

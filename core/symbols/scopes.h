@@ -18,6 +18,8 @@ typedef struct scopes {
     yprof_map parents; /* an entry without a linkage name, to its parent as in nested_die */
     YPROF_ARRAY(range_index) functions; /* for each unit read, indices into `all` */
     yprof_map units;                    /* a unit to its index + 1 in `functions` */
+    YPROF_ARRAY(range_index) blocks;    /* for each scope entered, indices into `all` */
+    yprof_map entered;                  /* a function or a block to its index + 1 in `blocks` */
 } scopes;
 
 void scopes_release(scopes *self);
@@ -26,6 +28,9 @@ void scopes_release(scopes *self);
 bool add_die_ranges(range_index *index, Dwarf_Die *die, size_t value);
 
 bool scopes_function_at(scopes *self, Dwarf_Die *unit, uint64_t address, Dwarf_Die *function);
+
+/* Moves from a function or a block to the block or inlined call in it that covers the address. */
+bool scopes_enter(scopes *self, Dwarf_Die *scope, uint64_t address);
 
 bool scopes_same_function(const Dwarf_Die *one, const Dwarf_Die *other);
 

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
+#include <uv.h>
 
 /* Each waiting JOB_LOAD holds a descriptor. */
 enum { MAX_WAITING_FILES = 128 };
@@ -23,7 +24,7 @@ typedef struct result_list {
 struct worker {
     pthread_t thread;
     yprof_interner texts; /* the thread's own; what is in it never moves, so results point there */
-    _Atomic bool stopping;
+    _Atomic bool stopping, cancelled;
 
     pthread_mutex_t lock;
     pthread_cond_t job_added, job_finished;
@@ -95,7 +96,7 @@ static void *work(void *argument)
     for (job_list jobs = take_jobs(self); jobs.count; jobs = take_jobs(self)) {
         YPROF_EACH (next, &jobs) {
             frames.count = 0;
-            if (!self->stopping)
+            if (!self->stopping && !self->cancelled)
                 run(self, next, &frames);
             release_job(next);
             finish(self, next, &frames);
@@ -158,10 +159,28 @@ void worker_add(worker *self, job next)
         pthread_cond_signal(&self->job_added);
 }
 
+void worker_cancel(worker *self)
+{
+    self->cancelled = true;
+}
+
+bool worker_wait(worker *self, int64_t timeout)
+{
+    const int64_t until = (int64_t)uv_hrtime() + timeout;
+    const struct timespec deadline = {until / 1000000000, until % 1000000000};
+    pthread_mutex_lock(&self->lock);
+    while (self->unfinished && pthread_cond_clockwait(&self->job_finished, &self->lock,
+                                                      CLOCK_MONOTONIC, &deadline) == 0) {
+    }
+    const bool idle = !self->unfinished;
+    pthread_mutex_unlock(&self->lock);
+    return idle;
+}
+
 void worker_collect(worker *self, yprof_names *names, bool wait)
 {
     pthread_mutex_lock(&self->lock);
-    while (wait && self->unfinished)
+    while (wait && self->unfinished && !self->cancelled)
         pthread_cond_wait(&self->job_finished, &self->lock);
     result_list done = self->done;
     self->done = (result_list){0};

@@ -14,10 +14,12 @@ local ORDER = {
   "client",
   "scale",
   "wide",
+  "naming",
+  "idle",
 }
 
 local suites = {}
-for _, module in ipairs { "recording", "reading", "frames", "wide" } do
+for _, module in ipairs { "recording", "reading", "frames", "wide", "host_cost" } do
   for name, suite in pairs(require(module)) do
     suites[name] = suite
   end

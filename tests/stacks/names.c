@@ -152,16 +152,17 @@ Test(names, debug_link_by_checksum)
 #define SERVED "served/buildid/0123456789abcdef"
 
 /* The protocol is plain HTTP; debuginfod's own server cannot be kept to loopback. */
+#define WITH_SERVER                                                                                \
+    "rm -f log; timeout 60 python3 -u -m http.server -b 127.0.0.1 -d served 0 > log 2>&1 & "       \
+    "trap \"kill $!\" EXIT; "                                                                      \
+    "until port=$(grep -so 'port [0-9]*' log); do kill -0 $! || exit; sleep 0.02; done; "          \
+    "export no_proxy=127.0.0.1 DEBUGINFOD_CACHE_PATH=$PWD/cache "                                  \
+    "DEBUGINFOD_URLS=http://127.0.0.1:${port#port }; "
+
 static const char *record_with_server(const char *prepare, const char *options)
 {
-    const outcome run = shell(
-        "rm -f log; timeout 60 python3 -u -m http.server -b 127.0.0.1 -d served 0 > log 2>&1 & "
-        "trap \"kill $!\" EXIT; "
-        "until port=$(grep -so 'port [0-9]*' log); do kill -0 $! || exit; sleep 0.02; done; %s; "
-        "no_proxy=127.0.0.1 DEBUGINFOD_CACHE_PATH=$PWD/cache "
-        "DEBUGINFOD_URLS=http://127.0.0.1:${port#port } "
-        "yprof record -q --force -o t.yprof %s -- ./app",
-        prepare, options);
+    const outcome run =
+        shell(WITH_SERVER "%s; yprof record -q --force -o t.yprof %s -- ./app", prepare, options);
     cr_assert(run.status == 0, "%s", run.err);
     return run.err;
 }
@@ -184,4 +185,47 @@ Test(names, debuginfod)
     record_with_server("true", "");
     assert_stack(places_of(4001), INLINED_PLACES);
     cr_assert_null(strstr(shell_ok("cat log"), "GET"));
+}
+
+/* Sends the signal once the store shows the program's end, while its names never come. */
+static outcome signal_during_naming(const char *signal)
+{
+    require_command("debuginfod-find");
+    require_command("python3");
+    build_inlined("cc -s -Wl,--build-id=0x0123456789abcdef");
+    shell_ok("mkdir -p " SERVED " && mkfifo " SERVED "/debuginfo");
+    return shell(
+        AWAIT WITH_SERVER
+        "ended() { yprof query t.yprof 'trace.processes:rows()[1].ending' | grep -q exited; }; "
+        "yprof record -q -o t.yprof --debug-info -- ./app & "
+        "await ended 2>/dev/null; status=$?; kill -%s $!; wait $!; exit $((status ? 1 : $?))",
+        signal);
+}
+
+#define BLOCKS_OF_APP                                                                              \
+    "yprof query t.yprof 'trace.allocs:where{bytes = {min = 4001, max = 4003}}:count()'"
+
+Test(names, commits_go_on_during_naming)
+{
+    assert_int(signal_during_naming("KILL").status, 137);
+    assert_int(shell_int(BLOCKS_OF_APP), 3);
+}
+
+Test(names, a_signal_ends_the_naming)
+{
+    assert_int(signal_during_naming("INT").status, 130);
+    assert_int(shell_int(BLOCKS_OF_APP), 3);
+    const char *overview = shell_ok("yprof report t.yprof");
+    assert_contains(overview, "naming was interrupted");
+    cr_assert_null(strstr(overview, "cut off"), "%s", overview);
+}
+
+Test(names, each_of_many_inlined_calls_has_its_line)
+{
+    shell_ok(
+        "\"$SOURCE/tests/stacks/programs/inlined_calls.sh\" 2000 > big.c && cc -g big.c -o app");
+    record("", "./app");
+    assert_stack(places_of(100001), "1 *;main@big.c:5;allocate@big.c:3\\*");
+    assert_stack(places_of(101000), "1 *;main@big.c:1004;allocate@big.c:3\\*");
+    assert_stack(places_of(102000), "1 *;main@big.c:2004;allocate@big.c:3\\*");
 }

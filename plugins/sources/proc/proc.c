@@ -1,11 +1,17 @@
 /* Samples each process's resident memory from /proc. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <time.h>
 #include <unistd.h>
 #include <yprof/plugin.h>
 #include <yprof/support/array.h>
 
 enum { MIN_INTERVAL = 1000000 };
+
+/* Reading /proc for hundreds of sleeping processes would be most of the host's work. So a process
+ * is sampled only until it has used no CPU time for IDLE_AFTER ticks. Idle ones take turns: at each
+ * tick a few have their CPU clock read, and one is sampled, for what the kernel has reclaimed. */
+enum { IDLE_AFTER = 10, CLOCKS_A_TICK = 16 };
 
 /* All resident memory, and the part that no file backs, which holds the heaps. */
 enum { RESIDENT, ANONYMOUS, COUNTERS };
@@ -15,6 +21,9 @@ typedef struct sampled_image {
     uint32_t thread;
     int64_t pid;
     int64_t last[COUNTERS];
+    clockid_t clock;
+    int64_t cpu_time;
+    uint32_t quiet_ticks;
 } sampled_image;
 
 typedef struct proc_source {
@@ -23,6 +32,7 @@ typedef struct proc_source {
     yprof_table *counters;
     uint32_t names[COUNTERS];
     YPROF_ARRAY(sampled_image) images;
+    size_t next_clock, next_sample; /* whose turn it is */
 } proc_source;
 
 /* False once the process has released its memory. */
@@ -58,12 +68,34 @@ static void sample(const proc_source *self, sampled_image *image)
     }
 }
 
+/* A process whose clock cannot be read never counts as idle. */
+static void check_activity(sampled_image *image)
+{
+    struct timespec used;
+    const int64_t cpu_time = image->clock && clock_gettime(image->clock, &used) == 0
+                                 ? used.tv_sec * 1000000000 + used.tv_nsec
+                                 : image->cpu_time + 1;
+    if (cpu_time != image->cpu_time)
+        image->quiet_ticks = 0;
+    image->cpu_time = cpu_time;
+}
+
 static bool sample_all(void *state, yprof_error *error)
 {
     (void)error;
     proc_source *self = state;
-    YPROF_EACH (image, &self->images)
-        sample(self, image);
+    sampled_image *images = self->images.items;
+    const size_t count = self->images.count;
+    for (size_t i = 0; i < YPROF_MIN(count, CLOCKS_A_TICK); i++)
+        check_activity(&images[self->next_clock++ % count]);
+    const size_t turn = count ? self->next_sample++ % count : 0;
+    for (size_t i = 0; i < count; i++) {
+        if (images[i].quiet_ticks == IDLE_AFTER - 1)
+            check_activity(&images[i]);
+        if (images[i].quiet_ticks < IDLE_AFTER || i == turn)
+            sample(self, &images[i]);
+        images[i].quiet_ticks += images[i].quiet_ticks < IDLE_AFTER;
+    }
     return true;
 }
 
@@ -97,6 +129,7 @@ static bool proc_image_began(void *state, const yprof_image *image, yprof_error 
     (void)error;
     proc_source *self = state;
     YPROF_PUSH(&self->images, {image->id, image->thread, image->pid});
+    clock_getcpuclockid((pid_t)image->pid, &YPROF_LAST(&self->images).clock);
     sample(self, &YPROF_LAST(&self->images));
     return true;
 }
