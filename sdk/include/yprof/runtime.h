@@ -16,6 +16,8 @@
  * program calls; the value is good until that function returns. */
 #define YPROF_CALLER __builtin_frame_address(0)
 
+typedef struct yprof_hook_set yprof_hook_set; /* in yprof/hooks.h */
+
 typedef struct yprof_runtime {
     size_t size;
 
@@ -58,6 +60,20 @@ typedef struct yprof_runtime {
      * constructor: the session's first program ends here, and any other runs on and makes the
      * trace incomplete. */
     void (*refuse)(const char *cause);
+    /* Says what the trace lacks of this program, in the same form. The program runs on, recorded. */
+    void (*incomplete)(const char *cause);
+    /* False once nothing records this image. A hook should then make no system call of its own. */
+    bool (*recording)(void);
+
+    /* From yprof_start_hooks only. The set must last, and adding it again does nothing. */
+    void (*hook)(const yprof_hook_set *set);
+    /* Calls every library's yprof_start_hooks and patches what is loaded, unless that is done. */
+    void (*start_hooks)(void);
+    /* Whether the address lies in a module where one of these groups, a bit each, is hooked. */
+    bool (*is_hooked_module)(const yprof_hook_set *set, uint32_t groups, const void *address);
+    /* Whether `caller` belongs to a signal handler that has interrupted `outer`. Both are
+     * YPROF_CALLER of functions that are still running on this thread. It walks the stack. */
+    bool (*interrupts)(const void *caller, const void *outer);
 } yprof_runtime;
 
 /* How many `begin_own` are open on this thread. Only a preloaded library can link to it. */
