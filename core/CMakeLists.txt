@@ -1,6 +1,7 @@
 pkg_check_modules(CORE_LIBRARIES REQUIRED IMPORTED_TARGET
   libuv lua5.4 libzstd libxxhash libdw libelf zlib)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 
 # The runtime is a library of its own, which runs inside the program.
 add_subdirectory(runtime)
@@ -14,5 +15,6 @@ target_compile_definitions(yprof_core PRIVATE ${YPROF_DEFAULT_PLUGINS}
   YPROF_VERSION="${PROJECT_VERSION}"
   YPROF_PLUGIN_DIR="${YPROF_PLUGIN_DIR}" YPROF_SCRIPT_DIR="${YPROF_SCRIPT_DIR}")
 target_link_libraries(yprof_core PUBLIC
-  yprof::support PkgConfig::CORE_LIBRARIES ${IBERTY_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+  yprof::support PkgConfig::CORE_LIBRARIES ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
+  Threads::Threads ${CMAKE_DL_LIBS})
 yprof_host_code(yprof_core)

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/paths.h"
 #include "heap/heap.h"
+#include "hooks/planner.h"
 #include "plugins/watches.h"
 
 typedef struct listener {
@@ -291,6 +292,12 @@ static void host_close(const yprof_host *host, yprof_cursor *cursor)
     }
 }
 
+static bool host_can_hook(const yprof_host *host)
+{
+    (void)host;
+    return hooks_can_work();
+}
+
 const yprof_host host_table = {
     .size = sizeof(yprof_host),
     .warn = host_warn,
@@ -326,4 +333,5 @@ const yprof_host host_table = {
     .close = host_close,
     .declare = host_declare,
     .describe = host_describe,
+    .can_hook = host_can_hook,
 };

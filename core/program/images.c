@@ -164,6 +164,14 @@ static void handle_shell_status(images *self, const image *parent, int status,
     }
 }
 
+static void report_incomplete(images *self, const image *sender, const char *cause)
+{
+    const char *command = sender->public.command;
+    yprof_error reason;
+    yprof_fail(&reason, "%.*s %s", (int)YPROF_MIN(strcspn(command, " "), 200), command, cause);
+    recorder_incomplete(self->host->recorder, reason.text, 0);
+}
+
 static void handle_process_event(void *context, void *owner, const process_event *record)
 {
     images *self = context;
@@ -172,6 +180,11 @@ static void handle_process_event(void *context, void *owner, const process_event
     int status = 0;
     if (record->kind == RECORD_REFUSED) {
         images_not_recorded(self, sender->first, sender->public.command, record->data);
+    } else if (record->kind == RECORD_INCOMPLETE) {
+        report_incomplete(self, sender, record->data);
+    } else if (record->kind == RECORD_HOOKS) {
+        hook_planner_handle(&self->planner, (pid_t)sender->public.pid, record->pid, record->data,
+                            record->size);
     } else if (sender->in_other_namespace) {
         return;
     } else if (record->kind == RECORD_SPAWNED) {
@@ -188,9 +201,10 @@ static void handle_process_event(void *context, void *owner, const process_event
 }
 
 void images_open(images *self, const program_setup *host, program_outcome *outcome,
-                 const shared_session *session, message_fn *message, void *context)
+                 shared_session *session, message_fn *message, void *context)
 {
     *self = (images){.host = host, .outcome = outcome, .unrecorded.recorder = host->recorder};
+    self->planner.store = &session->plans;
     self->rings = rings_new(&(rings_setup){.recorder = host->recorder,
                                            .resolver = host->resolver,
                                            .session = session,
@@ -206,6 +220,7 @@ void images_close(images *self, bool tree_ended)
 {
     unrecorded_finish(&self->unrecorded, tree_ended);
     rings_free(self->rings);
+    hook_planner_release(&self->planner);
     for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->unfinished, at));)
         image_free((image *)at->value);
     yprof_map_release(&self->unfinished);

@@ -3,6 +3,7 @@
 #ifndef CORE_PROGRAM_IMAGES_H
 #define CORE_PROGRAM_IMAGES_H
 
+#include "hooks/planner.h"
 #include "program/program.h"
 #include "program/unrecorded.h"
 #include "rings/rings.h"
@@ -14,6 +15,7 @@ typedef struct images {
     yprof_map unfinished; /* a pid to its image, until its last event is taken */
     yprof_map unreaped;   /* a pid that nobody has waited for yet to its last image's id + 1 */
     unrecorded unrecorded;
+    hook_planner planner;
 } images;
 
 typedef struct joining_process {
@@ -26,7 +28,7 @@ typedef struct joining_process {
 
 /* The arguments must outlive it. `message` gets `context`, as in rings_setup. */
 void images_open(images *self, const program_setup *host, program_outcome *outcome,
-                 const shared_session *session, message_fn *message, void *context);
+                 shared_session *session, message_fn *message, void *context);
 /* Those that are left stay running in the trace. */
 void images_close(images *self, bool tree_ended);
 

@@ -13,8 +13,8 @@
 
 /* The number of a RECORD_HOOKS. */
 enum {
-    /* For each group: its title, prefixes, signature, sonames and evidence, then each hook as one
-     * digit of flags and its name, then an empty text. Every text ends in a NUL. */
+    /* For each group: its title, prefixes, signature, sonames and evidence, then for each hook one
+     * digit of flags with its name, and its companion; then an empty text. Every text ends in a NUL. */
     HOOKS_SET = 1,
     HOOKS_MODULE, /* a plan_request */
 };
@@ -37,14 +37,21 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *data, size_t size)
     return hash;
 }
 
-static inline uint64_t plan_key(uint64_t set, const module_identity *identity)
+static inline uint64_t module_key(const module_identity *identity, const char *path)
 {
-    return hash_bytes(set, identity, sizeof *identity);
+    return hash_bytes(hash_bytes(0, identity, sizeof *identity), path, strlen(path));
+}
+
+/* `pid` is 0 unless the host had to take that process's word for what is in the module. Such a plan
+ * must not reach another process, which may have more rights. */
+static inline uint64_t plan_key(uint64_t set, uint64_t module, int32_t pid)
+{
+    return hash_bytes(hash_bytes(set, &module, sizeof module), &pid, sizeof pid);
 }
 
 /* ---- Plans ---- */
 
-enum { JUMP_SIZE = 5, MAX_MOVED_CODE = 48, MAX_MOVED_STEPS = JUMP_SIZE + 1, MAX_PLAN = 1 << 16 };
+enum { JUMP_SIZE = 5, MAX_MOVED_CODE = 48, MAX_MOVED_STEPS = JUMP_SIZE + 1, MAX_PLAN = 1 << 15 };
 
 /* The instructions that a jump at the entry overwrites, rewritten to run elsewhere and go back. */
 typedef struct moved_code {
@@ -56,7 +63,7 @@ typedef struct moved_code {
 } moved_code;
 
 typedef struct planned_patch {
-    uint64_t function; /* its address in the file */
+    uint64_t function, companion; /* addresses in the file; the second may be 0 */
     uint16_t group, hook;
     uint8_t skipped; /* the jump goes this far into it, after an endbr64 */
     moved_code moved;
@@ -91,12 +98,17 @@ static inline size_t plan_slot(const plan_store *store, uint64_t key)
     return slot;
 }
 
+enum { MAX_PATCHES = 320, MAX_MISSED_TEXT = 512 };
+
+_Static_assert(sizeof(hook_plan) + MAX_PATCHES * sizeof(planned_patch) + MAX_MISSED_TEXT <= MAX_PLAN,
+               "the largest plan fits");
+
 /* ---- Stubs ---- */
 
 /* Executable, and never changed once it is listed. Whether its patch is applied shows only in the
  * bytes at the entry, so either side may apply or remove it. */
 typedef struct patch_stub {
-    _Alignas(64) uint8_t enter[16]; /* passes the definition to the hook */
+    _Alignas(16) uint8_t enter[16]; /* passes the definition to the hook */
     yprof_definition definition;
     uint64_t definition_address, hook;
     uint64_t function, entry;
@@ -110,11 +122,14 @@ typedef struct stub_area {
     _Atomic uint64_t stubs; /* their address; 0 if the slot is vacant */
     uint32_t count;
     uint32_t set; /* patches are applied in the order of their sets, and removed in reverse */
+    uint64_t module; /* the address of its dynamic section */
     uint64_t module_start, module_end;
     uint64_t groups;
 } stub_area;
 
-enum { MAX_STUB_AREAS = 512 };
+/* The first set tells the runtime of modules that come and go. The runtime applies it itself, and it
+ * is never removed, so that the table stays true between sessions. */
+enum { MAX_STUB_AREAS = 512, LOADER_SET = 0 };
 
 typedef struct stub_table {
     _Atomic uint64_t count; /* of slots that have ever been used */

@@ -31,6 +31,8 @@ typedef enum record_kind {
     RECORD_NOT_SPAWNED,     /* pid */
     RECORD_REAPED,          /* pid or 0 if unknown, a wait status as an int */
     RECORD_REFUSED,         /* 0, the cause */
+    RECORD_INCOMPLETE,      /* 0, the cause */
+    RECORD_HOOKS,           /* see hook_plans.h */
 } record_kind;
 
 typedef struct record_header {

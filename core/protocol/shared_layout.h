@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "protocol/hook_plans.h"
 #include "protocol/records.h"
 
 /* The runtime's own settings. */
@@ -45,6 +46,7 @@ typedef struct shared_session {
     uint32_t first_ring_words;
     uint32_t max_rings;
     root_folder root; /* the host's */
+    plan_store plans;
     char settings[];  /* KEY NUL VALUE NUL, up to an empty key */
 } shared_session;
 

@@ -205,6 +205,8 @@ __attribute__((noinline)) static bool decode_data_record(decoder *self, ring_rea
     case RECORD_NOT_SPAWNED:
     case RECORD_REAPED:
     case RECORD_REFUSED:
+    case RECORD_INCOMPLETE:
+    case RECORD_HOOKS:
         self->setup.process_event(
             self->setup.context, set->setup.owner,
             &(process_event){from.header.kind, (int32_t)number, from.ticks, data, size});

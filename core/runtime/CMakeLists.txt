@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c unwind/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c hooks/*.c unwind/*.c)
 yprof_add_injected(yprof_runtime ${sources})
 target_include_directories(yprof_runtime PRIVATE ..)
 # Fortified headers would rename the functions that it stands in for. Lazy binding would run the

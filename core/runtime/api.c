@@ -1,9 +1,11 @@
 /* The functions of yprof/runtime.h. */
 #include <stdlib.h>
 
+#include "runtime/hooks/hooks.h"
 #include "runtime/ring_writer.h"
 
 EXPORT __thread unsigned yprof_own_depth;
+EXPORT __thread const void *yprof_outer_call;
 
 static const char *setting(const char *key)
 {
@@ -126,6 +128,16 @@ static void refuse(const char *cause)
         _exit(STATUS_NOT_RECORDED);
 }
 
+static void incomplete(const char *cause)
+{
+    send_data_record(RECORD_INCOMPLETE, 0, cause, strlen(cause), NULL);
+}
+
+static bool recording(void)
+{
+    return image_current();
+}
+
 EXPORT const yprof_runtime yprof_runtime_1 = {
     .size = sizeof(yprof_runtime),
     .setting = setting,
@@ -142,4 +154,10 @@ EXPORT const yprof_runtime yprof_runtime_1 = {
     .move = move,
     .reallocated = reallocated,
     .refuse = refuse,
+    .incomplete = incomplete,
+    .recording = recording,
+    .hook = hooks_add,
+    .start_hooks = hooks_start,
+    .is_hooked_module = hooks_cover,
+    .is_nested = unwind_reaches,
 };

@@ -38,13 +38,43 @@ EXPORT int prctl(int option, ...)
     return result;
 }
 
-/* A signal handler that jumps never returns to the hook that it interrupted. */
+/* The stack pointer that a jump restores, or NULL if that cannot be told. The C library scrambles it
+ * with a guard in the thread's descriptor. */
+static const void *jump_target(const jmp_buf target)
+{
+#ifdef __x86_64__
+    enum { SAVED_SP = 6, ROTATION = 17 };
+    const uint64_t saved = (uint64_t)target->__jmpbuf[SAVED_SP];
+    uint64_t guard = 0;
+    __asm__("mov %%fs:0x30, %0" : "=r"(guard));
+    return (const void *)((saved >> ROTATION | saved << (64 - ROTATION)) ^ guard);
+#else
+    (void)target;
+    return NULL;
+#endif
+}
+
+/* A signal handler that jumps out never returns to the hook that it interrupted. One that jumps
+ * within itself does. */
+static void leave_hooks(const jmp_buf target, const void *caller)
+{
+    if (!this_thread.depth && !yprof_own_depth && !yprof_outer_call)
+        return;
+    const void *stack = jump_target(target);
+    if (!stack || !unwind_reaches(caller, stack)) {
+        writer_abandon_record();
+        yprof_own_depth = 0;
+        yprof_outer_call = NULL;
+    } else if (caller < yprof_outer_call && yprof_outer_call < stack) {
+        yprof_outer_call = NULL;
+    }
+}
+
 #define JUMP(name)                                                                                 \
     INTERPOSE(name)                                                                                \
     EXPORT void name(jmp_buf target, int value)                                                    \
     {                                                                                              \
-        writer_abandon_record();                                                                   \
-        yprof_own_depth = 0;                                                                       \
+        leave_hooks(target, YPROF_CALLER); \
         NEXT(name)(target, value);                                                                 \
         __builtin_unreachable();                                                                   \
     }

@@ -1,4 +1,5 @@
 /* Compares the fast path's stack with libgcc's. */
+#include "runtime/hooks/stubs.h"
 #include "runtime/unwind/libgcc.h"
 #include "runtime/unwind/rules.h"
 
@@ -33,6 +34,11 @@ static bool compare_frame(void *context, const libgcc_frame *slow)
     comparison *self = context;
     const stack_frame *fast = &self->fast->stack[self->left];
     if (self->left == 1 && self->fast->too_deep) {
+        self->may_end_early = true;
+        return false;
+    }
+    /* Moved instructions have no unwind data. */
+    if (slow->interrupted && stubs_original_pc(slow->pc - 1) != slow->pc - 1) {
         self->may_end_early = true;
         return false;
     }

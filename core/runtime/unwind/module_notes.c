@@ -121,7 +121,7 @@ static bool find_file(const char *loaded_as, note_buffer *buffer)
     return true;
 }
 
-static const void *dynamic_table(const struct link_map *map, ElfW(Sxword) tag)
+const void *dynamic_table(const struct link_map *map, ElfW(Sxword) tag)
 {
     for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
         /* The loader relocates these entries only where they are writable. */
@@ -182,17 +182,22 @@ static void send_exports(const struct link_map *map, size_t max_notes, note_buff
         unwind_send_note(buffer, used, false);
 }
 
-module_kind describe_module(const struct dl_find_object *found, bool inherited, note_buffer *buffer)
+void identify_module(const struct dl_find_object *found, module_note *note)
 {
-    const struct link_map *map = found->dlfo_link_map;
-    module_note *note = &buffer->module;
     memset(note, 0, sizeof *note);
     note->kind = NOTE_MODULE;
     note->start = (uintptr_t)found->dlfo_map_start;
     note->end = (uintptr_t)found->dlfo_map_end;
-    note->bias = map->l_addr;
-    note->identity.is_program = map->l_name[0] == '\0';
+    note->bias = found->dlfo_link_map->l_addr;
+    note->identity.is_program = found->dlfo_link_map->l_name[0] == '\0';
     read_segments(find_segments(found, note->identity.is_program), note);
+}
+
+module_kind describe_module(const struct dl_find_object *found, bool inherited, note_buffer *buffer)
+{
+    const struct link_map *map = found->dlfo_link_map;
+    module_note *note = &buffer->module;
+    identify_module(found, note);
     const bool exists = find_file(map->l_name, buffer);
     const module_kind kind = is_system_path(buffer->path) ? MODULE_SYSTEM : MODULE_USER;
     /* A program can remove or rewrite its own files, and end, before the host next looks. */

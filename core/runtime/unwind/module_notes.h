@@ -33,6 +33,12 @@ static inline void *pointer_to(uintptr_t address)
     return (void *)address;
 }
 
+/* What an entry of the module's dynamic section points to, or NULL. */
+const void *dynamic_table(const struct link_map *map, ElfW(Sxword) tag);
+
+/* Fills in what the module's memory tells, which is all but the stamp. */
+void identify_module(const struct dl_find_object *found, module_note *note);
+
 /* The module must stay loaded meanwhile. It is `inherited` if a process that this one was forked
  * from has described it. */
 module_kind describe_module(const struct dl_find_object *found, bool inherited,

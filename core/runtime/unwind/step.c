@@ -2,6 +2,7 @@
 
 #ifdef __x86_64__
 
+#include "runtime/hooks/stubs.h"
 #include "runtime/unwind/cfi.h"
 #include "runtime/unwind/libgcc.h"
 
@@ -88,7 +89,7 @@ static step_result step_over_signal(unwinder *self, uintptr_t context, registers
         !read_word(self, saved + sizeof(greg_t) * REG_RBP, &at.bp) ||
         !read_word(self, saved + sizeof(greg_t) * REG_RIP, &at.pc) || !may_be_code(at.pc))
         return STEP_LOST;
-    *outer = (registers){at.sp, at.pc + 1, at.bp};
+    *outer = (registers){at.sp, stubs_original_pc(at.pc) + 1, at.bp};
     return STEP_TAKEN;
 }
 

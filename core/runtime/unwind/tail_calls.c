@@ -1,5 +1,6 @@
 #include "runtime/unwind/tail_calls.h"
 
+#include "runtime/hooks/stubs.h"
 #include "runtime/unwind/cfi.h"
 #include "runtime/unwind/rules.h"
 #include "runtime/unwind/state.h"
@@ -54,10 +55,11 @@ __attribute__((noinline)) static uintptr_t function_holding(const void *caller)
 call_note calls_describe(const struct dl_find_object *module, uintptr_t pc, const void *caller)
 {
     call_note note = {NOTE_CALL, pc, function_at(module, pc - 1), direct_callee(module, pc)};
-    /* The function that asks for the stack of its caller is left out on purpose. */
+    /* The function that asks for the stack of its caller is left out on purpose, and so is the one
+     * that it is a hook on. */
     if (note.callee && pc == caller_pc(caller)) {
         const uintptr_t asking = function_holding(caller);
-        note.callee = asking && asking != note.callee ? note.callee : 0;
+        note.callee = asking && asking != note.callee && !stubs_find(note.callee) ? note.callee : 0;
     }
     return note;
 }

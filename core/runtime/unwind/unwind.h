@@ -41,4 +41,8 @@ void unwinder_reset(unwinder *self);
 /* `caller` is YPROF_CALLER of a function that is still running on this thread. */
 unwind_delta unwind_capture(unwinder *self, const void *caller);
 
+/* Whether `place` lies in a frame outside `caller`, with no signal handler's frame between them.
+ * Where unwind data is missing, the two addresses decide. */
+bool unwind_reaches(const void *caller, const void *place);
+
 #endif

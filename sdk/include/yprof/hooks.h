@@ -11,7 +11,7 @@
 /* One function that has been patched. It lives as long as its module. */
 typedef struct yprof_definition {
     void (*original)(void); /* does what the function did */
-    uintptr_t bias;         /* of its module: an address in memory minus the same one in the file */
+    void (*companion)(void); /* see yprof_hook; NULL if the module has none */
 } yprof_definition;
 
 /* A hook takes this first, and then the function's own parameters. It travels in a floating-point
@@ -44,6 +44,7 @@ typedef struct yprof_hook {
     /* Usually NULL. Otherwise only the definition that it points to is patched, and it then points
      * to the original; `function` may leave out its yprof_hooked parameter. */
     void **only;
+    const char *companion; /* names another function of the same module for it to call; or NULL */
 } yprof_hook;
 
 /* Hooks that belong together, and the modules that get them. Lists are separated by spaces, and
@@ -54,10 +55,11 @@ typedef struct yprof_hook_group {
     size_t count;
     uint32_t flags;        /* added to those of each hook */
     const char *prefixes;  /* each is tried before every name; "-" stands for none */
-    const char *signature; /* names of its hooks that a module must all define, under one prefix */
+    /* Functions that a module must all define, under one prefix. A|B stands for either. */
+    const char *signature;
     const char *sonames;   /* the module's soname must start with one of these */
-    /* A module whose constants hold this text has these functions. If it lacks their symbols, the
-     * trace is incomplete. */
+    /* A module whose constants hold this text has these functions. If no group of this title fits
+     * its symbols, the trace is incomplete. */
     const char *evidence;
 } yprof_hook_group;
 

@@ -71,9 +71,9 @@ typedef struct yprof_runtime {
     void (*start_hooks)(void);
     /* Whether the address lies in a module where one of these groups, a bit each, is hooked. */
     bool (*is_hooked_module)(const yprof_hook_set *set, uint32_t groups, const void *address);
-    /* Whether `caller` belongs to a signal handler that has interrupted `outer`. Both are
-     * YPROF_CALLER of functions that are still running on this thread. It walks the stack. */
-    bool (*interrupts)(const void *caller, const void *outer);
+    /* Whether `caller` was called from within `outer`, and not by a signal handler that interrupted
+     * it. Both are values of YPROF_CALLER. It walks the stack. */
+    bool (*is_nested)(const void *caller, const void *outer);
 } yprof_runtime;
 
 /* How many `begin_own` are open on this thread. Only a preloaded library can link to it. */
