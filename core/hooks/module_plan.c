@@ -23,25 +23,25 @@ YPROF_PRINTF(2) static void miss(module_plan *plan, const char *format, ...)
 
 static bool has_soname(const module_file *module, const wanted_group *group)
 {
-    for (word names = whole_text(group->sonames), name; next_word(&names, " ", &name);)
+    for (text_span names = whole_text(group->sonames), name; next_word(&names, " ", &name);)
         if (strncmp(module->soname, name.start, name.length) == 0)
             return true;
     return !*group->sonames;
 }
 
-static bool defines_any(const planning *self, word prefix, word choices, uint32_t flags)
+static bool defines_any(const planning *self, text_span prefix, text_span choices, uint32_t flags)
 {
-    for (word name; next_word(&choices, "|", &name);)
+    for (text_span name; next_word(&choices, "|", &name);)
         if (found_functions_next(&self->found, prefix, name, flags, NULL))
             return true;
     return false;
 }
 
 /* A signature counts local functions if the group's first hook does. */
-static bool has_signature(const planning *self, const wanted_group *group, word prefix)
+static bool has_signature(const planning *self, const wanted_group *group, text_span prefix)
 {
     const uint32_t flags = group->hooks.count ? group->hooks.items[0].flags : 0;
-    for (word all = whole_text(group->signature), choices; next_word(&all, " ", &choices);)
+    for (text_span all = whole_text(group->signature), choices; next_word(&all, " ", &choices);)
         if (!defines_any(self, prefix, choices, flags))
             return false;
     return true;
@@ -56,13 +56,13 @@ static bool is_planned(const module_plan *plan, uint64_t function)
 }
 
 /* Returns NULL, or why one of its definitions cannot be patched. */
-static const char *plan_hook(planning *self, const wanted_hook *hook, word prefix,
+static const char *plan_hook(planning *self, const wanted_hook *hook, text_span prefix,
                              planned_patch blank)
 {
     const found_function *companion = found_functions_next(
         &self->found, prefix, whole_text(hook->companion), YPROF_HOOK_LOCAL, NULL);
     blank.companion = companion ? companion->function.address : 0;
-    const word name = whole_text(hook->name);
+    const text_span name = whole_text(hook->name);
     const char *obstacle = NULL;
     for (const found_function *each = NULL;
          (each = found_functions_next(&self->found, prefix, name, hook->flags, each));) {
@@ -86,7 +86,7 @@ static const char *plan_hook(planning *self, const wanted_hook *hook, word prefi
 }
 
 /* All or nothing: with malloc hooked but not free, every block would be a leak. */
-static void plan_group(planning *self, uint16_t index, word prefix)
+static void plan_group(planning *self, uint16_t index, text_span prefix)
 {
     const wanted_group *group = &self->found.set->groups.items[index];
     const size_t before = self->plan.patches.count;
@@ -112,7 +112,7 @@ static void plan_groups(planning *self)
     const wanted_set *set = self->found.set;
     for (size_t i = 0; self->found.all.count && i < set->groups.count; i++) {
         const wanted_group *group = &set->groups.items[i];
-        for (word prefixes = prefixes_of(group), prefix; next_prefix(&prefixes, &prefix);) {
+        for (text_span prefixes = prefixes_of(group), prefix; next_prefix(&prefixes, &prefix);) {
             if (has_soname(self->module, group) && has_signature(self, group, prefix)) {
                 self->fitting |= (uint64_t)1 << i;
                 plan_group(self, (uint16_t)i, prefix);

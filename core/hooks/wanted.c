@@ -2,26 +2,26 @@
 
 enum { MAX_NAME = 128 };
 
-word whole_text(const char *text)
+text_span whole_text(const char *text)
 {
-    return (word){text, strlen(text)};
+    return (text_span){text, strlen(text)};
 }
 
-bool next_word(word *list, const char *separators, word *found)
+bool next_word(text_span *list, const char *separators, text_span *found)
 {
     const size_t skipped = YPROF_MIN(strspn(list->start, separators), list->length);
     const char *start = list->start + skipped;
-    *found = (word){start, YPROF_MIN(strcspn(start, separators), list->length - skipped)};
-    *list = (word){start + found->length, list->length - skipped - found->length};
+    *found = (text_span){start, YPROF_MIN(strcspn(start, separators), list->length - skipped)};
+    *list = (text_span){start + found->length, list->length - skipped - found->length};
     return found->length;
 }
 
-word prefixes_of(const wanted_group *group)
+text_span prefixes_of(const wanted_group *group)
 {
     return whole_text(*group->prefixes ? group->prefixes : "-");
 }
 
-bool next_prefix(word *list, word *found)
+bool next_prefix(text_span *list, text_span *found)
 {
     const bool more = next_word(list, " ", found);
     if (more && *found->start == '-')
@@ -30,7 +30,7 @@ bool next_prefix(word *list, word *found)
 }
 
 /* Returns the length; 0 if it is too long. */
-static size_t join(char text[MAX_NAME], word prefix, word name)
+static size_t join(char text[MAX_NAME], text_span prefix, text_span name)
 {
     if (prefix.length + name.length >= MAX_NAME)
         return 0;
@@ -38,7 +38,7 @@ static size_t join(char text[MAX_NAME], word prefix, word name)
     return prefix.length + name.length;
 }
 
-static void add_name(wanted_set *self, word prefix, word name)
+static void add_name(wanted_set *self, text_span prefix, text_span name)
 {
     char text[MAX_NAME];
     const size_t length = join(text, prefix, name);
@@ -48,8 +48,8 @@ static void add_name(wanted_set *self, word prefix, word name)
 
 static void add_names(wanted_set *self, const wanted_group *group)
 {
-    for (word prefixes = prefixes_of(group), prefix; next_prefix(&prefixes, &prefix);) {
-        for (word names = whole_text(group->signature), name; next_word(&names, " |", &name);)
+    for (text_span prefixes = prefixes_of(group), prefix; next_prefix(&prefixes, &prefix);) {
+        for (text_span names = whole_text(group->signature), name; next_word(&names, " |", &name);)
             add_name(self, prefix, name);
         YPROF_EACH (hook, &group->hooks) {
             add_name(self, prefix, whole_text(hook->name));
@@ -118,7 +118,7 @@ static bool is_outranked(const found_functions *self, const found_function *cand
     return false;
 }
 
-const found_function *found_functions_next(const found_functions *self, word prefix, word name,
+const found_function *found_functions_next(const found_functions *self, text_span prefix, text_span name,
                                            uint32_t flags, const found_function *after)
 {
     char text[MAX_NAME];

@@ -28,17 +28,17 @@ wanted_set *wanted_set_new(const char *text, size_t size);
 void wanted_set_free(wanted_set *self);
 
 /* Part of a text. */
-typedef struct word {
+typedef struct text_span {
     const char *start;
     size_t length;
-} word;
+} text_span;
 
 /* Takes the next word off a list. False at its end. */
-bool next_word(word *list, const char *separators, word *found);
-word whole_text(const char *text);
+bool next_word(text_span *list, const char *separators, text_span *found);
+text_span whole_text(const char *text);
 /* The same for a group's prefixes. */
-bool next_prefix(word *list, word *found);
-word prefixes_of(const wanted_group *group);
+bool next_prefix(text_span *list, text_span *found);
+text_span prefixes_of(const wanted_group *group);
 
 typedef struct found_function {
     module_function function;
@@ -56,7 +56,7 @@ void found_functions_add(void *context, const char *name, const module_function 
 
 /* The next definition of a name that these YPROF_HOOK_* flags admit; start with NULL. A static
  * function gives way to a hidden one, and that to a global one. */
-const found_function *found_functions_next(const found_functions *self, word prefix, word name,
+const found_function *found_functions_next(const found_functions *self, text_span prefix, text_span name,
                                            uint32_t flags, const found_function *after);
 
 #endif

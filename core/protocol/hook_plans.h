@@ -90,15 +90,15 @@ typedef struct plan_store {
 } plan_store;
 
 /* The slot of the plan with this key, or else a vacant one. */
-static inline size_t plan_slot(const plan_store *store, uint64_t key)
+static inline size_t plan_slot(const plan_store *plans, uint64_t key)
 {
     size_t slot = key % PLAN_SLOTS;
-    for (uint16_t at; (at = store->slots[slot]) && store->words[at] != key;)
+    for (uint16_t at; (at = plans->slots[slot]) && plans->words[at] != key;)
         slot = (slot + 1) % PLAN_SLOTS;
     return slot;
 }
 
-enum { MAX_PATCHES = 320, MAX_MISSED_TEXT = 512 };
+enum { MAX_PATCHES = 300, MAX_MISSED_TEXT = 512 };
 
 _Static_assert(sizeof(hook_plan) + MAX_PATCHES * sizeof(planned_patch) + MAX_MISSED_TEXT <= MAX_PLAN,
                "the largest plan fits");

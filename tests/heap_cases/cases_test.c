@@ -53,6 +53,8 @@ CASE(fork_threads)
 CASE(handler_allocates)
 CASE(inside_dlopen)
 CASE(jemalloc_shared)
+CASE(jemalloc_static)
+CASE(jemalloc_static_early)
 CASE(jump_out)
 CASE(locale_first)
 CASE(many_threads)
@@ -79,28 +81,4 @@ Test(heap_cases, peak_moment)
     assert_int(site_figure(sites, "site_phase_one", "peak"), 0);
     assert_int(site_figure(sites, "site_phase_two", "peak"), 3010001);
     assert_int(site_figure(sites, "site_resident", "peak"), 500009);
-}
-
-Test(heap_cases, jemalloc_static_is_refused)
-{
-    const outcome run = shell("yprof record -o case.yprof -- \"$PROGRAMS/jemalloc_static\"");
-    assert_int(run.status, 125);
-    assert_contains(run.err, "allocator linked in");
-    cr_assert_null(strstr(run.err, "0 allocations"));
-}
-
-/* A library allocates before any constructor of ours has run, as in rustc. */
-Test(heap_cases, jemalloc_static_that_starts_first_is_refused)
-{
-    const outcome run = shell("timeout -s KILL 60 yprof record -o case.yprof -- "
-                              "\"$PROGRAMS/jemalloc_static_early\"");
-    assert_int(run.status, 125);
-    assert_contains(run.err, "allocator linked in");
-}
-
-Test(heap_cases, jemalloc_static_as_a_child_is_named)
-{
-    shell_ok("yprof record -q -o case.yprof -- sh -c '\"$PROGRAMS/jemalloc_static\" && true'");
-    assert_contains(shell_ok("yprof query case.yprof 'trace:info().reasons[1]'"),
-                    "jemalloc_static has an allocator linked in");
 }

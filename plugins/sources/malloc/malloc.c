@@ -13,6 +13,7 @@ typedef struct malloc_source {
     int64_t seed;
     bool mmap;
     const char *unwinder;
+    const char *hooks;
 } malloc_source;
 
 static bool open_source(void *state, const yprof_host *host, yprof_error *error)
@@ -33,6 +34,13 @@ static void share_number(const yprof_host *host, const char *key, int64_t number
     host->share(host, key, text);
 }
 
+/* GLib before 2.76 carves small blocks out of slabs, unless it is told to call malloc for each. */
+static void open_glib_slices(const yprof_host *host)
+{
+    if (!host->getenv(host, "G_SLICE"))
+        host->setenv(host, "G_SLICE", "always-malloc");
+}
+
 static bool start(void *state, yprof_error *error)
 {
     (void)error;
@@ -49,7 +57,10 @@ static bool start(void *state, yprof_error *error)
         host->share(host, SETTING_MMAP, "true");
     }
     host->share(host, "unwinder", self->unwinder);
-    host->preload(host, host->beside(host, "libyprof_malloc.so"));
+    open_glib_slices(host);
+    const bool by_entry = strcmp(self->hooks, "auto") == 0 && host->can_hook(host);
+    host->preload(host,
+                  host->beside(host, by_entry ? "libyprof_malloc.so" : "libyprof_malloc_names.so"));
     return true;
 }
 
@@ -58,10 +69,13 @@ static const yprof_option options[] = {
      "record about one allocation in this many bytes, and estimate the rest"},
     {"seed", YPROF_OPT_INT, NULL, offsetof(malloc_source, seed), "makes sampling repeatable"},
     {"mmap", YPROF_OPT_BOOL, "true", offsetof(malloc_source, mmap),
-     "also record the program's anonymous mappings, as the heap \"mmap\""},
+     "also record the program's mappings, as the heaps \"mmap\" and \"shared\""},
     {"unwinder", YPROF_OPT_TEXT, "fast", offsetof(malloc_source, unwinder),
      "how stacks are taken; check takes them both ways and stops at a difference",
      "fast|slow|check"},
+    {"hooks", YPROF_OPT_TEXT, "auto", offsetof(malloc_source, hooks),
+     "auto patches the allocator's functions where it can; names leaves all code as it is",
+     "auto|names"},
     {0},
 };
 

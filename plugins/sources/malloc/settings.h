@@ -8,5 +8,6 @@
 
 #define HEAP_MALLOC "malloc"
 #define HEAP_MMAP "mmap"
+#define HEAP_SHARED "shared"
 
 #endif

@@ -5,7 +5,6 @@
 #ifndef YPROF_HOOKS_H
 #define YPROF_HOOKS_H
 
-#include <string.h>
 #include <yprof/runtime.h>
 
 /* One function that has been patched. It lives as long as its module. */
@@ -23,7 +22,7 @@ typedef struct yprof_hooked {
 static inline const yprof_definition *yprof_definition_of(yprof_hooked hooked)
 {
     const yprof_definition *definition;
-    memcpy(&definition, &hooked, sizeof hooked);
+    __builtin_memcpy(&definition, &hooked, sizeof hooked);
     return definition;
 }
 

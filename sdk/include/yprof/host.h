@@ -161,7 +161,8 @@ struct yprof_host {
      * is never YPROF_TABLE_AUTO, and only `preferred_origin` may be NULL. Lives until the callback
      * returns. */
     const yprof_table_info *(*describe)(const yprof_host *host, const char *table);
-    /* ---- Added later: any plugin ---- */
+
+    /* ---- Hooks ---- */
 
     /* Whether this processor and kernel let yprof/hooks.h work. */
     bool (*can_hook)(const yprof_host *host);

@@ -1,143 +1,309 @@
-/* The program's anonymous mappings. The C library bypasses these hooks for its own memory. */
-#include <stdarg.h>
+/* The memory that the program maps for itself: not files, and not what its allocator or the C
+ * library maps. */
+#include "mappings.h"
+
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "marks.h"
+#include "../settings.h"
 #include "process_lock.h"
-#include "reservations.h"
+#include "regions.h"
 
-/* Held during mremap. The range that such a call gives up is known only afterwards, so whoever gets
- * that range next must wait until that is recorded. */
-static process_lock remapping;
+/* Guards the regions. It is held during mremap, since the range that this gives up is known only
+ * afterwards, and whoever gets that range next must wait until that is recorded. */
+static process_lock lock;
 
-/* Odd, so that it is no block's address. */
-static uintptr_t file_mark(const void *start)
+/* A call under way, through its own function or through `syscall`. */
+typedef struct mapping_call {
+    void (*original)(void);
+    bool raw;
+    long number;
+    word argument[6];
+    const void *caller;
+} mapping_call;
+
+static word make_call(const mapping_call *call)
 {
-    return (uintptr_t)start | 1;
-}
-
-/* An allocator maps memory while it starts, and starting the hooks then would allocate from it. It
- * is in a library after ours, or in the executable. */
-static bool is_starting_allocator(const void *module)
-{
-    return module == module_of(find_shared(RTLD_NEXT, "malloc")) ||
-           module == module_of(find_shared(RTLD_DEFAULT, "malloc"));
-}
-
-static bool called_by_program(const void *return_address)
-{
-    if (yprof_own_depth || (!hooks.started && is_starting_allocator(module_of(return_address))))
-        return false;
-    hooks_start();
-    return hooks.mmap_heap &&
-           (hooks.libc_allocates || module_of(return_address) != hooks.allocator);
-}
-
-static page_range pages_of(const void *start, size_t length)
-{
-    const size_t page = (size_t)getpagesize();
-    return (page_range){(uintptr_t)start, (uintptr_t)start + (length + page - 1) / page * page};
-}
-
-/* Returns whether any of it was reserved, as does report_unmapped. */
-static bool unreserve(page_range pages)
-{
-    bool any = false;
-    while (reservations_take(pages).end)
-        any = true;
-    return any;
-}
-
-static bool report_unmapped(const void *start, size_t length)
-{
-    const page_range pages = pages_of(start, length);
-    hooks.runtime.range_freed(hooks.mmap_heap, pages.start, pages.end - pages.start);
-    return unreserve(pages);
-}
-
-INLINE void report_mapped(const void *start, size_t length, bool reserved)
-{
-    if (!reserved || !reservations_add(pages_of(start, length)))
-        hooks.runtime.allocated(hooks.mmap_heap, (uintptr_t)start, length, YPROF_CALLER);
-}
-
-/* As NEXT, but it does not start the hooks. */
-#define NEXT_SHARED(function) NEXT_FROM(find_shared(RTLD_NEXT, #function), function)
-
-EXPORT void *mmap(void *hint, size_t length, int protection, int flags, int file, off_t offset)
-{
-    void *start = NEXT_SHARED(mmap)(hint, length, protection, flags, file, offset);
-    if (start == MAP_FAILED || !called_by_program(__builtin_return_address(0)))
-        return start;
-    lock_wait_until_free(&remapping);
-    unmark(file_mark(start));
-    if (flags & MAP_FIXED)
-        report_unmapped(start, length);
-    else
-        unreserve(pages_of(start, length)); /* it may have been unmapped without a hook */
-    if (flags & MAP_ANONYMOUS)
-        report_mapped(start, length, protection == PROT_NONE);
-    else
-        mark(file_mark(start));
-    return start;
-}
-
-EXPORT __typeof__(mmap64) mmap64 __attribute__((alias("mmap")));
-
-EXPORT int munmap(void *start, size_t length)
-{
-    const uintptr_t address = (uintptr_t)start;
-    const bool valid = length && address % (uintptr_t)getpagesize() == 0 && length < ~address;
-    if (valid && called_by_program(__builtin_return_address(0))) {
-        unmark(file_mark(start));
-        report_unmapped(start, length);
-    }
-    return NEXT_SHARED(munmap)(start, length);
-}
-
-EXPORT void *mremap(void *old, size_t old_length, size_t length, int flags, ...)
-{
-    va_list rest;
-    va_start(rest, flags);
-    void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
-    va_end(rest);
-    if (!called_by_program(__builtin_return_address(0)))
-        return NEXT_SHARED(mremap)(old, old_length, length, flags, wanted);
-
-    lock_take(&remapping);
-    void *start = UNRECORDED(NEXT_SHARED(mremap)(old, old_length, length, flags, wanted));
-    if (start != MAP_FAILED) {
-        const bool reserved = !(flags & MREMAP_DONTUNMAP) && report_unmapped(old, old_length);
-        if (flags & MREMAP_FIXED)
-            report_unmapped(start, length);
-        if (unmark(file_mark(old)))
-            mark(file_mark(start));
-        else
-            report_mapped(start, length, reserved);
-    }
-    lock_release(&remapping);
-    return start;
-}
-
-/* Returns the result. */
-INLINE int report_protected(int result, const void *start, size_t length, int protection)
-{
-    if (result != 0 || protection == PROT_NONE || yprof_own_depth)
-        return result;
-    for (page_range piece; (piece = reservations_take(pages_of(start, length))).end;)
-        report_mapped((const void *)piece.start, piece.end - piece.start, false);
+    typedef word raw_fn(long number, word a, word b, word c, word d, word e, word f);
+    const word *at = call->argument;
+    const void *interrupted = yprof_outer_call;
+    yprof_outer_call = call->caller;
+    const word result =
+        call->raw
+            ? ((raw_fn *)call->original)(call->number, at[0], at[1], at[2], at[3], at[4], at[5])
+            : ((any_fn *)call->original)(at[0], at[1], at[2], at[3], at[4], at[5]);
+    yprof_outer_call = interrupted;
     return result;
 }
 
-EXPORT int mprotect(void *start, size_t length, int protection)
+/* Returns errno, for `end_update`. */
+static int begin_update(void)
 {
-    const int result = NEXT_SHARED(mprotect)(start, length, protection);
-    return report_protected(result, start, length, protection);
+    const int error = errno;
+    lock_take(&lock);
+    yprof_own_depth++;
+    return error;
 }
 
-EXPORT int pkey_mprotect(void *start, size_t length, int protection, int key)
+static void end_update(int error)
 {
-    const int result = NEXT_SHARED(pkey_mprotect)(start, length, protection, key);
-    return report_protected(result, start, length, protection);
+    yprof_own_depth--;
+    lock_release(&lock);
+    errno = error;
+}
+
+/* ---- Between begin_update and end_update ---- */
+
+static page_range pages_of(word start, size_t length)
+{
+    const size_t page = (size_t)getpagesize();
+    return (page_range){start, start + (length + page - 1) / page * page};
+}
+
+/* Few programs have shared memory, and the others' traces get no heap for it. */
+static uint32_t heap_of(region memory)
+{
+    return memory.shared ? hooks.runtime.heap(HEAP_SHARED, YPROF_HEAP_RANGES) : hooks.mmap_heap;
+}
+
+/* The first region within the span that lies after this one. */
+static region next_region(region after, page_range within)
+{
+    return regions_first((page_range){after.pages.end, within.end});
+}
+
+/* The runtime drops what it takes for the profiler's own, if a handler interrupted a record. */
+#define AS_PROGRAM(call) (yprof_own_depth--, (call), yprof_own_depth++)
+
+static void report_closed(region part)
+{
+    const uint32_t heap = heap_of(part);
+    AS_PROGRAM(
+        hooks.runtime.range_freed(heap, part.pages.start, part.pages.end - part.pages.start));
+}
+
+static void forget(page_range pages)
+{
+    for (region part = regions_first(pages); part.pages.end; part = next_region(part, pages))
+        if (!part.closed)
+            report_closed(part);
+    regions_remove(pages);
+}
+
+static void remember(region added, size_t length, const void *caller)
+{
+    const uint32_t heap = heap_of(added);
+    if (!regions_add(added))
+        hooks.runtime.incomplete("has more mappings than there is memory to keep track of");
+    else if (!added.closed)
+        AS_PROGRAM(hooks.runtime.allocated(heap, added.pages.start, length, caller));
+}
+
+/* False for a file on a disk, or a device. Only files that live in memory can have seals. */
+static bool is_memory(int flags, int file, bool *shared)
+{
+    struct stat status;
+    if (flags & MAP_ANONYMOUS)
+        return true;
+    if (fstat(file, &status) != 0)
+        return false;
+    if (S_ISCHR(status.st_mode))
+        return status.st_rdev == makedev(1, 5); /* /dev/zero */
+    *shared = flags & MAP_SHARED && fcntl(file, F_GET_SEALS) >= 0;
+    return *shared;
+}
+
+/* ---- The calls ---- */
+
+static word record_mmap(const mapping_call *call)
+{
+    const word start = make_call(call);
+    if (start == (word)MAP_FAILED)
+        return start;
+    const int error = begin_update();
+    const size_t length = call->argument[1];
+    region added = {pages_of(start, length), .closed = (int)call->argument[2] == PROT_NONE};
+    forget(added.pages);
+    if (is_memory((int)call->argument[3], (int)call->argument[4], &added.shared))
+        remember(added, length, call->caller);
+    end_update(error);
+    return start;
+}
+
+static word record_munmap(const mapping_call *call)
+{
+    const word start = call->argument[0];
+    const size_t length = call->argument[1];
+    if (length && start % (word)getpagesize() == 0 && length < ~start) {
+        const int error = begin_update();
+        forget(pages_of(start, length));
+        end_update(error);
+    }
+    return make_call(call);
+}
+
+static word record_mremap(const mapping_call *call)
+{
+    const word old = call->argument[0];
+    const size_t length = call->argument[2];
+    errno = begin_update();
+    const word start = make_call(call);
+    const int error = errno;
+    if (start != (word)MAP_FAILED) {
+        region moved = regions_first(pages_of(old, 1));
+        const bool known = moved.pages.end;
+        if (!(call->argument[3] & MREMAP_DONTUNMAP))
+            forget(pages_of(old, call->argument[1]));
+        moved.pages = pages_of(start, length);
+        forget(moved.pages);
+        if (known)
+            remember(moved, length, call->caller);
+    }
+    end_update(error);
+    return start;
+}
+
+static word record_mprotect(const mapping_call *call)
+{
+    const word result = make_call(call);
+    if ((int)result != 0)
+        return result;
+    const int error = begin_update();
+    const page_range pages = pages_of(call->argument[0], call->argument[1]);
+    const bool closed = (int)call->argument[2] == PROT_NONE;
+    for (region part = regions_first(pages); part.pages.end; part = next_region(part, pages)) {
+        if (part.closed != closed) {
+            forget(part.pages);
+            part.closed = closed;
+            remember(part, part.pages.end - part.pages.start, call->caller);
+        }
+    }
+    end_update(error);
+    return result;
+}
+
+static word record_shmat(const mapping_call *call)
+{
+    const word start = make_call(call);
+    if (start == (word)-1)
+        return start;
+    const int error = begin_update();
+    struct shmid_ds segment;
+    if (shmctl((int)call->argument[0], IPC_STAT, &segment) == 0) {
+        const region added = {pages_of(start, segment.shm_segsz), .shared = true};
+        forget(added.pages);
+        remember(added, segment.shm_segsz, call->caller);
+    }
+    end_update(error);
+    return start;
+}
+
+static word record_shmdt(const mapping_call *call)
+{
+    errno = begin_update();
+    const word result = make_call(call);
+    const int error = errno;
+    const region segment = regions_first((page_range){call->argument[0], UINTPTR_MAX});
+    if ((int)result == 0 && segment.shared && segment.pages.start == call->argument[0])
+        forget(segment.pages);
+    end_update(error);
+    return result;
+}
+
+/* For brk and sbrk. The break need not lie at a page's edge, so these are no regions. */
+static word record_break(const mapping_call *call)
+{
+    errno = begin_update();
+    const word before = (word)sbrk(0);
+    const word result = make_call(call);
+    const int error = errno;
+    const word after = (word)sbrk(0);
+    /* The allocator may have moved the break meanwhile, in another thread. */
+    const bool relative = call->number != SYS_brk;
+    const word start = relative ? result : before;
+    const word end = relative ? result + call->argument[0] : after;
+    if (start != (word)-1 && end > start)
+        AS_PROGRAM(hooks.runtime.allocated(hooks.mmap_heap, start, end - start, call->caller));
+    else if (start != (word)-1 && end < start)
+        AS_PROGRAM(hooks.runtime.range_freed(hooks.mmap_heap, end, start - end));
+    end_update(error);
+    return result;
+}
+
+/* ---- The hooks ---- */
+
+INLINE bool called_by_program(void)
+{
+    return hooks.mmap_heap && !yprof_own_depth && !is_nested() &&
+           !is_allocators_code(__builtin_return_address(0)) && hooks.runtime.recording();
+}
+
+#define DEFINE_HOOK(name, number, record)                                                          \
+    word name(PARAMETERS)                                                                          \
+    {                                                                                              \
+        if (!called_by_program())                                                                  \
+            return call_original(ARGUMENTS);                                                       \
+        return record(&(mapping_call){yprof_definition_of(hooked)->original,                       \
+                                      false,                                                       \
+                                      number,                                                      \
+                                      {a, b, c, d, e, f},                                          \
+                                      YPROF_CALLER});                                              \
+    }
+
+DEFINE_HOOK(hook_mmap, SYS_mmap, record_mmap)
+DEFINE_HOOK(hook_munmap, SYS_munmap, record_munmap)
+DEFINE_HOOK(hook_mremap, SYS_mremap, record_mremap)
+DEFINE_HOOK(hook_mprotect, SYS_mprotect, record_mprotect)
+DEFINE_HOOK(hook_shmat, SYS_shmat, record_shmat)
+DEFINE_HOOK(hook_shmdt, SYS_shmdt, record_shmdt)
+DEFINE_HOOK(hook_brk, SYS_brk, record_break)
+DEFINE_HOOK(hook_sbrk, 0, record_break)
+
+typedef word record_fn(const mapping_call *call);
+
+INLINE record_fn *recorder_of(long number)
+{
+    switch (number) {
+    case SYS_mmap:
+        return record_mmap;
+    case SYS_munmap:
+        return record_munmap;
+    case SYS_mremap:
+        return record_mremap;
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+        return record_mprotect;
+    case SYS_shmat:
+        return record_shmat;
+    case SYS_shmdt:
+        return record_shmdt;
+    default:
+        return NULL;
+    }
+}
+
+typedef word syscall_fn(word number, word a, word b, word c, word d, word e, word f);
+
+__attribute__((noinline)) static word record_syscall(yprof_hooked hooked, word number, word a,
+                                                     word b, word c, word d, word e, word f)
+{
+    void (*original)(void) = yprof_definition_of(hooked)->original;
+    if (!called_by_program())
+        return ((syscall_fn *)original)(number, a, b, c, d, e, f);
+    return recorder_of((long)number)(
+        &(mapping_call){original, true, (long)number, {a, b, c, d, e, f}, YPROF_CALLER});
+}
+
+/* Other calls leave no frame, so that one which starts a thread or a child finds its own stack. */
+word hook_syscall(yprof_hooked hooked, word number, word a, word b, word c, word d, word e, word f)
+{
+    if (recorder_of((long)number))
+        return record_syscall(hooked, number, a, b, c, d, e, f);
+    return ((syscall_fn *)yprof_definition_of(hooked)->original)(number, a, b, c, d, e, f);
 }

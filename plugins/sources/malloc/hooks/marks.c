@@ -1,11 +1,20 @@
 #include "marks.h"
 
+#include <sys/mman.h>
+
 enum { SLOTS = 7, OVERFLOWED = 1 << SLOTS };
 
 _Atomic uint8_t mark_summaries[MARK_BUCKETS];
 
 /* Slot by slot, so that the pages of the later ones stay untouched. */
-static _Atomic uintptr_t slots[SLOTS][MARK_BUCKETS];
+static _Atomic uintptr_t (*slots)[MARK_BUCKETS];
+
+bool marks_start(void)
+{
+    slots = mmap(NULL, SLOTS * sizeof *slots, PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return slots != MAP_FAILED;
+}
 
 void mark(uintptr_t address)
 {

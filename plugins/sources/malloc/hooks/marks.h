@@ -1,5 +1,5 @@
-/* Remembers a few addresses among very many, for any thread and without a lock: the sampled blocks,
- * and the mappings of files. Ruling an address out takes one byte's load. */
+/* Remembers a few addresses among very many, for any thread and without a lock: the sampled blocks.
+ * Ruling an address out takes one byte's load. */
 #ifndef MALLOC_MARKS_H
 #define MALLOC_MARKS_H
 
@@ -20,6 +20,9 @@ INLINE bool surely_unmarked(uintptr_t address)
 {
     return !atomic_load_explicit(&mark_summaries[mark_bucket(address)], memory_order_relaxed);
 }
+
+/* Before the first mark. False without memory. */
+bool marks_start(void);
 
 void mark(uintptr_t address);
 

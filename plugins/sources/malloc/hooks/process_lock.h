@@ -33,10 +33,4 @@ static inline void lock_release(process_lock *self)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static inline void lock_wait_until_free(const process_lock *self)
-{
-    while (self->holder && self->holder == getpid())
-        sched_yield();
-}
-
 #endif

@@ -5,14 +5,11 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 
+#include "marks.h"
+
 #define GOLDEN_STEP 0x9e3779b97f4a7c15U
 
-THREAD_LOCAL uint64_t bytes_to_skip;
-
-static THREAD_LOCAL struct {
-    uint64_t random; /* 0 before the thread's first sample is drawn */
-    uint64_t bytes_to_skip;
-} thread;
+THREAD_LOCAL thread_sampler sampler;
 
 static _Atomic uint64_t thread_seeds;
 
@@ -27,7 +24,7 @@ static uint64_t scramble(uint64_t bits)
 /* In [0, 1). */
 static double uniform(void)
 {
-    return (double)(scramble(thread.random += GOLDEN_STEP) >> 11) * 0x1p-53;
+    return (double)(scramble(sampler.random += GOLDEN_STEP) >> 11) * 0x1p-53;
 }
 
 /* These two series replace libm, which the program may not have loaded. */
@@ -71,42 +68,39 @@ static void count_fork(void)
 static void reseed_child(void)
 {
     thread_seeds = scramble(thread_seeds);
-    sampler_restart();
+    sampler.epoch = 0;
 }
 
-void sampler_follow_forks(void)
+bool sampler_start(uint64_t mean, const char *seed)
 {
-    UNRECORDED(pthread_atfork(count_fork, NULL, reseed_child));
-}
-
-void sampler_start(uint64_t mean, const char *seed)
-{
+    static bool ever_sampled;
+    if (mean && !ever_sampled) {
+        if (!marks_start())
+            return false;
+        pthread_atfork(count_fork, NULL, reseed_child);
+        ever_sampled = true;
+    }
     uint64_t bits[2] = {0};
     if (seed)
         bits[0] = strtoull(seed, NULL, 10);
     else
         memcpy(bits, (const void *)getauxval(AT_RANDOM), sizeof bits);
-    thread_seeds = scramble(bits[0]) ^ scramble(bits[1]);
+    thread_seeds = scramble(bits[0]) ^ scramble(bits[1] + hooks.epoch);
     hooks.sample = mean;
-}
-
-void sampler_restart(void)
-{
-    bytes_to_skip = thread.random = 0;
+    hooks.epoch++;
+    return true;
 }
 
 uint32_t sampler_weigh(size_t size)
 {
-    uint64_t *gap = hooks.libc_allocates ? &bytes_to_skip : &thread.bytes_to_skip;
-    if (!thread.random) {
-        thread.random = scramble(atomic_fetch_add(&thread_seeds, GOLDEN_STEP));
-        *gap = draw_gap();
+    if (sampler.epoch != hooks.epoch) {
+        sampler.random = scramble(atomic_fetch_add(&thread_seeds, GOLDEN_STEP));
+        sampler.bytes_to_skip = draw_gap();
+        sampler.epoch = hooks.epoch;
+        if (sampler_skips(size))
+            return 0;
     }
-    if (size < *gap) {
-        *gap -= size + 1;
-        return 0;
-    }
-    *gap = draw_gap();
+    sampler.bytes_to_skip = draw_gap();
     /* Rounded up or down at random, which keeps its mean. */
     return (uint32_t)(1 / chance_within(((double)size + 1) / (double)hooks.sample) + uniform());
 }

@@ -5,27 +5,28 @@
 
 #include "hooks.h"
 
-/* Bytes until this thread's next sample. It stays 0 unless the hooks can jump to the allocator. */
-extern THREAD_LOCAL uint64_t bytes_to_skip;
+typedef struct thread_sampler {
+    uint64_t bytes_to_skip; /* until its next sample */
+    uint32_t epoch;         /* the rest holds only while this is hooks.epoch */
+    uint64_t random;
+} thread_sampler;
 
-/* `seed` may be NULL. */
-void sampler_start(uint64_t mean, const char *seed);
-/* Not from a hook, since it takes a lock of the C library's. */
-void sampler_follow_forks(void);
+extern THREAD_LOCAL thread_sampler sampler;
 
-/* Sends this thread's next allocation to sampler_weigh. */
-void sampler_restart(void);
+/* For each session. A `mean` of 0 records every block, and `seed` may be NULL. False without memory.
+ */
+bool sampler_start(uint64_t mean, const char *seed);
 
 /* Passes over a block, if it lies before the next sample. */
 INLINE bool sampler_skips(size_t size)
 {
-    if (!LIKELY(size < bytes_to_skip))
+    if (!LIKELY(size < sampler.bytes_to_skip && sampler.epoch == hooks.epoch))
         return false;
-    bytes_to_skip -= size + 1;
+    sampler.bytes_to_skip -= size + 1;
     return true;
 }
 
-/* How many blocks this one stands for; 0 if it is not picked. */
+/* For a block that is not skipped: how many it stands for, or 0 if it is not picked after all. */
 uint32_t sampler_weigh(size_t size);
 
 #endif
