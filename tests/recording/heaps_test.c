@@ -16,8 +16,8 @@ static void check_mappings(const char *launcher)
     assert_site(sites, "site_moved", 2, 102 * UNIT, 100 * UNIT);
     assert_site(sites, "site_covered", 1, 4 * UNIT, 3 * UNIT);
     assert_site(sites, "site_reserved", 0, 0, 0);
-    assert_site(sites, "site_opened", 3, 12 * UNIT, 10 * UNIT);
-    assert_int(query_int("trace:heap(\"mmap\"):where{carried=false}:count()"), 9);
+    assert_site(sites, "site_opened", 4, 13 * UNIT, 6 * UNIT);
+    assert_int(query_int("trace:heap(\"mmap\"):where{carried=false}:count()"), 10);
 }
 
 Test(heaps, mappings_are_the_programs_own)

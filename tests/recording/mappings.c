@@ -55,7 +55,8 @@ SITE char *site_reserved(void)
     return start;
 }
 
-/* Units 10 to 12 and 20 to 21, then the seven between them; the last two are given back. */
+/* Units 10 to 12 and 20 to 21, then the seven between them. Units 10 to 14 are closed, 10 is
+ * opened again, and the last two are given back. */
 SITE void site_opened(char *start)
 {
     EXPECT(mprotect(start + 10 * UNIT, 3 * UNIT, PROT_READ) == 0);
