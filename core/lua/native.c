@@ -64,7 +64,7 @@ static int label(lua_State *L)
 
 static int open_trace(lua_State *L)
 {
-    const opening *how = lua_touserdata(L, lua_upvalueindex(1));
+    const open_options *how = lua_touserdata(L, lua_upvalueindex(1));
     const char *path = luaL_checkstring(L, 1);
     const char *name = luaL_optstring(L, 2, how->store ? how->store : DEFAULT_STORE);
     yprof_error error;
@@ -150,7 +150,7 @@ static int keep_caller(lua_State *L)
     return 1;
 }
 
-static void push_module(lua_State *L, const opening *how)
+static void push_module(lua_State *L, const open_options *how)
 {
     static const luaL_Reg functions[] = {
         {"parse", parse},
@@ -212,7 +212,7 @@ static void keep_absolute_patterns(lua_State *L, const char *key)
     string_list_release(&patterns);
 }
 
-void native_install(lua_State *L, const opening *how)
+void native_install(lua_State *L, const open_options *how)
 {
     lua_getglobal(L, "package");
     keep_absolute_patterns(L, "path");

@@ -170,11 +170,11 @@ static int timeline(lua_State *L)
     yprof_query *query = binding_check_query(L, 1);
     const size_t steps = binding_count(L, 2, "the number of steps");
     const size_t key = lua_isnoneornil(L, 3) ? NO_COLUMN : binding_column(L, 3, query);
-    size_t most = key == NO_COLUMN ? 0 : DEFAULT_SERIES;
+    size_t max_series = key == NO_COLUMN ? 0 : DEFAULT_SERIES;
     if (key != NO_COLUMN && !lua_isnoneornil(L, 4))
-        most = binding_count(L, 4, "the number of names");
+        max_series = binding_count(L, 4, "the number of names");
     yprof_error error;
-    binding_push_query(L, query_timeline(query, steps, key, most, &error), &error);
+    binding_push_query(L, query_timeline(query, steps, key, max_series, &error), &error);
     return 1;
 }
 
@@ -188,10 +188,10 @@ static int tree(lua_State *L)
     binding_options(L, 3, options);
     lua_getfield(L, 3, "inverted");
     const bool inverted = lua_toboolean(L, -1);
-    const size_t most =
+    const size_t max_rows =
         lua_getfield(L, 3, "most") == LUA_TNIL ? DEFAULT_TREE_NODES : binding_count(L, -1, "most");
     yprof_error error;
-    binding_push_query(L, query_tree(query, column, inverted, most, &error), &error);
+    binding_push_query(L, query_tree(query, column, inverted, max_rows, &error), &error);
     return 1;
 }
 

@@ -2,7 +2,7 @@
 #include "lua/query_objects.h"
 
 /* Cursors recurse through a chain, and each link holds buffers. */
-enum { LONGEST_CHAIN = 2000 };
+enum { MAX_CHAIN_LENGTH = 2000 };
 
 static const char query_type[] = "yprof.query";
 
@@ -22,11 +22,11 @@ yprof_query *binding_check_query(lua_State *L, int index)
     return query;
 }
 
-/* A query is a few bytes to Lua, and may keep megabytes. */
-static void pace_collector(lua_State *L)
+/* Lua sees only a query's pointer, so tell its collector about the memory that queries hold. */
+static void step_collector(lua_State *L)
 {
     static _Thread_local size_t reported;
-    const size_t kibibytes = (query_count_kept(0) - reported) / 1024;
+    const size_t kibibytes = (query_count_memory(0) - reported) / 1024;
     reported += kibibytes * 1024;
     if (kibibytes > 0)
         lua_gc(L, LUA_GCSTEP, (int)YPROF_MIN(kibibytes, INT_MAX));
@@ -38,12 +38,12 @@ yprof_query *binding_push_query(lua_State *L, yprof_query *query, const yprof_er
         binding_raise(L, error);
     *(yprof_query **)lua_newuserdatauv(L, sizeof(yprof_query *), 1) = query;
     luaL_setmetatable(L, query_type);
-    pace_collector(L);
+    step_collector(L);
     size_t length = 0;
     for (const yprof_query *link = query; link; link = link->input)
         length++;
-    if (length > LONGEST_CHAIN)
-        binding_fail(L, "a query has at most %d verbs: use {any = {...}}", LONGEST_CHAIN);
+    if (length > MAX_CHAIN_LENGTH)
+        binding_fail(L, "a query has at most %d verbs: use {any = {...}}", MAX_CHAIN_LENGTH);
     return query;
 }
 
@@ -102,8 +102,8 @@ static int call_verb(lua_State *L)
 {
     const binding_verb *verb = lua_touserdata(L, lua_upvalueindex(1));
     binding_check_query(L, 1);
-    if (lua_gettop(L) - 1 > verb->most_arguments)
-        binding_fail(L, "too many arguments: it takes %d at most", verb->most_arguments);
+    if (lua_gettop(L) - 1 > verb->max_arguments)
+        binding_fail(L, "too many arguments: it takes %d at most", verb->max_arguments);
     return verb->run(L);
 }
 

@@ -4,7 +4,7 @@
 #include "lua/query_objects.h"
 #include "query/open_intervals.h"
 
-/* What no whole number equals meets no condition. */
+/* Nil for a fraction in an integer column, so that no row matches it. */
 static yprof_cell exact_cell(lua_State *L, int index, const yprof_query *query, size_t column)
 {
     const yprof_column *is = column_of(query, column);
@@ -88,13 +88,14 @@ static condition *read_conditions(lua_State *L, const yprof_query *query, size_t
 
 static int filter(lua_State *L, bool except)
 {
-    enum { MOST_A_COLUMN = 3 };
+    enum { MAX_CONDITIONS_PER_COLUMN = 3 };
     yprof_query *query = binding_check_query(L, 1);
     if (!lua_istable(L, 2))
         binding_fail(L, "give a table of conditions, such as {bytes = {min = \"1KiB\"}}");
     size_t count = 0;
     const char **names = binding_sorted_keys(L, 2, &count);
-    condition *conditions = binding_scratch(L, count * MOST_A_COLUMN, sizeof *conditions);
+    condition *conditions =
+        binding_scratch(L, count * MAX_CONDITIONS_PER_COLUMN, sizeof *conditions);
     condition *next = conditions;
     for (size_t i = 0; i < count; i++) {
         luaL_checkstack(L, LUA_MINSTACK, NULL);

@@ -53,12 +53,12 @@ void binding_push_stack(lua_State *L, dataset *data, uint32_t id);
 /* NULL if it is something else. */
 const stack_object *binding_to_stack(lua_State *L, int index);
 
-/* ---- query_costly.c ---- */
+/* ---- query_lazy_fields.c ---- */
 
 /* Pushes the metatable that the query's rows need, or nil. */
-void binding_push_costly_fields(lua_State *L, yprof_query *query);
+void binding_push_lazy_fields(lua_State *L, yprof_query *query);
 /* Pops it, and gives it to the table below, which is this row of the query, from 0. */
-void binding_set_costly_fields(lua_State *L, uint64_t row);
+void binding_set_lazy_fields(lua_State *L, uint64_t row);
 
 /* ---- query_binding.c ---- */
 
@@ -75,7 +75,7 @@ enum { ANY_COUNT = INT_MAX };
 typedef struct binding_verb {
     const char *name;
     lua_CFunction run;
-    int most_arguments; /* after the query */
+    int max_arguments; /* after the query */
 } binding_verb;
 
 extern const binding_verb binding_filters[], binding_aggregates[], binding_readers[];

@@ -28,7 +28,7 @@ static reader *push_reader(lua_State *L, yprof_query *query)
     self->cursor = cursor_open(query, &error);
     if (!self->cursor)
         binding_raise(L, &error);
-    binding_push_costly_fields(L, query);
+    binding_push_lazy_fields(L, query);
     lua_setiuservalue(L, -2, 1);
     return self;
 }
@@ -67,7 +67,7 @@ static bool push_next_row(lua_State *L, int index)
         lua_setfield(L, -2, batch->columns[i].name);
     }
     lua_getiuservalue(L, index, 1);
-    binding_set_costly_fields(L, self->passed + self->row++);
+    binding_set_lazy_fields(L, self->passed + self->row++);
     return true;
 }
 
@@ -157,7 +157,7 @@ static int at(lua_State *L)
     reader *self = lua_touserdata(L, KEPT);
     if (!is_near(self, row)) {
         const uint64_t skipped = row - row % CHUNK_ROWS;
-        query_count_kept(query->shown.count * CHUNK_ROWS * sizeof(yprof_cell));
+        query_count_memory(query->shown.count * CHUNK_ROWS * sizeof(yprof_cell));
         self = push_reader(L, binding_push_query(L, query_slice(query, skipped, INT64_MAX), NULL));
         self->skipped = skipped;
         lua_copy(L, -1, KEPT);

@@ -24,11 +24,11 @@ static const stack_object *check_stack(lua_State *L)
     return stack;
 }
 
-static void push_frame(lua_State *L, yprof_names *names, uint32_t place, size_t depth)
+static void push_frame(lua_State *L, yprof_names *names, uint32_t location_id, size_t depth)
 {
     size_t count = 0;
-    const symbol frame = names_symbols(names, place, &count)[depth];
-    const char *path = names_text(names, names->locations.items[place].module);
+    const symbol frame = names_symbols(names, location_id, &count)[depth];
+    const char *path = names_text(names, names->locations.items[location_id].module);
     lua_createtable(L, 0, 7);
     binding_set_text(L, "name", names_text(names, frame.function));
     binding_set_text(L, "file", names_text(names, frame.file));
@@ -52,13 +52,13 @@ static void push_frames(lua_State *L)
     lua_Integer length = 0;
     lua_newtable(L);
     for (uint32_t id = stack->id; id; id = names->nodes.items[id].parent) {
-        const uint32_t place = names->nodes.items[id].location;
+        const uint32_t location_id = names->nodes.items[id].location;
         size_t count = 0;
-        names_symbols(names, place, &count);
+        names_symbols(names, location_id, &count);
         if (id == site_stack)
             binding_set_int(L, "site", length + site_depth + 1);
         for (size_t depth = 0; depth < count; depth++) {
-            push_frame(L, names, place, depth);
+            push_frame(L, names, location_id, depth);
             lua_rawseti(L, -2, ++length);
         }
     }

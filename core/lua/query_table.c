@@ -36,7 +36,7 @@ static int push_value(lua_State *L, size_t row, size_t column, const char *name)
 }
 
 /* The type that a column's values have, and the dataset of its stacks. */
-static yprof_type survey(lua_State *L, size_t column, const char *name, dataset **data)
+static yprof_type infer_type(lua_State *L, size_t column, const char *name, dataset **data)
 {
     yprof_type type = YPROF_INT;
     for (size_t row = 0; type == YPROF_INT && row < lua_rawlen(L, ROWS); row++) {
@@ -96,7 +96,7 @@ static yprof_column read_column(lua_State *L, size_t index, dataset **data)
     if (described)
         push_part(L, entry, "name", 1);
     yprof_column column = {binding_text(L, -1, "a column's name")};
-    column.type = survey(L, index, column.name, data);
+    column.type = infer_type(L, index, column.name, data);
     column.unit = column.type <= YPROF_FLOAT ? usual_unit(column.name) : YPROF_UNIT_NONE;
     if (described && push_part(L, entry, "unit", 2) != LUA_TNIL) {
         const size_t named = binding_choice(L, -1, "unit", unit_names);

@@ -16,7 +16,7 @@ void binding_push_trace(lua_State *L, dataset *data)
     *(dataset **)lua_newuserdatauv(L, sizeof(dataset *), 1) = data;
     luaL_setmetatable(L, trace_type);
     forget_tables(L, -1);
-    query_count_kept(data->names->nodes.count * sizeof(yprof_node));
+    query_count_memory(data->names->nodes.count * sizeof(yprof_node));
 }
 
 static dataset *check_trace(lua_State *L)

@@ -8,7 +8,7 @@
 
 struct script {
     lua_State *_Atomic state;
-    opening opening;
+    open_options open_options;
 };
 
 script *script_new(void)
@@ -34,7 +34,7 @@ lua_State *script_state(script *self)
     if (!self->state) {
         lua_State *L = luaL_newstate();
         luaL_openlibs(L);
-        native_install(L, &self->opening);
+        native_install(L, &self->open_options);
         self->state = L;
     }
     return self->state;
@@ -104,9 +104,9 @@ bool script_prepare(script *self, yprof_error *error)
     return !self->state || call_driver(self->state, "prepare", 0, 0, error);
 }
 
-void script_set_opening(script *self, const char *store, const string_list *wrappers)
+void script_set_open_options(script *self, const char *store, const string_list *wrappers)
 {
-    self->opening = (opening){store, wrappers};
+    self->open_options = (open_options){store, wrappers};
 }
 
 /* The hook stays, so that a script cannot catch the error and go on. */

@@ -27,7 +27,7 @@ bool script_set(script *self, const char *owner, const char *key, const char *te
 string_list script_settable(script *self, bool owners);
 
 /* How yp.open reads: through this store plugin (NULL for the default), naming these wrappers. */
-void script_set_opening(script *self, const char *store, const string_list *wrappers);
+void script_set_open_options(script *self, const char *store, const string_list *wrappers);
 /* Lets each report check its options before a recording. */
 bool script_prepare(script *self, yprof_error *error);
 /* Closes the state, and so every trace that a script has kept. */

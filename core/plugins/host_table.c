@@ -23,7 +23,7 @@ static instance *owner_of(const yprof_host *host)
 }
 
 /* A call at the wrong time does nothing, and fails the callback that made it. */
-static void *needed(const yprof_host *host, void *service, const char *when)
+static void *require_service(const yprof_host *host, void *service, const char *when)
 {
     if (!service && !owner_of(host)->misuse)
         owner_of(host)->misuse = when;
@@ -32,22 +32,23 @@ static void *needed(const yprof_host *host, void *service, const char *when)
 
 static recorder *recorder_of(const yprof_host *host)
 {
-    return needed(host, owner_of(host)->services->recorder, "from `start` to `stop`");
+    return require_service(host, owner_of(host)->services->recorder, "from `start` to `stop`");
 }
 
 static program *program_of(const yprof_host *host)
 {
-    return needed(host, owner_of(host)->services->program, "in `start`, with a program to run");
+    return require_service(host, owner_of(host)->services->program,
+                           "in `start`, with a program to run");
 }
 
 static dataset *data_of(const yprof_host *host)
 {
-    return needed(host, owner_of(host)->data, "in `render` or an exporter's `write`");
+    return require_service(host, owner_of(host)->data, "in `render` or an exporter's `write`");
 }
 
 static bool has_loop(const yprof_host *host)
 {
-    return needed(host, owner_of(host)->services->loop, "in sources and batch sinks");
+    return require_service(host, owner_of(host)->services->loop, "in sources and batch sinks");
 }
 
 static void *refuse(const yprof_host *host, yprof_error *error)

@@ -9,12 +9,12 @@ void query_interrupt(bool interrupted)
     interrupt_requested = interrupted;
 }
 
-bool query_may_go_on(yprof_error *error)
+bool query_check_interrupt(yprof_error *error)
 {
     return !interrupt_requested || yprof_fail(error, "interrupted");
 }
 
-size_t query_count_kept(size_t bytes)
+size_t query_count_memory(size_t bytes)
 {
     static _Thread_local size_t total;
     return total += bytes;
@@ -27,7 +27,7 @@ static bool compute_columns(const yprof_query *query, const bool *wanted, yprof_
     result fresh = {.columns = YPROF_NEW(yprof_cell *, count)};
     bool ok = query->kind->compute(query, wanted, &fresh, error);
     for (size_t i = 0; i < count; i++)
-        query_count_kept(fresh.columns[i] ? fresh.rows * sizeof(yprof_cell) : 0);
+        query_count_memory(fresh.columns[i] ? fresh.rows * sizeof(yprof_cell) : 0);
     if (ok && !kept->columns) {
         *kept = fresh;
         return true;
@@ -59,7 +59,7 @@ const result *query_result(const yprof_query *query, size_t column, yprof_error 
     return ok ? query->computed : NULL;
 }
 
-yprof_cursor *cursor_start(const yprof_query *query, reading mode)
+yprof_cursor *cursor_start(const yprof_query *query, read_mode mode)
 {
     yprof_cursor *cursor = YPROF_NEW(yprof_cursor, 1);
     *cursor = (yprof_cursor){.query = query_retain((yprof_query *)query),
@@ -104,7 +104,7 @@ bool cursor_step(yprof_cursor *cursor, yprof_error *error)
     for (size_t i = 0; i < cursor->query->columns.count; i++)
         cursor->slots[i].cells = NULL;
     cursor->rows = 0;
-    if (!query_may_go_on(error) || !(kind->step ? kind->step : step_computed)(cursor, error))
+    if (!query_check_interrupt(error) || !(kind->step ? kind->step : step_computed)(cursor, error))
         return false;
     cursor->steps += cursor->rows > 0;
     return true;
@@ -195,7 +195,7 @@ bool cursor_weights(yprof_cursor *cursor, const yprof_cell **weights, yprof_erro
     return *weights != NULL;
 }
 
-bool query_scan(const yprof_query *query, reading mode, batch_visitor *visit, void *context,
+bool query_scan(const yprof_query *query, read_mode mode, batch_visitor *visit, void *context,
                 yprof_error *error)
 {
     yprof_cursor *cursor = cursor_start(query, mode);
@@ -208,10 +208,10 @@ bool query_scan(const yprof_query *query, reading mode, batch_visitor *visit, vo
 
 yprof_cursor *cursor_open(const yprof_query *query, yprof_error *error)
 {
-    if (!query_may_go_on(error))
+    if (!query_check_interrupt(error))
         return NULL;
     const size_t count = query->shown.count;
-    yprof_cursor *cursor = cursor_start(query, (reading){.ordered = true});
+    yprof_cursor *cursor = cursor_start(query, (read_mode){.ordered = true});
     cursor->batch_columns = YPROF_NEW(yprof_column, count);
     cursor->batch_cells = YPROF_NEW(const yprof_cell *, count);
     for (size_t i = 0; i < count; i++)

@@ -83,11 +83,11 @@ static yprof_cell nil_if_zero(uint32_t value)
     return value ? value : YPROF_NIL;
 }
 
-site describe_frame(yprof_names *names, uint32_t place, uint32_t depth)
+site describe_frame(yprof_names *names, uint32_t location_id, uint32_t depth)
 {
     size_t count = 0;
-    const symbol frame = names_symbols(names, place, &count)[depth];
-    const char *module = basename(names_text(names, names->locations.items[place].module));
+    const symbol frame = names_symbols(names, location_id, &count)[depth];
+    const char *module = basename(names_text(names, names->locations.items[location_id].module));
     return (site){.function = frame.function,
                   .file = nil_if_zero(frame.file),
                   .line = nil_if_zero(frame.line),
@@ -97,14 +97,14 @@ site describe_frame(yprof_names *names, uint32_t place, uint32_t depth)
                   .wrapper = names_is_wrapper(names, frame.function)};
 }
 
-static site describe_site(yprof_names *names, uint32_t place)
+static site describe_site(yprof_names *names, uint32_t location_id)
 {
     size_t count = 0;
-    const symbol *symbols = names_symbols(names, place, &count);
+    const symbol *symbols = names_symbols(names, location_id, &count);
     uint32_t depth = 0;
     while (depth + 1 < count && names_is_wrapper(names, symbols[depth].function))
         depth++;
-    return describe_frame(names, place, depth);
+    return describe_frame(names, location_id, depth);
 }
 
 uint32_t stack_at_site(dataset *self, uint32_t stack)

@@ -21,7 +21,7 @@ typedef struct frame_start {
 typedef struct frame_origins {
     bool loaded;
     yprof_cell preferred;     /* the origin that takes precedence, or nil */
-    yprof_cell only_replaced; /* the one that gives way to it, or nil for all */
+    yprof_cell only_replaced; /* the origin that it replaces, or nil for all */
     yprof_map marking_images; /* those with frames of the preferred origin */
     intervals marked_frames;
     yprof_map timed_images;              /* those with passes of another origin */
@@ -49,9 +49,9 @@ struct dataset {
 void dataset_add_wrapper(dataset *self, const char *pattern);
 
 /* Any frame of a location, in the form of a site. */
-site describe_frame(yprof_names *names, uint32_t place, uint32_t depth);
+site describe_frame(yprof_names *names, uint32_t location_id, uint32_t depth);
 
-/* Makes room for every stack and location so far. Call it before `stack_site`. */
+/* Grows the caches to hold every stack and location so far. Call it before `stack_site`. */
 void sites_prepare(dataset *self);
 uint32_t sites_find(dataset *self, uint32_t stack);
 

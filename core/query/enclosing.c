@@ -58,8 +58,8 @@ bool derive_span(const derivation *batch, yprof_cell *cells, yprof_error *error)
     return true;
 }
 
-/* Rows with a stack show them, as blocks do. Other rows do so if the trace has such intervals, but
- * frames and passes do not show a span, which would hold only their first moment. */
+/* Rows with a stack always show these columns, and other rows do if the trace has frames or spans.
+ * Frames and passes hide `span`, which is only the span at their start. */
 static bool is_shown(const stored_table *table, yprof_table_role enclosing)
 {
     const yprof_table_role role = table->info.role;

@@ -29,10 +29,10 @@ typedef struct filter {
 typedef uint16_t row_index;
 _Static_assert(CHUNK_ROWS <= UINT16_MAX, "a row_index must reach every row of a chunk");
 
-enum { MOST_LIMITS = 4 };
+enum { MAX_LIMITS = 4 };
 
 typedef struct filter_scan {
-    limit limits[MOST_LIMITS];
+    limit limits[MAX_LIMITS];
     size_t count;
     row_index kept[CHUNK_ROWS + 1];
 } filter_scan;
@@ -53,14 +53,14 @@ typedef struct filter_scan {
 static void keep_range(filter_scan *scan, bool all, const yprof_cell *cells, cell_range range,
                        bool floats)
 {
-    const uint64_t least = (uint64_t)range.min;
-    const uint64_t width = (uint64_t)range.max - least;
+    const uint64_t min = (uint64_t)range.min;
+    const uint64_t width = (uint64_t)range.max - min;
     if (floats)
-        KEEP_ROWS(scan, all, (uint64_t)float_order(cells[row]) - least <= width);
+        KEEP_ROWS(scan, all, (uint64_t)float_order(cells[row]) - min <= width);
     else if (all)
-        KEEP_ROWS(scan, true, (uint64_t)cells[row] - least <= width);
+        KEEP_ROWS(scan, true, (uint64_t)cells[row] - min <= width);
     else
-        KEEP_ROWS(scan, false, (uint64_t)cells[row] - least <= width);
+        KEEP_ROWS(scan, false, (uint64_t)cells[row] - min <= width);
 }
 
 static void keep_any(filter_scan *scan, bool all, const yprof_cell *cells, const yprof_map *values)
@@ -71,9 +71,9 @@ static void keep_any(filter_scan *scan, bool all, const yprof_cell *cells, const
 static void keep_containing(filter_scan *scan, bool all, const yprof_cell *cells,
                             text_search *search)
 {
-    const size_t known = search->verdicts.count;
+    const size_t known = search->matches.count;
     text_search_prepare(search);
-    query_count_kept(search->verdicts.count - known);
+    query_count_memory(search->matches.count - known);
     KEEP_ROWS(scan, all, text_search_finds(search, cells[row]));
 }
 
@@ -119,7 +119,7 @@ static bool rules_out(const filter *self, const test *each, cell_range range)
            self->anywhere.pieces.items[next].start > range.max;
 }
 
-/* Bounds say nothing of nils, which these columns of a heap never hold. */
+/* Bounds ignore nils, so only heap columns that are never nil can pass by their bounds alone. */
 static bool surely_passes(const yprof_query *query, const test *each, cell_range range)
 {
     const size_t column = each->column;
@@ -171,7 +171,7 @@ static bool load_periods(const yprof_query *query, yprof_error *error)
         return true;
     if (!intervals_read(&self->periods, query->other, self->period_columns, error))
         return false;
-    query_count_kept(self->periods.pieces.count * sizeof(interval));
+    query_count_memory(self->periods.pieces.count * sizeof(interval));
     if (self->periods.pieces.count > CHUNK_ROWS)
         return true;
     YPROF_EACH (piece, &self->periods.pieces)
@@ -180,12 +180,12 @@ static bool load_periods(const yprof_query *query, yprof_error *error)
     return true;
 }
 
-static reading needs(yprof_cursor *cursor)
+static read_mode needs(yprof_cursor *cursor)
 {
     const filter *self = cursor->query->details;
     limit *limits = ((filter_scan *)cursor->state)->limits;
-    reading mode = cursor->mode;
-    for (size_t i = 0; !self->except && i < YPROF_MIN(self->tests.count, MOST_LIMITS); i++) {
+    read_mode mode = cursor->mode;
+    for (size_t i = 0; !self->except && i < YPROF_MIN(self->tests.count, MAX_LIMITS); i++) {
         limits[i] = (limit){self->tests.items[i].column, self->tests.items[i].range, mode.limits};
         mode.limits = &limits[i];
     }
@@ -293,9 +293,9 @@ yprof_query *query_live_at(yprof_query *input, int64_t time, yprof_error *error)
         return intervals_live_at(input, time);
     if (!query_needs_blocks(input, false, error))
         return NULL;
-    const condition born = {HEAP_TIME, .min = YPROF_NIL, .max = time};
+    const condition allocated = {HEAP_TIME, .min = YPROF_NIL, .max = time};
     const condition ended = {HEAP_ENDED, .min = YPROF_NIL, .max = time};
-    yprof_query *earlier = query_where(input, &born, 1, false);
+    yprof_query *earlier = query_where(input, &allocated, 1, false);
     return query_replace(earlier, query_where(earlier, &ended, 1, true));
 }
 

@@ -1,8 +1,8 @@
 /* `group`, which every scalar also goes through, and `histogram`. */
 #include <math.h>
 
+#include "query/accumulator.h"
 #include "query/scan.h"
-#include "query/tally.h"
 
 /* The columns are the keys, then the aggregates. */
 typedef struct group_details {
@@ -13,7 +13,7 @@ typedef struct group_details {
 
 typedef struct group_run {
     grouping keys;
-    YPROF_ARRAY(tally) tallies;
+    YPROF_ARRAY(accumulator) accumulators;
     bool replays;
     bool has_rows;
     sweep replay;
@@ -27,19 +27,19 @@ static bool is_peak(const aggregate *asked)
 static bool add_batch(void *context, yprof_cursor *cursor, yprof_error *error)
 {
     group_run *run = context;
-    tally_batch batch = {cursor, &run->keys, .replay = &run->replay};
+    accumulator_batch batch = {cursor, &run->keys, .replay = &run->replay};
     run->has_rows = true;
     if (!grouping_assign(&run->keys, cursor, error) ||
         !cursor_weights(cursor, &batch.weights, error) ||
         (run->replays && !sweep_batch(&run->replay, cursor, run->keys.groups, error)))
         return false;
-    YPROF_EACH (each, &run->tallies)
-        if (!tally_add(each, &batch, error))
+    YPROF_EACH (each, &run->accumulators)
+        if (!accumulator_add(each, &batch, error))
             return false;
     return true;
 }
 
-static reading start_tallies(group_run *run, const yprof_query *query, const bool *wanted)
+static read_mode start_accumulators(group_run *run, const yprof_query *query, const bool *wanted)
 {
     const group_details *details = query->details;
     bool only_totals = true;
@@ -49,15 +49,15 @@ static reading start_tallies(group_run *run, const yprof_query *query, const boo
             continue;
         const bool floats = asked->column != NO_COLUMN &&
                             column_of(query->input, asked->column)->type == YPROF_FLOAT;
-        YPROF_PUSH(&run->tallies, {*asked, floats, details->lenient});
-        tally_grow(&YPROF_LAST(&run->tallies), run->keys.count);
+        YPROF_PUSH(&run->accumulators, {*asked, floats, details->lenient});
+        accumulator_grow(&YPROF_LAST(&run->accumulators), run->keys.count);
         run->replays |= is_peak(asked);
         only_totals &= asked->kind == AGGREGATE_COUNT ||
                        (asked->kind == AGGREGATE_SUM && asked->column == HEAP_BYTES);
     }
     if (!only_totals || !query->input->heap)
-        return (reading){0};
-    return plan_reading(query->input, details->keys.items, details->keys.count);
+        return (read_mode){0};
+    return plan_read_mode(query->input, details->keys.items, details->keys.count);
 }
 
 static yprof_cell *in_order(const yprof_cell *values, const uint32_t *order, size_t count)
@@ -68,10 +68,10 @@ static yprof_cell *in_order(const yprof_cell *values, const uint32_t *order, siz
     return cells;
 }
 
-static void finish_tally(const group_run *run, tally *self)
+static void finish_accumulator(const group_run *run, accumulator *self)
 {
     const stored_heap *heap = run->keys.query->heap;
-    tally_finish(self);
+    accumulator_finish(self);
     YPROF_EACH (value, &self->values) {
         if (self->asked.kind == AGGREGATE_SUM && !run->has_rows)
             *value = 0;
@@ -94,12 +94,12 @@ static bool fill_rows(group_run *run, const group_details *details, const bool *
         if (wanted[column])
             rows->columns[column] =
                 in_order(grouping_values(&run->keys, column), order, rows->rows);
-    YPROF_EACH (each, &run->tallies) {
+    YPROF_EACH (each, &run->accumulators) {
         while (!wanted[column])
             column++;
-        finish_tally(run, each);
+        finish_accumulator(run, each);
         rows->columns[column++] = in_order(each->values.items, order, rows->rows);
-        tally_release(each);
+        accumulator_release(each);
     }
     free(order);
     return true;
@@ -109,14 +109,15 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
 {
     const group_details *details = query->details;
     group_run run = {.keys = grouping_new(query->input, details->keys.items, details->keys.count)};
-    const reading mode = start_tallies(&run, query, wanted);
-    bool ok = query_scan(query->input, mode, add_batch, &run, error) &&
-              tally_percentiles(run.tallies.items, run.tallies.count, &run.keys, error);
+    const read_mode mode = start_accumulators(&run, query, wanted);
+    bool ok =
+        query_scan(query->input, mode, add_batch, &run, error) &&
+        accumulator_percentiles(run.accumulators.items, run.accumulators.count, &run.keys, error);
     sweep_release(&run.replay);
     ok = ok && fill_rows(&run, details, wanted, rows, error);
-    YPROF_EACH (each, &run.tallies)
-        tally_release(each);
-    YPROF_RELEASE(&run.tallies);
+    YPROF_EACH (each, &run.accumulators)
+        accumulator_release(each);
+    YPROF_RELEASE(&run.accumulators);
     grouping_release(&run.keys);
     return ok;
 }
@@ -228,8 +229,8 @@ yprof_query *query_group(yprof_query *input, const grouping_request *request, yp
 
 static yprof_cell whole_part(double number)
 {
-    const double most = 0x1p62;
-    return isnan(number) ? YPROF_NIL : (yprof_cell)fmax(-most, fmin(most, floor(number)));
+    const double max = 0x1p62;
+    return isnan(number) ? YPROF_NIL : (yprof_cell)fmax(-max, fmin(max, floor(number)));
 }
 
 /* Buckets are 0, 1, 2-3, 4-7, ... and the same below zero. The variant is the source's type. */

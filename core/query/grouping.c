@@ -2,7 +2,7 @@
 
 #include "query/order.h"
 
-enum { DENSE_INTEGERS = 4096, STACKS_A_SORTED_ROW = 16 };
+enum { DENSE_INTEGERS = 4096, STACKS_PER_SORTED_ROW = 16 };
 
 /* Ids and small integers index an array; only the rest are hashed. Entries are numbers + 1. */
 typedef struct numbering {
@@ -171,7 +171,7 @@ static bool order_by_keys(const grouping *self, uint32_t *order, yprof_error *er
 }
 
 /* Whether each group has a stack of its own as its first key, and so that stack's number. */
-static bool is_one_a_stack(const grouping *self)
+static bool has_one_group_per_stack(const grouping *self)
 {
     const numbering *first = &self->states[0].alone;
     return self->key_count > 0 && column_of(self->query, self->keys[0])->type == YPROF_STACK &&
@@ -182,7 +182,7 @@ uint32_t *grouping_order(const grouping *self, yprof_error *error)
 {
     uint32_t *order = YPROF_NEW(uint32_t, self->count + 1);
     const numbering *first = &self->states[0].alone;
-    if (is_one_a_stack(self) && self->count > first->dense_count / STACKS_A_SORTED_ROW) {
+    if (has_one_group_per_stack(self) && self->count > first->dense_count / STACKS_PER_SORTED_ROW) {
         order_by_stack(first, order);
     } else if (!order_by_keys(self, order, error)) {
         free(order);

@@ -61,14 +61,14 @@ void intervals_flatten(intervals *self)
     *self = state.flat;
 }
 
-typedef struct interval_reading {
+typedef struct interval_reader {
     intervals *into;
     size_t columns[5];
-} interval_reading;
+} interval_reader;
 
 static bool add_batch(void *context, yprof_cursor *cursor, yprof_error *error)
 {
-    const interval_reading *self = context;
+    const interval_reader *self = context;
     const yprof_cell *cells[YPROF_COUNT(self->columns)];
     if (!cursor_gather(cursor, self->columns, YPROF_COUNT(cells), cells, error))
         return false;
@@ -85,10 +85,10 @@ static bool add_batch(void *context, yprof_cursor *cursor, yprof_error *error)
 bool intervals_read(intervals *self, const yprof_query *query, interval_columns columns,
                     yprof_error *error)
 {
-    interval_reading context = {
+    interval_reader context = {
         self, {columns.start, columns.duration, columns.scope, columns.id, columns.name}};
     const bool timed = columns.start != NO_COLUMN && columns.duration != NO_COLUMN;
-    if (timed && !query_scan(query, (reading){0}, add_batch, &context, error)) {
+    if (timed && !query_scan(query, (read_mode){0}, add_batch, &context, error)) {
         intervals_release(self);
         return false;
     }

@@ -7,14 +7,14 @@
 
 #define NO_COLUMN SIZE_MAX
 
-enum { MOST_SOURCES = 4 };
+enum { MAX_SOURCES = 4 };
 
 typedef YPROF_ARRAY(yprof_cell) cell_array;
 
 /* One batch of the columns that another is derived from. */
 typedef struct derivation {
     dataset *data;
-    const yprof_cell *from[MOST_SOURCES];
+    const yprof_cell *from[MAX_SOURCES];
     size_t rows;
     size_t variant;
 } derivation;
@@ -30,7 +30,7 @@ typedef struct query_column {
     /* If set, the node does not supply it: it follows from other columns of the same row. */
     derive_fn *derive;
     size_t variant;
-    size_t from[MOST_SOURCES];
+    size_t from[MAX_SOURCES];
     size_t from_count;
 } query_column;
 
@@ -48,17 +48,17 @@ typedef struct limit {
 } limit;
 
 /* What the reader of a cursor needs. Every node passes it on to its input. */
-typedef struct reading {
+typedef struct read_mode {
     bool ordered;
     const limit *limits;        /* a hint */
-    const stored_table *totals; /* read in place of a heap's rows: see plan_reading */
-} reading;
+    const stored_table *totals; /* read in place of a heap's rows: see plan_read_mode */
+} read_mode;
 
 /* A node either streams, with `step` and `fetch`, or has `compute`. The rest is optional. */
 typedef struct query_kind {
     size_t state_size; /* for each cursor, zeroed */
     /* What it needs of its input, if that is not just what its reader needs. */
-    reading (*needs)(yprof_cursor *cursor);
+    read_mode (*needs)(yprof_cursor *cursor);
     /* Sets cursor->rows, to 0 at the end. cursor->input is open if the query has an input. */
     bool (*step)(yprof_cursor *cursor, yprof_error *error);
     const yprof_cell *(*fetch)(yprof_cursor *cursor, size_t column, yprof_error *error);
@@ -95,7 +95,7 @@ typedef struct cursor_slot {
 
 struct yprof_cursor {
     yprof_query *query;
-    reading mode;
+    read_mode mode;
     yprof_cursor *input;
     void *state;
     size_t steps; /* batches so far */
@@ -162,7 +162,7 @@ static inline bool is_weight(const yprof_column *column)
 
 /* ---- Reading ---- */
 
-yprof_cursor *cursor_start(const yprof_query *query, reading mode);
+yprof_cursor *cursor_start(const yprof_query *query, read_mode mode);
 bool cursor_step(yprof_cursor *cursor, yprof_error *error);
 /* Lives until the next step. */
 const yprof_cell *cursor_cells(yprof_cursor *cursor, size_t column, yprof_error *error);
@@ -172,7 +172,7 @@ bool cursor_gather(yprof_cursor *cursor, const size_t *columns, size_t count,
 bool cursor_bounds(yprof_cursor *cursor, size_t column, cell_range *range, yprof_error *error);
 /* How many blocks each row stands for; NULL if each stands for one. */
 bool cursor_weights(yprof_cursor *cursor, const yprof_cell **weights, yprof_error *error);
-/* For `fetch`: room for a batch of one column, as it is or filled with one value. */
+/* For `fetch`: a buffer for a batch of one column, as it is or filled with one value. */
 yprof_cell *cursor_buffer(yprof_cursor *cursor, size_t column);
 const yprof_cell *cursor_constant(yprof_cursor *cursor, size_t column, yprof_cell value);
 /* For nodes that keep their input's columns. */
@@ -180,15 +180,15 @@ bool input_bounds(yprof_cursor *cursor, size_t column, cell_range *range, yprof_
 
 typedef bool batch_visitor(void *context, yprof_cursor *cursor, yprof_error *error);
 /* Visits every batch. */
-bool query_scan(const yprof_query *query, reading mode, batch_visitor *visit, void *context,
+bool query_scan(const yprof_query *query, read_mode mode, batch_visitor *visit, void *context,
                 yprof_error *error);
 /* The rows of a node that has `compute`. A `column` other than NO_COLUMN is among them. */
 const result *query_result(const yprof_query *query, size_t column, yprof_error *error);
 /* Counts memory that queries keep, so that a garbage collector can see it. Returns this thread's
  * total so far. */
-size_t query_count_kept(size_t bytes);
+size_t query_count_memory(size_t bytes);
 /* Fails once query_interrupt is set. */
-bool query_may_go_on(yprof_error *error);
+bool query_check_interrupt(yprof_error *error);
 
 /* Not zeroed. */
 static inline yprof_cell *new_cells(size_t count)

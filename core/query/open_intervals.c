@@ -89,7 +89,7 @@ static int compare_levels(const void *left, const void *right)
 /* A level for each time at which something changes, in order. The caller releases them. */
 static bool read_levels(const yprof_query *input, level_array *levels, yprof_error *error)
 {
-    if (!query_scan(input, (reading){0}, add_changes, levels, error))
+    if (!query_scan(input, (read_mode){0}, add_changes, levels, error))
         return false;
     if (levels->count > 1)
         qsort(levels->items, levels->count, sizeof(level), compare_levels);

@@ -10,48 +10,48 @@ static int compare_texts(const void *left, const void *right, void *names)
 
 void order_texts(yprof_names *names, keyed_row *rows, size_t count)
 {
-    yprof_map places = {0};
+    yprof_map ranks = {0};
     cell_array texts = {0};
     for (size_t i = 0; i < count; i++) {
         const yprof_cell text = (yprof_cell)(rows[i].key - INT64_MAX);
-        if (text == YPROF_NIL || yprof_map_get(&places, rows[i].key))
+        if (text == YPROF_NIL || yprof_map_get(&ranks, rows[i].key))
             continue;
-        *yprof_map_slot(&places, rows[i].key) = 1;
+        *yprof_map_slot(&ranks, rows[i].key) = 1;
         YPROF_PUSH(&texts, text);
     }
     if (texts.count > 1)
         qsort_r(texts.items, texts.count, sizeof *texts.items, compare_texts, names);
     for (size_t i = 0; i < texts.count; i++)
-        *yprof_map_slot(&places, order_key(YPROF_STRING, false, texts.items[i])) = i + 1;
+        *yprof_map_slot(&ranks, order_key(YPROF_STRING, false, texts.items[i])) = i + 1;
     for (size_t i = 0; i < count; i++) {
-        const uint64_t place = yprof_map_get(&places, rows[i].key);
-        rows[i].key = place ? place : texts.count + 1;
+        const uint64_t rank = yprof_map_get(&ranks, rows[i].key);
+        rows[i].key = rank ? rank : texts.count + 1;
     }
     YPROF_RELEASE(&texts);
-    yprof_map_release(&places);
+    yprof_map_release(&ranks);
 }
 
-static void sort_by_digit(const keyed_row *from, keyed_row *to, size_t count, uint64_t least,
+static void sort_by_digit(const keyed_row *from, keyed_row *to, size_t count, uint64_t min,
                           unsigned shift)
 {
-    size_t places[DIGITS + 1] = {0};
+    size_t offsets[DIGITS + 1] = {0};
     for (size_t i = 0; i < count; i++)
-        places[((from[i].key - least) >> shift) % DIGITS + 1]++;
+        offsets[((from[i].key - min) >> shift) % DIGITS + 1]++;
     for (size_t digit = 1; digit < DIGITS; digit++)
-        places[digit] += places[digit - 1];
+        offsets[digit] += offsets[digit - 1];
     for (size_t i = 0; i < count; i++)
-        to[places[((from[i].key - least) >> shift) % DIGITS]++] = from[i];
+        to[offsets[((from[i].key - min) >> shift) % DIGITS]++] = from[i];
 }
 
 bool order_sort(keyed_row *rows, size_t count, yprof_error *error)
 {
     bool sorted = true;
-    uint64_t least = UINT64_MAX;
-    uint64_t most = 0;
+    uint64_t min = UINT64_MAX;
+    uint64_t max = 0;
     for (size_t i = 0; i < count; i++) {
-        sorted &= rows[i].key >= most;
-        least = YPROF_MIN(least, rows[i].key);
-        most = YPROF_MAX(most, rows[i].key);
+        sorted &= rows[i].key >= max;
+        min = YPROF_MIN(min, rows[i].key);
+        max = YPROF_MAX(max, rows[i].key);
     }
     if (sorted)
         return true;
@@ -59,10 +59,10 @@ bool order_sort(keyed_row *rows, size_t count, yprof_error *error)
     keyed_row *sides[] = {rows, spare};
     size_t passes = 0;
     bool ok = true;
-    for (unsigned shift = 0; ok && shift < 64 && (most - least) >> shift; shift += DIGIT_BITS) {
-        sort_by_digit(sides[passes % 2], sides[(passes + 1) % 2], count, least, shift);
+    for (unsigned shift = 0; ok && shift < 64 && (max - min) >> shift; shift += DIGIT_BITS) {
+        sort_by_digit(sides[passes % 2], sides[(passes + 1) % 2], count, min, shift);
         passes++;
-        ok = query_may_go_on(error);
+        ok = query_check_interrupt(error);
     }
     if (passes % 2)
         memcpy(rows, spare, count * sizeof *rows);

@@ -9,14 +9,14 @@ typedef struct keyed_row {
     uint64_t row;
 } keyed_row;
 
-/* Keys rise with the cells, or fall; nil has the highest. Those of text only tell strings apart. */
+/* An unsigned sort key; nil sorts last. Keys of strings are only ids until order_texts. */
 static inline uint64_t order_key(yprof_type type, bool descending, yprof_cell cell)
 {
     const uint64_t bits = (uint64_t)(type == YPROF_FLOAT ? float_order(cell) : cell);
     return (descending ? -bits : bits) + INT64_MAX;
 }
 
-/* Turns the rising keys of strings into keys that order them by their bytes. */
+/* Turns the ascending keys of strings into keys that order them by their bytes. */
 void order_texts(yprof_names *names, keyed_row *rows, size_t count);
 
 /* Smallest key first; ties keep their order. Fails only when it is interrupted. */

@@ -18,7 +18,7 @@ static unsigned suppliers(const yprof_query *query, size_t index, bool only_leak
     return 0;
 }
 
-reading plan_reading(const yprof_query *query, const size_t *keys, size_t key_count)
+read_mode plan_read_mode(const yprof_query *query, const size_t *keys, size_t key_count)
 {
     filter_needs needs = {0};
     YPROF_EXTEND(&needs.columns, keys, key_count);
@@ -32,11 +32,11 @@ reading plan_reading(const yprof_query *query, const size_t *keys, size_t key_co
         usable &= suppliers(query, *column, needs.only_leaked);
     YPROF_RELEASE(&needs.columns);
     if (!usable)
-        return (reading){0};
+        return (read_mode){0};
 
     totals_kind kind = needs.at_peak ? TOTALS_AT_PEAK : TOTALS_ALL;
     if (needs.only_leaked)
         kind = TOTALS_LEAKED;
     const totals_key key = usable & BY_THREAD ? TOTALS_BY_THREAD : TOTALS_BY_STACK;
-    return (reading){.totals = base->heap->totals[key][kind]};
+    return (read_mode){.totals = base->heap->totals[key][kind]};
 }

@@ -7,8 +7,7 @@
 yprof_query *scan_table(dataset *data, const stored_table *table);
 yprof_query *scan_heap(dataset *data, const stored_heap *heap);
 
-/* Frames and passes with all their usual columns, and the preferred origin in the place of others.
- */
+/* Frames and passes with all their usual columns, and the preferred origin replacing others. */
 yprof_query *scan_frames(dataset *data, const stored_table *table, yprof_error *error);
 yprof_query *scan_passes(dataset *data, const stored_table *table, yprof_error *error);
 /* By image, for as long as each frame really lasted. */
@@ -36,6 +35,6 @@ bool filter_add_needs(const yprof_query *query, filter_needs *needs);
 
 /* How to read `query` to count it and sum its `bytes` by `keys`. Where stored totals can stand in
  * for the blocks, a row's weight is its count, and its `bytes` are those of all its blocks. */
-reading plan_reading(const yprof_query *query, const size_t *keys, size_t key_count);
+read_mode plan_read_mode(const yprof_query *query, const size_t *keys, size_t key_count);
 
 #endif

@@ -38,8 +38,8 @@ static bool count_blocks(void *context, yprof_cursor *cursor, yprof_error *error
 static bool start_reuse(heap_scan *scan, const yprof_query *query, yprof_error *error)
 {
     const size_t images = query->data->source->images.count;
-    const reading totals = {.totals = query->heap->totals[TOTALS_BY_THREAD][TOTALS_ALL]};
-    scan->earlier = cursor_start(query, (reading){0});
+    const read_mode totals = {.totals = query->heap->totals[TOTALS_BY_THREAD][TOTALS_ALL]};
+    scan->earlier = cursor_start(query, (read_mode){0});
     scan->occupied = address_sets_new(images);
     scan->blocks_left = YPROF_NEW(int64_t, images);
     return !totals.totals || query_scan(query, totals, count_blocks, scan->blocks_left, error);
@@ -130,9 +130,9 @@ static bool derive_freed(const derivation *batch, yprof_cell *cells, yprof_error
     (void)error;
     const yprof_cell *ended = batch->from[0];
     const yprof_cell *leaked = batch->from[1];
-    const yprof_cell *born = batch->from[2];
+    const yprof_cell *allocated = batch->from[2];
     for (size_t i = 0, rows = batch->rows; i < rows; i++) {
-        const uint64_t since = born ? (uint64_t)born[i] : 0;
+        const uint64_t since = allocated ? (uint64_t)allocated[i] : 0;
         const bool freed = !leaked[i] & (ended[i] != YPROF_NIL);
         cells[i] = freed ? (yprof_cell)((uint64_t)ended[i] - since) : YPROF_NIL;
     }

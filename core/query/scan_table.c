@@ -22,15 +22,15 @@ typedef struct run {
 } run;
 
 /* Consecutive rows of the batch, all from one chunk. */
-typedef struct stretch {
+typedef struct segment {
     size_t chunk;
     size_t first, count;
-} stretch;
+} segment;
 
 typedef struct table_scan {
     bool started;
     YPROF_ARRAY(run) runs; /* a priority queue */
-    YPROF_ARRAY(stretch) stretches;
+    YPROF_ARRAY(segment) segments;
     YPROF_ARRAY(uint32_t) picked; /* each row of the batch, within its chunk */
     yprof_cell *decoded;
 } table_scan;
@@ -42,9 +42,9 @@ static int compare_rows(const void *left, const void *right)
     return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->row, b->row);
 }
 
-static int compare_stretches(const void *left, const void *right)
+static int compare_segments(const void *left, const void *right)
 {
-    return COMPARE(((const stretch *)left)->chunk, ((const stretch *)right)->chunk);
+    return COMPARE(((const segment *)left)->chunk, ((const segment *)right)->chunk);
 }
 
 static bool starts_earlier(const void *unused, const run *a, const run *b)
@@ -54,8 +54,8 @@ static bool starts_earlier(const void *unused, const run *a, const run *b)
 }
 
 /* Leaves `times` empty if no row of the chunk is within the limits; nil counts as the latest. */
-static bool survey_chunk(const table_details *details, size_t chunk, const limit *limits,
-                         cell_range *times, yprof_error *error)
+static bool chunk_time_range(const table_details *details, size_t chunk, const limit *limits,
+                             cell_range *times, yprof_error *error)
 {
     const stored_table *table = details->table;
     for (; limits; limits = limits->next) {
@@ -82,7 +82,7 @@ static bool list_runs(table_scan *scan, const table_details *details, const limi
     scan->decoded = new_cells(CHUNK_ROWS);
     for (size_t chunk = 0; chunk < chunk_count(details->table->rows); chunk++) {
         cell_range times;
-        if (!survey_chunk(details, chunk, limits, &times, error))
+        if (!chunk_time_range(details, chunk, limits, &times, error))
             return false;
         if (times.min <= times.max)
             YPROF_PUSH(&scan->runs, {.head = {times.min, chunk * CHUNK_ROWS}, .chunk = chunk});
@@ -112,9 +112,9 @@ static bool open_run(table_scan *scan, const table_details *details, run *self, 
 
 static void take_row(table_scan *scan, const table_details *details, run *self)
 {
-    if (scan->stretches.count == 0 || YPROF_LAST(&scan->stretches).chunk != self->chunk)
-        YPROF_PUSH(&scan->stretches, {self->chunk, scan->picked.count, 0});
-    YPROF_LAST(&scan->stretches).count++;
+    if (scan->segments.count == 0 || YPROF_LAST(&scan->segments).chunk != self->chunk)
+        YPROF_PUSH(&scan->segments, {self->chunk, scan->picked.count, 0});
+    YPROF_LAST(&scan->segments).count++;
     YPROF_PUSH(&scan->picked, (uint32_t)(self->head.row % CHUNK_ROWS));
     if (++self->taken < chunk_rows(details->table->rows, self->chunk)) {
         self->head = self->rows[self->taken];
@@ -142,7 +142,7 @@ static bool step(yprof_cursor *cursor, yprof_error *error)
     }
     if (!scan->started && !list_runs(scan, details, cursor->mode.limits, error))
         return false;
-    scan->stretches.count = scan->picked.count = 0;
+    scan->segments.count = scan->picked.count = 0;
     while (scan->runs.count > 0 && scan->picked.count < CHUNK_ROWS) {
         run *earliest = &scan->runs.items[0];
         if (earliest->rows)
@@ -151,8 +151,8 @@ static bool step(yprof_cursor *cursor, yprof_error *error)
             return false;
         QUEUE_SIFT_DOWN(&scan->runs, starts_earlier, NULL);
     }
-    if (scan->stretches.count > 1)
-        qsort(scan->stretches.items, scan->stretches.count, sizeof(stretch), compare_stretches);
+    if (scan->segments.count > 1)
+        qsort(scan->segments.items, scan->segments.count, sizeof(segment), compare_segments);
     cursor->rows = scan->picked.count;
     return true;
 }
@@ -165,7 +165,7 @@ static const yprof_cell *fetch(yprof_cursor *cursor, size_t column, yprof_error 
     if (!merges(cursor))
         return table_read(table, cursor->steps - 1, column, cells, error) ? cells : NULL;
     size_t decoded = SIZE_MAX;
-    YPROF_EACH (each, &scan->stretches) {
+    YPROF_EACH (each, &scan->segments) {
         if (each->chunk != decoded && !table_read(table, each->chunk, column, scan->decoded, error))
             return NULL;
         decoded = each->chunk;
@@ -187,7 +187,7 @@ static void stop(yprof_cursor *cursor)
     YPROF_EACH (each, &scan->runs)
         free(each->rows);
     YPROF_RELEASE(&scan->runs);
-    YPROF_RELEASE(&scan->stretches);
+    YPROF_RELEASE(&scan->segments);
     YPROF_RELEASE(&scan->picked);
     free(scan->decoded);
 }

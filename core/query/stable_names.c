@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-enum { RUST_HASH_DIGITS = 16, SHORTEST_CRATE_HASH = 8 };
+enum { RUST_HASH_DIGITS = 16, MIN_CRATE_HASH_DIGITS = 8 };
 
 static const char hex_digits[] = "0123456789abcdef";
 
@@ -40,8 +40,8 @@ static size_t unstable_length(const char *text)
         return strlen(text);
     if (*text == '[') {
         const size_t digits = strspn(text + 1, hex_digits);
-        return digits >= SHORTEST_CRATE_HASH && starts_with(text + 1 + digits, "]::") ? digits + 2
-                                                                                      : 0;
+        return digits >= MIN_CRATE_HASH_DIGITS && starts_with(text + 1 + digits, "]::") ? digits + 2
+                                                                                        : 0;
     }
     return *text == '.' ? clone_suffix_length(text) : 0;
 }
@@ -92,11 +92,12 @@ uint32_t stable_stack(stable_names *self, uint32_t stack)
     uint32_t stable = self->stacks.items[stack];
     while (self->path.count > 0) {
         stack = self->path.items[--self->path.count];
-        const uint32_t place = self->from->nodes.items[stack].location;
+        const uint32_t location_id = self->from->nodes.items[stack].location;
         size_t count = 0;
-        names_symbols(self->from, place, &count);
+        names_symbols(self->from, location_id, &count);
         for (size_t depth = count; depth-- > 0;) {
-            const uint32_t function = names_symbols(self->from, place, &count)[depth].function;
+            const uint32_t function =
+                names_symbols(self->from, location_id, &count)[depth].function;
             stable = names_child(self->to, stable, stable_location(self, function));
         }
         self->stacks.items[stack] = stable;

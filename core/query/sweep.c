@@ -1,35 +1,35 @@
 #include "query/sweep.h"
 
-/* Deaths wait in a list for each era of 2^ERA_BITS events, which spares a priority queue. */
-enum { ERA_BITS = 15, MOST_EVENTS_A_BIRTH = 16 };
+/* Pending frees are kept in buckets of 2^BUCKET_BITS events, not in a priority queue. */
+enum { BUCKET_BITS = 15, MAX_EVENTS_PER_ALLOCATION = 16 };
 
-typedef struct death {
+typedef struct free_event {
     int64_t event;
     int64_t bytes;
     uint32_t blocks;
     uint32_t group;
-} death;
+} free_event;
 
-typedef struct death_list {
-    YPROF_ARRAY(death) deaths;
-} death_list;
+typedef struct free_bucket {
+    YPROF_ARRAY(free_event) frees;
+} free_bucket;
 
-typedef struct births {
+typedef struct alloc_index {
     const yprof_cell *events;
     size_t count;
     int64_t first, last;
-    const uint16_t *next; /* by event from `first`; NULL where births are too sparse for that */
-} births;
+    const uint16_t *next; /* by event from `first`; NULL if allocations are too sparse */
+} alloc_index;
 
-static births index_births(sweep *self, const yprof_cell *events, size_t count)
+static alloc_index index_allocations(sweep *self, const yprof_cell *events, size_t count)
 {
-    births index = {events, count, events[0], events[count - 1]};
+    alloc_index index = {events, count, events[0], events[count - 1]};
     const uint64_t span = (uint64_t)(index.last - index.first);
-    if (span >= count * MOST_EVENTS_A_BIRTH)
+    if (span >= count * MAX_EVENTS_PER_ALLOCATION)
         return index;
-    self->next_birth.count = 0;
-    YPROF_RESIZE(&self->next_birth, span + 1);
-    uint16_t *next = self->next_birth.items;
+    self->next_allocation.count = 0;
+    YPROF_RESIZE(&self->next_allocation, span + 1);
+    uint16_t *next = self->next_allocation.items;
     for (size_t i = 0; i < count; i++)
         next[YPROF_MIN((uint64_t)(events[i] - index.first), span)] = 1;
     for (size_t i = 1; i <= span; i++)
@@ -38,8 +38,8 @@ static births index_births(sweep *self, const yprof_cell *events, size_t count)
     return index;
 }
 
-/* The first birth after an event that is before the last one. */
-static inline uint32_t birth_after(const births *index, int64_t event)
+/* The first allocation after an event that is before the last one. */
+static inline uint32_t allocation_after(const alloc_index *index, int64_t event)
 {
     if (event < index->first)
         return 0;
@@ -51,19 +51,19 @@ static inline uint32_t birth_after(const births *index, int64_t event)
     return (uint32_t)low + 1;
 }
 
-static change change_of(death end)
+static change change_of(free_event end)
 {
-    return (change){-end.bytes, -(int64_t)end.blocks, end.group, A_DEATH};
+    return (change){-end.bytes, -(int64_t)end.blocks, end.group, NO_ROW};
 }
 
-/* Returns how many of the waiting deaths come before the last birth. */
-static size_t count_waiting(sweep *self, const births *index, size_t end_era)
+/* Returns how many of the pending frees come before the last allocation. */
+static size_t count_pending(sweep *self, const alloc_index *index, size_t end_bucket)
 {
     size_t due = 0;
-    for (size_t era = self->first_era; era < end_era; era++) {
-        YPROF_EACH (each, &self->later.items[era].deaths) {
+    for (size_t bucket = self->first_bucket; bucket < end_bucket; bucket++) {
+        YPROF_EACH (each, &self->pending.items[bucket].frees) {
             if (each->event < index->last) {
-                self->places.items[birth_after(index, each->event)]++;
+                self->offsets.items[allocation_after(index, each->event)]++;
                 due++;
             }
         }
@@ -71,31 +71,31 @@ static size_t count_waiting(sweep *self, const births *index, size_t end_era)
     return due;
 }
 
-static void place_waiting(sweep *self, const births *index, size_t end_era)
+static void emit_pending(sweep *self, const alloc_index *index, size_t end_bucket)
 {
     change *changes = self->changes.items;
-    uint32_t *places = self->places.items;
-    for (size_t era = self->first_era; era < end_era; era++) {
-        death_list *list = &self->later.items[era];
+    uint32_t *offsets = self->offsets.items;
+    for (size_t bucket = self->first_bucket; bucket < end_bucket; bucket++) {
+        free_bucket *list = &self->pending.items[bucket];
         size_t kept = 0;
-        YPROF_EACH (each, &list->deaths) {
+        YPROF_EACH (each, &list->frees) {
             if (each->event < index->last)
-                changes[places[birth_after(index, each->event)]++] = change_of(*each);
+                changes[offsets[allocation_after(index, each->event)]++] = change_of(*each);
             else
-                list->deaths.items[kept++] = *each;
+                list->frees.items[kept++] = *each;
         }
-        list->deaths.count = kept;
+        list->frees.count = kept;
         if (kept == 0)
-            YPROF_RELEASE(&list->deaths);
+            YPROF_RELEASE(&list->frees);
     }
 }
 
-static void postpone(sweep *self, death next)
+static void postpone(sweep *self, free_event next)
 {
-    const size_t era = (size_t)(next.event >> ERA_BITS);
-    if (era >= self->later.count)
-        YPROF_RESIZE(&self->later, era + 1);
-    YPROF_PUSH(&self->later.items[era].deaths, next);
+    const size_t bucket = (size_t)(next.event >> BUCKET_BITS);
+    if (bucket >= self->pending.count)
+        YPROF_RESIZE(&self->pending, bucket + 1);
+    YPROF_PUSH(&self->pending.items[bucket].frees, next);
 }
 
 typedef struct block_cells {
@@ -103,24 +103,24 @@ typedef struct block_cells {
     const uint32_t *groups;
 } block_cells;
 
-static inline death death_of(block_cells blocks, size_t row)
+static inline free_event free_of(block_cells blocks, size_t row)
 {
     const uint64_t weight = blocks.weights ? (uint64_t)blocks.weights[row] : 1;
     const uint64_t bytes = blocks.bytes[row] == YPROF_NIL ? 0 : (uint64_t)blocks.bytes[row];
-    return (death){blocks.died[row], (int64_t)(bytes * weight), (uint32_t)weight,
-                   blocks.groups ? blocks.groups[row] : 0};
+    return (free_event){blocks.died[row], (int64_t)(bytes * weight), (uint32_t)weight,
+                        blocks.groups ? blocks.groups[row] : 0};
 }
 
-/* A counting sort: `places` turns from the number of deaths before each birth into their place. */
-static void interleave(sweep *self, births index, block_cells blocks, int64_t last_birth)
+/* A counting sort: `offsets` first counts the frees before each allocation. */
+static void interleave(sweep *self, alloc_index index, block_cells blocks, int64_t last_allocation)
 {
-    const size_t last_era = (size_t)(index.last >> ERA_BITS);
-    const size_t end_era = YPROF_MIN(last_era + 1, self->later.count);
-    uint32_t *places = self->places.items;
-    size_t count = index.count + count_waiting(self, &index, end_era);
+    const size_t last_bucket = (size_t)(index.last >> BUCKET_BITS);
+    const size_t end_bucket = YPROF_MIN(last_bucket + 1, self->pending.count);
+    uint32_t *offsets = self->offsets.items;
+    size_t count = index.count + count_pending(self, &index, end_bucket);
     for (size_t row = 0; row < index.count; row++) {
         if (blocks.died[row] < index.last) {
-            places[birth_after(&index, blocks.died[row])]++;
+            offsets[allocation_after(&index, blocks.died[row])]++;
             count++;
         }
     }
@@ -129,21 +129,21 @@ static void interleave(sweep *self, births index, block_cells blocks, int64_t la
     change *changes = self->changes.items;
     uint32_t next = 0;
     for (uint32_t row = 0; row < index.count; row++) {
-        const death end = death_of(blocks, row);
-        const uint32_t birth = next + places[row];
-        places[row] = next;
-        changes[birth] = (change){end.bytes, end.blocks, end.group, row};
-        next = birth + 1;
+        const free_event end = free_of(blocks, row);
+        const uint32_t position = next + offsets[row];
+        offsets[row] = next;
+        changes[position] = (change){end.bytes, end.blocks, end.group, row};
+        next = position + 1;
     }
-    places[index.count] = next;
+    offsets[index.count] = next;
 
-    place_waiting(self, &index, end_era);
-    self->first_era = last_era;
+    emit_pending(self, &index, end_bucket);
+    self->first_bucket = last_bucket;
     for (size_t row = 0; row < index.count; row++) {
-        const death end = death_of(blocks, row);
+        const free_event end = free_of(blocks, row);
         if (end.event < index.last)
-            changes[places[birth_after(&index, end.event)]++] = change_of(end);
-        else if (end.event < last_birth)
+            changes[offsets[allocation_after(&index, end.event)]++] = change_of(end);
+        else if (end.event < last_allocation)
             postpone(self, end);
     }
 }
@@ -154,24 +154,24 @@ bool sweep_batch(sweep *self, yprof_cursor *cursor, const uint32_t *groups, ypro
     const stored_heap *heap = cursor->query->heap;
     const yprof_cell *cells[YPROF_COUNT(columns)];
     const yprof_cell *weights = NULL;
-    cell_range last_births;
+    cell_range last_allocations;
     if (!cursor_gather(cursor, columns, YPROF_COUNT(columns), cells, error) ||
         !cursor_weights(cursor, &weights, error) ||
-        !heap_range(heap, chunk_count(heap->rows) - 1, HEAP_BORN, &last_births, error))
+        !heap_range(heap, chunk_count(heap->rows) - 1, HEAP_BORN, &last_allocations, error))
         return false;
-    self->places.count = 0;
-    YPROF_RESIZE(&self->places, cursor->rows + 1);
-    interleave(self, index_births(self, cells[0], cursor->rows),
-               (block_cells){cells[1], cells[2], weights, groups}, last_births.max);
+    self->offsets.count = 0;
+    YPROF_RESIZE(&self->offsets, cursor->rows + 1);
+    interleave(self, index_allocations(self, cells[0], cursor->rows),
+               (block_cells){cells[1], cells[2], weights, groups}, last_allocations.max);
     return true;
 }
 
 void sweep_release(sweep *self)
 {
-    YPROF_EACH (list, &self->later)
-        YPROF_RELEASE(&list->deaths);
-    YPROF_RELEASE(&self->later);
+    YPROF_EACH (list, &self->pending)
+        YPROF_RELEASE(&list->frees);
+    YPROF_RELEASE(&self->pending);
     YPROF_RELEASE(&self->changes);
-    YPROF_RELEASE(&self->places);
-    YPROF_RELEASE(&self->next_birth);
+    YPROF_RELEASE(&self->offsets);
+    YPROF_RELEASE(&self->next_allocation);
 }

@@ -10,16 +10,16 @@ text_search text_search_new(yprof_names *names, const char *text, bool in_stacks
 void text_search_release(text_search *self)
 {
     free(self->text);
-    YPROF_RELEASE(&self->verdicts);
-    YPROF_RELEASE(&self->location_verdicts);
+    YPROF_RELEASE(&self->matches);
+    YPROF_RELEASE(&self->location_matches);
 }
 
 void text_search_prepare(text_search *self)
 {
     const yprof_names *names = self->names;
-    YPROF_RESIZE(&self->verdicts,
+    YPROF_RESIZE(&self->matches,
                  self->in_stacks ? names->nodes.count : names->strings.entries.count);
-    YPROF_RESIZE(&self->location_verdicts, self->in_stacks ? names->locations.count : 0);
+    YPROF_RESIZE(&self->location_matches, self->in_stacks ? names->locations.count : 0);
 }
 
 static bool in_string(const text_search *self, uint32_t string)
@@ -31,7 +31,7 @@ static bool in_string(const text_search *self, uint32_t string)
            (*name == '/' && fnmatch(self->text, basename(name), 0) == 0);
 }
 
-/* A whole program lies in its folders, so they count only for text that names one with a slash. */
+/* A folder's name would match a whole program, so folders count only if the text has a slash. */
 static bool in_path(const text_search *self, uint32_t string)
 {
     if (self->glob || strchr(self->text, '/'))
@@ -39,34 +39,34 @@ static bool in_path(const text_search *self, uint32_t string)
     return strstr(basename(names_text(self->names, string)), self->text) != NULL;
 }
 
-static bool in_location(text_search *self, uint32_t place)
+static bool in_location(text_search *self, uint32_t location_id)
 {
-    uint8_t *known = &self->location_verdicts.items[place];
+    uint8_t *known = &self->location_matches.items[location_id];
     if (!*known) {
         size_t count = 0;
-        const symbol *symbols = names_symbols(self->names, place, &count);
-        bool found = in_path(self, self->names->locations.items[place].module);
+        const symbol *symbols = names_symbols(self->names, location_id, &count);
+        bool found = in_path(self, self->names->locations.items[location_id].module);
         for (size_t i = 0; i < count && !found; i++)
             found = in_string(self, symbols[i].function) || in_path(self, symbols[i].file);
-        *known = found ? VERDICT_PRESENT : VERDICT_ABSENT;
+        *known = found ? MATCH_YES : MATCH_NO;
     }
-    return *known == VERDICT_PRESENT;
+    return *known == MATCH_YES;
 }
 
-verdict text_search_decide(text_search *self, uint32_t id)
+match_state text_search_decide(text_search *self, uint32_t id)
 {
-    uint8_t *verdicts = self->verdicts.items;
+    uint8_t *matches = self->matches.items;
     if (!self->in_stacks)
-        return verdicts[id] = in_string(self, id) ? VERDICT_PRESENT : VERDICT_ABSENT;
+        return matches[id] = in_string(self, id) ? MATCH_YES : MATCH_NO;
 
     const yprof_node *nodes = self->names->nodes.items;
     uint32_t decisive = id;
-    verdicts[0] = VERDICT_ABSENT;
-    while (!verdicts[decisive] && !in_location(self, nodes[decisive].location))
+    matches[0] = MATCH_NO;
+    while (!matches[decisive] && !in_location(self, nodes[decisive].location))
         decisive = nodes[decisive].parent;
-    if (!verdicts[decisive])
-        verdicts[decisive] = VERDICT_PRESENT;
+    if (!matches[decisive])
+        matches[decisive] = MATCH_YES;
     for (uint32_t stack = id; stack != decisive; stack = nodes[stack].parent)
-        verdicts[stack] = verdicts[decisive];
-    return verdicts[id];
+        matches[stack] = matches[decisive];
+    return matches[id];
 }

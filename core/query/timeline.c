@@ -5,7 +5,7 @@
 #include "query/scan.h"
 #include "query/sweep.h"
 
-enum { MOST_POINTS = 10000000 };
+enum { MAX_POINTS = 10000000 };
 
 /* A timeline without a key has these after `time` and `bytes`, for those who name them. */
 enum { STEP_LIVE = 2, STEP_REUSED };
@@ -21,7 +21,7 @@ static bool search_batch(void *context, yprof_cursor *cursor, yprof_error *error
     if (!sweep_batch(&self->replay, cursor, NULL, error))
         return false;
     peak now = self->now;
-    uint32_t row = A_DEATH;
+    uint32_t row = NO_ROW;
     YPROF_EACH (each, &self->replay.changes) {
         now.bytes += each->bytes;
         now.blocks += each->blocks;
@@ -31,7 +31,7 @@ static bool search_batch(void *context, yprof_cursor *cursor, yprof_error *error
         }
     }
     self->now = now;
-    if (row == A_DEATH)
+    if (row == NO_ROW)
         return true;
     const yprof_cell *times = cursor_cells(cursor, HEAP_TIME, error);
     if (!times)
@@ -72,7 +72,7 @@ bool query_peak(yprof_query *input, peak *found, yprof_error *error)
     if (is_whole_heap(input))
         return stored_peak(input, found, error);
     peak_search search = {0};
-    const bool ok = query_scan(input, (reading){0}, search_batch, &search, error);
+    const bool ok = query_scan(input, (read_mode){0}, search_batch, &search, error);
     sweep_release(&search.replay);
     *found = search.best;
     return ok;
@@ -81,10 +81,10 @@ bool query_peak(yprof_query *input, peak *found, yprof_error *error)
 typedef struct timeline_details {
     size_t steps;
     size_t key;
-    size_t most;
+    size_t max_series;
 } timeline_details;
 
-/* A step shows the moment of its highest total: its start, or one of its births. */
+/* A step shows the moment of its highest total: its start, or one of its allocations. */
 typedef struct timeline {
     size_t steps, series;
     int64_t *starts;
@@ -99,13 +99,13 @@ typedef struct timeline {
     sweep replay;
     int64_t total;
     int64_t *live;    /* by series */
-    int64_t *highest; /* by step: the highest total after a birth */
+    int64_t *highest; /* by step: the highest total after a allocation */
     int64_t *shares;  /* by step and series: what made up that total */
-    int64_t *net;     /* by step and series: born less ended */
+    int64_t *net;     /* by step and series: allocated minus freed */
     int64_t *reused;  /* by step */
 
     size_t shared_step; /* whose shares were last written */
-    uint32_t *changed;  /* the series of each change since then, as far as there is room */
+    uint32_t *changed;  /* the series of each change since then, up to `series` of them */
     size_t changes;
 } timeline;
 
@@ -147,7 +147,7 @@ static bool assign_series(timeline *self, yprof_cursor *cursor, yprof_error *err
     return true;
 }
 
-/* A heap that grows has a new highest total at nearly every birth. */
+/* A heap that grows has a new highest total at nearly every allocation. */
 static void write_shares(timeline *self, size_t step)
 {
     int64_t *shares = &self->shares[step * self->series];
@@ -174,7 +174,7 @@ static bool replay_batch(void *context, yprof_cursor *cursor, yprof_error *error
         self->live[each->group] += each->bytes;
         if (self->changes++ < self->series)
             self->changed[self->changes - 1] = each->group;
-        if (each->row == A_DEATH)
+        if (each->row == NO_ROW)
             continue;
         const size_t step = step_of(self, times[0][each->row]);
         const int64_t ended = times[1][each->row];
@@ -224,19 +224,19 @@ static yprof_cell name_series(dataset *data, const yprof_column *column, yprof_c
 }
 
 /* The values with the highest peaks of their own, and "other" if there are more. */
-static bool choose_series(timeline *self, yprof_query *input, size_t most, yprof_error *error)
+static bool choose_series(timeline *self, yprof_query *input, size_t max_series, yprof_error *error)
 {
     static const aggregate own_peak = {"", AGGREGATE_PEAK_BYTES, NO_COLUMN};
     yprof_query *query =
         query_group(input, &(grouping_request){&self->key, 1, &own_peak, 1}, error);
-    query = query_replace(query, query_top(query, most + 1, 1));
+    query = query_replace(query, query_top(query, max_series + 1, 1));
     const result *rows = query_result(query, 0, error);
-    for (size_t i = 0; rows && i < YPROF_MIN(rows->rows, most); i++) {
+    for (size_t i = 0; rows && i < YPROF_MIN(rows->rows, max_series); i++) {
         const yprof_cell value = rows->columns[0][i];
         *yprof_map_slot(&self->series_of, (uint64_t)value) = i + 1;
         YPROF_PUSH(&self->names, name_series(input->data, column_of(input, self->key), value));
     }
-    if (rows && (rows->rows > most || rows->rows == 0))
+    if (rows && (rows->rows > max_series || rows->rows == 0))
         YPROF_PUSH(&self->names, names_intern(input->data->names, "other"));
     self->series = self->names.count;
     query_release(query);
@@ -252,9 +252,9 @@ static bool measure(timeline *self, yprof_query *input, yprof_error *error)
     self->shares = YPROF_NEW(int64_t, self->steps * self->series);
     self->net = YPROF_NEW(int64_t, self->steps * self->series);
     if (self->key != NO_COLUMN || !self->on_curve || !is_whole_heap(input) || !input->heap->curve)
-        return query_scan(input, (reading){0}, replay_batch, self, error);
+        return query_scan(input, (read_mode){0}, replay_batch, self, error);
     yprof_query *curve = scan_table(input->data, input->heap->curve);
-    const bool ok = query_scan(curve, (reading){0}, follow_curve, self, error);
+    const bool ok = query_scan(curve, (read_mode){0}, follow_curve, self, error);
     query_release(curve);
     return ok;
 }
@@ -303,7 +303,7 @@ static bool fill_reused(timeline *self, const yprof_query *input, result *rows, 
     self->reused = rows->columns[STEP_REUSED] = new_cells(self->steps);
     for (size_t step = 0; step < self->steps; step++)
         self->reused[step] = measured ? 0 : YPROF_NIL;
-    return !measured || query_scan(input, (reading){0}, add_reused, self, error);
+    return !measured || query_scan(input, (read_mode){0}, add_reused, self, error);
 }
 
 static bool compute(const yprof_query *query, const bool *wanted, result *rows, yprof_error *error)
@@ -311,8 +311,9 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
     const timeline_details *details = query->details;
     timeline self = {.series = 1, .key = details->key};
     divide_time(&self, details->steps, query->data->source);
-    bool ok = (self.key == NO_COLUMN || choose_series(&self, query->input, details->most, error)) &&
-              measure(&self, query->input, error);
+    bool ok =
+        (self.key == NO_COLUMN || choose_series(&self, query->input, details->max_series, error)) &&
+        measure(&self, query->input, error);
     if (ok)
         fill_rows(&self, query, rows);
     if (ok && self.key == NO_COLUMN && wanted[STEP_REUSED])
@@ -326,7 +327,7 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
     return ok;
 }
 
-yprof_query *query_timeline(yprof_query *input, size_t steps, size_t key, size_t most,
+yprof_query *query_timeline(yprof_query *input, size_t steps, size_t key, size_t max_series,
                             yprof_error *error)
 {
     static const query_kind timeline_kind = {.compute = compute};
@@ -338,14 +339,14 @@ yprof_query *query_timeline(yprof_query *input, size_t steps, size_t key, size_t
     }
     if (!of_intervals && !query_needs_blocks(input, true, error))
         return NULL;
-    if (steps == 0 || steps > MOST_POINTS / (most + 1)) {
-        yprof_fail(error, "a timeline has from 1 to %d points in all", MOST_POINTS);
+    if (steps == 0 || steps > MAX_POINTS / (max_series + 1)) {
+        yprof_fail(error, "a timeline has from 1 to %d points in all", MAX_POINTS);
         return NULL;
     }
     if (of_intervals)
         return intervals_timeline(input, steps);
     yprof_query *query = query_from(&timeline_kind, input, sizeof(timeline_details));
-    *(timeline_details *)query->details = (timeline_details){steps, key, most};
+    *(timeline_details *)query->details = (timeline_details){steps, key, max_series};
     query_add_plain(query, "time", YPROF_INT, YPROF_UNIT_TIME);
     if (key != NO_COLUMN)
         query_add_plain(query, "name", YPROF_STRING, YPROF_UNIT_NONE);

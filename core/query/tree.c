@@ -8,7 +8,7 @@ enum { PARENT, FUNCTION, SOURCE_FILE, LINE, MODULE, VALUE, SELF, OLD };
 typedef struct tree_details {
     bool inverted;
     bool compares; /* it has `old` */
-    size_t most;
+    size_t max_rows;
 } tree_details;
 
 typedef struct weight {
@@ -16,21 +16,21 @@ typedef struct weight {
 } weight;
 
 /* Weight at one frame of one stack. */
-typedef struct strand {
+typedef struct weighted_frame {
     uint32_t stack;
     uint32_t depth; /* among the frames of the stack's last location */
     weight is;
-} strand;
+} weighted_frame;
 
-typedef YPROF_ARRAY(strand) strand_array;
+typedef YPROF_ARRAY(weighted_frame) frame_array;
 
 typedef struct branch {
     uint32_t parent;
     uint32_t function;
     uint32_t first_child, child_count;
     weight total;
-    strand heaviest; /* gives the file and line */
-    strand_array strands;
+    weighted_frame heaviest; /* gives the file and line */
+    frame_array frames;
     bool shown;
     uint32_t hidden_children;
 } branch;
@@ -40,7 +40,7 @@ typedef struct tree {
     yprof_names *names;
     const tree_details *details;
     YPROF_ARRAY(branch) branches;      /* the first is the root */
-    YPROF_ARRAY(uint32_t) waiting;     /* a binary heap of branches that could be shown */
+    YPROF_ARRAY(uint32_t) candidates;  /* a binary heap of branches that could be shown */
     YPROF_ARRAY(uint32_t) by_function; /* the latest branch of each */
 
     /* Top-down: the stacks that have weight at or below them. */
@@ -61,7 +61,7 @@ static const symbol *symbols_of(const tree *self, uint32_t stack, size_t *count)
 }
 
 /* Adds it to the child of `parent` that has its function. */
-static void add_strand(tree *self, uint32_t parent, strand next)
+static void add_frame(tree *self, uint32_t parent, weighted_frame next)
 {
     size_t count = 0;
     const uint32_t function = next.stack ? symbols_of(self, next.stack, &count)[next.depth].function
@@ -79,7 +79,7 @@ static void add_strand(tree *self, uint32_t parent, strand next)
     if (magnitude(next.is) > magnitude(child->heaviest.is))
         child->heaviest = next;
     if (next.stack)
-        YPROF_PUSH(&child->strands, next);
+        YPROF_PUSH(&child->frames, next);
 }
 
 static void add_callees(tree *self, uint32_t parent, uint32_t stack)
@@ -88,24 +88,24 @@ static void add_callees(tree *self, uint32_t parent, uint32_t stack)
         size_t count = 0;
         symbols_of(self, callee, &count);
         const weight is = {self->values[callee], self->olds ? self->olds[callee] : 0};
-        add_strand(self, parent, (strand){callee, (uint32_t)count - 1, is});
+        add_frame(self, parent, (weighted_frame){callee, (uint32_t)count - 1, is});
     }
 }
 
-static void follow_strand(tree *self, uint32_t parent, strand at)
+static void add_next_frames(tree *self, uint32_t parent, weighted_frame at)
 {
     if (!self->details->inverted) {
         if (at.depth > 0)
-            add_strand(self, parent, (strand){at.stack, at.depth - 1, at.is});
+            add_frame(self, parent, (weighted_frame){at.stack, at.depth - 1, at.is});
         else
             add_callees(self, parent, at.stack);
         return;
     }
     const yprof_node node = self->names->nodes.items[at.stack];
     if (at.depth + 1 < self->names->locations.items[node.location].symbol_count)
-        add_strand(self, parent, (strand){at.stack, at.depth + 1, at.is});
+        add_frame(self, parent, (weighted_frame){at.stack, at.depth + 1, at.is});
     else if (node.parent)
-        add_strand(self, parent, (strand){node.parent, 0, at.is});
+        add_frame(self, parent, (weighted_frame){node.parent, 0, at.is});
 }
 
 static bool heavier(const tree *self, const uint32_t *a, const uint32_t *b)
@@ -116,25 +116,25 @@ static bool heavier(const tree *self, const uint32_t *a, const uint32_t *b)
 }
 
 /* The branches added since its `first_child` was set are its children. */
-static void adopt_children(tree *self, uint32_t index)
+static void queue_children(tree *self, uint32_t index)
 {
     branch *parent = &self->branches.items[index];
     parent->shown = true;
     parent->hidden_children = parent->child_count =
         (uint32_t)self->branches.count - parent->first_child;
     for (uint32_t child = parent->first_child; child < self->branches.count; child++)
-        QUEUE_PUSH(&self->waiting, heavier, self, child);
+        QUEUE_PUSH(&self->candidates, heavier, self, child);
 }
 
 static void show_branch(tree *self, uint32_t index)
 {
-    strand_array strands = self->branches.items[index].strands;
-    self->branches.items[index].strands = (strand_array){0};
+    frame_array frames = self->branches.items[index].frames;
+    self->branches.items[index].frames = (frame_array){0};
     self->branches.items[index].first_child = (uint32_t)self->branches.count;
-    YPROF_EACH (each, &strands)
-        follow_strand(self, index, *each);
-    YPROF_RELEASE(&strands);
-    adopt_children(self, index);
+    YPROF_EACH (each, &frames)
+        add_next_frames(self, index, *each);
+    YPROF_RELEASE(&frames);
+    queue_children(self, index);
 }
 
 /* Parents have lower ids than their children, so one pass downward sums every subtree. */
@@ -162,7 +162,7 @@ static int64_t or_zero(yprof_cell cell)
 }
 
 /* From the rows of a grouping by stack. */
-static void plant(tree *self, const result *stacks)
+static void add_roots(tree *self, const result *stacks)
 {
     const bool inverted = self->details->inverted;
     const bool compares = self->details->compares;
@@ -177,9 +177,9 @@ static void plant(tree *self, const result *stacks)
         if (magnitude(is) == 0)
             continue;
         if (inverted || stack == 0) {
-            add_strand(self, 0,
-                       (strand){stack_at_site(self->data, stack),
-                                stack_site(self->data, stack)->depth, is});
+            add_frame(self, 0,
+                      (weighted_frame){stack_at_site(self->data, stack),
+                                       stack_site(self->data, stack)->depth, is});
             continue;
         }
         self->values[stack] = is.value;
@@ -190,24 +190,24 @@ static void plant(tree *self, const result *stacks)
         link_callees(self);
         add_callees(self, 0, 0);
     }
-    adopt_children(self, 0);
+    queue_children(self, 0);
 }
 
 /* Each branch takes a row, and so do the hidden children of a branch, together. */
-static bool grow(tree *self, yprof_error *error)
+static bool expand_heaviest(tree *self, yprof_error *error)
 {
-    size_t rows = self->waiting.count > 0;
-    while (self->waiting.count > 0) {
-        const uint32_t next = QUEUE_POP(&self->waiting, heavier, self);
+    size_t rows = self->candidates.count > 0;
+    while (self->candidates.count > 0) {
+        const uint32_t next = QUEUE_POP(&self->candidates, heavier, self);
         uint32_t *siblings =
             &self->branches.items[self->branches.items[next].parent].hidden_children;
         rows += *siblings > 1;
-        if (rows + 1 > self->details->most)
+        if (rows + 1 > self->details->max_rows)
             break;
         --*siblings;
         show_branch(self, next);
         rows += self->branches.items[next].child_count > 0;
-        if (!query_may_go_on(error))
+        if (!query_check_interrupt(error))
             return false;
     }
     return true;
@@ -227,8 +227,8 @@ static yprof_cell add_branch_row(tree *self, const branch *shown, yprof_cell par
     for (uint32_t i = 0; i < shown->child_count; i++)
         row[SELF] -= self->branches.items[shown->first_child + i].total.value;
     if (shown->heaviest.stack) {
-        const uint32_t place = self->names->nodes.items[shown->heaviest.stack].location;
-        const site frame = describe_frame(self->names, place, shown->heaviest.depth);
+        const uint32_t location_id = self->names->nodes.items[shown->heaviest.stack].location;
+        const site frame = describe_frame(self->names, location_id, shown->heaviest.depth);
         row[SOURCE_FILE] = frame.file;
         row[LINE] = frame.line;
         row[MODULE] = frame.module;
@@ -270,8 +270,8 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
     if (!stacks)
         return false;
     tree self = {query->data, query->data->names, query->details};
-    plant(&self, stacks);
-    const bool ok = grow(&self, error);
+    add_roots(&self, stacks);
+    const bool ok = expand_heaviest(&self, error);
     list_rows(&self);
     rows->rows = self.cells[0].count;
     for (size_t column = 0; column < query->columns.count; column++) {
@@ -281,14 +281,15 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
     if (!self.details->compares)
         YPROF_RELEASE(&self.cells[OLD]);
     YPROF_EACH (each, &self.branches)
-        YPROF_RELEASE(&each->strands);
-    void *arrays[] = {self.branches.items, self.waiting.items, self.by_function.items, self.values,
-                      self.olds,           self.first_callee,  self.next_callee};
+        YPROF_RELEASE(&each->frames);
+    void *arrays[] = {
+        self.branches.items, self.candidates.items, self.by_function.items, self.values,
+        self.olds,           self.first_callee,     self.next_callee};
     free_each(arrays, YPROF_COUNT(arrays));
     return ok;
 }
 
-yprof_query *query_tree(yprof_query *input, size_t column, bool inverted, size_t most,
+yprof_query *query_tree(yprof_query *input, size_t column, bool inverted, size_t max_rows,
                         yprof_error *error)
 {
     static const query_kind tree_kind = {.compute = compute};
@@ -308,7 +309,7 @@ yprof_query *query_tree(yprof_query *input, size_t column, bool inverted, size_t
     if (!stacks)
         return NULL;
     yprof_query *query = query_from(&tree_kind, stacks, sizeof(tree_details));
-    *(tree_details *)query->details = (tree_details){inverted, compares, most};
+    *(tree_details *)query->details = (tree_details){inverted, compares, max_rows};
     const yprof_unit unit = column_of(stacks, 1)->unit;
     const yprof_column columns[] = {
         {"parent"},

@@ -88,14 +88,14 @@ typedef struct peak {
 } peak;
 
 bool query_peak(yprof_query *input, peak *found, yprof_error *error);
-/* With a `key` other than NO_COLUMN, split among its `most` highest values and the rest. */
-yprof_query *query_timeline(yprof_query *input, size_t steps, size_t key, size_t most,
+/* With a `key` other than NO_COLUMN, split among its `max_series` highest values and the rest. */
+yprof_query *query_timeline(yprof_query *input, size_t steps, size_t key, size_t max_series,
                             yprof_error *error);
 
 /* ---- Stacks and comparisons ---- */
 
 /* NO_COLUMN weighs by count. */
-yprof_query *query_tree(yprof_query *input, size_t column, bool inverted, size_t most,
+yprof_query *query_tree(yprof_query *input, size_t column, bool inverted, size_t max_rows,
                         yprof_error *error);
 yprof_query *query_diff(yprof_query *input, yprof_query *old, size_t column, yprof_error *error);
 

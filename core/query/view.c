@@ -43,10 +43,10 @@ typedef struct slice_scan {
     size_t offset;
 } slice_scan;
 
-static reading needs_every_row(yprof_cursor *cursor)
+static read_mode needs_every_row(yprof_cursor *cursor)
 {
     (void)cursor;
-    return (reading){.ordered = true};
+    return (read_mode){.ordered = true};
 }
 
 static bool step_slice(yprof_cursor *cursor, yprof_error *error)
@@ -96,7 +96,7 @@ static bool count_batch(void *context, yprof_cursor *cursor, yprof_error *error)
 bool query_row_count(const yprof_query *query, uint64_t *rows, yprof_error *error)
 {
     *rows = 0;
-    return query_scan(query, (reading){0}, count_batch, rows, error);
+    return query_scan(query, (read_mode){0}, count_batch, rows, error);
 }
 
 yprof_query *query_literal(dataset *data, const yprof_column *columns, size_t column_count,

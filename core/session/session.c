@@ -24,8 +24,9 @@ static bool prepare(session *self, store_file *file, int *status, yprof_error *e
     *status = STATUS_BAD_INPUT;
     if (!plugin_set_load(&self->plugins, planned, error))
         return false;
-    script_set_opening(planned->script, planned->open ? self->plugins.store->plugin.path : NULL,
-                       &planned->wrappers);
+    script_set_open_options(planned->script,
+                            planned->open ? self->plugins.store->plugin.path : NULL,
+                            &planned->wrappers);
     if (planned->run.count && !program_check(planned->run.items[0], status, error))
         return false;
     *status = STATUS_BAD_INPUT;

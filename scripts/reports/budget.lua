@@ -156,7 +156,7 @@ local NOT_RUN = { [126] = true, [127] = true }
 ---A script that runs the program passes its crash on as a status.
 ---@param rows table[] of `processes`
 ---@return string? how the program failed to do its work
-local function mishap(rows)
+local function run_failure(rows)
   local main = processes.main(rows) or {}
   for _, process in ipairs(rows) do
     local signal = processes.signal(process)
@@ -175,7 +175,7 @@ function Gate:check_whole(run, name)
   if not info.complete then
     self:check(false, "%s is incomplete: %s", name, table.concat(info.reasons, "; "))
   end
-  local failure = mishap(heap.processes(run.trace, run.opt.process))
+  local failure = run_failure(heap.processes(run.trace, run.opt.process))
   if failure and not run.opt.crashes then
     self:check(false, "the program in %s %s; set crashes=true to accept that", name, failure)
   end

@@ -17,8 +17,8 @@ local function survival_by_type(survivals)
       row = { type = group.type, objects = 0, none = 0, one = 0, two = 0, more = 0, live = 0 }
       rows[#rows + 1], named[group.type or ""] = row, row
     end
-    local fate = group.freed and (SURVIVED[group.collections] or "more") or "live"
-    row[fate], row.objects = row[fate] + group.objects, row.objects + group.objects
+    local column = group.freed and (SURVIVED[group.collections] or "more") or "live"
+    row[column], row.objects = row[column] + group.objects, row.objects + group.objects
   end
   return rows
 end
@@ -73,13 +73,13 @@ return yp.analysis {
     if out.interactive then
       charts.live_bytes(heap.view(trace, { top = opt.top, heap = "managed" }), out)
     end
-    local most = out.interactive and math.max(opt.collections, PAGE_ROWS) or opt.collections
-    local shown = gcs:top(most, "index"):sort "index"
+    local max_rows = out.interactive and math.max(opt.collections, PAGE_ROWS) or opt.collections
+    local shown = gcs:top(max_rows, "index"):sort "index"
     out:table(
       "gcs",
       shown:select("index", "time", "before", "after", "heap_size", "freed_objects"),
       {
-        title = count > most and ("The last %d collections"):format(most) or "Collections",
+        title = count > max_rows and ("The last %d collections"):format(max_rows) or "Collections",
         detail = count == 0,
       }
     )

@@ -5,20 +5,20 @@ local words = require "yprof.helpers.words"
 
 -- The window is cut into PARTS, and a site's level in a part is the median of its steps there,
 -- which ignores bursts and the freeing at exit.
-local PARTS, STEPS_A_PART, MOST_STEPS, MOST_POINTS = 10, 9, 4000, 2000000
+local PARTS, STEPS_PER_PART, MAX_STEPS, MAX_POINTS = 10, 9, 4000, 2000000
 
----The sites that may have held `least` bytes in the last part, in batches of `size`.
+---The sites that may have held `min_bytes` bytes in the last part, in batches of `size`.
 ---@param view yprof.helpers.View
 ---@param from integer
 ---@param to integer
----@param least integer
+---@param min_bytes integer
 ---@param size integer
 ---@return string[][]
-local function candidates(view, from, to, least, size)
+local function candidates(view, from, to, min_bytes, size)
   local last_part = to - (to - from) // PARTS
   local late = view.blocks:where({ time = { max = to } }):except { freed = { max = last_part } }
   local batches = {}
-  for row in late:group("site"):where({ bytes = { min = least } }):each() do
+  for row in late:group("site"):where({ bytes = { min = min_bytes } }):each() do
     if #batches == 0 or #batches[#batches] == size then
       batches[#batches + 1] = {}
     end
@@ -31,13 +31,13 @@ end
 ---@param view yprof.helpers.View
 ---@param from integer
 ---@param to integer
----@param least integer
+---@param min_bytes integer
 ---@return table[] sites
-local function levels(view, from, to, least)
+local function levels(view, from, to, min_bytes)
   local steps =
-    math.min(PARTS * STEPS_A_PART * (view.trace:info().duration // (to - from) + 1), MOST_STEPS)
+    math.min(PARTS * STEPS_PER_PART * (view.trace:info().duration // (to - from) + 1), MAX_STEPS)
   local sites, named = {}, {}
-  for _, batch in ipairs(candidates(view, from, to, least, MOST_POINTS // steps)) do
+  for _, batch in ipairs(candidates(view, from, to, min_bytes, MAX_POINTS // steps)) do
     local points = view.blocks:where({ site = { any = batch } }):timeline(steps, "site", #batch)
     for point in points:where({ time = { min = from, max = to - 1 } }):each() do
       local site = named[point.name]
@@ -49,12 +49,12 @@ local function levels(view, from, to, least)
     end
   end
   for _, site in ipairs(sites) do
-    site.level, site.most = {}, {}
+    site.level, site.max = {}, {}
     for part = 1, #site.steps >= PARTS and PARTS or 0 do
       local first, last = (part - 1) * #site.steps // PARTS + 1, part * #site.steps // PARTS
       local values = table.move(site.steps, first, last, 1, {})
       table.sort(values)
-      site.level[part], site.most[part] = values[(#values + 1) // 2], values[#values]
+      site.level[part], site.max[part] = values[(#values + 1) // 2], values[#values]
     end
   end
   return sites
@@ -63,12 +63,12 @@ end
 ---Whether the last level is beyond anything that chance would give a site that stays flat.
 ---@param site table
 ---@return boolean
-local function breaks_new_ground(site)
+local function reaches_new_high(site)
   local steady = true
   for part = PARTS // 2, PARTS - 1 do
     steady = steady and site.level[part] < site.level[part + 1]
   end
-  return steady or site.level[PARTS] > math.max(table.unpack(site.most, PARTS // 2, PARTS - 3))
+  return steady or site.level[PARTS] > math.max(table.unpack(site.max, PARTS // 2, PARTS - 3))
 end
 
 ---An array that doubles when full rises ever more rarely, but always within the last half.
@@ -99,7 +99,7 @@ local function is_growing(site)
   -- A cache that is nearly full grows much more slowly than it did.
   local latest, earlier = level[PARTS] - level[PARTS - 2], level[PARTS - 2] - level[PARTS - 4]
   local keeps_pace = latest > 0 and latest * 3 >= earlier and latest * 12 >= level[PARTS] - level[2]
-  return keeps_pace and breaks_new_ground(site) or keeps_doubling(level, rises)
+  return keeps_pace and reaches_new_high(site) or keeps_doubling(level, rises)
 end
 
 ---@param site table
@@ -115,21 +115,21 @@ end
 ---@param view yprof.helpers.View
 ---@param from integer
 ---@param to integer
----@param least integer
+---@param min_bytes integer
 ---@return table[] growing
 ---@return table[] levelled
 ---@return table[] recent that rose too late to tell
-local function classify(view, from, to, least)
+local function classify(view, from, to, min_bytes)
   local growing, levelled, recent = {}, {}, {}
   local span = (to - from) / PARTS
-  for _, site in ipairs(to > from and levels(view, from, to, least) or {}) do
+  for _, site in ipairs(to > from and levels(view, from, to, min_bytes) or {}) do
     local level = site.level
     site.bytes = level[PARTS] or 0
     site.grew = site.bytes - (level[1] or 0)
-    if site.grew >= least and is_growing(site) then
+    if site.grew >= min_bytes and is_growing(site) then
       site.rate = (level[PARTS] - level[PARTS // 2]) / (span * (PARTS // 2)) * yp.seconds(1)
       growing[#growing + 1] = site
-    elseif site.bytes >= least and site.bytes * 2 >= math.max(table.unpack(level)) then
+    elseif site.bytes >= min_bytes and site.bytes * 2 >= math.max(table.unpack(level)) then
       local part = levelled_in(site)
       site.since = from + math.floor(span * part)
       table.insert(part < PARTS and levelled or recent, site)
@@ -143,7 +143,7 @@ end
 ---@return integer
 local function end_of_work(view)
   local last = view.allocated:max "time" or 0
-  local steps = view.running and {} or view.blocks:timeline(PARTS * STEPS_A_PART):rows()
+  local steps = view.running and {} or view.blocks:timeline(PARTS * STEPS_PER_PART):rows()
   local highest, held_until = 0, last
   for index = #steps * 3 // 4 + 1, #steps - 1 do
     highest = math.max(highest, steps[index].bytes)

@@ -8,25 +8,25 @@ local function magnitude(bucket)
   return math.floor(math.log(bucket.high + 1, 2) + 0.5)
 end
 
----Joins the same number of powers of two in each bucket, so that there are no more than `most`.
+---Joins the same number of powers of two in each bucket, to get at most `max_buckets`.
 ---@param buckets table[]
----@param most integer
+---@param max_buckets integer
 ---@return table[]
-local function coarsen(buckets, most)
-  if #buckets <= most then
+local function coarsen(buckets, max_buckets)
+  if #buckets <= max_buckets then
     return buckets
   end
   -- Zero stands apart from the powers of two, so the scale starts at the next bucket.
   local first = magnitude(buckets[buckets[1].high == 0 and buckets[2] and 2 or 1])
-  local width = (magnitude(buckets[#buckets]) - first) // math.max(most, 1) + 1
-  local joined, place = {}, nil
+  local width = (magnitude(buckets[#buckets]) - first) // math.max(max_buckets, 1) + 1
+  local joined, last_group = {}, nil
   for _, bucket in ipairs(buckets) do
     local own, into = math.max(magnitude(bucket) - first, 0) // width, joined[#joined]
-    if own == place then
+    if own == last_group then
       into.high, into.count = bucket.high, into.count + bucket.count
       into.bytes = into.bytes and into.bytes + (bucket.bytes or 0)
     else
-      joined[#joined + 1], place = bucket, own
+      joined[#joined + 1], last_group = bucket, own
     end
   end
   return joined
@@ -52,7 +52,7 @@ return yp.analysis {
   summary = "How large blocks are, how long they live, and who makes the short-lived ones",
   options = heap.options({
     short = { default = "10us", help = "a block freed within this time is short-lived" },
-    buckets = { default = 8, help = "the most bars in each histogram" },
+    buckets = { default = 8, help = "maximum bars in each histogram" },
   }, 5),
   run = function(trace, opt, out)
     local view = heap.view(trace, opt)

@@ -3,7 +3,7 @@ local heap = require "yprof.helpers.heap"
 local words = require "yprof.helpers.words"
 
 -- A pool is worth naming if each of its blocks would be used at least this often.
-local LEAST_TURNS = 2
+local MIN_USES = 2
 
 ---One pass over the blocks, by site and size. A pool for one size at one site needs as many blocks
 ---as were ever live there at once, and saves every other call.
@@ -12,9 +12,9 @@ local LEAST_TURNS = 2
 ---@return table total
 ---@return table[] sites
 ---@return table[] pools
-local function survey(view, measured)
+local function sum_by_site(view, measured)
   local total, sites, named, pools = { count = 0, bytes = 0, reused = 0 }, {}, {}, {}
-  local extra = { most = { "peak_blocks" }, reused = measured and { "sum", "reused" } or nil }
+  local extra = { max_live = { "peak_blocks" }, reused = measured and { "sum", "reused" } or nil }
   for group in view.allocated:group("site", "bytes", extra):each() do
     local site = named[group.site or ""]
     if not site then
@@ -27,12 +27,12 @@ local function survey(view, measured)
     total.count, total.bytes, total.reused =
       total.count + group.count, total.bytes + bytes, total.reused + reused
     -- A sample stands for many blocks, which may or may not have been live together.
-    if not view.sample and group.bytes and group.count >= LEAST_TURNS * group.most then
+    if not view.sample and group.bytes and group.count >= MIN_USES * group.max_live then
       pools[#pools + 1] = {
-        saved_calls = group.count - group.most,
-        blocks = group.most,
+        saved_calls = group.count - group.max_live,
+        blocks = group.max_live,
         size = group.bytes,
-        pool_bytes = group.most * group.bytes,
+        pool_bytes = group.max_live * group.bytes,
         site = group.site,
       }
     end
@@ -55,7 +55,7 @@ return yp.analysis {
   run = function(trace, opt, out)
     local view = heap.view(trace, opt)
     local reason = unmeasured(view)
-    local total, sites, pools = survey(view, not reason)
+    local total, sites, pools = sum_by_site(view, not reason)
     sites, pools =
       heap.largest(sites, opt.top, view.amount), heap.largest(pools, opt.top, "saved_calls")
     for _, row in ipairs { total, table.unpack(sites) } do

@@ -45,8 +45,8 @@ end
 
 ---@param view yprof.helpers.Frames
 ---@param frame table
----@param pass table? the one that grew most
----@param site table? the one that allocated most
+---@param pass table? the one that grew max_rows
+---@param site table? the one that allocated max_rows
 ---@param about string
 ---@return string
 local function explain(view, frame, pass, site, about)
@@ -79,20 +79,20 @@ end
 ---@param view yprof.helpers.Frames
 ---@param slow table[] rows of `frames`, which gain what was found
 ---@param opt table
----@param most integer passes and sites for each frame
+---@param max_rows integer passes and sites for each frame
 ---@return {passes: table[], sites: table[], attributes: table[], answer: string?, heap: string?}
-local function examine(trace, view, slow, opt, most)
+local function examine(trace, view, slow, opt, max_rows)
   local found = { passes = {}, sites = {}, attributes = {} }
   local delayed = delays.find(view, slow)
   local memory = (opt.heap or #trace:heaps() > 0) and heap.view(trace, opt)
   found.heap = memory and memory.name or nil
   for rank, frame in ipairs(slow) do
-    local passes = heap.largest(delayed[rank].passes, most, "grew")
+    local passes = heap.largest(delayed[rank].passes, max_rows, "grew")
     local sites = {}
     if memory then
       local all = allocating_sites(memory, frame)
       frame.allocations, frame.allocated = all.count, all.bytes
-      sites = heap.largest(all, most, memory.amount)
+      sites = heap.largest(all, max_rows, memory.amount)
     end
     local text = attributes(trace.frames, frame)
     local rows = { passes = passes, sites = sites, attributes = { text and { attributes = text } } }

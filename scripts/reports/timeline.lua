@@ -22,13 +22,14 @@ end
 ---The first and the last samples, and the one that has the peak.
 ---@param line yprof.Timeline
 ---@param samples yprof.Query
----@param most integer
+---@param max_rows integer
 ---@return yprof.Sample[]
-local function excerpt(line, samples, most)
-  if line:count() <= most then
+local function excerpt(line, samples, max_rows)
+  if line:count() <= max_rows then
     return samples:rows()
   end
-  local shown, peak, ending = samples:limit(most - most // 2):rows(), line:peak_bytes(), most // 2
+  local peak, ending = line:peak_bytes(), max_rows // 2
+  local shown = samples:limit(max_rows - ending):rows()
   local from = ending > 0 and assert(samples:at(line:count() - ending + 1)).time
   local last = from and samples:where({ time = { min = from } }):rows() or {}
   table.move(last, #last - ending + 1, #last, #shown + 1, shown)
@@ -38,7 +39,7 @@ local function excerpt(line, samples, most)
     end
   end
   local highest = samples:where({ peak = peak }):at(1) or samples:where({ bytes = peak }):at(1)
-  table.insert(shown, most - ending + 1, highest)
+  table.insert(shown, max_rows - ending + 1, highest)
   return shown
 end
 

@@ -148,9 +148,9 @@ function Query:histogram(column) end
 ---`time` and the highest live `bytes` of each step; with a key, split by `name`.
 ---@param steps integer
 ---@param key string?
----@param most integer? names beside "other"; by default 8
+---@param max_series integer? names beside "other"; by default 8
 ---@return yprof.Query
-function Query:timeline(steps, key, most) end
+function Query:timeline(steps, key, max_series) end
 
 ---The call tree: `parent`, `function`, `file`, `line`, `module`, `value` and `self`.
 ---@param column string? what to weigh by, or "count"

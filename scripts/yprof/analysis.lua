@@ -108,12 +108,12 @@ end
 
 ---@param report string|yprof.Analysis
 ---@param given table<string, any>?
----@param place yprof.Place? where the user wrote this
+---@param position yprof.Position? where the user wrote this
 ---@return yprof.Job
-function analysis.job(report, given, place)
+function analysis.job(report, given, position)
   local job = { chosen = {} }
   if type(report) == "string" then
-    job.analysis = analysis.load(report, place and place.file)
+    job.analysis = analysis.load(report, position and position.file)
     job.name = job.analysis.name or report:match("[^/]*$"):gsub("%.lua$", "")
   elseif analysis.is(report) then
     job.analysis, job.name = report, report.name or "report"
@@ -126,7 +126,7 @@ function analysis.job(report, given, place)
   for key, value in pairs(given or {}) do
     local converted, why = options.check(job.analysis.options, key, value)
     if why then
-      errors.fail_at(errors.where(place, tostring(key)), 'report "%s": %s', job.name, why)
+      errors.fail_at(errors.where(position, tostring(key)), 'report "%s": %s', job.name, why)
     end
     job.chosen[key] = converted
   end

@@ -3,7 +3,7 @@ local native = require "yprof.native"
 
 local errors = {}
 
-local DEEPEST, CALLERS_SHOWN = 60, 4
+local MAX_DEPTH, CALLERS_SHOWN = 60, 4
 
 ---@param source string as debug.getinfo gives it
 ---@return boolean
@@ -12,13 +12,13 @@ local function is_built_in(source)
   return source:sub(1, #start) == start and not source:find("^examples/", #start + 1)
 end
 
----@alias yprof.Place {file: string, line: integer, own: boolean, prefix: string}
+---@alias yprof.Position {file: string, line: integer, own: boolean, prefix: string}
 
 ---The Lua functions that are running, innermost first. `own` marks the user's.
----@return yprof.Place[]
-local function places()
+---@return yprof.Position[]
+local function call_stack()
   local found = {}
-  for level = 2, DEEPEST do
+  for level = 2, MAX_DEPTH do
     local frame = debug.getinfo(level, "Sl")
     if not frame then
       break
@@ -35,11 +35,11 @@ local function places()
 end
 
 ---Where the user's code is now.
----@return yprof.Place?
+---@return yprof.Position?
 function errors.caller()
-  for _, place in ipairs(places()) do
-    if place.own then
-      return place
+  for _, position in ipairs(call_stack()) do
+    if position.own then
+      return position
     end
   end
 end
@@ -56,30 +56,30 @@ local function line_of_key(source, first, key)
   return first + select(2, before:gsub("\n", ""))
 end
 
----@param place yprof.Place?
+---@param position yprof.Position?
 ---@param key string? a key of that table
 ---@return string # "FILE:LINE: ", or ""
-function errors.where(place, key)
-  if not place then
+function errors.where(position, key)
+  if not position then
     return ""
   end
-  local line = place.line
-  local file <close> = key and native.is_file(place.file) and io.open(place.file) or nil
+  local line = position.line
+  local file <close> = key and native.is_file(position.file) and io.open(position.file) or nil
   if file and key then
     line = line_of_key(file:read "a", line, key)
   end
-  return ("%s:%d: "):format(place.file, line)
+  return ("%s:%d: "):format(position.file, line)
 end
 
 ---An error whose text is complete as it is.
-local Placed = {
+local PositionedError = {
   __tostring = function(self)
     return self.text
   end,
 }
 
 ---@param format string
----@return any # never, but it can stand where a value is due
+---@return any # never returns, but can be used in an expression
 function errors.fail(format, ...)
   error(format:format(...), 0)
 end
@@ -88,7 +88,7 @@ end
 ---@param format string
 function errors.fail_at(where, format, ...)
   local text = where .. format:format(...)
-  error(where == "" and text or setmetatable({ text = text }, Placed), 0)
+  error(where == "" and text or setmetatable({ text = text }, PositionedError), 0)
 end
 
 ---@param map table
@@ -138,15 +138,15 @@ end
 ---@return string
 local function locate(message)
   local text = tostring(message)
-  if getmetatable(message) == Placed then
+  if getmetatable(message) == PositionedError then
     return text
   end
   local own, raised_at = {}, nil
-  for _, place in ipairs(places()) do
-    if not raised_at and text:sub(1, #place.prefix) == place.prefix then
-      raised_at, own = place, place.own and {} or own
+  for _, position in ipairs(call_stack()) do
+    if not raised_at and text:sub(1, #position.prefix) == position.prefix then
+      raised_at, own = position, position.own and {} or own
     end
-    own[#own + 1] = place.own and place or nil
+    own[#own + 1] = position.own and position or nil
   end
   -- A fault in built-in code keeps its position, for whoever has to mend it.
   if raised_at and (raised_at.own or not text:find "attempt to ") then

@@ -3,21 +3,21 @@ local errors = require "yprof.errors"
 local native = require "yprof.native"
 local yp = require "yprof"
 
-local BARE, DEEPEST = { title = "" }, 4
+local BARE, MAX_DEPTH = { title = "" }, 4
 
 ---A cell cannot hold a table, so one inside a row is spelled out.
 ---@param value any
 ---@param depth integer
 ---@return string
-local function spelled(value, depth)
+local function to_text(value, depth)
   if type(value) ~= "table" then
     return tostring(value)
-  elseif depth > DEEPEST then
+  elseif depth > MAX_DEPTH then
     return "{...}"
   end
   local parts = {}
   for key, item in pairs(value) do
-    parts[#parts + 1] = (#value == 0 and tostring(key) .. " = " or "") .. spelled(item, depth + 1)
+    parts[#parts + 1] = (#value == 0 and tostring(key) .. " = " or "") .. to_text(item, depth + 1)
   end
   if #value == 0 then
     table.sort(parts)
@@ -30,7 +30,7 @@ end
 local function to_row(item)
   local row = {}
   for key, value in pairs(type(item) == "table" and #item == 0 and item or { value = item }) do
-    row[tostring(key)] = type(value) == "table" and spelled(value, 1) or value
+    row[tostring(key)] = type(value) == "table" and to_text(value, 1) or value
   end
   return row
 end

@@ -63,14 +63,14 @@ end
 local function claim_key(page, section)
   local slot = (section.kind == "value" and "value " or "table ") .. section.key
   local earlier = page.keys[slot]
-  local yields = earlier and (section.from and section or earlier.from and earlier)
-  if earlier and (not yields or earlier.by == section.by) then
+  local renamed = earlier and (section.from and section or earlier.from and earlier)
+  if earlier and (not renamed or earlier.by == section.by) then
     errors.fail('the report already has a %s with the key "%s"', earlier.kind, section.key)
   end
-  page.keys[slot] = yields == section and earlier or section
-  if yields then
-    yields.key = yields.from .. "." .. yields.key
-    claim_key(page, yields)
+  page.keys[slot] = renamed == section and earlier or section
+  if renamed then
+    renamed.key = renamed.from .. "." .. renamed.key
+    claim_key(page, renamed)
   end
 end
 

@@ -11,7 +11,7 @@ local session = {}
 
 ---@class yprof.SessionSpec
 ---@field run (string|number)[]? the program and its arguments
----@field open string? a store to analyse, in place of `run` and `sources`
+---@field open string? a store to analyse, in position of `run` and `sources`
 ---@field sources (yprof.Use|string)[]? by default malloc
 ---@field sinks (yprof.Use|string)[]? stores, batch sinks and report sinks
 ---@field reports (yprof.Use|yprof.Analysis|string)[]?
@@ -41,23 +41,23 @@ local KEYS = {
 
 ---@param key string
 ---@param value any
----@param place yprof.Place?
+---@param position yprof.Position?
 ---@return table
-local function setting(key, value, place)
+local function setting(key, value, position)
   return {
     key = key,
     text = options.text(value),
     time = options.text(value, true),
-    where = errors.where(place, key),
+    where = errors.where(position, key),
   }
 end
 
 ---@param kind string
 ---@param name any
 ---@param given table
----@param place yprof.Place?
+---@param position yprof.Position?
 ---@return table
-local function plugin(kind, name, given, place)
+local function plugin(kind, name, given, position)
   if type(name) ~= "string" then
     errors.fail('yp.%s takes a name first, as in yp.%s "NAME" {}', kind, kind)
   elseif type(given) ~= "table" then
@@ -69,14 +69,14 @@ local function plugin(kind, name, given, place)
     if value == nil or not ("boolean|number|string"):find(type(value)) then
       local problem = value == nil and "options are NAME = VALUE, not a list"
         or ('option "%s" cannot be a %s'):format(key, type(value))
-      errors.fail_at(errors.where(place, key), '%s "%s": %s', kind, name, problem)
+      errors.fail_at(errors.where(position, key), '%s "%s": %s', kind, name, problem)
     end
-    settings[#settings + 1] = setting(key, value, place)
+    settings[#settings + 1] = setting(key, value, position)
   end
   local is_file = name:find "/" or name:find "%.so$"
   return {
-    name = is_file and files.resolve(name, place and place.file) or name,
-    where = errors.where(place),
+    name = is_file and files.resolve(name, position and position.file) or name,
+    where = errors.where(position),
     settings = settings,
   }
 end
@@ -88,9 +88,9 @@ local Use = {}
 ---@param given table?
 ---@return yprof.Use
 function session.use(kind, name, given)
-  local place = errors.caller()
-  local made = kind == "report" and analysis.job(name, given, place)
-    or plugin(kind, name, given or {}, place)
+  local position = errors.caller()
+  local made = kind == "report" and analysis.job(name, given, position)
+    or plugin(kind, name, given or {}, position)
   return setmetatable({ kind = kind, name = name, made = made }, Use)
 end
 
@@ -131,10 +131,10 @@ end
 ---@param spec yprof.SessionSpec
 ---@return yprof.Session
 function session.new(spec)
-  local place = errors.caller()
+  local position = errors.caller()
   if type(spec) == "table" and type(spec.run) == "string" then
     errors.fail_at(
-      errors.where(place, "run"),
+      errors.where(position, "run"),
       'run is a list, as in run = { "./game", "--level", "3" }'
     )
   end
@@ -148,11 +148,11 @@ function session.new(spec)
   end
   for _, key in ipairs { "open", "duration", "every", "signal", "debug_info" } do
     if spec[key] ~= nil then
-      table.insert(flat.settings, setting(key, spec[key], place))
+      table.insert(flat.settings, setting(key, spec[key], position))
     end
   end
   for _, pattern in ipairs(list(spec, "wrappers", word, "strings")) do
-    table.insert(flat.settings, setting("wrappers", pattern, place))
+    table.insert(flat.settings, setting("wrappers", pattern, position))
   end
   return setmetatable(flat, Session)
 end

@@ -133,7 +133,6 @@ function Timeline:append(sample)
   local totals = self.totals
   table.insert(self:samples(), sample)
   self.stored = false
-  self.stored = false
   totals.count = totals.count + 1
   totals.peak = totals.peak and sample.bytes and math.max(totals.peak, sample.bytes, sample.peak)
   totals.delta = totals.delta and sample.delta and totals.delta + sample.delta
@@ -166,10 +165,10 @@ end
 ---@package
 ---@param samples yprof.Query
 function Timeline:load(samples)
-  local most = { most = { "max", "bytes" }, peak = { "max", "peak" } }
-  local all = samples:group(most):at(1)
+  local maxima = { max_bytes = { "max", "bytes" }, peak = { "max", "peak" } }
+  local all = samples:group(maxima):at(1)
   if all and all.count > 0 then
-    local peak = math.max(all.most or 0, all.peak or 0)
+    local peak = math.max(all.max_bytes or 0, all.peak or 0)
     self.totals = { count = all.count, peak = peak, delta = all.delta, reused = all.reused }
     self.listed, self.stored = false, samples
   end

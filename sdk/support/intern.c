@@ -1,6 +1,6 @@
 #include <yprof/support/intern.h>
 
-enum { WORD = sizeof(uint64_t), SMALLEST_BLOCK = 1024, MOST_DOUBLINGS = 8 };
+enum { WORD = sizeof(uint64_t), MIN_BLOCK_SIZE = 1024, MAX_DOUBLINGS = 8 };
 
 static uint64_t hash_bytes(const char *bytes, size_t size)
 {
@@ -32,7 +32,7 @@ static const char *keep(yprof_interner *interner, const void *bytes, size_t size
 {
     const size_t padded = (size + WORD) / WORD * WORD;
     if (padded > interner->spare_size) {
-        const size_t usual = SMALLEST_BLOCK << YPROF_MIN(interner->blocks.count, MOST_DOUBLINGS);
+        const size_t usual = MIN_BLOCK_SIZE << YPROF_MIN(interner->blocks.count, MAX_DOUBLINGS);
         interner->spare_size = YPROF_MAX(padded, usual);
         interner->spare = YPROF_NEW(char, interner->spare_size);
         YPROF_PUSH(&interner->blocks, interner->spare);

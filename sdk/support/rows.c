@@ -101,10 +101,10 @@ yprof_label yprof_label_exact(yprof_cell cell, const yprof_column *column)
 static void append_frames(const yprof_host *host, yprof_names *names, uint32_t location,
                           yprof_frames *frames)
 {
-    for (size_t room = 16;; room *= 2) {
-        YPROF_RESERVE(frames, frames->count + room);
-        const size_t added = host->frames(names, location, frames->items + frames->count, room);
-        if (added < room) {
+    for (size_t capacity = 16;; capacity *= 2) {
+        YPROF_RESERVE(frames, frames->count + capacity);
+        const size_t added = host->frames(names, location, frames->items + frames->count, capacity);
+        if (added < capacity) {
             frames->count += added;
             return;
         }

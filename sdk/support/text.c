@@ -14,7 +14,7 @@ void yprof_append(yprof_buffer *buffer, const char *text)
 
 uint32_t yprof_utf8_next(const char **text)
 {
-    static const uint32_t least[] = {0, 0x80, 0x800, 0x10000};
+    static const uint32_t min[] = {0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)(*text)++;
     if (bytes[0] < 0x80)
         return bytes[0];
@@ -27,7 +27,7 @@ uint32_t yprof_utf8_next(const char **text)
             return YPROF_REPLACEMENT;
         code = code << 6 | (bytes[i] & 0x3fU);
     }
-    if (code < least[more] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+    if (code < min[more] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
         return YPROF_REPLACEMENT;
     *text += more;
     return code;
@@ -40,14 +40,14 @@ static bool is_control(uint32_t code)
            (code >= 0x2066 && code <= 0x2069);
 }
 
-static void spell_out(yprof_buffer *buffer, uint32_t code)
+static void append_escaped(yprof_buffer *buffer, uint32_t code)
 {
-    char spelled[12];
+    char escaped[12];
     if (code == '\n' || code == '\t')
-        snprintf(spelled, sizeof spelled, "\\%c", code == '\n' ? 'n' : 't');
+        snprintf(escaped, sizeof escaped, "\\%c", code == '\n' ? 'n' : 't');
     else
-        snprintf(spelled, sizeof spelled, code < 0x80 ? "\\x%02x" : "\\u%04x", code);
-    yprof_append(buffer, spelled);
+        snprintf(escaped, sizeof escaped, code < 0x80 ? "\\x%02x" : "\\u%04x", code);
+    yprof_append(buffer, escaped);
 }
 
 void yprof_append_plain(yprof_buffer *buffer, const char *text, const char *keep)
@@ -64,7 +64,7 @@ void yprof_append_plain(yprof_buffer *buffer, const char *text, const char *keep
         if (code == YPROF_REPLACEMENT)
             yprof_append(buffer, YPROF_REPLACEMENT_TEXT);
         else if (is_control(code) && !(code < 0x80 && strchr(keep, (int)code)))
-            spell_out(buffer, code);
+            append_escaped(buffer, code);
         else
             YPROF_EXTEND(buffer, start, (size_t)(text - start));
     }

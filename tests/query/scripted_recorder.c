@@ -172,7 +172,8 @@ static int uses_totals(lua_State *L)
 {
     const yprof_query *query = binding_check_query(L, 1);
     const size_t count = (size_t)lua_gettop(L) - 1;
-    lua_pushboolean(L, plan_reading(query, binding_columns(L, query, count), count).totals != NULL);
+    lua_pushboolean(L,
+                    plan_read_mode(query, binding_columns(L, query, count), count).totals != NULL);
     return 1;
 }
 

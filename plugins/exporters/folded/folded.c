@@ -21,12 +21,12 @@ static void add_stack(folding *self, const yprof_rows *row, int64_t weight)
     const yprof_cell stack = yprof_rows_at(row, 0);
     self->names = row->batch->names;
     yprof_fold_stack(&self->folder, row->host, self->names, stack);
-    uint64_t *place = yprof_map_slot(&self->line_of, self->folder.hash);
-    if (!*place) {
+    uint64_t *slot = yprof_map_slot(&self->line_of, self->folder.hash);
+    if (!*slot) {
         YPROF_PUSH(&self->lines, {stack});
-        *place = self->lines.count;
+        *slot = self->lines.count;
     }
-    self->lines.items[*place - 1].weight += weight;
+    self->lines.items[*slot - 1].weight += weight;
 }
 
 static void write_line(folding *self, const yprof_host *host, const line *each, FILE *out)

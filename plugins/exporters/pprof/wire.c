@@ -1,10 +1,16 @@
 #include "wire.h"
 
-enum { VARINT = 0, SIZED = 2, LONGEST_VARINT = 10, GZIP_WINDOW = MAX_WBITS + 16, MEMORY_LEVEL = 8 };
+enum {
+    VARINT = 0,
+    SIZED = 2,
+    MAX_VARINT_SIZE = 10,
+    GZIP_WINDOW = MAX_WBITS + 16,
+    MEMORY_LEVEL = 8
+};
 
 void wire_varint(yprof_buffer *message, uint64_t value)
 {
-    YPROF_RESERVE(message, message->count + LONGEST_VARINT);
+    YPROF_RESERVE(message, message->count + MAX_VARINT_SIZE);
     for (; value >= 0x80; value >>= 7)
         message->items[message->count++] = (char)(value | 0x80);
     message->items[message->count++] = (char)value;

@@ -6,7 +6,7 @@
 #include <yprof/support/json.h>
 
 /* Tracks of our own are threads with ids above any of the kernel's. */
-enum { FIRST_TRACK = 1 << 23, MOST_LANES = 32, HAIR = 50, HEAP_STEPS = 2000 };
+enum { FIRST_TRACK = 1 << 23, MAX_LANES = 32, OVERLAP_DIVISOR = 50, HEAP_STEPS = 2000 };
 
 typedef struct trace_writer {
     const yprof_export *options;
@@ -75,16 +75,17 @@ static bool is_declared(const yprof_table_info *table, const char *column)
     return false;
 }
 
-/* What the event or its place says already is no argument. speedscope tells slices apart by their
- * arguments, so a span's own numbers would keep it from adding up those of one name. */
+/* Columns that the event or its track already shows are not arguments. speedscope tells slices
+ * apart by their arguments, so a span's own numbers would keep it from adding up those of one name.
+ */
 static bool is_argument(const trace_writer *self, const yprof_column *column)
 {
-    const char *const said[] = {self->time, self->label, "thread", "tid",
-                                "pid",      "process",   "image"};
+    const char *const implied[] = {self->time, self->label, "thread", "tid",
+                                   "pid",      "process",   "image"};
     static const char *const enclosing[] = {"frame", "span", "span_id"};
     static const char *const numbering[] = {"id", "parent"};
     const yprof_table_role role = self->table->role;
-    if (column->type == YPROF_STACK || is_among(column->name, said, YPROF_COUNT(said)))
+    if (column->type == YPROF_STACK || is_among(column->name, implied, YPROF_COUNT(implied)))
         return false;
     if (strcmp(column->name, "duration") == 0)
         return role == YPROF_TABLE_INSTANTS;
@@ -155,7 +156,7 @@ static uint32_t find_lane(trace_writer *self, int64_t pid, const char *track, in
 }
 
 /* Viewers drop slices that overlap without nesting, so a track gets more lanes where they do. Times
- * that a program takes itself overlap by a hair, which is trimmed from the later slice instead.
+ * that a program takes itself overlap slightly; up to 2% is trimmed from the later slice.
  * Slices stay a nanosecond apart, since a viewer adds `ts` and `dur` in floating point. */
 static void write_on_track(trace_writer *self, const yprof_rows *row, const char *name,
                            const char *track, yprof_cell duration)
@@ -164,9 +165,9 @@ static void write_on_track(trace_writer *self, const yprof_rows *row, const char
     int64_t end = 0;
     if (__builtin_add_overflow(time, YPROF_MAX(duration, 0), &end) || end == INT64_MAX)
         return;
-    const int64_t latest_start = time + YPROF_MAX((end - time) / HAIR, end > time);
+    const int64_t latest_start = time + YPROF_MAX((end - time) / OVERLAP_DIVISOR, end > time);
     uint32_t id = find_lane(self, pid_of(self, row), track, 1);
-    for (int lane = 2; lane <= MOST_LANES && self->busy_until.items[id] > latest_start; lane++)
+    for (int lane = 2; lane <= MAX_LANES && self->busy_until.items[id] > latest_start; lane++)
         id = find_lane(self, pid_of(self, row), track, lane);
     const int64_t free_from = self->busy_until.items[id];
     const int64_t start = free_from > time && free_from <= latest_start ? free_from : time;

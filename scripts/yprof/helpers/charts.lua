@@ -3,7 +3,7 @@ local words = require "yprof.helpers.words"
 
 local charts = {}
 
-local TEXT_STEPS, PAGE_STEPS, STACKED, MOST_MARKS, MOST_STEPS = 63, 400, 8, 200, 200000
+local TEXT_STEPS, PAGE_STEPS, STACKED, MAX_MARKS, MAX_STEPS = 63, 400, 8, 200, 200000
 
 ---A counter summed over the processes alive at each moment, keeping each step's maximum.
 ---@param view yprof.helpers.View
@@ -52,7 +52,7 @@ end
 ---@param title string
 ---@param out yprof.Output
 local function add_marks(events, key, title, out)
-  local every = events:count() // MOST_MARKS + 1
+  local every = events:count() // MAX_MARKS + 1
   local marks, seen = {}, 0
   for event in events:each() do
     if seen % every == 0 then
@@ -78,7 +78,7 @@ local function timeline(view, steps, key)
   if start == view.trace:info().first_time then
     return view.blocks:timeline(steps, key, key and STACKED)
   end
-  steps = math.floor(math.min(steps * (duration / math.max(duration - start, 1)), MOST_STEPS))
+  steps = math.floor(math.min(steps * (duration / math.max(duration - start, 1)), MAX_STEPS))
   local earliest = start - 2 * (duration // steps + 1)
   return view.blocks:timeline(steps, key, key and STACKED):where { time = { min = earliest } }
 end

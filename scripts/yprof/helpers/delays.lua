@@ -111,10 +111,10 @@ end
 local function add_passes(view, frame, delay, grown)
   for index, ran in pairs(delay.ran) do
     for _, row in ipairs(grown[index] or {}) do
-      local felt = math.min(row.grew or 0, ran[pass_key(row)] or 0)
+      local overlap = math.min(row.grew or 0, ran[pass_key(row)] or 0)
       if
         (not frame.image or not row.image or row.image == frame.image)
-        and (index == frame.index or delays.explains(view, frame, felt))
+        and (index == frame.index or delays.explains(view, frame, overlap))
       then
         local copy = { submitted_in = index }
         for column, value in pairs(row) do

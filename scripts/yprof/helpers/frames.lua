@@ -3,7 +3,7 @@ local words = require "yprof.helpers.words"
 
 local frames = {}
 
-local LEAST_BATCH, MOST_BATCHES = 100000, 16
+local MIN_BATCH_ROWS, MAX_BATCHES = 100000, 16
 
 ---@class yprof.helpers.Frames
 ---@field frames yprof.Query
@@ -54,7 +54,7 @@ end
 ---@param ... string|table as for `group`, with "label" among the keys
 ---@return table[]
 function frames.group_passes(passes, ...)
-  local limit = math.max(LEAST_BATCH, passes:count() / MOST_BATCHES)
+  local limit = math.max(MIN_BATCH_ROWS, passes:count() / MAX_BATCHES)
   local batches, labels, rest, size = {}, {}, passes, 0
   for group in passes:group("label"):each() do
     if size >= limit then
@@ -75,7 +75,7 @@ function frames.group_passes(passes, ...)
   return rows
 end
 
----How long a frame really lasted: a marked frame's `duration` is the program's word.
+---How long a frame really lasted: a program can give a frame any `duration`.
 ---@param frame table a row of `frames`
 ---@return integer
 function frames.extent(frame)

@@ -162,15 +162,15 @@ heap.SITE_COLUMNS = "site:text file:text line:id module:text"
 ---@param rows table[]
 ---@param total {count: integer, bytes: integer?}
 ---@param by "bytes"|"count"
----@param place string the columns that say where
+---@param location_columns string the columns that say where
 ---@return yprof.Query
-local function ranked(rows, total, by, place)
+local function ranked(rows, total, by, location_columns)
   for _, row in ipairs(rows) do
     row.share = words.ratio(row[by], total[by])
   end
   local amounts = by == "count" and "count:count share:ratio bytes:bytes"
     or "bytes:bytes share:ratio count:count"
-  return words.table(amounts .. " " .. place, rows)
+  return words.table(amounts .. " " .. location_columns, rows)
 end
 
 ---The largest sites, with their shares. Leaves `sites` in that order.
@@ -242,7 +242,7 @@ function View:caveats(out)
   heap.completeness(self.trace, "The trace", out)
 end
 
----In a stripped program the largest site is often a wrapper that no name gives away.
+---In a stripped program the largest site is often a wrapper that has no name to recognise it by.
 ---@param sites yprof.helpers.Sites largest first
 ---@param out yprof.Output
 function heap.naming_hint(sites, out)

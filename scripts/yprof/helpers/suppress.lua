@@ -81,16 +81,16 @@ end
 ---@param rule string
 ---@param rows table[] of `stack`, `count` and `bytes`
 local function set_apart(leaks, stacks, rule, rows)
-  local tally = { rule = rule, count = 0, bytes = leaks.apart.bytes and 0 }
+  local rule_total = { rule = rule, count = 0, bytes = leaks.apart.bytes and 0 }
   for _, row in ipairs(rows) do
     if not stacks[row.stack.id] then
       stacks[row.stack.id] = row.stack
-      for _, total in ipairs { tally, leaks.apart } do
+      for _, total in ipairs { rule_total, leaks.apart } do
         total.count, total.bytes = total.count + row.count, row.bytes and total.bytes + row.bytes
       end
     end
   end
-  leaks.rules[#leaks.rules + 1] = (tally.count > 0 or rule ~= SYSTEM) and tally or nil
+  leaks.rules[#leaks.rules + 1] = (rule_total.count > 0 or rule ~= SYSTEM) and rule_total or nil
 end
 
 ---@param view yprof.helpers.View

@@ -17,7 +17,7 @@ local LIBRARIES = {
 
 -- Functions of those libraries that fill caches and tables which no caller can free. Whatever is
 -- not listed stays a leak, as the result of strdup, fopen or getaddrinfo must.
-local KEEPERS = {
+local CACHING_FUNCTIONS = {
   "_IO_w?file_doallocate",
   "_IO_w?doallocbuf",
   "setlocale",
@@ -73,7 +73,7 @@ local KEEPERS = {
 local RUST_START = "std::rt::init"
 
 ---@param patterns string[]
----@return table<string, boolean> verdicts whether a text matches any, remembered
+---@return table<string, boolean> matches whether a text matches any, remembered
 local function matcher(patterns)
   return setmetatable({}, {
     __index = function(known, text)
@@ -87,7 +87,7 @@ local function matcher(patterns)
   })
 end
 
-local is_library, is_keeper = matcher(LIBRARIES), matcher(KEEPERS)
+local is_library, is_caching = matcher(LIBRARIES), matcher(CACHING_FUNCTIONS)
 
 -- Without a library's symbols, a function that ends in a tail call leaves no name in the stack.
 -- Those that hand out their block (opendir, scandir) allocate it in fewer frames than this; those
@@ -128,7 +128,7 @@ local function kept_for_life(stack, setenv)
       return true
     elseif not is_library[module] then
       return index > CACHE_DEPTH and nameless(stack[index - 1]) ~= nil
-    elseif is_keeper[frame.name] or offset and math.abs(offset - setenv) < SETENV_SPAN then
+    elseif is_caching[frame.name] or offset and math.abs(offset - setenv) < SETENV_SPAN then
       return true
     end
   end

@@ -47,10 +47,10 @@ function words.share(part, whole)
 end
 
 ---@param text string
----@param most integer characters
+---@param max_length integer characters
 ---@return string
-local function cut(text, most)
-  local stop = utf8.len(text) and utf8.offset(text, most + 1) or most + 1
+local function truncate(text, max_length)
+  local stop = utf8.len(text) and utf8.offset(text, max_length + 1) or max_length + 1
   return stop <= #text and text:sub(1, stop - 1) .. "…" or text
 end
 
@@ -62,7 +62,7 @@ function words.name(name)
   if #name > 40 then
     name = name:gsub("(%w)%b<>", "%1<…>"):gsub("([%w>])%b()", "%1")
   end
-  return cut(name, 80)
+  return truncate(name, 80)
 end
 
 ---@param name string?
@@ -74,7 +74,7 @@ end
 ---@param command string?
 ---@return string
 function words.command(command)
-  return cut((command or "the program"):gsub("%s+", " "):gsub("^%S*/", ""), 40)
+  return truncate((command or "the program"):gsub("%s+", " "):gsub("^%S*/", ""), 40)
 end
 
 ---A table from Lua rows.

@@ -132,7 +132,8 @@ static bool derive_extent(const derivation *batch, yprof_cell *cells, yprof_erro
     return true;
 }
 
-/* A marked frame's `duration` is the program's word. It holds what happened while it was open. */
+/* A program can give a frame any `duration`, so events belong to it by the time that it was open.
+ */
 bool read_frame_intervals(intervals *into, yprof_query *all, yprof_error *error)
 {
     yprof_query *frames = query_view(all);
@@ -151,7 +152,7 @@ bool read_frame_intervals(intervals *into, yprof_query *all, yprof_error *error)
     return ok;
 }
 
-static bool gives_way(const frame_origins *origins, yprof_cell origin, yprof_cell image)
+static bool is_replaced(const frame_origins *origins, yprof_cell origin, yprof_cell image)
 {
     return origin != origins->preferred &&
            (origins->only_replaced == YPROF_NIL || origin == origins->only_replaced) &&
@@ -163,11 +164,11 @@ static bool derive_replaced(const derivation *batch, yprof_cell *cells, yprof_er
 {
     (void)error;
     for (size_t i = 0; i < batch->rows; i++)
-        cells[i] = gives_way(&batch->data->origins, batch->from[0][i], batch->from[1][i]);
+        cells[i] = is_replaced(&batch->data->origins, batch->from[0][i], batch->from[1][i]);
     return true;
 }
 
-/* Adds whether a row's origin gives way in its image. NO_COLUMN if none does. */
+/* Adds whether a row's origin is replaced in its image. NO_COLUMN if none is. */
 static size_t add_replaced(yprof_query *query)
 {
     const query_column replaced = {{"replaced", YPROF_BOOL},
@@ -182,7 +183,7 @@ static size_t add_replaced(yprof_query *query)
 }
 
 /* Notes the images that mark their own frames, and the frames that have no index. */
-static bool survey_frames(void *context, yprof_cursor *cursor, yprof_error *error)
+static bool find_origins(void *context, yprof_cursor *cursor, yprof_error *error)
 {
     enum { IMAGE, ORIGIN, INDEX, TIME };
     frame_origins *origins = context;
@@ -239,7 +240,7 @@ static bool sum_gpu_times(dataset *data, yprof_error *error)
     passes = query_replace(
         passes, replaced == NO_COLUMN ? NULL : query_where_equal(passes, replaced, true));
     intervals work = {0};
-    const bool ok = !passes || query_scan(passes, (reading){0}, add_gpu_work, &work, error);
+    const bool ok = !passes || query_scan(passes, (read_mode){0}, add_gpu_work, &work, error);
     intervals_flatten(&work);
     YPROF_EACH (piece, &work.pieces)
         *yprof_map_slot(&data->origins.gpu_times, (uint64_t)piece->scope) +=
@@ -275,7 +276,7 @@ static bool load_origins(dataset *data, yprof_error *error)
     origins->only_replaced = origin_cell(data, table->only_replaced_origin);
     origins->unnumbered.count = 0;
     yprof_query *frames = scan_with_usual_columns(data, table);
-    const bool surveyed = query_scan(frames, (reading){0}, survey_frames, origins, error);
+    const bool surveyed = query_scan(frames, (read_mode){0}, find_origins, origins, error);
     query_release(frames);
     if (origins->unnumbered.count > 1)
         qsort(origins->unnumbered.items, origins->unnumbered.count, sizeof(frame_start),

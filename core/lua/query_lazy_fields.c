@@ -4,7 +4,7 @@
 enum { QUERY = 1, POSITIONS, VALUES };
 
 /* NO_COLUMN if the rows have all their fields. */
-static size_t find_costly(const yprof_query *query)
+static size_t find_lazy_column(const yprof_query *query)
 {
     size_t found = NO_COLUMN;
     for (size_t i = 0; !query->heap && i < query->columns.count; i++)
@@ -20,7 +20,7 @@ static size_t find_costly(const yprof_query *query)
 static int read_field(lua_State *L)
 {
     yprof_query *query = binding_to_query(L, lua_upvalueindex(QUERY));
-    size_t column = query ? find_costly(query) : NO_COLUMN;
+    size_t column = query ? find_lazy_column(query) : NO_COLUMN;
     if (column == NO_COLUMN || lua_type(L, 2) != LUA_TSTRING ||
         strcmp(lua_tostring(L, 2), column_of(query, column)->name) != 0)
         return 0;
@@ -38,9 +38,9 @@ static int read_field(lua_State *L)
     return 1;
 }
 
-void binding_push_costly_fields(lua_State *L, yprof_query *query)
+void binding_push_lazy_fields(lua_State *L, yprof_query *query)
 {
-    if (find_costly(query) == NO_COLUMN) {
+    if (find_lazy_column(query) == NO_COLUMN) {
         lua_pushnil(L);
         return;
     }
@@ -57,7 +57,7 @@ void binding_push_costly_fields(lua_State *L, yprof_query *query)
     lua_setfield(L, -2, "__index");
 }
 
-void binding_set_costly_fields(lua_State *L, uint64_t row)
+void binding_set_lazy_fields(lua_State *L, uint64_t row)
 {
     if (lua_istable(L, -1)) {
         lua_rawgeti(L, -1, POSITIONS); /* row meta positions */

@@ -1,4 +1,4 @@
-#include "query/tally.h"
+#include "query/accumulator.h"
 
 static void grow(cell_array *array, size_t count, yprof_cell initial)
 {
@@ -8,7 +8,7 @@ static void grow(cell_array *array, size_t count, yprof_cell initial)
     array->count = count;
 }
 
-void tally_grow(tally *self, size_t groups)
+void accumulator_grow(accumulator *self, size_t groups)
 {
     const aggregate_kind kind = self->asked.kind;
     const bool percentile = kind == AGGREGATE_PERCENTILE;
@@ -22,7 +22,7 @@ void tally_grow(tally *self, size_t groups)
 
 /* With `cells`, counts only those that are measured. */
 static void add_counts(yprof_cell *restrict counts, const yprof_cell *cells,
-                       const tally_batch *batch)
+                       const accumulator_batch *batch)
 {
     const uint32_t *groups = batch->keys->groups;
     const yprof_cell *weights = batch->weights;
@@ -38,7 +38,7 @@ static void add_counts(yprof_cell *restrict counts, const yprof_cell *cells,
 
 /* False if a sum overflows. */
 static bool add_integers(yprof_cell *restrict sums, const yprof_cell *cells,
-                         const yprof_cell *weights, const tally_batch *batch)
+                         const yprof_cell *weights, const accumulator_batch *batch)
 {
     const uint32_t *groups = batch->keys->groups;
     bool overflow = false;
@@ -55,7 +55,7 @@ static bool add_integers(yprof_cell *restrict sums, const yprof_cell *cells,
 }
 
 /* Nil has the bits of negative zero, so it adds as zero. */
-static void add_floats(tally *self, const yprof_cell *cells, const tally_batch *batch)
+static void add_floats(accumulator *self, const yprof_cell *cells, const accumulator_batch *batch)
 {
     for (size_t i = 0, rows = batch->cursor->rows; i < rows; i++) {
         if (cells[i] == YPROF_NIL)
@@ -68,7 +68,7 @@ static void add_floats(tally *self, const yprof_cell *cells, const tally_batch *
 }
 
 static void add_lowest(yprof_cell *restrict lows, const yprof_cell *cells, bool floats,
-                       const tally_batch *batch)
+                       const accumulator_batch *batch)
 {
     const uint32_t *groups = batch->keys->groups;
     for (size_t i = 0, rows = batch->cursor->rows; i < rows; i++) {
@@ -80,7 +80,7 @@ static void add_lowest(yprof_cell *restrict lows, const yprof_cell *cells, bool 
 }
 
 static void add_highest(yprof_cell *restrict highs, const yprof_cell *cells, bool floats,
-                        const tally_batch *batch)
+                        const accumulator_batch *batch)
 {
     const uint32_t *groups = batch->keys->groups;
     for (size_t i = 0, rows = batch->cursor->rows; i < rows; i++) {
@@ -90,7 +90,7 @@ static void add_highest(yprof_cell *restrict highs, const yprof_cell *cells, boo
     }
 }
 
-static void add_changes(tally *self, const sweep *replay)
+static void add_changes(accumulator *self, const sweep *replay)
 {
     const bool bytes = self->asked.kind == AGGREGATE_PEAK_BYTES;
     yprof_cell *restrict live = self->counts.items;
@@ -103,7 +103,7 @@ static void add_changes(tally *self, const sweep *replay)
     }
 }
 
-static bool add_sums(tally *self, const yprof_cell *cells, const tally_batch *batch,
+static bool add_sums(accumulator *self, const yprof_cell *cells, const accumulator_batch *batch,
                      yprof_error *error)
 {
     const yprof_cursor *cursor = batch->cursor;
@@ -120,12 +120,12 @@ static bool add_sums(tally *self, const yprof_cell *cells, const tally_batch *ba
     return true;
 }
 
-bool tally_add(tally *self, const tally_batch *batch, yprof_error *error)
+bool accumulator_add(accumulator *self, const accumulator_batch *batch, yprof_error *error)
 {
     const yprof_cell *cells = NULL;
     if (!cursor_gather(batch->cursor, &self->asked.column, 1, &cells, error))
         return false;
-    tally_grow(self, batch->keys->count);
+    accumulator_grow(self, batch->keys->count);
     switch (self->asked.kind) {
     case AGGREGATE_COUNT:
     case AGGREGATE_MEASURED:
@@ -156,7 +156,7 @@ bool tally_add(tally *self, const tally_batch *batch, yprof_error *error)
     return true;
 }
 
-void tally_finish(tally *self)
+void accumulator_finish(accumulator *self)
 {
     const aggregate_kind kind = self->asked.kind;
     const bool ordered = self->floats && (kind == AGGREGATE_MIN || kind == AGGREGATE_MAX ||
@@ -172,7 +172,7 @@ void tally_finish(tally *self)
     }
 }
 
-void tally_release(tally *self)
+void accumulator_release(accumulator *self)
 {
     YPROF_RELEASE(&self->values);
     YPROF_RELEASE(&self->counts);
