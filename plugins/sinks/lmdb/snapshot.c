@@ -1,168 +1,212 @@
 #include "snapshot.h"
 
-#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
-#include <sys/file.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
-#include <yprof/support/array.h>
 
-#include "chunk_index.h"
+#include "header.h"
+#include "keys.h"
+#include "pins.h"
+#include "view.h"
 
-enum { TRIES_WHILE_GROWING = 20, PAUSE_MICROSECONDS = 5000 };
-
-typedef struct chunk_extent {
+typedef struct chunk_copy {
+    bool found;
     yprof_key key;
-    int fd; /* the store or the index */
-    uint64_t offset, size;
-} chunk_extent;
+    chunk_bytes bytes;
+} chunk_copy;
 
-/* Chunks are read into a buffer, so a scan does not make the whole store resident. */
 typedef struct snapshot {
-    int store, index_fd;
-    YPROF_ARRAY(chunk_extent) extents; /* by descending key */
-    YPROF_ARRAY(char) buffer;
-    const chunk_extent *buffered;
+    view view;
+    writer_kind writer; /* when it was opened */
+    chunk_copy current;
+    /* A writer that does not pin replaces only the last chunk of a stream. So those are copied at
+     * the start, and the others are the same in any later commit. By descending key. */
+    YPROF_ARRAY(chunk_copy) tails;
 } snapshot;
 
-static bool read_at(int fd, void *bytes, size_t size, uint64_t offset, yprof_error *error)
+static uint64_t commits_since_view(const snapshot *self)
 {
-    const ssize_t got = pread(fd, bytes, size, (off_t)offset);
-    return got == (ssize_t)size ||
-           (got < 0 ? yprof_fail(error, "read it: %m") : yprof_fail(error, "it ends early"));
+    header now;
+    yprof_error ignored;
+    return header_read(&now, self->view.fd, &ignored)
+               ? header_latest(&now)->commit - self->view.commit
+               : 0;
 }
 
-static bool write_index_in_child(int store, bool growing, int index_fd, yprof_error *error)
+/* Without a pin, the pages of a commit are safe until the second one after it is done. */
+static bool is_overtaken(const snapshot *self)
 {
-    const pid_t child = fork();
-    if (child == 0) {
-        static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT};
-        for (size_t i = 0; i < YPROF_COUNT(crashes); i++)
-            signal(crashes[i], _exit);
-        close(STDERR_FILENO); /* where LMDB's assertions go */
-        chunk_index_write(store, growing, index_fd);
-        _exit(0);
-    }
-    while (child > 0 && waitpid(child, NULL, 0) < 0 && errno == EINTR) {
-    }
-    return child > 0 || yprof_fail(error, "fork: %m");
+    return self->writer == WRITER_NOT_PINNING && commits_since_view(self) > 1;
 }
 
-static bool make_index(const snapshot *self, bool own, bool growing, yprof_error *error)
+/* A turn is repeated only if a commit falls within its few microseconds. */
+static bool begin(snapshot *self, yprof_error *error)
 {
-    if (ftruncate(self->index_fd, 0) != 0 || lseek(self->index_fd, 0, SEEK_SET) != 0)
-        return yprof_fail(error, "make a file in memory: %m");
-    if (own)
-        chunk_index_write(self->store, growing, self->index_fd);
-    else if (!write_index_in_child(self->store, growing, self->index_fd, error))
-        return false;
-    index_head head;
-    if (!read_at(self->index_fd, &head, sizeof head, 0, error))
-        return false;
-    if (!head.complete)
-        *error = head.error;
-    return head.complete;
-}
-
-bool is_growing(int store)
-{
-    if (flock(store, LOCK_SH | LOCK_NB) != 0)
-        return errno == EWOULDBLOCK;
-    flock(store, LOCK_UN);
-    return false;
-}
-
-static bool check_file(int store, yprof_error *error)
-{
-    struct stat status;
-    if (fstat(store, &status) != 0 || !S_ISREG(status.st_mode))
-        return yprof_fail(error, "it is not a yprof store, but a folder or a special file");
-    return status.st_size > 0 || yprof_fail(error, "it is not a yprof store: the file is empty");
-}
-
-static bool load(snapshot *self, bool own, yprof_error *error)
-{
-    for (int tries = 1;; tries++) {
-        const bool growing = own || is_growing(self->store);
-        if (check_file(self->store, error) && make_index(self, own, growing, error))
-            break;
-        if (!growing || tries == TRIES_WHILE_GROWING)
+    do {
+        if (!view_begin(&self->view, error))
             return false;
-        usleep(PAUSE_MICROSECONDS);
-    }
-    index_entry entry;
-    for (off_t at = sizeof(index_head);
-         pread(self->index_fd, &entry, sizeof entry, at) == sizeof entry;) {
-        at += sizeof entry;
-        const bool copied = entry.offset == COPIED;
-        YPROF_PUSH(&self->extents, {entry.key, copied ? self->index_fd : self->store,
-                                    copied ? (uint64_t)at : entry.offset, entry.size});
-        at += copied ? (off_t)entry.size : 0;
-    }
+        const int failure =
+            self->writer == WRITER_PINNING ? pins_request(self->view.fd, self->view.commit) : 0;
+        if (failure)
+            return yprof_fail(error, "lock it: %s", strerror(failure));
+    } while (self->writer != WRITER_NONE && commits_since_view(self) > 0);
     return true;
 }
 
-void *snapshot_open(int store, bool own, yprof_error *error)
+static bool copy_chunk(view *from, view_seek seek, yprof_key key, chunk_copy *copy,
+                       yprof_error *error)
 {
+    chunk_extent extent;
+    const bool ok = view_find(from, seek, key, &extent, error) &&
+                    (!extent.found || view_read(from, &extent, &copy->bytes, error));
+    copy->found = ok && extent.found;
+    copy->key = extent.key;
+    return ok;
+}
+
+static void release_tails(snapshot *self)
+{
+    YPROF_EACH (tail, &self->tails)
+        YPROF_RELEASE(&tail->bytes);
+    YPROF_RELEASE(&self->tails);
+}
+
+static bool copy_tails(snapshot *self, yprof_error *error)
+{
+    release_tails(self);
+    for (yprof_key above = {UINT64_MAX, UINT64_MAX};;) {
+        chunk_copy tail = {0};
+        const bool ok = copy_chunk(&self->view, SEEK_BEFORE_KEY, above, &tail, error);
+        if (!tail.found) {
+            YPROF_RELEASE(&tail.bytes);
+            return ok;
+        }
+        YPROF_PUSH(&self->tails, tail);
+        above = (yprof_key){tail.key.stream, 0};
+    }
+}
+
+static bool load(snapshot *self, int store, yprof_error *error)
+{
+    /* First the writer, since without one the header can no longer change. */
+    self->writer = pins_writer(store);
+    header head;
+    if (!header_read(&head, store, error) ||
+        (self->writer == WRITER_NONE && !header_check_whole(&head, error)))
+        return false;
+    if (header_latest(&head)->commit == 0)
+        return yprof_fail(error, "it holds no yprof trace%s", self->writer ? " yet" : "");
+    return view_open(&self->view, store, error);
+}
+
+static bool begin_with_tails(snapshot *self, yprof_error *error)
+{
+    bool ok = false;
+    do
+        ok = begin(self, error) && (self->writer != WRITER_NOT_PINNING || copy_tails(self, error));
+    while (self->view.cursor && is_overtaken(self));
+    return ok;
+}
+
+void *snapshot_open(const char *path, yprof_error *error)
+{
+    const int store = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (store < 0) {
+        yprof_fail(error, "%m");
+        return NULL;
+    }
     snapshot *self = YPROF_NEW(snapshot, 1);
-    self->store = store;
-    self->index_fd = memfd_create("yprof-index", MFD_CLOEXEC);
-    if (load(self, own, error))
+    const bool loaded = load(self, store, error);
+    close(store);
+    if (loaded && begin_with_tails(self, error))
         return self;
     snapshot_release(self);
     return NULL;
 }
 
-static int by_descending_key(const void *key, const void *entry)
+/* Into `current`. */
+static bool fetch(snapshot *self, view_seek seek, yprof_key key, yprof_error *error)
 {
-    return compare_keys(((const chunk_extent *)entry)->key, *(const yprof_key *)key);
+    bool ok = copy_chunk(&self->view, seek, key, &self->current, error);
+    while (is_overtaken(self)) {
+        self->current.found = false;
+        if (!begin(self, error))
+            return false;
+        ok = copy_chunk(&self->view, seek, key, &self->current, error);
+    }
+    if (self->writer != WRITER_PINNING || !pins_revoked(self->view.fd, self->view.commit))
+        return ok;
+    self->current.found = false;
+    return yprof_fail(error, "it was open for so long that the recording needed the space back; "
+                             "the store is sound, so read it again");
 }
 
-static bool fetch(snapshot *self, const chunk_extent *from, yprof_chunk *chunk, yprof_error *error)
+static int by_descending_stream(const void *stream, const void *tail)
 {
-    if (self->buffered != from) {
-        self->buffered = NULL;
-        YPROF_RESERVE(&self->buffer, from->size);
-        if (!read_at(from->fd, self->buffer.items, from->size, from->offset, error))
-            return false;
-        self->buffered = from;
-    }
-    *chunk = (yprof_chunk){from->key, self->buffer.items, from->size};
-    return true;
+    const yprof_key other = {((const chunk_copy *)tail)->key.stream};
+    return compare_keys(other, (yprof_key){*(const uint64_t *)stream});
+}
+
+/* What the snapshot has for a key that was fetched: NULL if the chunk is younger. */
+static const chunk_copy *as_opened(const snapshot *self, const chunk_copy *fetched)
+{
+    if (self->writer != WRITER_NOT_PINNING)
+        return fetched;
+    const chunk_copy *tail = self->tails.count
+                                 ? bsearch(&fetched->key.stream, self->tails.items,
+                                           self->tails.count, sizeof *tail, by_descending_stream)
+                                 : NULL;
+    if (!tail || fetched->key.index > tail->key.index)
+        return NULL;
+    return fetched->key.index == tail->key.index ? tail : fetched;
+}
+
+static yprof_chunk chunk_of(const chunk_copy *copy)
+{
+    return (yprof_chunk){copy->key, copy->bytes.items, copy->bytes.count};
 }
 
 bool snapshot_get(void *handle, yprof_chunk *chunk, yprof_error *error)
 {
     snapshot *self = handle;
-    const chunk_extent *found = self->extents.count
-                                    ? bsearch(&chunk->key, self->extents.items, self->extents.count,
-                                              sizeof *found, by_descending_key)
-                                    : NULL;
-    if (!found)
-        return yprof_fail(error, "chunk %" PRIu64 " of stream %" PRIu64 " is missing",
-                          chunk->key.index, chunk->key.stream);
-    return fetch(self, found, chunk, error);
+    const bool fetched = self->current.found && compare_keys(self->current.key, chunk->key) == 0;
+    if (!fetched && !fetch(self, SEEK_KEY, chunk->key, error))
+        return false;
+    const chunk_copy *copy = self->current.found ? as_opened(self, &self->current) : NULL;
+    if (!copy && !chunk->key.stream && !chunk->key.index)
+        return yprof_fail(error, "it holds no yprof trace");
+    if (!copy)
+        return yprof_fail(
+            error, "the store is damaged: chunk %" PRIu64 " of stream %" PRIu64 " is missing",
+            chunk->key.index, chunk->key.stream);
+    *chunk = chunk_of(copy);
+    return true;
 }
 
 bool snapshot_list(void *handle, yprof_chunk_fn *visit, void *context, yprof_error *error)
 {
     snapshot *self = handle;
-    yprof_chunk chunk;
-    for (size_t i = self->extents.count; i-- > 0;)
-        if (!fetch(self, &self->extents.items[i], &chunk, error) || !visit(context, &chunk, error))
+    yprof_key next = {0};
+    do {
+        if (!fetch(self, SEEK_FROM_KEY, next, error))
             return false;
+        if (!self->current.found)
+            break;
+        next = self->current.key;
+        next.stream += ++next.index == 0;
+        const chunk_copy *copy = as_opened(self, &self->current);
+        const yprof_chunk chunk = copy ? chunk_of(copy) : (yprof_chunk){0};
+        if (copy && !visit(context, &chunk, error))
+            return false;
+    } while (next.stream || next.index);
     return true;
 }
 
 void snapshot_release(void *handle)
 {
     snapshot *self = handle;
-    close(self->store);
-    close(self->index_fd);
-    YPROF_RELEASE(&self->extents);
-    YPROF_RELEASE(&self->buffer);
+    view_close(&self->view);
+    release_tails(self);
+    YPROF_RELEASE(&self->current.bytes);
     free(self);
 }

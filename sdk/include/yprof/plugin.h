@@ -109,8 +109,12 @@ typedef struct yprof_chunk {
 
 typedef bool yprof_chunk_fn(void *context, const yprof_chunk *chunk, yprof_error *error);
 
+/* What one call of `put`, `remove` or `commit` may take of `room`, beyond a chunk's bytes. */
+#define YPROF_STORE_CALL_COST 16384
+
 /* Keeps opaque chunks; the host owns their encoding and checksums. A store has the options `path`
- * and `overwrite`, which the host sets from -o and --force. Only `room` may be NULL. */
+ * and `overwrite`, which the host sets from -o and --force. `room`, `list` and `remove` may be
+ * NULL. Errors reach the user as they are. */
 typedef struct yprof_store {
     size_t size;
     /* Loop thread, before the program starts. Not called when a store is only read. */
@@ -120,7 +124,8 @@ typedef struct yprof_store {
      * stream. A commit is atomic, and a failure of either call drops all since the last commit. */
     bool (*put)(void *self, const yprof_chunk *chunk, yprof_error *error);
     bool (*commit)(void *self, yprof_error *error);
-    /* About how many more bytes fit. Recording stops cleanly before they run out. */
+    /* How many more bytes surely fit, after all calls so far. The host stays within that, counting
+     * its chunks and YPROF_STORE_CALL_COST, and stops recording cleanly. */
     uint64_t (*room)(void *self);
 
     /* Any thread, also beside the writer; one thread at a time for each snapshot. A snapshot shows
@@ -128,8 +133,13 @@ typedef struct yprof_store {
     void *(*snapshot)(void *self, yprof_error *error);
     /* Fills in `data` and `size` for chunk->key. A missing chunk is an error. */
     bool (*get)(void *snapshot, yprof_chunk *chunk, yprof_error *error);
+    /* The host does not call it. */
     bool (*list)(void *snapshot, yprof_chunk_fn *visit, void *context, yprof_error *error);
     void (*release)(void *snapshot);
+
+    /* The writer thread, as part of the next commit. Takes any chunk that was put, which may be put
+     * again. With it, a stream's indices may have gaps, and small commits write far less. */
+    bool (*remove)(void *self, yprof_key key, yprof_error *error);
 } yprof_store;
 
 /* ---- Report sinks and exporters ---- */
