@@ -186,15 +186,6 @@ recording_outcome recording_run(session *running)
 {
     const bool runs = running->plan->run.count > 0;
     recording self = {running, .failure_status = runs ? STATUS_RECORDING_FAILED : STATUS_BAD_INPUT};
-    instance *store_plugin = running->plugins.store;
-    yprof_error error;
-    if (!running->plugins.unread &&
-        !INSTANCE_CALL(store_plugin, store_plugin->plugin.store.create, &error)) {
-        log_message("%s", error.text);
-        return (recording_outcome){.failed = true, .status = STATUS_BAD_INPUT};
-    }
-    store_plugin->created = true;
-
     services *shared = &running->services;
     shared->failed = plugin_failed;
     shared->context = &self;

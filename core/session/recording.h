@@ -10,6 +10,7 @@ typedef struct recording_outcome {
     int status;  /* the program's, or the failure's */
 } recording_outcome;
 
+/* The store has been created. */
 recording_outcome recording_run(session *running);
 
 /* The program to run, or the file to import. */

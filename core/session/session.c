@@ -1,5 +1,8 @@
 #include "session/session.h"
 
+#include <errno.h>
+#include <unistd.h>
+
 #include "base/log.h"
 #include "session/interrupts.h"
 #include "session/recording.h"
@@ -44,10 +47,14 @@ static int report(session *self)
 
 static int record_and_report(session *self, store_file *file)
 {
+    yprof_error error;
+    if (!store_file_create(file, self, &error)) {
+        log_message("%s", error.text);
+        return STATUS_BAD_INPUT;
+    }
     const recording_outcome recorded = recording_run(self);
-    file->state = recorded.began                 ? STORE_KEPT
-                  : self->plugins.store->created ? STORE_EMPTY
-                                                 : STORE_UNUSED;
+    if (recorded.began)
+        store_file_keep(file, self, recorded.failed);
     if (recorded.failed)
         return recorded.status;
     const int reported = report(self);
@@ -56,10 +63,23 @@ static int record_and_report(session *self, store_file *file)
     return recorded.status ? recorded.status : reported;
 }
 
+/* libuv aborts if it cannot make its first pipe, which comes after the loop's own descriptors. */
+static int open_loop(uv_loop_t *loop)
+{
+    int spare[4];
+    size_t count = 0;
+    while (count < YPROF_COUNT(spare) && (spare[count] = dup(STDERR_FILENO)) >= 0)
+        count++;
+    const int refused = count < YPROF_COUNT(spare) ? uv_translate_sys_error(errno) : 0;
+    while (count > 0)
+        close(spare[--count]);
+    return refused ? refused : uv_loop_init(loop);
+}
+
 int session_run(const plan *planned)
 {
     session self = {.plan = planned, .services = {.loop = &self.loop}};
-    const int refused = uv_loop_init(&self.loop);
+    const int refused = open_loop(&self.loop);
     if (refused) {
         log_message("cannot start: %s", uv_strerror(refused));
         return STATUS_BAD_INPUT;
