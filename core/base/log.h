@@ -4,7 +4,8 @@
 
 #include <yprof/error.h>
 
-/* Writes "yprof: ..." and a newline to standard error, without control characters. */
+/* Writes "yprof: ..." and a newline to standard error, without control characters. A message
+ * that something has run out gets the value of the limit on it. */
 YPROF_PRINTF(1) void log_message(const char *format, ...);
 
 #endif

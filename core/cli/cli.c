@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/large_stack.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "session/interrupts.h"
@@ -102,12 +103,12 @@ static bool prints_version(int argc, char **argv)
     return argc == 2 && strcmp(argv[1], "--version") == 0 && puts("yprof " YPROF_VERSION) >= 0;
 }
 
-int yprof_host_main(int argc, char **argv)
+static int host_main(int argc, char **argv)
 {
     return prints_version(argc, argv) ? flushed(STATUS_OK) : run_command(&host_command, argc, argv);
 }
 
-int yprof_main(int argc, char **argv)
+static int commands_main(int argc, char **argv)
 {
     if (prints_version(argc, argv))
         return flushed(STATUS_OK);
@@ -133,4 +134,34 @@ int yprof_main(int argc, char **argv)
     fail_unknown(&error, "command", name, &valid);
     log_message("%s", error.text);
     return STATUS_BAD_INPUT;
+}
+
+typedef struct main_call {
+    int (*main)(int argc, char **argv);
+    int argc;
+    char **argv;
+    int status;
+} main_call;
+
+static void call_main(void *context)
+{
+    main_call *call = context;
+    call->status = call->main(call->argc, call->argv);
+}
+
+static int with_large_stacks(main_call call)
+{
+    large_stack_for_threads();
+    large_stack_call(call_main, &call);
+    return call.status;
+}
+
+int yprof_host_main(int argc, char **argv)
+{
+    return with_large_stacks((main_call){host_main, argc, argv});
+}
+
+int yprof_main(int argc, char **argv)
+{
+    return with_large_stacks((main_call){commands_main, argc, argv});
 }

@@ -179,10 +179,12 @@ bool process_tree_open(process_tree *self, images *tree_images, const session_me
 {
     *self = (process_tree){tree_images, memory, env, session_socket_listen(name, error),
                            epoll_create1(EPOLL_CLOEXEC)};
+    if (self->socket < 0)
+        return false;
+    if (self->events < 0 || !watch(self, self->socket, self->socket))
+        return yprof_fail(error, "cannot watch the session's socket: %s", strerror(errno));
     self->pid_scan.newest = procfs_newest_pid();
-    return self->socket >= 0 &&
-           (watch(self, self->socket, self->socket) ||
-            yprof_fail(error, "cannot watch the session's socket: %s", strerror(errno)));
+    return true;
 }
 
 void process_tree_close(process_tree *self)

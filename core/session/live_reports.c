@@ -1,5 +1,6 @@
 #include "session/live_reports.h"
 
+#include "base/log.h"
 #include "plugins/watches.h"
 #include "session/reporting.h"
 
@@ -8,28 +9,35 @@ enum { COMMIT_DELAY = 150 };
 
 static void begin_round(live_reports *self);
 
-static void run_round(uv_work_t *work)
+static void *run_round(void *context)
 {
-    const live_reports *self = work->data;
+    live_reports *self = context;
     reporting_run(self->session, false);
+    uv_async_send(&self->round_end);
+    return NULL;
 }
 
-static void round_ended(uv_work_t *work, int status)
+static void round_ended(uv_async_t *handle)
 {
-    (void)status;
-    live_reports *self = work->data;
+    live_reports *self = handle->data;
+    pthread_join(self->thread, NULL);
     self->busy = false;
-    if (self->asked_again)
+    if (uv_is_closing((uv_handle_t *)&self->interval))
+        uv_close((uv_handle_t *)handle, NULL);
+    else if (self->asked_again)
         begin_round(self);
 }
 
+/* Not in libuv's pool, which sizes its stacks by `ulimit -s` and aborts if it gets no threads. */
 static void begin_round(live_reports *self)
 {
     self->asked_again = self->busy;
     if (self->busy)
         return;
-    self->busy = true;
-    uv_queue_work(self->interval.loop, &self->work, run_round, round_ended);
+    const int failure = pthread_create(&self->thread, NULL, run_round, self);
+    self->busy = !failure;
+    if (failure)
+        log_message("cannot start a thread for reports: %s", strerror(failure));
 }
 
 /* A round that is slower than the interval skips turns; a signal is always answered. */
@@ -55,7 +63,8 @@ void live_start(live_reports *self, session *running)
     uv_timer_init(&running->loop, &self->interval);
     uv_timer_init(&running->loop, &self->after_signal);
     uv_signal_init(&running->loop, &self->signal);
-    self->interval.data = self->after_signal.data = self->signal.data = self->work.data = self;
+    uv_async_init(&running->loop, &self->round_end, round_ended);
+    self->interval.data = self->after_signal.data = self->signal.data = self->round_end.data = self;
     const uint64_t period = whole_milliseconds(running->plan->every);
     if (running->plan->every)
         uv_timer_start(&self->interval, time_passed, period, period);
@@ -65,7 +74,8 @@ void live_start(live_reports *self, session *running)
 
 void live_close(live_reports *self)
 {
-    self->asked_again = false;
+    if (!self->busy)
+        uv_close((uv_handle_t *)&self->round_end, NULL);
     uv_close((uv_handle_t *)&self->interval, NULL);
     uv_close((uv_handle_t *)&self->after_signal, NULL);
     uv_close((uv_handle_t *)&self->signal, NULL);

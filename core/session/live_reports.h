@@ -10,7 +10,8 @@ typedef struct live_reports {
     uv_timer_t interval;
     uv_signal_t signal;
     uv_timer_t after_signal;
-    uv_work_t work;
+    pthread_t thread;
+    uv_async_t round_end;
     bool busy;
     bool asked_again;
     bool wants_commit; /* for the recording to see to, and clear */

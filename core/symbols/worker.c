@@ -6,6 +6,8 @@
 #include <unistd.h>
 #include <uv.h>
 
+#include "base/log.h"
+
 /* Each waiting JOB_LOAD holds a descriptor. */
 enum { MAX_WAITING_FILES = 128 };
 
@@ -119,10 +121,10 @@ worker *worker_new(void)
     sigfillset(&all);
     sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const bool started = pthread_create(&self->thread, NULL, work, self) == 0;
+    const int failure = pthread_create(&self->thread, NULL, work, self);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!started) {
-        fputs("yprof: cannot start a thread for symbols\n", stderr);
+    if (failure) {
+        log_message("cannot start a thread for symbols: %s", strerror(failure));
         _exit(125);
     }
     return self;

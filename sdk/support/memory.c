@@ -1,5 +1,6 @@
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <yprof/support/array.h>
 
@@ -8,7 +9,12 @@ enum { STATUS_FAILED = 125, PAGE = 4096, HUGE_PAGE = 2 << 20 };
 static void *checked(void *memory)
 {
     if (!memory) {
-        fputs("yprof: out of memory\n", stderr);
+        struct rlimit limit;
+        if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+            fprintf(stderr, "yprof: out of memory (ulimit -v is %ju)\n",
+                    (uintmax_t)limit.rlim_cur / 1024);
+        else
+            fputs("yprof: out of memory\n", stderr);
         _exit(STATUS_FAILED);
     }
     return memory;

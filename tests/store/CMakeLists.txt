@@ -1,2 +1,8 @@
 yprof_add_program(ticker ticker.c)
 yprof_add_test(store store_test.c)
+
+pkg_check_modules(LMDB REQUIRED IMPORTED_TARGET lmdb)
+yprof_add_test(lmdb lmdb_test.c mishaps_test.c)
+target_link_libraries(test_lmdb PRIVATE PkgConfig::LMDB)
+target_compile_definitions(test_lmdb PRIVATE
+  SANITIZED=$<OR:$<BOOL:${YPROF_SANITIZE}>,$<BOOL:${YPROF_SANITIZE_THREADS}>>)
