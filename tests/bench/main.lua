@@ -5,6 +5,7 @@ local ORDER = {
   "record",
   "agreement",
   "startup",
+  "hooks",
   "threads",
   "memory",
   "sampling",

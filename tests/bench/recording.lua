@@ -89,6 +89,26 @@ function suites.startup()
   )
 end
 
+-- With the largest interval almost nothing is sampled, so what is left is the way through the hooks.
+function suites.hooks()
+  local count = 50000000
+  local record = "yprof record -q --force -o pairs.yprof --sample 2GiB -- "
+  bench.header("The hooks alone: an allocation and its free", "calls", "bare", "hooked", "added")
+  local worst = 0
+  for _, case in ipairs {
+    { "`malloc`, glibc", "", "malloc" },
+    { "`new`, glibc", "", "new" },
+    { "`malloc`, jemalloc", "env LD_PRELOAD=libjemalloc.so.2", "malloc" },
+  } do
+    local command = ("TIMED %s pairs %s %d"):format(case[2], case[3], count)
+    local time = bench.interleave { bare = command, hooked = record .. command }
+    local bare, hooked = time.bare.cpu / count * 1e9, time.hooked.cpu / count * 1e9
+    worst = math.max(worst, hooked - bare)
+    bench.row("%s | %.1f ns | %.1f ns | %.1f ns", case[1], bare, hooked, hooked - bare)
+  end
+  bench.target(worst <= 5, "the hooks add at most %.1f ns to an allocation (at most 5)", worst)
+end
+
 function suites.threads()
   local count = 4000000
   local churn = "yprof record -q --force -o churn.yprof -- churn " .. count

@@ -5,7 +5,9 @@
 
 static json_t *check_case(const char *name)
 {
-    const outcome run = shell("ulimit -c 0; timeout -s KILL 60 yprof record -q -o case.yprof -- "
+    /* A plugin with jemalloc in it needs more than the usual space for thread-local variables. */
+    const outcome run = shell("export GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192; "
+                              "ulimit -c 0; timeout -s KILL 60 yprof record -q -o case.yprof -- "
                               "\"$PROGRAMS/%s\"",
                               name);
     const char *rows = shell_ok("grep -w ^%s \"$SOURCE/tests/heap_cases/expected.tsv\"", name);
@@ -51,15 +53,23 @@ CASE(failed_errno)
 CASE(fork_no_exec)
 CASE(fork_threads)
 CASE(handler_allocates)
+CASE(hidden_jemalloc)
 CASE(inside_dlopen)
 CASE(jemalloc_shared)
 CASE(jemalloc_static)
+CASE(jemalloc_static_cxx)
 CASE(jemalloc_static_early)
 CASE(jump_out)
 CASE(locale_first)
+CASE(lookalikes)
 CASE(many_threads)
 CASE(mimalloc_heaps)
+CASE(mimalloc_texts)
 CASE(new_edges)
+CASE(other_bindings)
+CASE(other_bindings_jemalloc)
+CASE(plugin_new)
+CASE(prefixed_jemalloc)
 CASE(private_cxx)
 CASE(probes_allocator)
 CASE(realloc_edges)
@@ -69,6 +79,8 @@ CASE(segfault)
 CASE(sigkill_self)
 CASE(spawn_kinds)
 CASE(stale_frames)
+CASE(tcmalloc_static)
+CASE(undumpable)
 CASE(with_jemalloc)
 CASE(with_mi_new)
 CASE(with_mimalloc)

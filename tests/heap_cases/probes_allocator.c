@@ -1,32 +1,21 @@
-/* probes_allocator: the program uses jemalloc's and tcmalloc's functions if it finds them, and has
- * neither library. */
-#include <stdint.h>
+/* probes_allocator: the program looks for the functions of allocators that it does not have. */
+#include <dlfcn.h>
 
 #include "case.h"
 
 __attribute__((weak)) void *mallocx(size_t size, int flags);
-__attribute__((weak)) void *rallocx(void *block, size_t size, int flags);
-__attribute__((weak)) void sdallocx(void *block, size_t size, int flags);
 __attribute__((weak)) void *tc_malloc(size_t size);
-
-enum { ALIGN_256 = 8 };
 
 SITE void site_probed(void)
 {
-    char *block = mallocx ? mallocx(100, ALIGN_256) : aligned_alloc(256, 100);
-    EXPECT((uintptr_t)block % 256 == 0);
-    block[99] = 'x';
-    block = rallocx ? rallocx(block, 2000, 0) : realloc(block, 2000);
-    EXPECT(block[99] == 'x');
-    if (sdallocx)
-        sdallocx(block, 2000, 0);
-    else
-        free(block);
-    KEEP(tc_malloc ? tc_malloc(300) : malloc(300));
+    free(realloc(aligned_alloc(256, 100), 2000));
+    KEEP(malloc(300));
 }
 
 int main(void)
 {
+    EXPECT(!mallocx && !tc_malloc);
+    EXPECT(!dlsym(RTLD_DEFAULT, "mi_malloc") && !dlsym(RTLD_DEFAULT, "_Znwm"));
     site_probed();
     return 0;
 }
