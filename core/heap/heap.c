@@ -22,7 +22,7 @@ void heap_send_rows(yprof_heap *heap)
     };
     recorder *owner = heap->recorder;
     for (int table = 0; table < SINK_TABLES; table++) {
-        recorder_send(owner, owner->tap_heaps,
+        recorder_send(owner, owner->heap_sink,
                       (yprof_batch){.table = tables[table],
                                     .heap = names_text(owner->names, heap->writer.state.name),
                                     .columns = columns,

@@ -11,7 +11,7 @@ HOT void record_free(void *context, uint64_t key, const live_block *block)
 {
     yprof_heap *heap = context;
     heap_writer_free(&heap->writer, block);
-    if (heap->recorder->tap_heaps)
+    if (heap->recorder->heap_sink)
         heap_queue_row(heap, SINK_FREES, key, block);
 }
 
@@ -71,7 +71,7 @@ HOT void record_alloc(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t 
     live_block *inserted = insert_block(heap, set, slot, key, block.bytes);
     heap_writer_alloc(&heap->writer, &block, has_flag(heap, YPROF_HEAP_NO_ADDRESSES) ? 0 : key);
     *inserted = block;
-    if (heap->recorder->tap_heaps)
+    if (heap->recorder->heap_sink)
         heap_queue_row(heap, SINK_ALLOCS, key, inserted);
 }
 

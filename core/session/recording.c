@@ -60,7 +60,7 @@ static void tap(plugin_set *plugins, recorder *from)
         rows |= sink->plugin.sink.write != NULL;
         blocks |= sink->plugin.sink.write_heap != NULL;
     }
-    recorder_tap(from, rows ? pass_rows : NULL, blocks ? pass_blocks : NULL, plugins);
+    recorder_set_sinks(from, rows ? pass_rows : NULL, blocks ? pass_blocks : NULL, plugins);
 }
 
 bool recording_start(recording *self)

@@ -82,10 +82,10 @@ uint32_t names_frame_location(yprof_names *names, const yprof_frame *frame)
     return names->frame_locations.items[known];
 }
 
-static uint32_t name_by_address(yprof_names *names, const location *place)
+static uint32_t name_by_address(yprof_names *names, const location *entry)
 {
-    const char *module = basename(names_text(names, place->module));
-    char *text = yprof_format("%s%s0x%" PRIx64, module, *module ? "+" : "", place->address);
+    const char *module = basename(names_text(names, entry->module));
+    char *text = yprof_format("%s%s0x%" PRIx64, module, *module ? "+" : "", entry->address);
     const uint32_t name = names_intern(names, text);
     free(text);
     return name;
@@ -93,17 +93,17 @@ static uint32_t name_by_address(yprof_names *names, const location *place)
 
 const symbol *names_symbols(yprof_names *names, uint32_t id, size_t *count)
 {
-    location *place = &names->locations.items[id];
-    if (place->symbol_count == 0) {
-        place->first_symbol = (uint32_t)names->symbols.count;
-        place->symbol_count = 1;
+    location *entry = &names->locations.items[id];
+    if (entry->symbol_count == 0) {
+        entry->first_symbol = (uint32_t)names->symbols.count;
+        entry->symbol_count = 1;
         YPROF_PUSH(&names->symbols, {0});
     }
-    symbol *symbols = &names->symbols.items[place->first_symbol];
-    *count = place->symbol_count;
+    symbol *symbols = &names->symbols.items[entry->first_symbol];
+    *count = entry->symbol_count;
     for (size_t i = 0; i < *count; i++)
         if (!symbols[i].function)
-            symbols[i].function = name_by_address(names, place);
+            symbols[i].function = name_by_address(names, entry);
     return symbols;
 }
 
@@ -112,22 +112,22 @@ yprof_node names_node(yprof_names *names, yprof_cell stack)
     return names->nodes.items[(uint64_t)stack < names->nodes.count ? stack : 0];
 }
 
-size_t names_frames(yprof_names *names, uint32_t id, yprof_frame *frames, size_t most)
+size_t names_frames(yprof_names *names, uint32_t id, yprof_frame *frames, size_t max)
 {
     if (id >= names->locations.count)
         return 0;
     size_t count = 0;
     const symbol *symbols = names_symbols(names, id, &count);
-    const location *place = &names->locations.items[id];
-    for (size_t i = 0; i < count && i < most; i++)
+    const location *entry = &names->locations.items[id];
+    for (size_t i = 0; i < count && i < max; i++)
         frames[i] = (yprof_frame){.function = names_text(names, symbols[i].function),
                                   .file = names_text(names, symbols[i].file),
-                                  .module = names_text(names, place->module),
-                                  .address = place->address,
+                                  .module = names_text(names, entry->module),
+                                  .address = entry->address,
                                   .line = symbols[i].line,
                                   .inlined = i + 1 < count,
                                   .wrapper = names_is_wrapper(names, symbols[i].function)};
-    return YPROF_MIN(count, most);
+    return YPROF_MIN(count, max);
 }
 
 static void index_next_node(yprof_names *names)
@@ -144,15 +144,15 @@ static void index_next_node(yprof_names *names)
             stack;
 }
 
-uint32_t names_add_child(yprof_names *names, uint32_t parent, uint32_t place)
+uint32_t names_add_child(yprof_names *names, uint32_t parent, uint32_t location_id)
 {
     /* A tree that was read from a store is indexed only if it has to grow. */
     if (names->first_child.count < names->nodes.count) {
         while (names->first_child.count < names->nodes.count)
             index_next_node(names);
-        return names_child(names, parent, place);
+        return names_child(names, parent, location_id);
     }
-    YPROF_PUSH(&names->nodes, {parent, place});
+    YPROF_PUSH(&names->nodes, {parent, location_id});
     index_next_node(names);
     return (uint32_t)(names->nodes.count - 1);
 }

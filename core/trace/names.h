@@ -53,31 +53,32 @@ const char *names_text(yprof_names *names, yprof_cell string);
 uint32_t names_add_location(yprof_names *names, const char *module, uint64_t address);
 /* Names a location by its frames, innermost first: their function, file and line. An empty
  * function stays MODULE+0xADDRESS. */
-void names_describe(yprof_names *names, uint32_t place, const yprof_frame *frames, size_t count);
+void names_describe(yprof_names *names, uint32_t location_id, const yprof_frame *frames,
+                    size_t count);
 /* The one location that is exactly this frame. */
 uint32_t names_frame_location(yprof_names *names, const yprof_frame *frame);
 
 /* A location's frames, innermost first; at least one. They move when more are described. */
-const symbol *names_symbols(yprof_names *names, uint32_t place, size_t *count);
+const symbol *names_symbols(yprof_names *names, uint32_t location_id, size_t *count);
 /* As yprof_host.node and yprof_host.frames. */
 yprof_node names_node(yprof_names *names, yprof_cell stack);
-size_t names_frames(yprof_names *names, uint32_t place, yprof_frame *frames, size_t most);
+size_t names_frames(yprof_names *names, uint32_t location_id, yprof_frame *frames, size_t max);
 
-uint32_t names_add_child(yprof_names *names, uint32_t parent, uint32_t place);
+uint32_t names_add_child(yprof_names *names, uint32_t parent, uint32_t location_id);
 
 /* The stack that is `parent` plus one location. */
-static inline uint32_t names_child(yprof_names *names, uint32_t parent, uint32_t place)
+static inline uint32_t names_child(yprof_names *names, uint32_t parent, uint32_t location_id)
 {
     if (parent < names->first_child.count) {
         const uint32_t first = names->first_child.items[parent];
-        if (first && names->nodes.items[first].location == place)
+        if (first && names->nodes.items[first].location == location_id)
             return first;
         const uint64_t other =
-            first ? yprof_map_get(&names->other_children, (uint64_t)parent << 32 | place) : 0;
+            first ? yprof_map_get(&names->other_children, (uint64_t)parent << 32 | location_id) : 0;
         if (other)
             return (uint32_t)other;
     }
-    return names_add_child(names, parent, place);
+    return names_add_child(names, parent, location_id);
 }
 
 /* Whether a function (a string id) is an allocator or a wrapper of one, and so never a site. */

@@ -12,7 +12,7 @@
 
 enum { MODE_CONSTANT, MODE_PLAIN, MODE_DELTA, MODE_RAW };
 enum { FLAG_NIL = 4, FLAG_COMPRESSED = 8, MODE_MASK = 3 };
-enum { CHECKSUM_SIZE = sizeof(uint64_t), VARINT_MOST = 10, PLAIN_MOST = CHUNK_ROWS * VARINT_MOST };
+enum { CHECKSUM_SIZE = sizeof(uint64_t), MAX_VARINT = 10, MAX_PLAIN = CHUNK_ROWS * MAX_VARINT };
 
 /* The varints in front of each column. */
 enum { HEADER_MODE, HEADER_MIN, HEADER_SPAN, HEADER_STEP, HEADER_SIZE, HEADER_FIELDS };
@@ -22,7 +22,7 @@ struct codec {
     ZSTD_DCtx *decompressor;
     YPROF_ARRAY(uint8_t) out;
     uint64_t codes[CHUNK_ROWS];
-    uint8_t plain[PLAIN_MOST + VARINT_MOST];
+    uint8_t plain[MAX_PLAIN + MAX_VARINT];
 };
 
 static inline uint64_t zigzag(uint64_t value)
@@ -40,7 +40,7 @@ static inline uint64_t span_of(const packed_column *column)
     return (uint64_t)column->range.max - (uint64_t)column->range.min;
 }
 
-/* As it is stored. The chunk has room for one. */
+/* As it is stored. The chunk has space for one. */
 uint64_t chunk_checksum(const yprof_chunk *chunk);
 
 #endif

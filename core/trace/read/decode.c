@@ -1,6 +1,6 @@
 #include "trace/packing.h"
 
-/* Reads at most VARINT_MOST bytes, and stops before `end`. */
+/* Reads at most MAX_VARINT bytes, and stops before `end`. */
 static inline const uint8_t *get_varint(const uint8_t *in, const uint8_t *end, uint64_t *value)
 {
     *value = 0;
@@ -105,7 +105,7 @@ bool codec_decode(codec *self, const packed_column *column, yprof_cell *cells)
     if (column->mode & FLAG_COMPRESSED) {
         if (!self->decompressor)
             self->decompressor = ZSTD_createDCtx();
-        size = ZSTD_decompressDCtx(self->decompressor, self->plain, PLAIN_MOST, in, size);
+        size = ZSTD_decompressDCtx(self->decompressor, self->plain, MAX_PLAIN, in, size);
         in = self->plain;
         if (ZSTD_isError(size))
             return false;

@@ -105,7 +105,7 @@ void heap_reader_close(stored_heap *heap)
     free(self);
 }
 
-/* ---- What joins to the allocations ---- */
+/* ---- Contexts, runs and ends ---- */
 
 static bool take_context(void *context, const void *cells)
 {
@@ -262,7 +262,7 @@ static bool may_leak(const heap_reader *self, size_t chunk)
     return self->any_end && self->chunks[chunk].frees < chunk_rows(self->rows, chunk);
 }
 
-static yprof_cell fate(const end_row *end, heap_column column)
+static yprof_cell end_cell(const end_row *end, heap_column column)
 {
     if (column == HEAP_LEAKED)
         return end->event != 0;
@@ -271,20 +271,20 @@ static yprof_cell fate(const end_row *end, heap_column column)
     return end->event ? end->time : YPROF_NIL;
 }
 
-/* Every block first gets the fate of its image, and then the freed ones their own. */
-static bool read_fates(const heap_reader *self, size_t chunk, heap_column column, yprof_cell *cells,
-                       yprof_error *error)
+/* Sets every row as if its block lasted as long as its image, then corrects the freed ones. */
+static bool read_ends(const heap_reader *self, size_t chunk, heap_column column, yprof_cell *cells,
+                      yprof_error *error)
 {
     const size_t rows = chunk_rows(self->rows, chunk);
     if (!may_leak(self, chunk)) {
-        fill(cells, rows, fate(&(end_row){0}, column));
+        fill(cells, rows, end_cell(&(end_row){0}, column));
         return column == HEAP_LEAKED || read_frees(self, chunk, column, cells, error);
     }
     if (!read_allocs(self, chunk, COLUMN(alloc_row, thread), cells, error))
         return false;
     const trace_thread *threads = self->owner->threads.items;
     for (size_t row = 0; row < rows; row++)
-        cells[row] = fate(&self->ends[threads[cells[row]].image], column);
+        cells[row] = end_cell(&self->ends[threads[cells[row]].image], column);
     return read_frees(self, chunk, column, cells, error);
 }
 
@@ -313,7 +313,7 @@ bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_
     if (!load(self, error))
         return false;
     return column <= HEAP_CARRIED ? read_context(self, chunk, column - HEAP_STACK, cells, error)
-                                  : read_fates(self, chunk, column, cells, error);
+                                  : read_ends(self, chunk, column, cells, error);
 }
 
 static bool alloc_range(const heap_reader *self, size_t chunk, heap_column column,

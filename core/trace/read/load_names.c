@@ -42,14 +42,14 @@ static bool take_symbol(void *context, const void *cells)
     const symbol_row *row = cells;
     if (!below(row->location, names->locations.count))
         return false;
-    location *place = &names->locations.items[row->location];
+    location *entry = &names->locations.items[row->location];
     if (row->depth == 0) {
-        place->first_symbol = (uint32_t)names->symbols.count;
-        place->symbol_count = 0;
+        entry->first_symbol = (uint32_t)names->symbols.count;
+        entry->symbol_count = 0;
     }
     YPROF_PUSH(&names->symbols,
                {(uint32_t)row->function, (uint32_t)row->file, (uint32_t)row->line});
-    return place->first_symbol + ++place->symbol_count == names->symbols.count &&
+    return entry->first_symbol + ++entry->symbol_count == names->symbols.count &&
            below(row->function, names->strings.entries.count) &&
            below(row->file, names->strings.entries.count);
 }

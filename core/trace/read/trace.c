@@ -7,7 +7,7 @@
 #include "trace/table_roles.h"
 
 /* No store is long enough to hold more. */
-#define MOST_ROWS (INT64_C(1) << 46)
+#define MAX_ROWS (INT64_C(1) << 46)
 
 static bool verify_chunk(void *context, const yprof_chunk *chunk, yprof_error *error)
 {
@@ -50,7 +50,7 @@ static bool load_root(trace *self, root_cells *root, yprof_error *error)
     rows->count -= WIDTH(root_cells);
     memmove(rows->items, rows->items + WIDTH(root_cells), rows->count * sizeof *rows->items);
     YPROF_EACH (count, rows)
-        if (!below(*count, MOST_ROWS) || chunk_count((uint64_t)*count) > chunks)
+        if (!below(*count, MAX_ROWS) || chunk_count((uint64_t)*count) > chunks)
             return damaged(error, "chunks are missing");
     return root->duration >= 0 || damaged(error, "its duration is negative");
 }

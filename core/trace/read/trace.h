@@ -105,7 +105,7 @@ static inline size_t chunk_rows(uint64_t rows, size_t chunk)
     return YPROF_MIN(rows - chunk * CHUNK_ROWS, CHUNK_ROWS);
 }
 
-/* These decode one column of one chunk into `cells`, which has room for chunk_rows. */
+/* These decode one column of one chunk into `cells`, which has space for chunk_rows. */
 bool table_read(const stored_table *table, size_t chunk, size_t column, yprof_cell *cells,
                 yprof_error *error);
 bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_cell *cells,

@@ -18,7 +18,7 @@ struct yprof_table {
     declared_table *table;
     size_t column_count;
     yprof_column *columns;
-    size_t *places; /* of each column in the table */
+    size_t *indices; /* of each column in the table */
 };
 
 static bool is_name(const char *text)
@@ -26,13 +26,13 @@ static bool is_name(const char *text)
     return text && *text;
 }
 
-static size_t place_of(const declared_table *table, const char *name)
+static size_t column_index(const declared_table *table, const char *name)
 {
-    size_t place = 0;
-    while (table && place < table->columns.count &&
-           strcmp(table->columns.items[place].name, name) != 0)
-        place++;
-    return place;
+    size_t index = 0;
+    while (table && index < table->columns.count &&
+           strcmp(table->columns.items[index].name, name) != 0)
+        index++;
+    return index;
 }
 
 static bool check_columns(const declared_table *table, const yprof_column *columns, size_t count,
@@ -54,11 +54,11 @@ static bool check_columns(const declared_table *table, const yprof_column *colum
         for (const yprof_column *earlier = columns; earlier < column; earlier++)
             if (strcmp(earlier->name, column->name) == 0)
                 return yprof_fail(error, "column \"%s\" is named twice", column->name);
-        const size_t place = place_of(table, column->name);
-        if (place == declared && ++total > MAX_COLUMNS)
+        const size_t index = column_index(table, column->name);
+        if (index == declared && ++total > MAX_COLUMNS)
             return yprof_fail(error, "it has more than %d columns", MAX_COLUMNS);
-        if (place < declared && (table->columns.items[place].type != column->type ||
-                                 table->columns.items[place].unit != column->unit))
+        if (index < declared && (table->columns.items[index].type != column->type ||
+                                 table->columns.items[index].unit != column->unit))
             return yprof_fail(error, "column \"%s\" already has another type or unit",
                               column->name);
     }
@@ -80,15 +80,15 @@ static bool check_table(const recorder *self, const char *name, bool is_new, ypr
 
 static size_t declare_column(recorder *self, declared_table *table, yprof_column column)
 {
-    const size_t place = place_of(table, column.name);
-    if (place >= table->columns.count) {
+    const size_t index = column_index(table, column.name);
+    if (index >= table->columns.count) {
         const uint32_t name = names_intern(self->names, column.name);
         column.name = names_text(self->names, name);
         YPROF_PUSH(&table->columns, column);
         STREAM_ADD(self->streams.items[STREAM_COLUMNS], column_row, (yprof_cell)table->rows->id,
                    table->name, name, column.type, column.unit, column.flags);
     }
-    return place;
+    return index;
 }
 
 static bool check_roles(const declared_table *table, const yprof_table_info *info,
@@ -159,8 +159,8 @@ yprof_table *recorder_declare(recorder *self, const yprof_table_info *info, ypro
     *handle = (yprof_table){self, table, column_count, YPROF_NEW(yprof_column, column_count),
                             YPROF_NEW(size_t, column_count)};
     for (size_t i = 0; i < column_count; i++) {
-        handle->places[i] = declare_column(self, table, columns[i]);
-        handle->columns[i] = table->columns.items[handle->places[i]];
+        handle->indices[i] = declare_column(self, table, columns[i]);
+        handle->columns[i] = table->columns.items[handle->indices[i]];
     }
     rows_reshape(&table->rows->open, table->columns.count, table->rows->open.capacity);
     YPROF_PUSH(&table->handles, handle);
@@ -208,14 +208,14 @@ void table_append(yprof_table *handle, const yprof_cell *cells, size_t rows)
     stream *target = handle->table->rows;
     const yprof_cell *cell = cells;
     yprof_cell stored[MAX_COLUMNS];
-    for (size_t place = 0; place < target->open.width; place++)
-        stored[place] = YPROF_NIL;
+    for (size_t index = 0; index < target->open.width; index++)
+        stored[index] = YPROF_NIL;
     for (size_t row = 0; row < rows; row++) {
         for (size_t i = 0; i < handle->column_count; i++)
-            stored[handle->places[i]] = valid_cell(self, handle->columns[i].type, *cell++);
+            stored[handle->indices[i]] = valid_cell(self, handle->columns[i].type, *cell++);
         stream_add(target, stored, target->open.width);
     }
-    recorder_send(self, self->tap_tables,
+    recorder_send(self, self->table_sink,
                   (yprof_batch){.table = names_text(self->names, handle->table->name),
                                 .columns = handle->columns,
                                 .column_count = handle->column_count,
@@ -227,7 +227,7 @@ void declared_table_free(declared_table *table)
 {
     YPROF_EACH (handle, &table->handles) {
         free((*handle)->columns);
-        free((*handle)->places);
+        free((*handle)->indices);
         free(*handle);
     }
     YPROF_RELEASE(&table->handles);

@@ -141,7 +141,7 @@ static size_t pack(codec *self, packed_column *column, const yprof_cell *cells)
 
 static void append_varint(codec *self, uint64_t value)
 {
-    uint8_t bytes[VARINT_MOST];
+    uint8_t bytes[MAX_VARINT];
     YPROF_EXTEND(&self->out, bytes, (size_t)(put_varint(bytes, value) - bytes));
 }
 

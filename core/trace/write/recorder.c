@@ -58,7 +58,7 @@ void recorder_close(recorder *self)
     YPROF_RELEASE(&self->streams);
     YPROF_RELEASE(&self->images);
     YPROF_RELEASE(&self->threads);
-    YPROF_RELEASE(&self->tapped);
+    YPROF_RELEASE(&self->sink_cells);
     yprof_map_release(&self->reasons);
     names_free(self->names);
     free(self);
@@ -69,28 +69,28 @@ yprof_names *recorder_names(recorder *self)
     return self->names;
 }
 
-void recorder_tap(recorder *self, batch_fn *tables, batch_fn *heaps, void *context)
+void recorder_set_sinks(recorder *self, batch_fn *tables, batch_fn *heaps, void *context)
 {
-    self->tap_tables = tables;
-    self->tap_heaps = heaps;
-    self->tap_context = context;
+    self->table_sink = tables;
+    self->heap_sink = heaps;
+    self->sink_context = context;
 }
 
-void recorder_send(recorder *self, batch_fn *tap, yprof_batch batch, const yprof_cell *rows)
+void recorder_send(recorder *self, batch_fn *sink, yprof_batch batch, const yprof_cell *rows)
 {
-    if (!tap || batch.rows == 0)
+    if (!sink || batch.rows == 0)
         return;
     const yprof_cell *columns[batch.column_count];
-    YPROF_RESIZE(&self->tapped, batch.rows * batch.column_count);
+    YPROF_RESIZE(&self->sink_cells, batch.rows * batch.column_count);
     for (size_t column = 0; column < batch.column_count; column++) {
-        yprof_cell *cells = self->tapped.items + column * batch.rows;
+        yprof_cell *cells = self->sink_cells.items + column * batch.rows;
         for (size_t row = 0; row < batch.rows; row++)
             cells[row] = rows[row * batch.column_count + column];
         columns[column] = cells;
     }
     batch.names = self->names;
     batch.cells = columns;
-    tap(self->tap_context, &batch);
+    sink(self->sink_context, &batch);
 }
 
 void recorder_incomplete(recorder *self, const char *reason, int64_t lost_events)
@@ -177,7 +177,7 @@ void recorder_name_thread(recorder *self, uint32_t thread, const char *name)
 
 /* ---- Commits ---- */
 
-static bool has_room(recorder *self, writer_status status, bool with_totals)
+static bool has_space(recorder *self, writer_status status, bool with_totals)
 {
     uint64_t cells = status.queued_cells;
     YPROF_EACH (each, &self->streams)
@@ -186,16 +186,16 @@ static bool has_room(recorder *self, writer_status status, bool with_totals)
         cells += self->heap_calls->held_cells(*heap, with_totals);
     const uint64_t unsaved_nodes =
         self->names->nodes.count - self->streams.items[STREAM_NODES]->rows;
-    return status.room > (cells + unsaved_nodes * WIDTH(node_row)) * BYTES_A_CELL + COMMIT_MARGIN;
+    return status.space > (cells + unsaved_nodes * WIDTH(node_row)) * BYTES_A_CELL + COMMIT_MARGIN;
 }
 
 /* Whether all that is held still fits. The queue is a rough guess, so it is emptied if in doubt. */
 static bool fits(recorder *self, bool with_totals)
 {
-    if (has_room(self, writer_check(self->writer), with_totals))
+    if (has_space(self, writer_check(self->writer), with_totals))
         return true;
     writer_wait(self->writer);
-    return has_room(self, writer_check(self->writer), with_totals);
+    return has_space(self, writer_check(self->writer), with_totals);
 }
 
 recorder_state recorder_check(recorder *self)

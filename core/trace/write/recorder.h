@@ -23,7 +23,7 @@ void recorder_close(recorder *self);
 yprof_names *recorder_names(recorder *self);
 
 /* For batch sinks, as yprof_sink.write and write_heap; either may be NULL. Set before any data. */
-void recorder_tap(recorder *self, batch_fn *tables, batch_fn *heaps, void *context);
+void recorder_set_sinks(recorder *self, batch_fn *tables, batch_fn *heaps, void *context);
 
 /* As yprof_host.declare, describe, table, append and incomplete. Ids that name nothing are stored
  * as nil. A reason may repeat; it is kept once. */
@@ -48,7 +48,7 @@ void recorder_name_thread(recorder *self, uint32_t thread, const char *name);
 
 /* Cheap; ask after every round of events. */
 recorder_state recorder_check(recorder *self);
-/* Whether so much awaits a commit that one should come early, lest the last one take long. */
+/* Whether so much awaits a commit that one should come early, so that the last one is quick. */
 bool recorder_commit_due(recorder *self);
 /* Commits all so far, as a trace that lasts until `time` (or its latest event) and is not finished.
  * Returns at once unless `wait`. */

@@ -31,14 +31,14 @@ struct recorder {
     size_t saved_strings;
     size_t saved_descriptions;
 
-    batch_fn *tap_tables, *tap_heaps;
-    void *tap_context;
-    YPROF_ARRAY(yprof_cell) tapped;
+    batch_fn *table_sink, *heap_sink;
+    void *sink_context;
+    YPROF_ARRAY(yprof_cell) sink_cells;
 };
 
 stream *recorder_add_stream(recorder *self, size_t width);
-/* Hands rows to a tap; `batch` has all but its names and cells. */
-void recorder_send(recorder *self, batch_fn *tap, yprof_batch batch, const yprof_cell *rows);
+/* Hands rows to a batch sink; `batch` has all but its names and cells. */
+void recorder_send(recorder *self, batch_fn *sink, yprof_batch batch, const yprof_cell *rows);
 
 /* Appends what the names have gained since the last call. */
 void recorder_save_names(recorder *self);

@@ -34,9 +34,9 @@ void recorder_save_names(recorder *self)
 
     for (; self->saved_descriptions < names->described.count; self->saved_descriptions++) {
         const uint32_t id = names->described.items[self->saved_descriptions];
-        const location *place = &names->locations.items[id];
-        for (uint32_t depth = 0; depth < place->symbol_count; depth++) {
-            const symbol frame = names->symbols.items[place->first_symbol + depth];
+        const location *entry = &names->locations.items[id];
+        for (uint32_t depth = 0; depth < entry->symbol_count; depth++) {
+            const symbol frame = names->symbols.items[entry->first_symbol + depth];
             STREAM_ADD(self->streams.items[STREAM_SYMBOLS], symbol_row, id, depth, frame.function,
                        frame.file, frame.line);
         }

@@ -7,7 +7,7 @@
 #include "trace/codec.h"
 #include "trace/format.h"
 
-enum { MOST_QUEUED_CELLS = 1 << 20, MOST_SPARES = 6, LARGEST_BUFFER = 4 << 20 };
+enum { MAX_QUEUED_CELLS = 1 << 20, MAX_SPARES = 6, LARGEST_BUFFER = 4 << 20 };
 
 /* A job without rows is a commit. */
 typedef struct job {
@@ -25,14 +25,14 @@ struct writer {
     uv_mutex_t lock; /* for all below */
     uv_cond_t changed;
     job *first, **last; /* a job stays queued while it runs */
-    row_buffer spares[MOST_SPARES];
+    row_buffer spares[MAX_SPARES];
     size_t next_spare;
     size_t queued_commits;
     writer_status status;
     bool stopping;
 };
 
-static uint64_t room_in(store target)
+static uint64_t free_space(store target)
 {
     return target.calls->room ? target.calls->room(target.self) : UINT64_MAX;
 }
@@ -56,7 +56,7 @@ static void retire(writer *self, job *work)
     if (work->rows.capacity < CHUNK_ROWS) {
         free(work->rows.cells);
     } else {
-        row_buffer *oldest = &self->spares[self->next_spare++ % MOST_SPARES];
+        row_buffer *oldest = &self->spares[self->next_spare++ % MAX_SPARES];
         free(oldest->cells);
         *oldest = work->rows;
     }
@@ -84,10 +84,10 @@ static void serve(void *argument)
         uv_mutex_unlock(&self->lock);
         size_t stored = 0;
         ok = ok && run(self, work, &stored);
-        const uint64_t room = room_in(self->target);
+        const uint64_t space = free_space(self->target);
         uv_mutex_lock(&self->lock);
         self->status.failure = ok ? NULL : &self->error;
-        self->status.room = room;
+        self->status.space = space;
         self->queued_commits -= !work->rows.count;
         self->status.uncommitted += self->queued_commits ? 0 : stored;
         retire(self, work);
@@ -101,13 +101,13 @@ writer *writer_start(store target)
     /* Row buffers come and go all the time. Handed back to the kernel, each would be zeroed and
      * faulted in anew, while larger tables grow faster by remapping. */
     mallopt(M_MMAP_THRESHOLD, LARGEST_BUFFER);
-    mallopt(M_TRIM_THRESHOLD, LARGEST_BUFFER * MOST_SPARES);
+    mallopt(M_TRIM_THRESHOLD, LARGEST_BUFFER * MAX_SPARES);
 
     writer *self = YPROF_NEW(writer, 1);
     self->target = target;
     self->codec = codec_new();
     self->last = &self->first;
-    self->status.room = room_in(target);
+    self->status.space = free_space(target);
     uv_mutex_init(&self->lock);
     uv_cond_init(&self->changed);
     const int failure = uv_thread_create(&self->thread, serve, self);
@@ -128,7 +128,7 @@ void writer_stop(writer *self)
     uv_mutex_unlock(&self->lock);
     if (running)
         uv_thread_join(&self->thread);
-    for (size_t i = 0; i < MOST_SPARES; i++)
+    for (size_t i = 0; i < MAX_SPARES; i++)
         free(self->spares[i].cells);
     uv_cond_destroy(&self->changed);
     uv_mutex_destroy(&self->lock);
@@ -140,8 +140,8 @@ row_buffer writer_buffer(writer *self, size_t width)
 {
     row_buffer buffer = {.width = width};
     uv_mutex_lock(&self->lock);
-    for (size_t age = 1; age <= MOST_SPARES && !buffer.cells; age++) {
-        row_buffer *spare = &self->spares[(self->next_spare + MOST_SPARES - age) % MOST_SPARES];
+    for (size_t age = 1; age <= MAX_SPARES && !buffer.cells; age++) {
+        row_buffer *spare = &self->spares[(self->next_spare + MAX_SPARES - age) % MAX_SPARES];
         if (spare->width == width) {
             buffer = *spare;
             *spare = (row_buffer){0};
@@ -154,7 +154,7 @@ row_buffer writer_buffer(writer *self, size_t width)
 void writer_put(writer *self, yprof_key key, row_buffer rows)
 {
     uv_mutex_lock(&self->lock);
-    while (self->status.queued_cells > MOST_QUEUED_CELLS)
+    while (self->status.queued_cells > MAX_QUEUED_CELLS)
         uv_cond_wait(&self->changed, &self->lock);
     if (self->status.failure) {
         free(rows.cells);

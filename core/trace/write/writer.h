@@ -10,7 +10,7 @@ typedef struct writer writer;
 writer *writer_start(store target);
 void writer_stop(writer *self);
 
-/* An empty buffer, if possible a used one with room for a whole chunk. */
+/* An empty buffer, if possible a used one with space for a whole chunk. */
 row_buffer writer_buffer(writer *self, size_t width);
 
 /* Takes the rows, and waits while the queue is long. After a failure, these do nothing. */
@@ -20,7 +20,7 @@ void writer_wait(writer *self);
 
 typedef struct writer_status {
     const yprof_error *failure; /* NULL while all is well */
-    uint64_t room;              /* bytes left in the store */
+    uint64_t space;             /* bytes left in the store */
     uint64_t queued_cells;
     uint64_t uncommitted; /* bytes stored that no commit, done or queued, covers */
 } writer_status;
