@@ -50,17 +50,29 @@ void heap_visit_totals(recorder *self, yprof_totals_fn *visit, void *context)
     }
 }
 
-static int64_t heap_save(yprof_heap *heap, bool with_totals)
+static int64_t heap_save(yprof_heap *heap)
 {
     if (!heap->refused)
-        heap_writer_save(&heap->writer, heap->recorder->streams.items[STREAM_HEAPS], with_totals);
+        heap_writer_save(&heap->writer);
     return heap->writer.time;
 }
 
-static uint64_t heap_buffered_cells(const yprof_heap *heap, bool with_totals)
+static void heap_save_totals(yprof_heap *heap)
 {
-    const uint64_t totals = with_totals ? heap->writer.contexts.count * TOTALS_KINDS : 0;
-    return heap->writer.buffered_frees * WIDTH(free_row) + totals * WIDTH(totals_row);
+    if (!heap->refused)
+        heap_writer_save_totals(&heap->writer);
+}
+
+static uint64_t heap_held_cost(const yprof_heap *heap)
+{
+    return heap->writer.buffered_frees * FREE_COST;
+}
+
+static uint64_t heap_totals_cost(const yprof_heap *heap)
+{
+    const size_t keys =
+        heap->writer.totals[TOTALS_BY_STACK].count + heap->writer.totals[TOTALS_BY_THREAD].count;
+    return keys * TOTALS_KINDS * ROW_COST(totals_row) + CURVES_COST;
 }
 
 static void heap_destroy(yprof_heap *heap)
@@ -82,7 +94,8 @@ static void heap_destroy(yprof_heap *heap)
 
 yprof_heap *heap_declare(recorder *owner, const yprof_heap_info *info)
 {
-    static const heap_calls calls = {heap_end_image, heap_save, heap_buffered_cells, heap_destroy};
+    static const heap_calls calls = {heap_end_image, heap_save,        heap_save_totals,
+                                     heap_held_cost, heap_totals_cost, heap_destroy};
     owner->heap_calls = &calls;
     const uint32_t name = names_intern(owner->names, info->name);
     YPROF_EACH (known, &owner->heaps)

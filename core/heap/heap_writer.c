@@ -1,22 +1,33 @@
 #include "heap/heap_writer.h"
 
-_Static_assert(PART_TOTALS + TOTALS_KEYS * TOTALS_KINDS == HEAP_PARTS, "stored layout changed");
+_Static_assert(PART_TOTALS + TOTALS_KEYS * TOTALS_KINDS == PART_FREE_LOG, "stored layout changed");
 
 /* Bounds the length of `stack_contexts`, which is indexed by stack, by the number of contexts. */
 enum { MAX_STACKS_PER_CONTEXT = 16, MIN_CONTEXTS = 1024 };
 
-enum { LONG_RUN = CHUNK_ROWS / 4 };
-
-void heap_writer_open(heap_writer *self, recorder *owner, const yprof_heap_info *info)
+static size_t width_of(size_t part)
 {
     static const size_t widths[PART_TOTALS] = {
         [PART_ALLOCS] = WIDTH(alloc_row), [PART_CONTEXTS] = WIDTH(context_row),
         [PART_RUNS] = WIDTH(run_row),     [PART_FREES] = WIDTH(free_row),
         [PART_ENDS] = WIDTH(end_row),     [PART_CURVE] = WIDTH(curve_row),
     };
+    if (part < PART_FREE_LOG)
+        return part < PART_TOTALS ? widths[part] : WIDTH(totals_row);
+    return part == PART_FREE_LOG ? WIDTH(free_row) : WIDTH(curve_row);
+}
+
+void heap_writer_open(heap_writer *self, recorder *owner, const yprof_heap_info *info)
+{
+    size_t columns = 0;
     for (size_t part = 0; part < HEAP_PARTS; part++)
-        self->parts[part] =
-            recorder_add_stream(owner, part < PART_TOTALS ? widths[part] : WIDTH(totals_row));
+        columns += width_of(part);
+    recorder_text(owner, names_intern(owner->names, info->name));
+    if (recorder_reserve_streams(owner, HEAP_PARTS, columns, 0))
+        YPROF_PUSH(&owner->heap_rows, &self->state);
+    self->owner = owner;
+    for (size_t part = 0; part < HEAP_PARTS; part++)
+        self->parts[part] = recorder_add_stream(owner, width_of(part));
     self->state = (heap_row){.stream = (yprof_cell)self->parts[0]->id,
                              .name = names_intern(owner->names, info->name),
                              .flags = info->flags,
@@ -33,6 +44,7 @@ void heap_writer_close(heap_writer *self)
     YPROF_EACH (run, &self->runs)
         free(run->frees.cells);
     YPROF_RELEASE(&self->runs);
+    YPROF_RELEASE(&self->logged);
 }
 
 uint32_t heap_writer_add_context(heap_writer *self, uint64_t key)
@@ -40,7 +52,7 @@ uint32_t heap_writer_add_context(heap_writer *self, uint64_t key)
     const uint32_t context = (uint32_t)self->contexts.count;
     YPROF_PUSH(&self->contexts, key);
     YPROF_PUSH(&self->totals[TOTALS_BY_STACK], {0});
-    const context_row row = context_of(self, context);
+    context_row row = context_of(self, context);
     const size_t stack = (size_t)row.stack;
     if (!row.type && !row.carried &&
         stack < (context + MIN_CONTEXTS) * (size_t)MAX_STACKS_PER_CONTEXT) {
@@ -49,53 +61,41 @@ uint32_t heap_writer_add_context(heap_writer *self, uint64_t key)
     } else {
         *yprof_map_slot(&self->other_contexts, key) = (uint64_t)context + 1;
     }
-    stream_add(self->parts[PART_CONTEXTS], &row, WIDTH(context_row));
+    recorder_use_stack(self->owner, stack);
+    row.type = recorder_text(self->owner, (uint32_t)row.type);
+    recorder_add_row(self->owner, self->parts[PART_CONTEXTS], &row);
     return context;
+}
+
+static void begin_step(heap_writer *self, size_t level, int64_t time)
+{
+    self->steps[level] = (curve_row){.time = time - time % curve_step(level)};
+    self->step_ends[level] = self->steps[level].time + curve_step(level);
+}
+
+/* Appends the next row of a curve, if there is one, and adds it to that of the coarser curve. */
+static void end_step(heap_writer *self, size_t level) /* NOLINT(misc-no-recursion) */
+{
+    const curve_row row = self->steps[level];
+    if (!self->step_ends[level])
+        return;
+    self->step_ends[level] = 0;
+    stream_add(self->parts[curve_part(level)], &row, WIDTH(curve_row));
+    const size_t coarser = level + 1;
+    if (coarser == CURVE_LEVELS)
+        return;
+    if (row.time >= self->step_ends[coarser]) {
+        end_step(self, coarser);
+        begin_step(self, coarser, row.time);
+    }
+    self->steps[coarser].highest = YPROF_MAX(self->steps[coarser].highest, row.highest);
+    self->steps[coarser].last = row.last;
 }
 
 void heap_writer_add_step(heap_writer *self)
 {
-    stream *curve = self->parts[PART_CURVE];
-    if (curve->rows)
-        stream_replace_last(curve, &self->step);
-    self->step = (curve_row){.time = self->time - self->time % CURVE_STEP};
-    self->step_end = self->step.time + CURVE_STEP;
-    stream_add(curve, &self->step, WIDTH(curve_row));
-}
-
-void heap_writer_add_run(heap_writer *self)
-{
-    /* Most blocks are freed within two chunks, so flush those frees now; later ones go into a new
-     * run. */
-    const size_t chunks = self->runs.count;
-    if (chunks > 1 && self->runs.items[chunks - 2].frees.count > LONG_RUN)
-        heap_writer_flush_run(self, chunks - 2);
-    /* If many blocks of the last chunk were freed early, expect the same of the next, and give it a
-     * full-size buffer. */
-    const bool short_lived = chunks > 0 && self->runs.items[chunks - 1].free_count > LONG_RUN;
-    YPROF_PUSH(&self->runs, {short_lived ? writer_buffer(self->parts[0]->writer, WIDTH(free_row))
-                                         : (row_buffer){.width = WIDTH(free_row)}});
-}
-
-void heap_writer_flush_run(heap_writer *self, size_t alloc_chunk)
-{
-    row_buffer *buffered = &self->runs.items[alloc_chunk].frees;
-    if (buffered->count == 0)
-        return;
-    stream *runs = self->parts[PART_RUNS];
-    const yprof_key key = {self->parts[PART_FREES]->id, runs->rows};
-    STREAM_ADD(runs, run_row, (yprof_cell)alloc_chunk, (yprof_cell)buffered->count,
-               rows_column(buffered, COLUMN(free_row, event))[buffered->count - 1],
-               rows_column(buffered, COLUMN(free_row, time))[buffered->count - 1]);
-    self->buffered_frees -= buffered->count;
-    writer_put(runs->writer, key, *buffered);
-    *buffered = (row_buffer){.width = WIDTH(free_row)};
-}
-
-void heap_writer_flush_runs(heap_writer *self)
-{
-    for (size_t alloc_chunk = self->runs.count; self->buffered_frees > 0;)
-        heap_writer_flush_run(self, --alloc_chunk);
+    end_step(self, 0);
+    begin_step(self, 0, self->time);
 }
 
 void heap_writer_leak(heap_writer *self, const live_block *block)
@@ -118,7 +118,8 @@ static totals_row totals_key_row(const heap_writer *self, totals_key key, size_t
     const context_row context = context_of(self, (uint32_t)index);
     return (totals_row){.carried = context.carried,
                         .key = context.stack,
-                        .type = context.type ? context.type : YPROF_NIL};
+                        .type = context.type ? recorder_text(self->owner, (uint32_t)context.type)
+                                             : YPROF_NIL};
 }
 
 static void save_totals(heap_writer *self, totals_key key)
@@ -126,6 +127,8 @@ static void save_totals(heap_writer *self, totals_key key)
     const bool sized = !(self->state.flags & YPROF_HEAP_NO_SIZES);
     for (size_t index = 0; index < self->totals[key].count; index++) {
         const running_totals *totals = with_peak_updated(self, &self->totals[key].items[index]);
+        if (!totals->of[TOTALS_ALL][COUNT])
+            continue;
         totals_row row = totals_key_row(self, key, index);
         for (totals_kind kind = 0; kind < TOTALS_KINDS; kind++) {
             row.count = (yprof_cell)totals->of[kind][COUNT];
@@ -137,17 +140,19 @@ static void save_totals(heap_writer *self, totals_key key)
     }
 }
 
-void heap_writer_save(heap_writer *self, stream *heaps, bool with_totals)
+void heap_writer_save(heap_writer *self)
 {
-    heap_writer_flush_runs(self);
-    if (with_totals && !self->state.has_totals) {
-        for (totals_key key = 0; key < TOTALS_KEYS; key++)
-            save_totals(self, key);
-        self->state.has_totals = true;
-    }
-    if (self->state.events != self->saved.events)
-        stream_replace_last(self->parts[PART_CURVE], &self->step);
-    if (memcmp(&self->state, &self->saved, sizeof self->state) != 0)
-        stream_add(heaps, &self->state, WIDTH(heap_row));
-    self->saved = self->state;
+    heap_writer_save_frees(self);
+    end_step(self, 0);
+}
+
+void heap_writer_save_totals(heap_writer *self)
+{
+    if (self->state.has_totals)
+        return;
+    for (totals_key key = 0; key < TOTALS_KEYS; key++)
+        save_totals(self, key);
+    for (size_t level = 1; level < CURVE_LEVELS; level++)
+        end_step(self, level);
+    self->state.has_totals = true;
 }

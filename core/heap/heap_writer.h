@@ -26,9 +26,20 @@ typedef struct open_run {
     uint32_t free_count; /* stored or not */
 } open_run;
 
+/* Longer runs compress better; the maximum bounds the memory that they take. */
+enum { SHORTEST_RUN = 512, LONG_RUN = CHUNK_ROWS / 4, MAX_BUFFERED_FREES = 1 << 19 };
+
+/* The most bytes that a run takes beyond its cells, and that a free takes with its share of one. */
+enum {
+    RUN_COST =
+        YPROF_STORE_CALL_COST + BLOCK_COST + WIDTH(free_row) * COLUMN_COST + ROW_COST(run_row),
+    FREE_COST = ROW_COST(free_row) + RUN_COST / SHORTEST_RUN + 1,
+};
+
 typedef struct heap_writer {
+    recorder *owner;
     stream *parts[HEAP_PARTS];
-    heap_row state, saved;
+    heap_row state;
     int64_t time; /* of the latest event */
     uint64_t live_bytes;
 
@@ -41,9 +52,12 @@ typedef struct heap_writer {
 
     YPROF_ARRAY(open_run) runs; /* by allocation chunk */
     size_t buffered_frees;
+    int64_t saved_events;         /* no buffered free is among them */
+    YPROF_ARRAY(free_row) logged; /* the frees of the log that are in no run yet */
 
-    curve_row step; /* the last row of the curve, kept here until it is complete or saved */
-    int64_t step_end;
+    /* The next row of each curve. An end of 0 means that there is none. */
+    curve_row steps[CURVE_LEVELS];
+    int64_t step_ends[CURVE_LEVELS];
 } heap_writer;
 
 void heap_writer_open(heap_writer *self, recorder *owner, const yprof_heap_info *info);
@@ -53,13 +67,15 @@ uint32_t heap_writer_add_context(heap_writer *self, uint64_t key);
 void heap_writer_add_step(heap_writer *self);
 void heap_writer_add_run(heap_writer *self);
 void heap_writer_flush_run(heap_writer *self, size_t alloc_chunk);
-void heap_writer_flush_runs(heap_writer *self);
+void heap_writer_save_frees(heap_writer *self);
 
 /* Call heap_writer_leak for each block that the image leaves, then heap_writer_end_image. */
 void heap_writer_leak(heap_writer *self, const live_block *block);
 void heap_writer_end_image(heap_writer *self, uint32_t image);
 
-void heap_writer_save(heap_writer *self, stream *heaps, bool with_totals);
+void heap_writer_save(heap_writer *self);
+/* Once, after the last heap_writer_save. */
+void heap_writer_save_totals(heap_writer *self);
 
 static inline uint64_t context_key(uint32_t stack, uint32_t type, bool carried)
 {
@@ -104,16 +120,19 @@ static inline amount amount_of(const live_block *block)
 /* Numbers the event that has just changed `live_bytes`. */
 static inline int64_t heap_writer_next_event(heap_writer *self)
 {
-    if (self->time >= self->step_end)
+    if (self->time >= self->step_ends[0])
         heap_writer_add_step(self);
-    self->step.last = (yprof_cell)self->live_bytes;
-    self->step.highest = YPROF_MAX(self->step.highest, self->step.last);
+    self->steps[0].last = (yprof_cell)self->live_bytes;
+    self->steps[0].highest = YPROF_MAX(self->steps[0].highest, self->steps[0].last);
     return ++self->state.events;
 }
 
-/* Records an allocation and sets the block's row. The thread's totals must exist. */
+/* Records an allocation and sets the block's row. The thread's totals must exist. Once the store is
+ * full, this and heap_writer_free do nothing. */
 HOT void heap_writer_alloc(heap_writer *self, live_block *block, uint64_t address)
 {
+    if (!recorder_reserve(self->owner, ROW_COST(alloc_row) + CURVES_COST))
+        return;
     const amount added = amount_of(block);
 #pragma GCC unroll 2
     for (totals_key key = 0; key < TOTALS_KEYS; key++) {
@@ -144,11 +163,10 @@ HOT void subtract_live(heap_writer *self, const live_block *block)
     self->live_bytes -= removed[BYTES];
 }
 
-/* Longer runs compress better; this bounds the memory that they take. */
-enum { MAX_BUFFERED_FREES = 1 << 19 };
-
 HOT void heap_writer_free(heap_writer *self, const live_block *block)
 {
+    if (!recorder_reserve(self->owner, FREE_COST + CURVES_COST))
+        return;
     subtract_live(self, block);
     const size_t alloc_chunk = block->row / CHUNK_ROWS;
     open_run *run = &self->runs.items[alloc_chunk];
@@ -156,10 +174,10 @@ HOT void heap_writer_free(heap_writer *self, const live_block *block)
     rows_add(&run->frees, &(free_row){(yprof_cell)(block->row % CHUNK_ROWS), event, self->time},
              WIDTH(free_row));
     self->buffered_frees++;
-    if (++run->free_count == CHUNK_ROWS)
+    if (++run->free_count == CHUNK_ROWS && run->frees.count >= SHORTEST_RUN)
         heap_writer_flush_run(self, alloc_chunk);
     else if (self->buffered_frees > MAX_BUFFERED_FREES)
-        heap_writer_flush_runs(self);
+        heap_writer_save_frees(self);
 }
 
 #endif

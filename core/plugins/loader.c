@@ -46,10 +46,10 @@ static bool check_required(const plugin *self, yprof_error *error)
         return yprof_fail(error, "its yprof_entry has no name");
     if (!self->roles)
         return yprof_fail(error, "its yprof_entry has no role, such as `source` or `sink`");
-    if (self->roles & ROLE_STORE &&
-        !(store->create && store->put && store->commit && store->snapshot && store->get &&
-          store->list && store->release))
-        return yprof_fail(error, "its store lacks a callback; only `room` may be NULL");
+    if (self->roles & ROLE_STORE && !(store->create && store->put && store->commit &&
+                                      store->snapshot && store->get && store->release))
+        return yprof_fail(
+            error, "its store lacks a callback; only `room`, `list` and `remove` may be NULL");
     if (self->roles & ROLE_REPORT_SINK && !self->report_sink.render)
         return yprof_fail(error, "its report sink has no `render`");
     if (self->roles & ROLE_EXPORTER && !self->exporter.write)

@@ -4,19 +4,15 @@
 
 store store_of(const instance *store_plugin)
 {
-    return (store){&store_plugin->plugin.store, store_plugin->state, store_plugin->created};
+    return (store){&store_plugin->plugin.store, store_plugin->state, instance_path(store_plugin)};
 }
 
 static dataset *open_dataset(instance *store_plugin, const string_list *wrappers,
                              void (*closed)(void *), yprof_error *error)
 {
     trace *opened = trace_open(store_of(store_plugin), error_clear(error));
-    if (!opened) {
-        const char *path = instance_path(store_plugin);
-        if (path && !strstr(error->text, path))
-            yprof_blame(error, "%s", path);
+    if (!opened)
         return NULL;
-    }
     YPROF_EACH (pattern, wrappers)
         names_add_wrapper(opened->names, *pattern);
     dataset *data = dataset_new(opened, closed, store_plugin);

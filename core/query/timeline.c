@@ -90,6 +90,7 @@ typedef struct timeline {
     int64_t *starts;
     double steps_per_nanosecond;
     bool on_curve; /* the steps start where those of the stored curve do */
+    size_t level;  /* of that curve */
 
     size_t key;
     yprof_map series_of; /* by key, + 1; all others are in the last series */
@@ -109,17 +110,23 @@ typedef struct timeline {
     size_t changes;
 } timeline;
 
-static void divide_time(timeline *self, size_t steps, const trace *source)
+/* A coarser curve serves steps that are this many of its own, so they differ little in length. */
+enum { MIN_COARSE_STEPS = 20 };
+
+static void divide_time(timeline *self, size_t steps, const trace *source, const stored_heap *heap)
 {
     const int64_t first = source->start;
     const uint64_t length = (uint64_t)YPROF_MAX(source->info.duration - first, 0) + 1;
     self->steps = YPROF_MIN(steps, length);
     self->steps_per_nanosecond = (double)self->steps / (double)length;
     self->on_curve = length / self->steps >= 2 * (uint64_t)CURVE_STEP;
+    while (self->level + 1 < heap->curve_levels &&
+           length / self->steps >= MIN_COARSE_STEPS * (uint64_t)curve_step(self->level + 1))
+        self->level++;
     self->starts = new_cells(self->steps);
     for (size_t i = 0; i < self->steps; i++) {
         const int64_t start = first + (int64_t)((unsigned __int128)length * i / self->steps);
-        self->starts[i] = self->on_curve ? start - start % CURVE_STEP : start;
+        self->starts[i] = self->on_curve ? start - start % curve_step(self->level) : start;
     }
 }
 
@@ -251,9 +258,10 @@ static bool measure(timeline *self, yprof_query *input, yprof_error *error)
     self->highest = YPROF_NEW(int64_t, self->steps);
     self->shares = YPROF_NEW(int64_t, self->steps * self->series);
     self->net = YPROF_NEW(int64_t, self->steps * self->series);
-    if (self->key != NO_COLUMN || !self->on_curve || !is_whole_heap(input) || !input->heap->curve)
+    if (self->key != NO_COLUMN || !self->on_curve || !is_whole_heap(input))
         return query_scan(input, (read_mode){0}, replay_batch, self, error);
-    yprof_query *curve = scan_table(input->data, input->heap->curve);
+    const stored_table *const *curves = input->heap->curves;
+    yprof_query *curve = scan_table(input->data, curves[self->level] ?: curves[0]);
     const bool ok = query_scan(curve, (read_mode){0}, follow_curve, self, error);
     query_release(curve);
     return ok;
@@ -310,7 +318,7 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
 {
     const timeline_details *details = query->details;
     timeline self = {.series = 1, .key = details->key};
-    divide_time(&self, details->steps, query->data->source);
+    divide_time(&self, details->steps, query->data->source, query->input->heap);
     bool ok =
         (self.key == NO_COLUMN || choose_series(&self, query->input, details->max_series, error)) &&
         measure(&self, query->input, error);

@@ -86,7 +86,10 @@ static void commit_if_due(recording *self, int64_t time, bool urgent)
     self->committed = now;
     if (shared->resolver)
         resolver_collect(shared->resolver, false);
-    recorder_commit(shared->recorder, time, false);
+    if (urgent || every) /* live reports show the duration */
+        recorder_commit(shared->recorder, time, false);
+    else
+        recorder_commit_changes(shared->recorder, time);
 }
 
 void recording_checkpoint(recording *self, int64_t time, bool urgent)
@@ -114,7 +117,7 @@ static void finish_naming(recording *self, int64_t time)
                                 "naming was interrupted, so some frames have no name", 0);
             break;
         }
-        if (recorder_check(shared->recorder) == RECORDER_OK)
+        if (recorder_check(shared->recorder) != RECORDER_FAILED)
             commit_if_due(self, time, false);
     }
     resolver_collect(shared->resolver, false);

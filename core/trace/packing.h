@@ -1,5 +1,6 @@
 /* What the encoder and the decoder share. A column's cells become codes, (cell - min) / step, with
- * one more code for nil. The codes or their differences are written as varints and compressed. */
+ * one more code for nil. The codes or their differences are written as varints and compressed,
+ * or, where that is shorter, the codes are written with a fixed number of bits each. */
 #ifndef CORE_TRACE_PACKING_H
 #define CORE_TRACE_PACKING_H
 
@@ -11,7 +12,7 @@
 #include "trace/codec.h"
 
 enum { MODE_CONSTANT, MODE_PLAIN, MODE_DELTA, MODE_RAW };
-enum { FLAG_NIL = 4, FLAG_COMPRESSED = 8, MODE_MASK = 3 };
+enum { FLAG_NIL = 4, FLAG_COMPRESSED = 8, FLAG_FIXED_BITS = 16, MODE_MASK = 3 };
 enum { CHECKSUM_SIZE = sizeof(uint64_t), MAX_VARINT = 10, MAX_PLAIN = CHUNK_ROWS * MAX_VARINT };
 
 /* The varints in front of each column. */
@@ -38,6 +39,20 @@ static inline uint64_t unzigzag(uint64_t value)
 static inline uint64_t span_of(const packed_column *column)
 {
     return (uint64_t)column->range.max - (uint64_t)column->range.min;
+}
+
+/* Wider columns, such as text and floats, are stored as they are. */
+#define WIDEST_SPAN (UINT64_C(1) << 56)
+
+/* For FLAG_FIXED_BITS. At most 57, so that one word holds a code wherever in a byte it starts. */
+static inline size_t bits_of(const packed_column *column)
+{
+    return 64 - (size_t)__builtin_clzll((span_of(column) / column->step + column->has_nil) | 1);
+}
+
+static inline size_t fixed_bits_size(const packed_column *column)
+{
+    return (column->rows * bits_of(column) + 7) / 8;
 }
 
 /* As it is stored. The chunk has space for one. */

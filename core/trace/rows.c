@@ -18,6 +18,12 @@ row_buffer rows_copy(const row_buffer *self, size_t width, size_t capacity)
     return copy;
 }
 
+row_buffer rows_last(const row_buffer *self, size_t count)
+{
+    const row_buffer last = {self->cells + self->count - count, self->width, count, self->capacity};
+    return rows_copy(&last, self->width, count);
+}
+
 void rows_reshape(row_buffer *self, size_t width, size_t capacity)
 {
     const row_buffer copy = rows_copy(self, width, capacity);

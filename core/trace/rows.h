@@ -14,6 +14,8 @@ typedef struct row_buffer {
 
 /* A copy with this shape, which is no smaller than the rows. Added columns are nil. */
 row_buffer rows_copy(const row_buffer *self, size_t width, size_t capacity);
+/* A copy of the last rows. */
+row_buffer rows_last(const row_buffer *self, size_t count);
 void rows_reshape(row_buffer *self, size_t width, size_t capacity);
 void rows_grow(row_buffer *self);
 

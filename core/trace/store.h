@@ -7,7 +7,7 @@
 typedef struct store {
     const yprof_store *calls;
     void *self;
-    bool own; /* this process wrote it, so opening it need not read it all */
+    const char *name; /* for messages, or NULL */
 } store;
 
 /* Tables are stored and read this many rows at a time; only a table's last chunk has fewer. */

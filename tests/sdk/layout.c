@@ -68,7 +68,7 @@ static const struct {
     IS(sizeof(yprof_chunk), 32), AT(yprof_chunk, data, 16), AT(yprof_chunk, size, 24),
     AT(yprof_store, create, 8), AT(yprof_store, put, 16), AT(yprof_store, commit, 24),
     AT(yprof_store, room, 32), AT(yprof_store, snapshot, 40), AT(yprof_store, get, 48),
-    AT(yprof_store, list, 56), AT(yprof_store, release, 64),
+    AT(yprof_store, list, 56), AT(yprof_store, release, 64), AT(yprof_store, remove, 72),
     AT(yprof_section, key, 8), AT(yprof_section, title, 16), AT(yprof_section, text, 24),
     AT(yprof_section, ok, 32), AT(yprof_section, detail, 33), AT(yprof_section, group, 40),
     AT(yprof_section, style, 48), AT(yprof_section, rows, 56), AT(yprof_section, inverted, 64),

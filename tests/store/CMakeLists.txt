@@ -1,5 +1,6 @@
 yprof_add_program(ticker ticker.c)
-yprof_add_test(store store_test.c)
+yprof_add_program(evictions evictions.c)
+yprof_add_test(store full_test.c store_test.c)
 
 pkg_check_modules(LMDB REQUIRED IMPORTED_TARGET lmdb)
 yprof_add_test(lmdb lmdb_test.c mishaps_test.c)

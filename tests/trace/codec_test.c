@@ -1,8 +1,9 @@
 #include "support/random.h"
 #include "support/shell.h"
 #include "trace/codec.h"
+#include "trace/write/costs.h"
 
-enum { SHAPES = 9 };
+enum { SHAPES = 11 };
 
 static yprof_cell cell_of_shape(size_t shape, size_t row, uint64_t *seed)
 {
@@ -24,6 +25,12 @@ static yprof_cell cell_of_shape(size_t shape, size_t row, uint64_t *seed)
         return small % 3 == 0 ? INT64_MAX : small % 3 == 1 ? INT64_MIN + 1 : YPROF_NIL;
     case 7:
         return small < 100 ? YPROF_NIL : -small * 48;
+    case 8: /* these two take a fixed number of bits: 23, and the most that there can be */
+        return (yprof_cell)random_below(seed, 8000000) * 32;
+    case 9:
+        return small == 0 ? YPROF_NIL
+               : row < 2  ? (yprof_cell)row * ((INT64_C(1) << 56) - 1)
+                          : (yprof_cell)(random_bits(seed) >> 8);
     default:
         return INT64_C(0x7f0000000000) + small * 16;
     }
@@ -67,6 +74,22 @@ Test(codec, every_shape_of_column_comes_back)
                 wrong += decoded[row] !=
                          (column < SHAPES ? cells[column * lengths[i] + row] : YPROF_NIL);
             cr_assert(wrong == 0, "column %zu of %zu rows", column, lengths[i]);
+        }
+        free(cells);
+    }
+    codec_free(coder);
+}
+
+Test(codec, no_shape_outgrows_the_space_that_is_reserved_for_it)
+{
+    uint64_t seed = 4;
+    codec *coder = codec_new();
+    for (size_t rows = 1; rows <= CHUNK_ROWS; rows *= 2) {
+        yprof_cell *cells = make_rows(rows, &seed);
+        for (size_t shape = 0; shape < SHAPES; shape++) {
+            const row_buffer column = {cells + shape * rows, 1, rows, rows};
+            cr_assert_leq(codec_encode(coder, (yprof_key){0}, &column).size,
+                          block_cost(rows, 1) - rows);
         }
         free(cells);
     }

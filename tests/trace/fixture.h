@@ -14,12 +14,17 @@ typedef struct fixture {
     yprof_error error;
 } fixture;
 
-static inline fixture fixture_open(void)
+static inline fixture fixture_open_with(memory_store_options options)
 {
-    fixture self = {.memory = memory_store_new()};
+    fixture self = {.memory = memory_store_with(options)};
     self.recorder = recorder_open(self.memory, "test", 0);
     recorder_add_thread(self.recorder, recorder_begin_image(self.recorder, 10, 1, "test", 0), 10);
     return self;
+}
+
+static inline fixture fixture_open(void)
+{
+    return fixture_open_with((memory_store_options){0});
 }
 
 static inline void fixture_read(fixture *self, bool finish)

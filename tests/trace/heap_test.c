@@ -117,10 +117,11 @@ static void assert_totals_equal(fixture *test, const model *expected)
                        bytes[kind]);
 }
 
-Test(heap, random_events_equal_a_naive_model_at_every_commit)
+/* It commits every `period` events, and reads the trace now and then. */
+static void assert_random_events_equal_the_model(memory_store_options options, int period)
 {
     static model expected;
-    fixture test = fixture_open();
+    fixture test = fixture_open_with(options);
     recorder_add_thread(test.recorder, recorder_begin_image(test.recorder, 11, 10, "child", 0), 11);
     yprof_names *names = recorder_names(test.recorder);
     for (uint32_t stack = 1; stack < STACKS; stack++)
@@ -146,6 +147,8 @@ Test(heap, random_events_equal_a_naive_model_at_every_commit)
                                         .weight = 1 + (dice % 10 == 0)};
         heap_apply(heap, &event, 1);
         model_apply(&expected, slot, &event);
+        if (round % period == 0)
+            recorder_commit(test.recorder, time, false);
         if (round % 130000 == 0) {
             fixture_read(&test, false);
             cr_assert(!test.trace->info.complete);
@@ -162,6 +165,21 @@ Test(heap, random_events_equal_a_naive_model_at_every_commit)
     assert_blocks_equal(&test, &expected);
     assert_totals_equal(&test, &expected);
     fixture_close(&test);
+}
+
+Test(heap, random_events_equal_a_naive_model_at_every_commit)
+{
+    assert_random_events_equal_the_model((memory_store_options){0}, INT32_MAX);
+}
+
+Test(heap, random_events_equal_the_model_through_the_journal_and_the_log_of_frees)
+{
+    assert_random_events_equal_the_model((memory_store_options){0}, 97);
+}
+
+Test(heap, random_events_equal_the_model_in_a_store_that_cannot_remove)
+{
+    assert_random_events_equal_the_model((memory_store_options){.append_only = true}, 4001);
 }
 
 /* Describes each block as ADDRESS+BYTES, with c if it is carried and x if it has died. */

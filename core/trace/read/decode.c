@@ -98,8 +98,32 @@ static inline __attribute__((always_inline)) bool unpack_codes(const packed_colu
     return in == end;
 }
 
+static bool unpack_fixed_bits(codec *self, const packed_column *column, yprof_cell *cells)
+{
+    if (span_of(column) >= WIDEST_SPAN || column->size != fixed_bits_size(column))
+        return false;
+    /* The copy can be read a whole word past its end. */
+    const uint8_t *in = memcpy(self->plain, column->data, column->size);
+    const uint64_t min = (uint64_t)column->range.min;
+    const uint64_t step = column->step;
+    const uint64_t top = span_of(column) / step;
+    const size_t bits = bits_of(column);
+    const size_t rows = column->rows;
+    bool any_nil = false;
+    for (size_t row = 0; row < rows; row++) {
+        uint64_t word = 0;
+        memcpy(&word, in + row * bits / 8, sizeof word);
+        const uint64_t code = le64toh(word) >> row * bits % 8 & ((UINT64_C(1) << bits) - 1);
+        any_nil |= code > top;
+        cells[row] = code > top ? YPROF_NIL : (yprof_cell)(min + code * step);
+    }
+    return column->has_nil || !any_nil;
+}
+
 bool codec_decode(codec *self, const packed_column *column, yprof_cell *cells)
 {
+    if (column->mode & FLAG_FIXED_BITS)
+        return unpack_fixed_bits(self, column, cells);
     const uint8_t *in = column->data;
     size_t size = column->size;
     if (column->mode & FLAG_COMPRESSED) {

@@ -1,5 +1,6 @@
 /* Reads a heap's rows: each chunk of allocations, joined with its contexts and its frees. */
 #include "trace/read/reader_state.h"
+#include "trace/read/upgrade.h"
 
 enum { CONTEXT_COLUMNS = WIDTH(context_row), NO_RUN = 0 };
 
@@ -12,6 +13,7 @@ typedef struct chunk_frees {
     uint32_t last_run; /* an index + 1, or NO_RUN */
     size_t frees;
     int64_t last_event, last_time;
+    YPROF_ARRAY(free_row) logged; /* rows count from the start of the chunk */
 } chunk_frees;
 
 typedef struct heap_reader {
@@ -19,10 +21,11 @@ typedef struct heap_reader {
     uint64_t first_stream;
     uint64_t rows;
     int64_t events;
-    stored_table tables[HEAP_PARTS]; /* only the curve and the totals */
+    uint64_t first_logged;
+    stored_table tables[HEAP_PARTS]; /* only the curves and the totals */
 
-    /* Loaded when rows are first read. */
-    bool loaded;
+    /* Loaded when a column first needs them. */
+    bool has_contexts, has_frees;
     YPROF_ARRAY(uint32_t) contexts[CONTEXT_COLUMNS];
     cell_range context_ranges[CONTEXT_COLUMNS];
     YPROF_ARRAY(run) runs;
@@ -31,6 +34,11 @@ typedef struct heap_reader {
     bool any_end;
     yprof_cell *rows_scratch, *values_scratch;
 } heap_reader;
+
+static bool has_part(const heap_reader *self, size_t part)
+{
+    return part < heap_parts_in(self->owner->reader->version);
+}
 
 static const stored_table *open_table(heap_reader *self, size_t part, const yprof_column *columns,
                                       size_t column_count)
@@ -67,6 +75,7 @@ bool heap_reader_open(trace *owner, stored_heap *heap, const heap_row *row, ypro
     self->first_stream = (uint64_t)row->stream;
     self->rows = rows_in(owner, self->first_stream + PART_ALLOCS);
     self->events = row->events;
+    self->first_logged = (uint64_t)row->first_logged;
     *heap = (stored_heap){
         .info = {names_text(owner->names, row->name), (uint32_t)row->flags, row->sample},
         .rows = self->rows,
@@ -74,20 +83,28 @@ bool heap_reader_open(trace *owner, stored_heap *heap, const heap_row *row, ypro
         .peak_bytes = row->peak_bytes,
         .peak_event = row->peak_event,
         .peak_time = row->peak_time,
-        .curve = open_table(self, PART_CURVE, curve, YPROF_COUNT(curve)),
+        .curve_levels = has_part(self, PART_COARSE_CURVES) ? CURVE_LEVELS : 1,
         .reader = self};
+    for (size_t level = 0; level < (row->has_totals ? heap->curve_levels : 1); level++)
+        heap->curves[level] = open_table(self, curve_part(level), curve, YPROF_COUNT(curve));
     for (totals_key key = 0; row->has_totals && key < TOTALS_KEYS; key++)
         open_totals(self, heap, key);
     return (below(row->events, 2 * self->rows + 1) &&
             below(row->peak_event, (size_t)row->events + 1)) ||
-           damaged(error, "a heap has more events than its blocks allow");
+           damaged(owner, error, "a heap has more events than its blocks allow");
 }
 
-static void unload(heap_reader *self)
+static void unload_contexts(heap_reader *self)
 {
     for (size_t column = 0; column < CONTEXT_COLUMNS; column++)
         YPROF_RELEASE(&self->contexts[column]);
+}
+
+static void unload_frees(heap_reader *self)
+{
     YPROF_RELEASE(&self->runs);
+    for (size_t chunk = 0; self->chunks && chunk < chunk_count(self->rows); chunk++)
+        YPROF_RELEASE(&self->chunks[chunk].logged);
     free(self->chunks);
     free(self->ends);
     free(self->rows_scratch);
@@ -101,7 +118,8 @@ void heap_reader_close(stored_heap *heap)
         return;
     for (size_t part = 0; part < HEAP_PARTS; part++)
         YPROF_RELEASE(&self->tables[part].columns);
-    unload(self);
+    unload_contexts(self);
+    unload_frees(self);
     free(self);
 }
 
@@ -121,6 +139,29 @@ static bool take_context(void *context, const void *cells)
            below(row->type, names->strings.entries.count) && below(row->carried, 2);
 }
 
+/* False if the chunk would have more frees than blocks. */
+static bool count_frees(heap_reader *self, size_t alloc_chunk, size_t count, int64_t last_event,
+                        int64_t last_time)
+{
+    chunk_frees *chunk = &self->chunks[alloc_chunk];
+    chunk->frees += count;
+    chunk->last_event = YPROF_MAX(chunk->last_event, last_event);
+    chunk->last_time = YPROF_MAX(chunk->last_time, last_time);
+    return chunk->frees <= chunk_rows(self->rows, alloc_chunk);
+}
+
+static bool take_logged(void *context, const void *cells)
+{
+    heap_reader *self = context;
+    const free_row *row = cells;
+    if (!below(row->row, self->rows) || !below(row->event, (size_t)self->events + 1) ||
+        !below(row->time, (size_t)self->owner->info.duration + 1))
+        return false;
+    const size_t chunk = (size_t)row->row / CHUNK_ROWS;
+    YPROF_PUSH(&self->chunks[chunk].logged, {row->row % CHUNK_ROWS, row->event, row->time});
+    return count_frees(self, chunk, 1, row->event, row->time);
+}
+
 static bool take_run(void *context, const void *cells)
 {
     heap_reader *self = context;
@@ -130,9 +171,9 @@ static bool take_run(void *context, const void *cells)
         return false;
     chunk_frees *chunk = &self->chunks[row->alloc_chunk];
     YPROF_PUSH(&self->runs, {(uint32_t)row->frees, chunk->last_run});
-    *chunk = (chunk_frees){(uint32_t)self->runs.count, chunk->frees + (size_t)row->frees,
-                           row->last_event, row->last_time};
-    return chunk->frees <= chunk_rows(self->rows, (size_t)row->alloc_chunk);
+    chunk->last_run = (uint32_t)self->runs.count;
+    return count_frees(self, (size_t)row->alloc_chunk, (size_t)row->frees, row->last_event,
+                       row->last_time);
 }
 
 static bool take_end(void *context, const void *cells)
@@ -146,27 +187,43 @@ static bool take_end(void *context, const void *cells)
     return row->event > 0 && row->event <= self->events && row->time >= 0;
 }
 
-static bool load(heap_reader *self, yprof_error *error)
+static bool load_contexts(heap_reader *self, yprof_error *error)
 {
-    if (self->loaded)
+    if (self->has_contexts)
+        return true;
+    unload_contexts(self); /* what a failed attempt left */
+    self->has_contexts = read_rows(self->owner, self->first_stream + PART_CONTEXTS,
+                                   WIDTH(context_row), take_context, self, error);
+    return self->has_contexts;
+}
+
+static bool load_frees(heap_reader *self, yprof_error *error)
+{
+    if (self->has_frees)
         return true;
     const trace *owner = self->owner;
     const uint64_t first = self->first_stream;
-    unload(self); /* what a failed attempt left */
+    unload_frees(self);
     self->chunks = YPROF_NEW(chunk_frees, chunk_count(self->rows));
     self->ends = YPROF_NEW(end_row, owner->images.count);
     self->rows_scratch = YPROF_NEW(yprof_cell, CHUNK_ROWS);
     self->values_scratch = YPROF_NEW(yprof_cell, CHUNK_ROWS);
-    self->loaded =
-        read_rows(owner, first + PART_CONTEXTS, WIDTH(context_row), take_context, self, error) &&
-        read_rows(owner, first + PART_RUNS, WIDTH(run_row), take_run, self, error) &&
-        read_rows(owner, first + PART_ENDS, WIDTH(end_row), take_end, self, error);
-    return self->loaded;
+    self->has_frees = read_rows(owner, first + PART_RUNS, WIDTH(run_row), take_run, self, error) &&
+                      read_rows(owner, first + PART_ENDS, WIDTH(end_row), take_end, self, error) &&
+                      (!has_part(self, PART_FREE_LOG) ||
+                       read_rows_from(owner, first + PART_FREE_LOG, self->first_logged,
+                                      WIDTH(free_row), take_logged, self, error));
+    return self->has_frees;
+}
+
+static bool load_for(heap_reader *self, heap_column column, yprof_error *error)
+{
+    return column <= HEAP_CARRIED ? load_contexts(self, error) : load_frees(self, error);
 }
 
 /* ---- Allocations ---- */
 
-static bool find_allocs(const heap_reader *self, size_t chunk, size_t column, packed_column *found,
+static bool find_allocs(const heap_reader *self, size_t chunk, size_t column, stored_column *found,
                         yprof_error *error)
 {
     if (!find_column(self->owner, (yprof_key){self->first_stream + PART_ALLOCS, chunk},
@@ -174,24 +231,24 @@ static bool find_allocs(const heap_reader *self, size_t chunk, size_t column, pa
         return false;
     switch (column) {
     case COLUMN(alloc_row, event):
-        return check_ids(found, (size_t)self->events + 1, false, error);
+        return check_ids(self->owner, found, (size_t)self->events + 1, false, error);
     case COLUMN(alloc_row, time):
-        return check_ids(found, (size_t)self->owner->info.duration + 1, false, error);
+        return check_ids(self->owner, found, (size_t)self->owner->info.duration + 1, false, error);
     case COLUMN(alloc_row, thread):
-        return check_ids(found, self->owner->threads.count, false, error);
+        return check_ids(self->owner, found, self->owner->threads.count, false, error);
     case COLUMN(alloc_row, context):
-        return check_ids(found, self->contexts[0].count, false, error);
+        return check_ids(self->owner, found, self->contexts[0].count, false, error);
     case COLUMN(alloc_row, address):
         return true;
     default:
-        return check_ids(found, INT64_MAX, false, error);
+        return check_ids(self->owner, found, INT64_MAX, false, error);
     }
 }
 
 static bool read_allocs(const heap_reader *self, size_t chunk, size_t column, yprof_cell *cells,
                         yprof_error *error)
 {
-    packed_column packed;
+    stored_column packed;
     return find_allocs(self, chunk, column, &packed, error) &&
            decode_column(self->owner, &packed, cells, error);
 }
@@ -224,10 +281,10 @@ static bool read_context(const heap_reader *self, size_t chunk, size_t column, y
 static bool read_run(const heap_reader *self, size_t index, size_t column, size_t bound,
                      yprof_cell *cells, yprof_error *error)
 {
-    packed_column packed;
+    stored_column packed;
     return find_column(self->owner, (yprof_key){self->first_stream + PART_FREES, index},
                        self->runs.items[index].frees, column, &packed, error) &&
-           check_ids(&packed, bound, false, error) &&
+           check_ids(self->owner, &packed, bound, false, error) &&
            decode_column(self->owner, &packed, cells, error);
 }
 
@@ -254,6 +311,8 @@ static bool read_frees(const heap_reader *self, size_t chunk, heap_column column
             cells[rows[i]] = values[i];
         next = frees.earlier;
     }
+    YPROF_EACH (logged, &self->chunks[chunk].logged)
+        cells[logged->row] = column == HEAP_LEAKED ? 0 : times ? logged->time : logged->event;
     return true;
 }
 
@@ -310,7 +369,7 @@ bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_
     }
     if (column <= HEAP_WEIGHT)
         return read_allocs(self, chunk, column, cells, error);
-    if (!load(self, error))
+    if (!load_for(self, column, error))
         return false;
     return column <= HEAP_CARRIED ? read_context(self, chunk, column - HEAP_STACK, cells, error)
                                   : read_ends(self, chunk, column, cells, error);
@@ -319,7 +378,7 @@ bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_
 static bool alloc_range(const heap_reader *self, size_t chunk, heap_column column,
                         cell_range *range, yprof_error *error)
 {
-    packed_column packed;
+    stored_column packed;
     if (!find_allocs(self, chunk, column, &packed, error))
         return false;
     *range = packed.range;
@@ -333,7 +392,7 @@ bool heap_range(const stored_heap *heap, size_t chunk, heap_column column, cell_
     *range = (cell_range){1, 0};
     if (column <= HEAP_WEIGHT)
         return is_unmeasured(heap, column) || alloc_range(self, chunk, column, range, error);
-    if (!load(self, error))
+    if (!load_for(self, column, error))
         return false;
     if (column <= HEAP_CARRIED) {
         *range = self->context_ranges[column - HEAP_STACK];

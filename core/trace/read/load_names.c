@@ -1,29 +1,14 @@
 /* Loads and checks the strings, locations, symbols and stacks. */
 #include "trace/read/reader_state.h"
 
-#include <endian.h>
-
-typedef YPROF_ARRAY(char) text_array;
-
-static bool take_word(void *context, const void *row)
-{
-    const uint64_t word = htole64(*(const uint64_t *)row);
-    YPROF_EXTEND((text_array *)context, &word, sizeof word);
-    return true;
-}
-
+/* They are the first strings of the names, so their ids stay as they were stored. */
 static bool load_strings(trace *self, yprof_error *error)
 {
-    text_array text = {0};
-    bool ok = read_rows(self, STREAM_STRINGS, 1, take_word, &text, error);
-    for (size_t at = 0; ok && at < text.count;) {
-        const size_t length = strnlen(text.items + at, text.count - at);
-        const size_t id = self->names->strings.entries.count;
-        if (length > 0 && names_string(self->names, text.items + at, length) != id)
-            ok = damaged(error, "a string is stored twice");
-        at += length + 1;
-    }
-    YPROF_RELEASE(&text);
+    string_loader loader = {.stream = STREAM_STRINGS};
+    const bool ok = strings_load(self, &loader, UINT64_MAX, error) &&
+                    (loader.ids.count == self->names->strings.entries.count ||
+                     damaged(self, error, "a string is stored twice"));
+    strings_release(&loader);
     return ok;
 }
 

@@ -2,12 +2,11 @@
 #ifndef CORE_TRACE_READ_READER_STATE_H
 #define CORE_TRACE_READ_READER_STATE_H
 
+#include "trace/read/chunks.h"
 #include "trace/read/trace.h"
 
 struct trace_reader {
-    store source;
-    void *snapshot;
-    codec *codec;
+    chunk_reader *chunks;
     uint32_t version;
     YPROF_ARRAY(yprof_cell) stream_rows;
     YPROF_ARRAY(const char *) reasons, table_names;
@@ -15,7 +14,7 @@ struct trace_reader {
 };
 
 /* Always false. */
-bool damaged(yprof_error *error, const char *what);
+bool damaged(const trace *self, yprof_error *error, const char *what);
 
 /* Whether a cell can index an array of this length. */
 static inline bool below(yprof_cell cell, size_t count)
@@ -27,17 +26,32 @@ static inline bool below(yprof_cell cell, size_t count)
 uint64_t rows_in(const trace *self, uint64_t stream);
 
 /* A column of a chunk that must have this many rows, or any number if 0. Good until the next. */
-bool find_column(const trace *self, yprof_key key, size_t rows, size_t column, packed_column *found,
+bool find_column(const trace *self, yprof_key key, size_t rows, size_t column, stored_column *found,
                  yprof_error *error);
-bool decode_column(const trace *self, const packed_column *column, yprof_cell *cells,
+bool decode_column(const trace *self, const stored_column *column, yprof_cell *cells,
                    yprof_error *error);
 /* Whether every cell can index an array of this length; nil too, if `or_nil`. */
-bool check_ids(const packed_column *column, size_t count, bool or_nil, yprof_error *error);
+bool check_ids(const trace *self, const stored_column *column, size_t count, bool or_nil,
+               yprof_error *error);
 
 /* Gives each row of a stream to `take`, which returns false for one that makes no sense. */
 typedef bool row_fn(void *context, const void *row);
 bool read_rows(const trace *self, uint64_t stream, size_t width, row_fn *take, void *context,
                yprof_error *error);
+/* The same from row `first` on. The chunks before it need not exist. */
+bool read_rows_from(const trace *self, uint64_t stream, uint64_t first, size_t width, row_fn *take,
+                    void *context, yprof_error *error);
+
+typedef struct string_loader {
+    uint64_t stream;
+    size_t chunks;             /* that were read */
+    YPROF_ARRAY(char) text;    /* the start of a string that goes on in the next chunk */
+    YPROF_ARRAY(uint32_t) ids; /* in the trace's names, by stored id */
+} string_loader;
+
+/* Loads strings until `ids` has the stored id `wanted`, or the stream ends. */
+bool strings_load(const trace *self, string_loader *loader, uint64_t wanted, yprof_error *error);
+void strings_release(string_loader *loader);
 
 bool load_names(trace *self, yprof_error *error);
 

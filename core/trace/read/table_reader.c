@@ -1,9 +1,9 @@
 /* Reads the chunks of streams and tables. */
 #include "trace/read/reader_state.h"
 
-bool damaged(yprof_error *error, const char *what)
+bool damaged(const trace *self, yprof_error *error, const char *what)
 {
-    return yprof_fail(error, "the store is damaged: %s", what);
+    return chunks_damaged(self->reader->chunks, error, what);
 }
 
 uint64_t rows_in(const trace *self, uint64_t stream)
@@ -12,47 +12,51 @@ uint64_t rows_in(const trace *self, uint64_t stream)
     return stream < reader->stream_rows.count ? (uint64_t)reader->stream_rows.items[stream] : 0;
 }
 
-bool find_column(const trace *self, yprof_key key, size_t rows, size_t column, packed_column *found,
+bool find_column(const trace *self, yprof_key key, size_t rows, size_t column, stored_column *found,
                  yprof_error *error)
 {
-    yprof_chunk chunk = {.key = key};
-    if (!self->reader->source.calls->get(self->reader->snapshot, &chunk, error))
-        return yprof_blame(error, "the store is damaged");
-    return (codec_find(&chunk, column, found) && (rows == 0 || found->rows == rows)) ||
-           damaged(error, "a chunk is malformed");
+    return chunks_find(self->reader->chunks, key, rows, column, found, error);
 }
 
-bool decode_column(const trace *self, const packed_column *column, yprof_cell *cells,
+bool decode_column(const trace *self, const stored_column *column, yprof_cell *cells,
                    yprof_error *error)
 {
-    return codec_decode(self->reader->codec, column, cells) ||
-           damaged(error, "a column is malformed");
+    return chunks_decode(self->reader->chunks, column, cells, error);
 }
 
-bool check_ids(const packed_column *column, size_t count, bool or_nil, yprof_error *error)
+bool check_ids(const trace *self, const stored_column *column, size_t count, bool or_nil,
+               yprof_error *error)
 {
     const cell_range range = column->range;
     const bool in_range = range.min > range.max || (range.min >= 0 && below(range.max, count));
-    return (in_range && (or_nil || !column->has_nil)) || damaged(error, "an id names nothing");
+    return (in_range && (or_nil || !column->has_nil)) ||
+           damaged(self, error, "an id names nothing");
 }
 
 bool read_rows(const trace *self, uint64_t stream, size_t width, row_fn *take, void *context,
                yprof_error *error)
 {
+    return read_rows_from(self, stream, 0, width, take, context, error);
+}
+
+bool read_rows_from(const trace *self, uint64_t stream, uint64_t first, size_t width, row_fn *take,
+                    void *context, yprof_error *error)
+{
     const uint64_t total = rows_in(self, stream);
     yprof_cell *cells = yprof_reallocate(NULL, chunk_rows(total, 0) * width, sizeof *cells);
     bool ok = true;
-    for (size_t chunk = 0; ok && chunk < chunk_count(total); chunk++) {
+    for (size_t chunk = first / CHUNK_ROWS; ok && chunk < chunk_count(total); chunk++) {
         const size_t rows = chunk_rows(total, chunk);
-        packed_column packed;
+        stored_column packed;
         for (size_t column = 0; ok && column < width; column++)
             ok = find_column(self, (yprof_key){stream, chunk}, rows, column, &packed, error) &&
                  decode_column(self, &packed, cells + column * rows, error);
-        for (size_t row = 0; ok && row < rows; row++) {
+        for (size_t row = chunk == first / CHUNK_ROWS ? first % CHUNK_ROWS : 0; ok && row < rows;
+             row++) {
             yprof_cell whole[WIDTH(heap_row)]; /* the widest */
             for (size_t column = 0; column < width; column++)
                 whole[column] = cells[column * rows + row];
-            ok = take(context, whole) || damaged(error, "its records contradict each other");
+            ok = take(context, whole) || damaged(self, error, "its records contradict each other");
         }
     }
     free(cells);
@@ -60,7 +64,7 @@ bool read_rows(const trace *self, uint64_t stream, size_t width, row_fn *take, v
 }
 
 static bool find_table_column(const stored_table *table, size_t chunk, size_t column,
-                              packed_column *found, yprof_error *error)
+                              stored_column *found, yprof_error *error)
 {
     const trace *owner = table->owner;
     if (!find_column(owner, (yprof_key){table->stream, chunk}, chunk_rows(table->rows, chunk),
@@ -68,32 +72,65 @@ static bool find_table_column(const stored_table *table, size_t chunk, size_t co
         return false;
     switch (table->columns.items[column].type) {
     case YPROF_BOOL:
-        return check_ids(found, 2, true, error);
+        return check_ids(owner, found, 2, true, error);
     case YPROF_STRING:
-        return check_ids(found, owner->names->strings.entries.count, true, error);
+        return check_ids(owner, found,
+                         table->strings ? UINT32_MAX : owner->names->strings.entries.count, true,
+                         error);
     case YPROF_STACK:
-        return check_ids(found, owner->names->nodes.count, true, error);
+        return check_ids(owner, found, owner->names->nodes.count, true, error);
     case YPROF_THREAD:
-        return check_ids(found, owner->threads.count, true, error);
+        return check_ids(owner, found, owner->threads.count, true, error);
     default:
         return true;
     }
 }
 
+static bool has_own_strings(const stored_table *table, size_t column)
+{
+    return table->strings && table->columns.items[column].type == YPROF_STRING;
+}
+
+/* Turns ids of the table's strings, up to `highest`, into ids of the trace's names. */
+static bool translate_strings(const stored_table *table, yprof_cell highest, yprof_cell *cells,
+                              size_t count, yprof_error *error)
+{
+    if (!strings_load(table->owner, table->strings, (uint64_t)highest, error))
+        return false;
+    if (!below(highest, table->strings->ids.count))
+        return damaged(table->owner, error, "an id names nothing");
+    const uint32_t *ids = table->strings->ids.items;
+    for (size_t i = 0; i < count; i++)
+        cells[i] = cells[i] == YPROF_NIL ? YPROF_NIL : ids[cells[i]];
+    return true;
+}
+
 bool table_read(const stored_table *table, size_t chunk, size_t column, yprof_cell *cells,
                 yprof_error *error)
 {
-    packed_column packed;
-    return find_table_column(table, chunk, column, &packed, error) &&
-           decode_column(table->owner, &packed, cells, error);
+    stored_column found;
+    if (!find_table_column(table, chunk, column, &found, error) ||
+        !decode_column(table->owner, &found, cells, error))
+        return false;
+    return !has_own_strings(table, column) || found.range.min > found.range.max ||
+           translate_strings(table, found.range.max, cells, found.rows, error);
 }
 
 bool table_range(const stored_table *table, size_t chunk, size_t column, cell_range *range,
                  yprof_error *error)
 {
-    packed_column packed;
-    if (!find_table_column(table, chunk, column, &packed, error))
+    stored_column found;
+    if (!find_table_column(table, chunk, column, &found, error))
         return false;
-    *range = packed.range;
+    *range = found.range;
+    if (!has_own_strings(table, column) || range->min > range->max)
+        return true;
+    if (range->min < range->max) {
+        *range = (cell_range){0, UINT32_MAX};
+        return true;
+    }
+    if (!translate_strings(table, range->max, &range->min, 1, error))
+        return false;
+    range->max = range->min;
     return true;
 }

@@ -1,4 +1,4 @@
-/* Opens a stored trace: checks it, and loads all but the rows of its tables and heaps. */
+/* Opens a stored trace: loads all but the rows and strings of its tables and heaps. */
 #include "trace/read/reader_state.h"
 
 #include <inttypes.h>
@@ -6,53 +6,56 @@
 #include "trace/read/upgrade.h"
 #include "trace/table_roles.h"
 
-/* No store is long enough to hold more. */
-#define MAX_ROWS (INT64_C(1) << 46)
-
-static bool verify_chunk(void *context, const yprof_chunk *chunk, yprof_error *error)
+static bool check_version(trace *self, store source, yprof_error *error)
 {
-    ++*(uint64_t *)context;
-    return codec_verify(chunk) || damaged(error, "a chunk fails its checksum");
+    uint32_t *version = &self->reader->version;
+    if (!chunks_version(self->reader->chunks, version, error))
+        return false;
+    if (*version >= OLDEST_FORMAT && *version <= FORMAT_VERSION)
+        return true;
+    yprof_fail(error, "the store has format version %u, and this yprof reads up to %d", *version,
+               FORMAT_VERSION);
+    return source.name && yprof_blame(error, "%s", source.name);
 }
 
-static bool check_version(struct trace_reader *reader, yprof_error *error)
+/* A column of the root, to be freed; NULL after an error. */
+static yprof_cell *read_root(const trace *self, size_t column, size_t *count, yprof_error *error)
 {
-    yprof_chunk chunk = {.key = {STREAM_ROOT, CHUNK_VERSION}};
-    uint32_t version = 0;
-    if (!reader->source.calls->get(reader->snapshot, &chunk, error))
-        return yprof_fail(error, "it holds no yprof trace");
-    if (!codec_verify(&chunk) || !codec_version(&chunk, &version))
-        return damaged(error, "its version fails its checksum");
-    if (version < OLDEST_FORMAT || version > FORMAT_VERSION)
-        return yprof_fail(error, "the store has format version %u, and this yprof reads up to %d",
-                          version, FORMAT_VERSION);
-    reader->version = version;
-    return true;
+    stored_column found;
+    if (!find_column(self, (yprof_key){STREAM_ROOT, CHUNK_ROOT}, 0, column, &found, error))
+        return NULL;
+    yprof_cell *cells = YPROF_NEW(yprof_cell, found.rows);
+    *count = found.rows;
+    if (decode_column(self, &found, cells, error))
+        return cells;
+    free(cells);
+    return NULL;
+}
+
+static bool has_stream(const trace *self, uint64_t fixed_stream)
+{
+    return fixed_stream < fixed_streams_in(self->reader->version);
 }
 
 static bool load_root(trace *self, root_cells *root, yprof_error *error)
 {
     struct trace_reader *reader = self->reader;
-    const store source = reader->source;
-    uint64_t chunks = source.own ? UINT64_MAX : 0;
-    packed_column packed;
-    if (!check_version(reader, error) ||
-        !(source.own || source.calls->list(reader->snapshot, verify_chunk, &chunks, error)) ||
-        !find_column(self, (yprof_key){STREAM_ROOT, CHUNK_ROOT}, 0, 0, &packed, error))
+    size_t count = 0;
+    yprof_cell *cells = read_root(self, ROOT_ROWS, &count, error);
+    if (!cells)
         return false;
-    __auto_type rows = &reader->stream_rows;
-    YPROF_RESIZE(rows, packed.rows);
-    if (!decode_column(self, &packed, rows->items, error))
-        return false;
-    if (rows->count < WIDTH(root_cells) + fixed_streams_in(reader->version))
-        return damaged(error, "its root is short");
-    memcpy(root, rows->items, sizeof *root);
-    rows->count -= WIDTH(root_cells);
-    memmove(rows->items, rows->items + WIDTH(root_cells), rows->count * sizeof *rows->items);
-    YPROF_EACH (count, rows)
-        if (!below(*count, MAX_ROWS) || chunk_count((uint64_t)*count) > chunks)
-            return damaged(error, "chunks are missing");
-    return root->duration >= 0 || damaged(error, "its duration is negative");
+    if (count >= WIDTH(root_cells) + fixed_streams_in(reader->version)) {
+        memcpy(root, cells, sizeof *root);
+        YPROF_EXTEND(&reader->stream_rows, cells + WIDTH(root_cells), count - WIDTH(root_cells));
+    }
+    free(cells);
+    bool sound = reader->stream_rows.count > 0 && root->duration >= 0;
+    YPROF_EACH (rows, &reader->stream_rows)
+        sound &= below(*rows, MAX_ROWS);
+    if (!sound)
+        return damaged(self, error, "its root is malformed");
+    return !has_stream(self, STREAM_JOURNAL) ||
+           chunks_load_journal(reader->chunks, rows_in(self, STREAM_JOURNAL), error);
 }
 
 static bool is_string(const trace *self, yprof_cell cell)
@@ -123,6 +126,10 @@ static bool take_column(void *context, const void *cells)
                                 .rows = rows_in(self, (uint64_t)row->stream),
                                 .stream = (uint64_t)row->stream,
                                 .declared.table = row->table};
+        if (tables_have_strings(self->reader->version)) {
+            table->strings = YPROF_NEW(string_loader, 1);
+            table->strings->stream = table->stream + TABLE_STRINGS;
+        }
         YPROF_PUSH(&self->tables, table);
     }
     YPROF_PUSH(&table->columns, {names_text(self->names, row->name), (yprof_type)row->type,
@@ -145,12 +152,15 @@ static bool take_role(void *context, const void *cells)
 
 static bool load_roles(trace *self, yprof_error *error)
 {
-    return STREAM_ROLES >= fixed_streams_in(self->reader->version) ||
+    return !has_stream(self, STREAM_ROLES) ||
            read_rows(self, STREAM_ROLES, WIDTH(role_row), take_role, self, error);
 }
 
 static void free_table(stored_table *table)
 {
+    if (table->strings)
+        strings_release(table->strings);
+    free(table->strings);
     YPROF_RELEASE(&table->columns);
     free(table);
 }
@@ -173,26 +183,23 @@ static void describe_tables(trace *self)
     self->tables.count = kept;
 }
 
-typedef YPROF_ARRAY(heap_row) heap_rows;
-
-static bool take_heap(void *context, const void *cells)
+static bool read_heaps(const trace *self, heap_rows *heaps, yprof_error *error)
 {
-    heap_rows *heaps = context;
-    const heap_row *row = cells;
-    YPROF_EACH (known, heaps) {
-        if (known->stream == row->stream) {
-            *known = *row;
-            return true;
-        }
-    }
-    YPROF_PUSH(heaps, *row);
-    return heaps->count <= MAX_HEAPS;
+    size_t count = 0;
+    yprof_cell *cells = read_root(self, ROOT_HEAPS, &count, error);
+    if (!cells)
+        return false;
+    for (size_t at = 0; at + WIDTH(heap_row) <= count && cells[at]; at += WIDTH(heap_row))
+        YPROF_EXTEND(heaps, cells + at, 1);
+    free(cells);
+    return true;
 }
 
 static bool load_heaps(trace *self, yprof_error *error)
 {
     heap_rows rows = {0};
-    bool ok = read_rows(self, STREAM_HEAPS, WIDTH(heap_row), take_heap, &rows, error);
+    bool ok = self->reader->version == 1 ? read_format_1_heaps(self, &rows, error)
+                                         : read_heaps(self, &rows, error);
     YPROF_RESIZE(&self->heaps, rows.count);
     for (size_t i = 0; ok && i < rows.count; i++)
         ok = heap_reader_open(self, &self->heaps.items[i], &rows.items[i], error);
@@ -228,7 +235,11 @@ static void complete_info(trace *self, const root_cells *root)
     YPROF_EACH (heap, &self->heaps)
         YPROF_PUSH(&reader->heap_infos, heap->info);
     self->start = find_start(self);
-    self->finished = root->finished;
+    self->finished = root->state & TRACE_FINISHED;
+    if (root->state & TRACE_FULL)
+        YPROF_PUSH(&reader->reasons, "recording stopped because the store was full");
+    if (root->state & TRACE_LACKS_NAMES)
+        YPROF_PUSH(&reader->reasons, "some names are missing because the store was full");
     if (!self->finished)
         YPROF_PUSH(&reader->reasons, "recording is still running, or was cut off");
     self->info.complete = reader->reasons.count == 0;
@@ -266,14 +277,14 @@ static bool load(trace *self, yprof_error *error)
 
 trace *trace_open(store source, yprof_error *error)
 {
-    void *snapshot = source.calls->snapshot(source.self, error);
-    if (!snapshot)
+    chunk_reader *chunks = chunks_open(source, error);
+    if (!chunks)
         return NULL;
     trace *self = YPROF_NEW(trace, 1);
     self->names = names_new();
     self->reader = YPROF_NEW(struct trace_reader, 1);
-    *self->reader = (struct trace_reader){source, snapshot, codec_new()};
-    if (load(self, error))
+    self->reader->chunks = chunks;
+    if (check_version(self, source, error) && load(self, error))
         return self;
     trace_close(self);
     return NULL;
@@ -294,8 +305,7 @@ void trace_close(trace *self)
     names_free(self->names);
 
     struct trace_reader *reader = self->reader;
-    reader->source.calls->release(reader->snapshot);
-    codec_free(reader->codec);
+    chunks_close(reader->chunks);
     YPROF_RELEASE(&reader->stream_rows);
     YPROF_RELEASE(&reader->reasons);
     YPROF_RELEASE(&reader->table_names);

@@ -18,6 +18,8 @@ typedef struct stored_table {
     YPROF_ARRAY(yprof_column) columns;
     uint64_t rows; /* in the order appended, which need not be that of `time` */
     uint64_t stream;
+    /* Its own strings, which join the trace's names when a column of them is read. Or NULL. */
+    struct string_loader *strings;
 
     role_row declared;
     yprof_table_info info; /* with every role filled in */
@@ -65,9 +67,11 @@ typedef struct stored_heap {
     /* Weighted sums that equal a scan of the rows; NULL unless recording finished. Their columns
      * are `count`, `bytes` and `carried`, then `stack` and `type`, or `thread`. No count is 0. */
     const stored_table *totals[TOTALS_KEYS][TOTALS_KINDS];
-    /* Live bytes, a row for each step that has events: `time` (its start), `highest` (after any of
-     * its events) and `last`. */
-    const stored_table *curve;
+    /* Live bytes, one or more rows for each step that has events: `time` (its start), `highest`
+     * (after any of its events) and `last`. By level, as for curve_step; all but the first are NULL
+     * without totals. Format 1 has one level. */
+    const stored_table *curves[CURVE_LEVELS];
+    size_t curve_levels;
 
     struct heap_reader *reader;
 } stored_heap;
@@ -85,7 +89,8 @@ struct trace {
     struct trace_reader *reader;
 };
 
-/* The store outlives the trace. Checks every chunk, and refuses damage or a newer format. */
+/* The store outlives the trace. Refuses a newer format. A chunk is verified when it is used, so any
+ * read may find damage. Errors name the store. */
 trace *trace_open(store source, yprof_error *error);
 void trace_close(trace *self);
 

@@ -1,8 +1,42 @@
 #include "trace/read/upgrade.h"
 
+#include "trace/read/reader_state.h"
+
 size_t fixed_streams_in(uint32_t version)
 {
     return version == 1 ? STREAM_ROLES : FIXED_STREAMS;
+}
+
+bool tables_have_strings(uint32_t version)
+{
+    return version > 1;
+}
+
+size_t heap_parts_in(uint32_t version)
+{
+    return version == 1 ? PART_FREE_LOG : HEAP_PARTS;
+}
+
+enum { FORMAT_1_HEAP_WIDTH = COLUMN(heap_row, has_totals) + 1 };
+
+static bool take_heap(void *context, const void *cells)
+{
+    heap_rows *heaps = context;
+    heap_row row = {0};
+    memcpy(&row, cells, FORMAT_1_HEAP_WIDTH * sizeof(yprof_cell));
+    YPROF_EACH (known, heaps) {
+        if (known->stream == row.stream) {
+            *known = row;
+            return true;
+        }
+    }
+    YPROF_PUSH(heaps, row);
+    return heaps->count <= MAX_HEAPS;
+}
+
+bool read_format_1_heaps(const trace *self, heap_rows *heaps, yprof_error *error)
+{
+    return read_rows(self, STREAM_HEAPS, FORMAT_1_HEAP_WIDTH, take_heap, heaps, error);
 }
 
 /* Format 1 has no roles: its readers knew the built-in sources by name. Most of those roles follow

@@ -5,6 +5,7 @@
 typedef struct declared_table {
     uint32_t name;
     stream *rows;
+    dictionary strings;
     YPROF_ARRAY(yprof_column) columns;
     YPROF_ARRAY(yprof_table *) handles;
     role_row roles;
@@ -85,8 +86,10 @@ static size_t declare_column(recorder *self, declared_table *table, yprof_column
         const uint32_t name = names_intern(self->names, column.name);
         column.name = names_text(self->names, name);
         YPROF_PUSH(&table->columns, column);
-        STREAM_ADD(self->streams.items[STREAM_COLUMNS], column_row, (yprof_cell)table->rows->id,
-                   table->name, name, column.type, column.unit, column.flags);
+        if (!recorder_is_full(self))
+            STREAM_ADD(self->streams.items[STREAM_COLUMNS], column_row, (yprof_cell)table->rows->id,
+                       recorder_text(self, table->name), recorder_text(self, name), column.type,
+                       column.unit, column.flags);
     }
     return index;
 }
@@ -123,8 +126,29 @@ static void declare_roles(recorder *self, declared_table *table, const yprof_tab
                    .row_name = old.row_name ?: names_intern(self->names, info->row_name),
                    .preferred_origin =
                        old.preferred_origin ?: names_intern(self->names, info->preferred_origin)};
-    if (memcmp(&old, &table->roles, sizeof old) != 0)
-        stream_add(self->streams.items[STREAM_ROLES], &table->roles, WIDTH(role_row));
+    const role_row *row = &table->roles;
+    if (memcmp(&old, row, sizeof old) != 0 && !recorder_is_full(self))
+        STREAM_ADD(self->streams.items[STREAM_ROLES], role_row, recorder_text(self, table->name),
+                   row->role, row->scope, recorder_text(self, (uint32_t)row->track),
+                   recorder_text(self, (uint32_t)row->row_name),
+                   recorder_text(self, (uint32_t)row->preferred_origin));
+}
+
+/* Saves the declaration's strings and reserves the rest, so that it is stored whole or, if the
+ * store is then full, not at all. */
+static void reserve_declaration(recorder *self, const declared_table *table,
+                                const yprof_table_info *info)
+{
+    const char *const texts[] = {info->name, info->track, info->row_name, info->preferred_origin};
+    for (size_t i = 0; i < YPROF_COUNT(texts); i++)
+        recorder_text(self, names_intern(self->names, texts[i]));
+    size_t added = 0;
+    for (size_t i = 0; i < info->column_count; i++) {
+        recorder_text(self, names_intern(self->names, info->columns[i].name));
+        added += !table || column_index(table, info->columns[i].name) == table->columns.count;
+    }
+    recorder_reserve_streams(self, table ? 0 : TABLE_PARTS, added + !table,
+                             added * ROW_COST(column_row) + ROW_COST(role_row));
 }
 
 static declared_table *find_table(const recorder *self, const char *name)
@@ -147,10 +171,12 @@ yprof_table *recorder_declare(recorder *self, const yprof_table_info *info, ypro
         yprof_blame(error, "table \"%s\"", name);
         return NULL;
     }
+    reserve_declaration(self, table, info);
     if (!table) {
         table = YPROF_NEW(declared_table, 1);
         *table = (declared_table){
             .name = text, .rows = recorder_add_stream(self, 0), .roles.table = text};
+        table->strings.words = recorder_add_stream(self, 1);
         YPROF_PUSH(&self->tables, table);
     }
     declare_roles(self, table, info);
@@ -162,7 +188,8 @@ yprof_table *recorder_declare(recorder *self, const yprof_table_info *info, ypro
         handle->indices[i] = declare_column(self, table, columns[i]);
         handle->columns[i] = table->columns.items[handle->indices[i]];
     }
-    rows_reshape(&table->rows->open, table->columns.count, table->rows->open.capacity);
+    if (!recorder_is_full(self))
+        rows_reshape(&table->rows->open, table->columns.count, table->rows->open.capacity);
     YPROF_PUSH(&table->handles, handle);
     return handle;
 }
@@ -186,15 +213,21 @@ const yprof_table_info *recorder_describe(recorder *self, const char *name)
     return &table->info;
 }
 
-static yprof_cell valid_cell(const recorder *self, yprof_type type, yprof_cell cell)
+static yprof_cell stored_cell(recorder *self, declared_table *table, yprof_type type,
+                              yprof_cell cell)
 {
     switch (type) {
     case YPROF_BOOL:
         return cell == YPROF_NIL ? cell : cell != 0;
     case YPROF_STRING:
-        return (uint64_t)cell < self->names->strings.entries.count ? cell : YPROF_NIL;
+        return (uint64_t)cell < self->names->strings.entries.count
+                   ? dictionary_id(&table->strings, (uint32_t)cell)
+                   : YPROF_NIL;
     case YPROF_STACK:
-        return (uint64_t)cell < self->names->nodes.count ? cell : YPROF_NIL;
+        if ((uint64_t)cell >= self->names->nodes.count)
+            return YPROF_NIL;
+        recorder_use_stack(self, (uint64_t)cell);
+        return cell;
     case YPROF_THREAD:
         return (uint64_t)cell < self->threads.count ? cell : YPROF_NIL;
     default:
@@ -212,7 +245,10 @@ void table_append(yprof_table *handle, const yprof_cell *cells, size_t rows)
         stored[index] = YPROF_NIL;
     for (size_t row = 0; row < rows; row++) {
         for (size_t i = 0; i < handle->column_count; i++)
-            stored[handle->indices[i]] = valid_cell(self, handle->columns[i].type, *cell++);
+            stored[handle->indices[i]] =
+                stored_cell(self, handle->table, handle->columns[i].type, *cell++);
+        if (!recorder_reserve(self, YPROF_MAX(target->open.width, 1) * CELL_COST))
+            break;
         stream_add(target, stored, target->open.width);
     }
     recorder_send(self, self->table_sink,
@@ -231,6 +267,7 @@ void declared_table_free(declared_table *table)
         free(*handle);
     }
     YPROF_RELEASE(&table->handles);
+    yprof_map_release(&table->strings.stored_ids);
     YPROF_RELEASE(&table->columns);
     YPROF_RELEASE(&table->described);
     free(table);

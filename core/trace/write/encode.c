@@ -3,9 +3,6 @@
 
 enum { SAMPLES = 128, WORTH_COMPRESSING = 48, ZSTD_LEVEL = 1 };
 
-/* Wider columns, such as text and floats, are stored as they are. */
-#define WIDEST_SPAN (UINT64_C(1) << 56)
-
 /* Comparing and multiplying 64-bit lanes takes more than x86-64's baseline. The loader picks a
  * clone before ThreadSanitizer has started, which would crash. */
 #if defined __x86_64__ && __GNUC__ >= 12 && !defined __SANITIZE_THREAD__
@@ -139,6 +136,25 @@ static size_t pack(codec *self, packed_column *column, const yprof_cell *cells)
     return (size_t)(out - self->plain);
 }
 
+/* Writes the codes to `plain`, lowest bit first. */
+static void pack_fixed_bits(codec *self, const packed_column *column, const yprof_cell *cells)
+{
+    divide(self->codes, cells, column);
+    const size_t bits = bits_of(column);
+    uint8_t *out = self->plain;
+    uint64_t word = 0;
+    size_t used = 0;
+    for (size_t row = 0; row < column->rows; row++) {
+        word |= self->codes[row] << used;
+        used += bits;
+        const uint64_t stored = htole64(word);
+        memcpy(out, &stored, sizeof stored);
+        out += used / 8;
+        word = used == 64 ? 0 : word >> (used & ~(size_t)7);
+        used %= 8;
+    }
+}
+
 static void append_varint(codec *self, uint64_t value)
 {
     uint8_t bytes[MAX_VARINT];
@@ -161,6 +177,13 @@ static void encode_column(codec *self, const yprof_cell *cells, size_t rows)
             data = self->codes;
             size = packed;
         }
+    }
+    const bool has_codes = (column.mode & MODE_MASK) != MODE_RAW && size > 0;
+    if (has_codes && fixed_bits_size(&column) < size) {
+        column.mode = MODE_PLAIN | FLAG_FIXED_BITS;
+        pack_fixed_bits(self, &column, cells);
+        data = self->plain;
+        size = fixed_bits_size(&column);
     }
     const uint64_t header[HEADER_FIELDS] = {column.mode | (column.has_nil ? FLAG_NIL : 0),
                                             zigzag((uint64_t)column.range.min),

@@ -1,16 +1,21 @@
 #include "trace/write/recorder_state.h"
 
-/* A cell compresses to less than this, and a commit adds less than the margin for pages. */
-enum { BYTES_A_CELL = 1, COMMIT_MARGIN = 256 << 10 };
-
-enum { LARGE_COMMIT = 4 << 20 };
-
 stream *recorder_add_stream(recorder *self, size_t width)
 {
     stream *added = YPROF_NEW(stream, 1);
-    *added = (stream){.writer = self->writer, .id = self->streams.count, .open = {.width = width}};
+    *added = (stream){.owner = self, .id = self->streams.count, .open = {.width = width}};
     YPROF_PUSH(&self->streams, added);
+    if (!recorder_is_full(self))
+        self->listed_streams = self->streams.count;
     return added;
+}
+
+bool recorder_add_row(recorder *self, stream *target, const void *row)
+{
+    if (!recorder_reserve(self, target->open.width * CELL_COST))
+        return false;
+    stream_add(target, row, target->open.width);
+    return true;
 }
 
 recorder *recorder_open(store target, const char *command, int64_t started)
@@ -25,18 +30,21 @@ recorder *recorder_open(store target, const char *command, int64_t started)
         [STREAM_THREADS] = WIDTH(thread_row),
         [STREAM_REASONS] = WIDTH(text_row),
         [STREAM_COLUMNS] = WIDTH(column_row),
-        [STREAM_HEAPS] = WIDTH(heap_row),
         [STREAM_ROLES] = WIDTH(role_row),
     };
     recorder *self = YPROF_NEW(recorder, 1);
     self->writer = writer_start(target);
     self->names = names_new();
-    self->saved_strings = 1;
-    self->root = (root_cells){.command = names_intern(self->names, command), .started = started};
+    self->journal.removable = target.calls->remove != NULL;
+    self->root.started = started;
     for (size_t id = 0; id < FIXED_STREAMS; id++)
         recorder_add_stream(self, widths[id]);
+    self->strings.words = self->streams.items[STREAM_STRINGS];
+    space_open(self);
+    self->root.command = recorder_text(self, names_intern(self->names, command));
     /* The store opens from the moment that the program starts. */
-    recorder_commit(self, 0, true);
+    recorder_commit_rows(self, false);
+    writer_wait(self->writer);
     return self;
 }
 
@@ -54,6 +62,8 @@ void recorder_close(recorder *self)
         free(*each);
     }
     YPROF_RELEASE(&self->heaps);
+    YPROF_RELEASE(&self->heap_rows);
+    yprof_map_release(&self->strings.stored_ids);
     YPROF_RELEASE(&self->tables);
     YPROF_RELEASE(&self->streams);
     YPROF_RELEASE(&self->images);
@@ -97,8 +107,13 @@ void recorder_incomplete(recorder *self, const char *reason, int64_t lost_events
 {
     const uint32_t text = names_intern(self->names, reason);
     uint64_t *known = yprof_map_slot(&self->reasons, text);
-    if (!*known)
-        STREAM_ADD(self->streams.items[STREAM_REASONS], text_row, text);
+    if (!*known) {
+        space_begin_names(self);
+        const text_row row = {recorder_text(self, text)};
+        if (row.text != YPROF_NIL)
+            recorder_add_row(self, self->streams.items[STREAM_REASONS], &row);
+        space_end_names(self);
+    }
     *known = true;
     if (__builtin_add_overflow(self->root.lost_events, YPROF_MAX(lost_events, 0),
                                &self->root.lost_events))
@@ -107,10 +122,18 @@ void recorder_incomplete(recorder *self, const char *reason, int64_t lost_events
 
 /* ---- Images and threads ---- */
 
-static void save_image(recorder *self, const image_row *image)
+/* Reserves the image's row, with this much more. */
+static bool reserve_image(recorder *self, const image_row *image, uint64_t more_bytes)
 {
-    stream_add(self->streams.items[STREAM_IMAGES], image, WIDTH(image_row));
-    self->root.duration = YPROF_MAX(self->root.duration, YPROF_MAX(image->time, image->end));
+    recorder_text(self, (uint32_t)image->command);
+    return recorder_reserve(self, ROW_COST(image_row) + more_bytes);
+}
+
+static void save_image(recorder *self, image_row image)
+{
+    image.command = recorder_text(self, (uint32_t)image.command);
+    stream_add(self->streams.items[STREAM_IMAGES], &image, WIDTH(image_row));
+    self->root.duration = YPROF_MAX(self->root.duration, YPROF_MAX(image.time, image.end));
 }
 
 uint32_t recorder_begin_image(recorder *self, int64_t pid, int64_t parent, const char *command,
@@ -125,7 +148,8 @@ uint32_t recorder_begin_image(recorder *self, int64_t pid, int64_t parent, const
                                .end = YPROF_NIL,
                                .ending = IMAGE_RUNNING,
                                .status = YPROF_NIL});
-    save_image(self, &YPROF_LAST(&self->images));
+    if (reserve_image(self, &YPROF_LAST(&self->images), 0))
+        save_image(self, YPROF_LAST(&self->images));
     return image;
 }
 
@@ -135,9 +159,11 @@ void recorder_end_image(recorder *self, uint32_t image, int64_t time, image_endi
     if (image >= self->images.count)
         return;
     image_row *row = &self->images.items[image];
+    /* A full store may lack some of its frees, so there it stays running, and leaks nothing. */
+    const bool fits = reserve_image(self, row, self->heaps.count * HEAP_END_COST);
     if (row->ending == IMAGE_RUNNING) {
         row->end = YPROF_MAX(time, row->time);
-        if (ending != IMAGE_RUNNING)
+        if (ending != IMAGE_RUNNING && fits)
             YPROF_EACH (heap, &self->heaps)
                 self->heap_calls->end_image(*heap, image, row->end);
     } else if (ending == IMAGE_RUNNING) {
@@ -145,12 +171,15 @@ void recorder_end_image(recorder *self, uint32_t image, int64_t time, image_endi
     }
     row->ending = ending;
     row->status = status;
-    save_image(self, row);
+    if (fits)
+        save_image(self, *row);
 }
 
 static void save_thread(recorder *self, const thread_row *thread)
 {
-    stream_add(self->streams.items[STREAM_THREADS], thread, WIDTH(thread_row));
+    thread_row row = *thread;
+    row.name = recorder_text(self, (uint32_t)row.name);
+    recorder_add_row(self, self->streams.items[STREAM_THREADS], &row);
 }
 
 uint32_t recorder_add_thread(recorder *self, uint32_t image, int64_t tid)
@@ -173,81 +202,4 @@ void recorder_name_thread(recorder *self, uint32_t thread, const char *name)
         return;
     self->threads.items[thread].name = text;
     save_thread(self, &self->threads.items[thread]);
-}
-
-/* ---- Commits ---- */
-
-static bool has_space(recorder *self, writer_status status, bool with_totals)
-{
-    uint64_t cells = status.queued_cells;
-    YPROF_EACH (each, &self->streams)
-        cells += (*each)->changed ? (*each)->open.count * (*each)->open.width : 0;
-    YPROF_EACH (heap, &self->heaps)
-        cells += self->heap_calls->held_cells(*heap, with_totals);
-    const uint64_t unsaved_nodes =
-        self->names->nodes.count - self->streams.items[STREAM_NODES]->rows;
-    return status.space > (cells + unsaved_nodes * WIDTH(node_row)) * BYTES_A_CELL + COMMIT_MARGIN;
-}
-
-/* Whether all that is held still fits. The queue is a rough guess, so it is emptied if in doubt. */
-static bool fits(recorder *self, bool with_totals)
-{
-    if (has_space(self, writer_check(self->writer), with_totals))
-        return true;
-    writer_wait(self->writer);
-    return has_space(self, writer_check(self->writer), with_totals);
-}
-
-recorder_state recorder_check(recorder *self)
-{
-    if (!self->full && !fits(self, false)) {
-        self->full = true;
-        recorder_incomplete(self, "recording stopped because the store was full", 0);
-    }
-    if (writer_check(self->writer).failure)
-        return RECORDER_FAILED;
-    return self->full ? RECORDER_FULL : RECORDER_OK;
-}
-
-bool recorder_commit_due(recorder *self)
-{
-    return writer_check(self->writer).uncommitted > LARGE_COMMIT;
-}
-
-static void commit(recorder *self, int64_t time, bool with_totals)
-{
-    self->root.duration = YPROF_MAX(self->root.duration, time);
-    YPROF_EACH (heap, &self->heaps) {
-        const int64_t latest = self->heap_calls->save(*heap, with_totals);
-        self->root.duration = YPROF_MAX(self->root.duration, latest);
-    }
-    recorder_save_names(self);
-
-    row_buffer root = {.width = 1};
-    for (size_t cell = 0; cell < WIDTH(root_cells); cell++)
-        rows_add(&root, (const yprof_cell *)&self->root + cell, 1);
-    YPROF_EACH (each, &self->streams) {
-        stream_flush(*each);
-        rows_add(&root, &(*each)->rows, 1);
-    }
-    writer_put(self->writer, (yprof_key){STREAM_ROOT, CHUNK_ROOT}, root);
-    writer_commit(self->writer);
-}
-
-void recorder_commit(recorder *self, int64_t time, bool wait)
-{
-    commit(self, time, false);
-    if (wait)
-        writer_wait(self->writer);
-}
-
-bool recorder_finish(recorder *self, int64_t time, yprof_error *error)
-{
-    self->root.finished = true;
-    commit(self, time, fits(self, true));
-    writer_wait(self->writer);
-    const yprof_error *failure = writer_check(self->writer).failure;
-    if (failure)
-        *error = *failure;
-    return !failure;
 }

@@ -9,7 +9,7 @@ typedef struct recorder recorder;
 
 typedef enum recorder_state {
     RECORDER_OK,
-    RECORDER_FULL,   /* the store is near its limit: stop recording, then finish as usual */
+    RECORDER_FULL,   /* later events are dropped: stop recording, then finish as usual */
     RECORDER_FAILED, /* the store keeps its last commit; recorder_finish gives the cause */
 } recorder_state;
 
@@ -53,6 +53,8 @@ bool recorder_commit_due(recorder *self);
 /* Commits all so far, as a trace that lasts until `time` (or its latest event) and is not finished.
  * Returns at once unless `wait`. */
 void recorder_commit(recorder *self, int64_t time, bool wait);
+/* The same without waiting, but seldom if only the time has changed. */
+void recorder_commit_changes(recorder *self, int64_t time);
 /* Adds the totals and commits for the last time. Describe the locations first. */
 bool recorder_finish(recorder *self, int64_t time, yprof_error *error);
 

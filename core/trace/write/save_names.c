@@ -1,49 +1,63 @@
-/* Appends new strings, locations, symbols and stacks to their streams. */
+/* Appends new locations, stacks, symbols and wrappers to their streams. */
 #include "trace/write/recorder_state.h"
 
-#include <endian.h>
-
-static void save_strings(recorder *self)
+void recorder_save_stacks(recorder *self)
 {
-    const yprof_interner *strings = &self->names->strings;
-    YPROF_ARRAY(char) text = {0};
-    for (; self->saved_strings < strings->entries.count; self->saved_strings++) {
-        const yprof_interned *string = &strings->entries.items[self->saved_strings];
-        YPROF_EXTEND(&text, string->bytes, string->size + 1);
+    const yprof_names *names = self->names;
+    stream *locations = self->streams.items[STREAM_LOCATIONS];
+    for (size_t id = locations->rows; id < names->locations.count; id++) {
+        const location entry = names->locations.items[id];
+        const location_row row = {recorder_text(self, entry.module), (yprof_cell)entry.address};
+        if (!recorder_add_row(self, locations, &row))
+            return;
     }
-    for (size_t at = 0; at < text.count; at += sizeof(yprof_cell)) {
-        uint64_t word = 0;
-        memcpy(&word, text.items + at, YPROF_MIN(sizeof word, text.count - at));
-        STREAM_ADD(self->streams.items[STREAM_STRINGS], yprof_cell, (yprof_cell)le64toh(word));
+    stream *nodes = self->streams.items[STREAM_NODES];
+    for (size_t id = nodes->rows + 1; id < names->nodes.count; id++) {
+        if (!recorder_reserve(self, ROW_COST(node_row)))
+            return;
+        STREAM_ADD(nodes, node_row, (yprof_cell)(id - names->nodes.items[id].parent),
+                   names->nodes.items[id].location);
     }
-    YPROF_RELEASE(&text);
+}
+
+/* Saves all frames of the location, or none. */
+static void save_description(recorder *self, uint32_t id)
+{
+    const location entry = self->names->locations.items[id];
+    const symbol *frames = &self->names->symbols.items[entry.first_symbol];
+    for (uint32_t depth = 0; depth < entry.symbol_count; depth++)
+        if (recorder_text(self, frames[depth].function) == YPROF_NIL ||
+            recorder_text(self, frames[depth].file) == YPROF_NIL)
+            return;
+    if (!recorder_reserve(self, entry.symbol_count * ROW_COST(symbol_row)))
+        return;
+    for (uint32_t depth = 0; depth < entry.symbol_count; depth++)
+        STREAM_ADD(self->streams.items[STREAM_SYMBOLS], symbol_row, id, depth,
+                   recorder_text(self, frames[depth].function),
+                   recorder_text(self, frames[depth].file), frames[depth].line);
+}
+
+static void save_wrappers(recorder *self)
+{
+    stream *wrappers = self->streams.items[STREAM_WRAPPERS];
+    for (size_t i = wrappers->rows; i < self->names->wrapper_patterns.count; i++) {
+        const uint32_t pattern = names_intern(self->names, self->names->wrapper_patterns.items[i]);
+        const text_row row = {recorder_text(self, pattern)};
+        if (row.text == YPROF_NIL || !recorder_add_row(self, wrappers, &row))
+            return;
+    }
 }
 
 void recorder_save_names(recorder *self)
 {
     const yprof_names *names = self->names;
-    stream *wrappers = self->streams.items[STREAM_WRAPPERS];
-    for (size_t i = wrappers->rows; i < names->wrapper_patterns.count; i++)
-        STREAM_ADD(wrappers, text_row, names_intern(self->names, names->wrapper_patterns.items[i]));
-    save_strings(self);
-
-    stream *locations = self->streams.items[STREAM_LOCATIONS];
-    for (size_t id = locations->rows; id < names->locations.count; id++)
-        STREAM_ADD(locations, location_row, names->locations.items[id].module,
-                   (yprof_cell)names->locations.items[id].address);
-
+    recorder_save_stacks(self);
+    space_begin_names(self);
+    save_wrappers(self);
     for (; self->saved_descriptions < names->described.count; self->saved_descriptions++) {
         const uint32_t id = names->described.items[self->saved_descriptions];
-        const location *entry = &names->locations.items[id];
-        for (uint32_t depth = 0; depth < entry->symbol_count; depth++) {
-            const symbol frame = names->symbols.items[entry->first_symbol + depth];
-            STREAM_ADD(self->streams.items[STREAM_SYMBOLS], symbol_row, id, depth, frame.function,
-                       frame.file, frame.line);
-        }
+        if (id < self->streams.items[STREAM_LOCATIONS]->rows)
+            save_description(self, id);
     }
-
-    stream *nodes = self->streams.items[STREAM_NODES];
-    for (size_t id = nodes->rows + 1; id < names->nodes.count; id++)
-        STREAM_ADD(nodes, node_row, (yprof_cell)(id - names->nodes.items[id].parent),
-                   names->nodes.items[id].location);
+    space_end_names(self);
 }

@@ -1,17 +1,25 @@
 #include "trace/write/writer.h"
 
+#include <endian.h>
 #include <malloc.h>
 #include <signal.h>
 #include <uv.h>
+#include <yprof/support/array.h>
 
 #include "trace/codec.h"
 #include "trace/format.h"
+#include "trace/write/costs.h"
 
 enum { MAX_QUEUED_CELLS = 1 << 20, MAX_SPARES = 6, LARGEST_BUFFER = 4 << 20 };
 
-/* A job without rows is a commit. */
+/* Stands for a store without a limit, and leaves sums of costs far from overflow. */
+#define UNLIMITED (INT64_MAX / 4)
+
+typedef enum job_kind { JOB_PUT, JOB_ADD_PIECE, JOB_PUT_PIECES, JOB_REMOVE, JOB_COMMIT } job_kind;
+
 typedef struct job {
     struct job *next;
+    job_kind kind;
     yprof_key key;
     row_buffer rows;
 } job;
@@ -21,6 +29,8 @@ struct writer {
     codec *codec;
     yprof_error error;
     uv_thread_t thread;
+    row_buffer directory; /* of the pieces that wait */
+    YPROF_ARRAY(uint8_t) pieces;
 
     uv_mutex_t lock; /* for all below */
     uv_cond_t changed;
@@ -28,30 +38,81 @@ struct writer {
     row_buffer spares[MAX_SPARES];
     size_t next_spare;
     size_t queued_commits;
+    uint64_t queued_cells;
+    int64_t queued_cost;
     writer_status status;
     bool stopping;
 };
 
-static uint64_t free_space(store target)
+static int64_t cost_of(const job *work)
 {
-    return target.calls->room ? target.calls->room(target.self) : UINT64_MAX;
+    if (work->kind == JOB_ADD_PIECE)
+        return (int64_t)block_cost(work->rows.count, work->rows.width);
+    const size_t width = work->kind == JOB_PUT_PIECES ? WIDTH(piece_row) : work->rows.width;
+    return (int64_t)chunk_cost(work->rows.count, width);
+}
+
+static int64_t free_space(const writer *self)
+{
+    const store target = self->target;
+    const uint64_t space = target.calls->room ? target.calls->room(target.self) : UNLIMITED;
+    return (int64_t)YPROF_MIN(space, UNLIMITED) -
+           (int64_t)(self->pieces.count + self->directory.count * BLOCK_COST);
+}
+
+static void add_piece(writer *self, const job *work)
+{
+    const yprof_chunk piece = codec_encode(self->codec, work->key, &work->rows);
+    YPROF_EXTEND(&self->pieces, piece.data, piece.size);
+    rows_add(&self->directory,
+             &(piece_row){(yprof_cell)work->key.stream, (yprof_cell)work->key.index,
+                          (yprof_cell)work->rows.count, (yprof_cell)piece.size},
+             WIDTH(piece_row));
+}
+
+static bool put_pieces(writer *self, yprof_key key, size_t *stored)
+{
+    const yprof_chunk directory = codec_encode(self->codec, key, &self->directory);
+    const uint32_t size = htole32((uint32_t)directory.size);
+    YPROF_ARRAY(uint8_t) bytes = {0};
+    YPROF_EXTEND(&bytes, &size, sizeof size);
+    YPROF_EXTEND(&bytes, directory.data, directory.size);
+    YPROF_EXTEND(&bytes, self->pieces.items, self->pieces.count);
+    self->directory.count = self->pieces.count = 0;
+    *stored = bytes.count;
+    const bool ok = self->target.calls->put(
+        self->target.self, &(yprof_chunk){key, bytes.items, bytes.count}, &self->error);
+    YPROF_RELEASE(&bytes);
+    return ok;
 }
 
 static bool run(writer *self, const job *work, size_t *stored)
 {
     const store target = self->target;
-    if (!work->rows.count)
+    switch (work->kind) {
+    case JOB_PUT: {
+        const yprof_chunk chunk = codec_encode(self->codec, work->key, &work->rows);
+        *stored = chunk.size;
+        return target.calls->put(target.self, &chunk, &self->error);
+    }
+    case JOB_ADD_PIECE:
+        add_piece(self, work);
+        return true;
+    case JOB_PUT_PIECES:
+        return put_pieces(self, work->key, stored);
+    case JOB_REMOVE:
+        return target.calls->remove(target.self, work->key, &self->error);
+    default:
         return target.calls->commit(target.self, &self->error);
-    const yprof_chunk chunk = codec_encode(self->codec, work->key, &work->rows);
-    *stored = chunk.size;
-    return target.calls->put(target.self, &chunk, &self->error);
+    }
 }
 
 static void retire(writer *self, job *work)
 {
     if (!(self->first = work->next))
         self->last = &self->first;
-    self->status.queued_cells -= work->rows.count * work->rows.width;
+    self->queued_cells -= work->rows.count * work->rows.width;
+    self->queued_cost -= cost_of(work);
     work->rows.count = 0;
     if (work->rows.capacity < CHUNK_ROWS) {
         free(work->rows.cells);
@@ -84,11 +145,11 @@ static void serve(void *argument)
         uv_mutex_unlock(&self->lock);
         size_t stored = 0;
         ok = ok && run(self, work, &stored);
-        const uint64_t space = free_space(self->target);
+        const int64_t space = ok ? free_space(self) : UNLIMITED;
         uv_mutex_lock(&self->lock);
         self->status.failure = ok ? NULL : &self->error;
         self->status.space = space;
-        self->queued_commits -= !work->rows.count;
+        self->queued_commits -= work->kind == JOB_COMMIT;
         self->status.uncommitted += self->queued_commits ? 0 : stored;
         retire(self, work);
         uv_cond_broadcast(&self->changed);
@@ -107,7 +168,8 @@ writer *writer_start(store target)
     self->target = target;
     self->codec = codec_new();
     self->last = &self->first;
-    self->status.space = free_space(target);
+    self->directory.width = WIDTH(piece_row);
+    self->status.space = free_space(self);
     uv_mutex_init(&self->lock);
     uv_cond_init(&self->changed);
     const int failure = uv_thread_create(&self->thread, serve, self);
@@ -133,6 +195,8 @@ void writer_stop(writer *self)
     uv_cond_destroy(&self->changed);
     uv_mutex_destroy(&self->lock);
     codec_free(self->codec);
+    free(self->directory.cells);
+    YPROF_RELEASE(&self->pieces);
     free(self);
 }
 
@@ -151,20 +215,21 @@ row_buffer writer_buffer(writer *self, size_t width)
     return buffer;
 }
 
-void writer_put(writer *self, yprof_key key, row_buffer rows)
+static void enqueue(writer *self, job_kind kind, yprof_key key, row_buffer rows)
 {
     uv_mutex_lock(&self->lock);
-    while (self->status.queued_cells > MAX_QUEUED_CELLS)
+    while (self->queued_cells > MAX_QUEUED_CELLS)
         uv_cond_wait(&self->changed, &self->lock);
     if (self->status.failure) {
         free(rows.cells);
     } else {
         job *work = YPROF_NEW(job, 1);
-        *work = (job){.key = key, .rows = rows};
+        *work = (job){.kind = kind, .key = key, .rows = rows};
         *self->last = work;
         self->last = &work->next;
-        self->status.queued_cells += rows.count * rows.width;
-        if (!rows.count) {
+        self->queued_cells += rows.count * rows.width;
+        self->queued_cost += cost_of(work);
+        if (kind == JOB_COMMIT) {
             self->queued_commits++;
             self->status.uncommitted = 0;
         }
@@ -173,9 +238,29 @@ void writer_put(writer *self, yprof_key key, row_buffer rows)
     uv_cond_broadcast(&self->changed);
 }
 
+void writer_put(writer *self, yprof_key key, row_buffer rows)
+{
+    enqueue(self, JOB_PUT, key, rows);
+}
+
+void writer_add_piece(writer *self, yprof_key key, row_buffer rows)
+{
+    enqueue(self, JOB_ADD_PIECE, key, rows);
+}
+
+void writer_put_pieces(writer *self, yprof_key key)
+{
+    enqueue(self, JOB_PUT_PIECES, key, (row_buffer){0});
+}
+
+void writer_remove(writer *self, yprof_key key)
+{
+    enqueue(self, JOB_REMOVE, key, (row_buffer){0});
+}
+
 void writer_commit(writer *self)
 {
-    writer_put(self, (yprof_key){0}, (row_buffer){0});
+    enqueue(self, JOB_COMMIT, (yprof_key){0}, (row_buffer){0});
 }
 
 void writer_wait(writer *self)
@@ -189,7 +274,8 @@ void writer_wait(writer *self)
 writer_status writer_check(writer *self)
 {
     uv_mutex_lock(&self->lock);
-    const writer_status status = self->status;
+    writer_status status = self->status;
+    status.space -= self->queued_cost;
     uv_mutex_unlock(&self->lock);
     return status;
 }

@@ -15,14 +15,17 @@ row_buffer writer_buffer(writer *self, size_t width);
 
 /* Takes the rows, and waits while the queue is long. After a failure, these do nothing. */
 void writer_put(writer *self, yprof_key key, row_buffer rows);
+/* Pieces wait, encoded, until writer_put_pieces stores them as one chunk of the journal. */
+void writer_add_piece(writer *self, yprof_key key, row_buffer rows);
+void writer_put_pieces(writer *self, yprof_key key);
+void writer_remove(writer *self, yprof_key key);
 void writer_commit(writer *self);
 void writer_wait(writer *self);
 
 typedef struct writer_status {
     const yprof_error *failure; /* NULL while all is well */
-    uint64_t space;             /* bytes left in the store */
-    uint64_t queued_cells;
-    uint64_t uncommitted; /* bytes stored that no commit, done or queued, covers */
+    int64_t space;              /* bytes left in the store after the queue, in the worst case */
+    uint64_t uncommitted;       /* bytes stored that no commit, done or queued, covers */
 } writer_status;
 
 writer_status writer_check(writer *self);
