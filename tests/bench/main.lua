@@ -14,13 +14,14 @@ local ORDER = {
   "vulkan",
   "client",
   "scale",
+  "store",
   "wide",
   "naming",
   "idle",
 }
 
 local suites = {}
-for _, module in ipairs { "recording", "reading", "frames", "wide", "host_cost" } do
+for _, module in ipairs { "recording", "reading", "store", "frames", "wide", "host_cost" } do
   for name, suite in pairs(require(module)) do
     suites[name] = suite
   end
