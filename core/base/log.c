@@ -16,6 +16,7 @@ static const struct {
     {"out of memory", RLIMIT_AS, 'v'},
     {"failed to map segment", RLIMIT_AS, 'v'},
     {"cannot map zero-fill", RLIMIT_AS, 'v'},
+    {"cannot create shared object descriptor", RLIMIT_AS, 'v'},
     /* pthread_create says this also when it gets no stack. */
     {"temporarily unavailable", RLIMIT_NPROC, 'u'},
     {"temporarily unavailable", RLIMIT_AS, 'v'},
