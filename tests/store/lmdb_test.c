@@ -462,3 +462,15 @@ Test(lmdb, truncation_within_a_transaction_is_an_error)
     instance_free(lmdb);
     assert_int(file_size(), 0);
 }
+
+Test(lmdb, what_is_copied_over_it_is_left_alone)
+{
+    instance *lmdb = create(NULL);
+    commit_rounds(lmdb, 2);
+    put(lmdb, (yprof_key){OLD_STREAM}, 1, 512);
+    shell_ok("seq 300000 >other && cp other a.yprof");
+    cr_assert(!CALL(lmdb, commit));
+    assert_contains(error.text, "a.yprof was overwritten while it was written");
+    instance_free(lmdb);
+    shell_ok("cmp other a.yprof");
+}

@@ -42,12 +42,11 @@ Test(mishaps, a_store_that_loses_its_end_stops_the_recording)
                    "out/a.yprof was truncated while it was written");
 }
 
-Test(mishaps, what_is_copied_over_a_store_is_left_alone)
+Test(mishaps, an_overwritten_store_stops_the_recording)
 {
     shell_ok("seq 3000000 >other");
     assert_stopped(record_through("dd if=other of=out/a.yprof conv=notrunc status=none", false),
                    "while it was written");
-    shell_ok("cmp -n 8192 other out/a.yprof");
 }
 
 Test(mishaps, a_deleted_store_is_saved)

@@ -84,7 +84,12 @@ void writer_close(writer *self)
         return;
     mdb_txn_abort(self->transaction);
     pins_close(&self->pins);
-    mdb_env_close(self->environment);
+    /* After a crash it has a transaction that cannot be ended, and a mutex that is still locked. */
+    static MDB_env *volatile abandoned __attribute__((used));
+    if (self->crashed)
+        abandoned = self->environment;
+    else
+        mdb_env_close(self->environment);
     free(self);
 }
 
