@@ -30,10 +30,16 @@ void children_close(children *self)
     YPROF_RELEASE(&self->inherited);
 }
 
-pid_t children_reap(int *status)
+pid_t children_next(void)
 {
-    const pid_t pid = waitpid(-1, status, WUNTRACED | OF_THIS_THREAD);
-    return YPROF_MAX(pid, 0);
+    siginfo_t child = {0};
+    waitid(P_ALL, 0, &child, WEXITED | WSTOPPED | WNOWAIT | OF_THIS_THREAD);
+    return child.si_pid;
+}
+
+bool children_reap(pid_t pid, int *status)
+{
+    return waitpid(pid, status, WUNTRACED | OF_THIS_THREAD) > 0;
 }
 
 static void remove_pid(pid_list *list, pid_t unwanted)

@@ -13,8 +13,10 @@ typedef struct children {
 void children_open(children *self);
 void children_close(children *self);
 
-/* The next child that has ended or stopped, with its wait status; or 0. */
-pid_t children_reap(int *status);
+/* The next child that has ended or stopped, or 0. It stays in /proc until it is reaped. */
+pid_t children_next(void);
+/* Gives its wait status. False if it has been continued meanwhile. */
+bool children_reap(pid_t pid, int *status);
 
 bool children_remain(const children *self);
 

@@ -8,8 +8,10 @@ typedef struct image {
     yprof_image public; /* it owns the command */
     pid_t parent;
     bool first;
-    bool in_other_namespace; /* it lives in another pid namespace, so the pids that it names mean
-                                nothing */
+    pid_namespace namespace;
+    uint64_t stack_start;
+    bool has_known_child;
+    bool has_reaped; /* by the kernel's account */
     shared_image *shared;
     ring_set *ring_set;
     bool ended;
@@ -44,8 +46,65 @@ void images_not_recorded(images *self, bool first, const char *command, const ch
     unrecorded_report(&self->unrecorded, &reason);
 }
 
-void images_begin(images *self, const joining_process *process, shared_image *shared)
+/* Matches a new image with what its parent has said, or will say, about its process. */
+static void introduce(images *self, image *begun, const joining_process *process)
 {
+    image *parent = image_of(self, process->parent);
+    if (parent)
+        parent->has_known_child = true;
+    process_key key = (process_key)process->pid;
+    if (process->own_pid != process->pid)
+        key =
+            pid_namespaces_add(&self->namespaces, process->pid,
+                               parent ? parent->namespace : (pid_namespace){0}, &begun->namespace);
+    if (process->spawned)
+        unrecorded_joined(&self->unrecorded, process->pid, key);
+    unrecorded_ignore(&self->unrecorded, process->pid);
+    unrecorded_ignore(&self->unrecorded, key);
+    const process_stat status = procfs_stat(process->pid);
+    begun->stack_start = status.stack_start;
+    begun->has_known_child = yprof_map_remove(&self->parents, process->pid) || status.has_reaped;
+}
+
+static void report_unknown_child(images *self, const image *parent)
+{
+    images_not_recorded(self, false, parent->public.command,
+                        "started a process that " NEVER_JOINED);
+}
+
+void images_inspect(images *self, pid_t pid)
+{
+    image *found = image_of(self, pid);
+    if (!found)
+        return;
+    const process_stat status = procfs_stat(pid);
+    found->has_reaped |= status.has_reaped;
+    if (!found->ended && found->stack_start && status.stack_start &&
+        status.stack_start != found->stack_start)
+        unrecorded_sighted(&self->unrecorded, pid, true);
+}
+
+void images_inspect_some(images *self)
+{
+    enum { AT_ONCE = 8 };
+    const size_t first = self->next_inspected < self->unfinished.count ? self->next_inspected : 0;
+    size_t index = 0;
+    for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->unfinished, at)); index++)
+        if (index - first < AT_ONCE)
+            images_inspect(self, (pid_t)at->key);
+    self->next_inspected = first + AT_ONCE;
+}
+
+/* Once its records have been read. */
+static void check_children(images *self, const image *parent)
+{
+    if (parent->has_reaped && !parent->has_known_child)
+        report_unknown_child(self, parent);
+}
+
+void images_begin(images *self, const joining_process *process, image_memory memory)
+{
+    shared_image *shared = memory.image;
     shared->pid = process->pid;
     shared->first = process->first;
     recorder *trace = self->host->recorder;
@@ -57,11 +116,11 @@ void images_begin(images *self, const joining_process *process, shared_image *sh
                                 time, yprof_copy(process->command)},
                      .parent = process->parent,
                      .first = process->first,
-                     .in_other_namespace = process->own_pid != process->pid,
                      .shared = shared,
                      .status = NO_STATUS};
+    introduce(self, begun, process);
     begun->ring_set =
-        rings_add(self->rings, &(ring_set_setup){shared, begun->public, process->own_pid, begun});
+        rings_add(self->rings, &(ring_set_setup){memory, begun->public, process->own_pid, begun});
     *yprof_map_slot(&self->unfinished, process->pid) = (uintptr_t)begun;
     yprof_map_remove(&self->unreaped, process->pid);
     self->host->image_began(self->host->context, &begun->public);
@@ -71,6 +130,8 @@ void images_died(images *self, pid_t pid)
 {
     image *dead = image_of(self, pid);
     dead->ended = true;
+    if (!dead->has_known_child)
+        images_inspect(self, pid);
     ring_set_end(dead->ring_set, dead->shared->exit_reason ? dead->shared->exit_ticks : 0);
 }
 
@@ -102,7 +163,9 @@ static void record_ending(images *self, const image *ended, int64_t time)
 {
     const uint32_t id = ended->public.id;
     const exit_reason reason = ended->shared->exit_reason;
-    if (ended->replaced || reason == REASON_EXEC) {
+    if (ended->shared->gave_up) { /* its frees are missing, so nothing is known to have leaked */
+        recorder_end_image(self->host->recorder, id, time, IMAGE_RUNNING, YPROF_NIL);
+    } else if (ended->replaced || reason == REASON_EXEC) {
         recorder_end_image(self->host->recorder, id, time, IMAGE_EXECED, YPROF_NIL);
         if (!ended->replaced)
             expect_next_program(self, ended);
@@ -124,6 +187,9 @@ static void finish_image(void *context, void *owner, int64_t time)
     ended->public.time = time;
     self->host->image_ended(self->host->context, &ended->public);
     record_ending(self, ended, time);
+    check_children(self, ended);
+    if (ended->replaced && ended->has_known_child)
+        *yprof_map_slot(&self->parents, ended->public.pid) = true;
     yprof_map_remove(&self->unfinished, ended->public.pid);
     image_free(ended);
 }
@@ -172,12 +238,44 @@ static void report_incomplete(images *self, const image *sender, const char *cau
     recorder_incomplete(self->host->recorder, reason.text, 0);
 }
 
+static void handle_reaped(images *self, const image *parent, const process_event *record)
+{
+    reaped_child child;
+    if (record->size != sizeof child)
+        return;
+    memcpy(&child, record->data, sizeof child);
+    if (!record->pid) {
+        handle_shell_status(self, parent, child.status, record);
+        return;
+    }
+    const process_key key =
+        pid_namespaces_find(&self->namespaces, parent->namespace, (pid_t)record->pid, true);
+    if (!unrecorded_knows(&self->unrecorded, key) && !child.may_be_thread &&
+        may_have_run(child.status))
+        report_unknown_child(self, parent);
+    if (is_host_pid(key))
+        handle_status(self, (pid_t)key, child.status, record);
+    else
+        unrecorded_ended(&self->unrecorded, key, child.status);
+}
+
+static void handle_child_event(images *self, image *sender, const process_event *record)
+{
+    sender->has_known_child = true;
+    const process_key key =
+        pid_namespaces_find(&self->namespaces, sender->namespace, (pid_t)record->pid, false);
+    if (record->kind == RECORD_SPAWNED)
+        unrecorded_spawned(&self->unrecorded, key, record->data);
+    else if (record->kind == RECORD_NOT_SPAWNED)
+        unrecorded_ignore(&self->unrecorded, key);
+    else
+        handle_reaped(self, sender, record);
+}
+
 static void handle_process_event(void *context, void *owner, const process_event *record)
 {
     images *self = context;
-    const image *sender = owner;
-    const pid_t pid = (pid_t)record->pid;
-    int status = 0;
+    image *sender = owner;
     if (record->kind == RECORD_REFUSED) {
         images_not_recorded(self, sender->first, sender->public.command, record->data);
     } else if (record->kind == RECORD_INCOMPLETE) {
@@ -185,18 +283,8 @@ static void handle_process_event(void *context, void *owner, const process_event
     } else if (record->kind == RECORD_HOOKS) {
         hook_planner_handle(&self->planner, (pid_t)sender->public.pid, record->pid, record->data,
                             record->size);
-    } else if (sender->in_other_namespace) {
-        return;
-    } else if (record->kind == RECORD_SPAWNED) {
-        unrecorded_spawned(&self->unrecorded, pid, record->data);
-    } else if (record->kind == RECORD_NOT_SPAWNED) {
-        unrecorded_cancel(&self->unrecorded, pid);
-    } else if (record->size == sizeof status) {
-        memcpy(&status, record->data, sizeof status);
-        if (pid)
-            handle_status(self, pid, status, record);
-        else
-            handle_shell_status(self, sender, status, record);
+    } else {
+        handle_child_event(self, sender, record);
     }
 }
 
@@ -221,8 +309,12 @@ void images_close(images *self, bool tree_ended)
     unrecorded_finish(&self->unrecorded, tree_ended);
     rings_free(self->rings);
     hook_planner_release(&self->planner);
-    for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->unfinished, at));)
+    for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->unfinished, at));) {
+        check_children(self, (image *)at->value);
         image_free((image *)at->value);
+    }
+    pid_namespaces_close(&self->namespaces);
+    yprof_map_release(&self->parents);
     yprof_map_release(&self->unfinished);
     yprof_map_release(&self->unreaped);
 }

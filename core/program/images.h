@@ -14,8 +14,11 @@ typedef struct images {
     rings *rings;
     yprof_map unfinished; /* a pid to its image, until its last event is taken */
     yprof_map unreaped;   /* a pid that nobody has waited for yet to its last image's id + 1 */
+    yprof_map parents;    /* the pids of processes with known children, in the middle of exec */
     unrecorded unrecorded;
     hook_planner planner;
+    pid_namespaces namespaces;
+    size_t next_inspected;
 } images;
 
 typedef struct joining_process {
@@ -24,6 +27,7 @@ typedef struct joining_process {
     pid_t parent;
     const char *command;
     bool first;
+    bool spawned; /* it comes from no recorded image, by fork or by exec */
 } joining_process;
 
 /* The arguments must outlive it. `message` gets `context`, as in rings_setup. */
@@ -32,13 +36,19 @@ void images_open(images *self, const program_setup *host, program_outcome *outco
 /* Those that are left stay running in the trace. */
 void images_close(images *self, bool tree_ended);
 
-/* The process's earlier image must have been drained. This takes over `shared`. */
-void images_begin(images *self, const joining_process *process, shared_image *shared);
+/* The process's earlier image must have been drained. This takes over `memory`. */
+void images_begin(images *self, const joining_process *process, image_memory memory);
 
 /* The process's image writes no more; the next drain ends it. */
 void images_died(images *self, pid_t pid);
 /* The same, because its next image has joined. Returns the process's parent. */
 pid_t images_replaced(images *self, pid_t pid);
+
+/* Looks in /proc for what raw system calls hide: an exec, or a child that has come and gone. An
+ * ended process shows the latter until it is reaped. */
+void images_inspect(images *self, pid_t pid);
+/* The same for a few images, in turn. */
+void images_inspect_some(images *self);
 
 /* With its wait status. */
 void images_reaped(images *self, pid_t pid, int status);

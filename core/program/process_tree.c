@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "program/platform.h"
 #include "program/procfs.h"
 #include "rings/session_socket.h"
 
@@ -70,17 +71,20 @@ static void add_image(process_tree *self, int connection, const joining_process 
 {
     yprof_error error;
     int files[FILE_COUNT] = {[FILE_SESSION] = self->memory->file};
-    shared_image *shared = NULL;
+    image_memory memory;
+    bool made = false;
     if (watch_process(self, process->pid))
-        shared = image_memory_new(self->memory->shared, &files[FILE_IMAGE], &error);
+        made = image_memory_new(self->memory->shared, &memory, &files[FILE_IMAGE], &error);
     else if (errno == ESRCH)
         return;
     else
         yprof_fail(&error, "cannot watch its process: %s", strerror(errno));
 
-    if (shared) {
-        images_begin(self->images, process, shared);
-        session_socket_reply(connection, files, FILE_COUNT);
+    if (made) {
+        images_begin(self->images, process, memory);
+        if (!session_socket_reply(connection, files, FILE_COUNT) &&
+            session_socket_receive(connection, &(handshake_request){0}))
+            memory.image->gave_up = true;
         close(files[FILE_IMAGE]);
         return;
     }
@@ -114,16 +118,17 @@ static void handle_request(process_tree *self, int connection)
         return;
     }
     pid_t parent = request.forked_from;
-    if (yprof_map_get(&self->watched, pid)) {
+    const bool replaces = yprof_map_get(&self->watched, pid);
+    if (replaces)
         parent = end_replaced_image(self, pid);
-    } else if (!parent) {
+    else if (!parent)
         parent = procfs_parent(pid);
-        unrecorded_joined(&self->images->unrecorded, pid);
-    }
+    const bool spawned = !replaces && !request.forked_from;
     const bool first = pid == self->first && !self->first_joined;
     self->first_joined |= first;
     char *command = procfs_command(pid);
-    add_image(self, connection, &(joining_process){pid, request.pid, parent, command, first});
+    add_image(self, connection,
+              &(joining_process){pid, request.pid, parent, command, first, spawned});
     free(command);
 }
 
@@ -154,7 +159,8 @@ bool process_tree_drain(process_tree *self)
         }
     }
     YPROF_RELEASE(&ready);
-    pid_scan_run(&self->pid_scan, &self->watched, &self->images->unrecorded);
+    if (pid_scan_run(&self->pid_scan, &self->watched, &self->images->unrecorded))
+        images_inspect_some(self->images);
     return any;
 }
 
@@ -184,7 +190,7 @@ bool process_tree_open(process_tree *self, images *tree_images, const session_me
     if (self->events < 0 || !watch(self, self->socket, self->socket))
         return yprof_fail(error, "cannot watch the session's socket: %s", strerror(errno));
     self->pid_scan.newest = procfs_newest_pid();
-    return true;
+    return check_platform(error);
 }
 
 void process_tree_close(process_tree *self)

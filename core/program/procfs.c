@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_COMMAND = 4096 };
@@ -25,30 +26,52 @@ static size_t read_start(pid_t pid, const char *name, char *text, size_t size)
     return read_text(path, text, size);
 }
 
-typedef struct process_stat {
-    char state;
-    pid_t parent;
-} process_stat;
-
-static process_stat read_stat(pid_t pid)
+process_stat procfs_stat(pid_t pid)
 {
-    char status[256];
+    enum { PARENT = 4, FLAGS = 9, CHILD_FAULTS = 11, STACK_START = 28 };
+    enum { FORKED_WITHOUT_EXEC = 0x40 };
+    char status[1024];
     read_start(pid, "stat", status, sizeof status);
-    /* "PID (NAME) STATE PARENT", where the name may hold anything. */
-    const char *rest = strrchr(status, ')');
+    /* "PID (NAME) STATE" and numbers, where the name may hold anything. */
+    char *rest = strrchr(status, ')');
     if (!rest || strlen(rest) <= strlen(") S "))
         return (process_stat){0};
-    return (process_stat){rest[strlen(") ")], (pid_t)strtol(rest + strlen(") S "), NULL, 10)};
+    const char state = rest[strlen(") ")];
+    rest += strlen(") S");
+    uint64_t fields[STACK_START + 1];
+    for (int field = PARENT; field <= STACK_START; field++)
+        fields[field] = strtoull(rest, &rest, 10);
+    return (process_stat){state, (pid_t)fields[PARENT], !(fields[FLAGS] & FORKED_WITHOUT_EXEC),
+                          fields[CHILD_FAULTS] != 0, fields[STACK_START]};
+}
+
+pid_list procfs_namespace_pids(pid_t pid)
+{
+    char status[16384];
+    read_start(pid, "status", status, sizeof status);
+    pid_list pids = {0};
+    char *rest = strstr(status, "\nNSpid:");
+    for (rest = rest ? rest + strlen("\nNSpid:") : NULL; rest && *rest == '\t';)
+        YPROF_PUSH(&pids, (pid_t)strtol(rest + 1, &rest, 10));
+    return pids;
+}
+
+uint64_t procfs_namespace(pid_t pid)
+{
+    char link[64];
+    snprintf(link, sizeof link, "/proc/%d/ns/pid", pid);
+    struct stat status;
+    return stat(link, &status) == 0 ? status.st_ino : 0;
 }
 
 pid_t procfs_parent(pid_t pid)
 {
-    return read_stat(pid).parent;
+    return procfs_stat(pid).parent;
 }
 
 bool procfs_is_stopped(pid_t pid)
 {
-    return read_stat(pid).state == 'T';
+    return procfs_stat(pid).state == 'T';
 }
 
 char *procfs_program(pid_t pid)

@@ -2,10 +2,27 @@
 #ifndef CORE_PROGRAM_PROCFS_H
 #define CORE_PROGRAM_PROCFS_H
 
+#include <stdint.h>
 #include <sys/types.h>
 #include <yprof/support/array.h>
 
 typedef YPROF_ARRAY(pid_t) pid_list;
+
+typedef struct process_stat {
+    char state;
+    pid_t parent;
+    bool has_called_exec;
+    bool has_reaped;      /* it has waited for a child */
+    uint64_t stack_start; /* exec moves it; 0 if it is hidden, or the process has ended */
+} process_stat;
+
+/* All zero if the process is gone. */
+process_stat procfs_stat(pid_t pid);
+
+/* Its pid in each namespace, from that of /proc inward, to be released. */
+pid_list procfs_namespace_pids(pid_t pid);
+/* A number for its pid namespace, which a later namespace may get again; or 0. */
+uint64_t procfs_namespace(pid_t pid);
 
 /* 0 if the process is gone. */
 pid_t procfs_parent(pid_t pid);

@@ -13,6 +13,7 @@
 
 /* In milliseconds. */
 enum {
+    POLL_INTERVAL = 1,
     ACTIVE_INTERVAL = 20,
     IDLE_INTERVAL = 100,
     ANNOUNCE_DELAY = 200, /* leftover processes that end by then get no message */
@@ -85,7 +86,11 @@ static void stop_running(program *self)
 static void reap(program *self)
 {
     int status = 0;
-    for (pid_t pid; (pid = children_reap(&status));) {
+    for (pid_t pid; (pid = children_next());) {
+        if (self->recording)
+            images_inspect(&self->images, pid);
+        if (!children_reap(pid, &status))
+            continue;
         if (WIFSTOPPED(status)) {
             if (pid == self->first)
                 signals_follow_stop(pid, WSTOPSIG(status));
@@ -119,7 +124,9 @@ static void drain(program *self)
     self->memory.shared->host_busy = false;
     if (rings_behind(self->images.rings))
         uv_async_send(&self->wake);
-    uv_timer_start(&self->timer, on_timer, active ? ACTIVE_INTERVAL : IDLE_INTERVAL, 0);
+    const uint64_t interval = active ? ACTIVE_INTERVAL : IDLE_INTERVAL;
+    uv_timer_start(&self->timer, on_timer,
+                   rings_need_polling(self->images.rings) ? POLL_INTERVAL : interval, 0);
 }
 
 static void step(program *self)

@@ -41,7 +41,7 @@ static void rename_process(size_t arguments_size)
 _Noreturn static void watch_signals(pid_t host, size_t arguments_size)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    close_range(0, ~0U, 0);
+    closefrom(0); /* with the session's socket, which must close when recording stops */
     rename_process(arguments_size);
     sigset_t all;
     sigfillset(&all);

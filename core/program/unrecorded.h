@@ -2,32 +2,40 @@
 #ifndef CORE_PROGRAM_UNRECORDED_H
 #define CORE_PROGRAM_UNRECORDED_H
 
-#include <sys/types.h>
-
+#include "program/pid_namespaces.h"
 #include "trace/write/recorder.h"
 
-/* Zeroed but for its recorder, it is empty. */
+/* Zeroed but for its recorder, it is empty. Its maps have process keys. */
 typedef struct unrecorded {
     recorder *recorder;
     yprof_interner paths;
-    yprof_map expected;   /* a pid to its path + 1 */
-    yprof_map unexpected; /* the pids that joined before their parent reported them */
+    yprof_map expected;   /* as their parents reported them: to a path and a time */
+    yprof_map sighted;    /* the same, as the host found them */
+    yprof_map unexpected; /* those that joined before their parent reported them */
+    yprof_map known;      /* those that ever joined, or that nothing is missing of */
 } unrecorded;
 
 /* A new process has started this program, and may have joined already. */
-void unrecorded_spawned(unrecorded *self, pid_t pid, const char *path);
+void unrecorded_spawned(unrecorded *self, process_key key, const char *path);
 /* A process has begun to run this program, and has not joined. */
-void unrecorded_expect(unrecorded *self, pid_t pid, const char *path);
-void unrecorded_cancel(unrecorded *self, pid_t pid);
-/* The first image of a process that did not come from a recorded fork. */
-void unrecorded_joined(unrecorded *self, pid_t pid);
+void unrecorded_expect(unrecorded *self, process_key key, const char *path);
+/* The process runs a program that nobody has reported. Unless it is surely `of_program`, it counts
+ * only if that cannot be recorded. */
+void unrecorded_sighted(unrecorded *self, pid_t pid, bool of_program);
+/* Nothing is missing of this process. */
+void unrecorded_ignore(unrecorded *self, process_key key);
+/* The first image of a process that did not come from a recorded fork. Its parent calls it `key`.
+ */
+void unrecorded_joined(unrecorded *self, pid_t pid, process_key key);
 /* With its wait status. */
-void unrecorded_ended(unrecorded *self, pid_t pid, int status);
+void unrecorded_ended(unrecorded *self, process_key key, int status);
+/* Whether anything was ever heard of it. */
+bool unrecorded_knows(const unrecorded *self, process_key key);
 
 void unrecorded_report(unrecorded *self, yprof_error *cause);
 
-/* Reports the processes still expected. Unless the tree has ended they may yet be starting, so then
- * only unrecordable programs are reported. */
+/* Reports the processes still expected. Unless the tree has ended, the recent ones may yet be
+ * starting, so of those only unrecordable programs are reported. */
 void unrecorded_finish(unrecorded *self, bool tree_ended);
 
 /* Whether a program that never joined could have run, given its wait status. */

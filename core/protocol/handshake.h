@@ -3,7 +3,7 @@
  *
  * A new image connects to the session's socket, sends a `handshake_request` and gets two sealed
  * files: the `shared_session`, which it can only read, and its own `shared_image`, followed by its
- * rings. */
+ * rings. One that gives up waiting for them sends its request a second time. */
 #ifndef CORE_PROTOCOL_HANDSHAKE_H
 #define CORE_PROTOCOL_HANDSHAKE_H
 
@@ -17,7 +17,7 @@
 #define PRELOAD_VARIABLE "LD_PRELOAD"
 
 enum {
-    PROTOCOL_VERSION = 0x79700001,
+    PROTOCOL_VERSION = 0x79700002,
     STATUS_NOT_RECORDED = 125,
     MAX_SESSION_NAME = 64,
 };

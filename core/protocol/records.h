@@ -26,14 +26,20 @@ typedef enum record_kind {
     RECORD_MESSAGE_STACKED, /* channel, data, stack */
     RECORD_CODE,            /* 0, a note of the unwinder's */
     RECORD_THREAD,          /* the tid of the thread that writes this ring from now on */
+    RECORD_BORROWER,        /* the same, but the thread before it lives on */
     RECORD_THREAD_NAME,     /* tid, name */
     RECORD_SPAWNED,         /* pid, the program that it runs */
-    RECORD_NOT_SPAWNED,     /* pid */
-    RECORD_REAPED,          /* pid or 0 if unknown, a wait status as an int */
+    RECORD_NOT_SPAWNED,     /* pid or 0 if unknown, of a child that has run no program */
+    RECORD_REAPED,          /* pid or 0 if unknown, a reaped_child */
     RECORD_REFUSED,         /* 0, the cause */
     RECORD_INCOMPLETE,      /* 0, the cause */
     RECORD_HOOKS,           /* see hook_plans.h */
 } record_kind;
+
+typedef struct reaped_child {
+    int32_t status;         /* from wait */
+    uint32_t may_be_thread; /* as for a debugger */
+} reaped_child;
 
 typedef struct record_header {
     uint8_t kind;

@@ -52,7 +52,7 @@ int64_t decoder_sync(decoder *self, uint64_t ticks)
 
 static yprof_heap *open_heap(decoder *self, ring_set *set, uint8_t id)
 {
-    shared_heap declared = set->setup.shared->heaps[id];
+    shared_heap declared = set->setup.memory.image->heaps[id];
     declared.name[sizeof declared.name - 1] = '\0';
     if (id == 0 || !*declared.name)
         return NULL;
@@ -153,10 +153,10 @@ static uint32_t thread_of(decoder *self, ring_set *set, uint32_t tid)
     return (uint32_t)(*known - 1);
 }
 
-static void change_thread(decoder *self, ring_reader *reader, uint32_t tid)
+static void change_thread(decoder *self, ring_reader *reader, uint32_t tid, bool last_ended)
 {
-    /* The ring's last thread has ended, and the kernel may give its tid to another. */
-    if (yprof_map_get(&reader->set->threads, reader->tid) == reader->thread + 1U)
+    /* The kernel may give an ended thread's tid to another. */
+    if (last_ended && yprof_map_get(&reader->set->threads, reader->tid) == reader->thread + 1U)
         yprof_map_remove(&reader->set->threads, reader->tid);
     reader->tid = tid;
     reader->thread = thread_of(self, reader->set, tid);
@@ -195,7 +195,8 @@ __attribute__((noinline)) static bool decode_data_record(decoder *self, ring_rea
     case RECORD_CODE:
         return address_space_note(&set->space, data, size);
     case RECORD_THREAD:
-        change_thread(self, reader, (uint32_t)number);
+    case RECORD_BORROWER:
+        change_thread(self, reader, (uint32_t)number, from.header.kind == RECORD_THREAD);
         return true;
     case RECORD_THREAD_NAME:
         if (*data && number)

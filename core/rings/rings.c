@@ -1,6 +1,7 @@
 /* The merge. A drain reads the clock, then the heads, and takes what is stamped before that
  * reading. Whatever an event depends on was published before it was stamped, so it is in the same
- * drain or an earlier one, and the host never waits for a writer. */
+ * drain or an earlier one, and the host never waits for a writer. For an image that counts its
+ * stamps, its last stamp stands in for a clock that may not have moved. */
 #include <inttypes.h>
 
 #include "base/priority_queue.h"
@@ -8,6 +9,8 @@
 #include "protocol/handshake.h"
 #include "protocol/ticks.h"
 #include "rings/rings_state.h"
+
+enum { RUNS_PER_PROGRESS = 256 };
 
 /* A reader's next record or, without a reader, a ring set's end. */
 typedef struct merge_item {
@@ -21,6 +24,8 @@ struct rings {
     YPROF_ARRAY(merge_item) queue; /* a binary heap, the earliest first */
     clock_reading drained;
     decoder decoder;
+    ring_budget budget;
+    bool needs_polling;
 };
 
 clock_reading rings_now(const rings *self)
@@ -53,22 +58,26 @@ ring_set *rings_add(rings *self, const ring_set_setup *setup)
 {
     ring_set *added = YPROF_NEW(ring_set, 1);
     added->setup = *setup;
-    added->chain = ring_chain_start(setup->shared);
+    added->chain = ring_chain_start(setup->memory.image);
     address_space_open(&added->space, self->decoder.setup.resolver, setup->image.pid);
     *yprof_map_slot(&added->threads, (uint32_t)setup->first_tid) = setup->image.thread + 1;
     YPROF_PUSH(&self->sets, added);
     return added;
 }
 
-static void ring_set_free(ring_set *self)
+static void ring_set_free(rings *owner, ring_set *self)
 {
+    munmap(self->setup.memory.first_ring,
+           ring_stride(owner->decoder.setup.session->first_ring_words));
     YPROF_EACH (reader, &self->readers) {
-        munmap((*reader)->ring, ring_stride((*reader)->mask + 1) + SHARED_UNIT);
+        if (reader != self->readers.items)
+            munmap((*reader)->ring, CHAINED_RING_MAPPING);
+        ring_budget_remove(&owner->budget, *reader);
         YPROF_RELEASE(&(*reader)->stacks);
         free(*reader);
     }
     YPROF_RELEASE(&self->readers);
-    munmap(self->setup.shared, IMAGE_MAPPING);
+    munmap(self->setup.memory.image, IMAGE_MAPPING);
     address_space_close(&self->space);
     yprof_map_release(&self->threads);
     free(self);
@@ -79,7 +88,7 @@ void rings_free(rings *self)
     if (!self)
         return;
     YPROF_EACH (each, &self->sets)
-        ring_set_free(*each);
+        ring_set_free(self, *each);
     YPROF_RELEASE(&self->sets);
     YPROF_RELEASE(&self->queue);
     free(self);
@@ -105,7 +114,7 @@ static void stop_reading(rings *self, ring_set *set, const char *cause)
     if (!set->damaged)
         report_incomplete(self, set, cause, 0);
     set->damaged = true;
-    set->setup.shared->version = 0;
+    set->setup.memory.image->version = 0;
 }
 
 static void found_damage(rings *self, ring_set *set)
@@ -124,7 +133,7 @@ static bool queue_reader(rings *self, ring_reader *reader)
 {
     if (reader->tail == reader->head || reader->set->damaged)
         return false;
-    const uint64_t until = self->decoder.scale.until;
+    const uint64_t until = reader->set->until;
     const uint64_t ticks = next_ticks(reader);
     if (ticks > until && !reader->set->ended &&
         (int32_t)(reader->previous_head - reader->tail) <= 0)
@@ -143,12 +152,15 @@ static void queue_end(rings *self, ring_set *set)
 
 static bool add_reader(rings *self, ring_set *set)
 {
-    uint32_t words = 0;
-    shared_ring *ring = ring_chain_extend(&set->chain, self->decoder.setup.session, &words);
+    const shared_session *session = self->decoder.setup.session;
+    const bool first = !set->readers.count;
+    shared_ring *ring =
+        first ? set->setup.memory.first_ring : ring_chain_extend(&set->chain, session);
     if (!ring)
         return false;
     ring_reader *reader = YPROF_NEW(ring_reader, 1);
-    *reader = (ring_reader){set, ring, words - 1, .thread = set->setup.image.thread};
+    *reader = (ring_reader){set, ring, first ? session->first_ring_words : RING_WORDS,
+                            RING_WORDS - 1, .thread = set->setup.image.thread};
     YPROF_RESIZE(&reader->stacks, 1);
     YPROF_PUSH(&set->readers, reader);
     return true;
@@ -156,7 +168,13 @@ static bool add_reader(rings *self, ring_set *set)
 
 static void read_heads(rings *self, ring_set *set)
 {
-    shared_image *shared = set->setup.shared;
+    shared_image *shared = set->setup.memory.image;
+    /* Before the count of rings, which then has every ring that holds such a stamp. */
+    set->until = self->decoder.scale.until;
+    if (shared->counts_stamps) {
+        const uint64_t last_stamp = shared->last_stamp;
+        set->until = YPROF_MIN(last_stamp, YPROF_MAX(set->until, set->last_stamp));
+    }
     const uint32_t count = shared->rings;
     if (set->damaged || shared->version != PROTOCOL_VERSION || count < set->readers.count ||
         count > self->decoder.setup.session->max_rings)
@@ -171,15 +189,23 @@ static void read_heads(rings *self, ring_set *set)
     if (!set->damaged && shared->lost_children && atomic_exchange(&shared->lost_children, 0))
         report_incomplete(self, set, "started a process that could not reach the profiler's socket",
                           0);
+    if (!set->damaged && shared->gave_up && !set->gave_up) {
+        set->gave_up = true;
+        report_incomplete(self, set, GAVE_UP, 0);
+    }
 
     YPROF_EACH (each, &set->readers) {
         ring_reader *reader = *each;
         reader->previous_head = reader->head;
         reader->head = reader->ring->head;
+        reader->mask = (reader->ring->is_large ? reader->capacity : RING_WORDS) - 1;
         if (reader->head - reader->tail > reader->mask + 1)
             found_damage(self, set);
         set->unread_rings += queue_reader(self, reader);
     }
+    if (shared->counts_stamps)
+        set->last_stamp = shared->last_stamp;
+    self->needs_polling |= set->unread_rings && shared->cannot_wake;
     queue_end(self, set);
 }
 
@@ -205,8 +231,8 @@ static void merge_next(rings *self)
         finish(self, next.set, next.ticks);
         return;
     }
-    const uint64_t last =
-        self->queue.count ? self->queue.items[0].ticks : self->decoder.scale.until;
+    const uint64_t last = self->queue.count ? YPROF_MIN(self->queue.items[0].ticks, next.set->until)
+                                            : next.set->until;
     if (!next.set->damaged && !decode_run(&self->decoder, next.reader, last))
         found_damage(self, next.set);
     if (!queue_reader(self, next.reader)) {
@@ -234,21 +260,41 @@ static tick_scale scale_between(clock_reading from, clock_reading to)
                         (double)(to.time - from.time) / (double)(to.ticks - from.ticks)};
 }
 
+static void apply_budget(rings *self, int64_t time)
+{
+    const bool exceeded = ring_budget_exceeded(&self->budget, time);
+    YPROF_EACH (set, &self->sets) {
+        YPROF_EACH (reader, &(*set)->readers) {
+            ring_budget_count(&self->budget, *reader, time);
+            if (exceeded)
+                ring_budget_trim(&self->budget, *reader, time);
+        }
+    }
+}
+
 bool rings_drain(rings *self, clock_reading now)
 {
     self->decoder.scale = scale_between(self->drained, now);
     self->drained = now;
+    self->needs_polling = false;
+    shared_session *session = self->decoder.setup.session;
+    session->drained_ticks = now.ticks;
+    session->progress++;
     YPROF_EACH (each, &self->sets)
         read_heads(self, *each);
     const bool any = self->queue.count;
-    while (self->queue.count)
+    for (size_t runs = 1; self->queue.count; runs++) {
         merge_next(self);
+        if (runs % RUNS_PER_PROGRESS == 0)
+            session->progress++;
+    }
     decoder_flush(&self->decoder);
+    apply_budget(self, now.time);
 
     size_t kept = 0;
     YPROF_EACH (each, &self->sets) {
         if ((*each)->finished) {
-            ring_set_free(*each);
+            ring_set_free(self, *each);
         } else {
             release_space(*each);
             self->sets.items[kept++] = *each;
@@ -258,11 +304,23 @@ bool rings_drain(rings *self, clock_reading now)
     return any;
 }
 
+/* A writer can wait with few records left, for the ring to empty so that it can change its size. */
+static bool is_behind(const ring_reader *reader)
+{
+    const uint32_t unread = reader->ring->head - reader->tail;
+    return unread > reader->mask / 8 || (unread && reader->ring->writer_waits);
+}
+
 bool rings_behind(const rings *self)
 {
     YPROF_EACH (set, &self->sets)
         YPROF_EACH (each, &(*set)->readers)
-            if (!(*set)->damaged && (*each)->ring->head - (*each)->tail > (*each)->mask / 8)
+            if (!(*set)->damaged && is_behind(*each))
                 return true;
     return false;
+}
+
+bool rings_need_polling(const rings *self)
+{
+    return self->needs_polling;
 }

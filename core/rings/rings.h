@@ -3,9 +3,12 @@
 #ifndef CORE_RINGS_RINGS_H
 #define CORE_RINGS_RINGS_H
 
-#include "protocol/shared_layout.h"
+#include "rings/shared_memory.h"
 #include "symbols/resolver.h"
 #include "trace/write/recorder.h"
+
+#define GAVE_UP "ran on unrecorded, because yprof did not answer for 10 seconds"
+_Static_assert(HOST_TIMEOUT == 10, "the message states it");
 
 typedef struct rings rings;
 
@@ -32,7 +35,7 @@ typedef void message_fn(void *context, uint64_t channel, const yprof_record *rec
 typedef struct rings_setup {
     recorder *recorder;
     resolver *resolver;
-    const shared_session *session;
+    shared_session *session;
     int64_t origin; /* CLOCK_MONOTONIC at time 0 */
 
     message_fn *message;
@@ -45,9 +48,9 @@ typedef struct rings_setup {
 } rings_setup;
 
 typedef struct ring_set_setup {
-    shared_image *shared; /* IMAGE_MAPPING bytes, which the set unmaps */
-    yprof_image image;    /* its command outlives the set */
-    int32_t first_tid;    /* as the image knows it */
+    image_memory memory; /* which the set unmaps */
+    yprof_image image;   /* its command outlives the set */
+    int32_t first_tid;   /* as the image knows it */
     void *owner;
 } ring_set_setup;
 
@@ -70,5 +73,8 @@ bool rings_drain(rings *self, clock_reading now);
 
 /* Whether some ring has filled up enough to drain again at once. */
 bool rings_behind(const rings *self);
+
+/* Whether the last drain took events from an image that cannot wake the host. */
+bool rings_need_polling(const rings *self);
 
 #endif

@@ -5,9 +5,19 @@
 #include "rings/rings.h"
 #include "symbols/address_space.h"
 
+/* How much a ring has been used, and when. */
+typedef struct ring_use {
+    uint32_t tail; /* when it was last counted */
+    uint32_t resident_words;
+    uint64_t window_words;
+    int64_t window_start, active_at, busy_at;
+    bool granted; /* it may be large */
+} ring_use;
+
 typedef struct ring_reader {
     ring_set *set;
     shared_ring *ring;
+    uint32_t capacity; /* in words, at its largest */
     uint32_t mask;
     uint32_t tail;
     uint32_t head;
@@ -17,6 +27,7 @@ typedef struct ring_reader {
     uint32_t tid; /* 0 until the first RECORD_THREAD */
     /* The thread's last stack: the id of each of its prefixes, from the empty one. */
     YPROF_ARRAY(uint32_t) stacks;
+    ring_use use;
 } ring_reader;
 
 struct ring_set {
@@ -28,9 +39,26 @@ struct ring_set {
     yprof_map threads; /* a tid to its thread + 1 */
 
     size_t unread_rings; /* in this drain */
+    uint64_t until;      /* the last stamp that this drain takes */
+    uint64_t last_stamp; /* after the last drain read the heads */
     uint64_t end_ticks;
-    bool ended, finished, damaged;
+    bool ended, finished, damaged, gave_up;
 };
+
+/* Zeroed, it has no rings. */
+typedef struct ring_budget {
+    uint32_t large_rings;
+    uint64_t resident_words; /* an estimate */
+    bool contended;          /* a busy ring could not be made large */
+    int64_t next_trim;
+} ring_budget;
+
+/* After a drain: counts what was taken from the ring, and lets it grow if it is busy. */
+void ring_budget_count(ring_budget *self, ring_reader *reader, int64_t time);
+/* If so, call ring_budget_trim for each ring. */
+bool ring_budget_exceeded(ring_budget *self, int64_t time);
+void ring_budget_trim(ring_budget *self, ring_reader *reader, int64_t time);
+void ring_budget_remove(ring_budget *self, const ring_reader *reader);
 
 /* Turns ticks into times, between the last drain and this one. */
 typedef struct tick_scale {

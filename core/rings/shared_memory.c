@@ -9,11 +9,11 @@
 #include "protocol/futex.h"
 #include "protocol/handshake.h"
 
-enum { MAX_RINGS = 1 << 15 };
+enum { MAX_RINGS = 1 << 10 };
 
 static void *map_new_file(size_t file_size, size_t mapped, int seals, int *file, yprof_error *error)
 {
-    *file = memfd_create("yprof", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    *file = memfd_create(SHARED_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     void *memory = *file >= 0 && ftruncate(*file, (off_t)file_size) == 0
                        ? mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_SHARED, *file, 0)
                        : MAP_FAILED;
@@ -33,13 +33,22 @@ static size_t image_file_size(uint32_t first_ring_words, size_t rings)
     return SHARED_UNIT + ring_stride(first_ring_words) + (rings - 1) * ring_stride(RING_WORDS);
 }
 
-shared_image *image_memory_new(const shared_session *session, int *file, yprof_error *error)
+bool image_memory_new(const shared_session *session, image_memory *memory, int *file,
+                      yprof_error *error)
 {
     const size_t size = image_file_size(session->first_ring_words, session->max_rings);
-    shared_image *image = map_new_file(size, IMAGE_MAPPING, 0, file, error);
-    if (image)
-        image->version = PROTOCOL_VERSION;
-    return image;
+    memory->image = map_new_file(size, IMAGE_MAPPING, 0, file, error);
+    if (!memory->image)
+        return false;
+    memory->image->version = PROTOCOL_VERSION;
+    memory->first_ring = mmap(NULL, ring_stride(session->first_ring_words), PROT_READ | PROT_WRITE,
+                              MAP_SHARED, *file, (off_t)first_ring_offset(session));
+    if (memory->first_ring != MAP_FAILED)
+        return true;
+    yprof_fail(error, "cannot map shared memory: %s", strerror(errno));
+    munmap(memory->image, IMAGE_MAPPING);
+    close(*file);
+    return false;
 }
 
 /* The files are sparse, but the limit on file sizes holds for them too. */
@@ -51,8 +60,8 @@ static bool plan_rings(shared_session *session, yprof_error *error)
     if (limit.rlim_cur < min_size)
         return yprof_fail(error, "the limit on file sizes (ulimit -f) must be at least %zu KiB",
                           min_size / 1024);
-    const bool all_fit = limit.rlim_cur >= image_file_size(FIRST_RING_WORDS, MAX_RINGS);
-    session->first_ring_words = all_fit ? FIRST_RING_WORDS : RING_WORDS;
+    const bool all_fit = limit.rlim_cur >= image_file_size(LARGE_RING_WORDS, MAX_RINGS);
+    session->first_ring_words = all_fit ? LARGE_RING_WORDS : RING_WORDS;
     session->max_rings =
         YPROF_MIN(1 + (limit.rlim_cur - min_size) / ring_stride(RING_WORDS), MAX_RINGS);
     return true;

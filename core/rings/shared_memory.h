@@ -23,7 +23,13 @@ bool session_memory_open(session_memory *self, const char *settings, size_t size
 /* Tells every writer that recording has stopped. */
 void session_memory_close(session_memory *self);
 
-/* IMAGE_MAPPING bytes of a new file, which nobody can shrink. The caller closes the file. */
-shared_image *image_memory_new(const shared_session *session, int *file, yprof_error *error);
+typedef struct image_memory {
+    shared_image *image;     /* IMAGE_MAPPING bytes */
+    shared_ring *first_ring; /* at its largest size */
+} image_memory;
+
+/* Maps a new file, which nobody can shrink. The caller closes the file. */
+bool image_memory_new(const shared_session *session, image_memory *memory, int *file,
+                      yprof_error *error);
 
 #endif

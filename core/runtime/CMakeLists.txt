@@ -6,6 +6,8 @@ target_include_directories(yprof_runtime PRIVATE ..)
 target_compile_options(yprof_runtime PRIVATE -U_FORTIFY_SOURCE -fno-plt)
 target_link_options(yprof_runtime PRIVATE LINKER:-z,now)
 target_link_libraries(yprof_runtime PRIVATE gcc_s)
+# Their declarations say that no pointer is null, but a program may pass one.
+set_source_files_properties(exec.c PROPERTIES COMPILE_OPTIONS -fno-delete-null-pointer-checks)
 # Pairing registers in vectors lengthens the chain of loads that a walk waits for.
 set_source_files_properties(unwind/walk.c PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "runtime/hooks/hooks.h"
+#include "runtime/process_lock.h"
 #include "runtime/ring_writer.h"
 
 EXPORT __thread unsigned yprof_own_depth;
@@ -138,6 +139,11 @@ static bool recording(void)
     return image_current();
 }
 
+static bool may_examine_files(void)
+{
+    return sandbox_allows(CALLS_FILES);
+}
+
 EXPORT const yprof_runtime yprof_runtime_1 = {
     .size = sizeof(yprof_runtime),
     .setting = setting,
@@ -160,4 +166,7 @@ EXPORT const yprof_runtime yprof_runtime_1 = {
     .start_hooks = hooks_start,
     .is_hooked_module = hooks_cover,
     .is_nested = unwind_reaches,
+    .lock = process_lock_take,
+    .unlock = process_lock_release,
+    .may_examine_files = may_examine_files,
 };

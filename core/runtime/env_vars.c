@@ -39,6 +39,13 @@ void env_remove_preloads(void)
     memset(end, 0, (size_t)(old_end - end));
 }
 
+void env_remove_session(void)
+{
+    char *name = (char *)env_at_start(SESSION_VARIABLE);
+    if (name)
+        memset(name, 0, strlen(name));
+}
+
 static size_t count_of(char *const *variables)
 {
     size_t count = 0;
@@ -50,8 +57,17 @@ static size_t count_of(char *const *variables)
 /* The two variables and the NULL. */
 enum { ADDED_POINTERS = 3 };
 
+static bool needs_change(char *const *variables, const char *ours)
+{
+    const char *given = env_find(variables, PRELOAD_VARIABLE) ?: "";
+    return session && !(ours && env_find(variables, SESSION_VARIABLE) &&
+                        strncmp(given, ours, strlen(ours)) == 0);
+}
+
 size_t env_child_capacity(char *const *variables, const char *ours)
 {
+    if (!needs_change(variables, ours))
+        return 1;
     const size_t text = sizeof PRELOAD_VARIABLE "=:" + strlen(ours ?: "") +
                         strlen(env_find(variables, PRELOAD_VARIABLE) ?: "") +
                         sizeof SESSION_VARIABLE "=" + MAX_SESSION_NAME;
@@ -60,11 +76,11 @@ size_t env_child_capacity(char *const *variables, const char *ours)
 
 char *const *env_for_child(char *const *variables, const char *ours, char **buffer)
 {
-    const char *given = env_find(variables, PRELOAD_VARIABLE) ?: "";
-    const bool has_session = env_find(variables, SESSION_VARIABLE);
-    if (!session || (ours && has_session && strncmp(given, ours, strlen(ours)) == 0))
+    if (!needs_change(variables, ours))
         return variables;
 
+    const char *given = env_find(variables, PRELOAD_VARIABLE) ?: "";
+    const bool has_session = env_find(variables, SESSION_VARIABLE);
     const size_t count = count_of(variables);
     char **next = buffer;
     for (size_t i = 0; i < count; i++)

@@ -22,4 +22,7 @@ char *const *env_for_child(char *const *variables, const char *ours, char **buff
 /* Takes our libraries out of this process's own variables. */
 void env_remove_preloads(void);
 
+/* Empties the session's name in them, so that no child tries to join. */
+void env_remove_session(void);
+
 #endif

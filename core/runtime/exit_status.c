@@ -14,8 +14,15 @@ INTERPOSE(waitid)
 
 void set_exit_reason(process_image *image, exit_reason kind)
 {
-    image->shared->exit_ticks = ticks_now(session->counter_trusted, true);
+    image->shared->exit_ticks =
+        image->shared->counts_stamps ? next_stamp(image) : ticks_now(true, true);
     image->shared->exit_reason = kind;
+}
+
+void report_not_spawned(void)
+{
+    if (image_current())
+        send_data_record(RECORD_NOT_SPAWNED, (uint64_t)getpid(), NULL, 0, NULL);
 }
 
 static void report_exit(int status, void *unused)
@@ -25,6 +32,8 @@ static void report_exit(int status, void *unused)
     if (image) {
         image->shared->exit_status = (uint8_t)status;
         set_exit_reason(image, REASON_EXIT);
+    } else {
+        report_not_spawned();
     }
 }
 
@@ -61,10 +70,11 @@ EXPORT void _Exit(int status)
 }
 
 /* Only its parent learns which signal killed a process. */
-void report_reaped(pid_t pid, int status)
+void report_reaped(pid_t pid, int status, int options)
 {
+    const reaped_child child = {status, (options & (__WALL | __WCLONE)) != 0};
     if (WIFEXITED(status) || WIFSIGNALED(status))
-        send_data_record(RECORD_REAPED, (uint64_t)pid, &status, sizeof status, NULL);
+        send_data_record(RECORD_REAPED, (uint64_t)pid, &child, sizeof child, NULL);
 }
 
 EXPORT pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
@@ -73,7 +83,7 @@ EXPORT pid_t wait4(pid_t pid, int *status, int options, struct rusage *usage)
     int *result = status ? status : &own_status;
     const pid_t child = NEXT(wait4)(pid, result, options, usage);
     if (child > 0)
-        report_reaped(child, *result);
+        report_reaped(child, *result, options);
     return child;
 }
 
@@ -98,8 +108,8 @@ EXPORT int waitid(idtype_t type, id_t id, siginfo_t *child, int options)
     if (result != 0 || !child || !child->si_pid)
         return result;
     if (child->si_code == CLD_EXITED)
-        report_reaped(child->si_pid, W_EXITCODE(child->si_status, 0));
+        report_reaped(child->si_pid, W_EXITCODE(child->si_status, 0), options);
     else if (child->si_code == CLD_KILLED || child->si_code == CLD_DUMPED)
-        report_reaped(child->si_pid, W_EXITCODE(0, child->si_status));
+        report_reaped(child->si_pid, W_EXITCODE(0, child->si_status), options);
     return result;
 }

@@ -1,13 +1,23 @@
 #include "runtime/preloads.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/select.h>
 
 #include "runtime/process_image.h"
 
 #define SEPARATORS ": "
+
+char *append_decimal(char *text, unsigned number)
+{
+    unsigned unit = 1;
+    while (number / unit >= 10)
+        unit *= 10;
+    for (; unit; unit /= 10)
+        *text++ = (char)('0' + number / unit % 10);
+    *text = '\0';
+    return text;
+}
 
 static const char *our_paths(void)
 {
@@ -66,7 +76,8 @@ static bool request_descriptors(char *text)
         const int file = library < MAX_DESCRIPTORS ? request_descriptor(++library) : -1;
         if (file < 0)
             return false;
-        text += sprintf(text, "%s" DESCRIPTOR_PREFIX "%d", library > 1 ? ":" : "", file);
+        text = stpcpy(stpcpy(text, library > 1 ? ":" : ""), DESCRIPTOR_PREFIX);
+        text = append_decimal(text, (unsigned)file);
     }
     return true;
 }
@@ -80,9 +91,12 @@ static bool under_hosts_root(void)
 
 void preloads_open(preloads *self, bool inherits_descriptors)
 {
+    *self->descriptors = '\0';
+    self->list = NULL;
+    if (!image_follows_programs())
+        return;
     critical_section saved;
     critical_section_enter(&saved);
-    *self->descriptors = '\0';
     self->list = all_readable(our_paths()) ? our_paths() : NULL;
     if (!self->list && inherits_descriptors && under_hosts_root()) {
         if (request_descriptors(self->descriptors) && all_readable(self->descriptors)) {

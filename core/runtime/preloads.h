@@ -24,6 +24,10 @@ void preloads_close(const preloads *self);
 /* Closes the descriptors that a list names, and returns whether it names any. */
 bool preloads_close_descriptors(const char *list);
 
+/* For a descriptor's path; printf needs more stack than a signal handler may have. Returns the end.
+ */
+char *append_decimal(char *text, unsigned number);
+
 bool preloads_any_ours(const char *list);
 
 /* Writes `first`, then the entries of `list` that are not ours, and returns the end. With an empty

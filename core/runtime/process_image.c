@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "runtime/env_vars.h"
+#include "runtime/own_memory.h"
 #include "runtime/ring_writer.h"
 
 const shared_session *session;
@@ -16,13 +17,20 @@ static shared_image *last_shared; /* in a new child, its parent's */
 static pid_t last_pid;            /* as the host sees it */
 static shared_heap heaps[MAX_IMAGE_HEAPS];
 static uint32_t heap_count;
+static atomic_bool gave_up;
 
 void critical_section_enter(critical_section *saved)
 {
     saved->error = errno;
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &saved->signals);
+    saved->counted_in = current_image;
+    if (saved->counted_in)
+        saved->counted_in->critical_sections++;
+    saved->masked = sandbox_allows(CALLS_SIGNAL_MASK);
+    if (saved->masked) {
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &saved->signals);
+    }
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved->cancellation);
     yprof_own_depth++;
 }
@@ -31,19 +39,41 @@ void critical_section_leave(const critical_section *saved)
 {
     yprof_own_depth--;
     pthread_setcancelstate(saved->cancellation, NULL);
-    pthread_sigmask(SIG_SETMASK, &saved->signals, NULL);
+    if (saved->masked)
+        pthread_sigmask(SIG_SETMASK, &saved->signals, NULL);
+    if (saved->counted_in)
+        saved->counted_in->critical_sections--;
     errno = saved->error;
 }
 
-void *memory_wiped_on_fork(size_t size)
+void image_wait_for_critical_sections(process_image *image)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    if (madvise(memory, size, MADV_WIPEONFORK) == 0)
-        return memory;
-    munmap(memory, size);
-    return NULL;
+    enum { MAX_WAIT = 1000000000, STEP = 100000 };
+    uint64_t waited = 0;
+    for (uint32_t count; (count = image->critical_sections) && waited < MAX_WAIT;)
+        waited += wait_for_change(&image->critical_sections, count, STEP);
+}
+
+void image_lock(process_image *image, critical_section *saved)
+{
+    critical_section_enter(saved);
+    if (sandbox_allows(CALLS_FUTEX))
+        pthread_mutex_lock(&image->lock);
+    else
+        while (pthread_mutex_trylock(&image->lock) != 0) {
+        }
+}
+
+void image_unlock(process_image *image, const critical_section *saved)
+{
+    pthread_mutex_unlock(&image->lock);
+    critical_section_leave(saved);
+}
+
+void keep_from_children(void *memory, size_t size)
+{
+    madvise(memory, size, MADV_DONTFORK);
+    madvise(memory, size, MADV_DONTDUMP);
 }
 
 /* Anyone may take an abstract name once its owner is gone. The pid reads 0 from another namespace.
@@ -56,21 +86,46 @@ static bool is_our_host(int host)
            (peer.pid == 0 || peer.pid == strtol(session_name, NULL, 10));
 }
 
+static bool receive_reply(int host, const handshake_request *request, handshake_reply *reply)
+{
+    const ssize_t received = TEMP_FAILURE_RETRY(recvmsg(host, &reply->message, MSG_CMSG_CLOEXEC));
+    if (received >= 0 || errno != EAGAIN)
+        return received > 0;
+    /* After this, the host's reply has either arrived, or fails and finds the reason. */
+    send(host, request, sizeof *request, MSG_NOSIGNAL);
+    shutdown(host, SHUT_RD);
+    if (recvmsg(host, &reply->message, MSG_CMSG_CLOEXEC) > 0)
+        return true;
+    errno = EAGAIN;
+    return false;
+}
+
 /* Those of `files` that the host does not send stay as they are. */
 static void request_files(uint32_t library, int files[FILE_COUNT])
 {
+    if (gave_up || !sandbox_allows(CALLS_JOIN))
+        return;
     const int host = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (host < 0)
         return;
+    const struct timeval timeout = {.tv_sec = HOST_TIMEOUT};
+    setsockopt(host, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    setsockopt(host, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     struct sockaddr_un address;
     const socklen_t length = session_address(&address, session_name);
     const handshake_request request = {PROTOCOL_VERSION, getpid(), last_pid, library};
     handshake_reply reply;
     handshake_reply_init(&reply);
-    const bool replied = connect(host, (struct sockaddr *)&address, length) == 0 &&
-                         is_our_host(host) &&
-                         send(host, &request, sizeof request, MSG_NOSIGNAL) > 0 &&
-                         TEMP_FAILURE_RETRY(recvmsg(host, &reply.message, MSG_CMSG_CLOEXEC)) > 0;
+    errno = 0;
+    const bool replied =
+        TEMP_FAILURE_RETRY(connect(host, (struct sockaddr *)&address, length)) == 0 &&
+        is_our_host(host) && send(host, &request, sizeof request, MSG_NOSIGNAL) > 0 &&
+        receive_reply(host, &request, &reply);
+    if (!replied && errno == EAGAIN) {
+        gave_up = true;
+        if (last_shared) /* in a fork, this also tells its parent */
+            last_shared->gave_up = true;
+    }
     const struct cmsghdr *rights = replied ? CMSG_FIRSTHDR(&reply.message) : NULL;
     if (rights)
         memcpy(files, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
@@ -95,34 +150,39 @@ bool image_reaches_host(void)
     return file >= 0;
 }
 
-static shared_image *map_files(const int files[FILE_COUNT])
+static shared_image *map_files(process_image *image, const int files[FILE_COUNT])
 {
     struct stat status;
-    if (!session && fstat(files[FILE_SESSION], &status) == 0) {
-        void *page = mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, files[FILE_SESSION], 0);
-        session = page == MAP_FAILED ? NULL : page;
-    }
-    if (!session)
+    if (!session && fstat(files[FILE_SESSION], &status) == 0)
+        session = memory_map(status.st_size, PROT_READ, MAP_SHARED, files[FILE_SESSION], 0);
+    const int access = PROT_READ | PROT_WRITE;
+    shared_image *shared =
+        session ? memory_map(IMAGE_MAPPING, access, MAP_SHARED, files[FILE_IMAGE], 0) : NULL;
+    if (!shared)
         return NULL;
-    void *shared =
-        mmap(NULL, IMAGE_MAPPING, PROT_READ | PROT_WRITE, MAP_SHARED, files[FILE_IMAGE], 0);
-    return shared == MAP_FAILED ? NULL : shared;
+    image->first_ring = memory_map(ring_stride(RING_WORDS), access, MAP_SHARED, files[FILE_IMAGE],
+                                   first_ring_offset(session));
+    if (image->first_ring)
+        keep_from_children(image->first_ring, ring_stride(RING_WORDS));
+    return shared;
 }
 
-static shared_image *handshake(void)
+static shared_image *handshake(process_image *image)
 {
     if (!*session_name) {
         const char *name = env_at_start(SESSION_VARIABLE);
-        if (!name || strlen(name) >= sizeof session_name)
+        if (!name || !*name || strlen(name) >= sizeof session_name)
             return NULL;
         memcpy(session_name, name, strlen(name) + 1);
     }
     int files[FILE_COUNT] = {-1, -1};
     request_files(0, files);
-    shared_image *shared = files[FILE_IMAGE] >= 0 ? map_files(files) : NULL;
+    shared_image *shared = files[FILE_IMAGE] >= 0 ? map_files(image, files) : NULL;
     for (int i = 0; i < FILE_COUNT; i++)
         if (files[i] >= 0)
             close(files[i]);
+    if (gave_up && !session)
+        env_remove_session();
     return shared;
 }
 
@@ -143,8 +203,7 @@ static void send_code_note(const void *note, size_t size, bool wait)
 
 static void join(process_image *image)
 {
-    image->pid = getpid();
-    image->shared = handshake();
+    image->shared = handshake(image);
     if (!image->shared) {
         if (last_shared)
             last_shared->lost_children++;
@@ -152,6 +211,9 @@ static void join(process_image *image)
     }
     if (last_shared)
         munmap(last_shared, IMAGE_MAPPING);
+    image->pid = getpid();
+    image->shared->counts_stamps = !session->counter_trusted || !sandbox_allows(CALLS_COUNTER);
+    image->shared->cannot_wake = !sandbox_allows(CALLS_FUTEX);
     last_shared = image->shared;
     last_pid = image->shared->pid;
     image->rings = ring_chain_start(image->shared);
@@ -171,11 +233,12 @@ static process_image *join_once(void)
             image = made;
     }
     if (image) {
-        pthread_mutex_lock(&image->lock);
+        critical_section locked;
+        image_lock(image, &locked);
         if (!image->joined)
             join(image);
         image->joined = true;
-        pthread_mutex_unlock(&image->lock);
+        image_unlock(image, &locked);
     }
     critical_section_leave(&saved);
     return image;
@@ -196,19 +259,44 @@ process_image *image_current(void)
     return image && image->recording ? image : NULL;
 }
 
+pid_t image_pid(void)
+{
+    if (sandbox_allows(CALLS_GETPID))
+        return getpid();
+    const process_image *image = current_image;
+    return image && image->pid ? image->pid : -1;
+}
+
 process_image *image_owned(void)
 {
     process_image *image = image_current();
-    return image && image->pid == getpid() ? image : NULL;
+    return image && image->pid == image_pid() ? image : NULL;
 }
 
 bool image_still_recorded(process_image *image)
 {
     /* A mutex starts with its futex, from which the kernel clears an owner that has died. */
     const bool host_records = *(const atomic_uint *)&session->recording & FUTEX_TID_MASK;
-    if (!host_records || image->shared->version != PROTOCOL_VERSION)
+    if (image->shared->gave_up)
+        gave_up = true;
+    if (!host_records || gave_up || image->shared->version != PROTOCOL_VERSION)
         image->recording = false;
     return image->recording;
+}
+
+void image_give_up(process_image *image)
+{
+    image->shared->gave_up = true;
+    image_still_recorded(image);
+}
+
+bool image_follows_programs(void)
+{
+    process_image *image = image_current();
+    if (image && image_still_recorded(image))
+        check_host_progress(image);
+    /* A filter outlasts exec, and the new program's runtime would not know of it. */
+    return !gave_up && sandbox_allows(CALLS_ALL & ~CALLS_UNLOCK);
 }
 
 const char *image_setting(const char *prefix, const char *key)
@@ -245,10 +333,8 @@ uint32_t image_heap(const char *name, uint32_t flags)
     if (!image)
         return 0;
     critical_section saved;
-    critical_section_enter(&saved);
-    pthread_mutex_lock(&image->lock);
+    image_lock(image, &saved);
     const uint32_t id = find_or_add_heap(image, name, flags);
-    pthread_mutex_unlock(&image->lock);
-    critical_section_leave(&saved);
+    image_unlock(image, &saved);
     return id;
 }

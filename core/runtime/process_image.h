@@ -2,12 +2,14 @@
 #ifndef CORE_RUNTIME_PROCESS_IMAGE_H
 #define CORE_RUNTIME_PROCESS_IMAGE_H
 
+#include <dlfcn.h>
 #include <signal.h>
 
 #include "protocol/futex.h"
 #include "protocol/handshake.h"
 #include "protocol/shared_layout.h"
 #include "protocol/ticks.h"
+#include "runtime/sandbox.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -28,6 +30,15 @@
         (void)NEXT(name);                                                                          \
     }
 
+/* A signal handler that interrupts a record writes to a second ring. */
+enum { WRITERS_PER_THREAD = 2, MAX_SHARED_WRITERS = 32 };
+
+typedef struct shared_writers {
+    struct ring_writer *items[MAX_SHARED_WRITERS];
+    atomic_uint count;
+    atomic_bool complete; /* no more can be made */
+} shared_writers;
+
 /* A fork zeroes all of it. */
 typedef struct process_image {
     pthread_mutex_t lock;
@@ -35,8 +46,13 @@ typedef struct process_image {
     atomic_bool recording;
     pid_t pid;
     shared_image *shared;
+    shared_ring *first_ring;
+    bool first_ring_is_whole; /* mapped at its large size */
     ring_chain rings;
-    struct ring_writer *writers; /* a circular list */
+    _Atomic(struct ring_writer *) writers; /* a list of all */
+    shared_writers shared_writers[WRITERS_PER_THREAD];
+    atomic_uint borrowers;
+    atomic_uint critical_sections; /* that are under way */
 } process_image;
 
 /* NULL if no host has answered. */
@@ -49,8 +65,17 @@ process_image *image_current(void);
 /* As image_current, but NULL in a child of vfork, which shares its parent's image. */
 process_image *image_owned(void);
 
+/* As getpid. Where that is forbidden, it is -1 in a child that has not joined. */
+pid_t image_pid(void);
+
 /* Asks whether the host still reads this image's rings, and remembers if not. */
 bool image_still_recorded(process_image *image);
+
+/* Stops recording the image, and what it starts, because the host does not answer. */
+void image_give_up(process_image *image);
+
+/* False if a new program would only wait for a stuck host, or be killed for the runtime's calls. */
+bool image_follows_programs(void);
 
 /* A descriptor of the preloaded library with this number, from 1; or -1. Call it in a critical
  * section. */
@@ -69,12 +94,21 @@ typedef struct critical_section {
     sigset_t signals;
     int cancellation;
     int error;
+    bool masked;
+    process_image *counted_in;
 } critical_section;
 
 void critical_section_enter(critical_section *saved);
 void critical_section_leave(const critical_section *saved);
 
-/* Zeroed memory that a fork zeroes again, or NULL. */
-void *memory_wiped_on_fork(size_t size);
+/* A critical section that also holds the image's lock. */
+void image_lock(process_image *image, critical_section *saved);
+void image_unlock(process_image *image, const critical_section *saved);
+
+/* Returns when the other threads have left theirs, or after a second. */
+void image_wait_for_critical_sections(process_image *image);
+
+/* For a ring: neither a fork nor a core dump gets it. */
+void keep_from_children(void *memory, size_t size);
 
 #endif

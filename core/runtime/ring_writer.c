@@ -4,12 +4,9 @@
 #include <unwind.h>
 
 #include "runtime/unwind/loaded_modules.h"
+#include "runtime/writer_pool.h"
 
-enum {
-    WAKEUPS_PER_LAP = 8,
-    /* How many rings a new thread tries before it makes one, so that many threads start quickly. */
-    MAX_RINGS_TRIED = 64,
-};
+enum { WAKEUPS_PER_LAP = 8 };
 
 __thread thread_state this_thread;
 
@@ -18,69 +15,6 @@ pid_t thread_id(pthread_t thread)
     /* A thread's CPU clock id encodes its tid, and nothing else gives another thread's. */
     clockid_t clock = 0;
     return pthread_getcpuclockid(thread, &clock) == 0 ? ~(clock >> 3) : 0;
-}
-
-static ring_writer *take_from_ended_thread(process_image *image)
-{
-    for (uint32_t tried = 0; tried < image->rings.count && tried < MAX_RINGS_TRIED; tried++) {
-        ring_writer *candidate = image->writers = image->writers->next;
-        if (pthread_mutex_trylock(&candidate->owner) == EOWNERDEAD) {
-            pthread_mutex_consistent(&candidate->owner);
-            unwinder_reset(candidate->unwinder);
-            return candidate;
-        }
-    }
-    return NULL;
-}
-
-static ring_writer *make_writer(process_image *image)
-{
-    ring_writer *self = memory_wiped_on_fork(sizeof *self);
-    if (!self)
-        return NULL;
-    uint32_t words = 0;
-    self->unwinder = unwinder_new();
-    self->ring = self->unwinder ? ring_chain_extend(&image->rings, session, &words) : NULL;
-    if (!self->ring) {
-        if (self->unwinder)
-            unwinder_free(self->unwinder);
-        munmap(self, sizeof *self);
-        return NULL;
-    }
-    madvise(self->ring, ring_stride(words) + SHARED_UNIT, MADV_DONTFORK);
-    madvise(self->ring, ring_stride(words) + SHARED_UNIT, MADV_DONTDUMP);
-    self->mask = words - 1;
-    self->limit = words / WAKEUPS_PER_LAP;
-    self->counter_trusted = session->counter_trusted;
-    self->image = image;
-    lock_new_robust_mutex(&self->owner, PTHREAD_PROCESS_PRIVATE);
-
-    ring_writer *last = image->writers ? image->writers : self;
-    self->next = last->next;
-    last->next = image->writers = self;
-    image->shared->rings = image->rings.count;
-    return self;
-}
-
-static ring_writer *writer_open(process_image *image, uint32_t depth)
-{
-    critical_section saved;
-    critical_section_enter(&saved);
-    pthread_mutex_lock(&image->lock);
-    ring_writer *self = take_from_ended_thread(image);
-    if (!self)
-        self = make_writer(image);
-    pthread_mutex_unlock(&image->lock);
-    critical_section_leave(&saved);
-    if (!self) {
-        image->shared->lost_events++;
-        return NULL;
-    }
-    self->error = &errno;
-    self->outer_depth = depth;
-    this_thread.writers[depth] = self;
-    const pid_t tid = thread_id(pthread_self());
-    return writer_put_data(self, RECORD_THREAD, (uint64_t)tid, NULL, 0, NULL) ? self : NULL;
 }
 
 /* Inside a record, a call comes from the unwinder, from libgcc on its behalf, or from a handler. */
@@ -106,7 +40,7 @@ ring_writer *writer_enter_slowly(const void *caller)
     set_depth(depth + 1);
     ring_writer *self = this_thread.writers[depth];
     if (!self || !self->ring)
-        self = writer_open(image, depth);
+        self = writer_pool_take(image, depth);
     if (!self)
         set_depth(depth);
     return self;
@@ -119,22 +53,51 @@ static uint32_t free_words(const ring_writer *self, uint32_t tail)
     return used > self->mask ? 0 : self->mask + 1 - used;
 }
 
+/* Takes the size that the host grants. False if that has to wait until the ring is empty. */
+static bool resize(ring_writer *self, ring_grant grant, uint32_t tail)
+{
+    const bool large = grant == GRANT_LARGE && writer_map_large_ring(self);
+    const uint32_t mask = (large ? LARGE_RING_WORDS : RING_WORDS) - 1;
+    if (mask != self->mask && tail == self->head) {
+        self->mask = mask;
+        self->ring->is_large = large;
+    }
+    return mask == self->mask;
+}
+
+static bool try_reserve(ring_writer *self, uint32_t words, uint32_t tail)
+{
+    const ring_grant grant = self->ring->grant;
+    if (grant == GRANT_NONE || !resize(self, grant, tail) || free_words(self, tail) < words)
+        return false;
+    const uint32_t spare = free_words(self, tail) - words;
+    const uint32_t limit = self->head + words + (spare < RESERVE_WORDS ? spare : RESERVE_WORDS);
+    /* Either the host sees this limit before it frees pages, or the second look sees the host. */
+    self->ring->limit = limit;
+    if (self->ring->grant != grant)
+        return false;
+    self->limit = limit;
+    return true;
+}
+
 static bool wait_for_space(ring_writer *self, uint32_t words)
 {
-    static const struct timespec timeout = {.tv_nsec = 50000000};
-    shared_ring *ring = self->ring;
+    enum { RETRY_AFTER = 50000000 };
+    host_silence silence = {0};
     while (image_still_recorded(self->image)) {
-        const uint32_t tail = ring->tail;
-        const uint32_t space = free_words(self, tail);
-        if (!session->host_busy)
-            futex_wake(&session->wakeup);
-        if (space >= words) {
-            const uint32_t until_wakeup = words + (self->mask + 1) / WAKEUPS_PER_LAP;
-            self->limit = self->head + (space < until_wakeup ? space : until_wakeup);
-            return true;
+        const uint32_t tail = self->ring->tail;
+        const bool reserved = try_reserve(self, words, tail);
+        if (!reserved)
+            self->ring->writer_waits = true;
+        if (!reserved || self->head - self->woken_at > self->mask / WAKEUPS_PER_LAP) {
+            self->woken_at = self->head;
+            if (!session->host_busy)
+                wake_host();
         }
-        ring->writer_waits = true;
-        futex_wait(&ring->tail, tail, &timeout);
+        if (reserved)
+            return true;
+        host_silence_add(&silence, self->image,
+                         wait_for_change(&self->ring->tail, tail, RETRY_AFTER));
     }
     self->ring = NULL;
     self->limit = self->head;
@@ -151,17 +114,16 @@ bool writer_reserve(ring_writer *self, uint32_t words)
 
 void writer_wait_for_host(ring_writer *self)
 {
-    enum { MAX_WAIT = 200000000 };
-    /* Short, since a host that is just going to sleep misses the wake-up. */
-    static const struct timespec timeout = {.tv_nsec = 1000000};
+    /* A step is short, since a host that is just going to sleep misses the wake-up. */
+    enum { MAX_WAIT = 200000000, STEP = 1000000 };
     shared_ring *ring = self->ring;
-    const uint64_t deadline = monotonic_now() + MAX_WAIT;
+    uint64_t waited = 0;
     for (uint32_t tail = ring->tail;
-         tail != self->head && image_still_recorded(self->image) && monotonic_now() < deadline;
+         tail != self->head && image_still_recorded(self->image) && waited < MAX_WAIT;
          tail = ring->tail) {
         ring->writer_waits = true;
-        futex_wake(&session->wakeup);
-        futex_wait(&ring->tail, tail, &timeout);
+        wake_host();
+        waited += wait_for_change(&ring->tail, tail, STEP);
     }
 }
 
@@ -195,14 +157,22 @@ bool send_data_record(record_kind kind, uint64_t number, const void *data, size_
     return sent;
 }
 
+void writer_forget_record(ring_writer *self)
+{
+    if (self->ring) {
+        unwinder_reset(self->unwinder);
+        self->head = self->limit = self->ring->head;
+    }
+}
+
 void writer_abandon_record(void)
 {
     for (uint32_t depth = 0; depth < this_thread.depth; depth++) {
         ring_writer *self = this_thread.writers[depth];
-        if (self && self->ring) {
-            unwinder_reset(self->unwinder);
-            self->head = self->limit = self->ring->head;
-        }
+        if (self)
+            writer_forget_record(self);
+        if (self && self->borrowed)
+            writer_give_back(self);
     }
     set_depth(0);
 }

@@ -5,8 +5,8 @@
 
 #include <sys/single_threaded.h>
 
-#include "runtime/process_image.h"
 #include "runtime/unwind/unwind.h"
+#include "runtime/waiting.h"
 
 /* A fork zeroes it. */
 typedef struct ring_writer {
@@ -16,26 +16,31 @@ typedef struct ring_writer {
     uint32_t mask;
     uint32_t outer_depth;
     bool counter_trusted;
+    bool borrowed; /* threads share it, each for one record at a time */
     unwinder *unwinder;
     int *error; /* the thread's errno */
 
+    uint32_t woken_at; /* the head, when it last woke the host */
+    uint32_t borrower; /* the last one */
     process_image *image;
     struct ring_writer *next;
     pthread_mutex_t owner; /* robust: it tells when the thread has run its very last instruction */
 } ring_writer;
 
-/* A signal handler that interrupts a record writes to a second ring. */
-enum { WRITERS_PER_THREAD = 2 };
-
 typedef struct thread_state {
     ring_writer *writers[WRITERS_PER_THREAD];
     uint32_t depth; /* how many records are under way */
+
+    pid_t borrows_in;  /* the image in which it got no writer of its own */
+    uint32_t borrower; /* its number there */
+    uint32_t last_borrowed;
 } thread_state;
 
 extern __thread thread_state this_thread __attribute__((tls_model("initial-exec")));
 
 ring_writer *writer_enter_slowly(const void *caller);
 bool writer_reserve(ring_writer *self, uint32_t words);
+void writer_give_back(ring_writer *self);
 
 static inline void set_depth(uint32_t depth)
 {
@@ -54,9 +59,12 @@ static inline ring_writer *writer_enter(const void *caller)
     return self;
 }
 
-static inline void writer_leave(const ring_writer *self)
+static inline void writer_leave(ring_writer *self)
 {
-    set_depth(self->outer_depth);
+    const uint32_t depth = self->outer_depth;
+    if (__builtin_expect(self->borrowed, false))
+        writer_give_back(self);
+    set_depth(depth);
 }
 
 enum { PREFETCH_WORDS = 128 };
@@ -71,7 +79,9 @@ static inline uint64_t *writer_begin(ring_writer *self, record_header header)
     /* The host's core read these lines last, and a store would wait to get each one back. */
     __builtin_prefetch(words + PREFETCH_WORDS, true);
     words[0] = header_pack(header);
-    words[1] = ticks_now(self->counter_trusted, !__libc_single_threaded);
+    words[1] = __builtin_expect(self->counter_trusted, true)
+                   ? ticks_now(true, !__libc_single_threaded)
+                   : next_stamp(self->image);
     return words;
 }
 
@@ -99,6 +109,9 @@ void writer_wait_for_host(ring_writer *self);
 /* As writer_put_data, from outside the runtime. */
 bool send_data_record(record_kind kind, uint64_t number, const void *data, size_t size,
                       const void *caller);
+
+/* Drops a record that was begun and will never be published. */
+void writer_forget_record(ring_writer *self);
 
 /* For a thread that jumps out of a signal handler, and so perhaps out of a record. */
 void writer_abandon_record(void);

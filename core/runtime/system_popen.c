@@ -70,7 +70,7 @@ EXPORT int system(const char *command)
     const int status = NEXT(system)(script ?: command);
     free(script);
     preloads_close(&ours);
-    report_reaped(0, status);
+    report_reaped(0, status, 0);
     return status;
 }
 

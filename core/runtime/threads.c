@@ -32,14 +32,17 @@ EXPORT int prctl(int option, ...)
     for (size_t i = 0; i < 4; i++)
         arguments[i] = va_arg(list, const char *);
     va_end(list);
+    const uint32_t forbidden = sandbox_before_prctl(option, (uintptr_t)arguments[0], arguments[1]);
     const int result = NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
+    if (result < 0)
+        sandbox_cancel(forbidden);
     if (option == PR_SET_NAME && result == 0)
         report_name(pthread_self(), arguments[0]);
     return result;
 }
 
-/* The stack pointer that a jump restores, or NULL if that cannot be told. The C library scrambles it
- * with a guard in the thread's descriptor. */
+/* The stack pointer that a jump restores, or NULL if that cannot be told. The C library scrambles
+ * it with a guard in the thread's descriptor. */
 static const void *jump_target(const jmp_buf target)
 {
 #ifdef __x86_64__
@@ -74,7 +77,7 @@ static void leave_hooks(const jmp_buf target, const void *caller)
     INTERPOSE(name)                                                                                \
     EXPORT void name(jmp_buf target, int value)                                                    \
     {                                                                                              \
-        leave_hooks(target, YPROF_CALLER); \
+        leave_hooks(target, YPROF_CALLER);                                                         \
         NEXT(name)(target, value);                                                                 \
         __builtin_unreachable();                                                                   \
     }

@@ -8,6 +8,7 @@ local ORDER = {
   "hooks",
   "threads",
   "memory",
+  "workers",
   "sampling",
   "reports",
   "import",
@@ -21,7 +22,7 @@ local ORDER = {
 }
 
 local suites = {}
-for _, module in ipairs { "recording", "reading", "store", "frames", "wide", "host_cost" } do
+for _, module in ipairs { "recording", "processes", "reading", "store", "frames", "wide", "host_cost" } do
   for name, suite in pairs(require(module)) do
     suites[name] = suite
   end

@@ -36,27 +36,27 @@ static void finish(void *context, void *owner, int64_t time)
     recorder_end_image(context, 0, time, IMAGE_EXITED, 0);
 }
 
-static shared_image *make_image(const shared_session *session)
+static image_memory make_image(const shared_session *session)
 {
     yprof_error error;
     int file = -1;
-    shared_image *shared = image_memory_new(session, &file, &error);
-    require(shared && close(file) == 0);
+    image_memory memory;
+    require(image_memory_new(session, &memory, &file, &error) && close(file) == 0);
+    shared_image *shared = memory.image;
     shared->heaps[1] = (shared_heap){0, "blocks"};
     shared->heaps[2] = (shared_heap){YPROF_HEAP_RANGES, "ranges"};
     shared->rings = RINGS;
-    return shared;
+    return memory;
 }
 
 static void decode_words(const rings_setup *setup, const uint64_t *words, size_t count)
 {
-    shared_image *shared = make_image(setup->session);
-    ring_chain chain = ring_chain_start(shared);
+    const image_memory memory = make_image(setup->session);
+    ring_chain chain = ring_chain_start(memory.image);
     shared_ring *written[RINGS];
     const size_t each = YPROF_MIN(count / RINGS, RING_WORDS);
     for (size_t i = 0; i < RINGS; i++) {
-        uint32_t size = 0;
-        written[i] = ring_chain_extend(&chain, setup->session, &size);
+        written[i] = i ? ring_chain_extend(&chain, setup->session) : memory.first_ring;
         require(written[i]);
         memcpy(written[i]->words, words + i * each, each * sizeof *words);
         written[i]->head = (uint32_t)each;
@@ -65,18 +65,18 @@ static void decode_words(const rings_setup *setup, const uint64_t *words, size_t
     const uint32_t thread = recorder_add_thread(setup->recorder, image, 1);
     rings *reader = rings_new(setup);
     ring_set *set =
-        rings_add(reader, &(ring_set_setup){shared, {image, thread, getpid(), 0, "noise"}, 1});
+        rings_add(reader, &(ring_set_setup){memory, {image, thread, getpid(), 0, "noise"}, 1});
     rings_drain(reader, rings_now(reader));
     ring_set_end(set, 0);
     rings_drain(reader, rings_now(reader));
     rings_free(reader);
-    for (size_t i = 0; i < RINGS; i++)
-        munmap(written[i], ring_stride(RING_WORDS) + SHARED_UNIT);
+    for (size_t i = 1; i < RINGS; i++)
+        munmap(written[i], CHAINED_RING_MAPPING);
 }
 
 ring_result record_rings(const uint64_t *words, size_t count)
 {
-    static const shared_session session = {.first_ring_words = RING_WORDS, .max_rings = RINGS};
+    static shared_session session = {.first_ring_words = RING_WORDS, .max_rings = RINGS};
     const store target = memory_store_new();
     recorder *writing = recorder_open(target, "noise", 0);
     resolver *symbols = resolver_new(recorder_names(writing), &(resolver_options){0});

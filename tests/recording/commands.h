@@ -33,4 +33,12 @@ static inline void assert_incomplete(const char *reason)
     assert_contains(query("table.concat(trace:info().reasons, \"; \")"), reason);
 }
 
+static inline void require_pid_namespaces(void)
+{
+    if (shell("unshare -Urpf true").status != 0) {
+        fputs("skipped: cannot make a pid namespace\n", stderr);
+        cr_skip_test("cannot make a pid namespace");
+    }
+}
+
 #endif

@@ -1,11 +1,11 @@
 #include "runtime/hooks/hooks.h"
 
-#include <sched.h>
 #include <sys/auxv.h>
 
 #include "runtime/hooks/plans.h"
 #include "runtime/hooks/stubs.h"
 #include "runtime/process_image.h"
+#include "runtime/process_lock.h"
 #include "runtime/unwind/module_notes.h"
 
 enum { MAX_SETS = 16, MAX_MODULES = 4096, MAX_MESSAGE = 512 };
@@ -24,22 +24,7 @@ static _Atomic uint32_t set_count;
 static loaded_module modules[MAX_MODULES];
 static size_t module_count;
 static const struct r_debug_extended *namespaces;
-/* The pid of the process that holds it, so that a child never waits for a thread that is gone. */
-static _Atomic pid_t lock;
-
-static void lock_take(critical_section *saved)
-{
-    critical_section_enter(saved);
-    const pid_t pid = getpid();
-    while (atomic_exchange(&lock, pid) == pid)
-        sched_yield();
-}
-
-static void lock_release(const critical_section *saved)
-{
-    lock = 0;
-    critical_section_leave(saved);
-}
+static yprof_lock lock;
 
 /* ---- The modules ---- */
 
@@ -165,6 +150,10 @@ static void hook_pending(bool apply)
         sets[set].sent = false;
     for (loaded_module *module = modules; module < end; module++) {
         module->pending = module->pending && is_hookable(module->map);
+        if (module->pending && !sandbox_allows(CALLS_FILES | CALLS_MEMORY | CALLS_WRITE_CODE)) {
+            report_failure(module->map, "the program's seccomp filter forbids it");
+            module->pending = false;
+        }
         if (module->pending)
             module->key = plans_module_key(module->map);
         for (uint32_t set = 0; set < set_count; set++)
@@ -192,17 +181,16 @@ static void hook_modules(bool all, bool apply)
 }
 
 /* The loader calls this function for debuggers to break on, with its lock held: when it starts to
- * change a namespace, and again when it has mapped or unmapped the modules. No code of a new one has
- * run by then, but for the resolvers of its indirect functions. */
+ * change a namespace, and again when it has mapped or unmapped the modules. No code of a new one
+ * has run by then, but for the resolvers of its indirect functions. */
 static void on_loader_event(void)
 {
     for (const struct r_debug_extended *space = namespaces; space; space = next_namespace(space))
         if (space->base.r_state != RT_CONSISTENT)
             return;
-    critical_section saved;
-    lock_take(&saved);
+    process_lock_take(&lock);
     hook_modules(false, true);
-    lock_release(&saved);
+    process_lock_release(&lock);
 }
 
 static const yprof_hook_set loader_set = {
@@ -232,15 +220,14 @@ void hooks_add(const yprof_hook_set *set)
 
 static void start_libraries(bool apply)
 {
-    critical_section saved;
-    lock_take(&saved);
+    process_lock_take(&lock);
     namespaces = find_namespaces();
     for (const struct link_map *map = namespaces->base.r_map; map; map = map->l_next)
         if (start_function_of(map))
             start_function_of(map)(&yprof_runtime_1);
     if (set_count)
         hook_modules(true, apply);
-    lock_release(&saved);
+    process_lock_release(&lock);
 }
 
 __attribute__((constructor)) void hooks_start(void)

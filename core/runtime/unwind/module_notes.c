@@ -3,6 +3,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "runtime/sandbox.h"
+
 /* A file that still exists is likely to be there for the host, so its exports get few notes. */
 enum { EXPORT_NOTES_FOR_A_LIVE_FILE = 4 };
 
@@ -104,7 +106,9 @@ static bool remove_suffix(char *text, const char *suffix)
 static bool find_file(const char *loaded_as, note_buffer *buffer)
 {
     module_identity *identity = &buffer->module.identity;
-    const bool stable = identity->build_id_size && is_system_path(loaded_as);
+    /* In a sandbox that hides its files, the name that it was loaded by has to do. */
+    const bool stable =
+        (identity->build_id_size && is_system_path(loaded_as)) || !sandbox_allows(CALLS_FILES);
     const bool mapped = !stable && read_mapped_path(buffer);
     const bool removed = mapped && remove_suffix(buffer->path, " (deleted)");
     if (!mapped || loaded_as[0] == '/') {

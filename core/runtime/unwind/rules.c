@@ -1,5 +1,6 @@
 #include "runtime/unwind/rules.h"
 
+#include "runtime/sandbox.h"
 #include "runtime/unwind/cfi.h"
 #include "runtime/unwind/tail_calls.h"
 
@@ -43,9 +44,10 @@ bool rules_learn(uintptr_t pc, const void *caller, uint32_t *rule, note_buffer *
 
 void rules_clear(void)
 {
-    if (madvise((void *)rule_cache, sizeof rule_cache, MADV_DONTNEED) == 0)
+    if (sandbox_allows(CALLS_MEMORY) &&
+        madvise((void *)rule_cache, sizeof rule_cache, MADV_DONTNEED) == 0)
         return;
-    /* The program has locked its memory. */
+    /* The program has locked its memory, or forbids the call. */
     for (size_t set = 0; set < RULE_SETS; set++)
         for (int way = 0; way < RULE_WAYS; way++)
             atomic_store_explicit(&rule_cache[set][way], 0, memory_order_relaxed);

@@ -3,26 +3,29 @@
 #ifdef __x86_64__
 
 #include "runtime/hooks/stubs.h"
+#include "runtime/own_memory.h"
+#include "runtime/sandbox.h"
 #include "runtime/unwind/cfi.h"
 #include "runtime/unwind/libgcc.h"
 
-#include <errno.h>
-#include <sys/syscall.h>
+#include <pthread.h>
 #include <ucontext.h>
-#include <unistd.h>
 
 /* A value further up the stack than this is not taken for a frame pointer. */
 enum { MAX_GUESSED_FRAME = 1 << 20 };
 
-/* The kernel copies in a signal mask before it looks at what to do with it, so an invalid request
- * tests an address and changes nothing. Sandboxes allow this call, unlike process_vm_readv. */
+extern void *__libc_stack_end;
+
+/* Where a sandbox forbids the test, only the rest of the thread's own stack is read. Its descriptor
+ * lies at the top of that, except in the main thread. */
 static bool is_readable(uintptr_t address)
 {
-    const int saved_errno = errno;
-    const bool readable =
-        syscall(SYS_rt_sigprocmask, -1, address, NULL, WORD) != 0 && errno != EFAULT;
-    errno = saved_errno;
-    return readable;
+    enum { USUAL_STACK = 8 << 20 };
+    if (sandbox_allows(CALLS_SIGNAL_MASK))
+        return memory_is_readable(address);
+    const uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    const uintptr_t top = here < pthread_self() ? pthread_self() : (uintptr_t)__libc_stack_end;
+    return top - here < USUAL_STACK && address - here <= top - here;
 }
 
 static bool read_word(unwinder *self, uintptr_t address, uintptr_t *value)

@@ -1,7 +1,5 @@
 #include "runtime/unwind/libgcc.h"
 
-#include <sys/mman.h>
-
 static unwind_mode chosen_mode;
 
 void unwind_start(unwind_mode mode, unwind_note_fn *note)
@@ -12,20 +10,9 @@ void unwind_start(unwind_mode mode, unwind_note_fn *note)
     libgcc_start();
 }
 
-unwinder *unwinder_new(void)
+size_t unwinder_size(void)
 {
-    unwinder *self = mmap(NULL, sizeof *self, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (self == MAP_FAILED)
-        return NULL;
-    madvise(self, sizeof *self, MADV_NOHUGEPAGE);
-    return self;
-}
-
-void unwinder_free(unwinder *self)
-{
-    if (self)
-        munmap(self, sizeof *self);
+    return sizeof(unwinder);
 }
 
 void unwinder_reset(unwinder *self)

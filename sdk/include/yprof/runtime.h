@@ -18,6 +18,11 @@
 
 typedef struct yprof_hook_set yprof_hook_set; /* in yprof/hooks.h */
 
+/* Zeroed, it is unlocked. So it is in a forked child, whichever thread held it. */
+typedef struct yprof_lock {
+    uint64_t state[24];
+} yprof_lock;
+
 typedef struct yprof_runtime {
     size_t size;
 
@@ -60,7 +65,8 @@ typedef struct yprof_runtime {
      * constructor: the session's first program ends here, and any other runs on and makes the
      * trace incomplete. */
     void (*refuse)(const char *cause);
-    /* Says what the trace lacks of this program, in the same form. The program runs on, recorded. */
+    /* Says what the trace lacks of this program, in the same form. The program runs on, recorded.
+     */
     void (*incomplete)(const char *cause);
     /* False once nothing records this image. A hook should then make no system call of its own. */
     bool (*recording)(void);
@@ -74,6 +80,13 @@ typedef struct yprof_runtime {
     /* Whether `caller` was called from within `outer`, and not by a signal handler that interrupted
      * it. Both are values of YPROF_CALLER. It walks the stack. */
     bool (*is_nested)(const void *caller, const void *outer);
+
+    /* The holder takes no signal, is as between begin_own and end_own, and gets its errno back.
+     * These make no system call that the program's seccomp filter forbids. */
+    void (*lock)(yprof_lock *lock);
+    void (*unlock)(yprof_lock *lock);
+    /* Whether that filter, if there is one, lets a hook examine files: stat, readlink, seals. */
+    bool (*may_examine_files)(void);
 } yprof_runtime;
 
 /* How many `begin_own` are open on this thread. Only a preloaded library can link to it. */

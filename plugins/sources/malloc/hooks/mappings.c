@@ -12,12 +12,11 @@
 #include <unistd.h>
 
 #include "../settings.h"
-#include "process_lock.h"
 #include "regions.h"
 
 /* Guards the regions. It is held during mremap, since the range that this gives up is known only
  * afterwards, and whoever gets that range next must wait until that is recorded. */
-static process_lock lock;
+static yprof_lock lock;
 
 /* A call under way, through its own function or through `syscall`. */
 typedef struct mapping_call {
@@ -46,15 +45,13 @@ static word make_call(const mapping_call *call)
 static int begin_update(void)
 {
     const int error = errno;
-    lock_take(&lock);
-    yprof_own_depth++;
+    hooks.runtime.lock(&lock);
     return error;
 }
 
 static void end_update(int error)
 {
-    yprof_own_depth--;
-    lock_release(&lock);
+    hooks.runtime.unlock(&lock);
     errno = error;
 }
 
@@ -111,7 +108,7 @@ static bool is_memory(int flags, int file, bool *shared)
     struct stat status;
     if (flags & MAP_ANONYMOUS)
         return true;
-    if (fstat(file, &status) != 0)
+    if (!hooks.runtime.may_examine_files() || fstat(file, &status) != 0)
         return false;
     if (S_ISCHR(status.st_mode))
         return status.st_rdev == makedev(1, 5); /* /dev/zero */

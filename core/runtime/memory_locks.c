@@ -1,0 +1,97 @@
+/* mlockall, for the program's own memory alone. The kernel would count ours against the limit,
+ * which is usually 8 MiB, and fill all its pages. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "runtime/own_memory.h"
+#include "runtime/preloads.h"
+#include "runtime/unwind/loaded_modules.h"
+#include "runtime/writer_pool.h"
+
+INTERPOSE(mlockall)
+INTERPOSE(munlockall)
+
+static bool is_own_page(const process_image *image, uintptr_t page)
+{
+    struct dl_find_object module;
+    if (_dl_find_object(pointer_to(page), &module) == 0)
+        return preloads_any_ours(module.dlfo_link_map->l_name);
+    return image && writer_pool_holds(image, page);
+}
+
+/* False if the limit is reached. Like mlockall, it passes over pages that cannot be filled. */
+static bool lock_range(uintptr_t start, uintptr_t end, int flags)
+{
+    if (start == end)
+        return true;
+    if (mlock2(pointer_to(start), end - start, MLOCK_ONFAULT) != 0)
+        return false;
+    if (!(flags & MCL_ONFAULT))
+        mlock(pointer_to(start), end - start);
+    return true;
+}
+
+/* The kernel joins the zeroed data of a library with anonymous memory beside it, so a mapping can
+ * be partly ours. Ours lie at its ends, or are all of it. */
+static bool lock_mapping(const process_image *image, const char *line, int flags)
+{
+    char *rest = NULL;
+    uintptr_t start = strtoul(line, &rest, 16);
+    uintptr_t end = strtoul(rest + 1, NULL, 16);
+    if (strstr(line, "/memfd:" SHARED_FILE_NAME " ") || strstr(line, " [vsyscall]"))
+        return true;
+    const uintptr_t page = (uintptr_t)getpagesize();
+    while (start < end && is_own_page(image, start))
+        start += page;
+    while (start < end && is_own_page(image, end - page))
+        end -= page;
+    return lock_range(start, end, flags);
+}
+
+static int lock_all(int flags)
+{
+    const int result = NEXT(mlockall)(flags);
+    if (result == 0)
+        mappings_are_locked = flags & MCL_FUTURE;
+    return result;
+}
+
+/* Returns 0, or the error. */
+static int lock_listed(FILE *maps, int flags)
+{
+    if (!(flags & MCL_FUTURE) && mappings_are_locked)
+        munlockall();
+    if (flags & MCL_FUTURE && lock_all(flags & ~MCL_CURRENT) != 0)
+        return errno;
+    const process_image *image = image_current();
+    char *line = NULL;
+    int error = 0;
+    for (size_t size = 0; !error && getline(&line, &size, maps) > 0;)
+        error = lock_mapping(image, line, flags) ? 0 : errno;
+    free(line);
+    if (error)
+        munlockall();
+    return error;
+}
+
+EXPORT int mlockall(int flags)
+{
+    if ((flags & ~(MCL_FUTURE | MCL_ONFAULT)) != MCL_CURRENT || !sandbox_allows(CALLS_ALL))
+        return lock_all(flags);
+    critical_section saved;
+    critical_section_enter(&saved);
+    FILE *maps = fopen("/proc/self/maps", "rce");
+    const bool locked = maps && lock_listed(maps, flags) == 0;
+    if (maps)
+        fclose(maps);
+    critical_section_leave(&saved);
+    /* After a failure, the kernel's own answer is the right one. */
+    return locked ? 0 : lock_all(flags);
+}
+
+EXPORT int munlockall(void)
+{
+    mappings_are_locked = false;
+    return NEXT(munlockall)();
+}

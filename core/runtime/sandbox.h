@@ -1,0 +1,26 @@
+/* A program may forbid itself system calls, on pain of death. From then on the runtime makes only
+ * those that are left, in any thread. */
+#ifndef CORE_RUNTIME_SANDBOX_H
+#define CORE_RUNTIME_SANDBOX_H
+
+#include <stdatomic.h>
+
+#include "protocol/seccomp.h"
+
+/* CALLS_ flags. A fork keeps them, as it does the filters. */
+extern __attribute__((visibility("hidden"))) atomic_uint forbidden_calls;
+
+static inline bool sandbox_allows(uint32_t calls)
+{
+    return !(forbidden_calls & calls);
+}
+
+/* Gives up all other calls, after preparing what they were needed for. */
+void sandbox_restrict(uint32_t allowed);
+
+/* Call these before the program's own call, and pass the result to sandbox_cancel if that fails. */
+uint32_t sandbox_before_seccomp(unsigned long operation, const void *program);
+uint32_t sandbox_before_prctl(int option, unsigned long first, const void *second);
+void sandbox_cancel(uint32_t newly_forbidden);
+
+#endif

@@ -1,0 +1,29 @@
+/* Waiting and timing, by whatever means the program's sandbox has left. */
+#ifndef CORE_RUNTIME_WAITING_H
+#define CORE_RUNTIME_WAITING_H
+
+#include "runtime/process_image.h"
+
+/* Waits until the word may have changed, for less than a second. Returns about how many nanoseconds
+ * that took, and never more than `limit`, so that time spent stopped does not count. */
+uint64_t wait_for_change(const atomic_uint *word, uint32_t value, uint64_t limit);
+
+void wake_host(void);
+
+/* How long the host has done nothing. Zeroed, it has just begun to count. */
+typedef struct host_silence {
+    uint32_t progress;
+    uint64_t length;
+} host_silence;
+
+/* Adds a wait. After HOST_TIMEOUT, it ends the recording of this image. */
+void host_silence_add(host_silence *self, process_image *image, uint64_t waited);
+
+/* For the start of a child, which would have to wait out a stuck host by itself, as would each one
+ * after it. Ends the recording if the host has done nothing since a call HOST_TIMEOUT ago. */
+void check_host_progress(process_image *image);
+
+/* The stamp for an image that does not use the processor's counter: above all its earlier ones. */
+uint64_t next_stamp(process_image *image);
+
+#endif

@@ -1,0 +1,38 @@
+/* hidden_exec HOW COMMAND...: runs the command with an empty environment, past the C library's
+ * exec. syscall   in a child, through the function of that name waitpid   in a child, by the
+ * processor's own instruction, as Go does raw       the same, and it waits and exits by that
+ * instruction too self      in this process, by that instruction */
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "heap_cases/case.h"
+
+static long raw_call(long number, long first, void *second, void *third)
+{
+#ifdef __x86_64__
+    __asm__ volatile("xor %%r10d, %%r10d; syscall"
+                     : "+a"(number)
+                     : "D"(first), "S"(second), "d"(third)
+                     : "rcx", "r10", "r11", "memory");
+    return number;
+#else
+    return syscall(number, first, second, third, 0);
+#endif
+}
+
+int main(int count, char **arguments)
+{
+    EXPECT(count > 2);
+    const char *how = arguments[1];
+    char *nothing[] = {NULL};
+    if (strcmp(how, "self") == 0 || raw_call(SYS_clone, SIGCHLD, NULL, NULL) == 0) {
+        if (strcmp(how, "syscall") == 0)
+            syscall(SYS_execve, arguments[2], arguments + 2, nothing);
+        raw_call(SYS_execve, (long)arguments[2], arguments + 2, nothing);
+        _exit(127);
+    }
+    if (strcmp(how, "raw") == 0)
+        raw_call(SYS_exit_group, raw_call(SYS_wait4, -1, NULL, NULL) < 0, NULL, NULL);
+    return wait(NULL) < 0;
+}
