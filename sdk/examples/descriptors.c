@@ -4,7 +4,7 @@
  *     yprof record -o run.yprof --source malloc,./descriptors.so -- PROGRAM
  *     yprof report stacks run.yprof
  *
- * It sees only the calls that libdescriptors.c hooks, and not those inside libc, such as fclose. */
+ * It sees only the calls that libdescriptors.c hooks, and not those inside libc, as of fopen. */
 #include <yprof/plugin.h>
 #include <yprof/support/array.h>
 

@@ -7,8 +7,11 @@
 #undef _FORTIFY_SOURCE
 #undef _FILE_OFFSET_BITS
 
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 #include <yprof/runtime.h>
@@ -71,4 +74,19 @@ HOOK int close(int fd)
 {
     report(fd, NULL, NULL);
     return NEXT(close)(fd);
+}
+
+/* These close what fdopen and fdopendir were given, and not through the hook above. */
+HOOK int fclose(FILE *stream)
+{
+    const int saved = errno; /* fileno fails on a stream in memory */
+    report(fileno(stream), NULL, NULL);
+    errno = saved;
+    return NEXT(fclose)(stream);
+}
+
+HOOK int closedir(DIR *folder)
+{
+    report(dirfd(folder), NULL, NULL);
+    return NEXT(closedir)(folder);
 }

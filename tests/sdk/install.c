@@ -45,10 +45,11 @@ Test(install, the_examples_and_the_guides_plugin_build_with_pkg_config)
 Test(install, the_plugin_with_an_injected_library_builds_as_the_guide_says)
 {
     install();
-    write_file("app.c", "#include <fcntl.h>\n#include <unistd.h>\n"
+    write_file("app.c", "#include <fcntl.h>\n#include <stdio.h>\n#include <unistd.h>\n"
                         "int forget(void) { return open(\"/dev/null\", O_RDONLY); }\n"
                         "int tidy(void) { return close(open(\"/dev/zero\", O_RDONLY)); }\n"
-                        "int main(void) { forget(); tidy(); forget(); return tidy(); }\n");
+                        "void tidy_file(void) { fclose(fdopen(open(\"app\", 0), \"r\")); }\n"
+                        "int main(void) { forget(); tidy(); forget(); tidy(); tidy_file(); }\n");
     shell_ok("export PATH=\"$PWD/here/bin:$PATH\" PKG_CONFIG_PATH=\"$PWD/here/lib/pkgconfig\" && "
              "cp here/share/yprof/examples/sdk/*descriptors.[ch] . && cc -g -o app app.c && "
              "grep '^cc .*descriptors' here/share/doc/yprof/plugins.md | bash -e && "
@@ -57,7 +58,7 @@ Test(install, the_plugin_with_an_injected_library_builds_as_the_guide_says)
     assert_contains(folded, "main;forget 2\n");
     cr_assert_null(strstr(folded, "tidy"));
     assert_contains(shell_ok("here/bin/yprof report stacks a.yprof"),
-                    "2 in 4 rows, 100.0% from forget");
+                    "2 in 5 rows, 100.0% from forget");
     assert_contains(shell_ok("here/bin/yprof export trace a.yprof"), "\"/dev/zero\"");
     assert_int(shell("here/bin/yprof report budget a.yprof --set tables=descriptors=1").status, 1);
 }
