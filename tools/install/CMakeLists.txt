@@ -7,7 +7,8 @@ install(FILES "${PROJECT_SOURCE_DIR}/LICENSE" DESTINATION share/doc/yprof RENAME
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs/" DESTINATION share/doc/yprof PATTERN *.md EXCLUDE)
 
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/docs/*.md")
-foreach(page IN LISTS pages ITEMS "${PROJECT_SOURCE_DIR}/README.md")
+foreach(page IN LISTS pages ITEMS "${PROJECT_SOURCE_DIR}/README.md"
+    "${PROJECT_SOURCE_DIR}/CHANGELOG.md")
   cmake_path(GET page FILENAME name)
   set(installed "${CMAKE_CURRENT_BINARY_DIR}/${name}")
   add_custom_command(OUTPUT "${installed}" DEPENDS "${page}" links.sed VERBATIM
