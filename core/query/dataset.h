@@ -14,7 +14,7 @@ typedef struct site {
 } site;
 
 typedef struct frame_start {
-    yprof_cell image, time;
+    yprof_cell image, time, duration; /* a coarse clock gives several frames one time */
 } frame_start;
 
 /* What is needed to make one table of the frames from several origins. */
@@ -24,7 +24,7 @@ typedef struct frame_origins {
     yprof_cell only_replaced; /* the origin that it replaces, or nil for all */
     yprof_map marking_images; /* those with frames of the preferred origin */
     intervals marked_frames;
-    yprof_map timed_images;              /* those with passes of another origin */
+    yprof_map timed_images;              /* those with `submitted` passes of another origin */
     yprof_map gpu_times;                 /* one more than the time, by image and frame */
     YPROF_ARRAY(frame_start) unnumbered; /* the frames without an `index`, in order */
 } frame_origins;

@@ -327,7 +327,7 @@ static bool find_scopes(const yprof_query *const sides[2], during_scope scope, s
                    {"pid", scope != SCOPE_THREAD}};
     for (size_t i = 0; scope != SCOPE_ANY && i < YPROF_COUNT(choices); i++) {
         for (size_t side = 0; side < 2; side++)
-            found[side] = choices[i].name ? query_find(sides[side], choices[i].name)
+            found[side] = choices[i].name ? query_find_recorded(sides[side], choices[i].name)
                                           : query_find_type(sides[side], YPROF_THREAD);
         if (choices[i].usable && found[0] != NO_COLUMN && found[1] != NO_COLUMN)
             return true;

@@ -110,6 +110,12 @@ size_t query_find_typed(const yprof_query *query, const char *name, yprof_type t
     return column != NO_COLUMN && column_of(query, column)->type == type ? column : NO_COLUMN;
 }
 
+size_t query_find_recorded(const yprof_query *query, const char *name)
+{
+    const size_t column = query_find(query, name);
+    return column != NO_COLUMN && query->columns.items[column].missing ? NO_COLUMN : column;
+}
+
 bool query_has_role(const yprof_query *query, yprof_table_role role)
 {
     return query->roles && query->roles->role == role;

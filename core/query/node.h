@@ -26,6 +26,7 @@ typedef struct query_column {
     bool internal;   /* users cannot name it */
     bool key;        /* of a group */
     bool on_request; /* too costly to compute along with the others */
+    bool missing;    /* its table lacks it, and it is nil in every row */
 
     /* If set, the node does not supply it: it follows from other columns of the same row. */
     derive_fn *derive;
@@ -135,6 +136,7 @@ void query_request(yprof_query *query, size_t column);
 size_t query_find(const yprof_query *query, const char *name);
 size_t query_find_type(const yprof_query *query, yprof_type type);
 /* NO_COLUMN also if a plugin gave that name to something else. */
+size_t query_find_recorded(const yprof_query *query, const char *name); /* unless `missing` */
 size_t query_find_typed(const yprof_query *query, const char *name, yprof_type type);
 /* As query_find, with an error that lists the valid names. */
 bool query_column_named(const yprof_query *query, const char *name, size_t *column,

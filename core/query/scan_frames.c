@@ -69,7 +69,8 @@ static yprof_query *scan_with_usual_columns(dataset *data, const stored_table *t
     for (size_t i = 0; i < YPROF_COUNT(usual); i++)
         if ((!usual[i].only_for || usual[i].only_for == table->info.role) &&
             query_find(query, usual[i].is.name) == NO_COLUMN)
-            query_add(query, (query_column){usual[i].is, .derive = derive_nil}, usual[i].shown);
+            query_add(query, (query_column){usual[i].is, .missing = true, .derive = derive_nil},
+                      usual[i].shown);
     return query;
 }
 
@@ -77,7 +78,9 @@ static int compare_starts(const void *left, const void *right)
 {
     const frame_start *a = left;
     const frame_start *b = right;
-    return a->image != b->image ? COMPARE(a->image, b->image) : COMPARE(a->time, b->time);
+    if (a->image != b->image)
+        return COMPARE(a->image, b->image);
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->duration, b->duration);
 }
 
 static size_t count_unnumbered_before(const frame_origins *origins, frame_start start)
@@ -93,18 +96,18 @@ static size_t count_unnumbered_before(const frame_origins *origins, frame_start 
     return low;
 }
 
-/* From the stored `index`, `image` and `time`: frames without one count from 1 in each image. */
+/* From the stored `index`, `image`, `time` and `duration`. Each image counts its frames from 1. */
 static bool derive_index(const derivation *batch, yprof_cell *cells, yprof_error *error)
 {
     (void)error;
     const frame_origins *origins = &batch->data->origins;
     for (size_t i = 0; i < batch->rows; i++) {
-        const frame_start start = {batch->from[1][i], batch->from[2][i]};
+        const frame_start start = {batch->from[1][i], batch->from[2][i], batch->from[3][i]};
+        const frame_start first = {start.image, YPROF_NIL, YPROF_NIL};
         cells[i] = batch->from[0][i];
         if (cells[i] == YPROF_NIL)
             cells[i] = (yprof_cell)(count_unnumbered_before(origins, start) + 1 -
-                                    count_unnumbered_before(origins,
-                                                            (frame_start){start.image, YPROF_NIL}));
+                                    count_unnumbered_before(origins, first));
     }
     return true;
 }
@@ -116,8 +119,8 @@ static yprof_query *scan_numbered_frames(dataset *data, const stored_table *tabl
         override_column(
             frames, (query_column){.derive = derive_index,
                                    .from = {find_int(frames, "index"), find_int(frames, "image"),
-                                            find_int(frames, "time")},
-                                   .from_count = 3});
+                                            find_int(frames, "time"), find_int(frames, "duration")},
+                                   .from_count = 4});
     return frames;
 }
 
@@ -152,11 +155,12 @@ bool read_frame_intervals(intervals *into, yprof_query *all, yprof_error *error)
     return ok;
 }
 
+/* A row without a thread is in every image. */
 static bool is_replaced(const frame_origins *origins, yprof_cell origin, yprof_cell image)
 {
     return origin != origins->preferred &&
            (origins->only_replaced == YPROF_NIL || origin == origins->only_replaced) &&
-           yprof_map_get(&origins->marking_images, (uint64_t)image);
+           (image == YPROF_NIL || yprof_map_get(&origins->marking_images, (uint64_t)image));
 }
 
 /* From `origin` and `image`. */
@@ -185,11 +189,12 @@ static size_t add_replaced(yprof_query *query)
 /* Notes the images that mark their own frames, and the frames that have no index. */
 static bool find_origins(void *context, yprof_cursor *cursor, yprof_error *error)
 {
-    enum { IMAGE, ORIGIN, INDEX, TIME };
+    enum { IMAGE, ORIGIN, INDEX, TIME, DURATION };
     frame_origins *origins = context;
     const yprof_query *frames = cursor->query;
     const size_t columns[] = {find_int(frames, "image"), find_origin(frames),
-                              find_int(frames, "index"), find_int(frames, "time")};
+                              find_int(frames, "index"), find_int(frames, "time"),
+                              find_int(frames, "duration")};
     const yprof_cell *cells[YPROF_COUNT(columns)];
     if (!cursor_gather(cursor, columns, YPROF_COUNT(columns), cells, error))
         return false;
@@ -197,8 +202,8 @@ static bool find_origins(void *context, yprof_cursor *cursor, yprof_error *error
         if (cells[ORIGIN] && cells[ORIGIN][i] != YPROF_NIL &&
             cells[ORIGIN][i] == origins->preferred)
             *yprof_map_slot(&origins->marking_images, (uint64_t)cells[IMAGE][i]) = 1;
-        if (cells[INDEX] && cells[TIME] && cells[INDEX][i] == YPROF_NIL)
-            YPROF_PUSH(&origins->unnumbered, {cells[IMAGE][i], cells[TIME][i]});
+        if (cells[INDEX] && cells[TIME] && cells[DURATION] && cells[INDEX][i] == YPROF_NIL)
+            YPROF_PUSH(&origins->unnumbered, {cells[IMAGE][i], cells[TIME][i], cells[DURATION][i]});
     }
     return true;
 }
@@ -215,10 +220,11 @@ static bool add_gpu_work(void *context, yprof_cursor *cursor, yprof_error *error
     if (!cursor_gather(cursor, columns, YPROF_COUNT(columns), cells, error))
         return false;
     size_t hint = 0;
-    for (size_t i = 0; i < cursor->rows; i++) {
-        *yprof_map_slot(&origins->timed_images, (uint64_t)cells[IMAGE][i]) = 1;
-        if (!cells[SUBMITTED] || !cells[TIME] || !cells[GPU_TIME])
+    for (size_t i = 0; cells[SUBMITTED] && cells[TIME] && cells[GPU_TIME] && i < cursor->rows;
+         i++) {
+        if (cells[SUBMITTED][i] == YPROF_NIL)
             continue;
+        *yprof_map_slot(&origins->timed_images, (uint64_t)cells[IMAGE][i]) = 1;
         const interval *frame =
             intervals_find(&origins->marked_frames, cells[IMAGE][i], cells[SUBMITTED][i], &hint);
         if (!frame || cells[TIME][i] == YPROF_NIL || cells[GPU_TIME][i] == YPROF_NIL)
@@ -310,7 +316,7 @@ static bool derive_pass_frame(const derivation *batch, yprof_cell *cells, yprof_
     size_t hint = 0;
     for (size_t i = 0; i < batch->rows; i++) {
         cells[i] = batch->from[0][i];
-        if (!batch->from[3][i])
+        if (!batch->from[3][i] || batch->from[2][i] == YPROF_NIL)
             continue;
         const interval *frame = intervals_find(&batch->data->origins.marked_frames,
                                                batch->from[1][i], batch->from[2][i], &hint);

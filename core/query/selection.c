@@ -15,9 +15,9 @@ static yprof_query *choose_process(yprof_query *input, const yprof_selection *se
                                    yprof_error *error)
 {
     const trace *source = input->data->source;
-    const bool by_image = query_find(input, "image") != NO_COLUMN;
-    const size_t column = query_find(input, by_image ? "image" : "pid");
-    if (!selection->process || !*selection->process || column == NO_COLUMN)
+    const bool by_image = query_find_recorded(input, "image") != NO_COLUMN;
+    const size_t column = query_find_recorded(input, by_image ? "image" : "pid");
+    if (!selection->process || !*selection->process)
         return query_retain(input);
     YPROF_ARRAY(yprof_cell) matches = {0};
     YPROF_ARRAY(yprof_cell) others = {0};
@@ -36,7 +36,7 @@ static yprof_query *choose_process(yprof_query *input, const yprof_selection *se
     yprof_query *query = NULL;
     if (matches.count == 0)
         yprof_fail(error, "no process has the pid or command \"%s\"", selection->process);
-    else if (matches.count == source->images.count)
+    else if (column == NO_COLUMN || matches.count == source->images.count)
         query = query_retain(input);
     else
         query = query_where(input, &listed, 1, keep_nil);

@@ -64,16 +64,16 @@ static yprof_table_role role_from_columns(const yprof_table_info *table)
     return has_level && !yprof_stack_column(table) ? YPROF_TABLE_COUNTER : YPROF_TABLE_INSTANTS;
 }
 
-/* `bytes` if it is an amount, or else the first amount in whole numbers. */
+/* What `top` sorts by anyway, `bytes` or else the first amount, if it can weigh stacks. */
 static yprof_column *find_weight(const yprof_table_info *table)
 {
-    yprof_column *bytes = find_column(table, "bytes", YPROF_INT);
-    if (bytes && bytes->flags & YPROF_AMOUNT)
-        return bytes;
-    for (size_t i = 0; i < table->column_count; i++)
-        if (table->columns[i].type == YPROF_INT && table->columns[i].flags & YPROF_AMOUNT)
-            return (yprof_column *)&table->columns[i];
-    return NULL;
+    yprof_column *found = find_number(table, "bytes");
+    for (size_t i = 0; i < table->column_count && !found; i++)
+        if (table->columns[i].flags & YPROF_AMOUNT && strcmp(table->columns[i].name, "count") != 0)
+            found = (yprof_column *)&table->columns[i];
+    if (!found)
+        found = find_number(table, "count");
+    return found && found->type == YPROF_INT && found->flags & YPROF_AMOUNT ? found : NULL;
 }
 
 static void flag_value(const yprof_table_info *table, const char *name)

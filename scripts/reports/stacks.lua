@@ -20,7 +20,10 @@ return yp.analysis {
     local chosen = stacks.table(trace, name, opt.weight)
     local rows = stacks.rows(trace, chosen, opt)
 
-    out:text("The table %s.", stacks.describe(rows, chosen))
+    out:text("The table %s.", stacks.describe(rows, chosen, opt))
+    if stacks.has_negative(rows, chosen) then
+      out:text "Some stacks weigh less than 0, which a call tree cannot draw."
+    end
     heap.completeness(trace, "The trace", out)
     heap.values(out, {
       { "table", name },

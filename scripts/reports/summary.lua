@@ -2,8 +2,8 @@ local yp = require "yprof"
 local charts = require "yprof.helpers.charts"
 local heap = require "yprof.helpers.heap"
 local processes = require "yprof.helpers.processes"
-local suppress = require "yprof.helpers.suppress"
 local stacks = require "yprof.helpers.stacks"
+local suppress = require "yprof.helpers.suppress"
 local words = require "yprof.helpers.words"
 
 -- Below this, resident memory is mostly code, and mappings are not worth a line.
@@ -22,18 +22,20 @@ local HEAP_VALUES = {
 }
 
 ---@param trace yprof.Trace
----@return boolean
-local function has_frames(trace)
-  return trace:has "frames" and trace.frames:count() > 0
+---@param opt table
+---@return yprof.Query? frames those of the chosen processes; nil if none has a duration
+local function timed_frames(trace, opt)
+  local frames = trace:has "frames" and trace:table("frames", { process = opt.process })
+  return frames and frames:max "duration" and frames or nil
 end
 
----@param trace yprof.Trace
+---@param frames yprof.Query
 ---@param out yprof.Output
-local function describe_frames(trace, out)
-  local times = trace.frames:stats "duration"
+local function describe_frames(frames, out)
+  local times = frames:stats "duration"
   out:text(
     "%s: median %s, 99th percentile %s, slowest %s.",
-    words.count(trace.frames:count(), "frame"),
+    words.count(frames:count(), "frame"),
     words.time(times.p50),
     words.time(times.p99),
     words.time(times.max)
@@ -163,8 +165,9 @@ local function summarise_heap(view, opt, out)
   local resident = peak_resident(view)
 
   out:text("%s", answer(view, peak, allocated, what_remained(view, leaks, live)))
-  if has_frames(view.trace) then
-    describe_frames(view.trace, out)
+  local frames = timed_frames(view.trace, opt)
+  if frames then
+    describe_frames(frames, out)
   end
   processes.endings(view.processes, out)
   suppress.explain(leaks, out)
@@ -201,8 +204,9 @@ end
 ---@param opt table
 ---@param out yprof.Output
 local function summarise_without_heap(trace, opt, out)
-  if has_frames(trace) then
-    describe_frames(trace, out)
+  local frames = timed_frames(trace, opt)
+  if frames then
+    describe_frames(frames, out)
   elseif #stacks.tables(trace) == 0 then
     out:text(
       "No heap and no frames were recorded; the tables are %s.",
@@ -240,8 +244,8 @@ return yp.analysis {
       { "lost_events", info.lost_events, "count" },
       { "duration_ns", info.duration, "duration", "Duration" },
     })
-    if out.interactive and has_frames(trace) then
-      out:include("slowest-frames", {})
+    if out.interactive and timed_frames(trace, opt) then
+      out:include("slowest-frames", { process = opt.process })
     end
   end,
 }

@@ -35,8 +35,8 @@ static bool find_weight(const yprof_batch *groups, const char *name, size_t *wei
         yprof_append_plain(&valid, groups->columns[i].name, "");
     }
     if (!*weight)
-        yprof_fail(error, "the table \"%s\" has no weight \"%s\" (there are: %s)", groups->table,
-                   name, yprof_buffer_text(&valid));
+        yprof_fail(error, "the table \"%s\" has no amount \"%s\" in whole numbers (there are: %s)",
+                   groups->table, name, yprof_buffer_text(&valid));
     YPROF_RELEASE(&valid);
     return *weight != 0;
 }

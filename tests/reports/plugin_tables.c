@@ -159,6 +159,82 @@ Test(plugin_tables, the_declared_origin_takes_precedence)
                      "app,engine\ntool,opengl\n");
 }
 
+Test(plugin_tables, frames_without_a_thread_are_replaced_too)
+{
+    play_trace("a", "process|app\ntable|frames|index|time|duration|origin|thread\n"
+                    "row|1|0|100|client\ntable|frames|time|duration\nrow|0|900\nexit|1000\n");
+    cr_assert_str_eq(csv("trace.frames:select \"duration\""), "100\n");
+}
+
+Test(plugin_tables, frames_that_start_together_have_their_own_numbers)
+{
+    play_trace("a", "process|app\ntable|frames|time|duration\nrow|0|0\nrow|0|5\nrow|5|5\nexit|9\n");
+    cr_assert_str_eq(csv("trace.frames:select \"index\""), "1\n2\n3\n");
+}
+
+Test(plugin_tables, passes_that_were_not_submitted_leave_marked_frames_alone)
+{
+    play_trace("a", "process|app\ntable|frames|index|time|duration|gpu_time|origin|thread\n"
+                    "row|1|0|100|40|client\nrow|2|100|100|50|client\n"
+                    "table|passes|frame|label|time|gpu_time|origin|submitted|thread\n"
+                    "row|1|sky|110|20|opengl|\nexit|1000\n");
+    cr_assert_str_eq(csv("trace.frames:select \"gpu_time\""), "40\n50\n");
+    cr_assert_str_eq(csv("trace.passes:select \"frame\""), "1\n");
+}
+
+Test(plugin_tables, rows_without_a_thread_are_in_every_process)
+{
+    play_trace("a", "process|other\nprocess|app\ntable|frames|time|duration\nrow|0|100\n"
+                    "table|passes|frame|label|time|duration\nrow|1|sky|0|20\n"
+                    "table|waits|time|duration|thread\nrow|0|50\n"
+                    "table|sends|sent|stack\nrow|7|main\nexit|1000\n");
+    cr_assert_str_eq(csv("trace.waits:during(trace.passes):select \"duration\""), "50\n");
+    cr_assert_str_eq(csv("trace.passes:during(trace.waits):select \"duration\""), "20\n");
+    cr_assert_str_eq(csv("trace.frames:top(1):during(trace.waits):select \"duration\""), "100\n");
+    assert_contains(shell_ok("yprof export csv a.yprof --table passes --set process=app"), "sky");
+    assert_contains(shell_ok("yprof report stacks a.yprof --set process=app"),
+                    "7 B in 1 row of all processes");
+    assert_contains(shell("yprof report stacks a.yprof --set process=typo").err, "no process has");
+}
+
+Test(plugin_tables, the_summary_has_the_timed_frames_of_its_processes)
+{
+    play_trace("a", "process|app\ntable|frames|time|duration|thread\nrow|0|100\n"
+                    "process|tool\nrow|0|900\nprocess|idle\nrow|0|\nexit|1000\n");
+    assert_contains(shell_ok("yprof report a.yprof --set process=app"), "1 frame: median 100 ns");
+    shell_ok("yprof report a.yprof --set process=idle --format html");
+}
+
+Test(plugin_tables, weights_below_zero_count_and_give_no_shares)
+{
+    play_trace("a", "process|app\ntable|pool|sent|stack\nrow|50|main;take\nrow|-40|main;give\n"
+                    "row||main;unknown\nexit|1000\n");
+    const char *text = shell_ok("yprof report stacks a.yprof");
+    assert_contains(text, "10 B in 3 rows, 50 B from take");
+    assert_contains(text, "less than 0");
+    cr_assert_null(strstr(text, "500"));
+    const outcome folded = shell("yprof export folded a.yprof --table pool");
+    cr_assert_str_eq(folded.out, "main;take 50\n");
+    assert_contains(folded.err, "less than 0 are left out");
+}
+
+Test(plugin_tables, an_inferred_weight_does_not_displace_bytes)
+{
+    play_trace("a", "process|app\ntable|reads|time|duration|bytes|stack\nrow|0|9|1|main;slow\n"
+                    "row|9|1|9|main;large\nexit|1000\n");
+    cr_assert_str_eq(csv("trace.reads:top(1):select \"site\""), "large\n");
+}
+
+Test(plugin_tables, any_number_of_intervals_can_overlap_in_the_trace_export)
+{
+    shell_ok("{ printf 'process|app\\ntable|files|time|duration\\n'; "
+             "seq -f 'row|%%.0f000|100000' 40; } >script && "
+             "yprof import -o a.yprof --source $PROGRAMS/scripted_source.so script");
+    const char *count = "yprof export trace a.yprof | grep '\"cat\": \"files' | "
+                        "cut -d'\"' -f4 | LC_ALL=C sort | uniq -c | xargs";
+    cr_assert_str_eq(shell_ok("%s", count), "32 X 8 b 8 e\n");
+}
+
 Test(plugin_tables, any_table_with_times_is_in_the_trace_export)
 {
     play_waits("a", 30);

@@ -16,7 +16,7 @@ typedef struct folding {
 
 static void add_stack(folding *self, const yprof_rows *row, int64_t weight)
 {
-    if (weight <= 0)
+    if (weight == 0 || weight == YPROF_NIL)
         return;
     const yprof_cell stack = yprof_rows_at(row, 0);
     self->names = row->batch->names;
@@ -26,7 +26,9 @@ static void add_stack(folding *self, const yprof_rows *row, int64_t weight)
         YPROF_PUSH(&self->lines, {stack});
         *slot = self->lines.count;
     }
-    self->lines.items[*slot - 1].weight += weight;
+    int64_t *sum = &self->lines.items[*slot - 1].weight;
+    if (__builtin_add_overflow(*sum, weight, sum))
+        *sum = weight > 0 ? INT64_MAX : INT64_MIN;
 }
 
 static void write_line(folding *self, const yprof_host *host, const line *each, FILE *out)
@@ -66,8 +68,15 @@ static bool write_folded(void *state, const yprof_output *output, yprof_error *e
                                                         : fold_heap(&self, options, error);
     if (folded)
         yprof_export_warn(options);
-    for (size_t i = 0; folded && i < self.lines.count && !ferror(output->stream); i++)
-        write_line(&self, options->host, &self.lines.items[i], output->stream);
+    bool any_negative = false;
+    for (size_t i = 0; folded && i < self.lines.count && !ferror(output->stream); i++) {
+        const line *each = &self.lines.items[i];
+        any_negative |= each->weight < 0;
+        if (each->weight > 0)
+            write_line(&self, options->host, each, output->stream);
+    }
+    if (any_negative)
+        options->host->warn(options->host, "stacks that weigh less than 0 are left out");
     yprof_folder_release(&self.folder);
     yprof_map_release(&self.line_of);
     YPROF_RELEASE(&self.lines);

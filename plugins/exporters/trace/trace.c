@@ -129,6 +129,14 @@ static void write_arguments(trace_writer *self, const yprof_rows *row)
     fputs(any ? "}" : "", self->out);
 }
 
+static void end_event(trace_writer *self, const yprof_rows *row)
+{
+    fputs(", \"cat\": ", self->out);
+    yprof_json_text(self->out, row->batch->table);
+    write_arguments(self, row);
+    fputc('}', self->out);
+}
+
 /* A slice, or without a duration an instant. */
 static void write_row(trace_writer *self, const yprof_rows *row, const char *name, int64_t tid,
                       int64_t time, yprof_cell duration)
@@ -137,10 +145,20 @@ static void write_row(trace_writer *self, const yprof_rows *row, const char *nam
     write_microseconds(self, "ts", time);
     if (duration != YPROF_NIL)
         write_microseconds(self, "dur", duration);
-    fputs(", \"cat\": ", self->out);
-    yprof_json_text(self->out, row->batch->table);
-    write_arguments(self, row);
-    fputc('}', self->out);
+    end_event(self, row);
+}
+
+/* A pair of async events, which may overlap any other. */
+static void write_async(trace_writer *self, const yprof_rows *row, const char *name, int64_t start,
+                        int64_t end)
+{
+    const uint64_t id = self->events;
+    for (int is_end = 0; is_end <= 1; is_end++) {
+        begin_event(self, is_end ? 'e' : 'b', name, pid_of(self, row), pid_of(self, row));
+        write_microseconds(self, "ts", is_end ? end : start);
+        fprintf(self->out, ", \"id\": \"0x%llx\"", (unsigned long long)id);
+        end_event(self, row);
+    }
 }
 
 static uint32_t find_lane(trace_writer *self, int64_t pid, const char *track, int lane)
@@ -170,7 +188,11 @@ static void write_on_track(trace_writer *self, const yprof_rows *row, const char
     for (int lane = 2; lane <= MAX_LANES && self->busy_until.items[id] > latest_start; lane++)
         id = find_lane(self, pid_of(self, row), track, lane);
     const int64_t free_from = self->busy_until.items[id];
-    const int64_t start = free_from > time && free_from <= latest_start ? free_from : time;
+    if (free_from > latest_start) {
+        write_async(self, row, name, time, end);
+        return;
+    }
+    const int64_t start = YPROF_MAX(free_from, time);
     self->busy_until.items[id] = end + (end > time);
     write_row(self, row, name, FIRST_TRACK + (int64_t)id, start,
               duration == YPROF_NIL ? YPROF_NIL : end - start);

@@ -32,7 +32,7 @@ function stacks.table(trace, name, weight)
       valid[#valid + 1] = column.name
     end
   end
-  local message = 'the table "%s" has no weight "%s" (there are: %s)'
+  local message = 'the table "%s" has no amount "%s" in whole numbers (there are: %s)'
   error(message:format(name, weight, table.concat(valid, ", ")), 0)
 end
 
@@ -69,6 +69,14 @@ function stacks.total(rows, of)
   return (all or { [of.weight] = 0 })[of.weight]
 end
 
+---Whether some rows take weight away. The total is then no whole to have a share of.
+---@param rows yprof.Query
+---@param of yprof.helpers.StackTable
+---@return boolean
+function stacks.has_negative(rows, of)
+  return rows:group(of.stack):where({ [of.weight] = { max = -1 } }):count() > 0
+end
+
 ---The heaviest groups, with their shares.
 ---@param rows yprof.Query
 ---@param of yprof.helpers.StackTable
@@ -77,13 +85,14 @@ end
 ---@return yprof.Query
 function stacks.heaviest(rows, of, top, key)
   local total, found = stacks.total(rows, of), {}
+  local shares = of.weight ~= "share" and not stacks.has_negative(rows, of)
   local groups = rows:group(key):except { [of.weight] = 0 }
   for index, group in ipairs(groups:top(top, of.weight):rows()) do
     local weight = group[of.weight]
-    found[index] = { [of.weight] = weight, share = words.ratio(weight, total), count = group.count }
-    found[index][key] = group[key]
+    found[index] = { share = shares and words.ratio(weight, total) or nil, count = group.count }
+    found[index][of.weight], found[index][key] = weight, group[key]
   end
-  local columns = { { of.weight, of.unit }, { "share", "ratio" } }
+  local columns = { { of.weight, of.unit }, shares and { "share", "ratio" } or nil }
   if of.weight ~= "count" then
     columns[#columns + 1] = { "count", "count" }
   end
@@ -91,20 +100,36 @@ function stacks.heaviest(rows, of, top, key)
   return yp.table(columns, found)
 end
 
+---@param rows yprof.Query
+---@return boolean
+local function names_processes(rows)
+  for _, column in ipairs(rows:columns()) do
+    if column.name == "pid" or column.name == "image" then
+      return true
+    end
+  end
+  return false
+end
+
 ---"waits (duration): 3.00 s in 12 rows, 80.0% from lock".
 ---@param rows yprof.Query
 ---@param of yprof.helpers.StackTable
+---@param opt table with `process`
 ---@return string
-function stacks.describe(rows, of)
+function stacks.describe(rows, of, opt)
   local total, first = stacks.total(rows, of), stacks.heaviest(rows, of, 1, "site"):at(1)
-  return ("%s: %s%s%s"):format(
+  local source = ""
+  if total and first and first[of.weight] > 0 then
+    local part = of.weight ~= "share" and first.share and yp.format(first.share, "ratio")
+      or yp.format(first[of.weight], of.unit)
+    source = (", %s from %s"):format(part, words.name(first.site))
+  end
+  return ("%s: %s%s%s%s"):format(
     of.title,
     yp.format(total, of.unit),
     of.weight ~= "count" and " in " .. words.count(rows:count(), "row") or "",
-    first
-        and first.share
-        and (", %s from %s"):format(yp.format(first.share, "ratio"), words.name(first.site))
-      or ""
+    opt.process and not names_processes(rows) and " of all processes" or "",
+    source
   )
 end
 
@@ -114,7 +139,7 @@ end
 ---@param out yprof.Output
 function stacks.summarise(trace, opt, out)
   for _, each in ipairs(stacks.tables(trace)) do
-    local about = stacks.describe(stacks.rows(trace, each, opt), each)
+    local about = stacks.describe(stacks.rows(trace, each, opt), each, opt)
     out:text("The table %s; see yprof report stacks --set table=%s.", about, each.name)
   end
 end
