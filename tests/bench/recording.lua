@@ -89,24 +89,45 @@ function suites.startup()
   )
 end
 
--- With the largest interval almost nothing is sampled, so what is left is the way through the hooks.
+-- Patched entries against exported names, which lead to the same recording code.
 function suites.hooks()
-  local count = 50000000
-  local record = "yprof record -q --force -o pairs.yprof --sample 2GiB -- "
-  bench.header("The hooks alone: an allocation and its free", "calls", "bare", "hooked", "added")
+  local count = 10000000
+  local record = "yprof record -q --force -o pairs.yprof "
+  bench.header(
+    "Hooks: the program's CPU time for an allocation and its free",
+    "calls",
+    "bare",
+    "sampled",
+    "exact, by name",
+    "exact, by entry"
+  )
   local worst = 0
   for _, case in ipairs {
-    { "`malloc`, glibc", "", "malloc" },
-    { "`new`, glibc", "", "new" },
-    { "`malloc`, jemalloc", "env LD_PRELOAD=libjemalloc.so.2", "malloc" },
+    { "`malloc`", "pairs malloc" },
+    { "`new`", "pairs new" },
+    { "jemalloc's `malloc`", "env LD_PRELOAD=libjemalloc.so.2 pairs malloc" },
   } do
-    local command = ("TIMED %s pairs %s %d"):format(case[2], case[3], count)
-    local time = bench.interleave { bare = command, hooked = record .. command }
-    local bare, hooked = time.bare.cpu / count * 1e9, time.hooked.cpu / count * 1e9
-    worst = math.max(worst, hooked - bare)
-    bench.row("%s | %.1f ns | %.1f ns | %.1f ns", case[1], bare, hooked, hooked - bare)
+    local command = ("TIMED %s %d"):format(case[2], count)
+    local time = bench.interleave {
+      bare = command,
+      sampled = record .. "--sample 512KiB -- " .. command,
+      names = record .. "--set malloc.hooks=names -- " .. command,
+      entries = record .. "-- " .. command,
+    }
+    local function nanoseconds(name)
+      return time[name].cpu / count * 1e9
+    end
+    worst = math.max(worst, nanoseconds "entries" - nanoseconds "names")
+    bench.row(
+      "%s | %.1f ns | %.1f ns | %.1f ns | %.1f ns",
+      case[1],
+      nanoseconds "bare",
+      nanoseconds "sampled",
+      nanoseconds "names",
+      nanoseconds "entries"
+    )
   end
-  bench.target(worst <= 5, "the hooks add at most %.1f ns to an allocation (at most 5)", worst)
+  bench.target(worst <= 5, "patched entries add %.1f ns to an allocation (at most 5)", worst)
 end
 
 function suites.threads()

@@ -96,7 +96,7 @@ static void draft_stub(patch_stub *stub, uintptr_t at, uintptr_t bias, const pla
 {
     enum { LOAD_END = 8, JUMP_END = 14, FIELD = sizeof(uint32_t), ENDBR_SIZE = 4 };
     *stub = (patch_stub){
-        /* movq definition_address(%rip), %xmm0; jmp *hook(%rip) */
+        /* movq definition_address(%rip), %xmm0; jmp *hook(%rip), or straight to a hook in reach */
         .enter = {0xf3, 0x0f, 0x7e, 0x05, [LOAD_END] = 0xff, 0x25},
         .definition = {(void (*)(void))(at + offsetof(patch_stub, moved.code) - ENDBR_SIZE),
                        (void (*)(void))(patch->companion ? bias + patch->companion : 0)},
@@ -110,7 +110,13 @@ static void draft_stub(patch_stub *stub, uintptr_t at, uintptr_t bias, const pla
     };
     add_distance(&stub->enter[LOAD_END - FIELD],
                  offsetof(patch_stub, definition_address) - LOAD_END);
-    add_distance(&stub->enter[JUMP_END - FIELD], offsetof(patch_stub, hook) - JUMP_END);
+    const intptr_t to_hook = (intptr_t)(stub->hook - (at + LOAD_END + JUMP_SIZE));
+    if (to_hook == (int32_t)to_hook) {
+        stub->enter[LOAD_END] = OPCODE_JUMP;
+        memcpy(&stub->enter[LOAD_END + 1], &(int32_t){(int32_t)to_hook}, FIELD);
+    } else {
+        add_distance(&stub->enter[JUMP_END - FIELD], offsetof(patch_stub, hook) - JUMP_END);
+    }
     add_distance(&stub->jump[1], at - (stub->entry + JUMP_SIZE));
     for (uint64_t left = patch->moved.distances; left; left &= left - 1)
         add_distance(&stub->moved.code[__builtin_ctzll(left)],

@@ -35,7 +35,7 @@ static const yprof_hook libc_aliases[] = {
 /* The C++ library's other operators lead to these two and to free, or else to the program's own.
  * Those are not hooked: what they take from malloc is recorded there. */
 static const yprof_hook library_operators[] = {
-    HOOK("_Znwm", hook_allocate_1), HOOK("_ZnwmSt11align_val_t", hook_allocate_1),
+    HOOK("_Znwm", hook_library_new), HOOK("_ZnwmSt11align_val_t", hook_allocate_1),
 };
 
 static const yprof_hook new_failures[] = {

@@ -51,9 +51,30 @@ INLINE word allocate(PARAMETERS, size_t size)
     return block;
 }
 
-__attribute__((noinline)) word hook_allocate_1(PARAMETERS)
+__attribute__((noinline)) static word record_allocate_1(PARAMETERS)
 {
     return allocate(ARGUMENTS, a);
+}
+
+/* As call_outermost, where no call is under way. Most calls come here when sampling. */
+INLINE word call_unrecorded(PARAMETERS)
+{
+    yprof_outer_call = YPROF_CALLER;
+    const word result = call_original(ARGUMENTS);
+    yprof_outer_call = NULL;
+    return result;
+}
+
+word hook_allocate_1(PARAMETERS)
+{
+    return LIKELY(!yprof_outer_call && sampler_skips(a)) ? call_unrecorded(ARGUMENTS)
+                                                         : record_allocate_1(ARGUMENTS);
+}
+
+/* The malloc that it calls will pass over the block in its place. */
+word hook_library_new(PARAMETERS)
+{
+    return LIKELY(sampler_would_skip(a)) ? call_original(ARGUMENTS) : record_allocate_1(ARGUMENTS);
 }
 
 word hook_allocate_2(PARAMETERS)
@@ -80,12 +101,13 @@ INLINE bool is_close_inside_outer_call(void)
 
 INLINE bool needs_no_record(size_t size)
 {
-    return yprof_outer_call ? is_close_inside_outer_call() : sampler_skips(size);
+    return LIKELY(!yprof_outer_call) ? sampler_skips(size) : is_close_inside_outer_call();
 }
 
-word hook_libc_malloc(PARAMETERS)
+word hook_libc_malloc(yprof_hooked hooked, word a)
 {
-    return needs_no_record(a) ? call_original(ARGUMENTS) : hook_allocate_1(ARGUMENTS);
+    const __auto_type original = (word(*)(word))yprof_definition_of(hooked)->original;
+    return LIKELY(needs_no_record(a)) ? original(a) : record_allocate_1(hooked, a, 0, 0, 0, 0, 0);
 }
 
 word hook_libc_calloc(PARAMETERS)
@@ -148,12 +170,19 @@ INLINE void report_freed(word block)
         hooks.runtime.freed(hooks.heap, block);
 }
 
-word hook_free(PARAMETERS)
+__attribute__((noinline)) static word record_free(PARAMETERS)
 {
     if (is_nested())
         return call_original(ARGUMENTS);
     report_freed(a);
     return call_outermost(ARGUMENTS);
+}
+
+word hook_free(PARAMETERS)
+{
+    return LIKELY(hooks.sample && surely_unmarked(a) && !yprof_outer_call)
+               ? call_unrecorded(ARGUMENTS)
+               : record_free(ARGUMENTS);
 }
 
 __attribute__((noinline)) static word record_libc_free(yprof_hooked hooked, word block)
@@ -165,7 +194,7 @@ __attribute__((noinline)) static word record_libc_free(yprof_hooked hooked, word
 
 word hook_libc_free(PARAMETERS)
 {
-    return hooks.sample && surely_unmarked(a) ? call_original(ARGUMENTS)
+    return LIKELY(hooks.sample && surely_unmarked(a)) ? call_original(ARGUMENTS)
                                               : record_libc_free(hooked, a);
 }
 

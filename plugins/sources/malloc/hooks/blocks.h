@@ -19,7 +19,10 @@ hook_fn hook_free;
 hook_fn hook_heap_destroy; /* its companion is mi_heap_visit_blocks */
 
 /* For glibc's, which reach no other hook but those on mappings. They are quicker when sampling. */
-hook_fn hook_libc_malloc, hook_libc_calloc, hook_libc_free;
+hook_fn hook_libc_calloc, hook_libc_free;
+word hook_libc_malloc(yprof_hooked hooked, word a);
+/* For an operator new that calls malloc. */
+hook_fn hook_library_new;
 
 /* For a function whose allocations and mappings are the allocator's own. */
 hook_fn hook_internal;

@@ -285,22 +285,22 @@ INLINE record_fn *recorder_of(long number)
     }
 }
 
-typedef word syscall_fn(word number, word a, word b, word c, word d, word e, word f);
-
-__attribute__((noinline)) static word record_syscall(yprof_hooked hooked, word number, word a,
-                                                     word b, word c, word d, word e, word f)
+/* The call's seventh word lies on the stack, if it was passed at all. Passing it on as a parameter
+ * would write it back, over what may be a variable that another thread is changing. So these two
+ * leave it where it is. */
+__attribute__((noinline)) static word record_syscall(PARAMETERS)
 {
-    void (*original)(void) = yprof_definition_of(hooked)->original;
     if (!called_by_program())
-        return ((syscall_fn *)original)(number, a, b, c, d, e, f);
-    return recorder_of((long)number)(
-        &(mapping_call){original, true, (long)number, {a, b, c, d, e, f}, YPROF_CALLER});
+        return call_original(ARGUMENTS);
+    const word seventh = ((const word *)YPROF_CALLER)[2];
+    return recorder_of((long)a)(&(mapping_call){yprof_definition_of(hooked)->original,
+                                                true,
+                                                (long)a,
+                                                {b, c, d, e, f, seventh},
+                                                YPROF_CALLER});
 }
 
-/* Other calls leave no frame, so that one which starts a thread or a child finds its own stack. */
-word hook_syscall(yprof_hooked hooked, word number, word a, word b, word c, word d, word e, word f)
+word hook_syscall(PARAMETERS)
 {
-    if (recorder_of((long)number))
-        return record_syscall(hooked, number, a, b, c, d, e, f);
-    return ((syscall_fn *)yprof_definition_of(hooked)->original)(number, a, b, c, d, e, f);
+    return recorder_of((long)a) ? record_syscall(ARGUMENTS) : call_original(ARGUMENTS);
 }

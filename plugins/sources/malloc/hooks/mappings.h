@@ -6,7 +6,6 @@
 
 hook_fn hook_mmap, hook_munmap, hook_mremap, hook_mprotect, hook_shmat, hook_shmdt;
 hook_fn hook_brk, hook_sbrk;
-
-word hook_syscall(yprof_hooked hooked, word number, word a, word b, word c, word d, word e, word f);
+hook_fn hook_syscall; /* x86-64 only */
 
 #endif

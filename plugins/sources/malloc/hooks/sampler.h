@@ -17,10 +17,16 @@ extern THREAD_LOCAL thread_sampler sampler;
  */
 bool sampler_start(uint64_t mean, const char *seed);
 
+INLINE bool sampler_would_skip(size_t size)
+{
+    return LIKELY(size < sampler.bytes_to_skip) && 
+           __builtin_expect_with_probability(sampler.epoch == hooks.epoch, true, 1.0);
+}
+
 /* Passes over a block, if it lies before the next sample. */
 INLINE bool sampler_skips(size_t size)
 {
-    if (!LIKELY(size < sampler.bytes_to_skip && sampler.epoch == hooks.epoch))
+    if (!sampler_would_skip(size))
         return false;
     sampler.bytes_to_skip -= size + 1;
     return true;
