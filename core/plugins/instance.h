@@ -30,7 +30,6 @@ typedef struct instance {
     YPROF_ARRAY(yprof_option) options; /* the plugin's, then those that the host adds */
     string_list texts;                 /* that the plugin may still point to */
     bool opened;
-    bool created;       /* a store that this session writes */
     bool failed;        /* its recording callbacks are no longer called */
     bool path_chosen;   /* by the host, which then tells the user */
     const char *misuse; /* when it may call the host function that it called at another time */

@@ -51,7 +51,6 @@ bool store_file_create(store_file *self, session *running, yprof_error *error)
         return true;
     if (!INSTANCE_CALL(store_plugin, store_plugin->plugin.store.create, error))
         return false;
-    store_plugin->created = true;
     self->state = STORE_EMPTY;
     self->fd = open(self->path, O_PATH | O_CLOEXEC);
     self->first_size = size_of(self->fd);

@@ -28,7 +28,7 @@ struct writer {
     store target;
     codec *codec;
     yprof_error error;
-    uv_thread_t thread;
+    pthread_t thread;
     row_buffer directory; /* of the pieces that wait */
     YPROF_ARRAY(uint8_t) pieces;
 
@@ -124,7 +124,7 @@ static void retire(writer *self, job *work)
     free(work);
 }
 
-static void serve(void *argument)
+static void *serve(void *argument)
 {
     writer *self = argument;
     /* A file size limit then fails the write instead of ending the host. */
@@ -155,6 +155,7 @@ static void serve(void *argument)
         uv_cond_broadcast(&self->changed);
     }
     uv_mutex_unlock(&self->lock);
+    return NULL;
 }
 
 writer *writer_start(store target)
@@ -172,9 +173,10 @@ writer *writer_start(store target)
     self->status.space = free_space(self);
     uv_mutex_init(&self->lock);
     uv_cond_init(&self->changed);
-    const int failure = uv_thread_create(&self->thread, serve, self);
+    /* libuv would size the stack by `ulimit -s`. */
+    const int failure = pthread_create(&self->thread, NULL, serve, self);
     if (failure) {
-        yprof_fail(&self->error, "start the store's thread: %s", uv_strerror(failure));
+        yprof_fail(&self->error, "start the store's thread: %s", strerror(failure));
         self->status.failure = &self->error;
         self->stopping = true;
     }
@@ -189,7 +191,7 @@ void writer_stop(writer *self)
     uv_cond_broadcast(&self->changed);
     uv_mutex_unlock(&self->lock);
     if (running)
-        uv_thread_join(&self->thread);
+        pthread_join(self->thread, NULL);
     for (size_t i = 0; i < MAX_SPARES; i++)
         free(self->spares[i].cells);
     uv_cond_destroy(&self->changed);

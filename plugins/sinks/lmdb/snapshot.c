@@ -125,14 +125,14 @@ void *snapshot_open(const char *path, yprof_error *error)
 }
 
 /* Into `current`. */
-static bool fetch(snapshot *self, view_seek seek, yprof_key key, yprof_error *error)
+static bool fetch(snapshot *self, yprof_key key, yprof_error *error)
 {
-    bool ok = copy_chunk(&self->view, seek, key, &self->current, error);
+    bool ok = copy_chunk(&self->view, SEEK_KEY, key, &self->current, error);
     while (is_overtaken(self)) {
         self->current.found = false;
         if (!begin(self, error))
             return false;
-        ok = copy_chunk(&self->view, seek, key, &self->current, error);
+        ok = copy_chunk(&self->view, SEEK_KEY, key, &self->current, error);
     }
     if (self->writer != WRITER_PINNING || !pins_revoked(self->view.fd, self->view.commit))
         return ok;
@@ -161,16 +161,11 @@ static const chunk_copy *as_opened(const snapshot *self, const chunk_copy *fetch
     return fetched->key.index == tail->key.index ? tail : fetched;
 }
 
-static yprof_chunk chunk_of(const chunk_copy *copy)
-{
-    return (yprof_chunk){copy->key, copy->bytes.items, copy->bytes.count};
-}
-
 bool snapshot_get(void *handle, yprof_chunk *chunk, yprof_error *error)
 {
     snapshot *self = handle;
     const bool fetched = self->current.found && compare_keys(self->current.key, chunk->key) == 0;
-    if (!fetched && !fetch(self, SEEK_KEY, chunk->key, error))
+    if (!fetched && !fetch(self, chunk->key, error))
         return false;
     const chunk_copy *copy = self->current.found ? as_opened(self, &self->current) : NULL;
     if (!copy && !chunk->key.stream && !chunk->key.index)
@@ -179,26 +174,7 @@ bool snapshot_get(void *handle, yprof_chunk *chunk, yprof_error *error)
         return yprof_fail(
             error, "the store is damaged: chunk %" PRIu64 " of stream %" PRIu64 " is missing",
             chunk->key.index, chunk->key.stream);
-    *chunk = chunk_of(copy);
-    return true;
-}
-
-bool snapshot_list(void *handle, yprof_chunk_fn *visit, void *context, yprof_error *error)
-{
-    snapshot *self = handle;
-    yprof_key next = {0};
-    do {
-        if (!fetch(self, SEEK_FROM_KEY, next, error))
-            return false;
-        if (!self->current.found)
-            break;
-        next = self->current.key;
-        next.stream += ++next.index == 0;
-        const chunk_copy *copy = as_opened(self, &self->current);
-        const yprof_chunk chunk = copy ? chunk_of(copy) : (yprof_chunk){0};
-        if (copy && !visit(context, &chunk, error))
-            return false;
-    } while (next.stream || next.index);
+    *chunk = (yprof_chunk){copy->key, copy->bytes.items, copy->bytes.count};
     return true;
 }
 

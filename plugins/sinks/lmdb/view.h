@@ -19,7 +19,7 @@ typedef struct view {
     unsigned finds;
 } view;
 
-typedef enum view_seek { SEEK_KEY, SEEK_FROM_KEY, SEEK_BEFORE_KEY } view_seek;
+typedef enum view_seek { SEEK_KEY, SEEK_BEFORE_KEY } view_seek;
 
 typedef struct chunk_extent {
     bool found;

@@ -78,14 +78,15 @@ writer *writer_create(const writer_options *options, yprof_error *error)
     return self;
 }
 
+/* After a crash it has a transaction that cannot be ended, and a mutex that is still locked. */
+static MDB_env *volatile abandoned;
+
 void writer_close(writer *self)
 {
     if (!self)
         return;
     mdb_txn_abort(self->transaction);
     pins_close(&self->pins);
-    /* After a crash it has a transaction that cannot be ended, and a mutex that is still locked. */
-    static MDB_env *volatile abandoned __attribute__((used));
     if (self->crashed)
         abandoned = self->environment;
     else
