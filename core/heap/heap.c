@@ -81,6 +81,8 @@ static void heap_destroy(yprof_heap *heap)
         if (*image) {
             live_clear(&(*image)->live, NULL, NULL);
             YPROF_RELEASE(&(*image)->moving);
+            YPROF_RELEASE(&(*image)->family.forks);
+            yprof_map_release(&(*image)->family.freed);
         }
         free(*image);
     }

@@ -12,8 +12,25 @@ typedef struct moving_block {
     live_block block;
 } moving_block;
 
+typedef struct fork_link {
+    uint64_t number;
+    uint64_t rows;              /* the child has the blocks before this row */
+    struct image_blocks *child; /* NULL until it has joined */
+} fork_link;
+
+/* The images that share blocks with one, for as long as those are not settled. */
+typedef struct image_family {
+    struct image_blocks *parent;
+    yprof_map freed; /* what it has freed of the parent's: a key to the bytes of its range + 1 */
+    YPROF_ARRAY(fork_link) forks;
+    bool exiting;
+} image_family;
+
 typedef struct image_blocks {
     bool ended;
+    uint32_t thread; /* the first with an event */
+    int64_t end_time;
+    image_family family;
     live_set live;
     YPROF_ARRAY(moving_block) moving;
 } image_blocks;
@@ -27,8 +44,9 @@ enum { SINK_ALLOCS, SINK_FREES, SINK_TABLES };
 struct yprof_heap {
     recorder *recorder;
     heap_writer writer;
-    bool refused;                                  /* declared beyond MAX_HEAPS */
-    bool indexed;                                  /* blocks may have ranges or scopes */
+    bool refused; /* declared beyond MAX_HEAPS */
+    bool indexed; /* blocks may have ranges or scopes */
+    bool follows_forks;
     bool leaking;                                  /* some block of the ending image is left */
     YPROF_ARRAY(image_blocks *) images, by_thread; /* NULL until their first event */
     YPROF_ARRAY(sink_row) sink_rows[SINK_TABLES];
@@ -40,6 +58,16 @@ static inline bool has_flag(const yprof_heap *heap, uint32_t flag)
 }
 
 void heap_end_image(yprof_heap *heap, uint32_t image, int64_t time);
+
+/* The blocks of the thread's image; NULL if that is not running. */
+image_blocks *heap_blocks_of(yprof_heap *heap, uint32_t thread);
+/* Ends the blocks that an ended image has in common with its heir: those from before `rows`, and
+ * the carried ones. Those that the heir has not freed go on as its own. */
+void heap_pass_blocks(yprof_heap *heap, image_blocks *ended, image_blocks *heir, uint64_t rows);
+void heap_leak_blocks(yprof_heap *heap, image_blocks *ended);
+
+/* A child frees a key, or with `bytes` a range, that is not its own. */
+void inheritance_note_free(image_blocks *child, uint64_t key, uint64_t bytes);
 
 /* Keeps an allocation or a free for the batch sinks, until heap_send_rows. */
 void heap_queue_row(yprof_heap *heap, int table, uint64_t key, const live_block *block);

@@ -40,7 +40,7 @@ uint64_t live_add_leaf(live_set *set, uint64_t key)
 }
 
 /* In the order that the leaves were added, which is close to that of their blocks. */
-static void visit_blocks(const live_set *set, live_visit_fn *visit, void *context)
+void live_visit(const live_set *set, live_visit_fn *visit, void *context)
 {
     uint64_t *keys = YPROF_NEW(uint64_t, set->leaves.count);
     for (yprof_map_entry *entry = NULL; (entry = yprof_map_next(&set->leaf_of, entry));)
@@ -58,7 +58,7 @@ static void visit_blocks(const live_set *set, live_visit_fn *visit, void *contex
 void live_clear(live_set *set, live_visit_fn *visit, void *context)
 {
     if (visit)
-        visit_blocks(set, visit, context);
+        live_visit(set, visit, context);
     yprof_map_release(&set->leaf_of);
     YPROF_RELEASE(&set->leaves);
     YPROF_RELEASE(&set->blocks);

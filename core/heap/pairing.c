@@ -75,18 +75,24 @@ HOT void record_alloc(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t 
         heap_queue_row(heap, SINK_ALLOCS, key, inserted);
 }
 
+/* Continues a block that has just been ended. */
+static void carry_block(yprof_heap *heap, live_set *set, live_block block, uint32_t scope,
+                        uint64_t key)
+{
+    block.owner |= 1;
+    block.context =
+        heap_writer_context(&heap->writer, heap->writer.contexts.items[block.context] | 1);
+    uint32_t *slot = slot_of(set, key);
+    record_alloc(heap, set, slot, key, block);
+    scope_lists_add(&set->scopes, *slot, key, scope);
+}
+
 static void keep_remainder(yprof_heap *heap, live_set *set, live_block rest, uint32_t scope,
                            uint64_t start, uint64_t end)
 {
-    if (start >= end)
-        return;
     rest.bytes = end - start;
-    rest.owner |= 1;
-    rest.context =
-        heap_writer_context(&heap->writer, heap->writer.contexts.items[rest.context] | 1);
-    uint32_t *slot = slot_of(set, start);
-    record_alloc(heap, set, slot, start, rest);
-    scope_lists_add(&set->scopes, *slot, start, scope);
+    if (start < end)
+        carry_block(heap, set, rest, scope, start);
 }
 
 static void free_range(yprof_heap *heap, live_set *set, uint64_t start, uint64_t bytes)
@@ -144,6 +150,8 @@ static void end_move(yprof_heap *heap, image_blocks *image, const yprof_heap_eve
         }
         return;
     }
+    if (image->family.parent && event->verb == YPROF_MOVED)
+        inheritance_note_free(image, event->key, 0);
 }
 
 static void allocate_in_scope(yprof_heap *heap, live_set *set, const yprof_heap_event *event)
@@ -185,8 +193,10 @@ static image_blocks *add_thread(yprof_heap *heap, uint32_t thread)
     YPROF_RESIZE(&heap->writer.totals[TOTALS_BY_THREAD], owner->threads.count * 2);
     YPROF_RESIZE(&heap->by_thread, owner->threads.count);
     YPROF_RESIZE(&heap->images, owner->images.count);
-    if (!heap->images.items[image])
+    if (!heap->images.items[image]) {
         heap->images.items[image] = YPROF_NEW(image_blocks, 1);
+        heap->images.items[image]->thread = thread;
+    }
     return heap->by_thread.items[thread] = heap->images.items[image];
 }
 
@@ -209,6 +219,8 @@ __attribute__((noinline)) static void apply_other(yprof_heap *heap, image_blocks
     advance_time(heap, event->time);
     switch (event->verb) {
     case YPROF_RANGE_FREED:
+        if (image->family.parent && event->bytes)
+            inheritance_note_free(image, event->key, event->bytes);
         free_range(heap, &image->live, event->key, event->bytes);
         break;
     case YPROF_ALL_FREED:
@@ -269,10 +281,12 @@ static size_t apply_keyed(yprof_heap *heap, image_blocks *image, const yprof_hea
     }
     for (size_t i = 0; i < count; i++) {
         advance_time(heap, events[i].time);
-        if (events[i].verb == YPROF_FREED)
-            free_slot(heap, set, slots[i], events[i].key);
-        else
+        if (events[i].verb != YPROF_FREED)
             allocate(heap, set, slots[i], &events[i]);
+        else if (*slots[i])
+            free_slot(heap, set, slots[i], events[i].key);
+        else if (image->family.parent)
+            inheritance_note_free(image, events[i].key, 0);
     }
     return count;
 }
@@ -316,15 +330,72 @@ static void record_leak(void *context, uint64_t key, const live_block *block)
     heap->leaking = true;
 }
 
-void heap_end_image(yprof_heap *heap, uint32_t image, int64_t time)
+void heap_leak_blocks(yprof_heap *heap, image_blocks *ended)
 {
-    if (image >= heap->images.count || !heap->images.items[image])
-        return;
     heap->leaking = false;
-    clear_blocks(heap, heap->images.items[image], record_leak);
-    heap->images.items[image]->ended = true;
+    clear_blocks(heap, ended, record_leak);
     if (heap->leaking) {
-        advance_time(heap, time);
-        heap_writer_end_image(&heap->writer, image);
+        advance_time(heap, ended->end_time);
+        heap_writer_end_image(&heap->writer, recorder_thread_image(heap->recorder, ended->thread));
     }
+}
+
+image_blocks *heap_blocks_of(yprof_heap *heap, uint32_t thread)
+{
+    return image_of(heap, thread);
+}
+
+typedef struct shared_keys {
+    uint64_t rows;
+    YPROF_ARRAY(uint64_t) keys;
+} shared_keys;
+
+static bool is_shared(const live_block *block, uint64_t rows)
+{
+    return block->row < rows || block->owner & 1;
+}
+
+static void collect_if_shared(void *context, uint64_t key, const live_block *block)
+{
+    shared_keys *found = context;
+    if (is_shared(block, found->rows))
+        YPROF_PUSH(&found->keys, key);
+}
+
+static void free_heirs_ranges(yprof_heap *heap, live_set *set, const image_blocks *heir,
+                              uint64_t rows)
+{
+    for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&heir->family.freed, at));) {
+        uint64_t key = 0;
+        if (live_find_range(set, at->key, range_end(at->key, at->value - 1), &key) &&
+            is_shared(&set->blocks.items[*slot_of(set, key) - 1], rows))
+            free_range(heap, set, at->key, at->value - 1);
+    }
+}
+
+static bool still_has(image_blocks *heir, uint64_t key, uint64_t bytes)
+{
+    uint64_t overlapping = 0;
+    return !yprof_map_get(&heir->family.freed, key) && !*slot_of(&heir->live, key) &&
+           !live_find_range(&heir->live, key, range_end(key, bytes), &overlapping);
+}
+
+void heap_pass_blocks(yprof_heap *heap, image_blocks *ended, image_blocks *heir, uint64_t rows)
+{
+    live_set *set = &ended->live;
+    advance_time(heap, ended->end_time);
+    free_heirs_ranges(heap, set, heir, rows);
+    shared_keys shared = {rows};
+    live_visit(set, collect_if_shared, &shared);
+    YPROF_EACH (key, &shared.keys) {
+        uint32_t *slot = slot_of(set, *key);
+        const uint32_t scope = scope_lists_get(&set->scopes, *slot);
+        live_block block = *remove_block(heap, set, slot, *key);
+        record_free(heap, *key, &block);
+        block.owner = heir->thread * 2;
+        if (still_has(heir, *key, block.bytes))
+            carry_block(heap, &heir->live, block, scope, *key);
+    }
+    YPROF_RELEASE(&shared.keys);
+    heap_send_rows(heap);
 }

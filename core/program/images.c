@@ -118,7 +118,9 @@ void images_begin(images *self, const joining_process *process, image_memory mem
                      .first = process->first,
                      .shared = shared,
                      .status = NO_STATUS};
+    shared->id = id;
     introduce(self, begun, process);
+    forks_joined(&self->forks, process->fork, begun->public.thread);
     begun->ring_set =
         rings_add(self->rings, &(ring_set_setup){memory, begun->public, process->own_pid, begun});
     *yprof_map_slot(&self->unfinished, process->pid) = (uintptr_t)begun;
@@ -261,6 +263,11 @@ static void handle_reaped(images *self, const image *parent, const process_event
 
 static void handle_child_event(images *self, image *sender, const process_event *record)
 {
+    if (record->kind == RECORD_FORKING) {
+        forks_begin(&self->forks, sender->public.thread,
+                    (uint64_t)sender->public.id << 32 | (uint32_t)record->pid);
+        return;
+    }
     sender->has_known_child = true;
     const process_key key =
         pid_namespaces_find(&self->namespaces, sender->namespace, (pid_t)record->pid, false);
@@ -291,7 +298,10 @@ static void handle_process_event(void *context, void *owner, const process_event
 void images_open(images *self, const program_setup *host, program_outcome *outcome,
                  shared_session *session, message_fn *message, void *context)
 {
-    *self = (images){.host = host, .outcome = outcome, .unrecorded.recorder = host->recorder};
+    *self = (images){.host = host,
+                     .outcome = outcome,
+                     .unrecorded.recorder = host->recorder,
+                     .forks.recorder = host->recorder};
     self->planner.store = &session->plans;
     self->rings = rings_new(&(rings_setup){.recorder = host->recorder,
                                            .resolver = host->resolver,
@@ -306,6 +316,7 @@ void images_open(images *self, const program_setup *host, program_outcome *outco
 
 void images_close(images *self, bool tree_ended)
 {
+    forks_close(&self->forks);
     unrecorded_finish(&self->unrecorded, tree_ended);
     rings_free(self->rings);
     hook_planner_release(&self->planner);

@@ -4,6 +4,7 @@
 #define CORE_PROGRAM_IMAGES_H
 
 #include "hooks/planner.h"
+#include "program/forks.h"
 #include "program/program.h"
 #include "program/unrecorded.h"
 #include "rings/rings.h"
@@ -17,6 +18,7 @@ typedef struct images {
     yprof_map parents;    /* the pids of processes with known children, in the middle of exec */
     unrecorded unrecorded;
     hook_planner planner;
+    forks forks;
     pid_namespaces namespaces;
     size_t next_inspected;
 } images;
@@ -27,7 +29,8 @@ typedef struct joining_process {
     pid_t parent;
     const char *command;
     bool first;
-    bool spawned; /* it comes from no recorded image, by fork or by exec */
+    bool spawned;  /* it comes from no recorded image, by fork or by exec */
+    uint64_t fork; /* as in handshake_request */
 } joining_process;
 
 /* The arguments must outlive it. `message` gets `context`, as in rings_setup. */

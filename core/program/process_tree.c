@@ -128,7 +128,7 @@ static void handle_request(process_tree *self, int connection)
     self->first_joined |= first;
     char *command = procfs_command(pid);
     add_image(self, connection,
-              &(joining_process){pid, request.pid, parent, command, first, spawned});
+              &(joining_process){pid, request.pid, parent, command, first, spawned, request.fork});
     free(command);
 }
 
@@ -158,6 +158,8 @@ bool process_tree_drain(process_tree *self)
             unwatch(self, descriptor);
         }
     }
+    if (!ready.count) /* else one of them may be just joining */
+        forks_expire(&self->images->forks);
     YPROF_RELEASE(&ready);
     if (pid_scan_run(&self->pid_scan, &self->watched, &self->images->unrecorded))
         images_inspect_some(self->images);

@@ -27,6 +27,7 @@ typedef struct handshake_request {
     int32_t pid;         /* in the image's own pid namespace */
     int32_t forked_from; /* a pid as the host sees it, or 0 after exec */
     uint32_t library;    /* 0 to join; else it only asks for this preloaded library, from 1 */
+    uint64_t fork;       /* the parent's image id above the number of its RECORD_FORKING; or 0 */
 } handshake_request;
 
 /* The name is shorter than MAX_SESSION_NAME. Returns the address's length. */

@@ -31,6 +31,8 @@ typedef enum record_kind {
     RECORD_SPAWNED,         /* pid, the program that it runs */
     RECORD_NOT_SPAWNED,     /* pid or 0 if unknown, of a child that has run no program */
     RECORD_REAPED,          /* pid or 0 if unknown, a reaped_child */
+    RECORD_FORKING,         /* a number, from 1 in each image */
+    RECORD_EXITING,         /* 0; only from an image that has forked */
     RECORD_REFUSED,         /* 0, the cause */
     RECORD_INCOMPLETE,      /* 0, the cause */
     RECORD_HOOKS,           /* see hook_plans.h */

@@ -67,6 +67,7 @@ typedef enum exit_reason { REASON_NONE, REASON_EXIT, REASON_EXEC } exit_reason;
 typedef struct shared_image {
     /* The host writes these. */
     uint32_t version; /* anything else tells the writers to give up */
+    uint32_t id;
     int32_t pid;
     uint32_t first; /* of the session */
 

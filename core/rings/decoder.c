@@ -1,5 +1,6 @@
 /* Turns records into heap events, messages and process events. */
 #include "heap/heap.h"
+#include "heap/inheritance.h"
 #include "rings/rings_state.h"
 
 enum {
@@ -57,7 +58,9 @@ static yprof_heap *open_heap(decoder *self, ring_set *set, uint8_t id)
     if (id == 0 || !*declared.name)
         return NULL;
     const yprof_heap_info info = {.name = declared.name, .flags = declared.flags & HEAP_FLAGS};
-    return set->heaps[id] = heap_declare(self->setup.recorder, &info);
+    set->heaps[id] = heap_declare(self->setup.recorder, &info);
+    heap_follow_forks(set->heaps[id]);
+    return set->heaps[id];
 }
 
 /* Adds an event with its time and thread, and leaves space for one more. NULL for a bad heap. */
@@ -202,12 +205,17 @@ __attribute__((noinline)) static bool decode_data_record(decoder *self, ring_rea
         if (*data && number)
             recorder_name_thread(self->setup.recorder, thread_of(self, set, number), data);
         return true;
+    case RECORD_EXITING:
+        heap_begin_exit(self->setup.recorder, reader->thread);
+        return true;
     case RECORD_SPAWNED:
     case RECORD_NOT_SPAWNED:
     case RECORD_REAPED:
     case RECORD_REFUSED:
+    case RECORD_FORKING:
     case RECORD_INCOMPLETE:
     case RECORD_HOOKS:
+        decoder_flush(self);
         self->setup.process_event(
             self->setup.context, set->setup.owner,
             &(process_event){from.header.kind, (int32_t)number, from.ticks, data, size});

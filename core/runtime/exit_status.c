@@ -30,18 +30,13 @@ static void report_exit(int status, void *unused)
     (void)unused;
     process_image *image = image_owned();
     if (image) {
+        if (image->forks)
+            send_data_record(RECORD_EXITING, 0, NULL, 0, NULL);
         image->shared->exit_status = (uint8_t)status;
         set_exit_reason(image, REASON_EXIT);
     } else {
         report_not_spawned();
     }
-}
-
-/* An image would join at its first event anyway, but by then it may have used up its descriptors or
- * entered a sandbox. */
-static void join_now(void)
-{
-    image_current();
 }
 
 __attribute__((constructor)) static void start(void)
@@ -52,7 +47,7 @@ __attribute__((constructor)) static void start(void)
     if (!recorded)
         return;
     yprof_own_depth++;
-    pthread_atfork(NULL, NULL, join_now);
+    pthread_atfork(image_before_fork, image_after_fork, image_after_fork);
     on_exit(report_exit, NULL);
     yprof_own_depth--;
 }

@@ -18,6 +18,7 @@ static pid_t last_pid;            /* as the host sees it */
 static shared_heap heaps[MAX_IMAGE_HEAPS];
 static uint32_t heap_count;
 static atomic_bool gave_up;
+static __thread uint64_t fork_under_way __attribute__((tls_model("initial-exec")));
 
 void critical_section_enter(critical_section *saved)
 {
@@ -113,7 +114,8 @@ static void request_files(uint32_t library, int files[FILE_COUNT])
     setsockopt(host, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     struct sockaddr_un address;
     const socklen_t length = session_address(&address, session_name);
-    const handshake_request request = {PROTOCOL_VERSION, getpid(), last_pid, library};
+    const handshake_request request = {PROTOCOL_VERSION, getpid(), last_pid, library,
+                                       fork_under_way};
     handshake_reply reply;
     handshake_reply_init(&reply);
     errno = 0;
@@ -265,6 +267,20 @@ pid_t image_pid(void)
         return getpid();
     const process_image *image = current_image;
     return image && image->pid ? image->pid : -1;
+}
+
+void image_before_fork(void)
+{
+    process_image *image = sandbox_allows(CALLS_JOIN) ? image_current() : NULL;
+    const uint32_t number = image ? ++image->forks : 0;
+    if (image && send_data_record(RECORD_FORKING, number, NULL, 0, NULL))
+        fork_under_way = (uint64_t)image->shared->id << 32 | number;
+}
+
+void image_after_fork(void)
+{
+    image_current();
+    fork_under_way = 0;
 }
 
 process_image *image_owned(void)

@@ -51,7 +51,7 @@ typedef struct process_image {
     ring_chain rings;
     _Atomic(struct ring_writer *) writers; /* a list of all */
     shared_writers shared_writers[WRITERS_PER_THREAD];
-    atomic_uint borrowers;
+    atomic_uint borrowers, forks;
     atomic_uint critical_sections; /* that are under way */
 } process_image;
 
@@ -61,6 +61,11 @@ extern char session_name[MAX_SESSION_NAME];
 
 /* Joins the session at the first call in each image. NULL if nothing records it now. */
 process_image *image_current(void);
+
+/* Around a fork; the second in both processes. The child would join at its first event anyway, but
+ * by then it may have used up its descriptors or entered a sandbox. */
+void image_before_fork(void);
+void image_after_fork(void);
 
 /* As image_current, but NULL in a child of vfork, which shares its parent's image. */
 process_image *image_owned(void);

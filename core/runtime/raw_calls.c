@@ -28,12 +28,11 @@ static long enter_sandbox(long number, const unsigned long a[ARGUMENTS])
     return result;
 }
 
-/* The child joins at once, so that the host knows it even if it never allocates. */
 static long clone_process(const unsigned long a[ARGUMENTS])
 {
+    image_before_fork();
     const long child = pass_on(SYS_clone, a);
-    if (child == 0)
-        image_current();
+    image_after_fork();
     return child;
 }
 

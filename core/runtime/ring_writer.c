@@ -125,6 +125,8 @@ void writer_wait_for_host(ring_writer *self)
         wake_host();
         waited += wait_for_change(&ring->tail, tail, STEP);
     }
+    if (waited >= MAX_WAIT)
+        check_host_progress(self->image);
 }
 
 bool writer_put_data(ring_writer *self, record_kind kind, uint64_t number, const void *data,

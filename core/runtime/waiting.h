@@ -19,8 +19,8 @@ typedef struct host_silence {
 /* Adds a wait. After HOST_TIMEOUT, it ends the recording of this image. */
 void host_silence_add(host_silence *self, process_image *image, uint64_t waited);
 
-/* For the start of a child, which would have to wait out a stuck host by itself, as would each one
- * after it. Ends the recording if the host has done nothing since a call HOST_TIMEOUT ago. */
+/* For what would be held up by a stuck host again and again, such as each new child.
+ * Ends the recording if the host has done nothing since a call HOST_TIMEOUT ago. */
 void check_host_progress(process_image *image);
 
 /* The stamp for an image that does not use the processor's counter: above all its earlier ones. */

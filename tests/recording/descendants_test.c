@@ -45,3 +45,31 @@ Test(descendants, children_that_run_no_program_are_not_missed)
     shell_ok("touch plain; " RECORD "-- sh -c './plain; ./nonexistent; (:); :'");
     assert_complete();
 }
+
+static void assert_inherited(int64_t forks, const char *order)
+{
+    shell_ok(RECORD "-- \"$PROGRAMS/daemon_heap\" %ld %s", forks, order);
+    const json_t *sites = sites_of("t.yprof", "malloc");
+    assert_site(sites, "site_load", 3, 100007002, 0);
+    assert_site(sites, "site_lost", 1, 1009, 1009);
+    assert_site(sites, "site_after_fork", forks, forks * 2003, forks * 2003);
+    assert_int(site_figure(sites, "site_serve", "peak"), 50000000);
+    assert_int(query_int("trace.allocs:live_at(\"peak\"):where{bytes=100000000}:count()"), 1);
+    assert_site(sites_of("t.yprof", "mmap"), "site_load", 1, 1 << 20, 1 << 18);
+    assert_complete();
+}
+
+Test(descendants, a_daemon_keeps_the_heap_that_it_inherited)
+{
+    for (int forks = 1; forks <= 3; forks++) {
+        assert_inherited(forks, "");
+        assert_inherited(forks, "late");
+    }
+}
+
+Test(descendants, a_parent_that_outlives_its_child_keeps_its_blocks)
+{
+    shell_ok(RECORD "-- \"$PROGRAMS/daemon_heap\" 2 waiting");
+    assert_site(sites_of("t.yprof", "malloc"), "site_load", 3, 100007002, 100007002);
+    assert_int(query_int("trace.allocs:where{carried=true}:count()"), 0);
+}
