@@ -40,7 +40,7 @@ static bool reach_row(lua_State *L, reader *self)
     while (self->cursor && self->row >= self->cursor->batch.rows) {
         self->passed += self->cursor->batch.rows;
         self->row -= self->cursor->batch.rows;
-        const yprof_batch *next = cursor_next(self->cursor, &error);
+        const yprof_batch *next = cursor_skip(self->cursor, self->row, &error);
         if (!next || next->rows == 0) {
             cursor_close(self->cursor);
             self->cursor = NULL;
@@ -133,10 +133,9 @@ static int push_row_at(lua_State *L, yprof_query *query, uint64_t position)
     return 1;
 }
 
-static bool is_near(const reader *self, uint64_t row)
+static bool can_reach(const reader *self, uint64_t row)
 {
-    return self && self->cursor && row >= self->skipped + self->passed &&
-           row - self->skipped - self->passed < self->cursor->batch.rows + CHUNK_ROWS;
+    return self && self->cursor && row >= self->skipped + self->passed;
 }
 
 /* From the second call on, the query keeps a reader as its user value, so a loop reads it once. */
@@ -155,7 +154,7 @@ static int at(lua_State *L)
     }
     const uint64_t row = position - 1;
     reader *self = lua_touserdata(L, KEPT);
-    if (!is_near(self, row)) {
+    if (!can_reach(self, row)) {
         const uint64_t skipped = row - row % CHUNK_ROWS;
         query_count_memory(query->shown.count * CHUNK_ROWS * sizeof(yprof_cell));
         self = push_reader(L, binding_push_query(L, query_slice(query, skipped, INT64_MAX), NULL));

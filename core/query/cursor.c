@@ -129,8 +129,10 @@ const yprof_cell *cursor_constant(yprof_cursor *cursor, size_t column, yprof_cel
 static const yprof_cell *fetch_derived(yprof_cursor *cursor, size_t index, yprof_error *error)
 {
     const query_column *column = &cursor->query->columns.items[index];
-    derivation batch = {
-        .data = cursor->query->data, .rows = cursor->rows, .variant = column->variant};
+    derivation batch = {.data = cursor->query->data,
+                        .rows = cursor->rows,
+                        .variant = column->variant,
+                        .scattered = cursor->query->reordered && cursor->steps > 1};
     yprof_cell *cells = cursor_buffer(cursor, index);
     const bool ok = cursor_gather(cursor, column->from, column->from_count, batch.from, error) &&
                     column->derive(&batch, cells, error);
@@ -227,6 +229,11 @@ yprof_cursor *cursor_open(const yprof_query *query, yprof_error *error)
 
 const yprof_batch *cursor_next(yprof_cursor *cursor, yprof_error *error)
 {
+    return cursor_skip(cursor, 0, error);
+}
+
+const yprof_batch *cursor_skip(yprof_cursor *cursor, uint64_t skipped, yprof_error *error)
+{
     static const yprof_cell no_rows[1];
     const yprof_query *query = cursor->query;
     if (!cursor_step(cursor, error))
@@ -234,7 +241,7 @@ const yprof_batch *cursor_next(yprof_cursor *cursor, yprof_error *error)
     cursor->batch.rows = cursor->rows;
     for (size_t i = 0; i < query->shown.count; i++)
         cursor->batch_cells[i] = no_rows;
-    if (cursor->rows > 0 &&
+    if (cursor->rows > skipped &&
         !cursor_gather(cursor, query->shown.items, query->shown.count, cursor->batch_cells, error))
         return NULL;
     return &cursor->batch;

@@ -30,13 +30,9 @@ void dataset_release(dataset *self)
     if (!self || --self->references > 0)
         return;
     forget_sites(self);
-    yprof_map_release(&self->origins.marking_images);
-    intervals_release(&self->origins.marked_frames);
-    yprof_map_release(&self->origins.timed_images);
-    yprof_map_release(&self->origins.gpu_times);
-    YPROF_RELEASE(&self->origins.unnumbered);
-    intervals_release(&self->frames);
-    intervals_release(&self->spans);
+    frame_origins_release(&self->origins);
+    interval_index_release(&self->frames);
+    interval_index_release(&self->spans);
     if (self->source)
         trace_close(self->source);
     else

@@ -2,7 +2,7 @@
 #ifndef CORE_QUERY_DATASET_H
 #define CORE_QUERY_DATASET_H
 
-#include "query/intervals.h"
+#include "query/interval_index.h"
 #include "query/query.h"
 
 /* The innermost frame of a location that is no wrapper. Unknown parts are nil. */
@@ -13,9 +13,28 @@ typedef struct site {
     bool wrapper; /* all its frames are, and this is the outermost */
 } site;
 
+typedef YPROF_ARRAY(yprof_cell) cell_array;
+
 typedef struct frame_start {
-    yprof_cell image, time, duration; /* a coarse clock gives several frames one time */
+    yprof_cell time, duration; /* a coarse clock gives several frames one time */
 } frame_start;
+
+typedef YPROF_ARRAY(frame_start) frame_starts;
+
+/* The frames without an `index`, in order within each image. */
+typedef struct frame_numbering {
+    bool loaded;
+    yprof_map images; /* an index of `starts`, + 1 */
+    YPROF_ARRAY(frame_starts) starts;
+} frame_numbering;
+
+/* The time that the passes of a replaced origin took in each frame of the preferred one. */
+typedef struct gpu_times {
+    bool loaded;
+    yprof_map images; /* those with such passes that were `submitted` */
+    yprof_map pages;  /* by image and index: the end of a run of frames in `times` */
+    cell_array times;
+} gpu_times;
 
 /* What is needed to make one table of the frames from several origins. */
 typedef struct frame_origins {
@@ -23,11 +42,13 @@ typedef struct frame_origins {
     yprof_cell preferred;     /* the origin that takes precedence, or nil */
     yprof_cell only_replaced; /* the origin that it replaces, or nil for all */
     yprof_map marking_images; /* those with frames of the preferred origin */
-    intervals marked_frames;
-    yprof_map timed_images;              /* those with `submitted` passes of another origin */
-    yprof_map gpu_times;                 /* one more than the time, by image and frame */
-    YPROF_ARRAY(frame_start) unnumbered; /* the frames without an `index`, in order */
+    interval_index marked_frames;
+    gpu_times gpu;
+    bool has_unnumbered;
+    frame_numbering numbering;
 } frame_origins;
+
+void frame_origins_release(frame_origins *self);
 
 struct dataset {
     size_t references;
@@ -42,7 +63,7 @@ struct dataset {
     size_t stack_site_count;
 
     frame_origins origins;
-    intervals frames, spans;
+    interval_index frames, spans;
 };
 
 /* Adds a pattern as names_add_wrapper does. Results that are already computed keep their sites. */

@@ -1,61 +1,59 @@
 /* The frame and the span that enclose a row. */
 #include "query/scan.h"
 
-static bool read_span_intervals(intervals *into, yprof_query *spans, yprof_error *error)
+static yprof_query *open_spans(dataset *data, const stored_table *table, interval_columns *columns,
+                               yprof_error *error)
 {
-    const yprof_column *label = yprof_flagged_column(spans->roles, YPROF_LABEL);
-    const interval_columns columns = {
+    (void)error;
+    yprof_query *spans = scan_table(data, table);
+    const yprof_column *label = yprof_flagged_column(&table->info, YPROF_LABEL);
+    *columns = (interval_columns){
         query_find_typed(spans, "time", YPROF_INT), query_find_typed(spans, "duration", YPROF_INT),
         query_find_type(spans, YPROF_THREAD), query_find_typed(spans, "id", YPROF_INT),
         label ? query_find_typed(spans, label->name, YPROF_STRING) : NO_COLUMN};
-    return columns.scope == NO_COLUMN || intervals_read(into, spans, columns, error);
+    if (columns->scope == NO_COLUMN) /* a span without a thread encloses nothing */
+        columns->start = NO_COLUMN;
+    return spans;
 }
 
-static bool load_intervals(dataset *data, yprof_table_role role, intervals *into,
-                           bool (*read)(intervals *, yprof_query *, yprof_error *),
-                           yprof_error *error)
+static yprof_query *open_frames(dataset *data, const stored_table *table, interval_columns *columns,
+                                yprof_error *error)
 {
-    const stored_table *stored = into->ready ? NULL : trace_table_in_role(data->source, role);
-    if (!stored)
-        return true;
-    yprof_query *table = dataset_table(data, stored->name, error);
-    const bool ok = table && read(into, table, error);
-    query_release(table);
-    return ok;
+    yprof_query *frames = scan_frames(data, table, error);
+    return frames ? frame_intervals(frames, columns) : NULL;
 }
 
 bool derive_frame(const derivation *batch, yprof_cell *cells, yprof_error *error)
 {
     dataset *data = batch->data;
-    if (!load_intervals(data, YPROF_TABLE_FRAMES, &data->frames, read_frame_intervals, error))
-        return false;
-    size_t hint = 0;
     for (size_t i = 0; i < batch->rows; i++) {
         const yprof_cell thread = batch->from[1][i];
-        const yprof_cell image =
+        cells[i] =
             thread == YPROF_NIL ? YPROF_NIL : data->source->threads.items[thread].image + 1LL;
-        const interval *frame =
-            intervals_find_shared(&data->frames, image, batch->from[0][i], &hint);
-        cells[i] = frame ? frame->id : YPROF_NIL;
     }
-    return true;
+    const interval_lookup lookup = {data,
+                                    trace_table_in_role(data->source, YPROF_TABLE_FRAMES),
+                                    open_frames,
+                                    .scopes = cells,
+                                    .times = batch->from[0],
+                                    .count = batch->rows,
+                                    .shared = true,
+                                    .scattered = batch->scattered};
+    return interval_index_find(&data->frames, &lookup, cells, error);
 }
 
 bool derive_span(const derivation *batch, yprof_cell *cells, yprof_error *error)
 {
     dataset *data = batch->data;
-    if (!load_intervals(data, YPROF_TABLE_SPANS, &data->spans, read_span_intervals, error))
-        return false;
-    size_t hint = 0;
-    for (size_t i = 0; i < batch->rows; i++) {
-        const interval *span =
-            intervals_find(&data->spans, batch->from[1][i], batch->from[0][i], &hint);
-        if (span)
-            cells[i] = batch->variant == SPAN_ID ? span->id : span->name;
-        else
-            cells[i] = YPROF_NIL;
-    }
-    return true;
+    const interval_lookup lookup = {data,
+                                    trace_table_in_role(data->source, YPROF_TABLE_SPANS),
+                                    open_spans,
+                                    .scopes = batch->from[1],
+                                    .times = batch->from[0],
+                                    .count = batch->rows,
+                                    .names = batch->variant == SPAN_NAME,
+                                    .scattered = batch->scattered};
+    return interval_index_find(&data->spans, &lookup, cells, error);
 }
 
 /* Rows with a stack always show these columns, and other rows do if the trace has frames or spans.

@@ -169,8 +169,9 @@ static bool load_periods(const yprof_query *query, yprof_error *error)
     filter *self = query->details;
     if (!query->other || self->periods.ready)
         return true;
-    if (!intervals_read(&self->periods, query->other, self->period_columns, error))
+    if (!intervals_read(&self->periods, query->other, self->period_columns, NULL, error))
         return false;
+    intervals_flatten(&self->periods);
     query_count_memory(self->periods.pieces.count * sizeof(interval));
     if (self->periods.pieces.count > CHUNK_ROWS)
         return true;

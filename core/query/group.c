@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "query/accumulator.h"
+#include "query/group_stream.h"
 #include "query/scan.h"
 
 /* The columns are the keys, then the aggregates. */
@@ -105,13 +106,30 @@ static bool fill_rows(group_run *run, const group_details *details, const bool *
     return true;
 }
 
+static const query_kind group_kind;
+
+/* Aggregates take their rows in any order. */
+static yprof_query *unordered_input(const yprof_query *query, yprof_error *error)
+{
+    yprof_query *input = query->input;
+    if (input->kind != &group_kind)
+        return query_retain(input);
+    const group_details *inner = input->details;
+    const grouping_request request = {inner->keys.items, inner->keys.count, inner->aggregates.items,
+                                      inner->aggregates.count, .lenient = inner->lenient};
+    return group_stream(input, &request, error);
+}
+
 static bool compute(const yprof_query *query, const bool *wanted, result *rows, yprof_error *error)
 {
     const group_details *details = query->details;
-    group_run run = {.keys = grouping_new(query->input, details->keys.items, details->keys.count)};
+    yprof_query *input = unordered_input(query, error);
+    if (!input)
+        return false;
+    group_run run = {.keys = grouping_new(input, details->keys.items, details->keys.count)};
     const read_mode mode = start_accumulators(&run, query, wanted);
     bool ok =
-        query_scan(query->input, mode, add_batch, &run, error) &&
+        query_scan(input, mode, add_batch, &run, error) &&
         accumulator_percentiles(run.accumulators.items, run.accumulators.count, &run.keys, error);
     sweep_release(&run.replay);
     ok = ok && fill_rows(&run, details, wanted, rows, error);
@@ -119,6 +137,7 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
         accumulator_release(each);
     YPROF_RELEASE(&run.accumulators);
     grouping_release(&run.keys);
+    query_release(input);
     return ok;
 }
 

@@ -1,16 +1,6 @@
 #include "query/node.h"
 
-void intervals_add(intervals *self, interval added, yprof_cell duration)
-{
-    if (added.start == YPROF_NIL || duration <= 0)
-        return;
-    if (__builtin_add_overflow(added.start, duration, &added.end))
-        added.end = INT64_MAX;
-    YPROF_PUSH(&self->pieces, added);
-}
-
-/* Outer before inner. Of two that coincide, the later id is the inner one. */
-static int compare_intervals(const void *left, const void *right)
+int intervals_compare(const void *left, const void *right)
 {
     const interval *a = left;
     const interval *b = right;
@@ -19,6 +9,11 @@ static int compare_intervals(const void *left, const void *right)
     if (a->start != b->start)
         return COMPARE(a->start, b->start);
     return a->end != b->end ? COMPARE(b->end, a->end) : COMPARE(a->id, b->id);
+}
+
+void intervals_sort(intervals *self)
+{
+    sort_if_needed(self->pieces.items, self->pieces.count, sizeof(interval), intervals_compare);
 }
 
 typedef struct flattening {
@@ -44,8 +39,7 @@ static void advance(flattening *self, int64_t until)
 void intervals_flatten(intervals *self)
 {
     flattening state = {.flat.ready = true};
-    if (self->pieces.count > 1)
-        qsort(self->pieces.items, self->pieces.count, sizeof(interval), compare_intervals);
+    intervals_sort(self);
     YPROF_EACH (next, &self->pieces) {
         if (state.open.count > 0 && state.open.items[0].scope != next->scope) {
             advance(&state, INT64_MAX);
@@ -72,27 +66,29 @@ static bool add_batch(void *context, yprof_cursor *cursor, yprof_error *error)
     const yprof_cell *cells[YPROF_COUNT(self->columns)];
     if (!cursor_gather(cursor, self->columns, YPROF_COUNT(cells), cells, error))
         return false;
-    for (size_t i = 0; i < cursor->rows; i++)
-        intervals_add(self->into,
-                      (interval){.start = cells[0][i],
-                                 .scope = cells[2] ? cells[2][i] : 0,
-                                 .id = cells[3] ? cells[3][i] : YPROF_NIL,
-                                 .name = cells[4] ? cells[4][i] : YPROF_NIL},
-                      cells[1][i]);
+    for (size_t i = 0; i < cursor->rows; i++) {
+        const yprof_cell end = interval_end(cells[0][i], cells[1][i]);
+        if (end != YPROF_NIL)
+            YPROF_PUSH(&self->into->pieces, {.scope = cells[2] ? cells[2][i] : 0,
+                                             .start = cells[0][i],
+                                             .end = end,
+                                             .id = cells[3] ? cells[3][i] : YPROF_NIL,
+                                             .name = cells[4] ? cells[4][i] : YPROF_NIL});
+    }
     return true;
 }
 
 bool intervals_read(intervals *self, const yprof_query *query, interval_columns columns,
-                    yprof_error *error)
+                    const size_t *only_chunk, yprof_error *error)
 {
     interval_reader context = {
         self, {columns.start, columns.duration, columns.scope, columns.id, columns.name}};
     const bool timed = columns.start != NO_COLUMN && columns.duration != NO_COLUMN;
-    if (timed && !query_scan(query, (read_mode){0}, add_batch, &context, error)) {
+    if (timed &&
+        !query_scan(query, (read_mode){.only_chunk = only_chunk}, add_batch, &context, error)) {
         intervals_release(self);
         return false;
     }
-    intervals_flatten(self);
     return true;
 }
 

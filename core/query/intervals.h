@@ -22,17 +22,27 @@ typedef struct interval_columns {
     size_t start, duration, scope, id, name;
 } interval_columns;
 
-/* Reads the rows that have a start and a duration, and flattens them. */
+/* Adds the rows that have a start and a duration: all, or those of one chunk of their table. */
 bool intervals_read(intervals *self, const yprof_query *query, interval_columns columns,
-                    yprof_error *error);
-/* Does nothing for an empty or unmeasured interval. */
-void intervals_add(intervals *self, interval added, yprof_cell duration);
+                    const size_t *only_chunk, yprof_error *error);
+/* By scope, then outer before inner. Of two that coincide, the later id is the inner one. */
+int intervals_compare(const void *left, const void *right);
+void intervals_sort(intervals *self);
 /* Makes them ready. Where they overlap, the one that started last holds, or else the shorter. */
 void intervals_flatten(intervals *self);
 void intervals_release(intervals *self);
 
 /* The index of the first piece that is in a later scope, or ends after `time`. */
 size_t intervals_search(const intervals *self, yprof_cell scope, int64_t time);
+
+/* Nil for an empty or unmeasured interval. */
+static inline yprof_cell interval_end(yprof_cell start, yprof_cell duration)
+{
+    int64_t end = 0;
+    if (start == YPROF_NIL || duration <= 0)
+        return YPROF_NIL;
+    return __builtin_add_overflow(start, duration, &end) ? INT64_MAX : end;
+}
 
 static inline bool interval_is_past(const interval *piece, yprof_cell scope, int64_t time)
 {
@@ -45,6 +55,7 @@ static inline const interval *intervals_find(const intervals *self, yprof_cell s
 {
     const interval *pieces = self->pieces.items;
     const size_t count = self->pieces.count;
+    *hint += *hint < count && interval_is_past(&pieces[*hint], scope, time);
     if ((*hint < count && interval_is_past(&pieces[*hint], scope, time)) ||
         (*hint > 0 && !interval_is_past(&pieces[*hint - 1], scope, time)))
         *hint = intervals_search(self, scope, time);

@@ -9,14 +9,13 @@
 
 enum { MAX_SOURCES = 4 };
 
-typedef YPROF_ARRAY(yprof_cell) cell_array;
-
 /* One batch of the columns that another is derived from. */
 typedef struct derivation {
     dataset *data;
     const yprof_cell *from[MAX_SOURCES];
     size_t rows;
     size_t variant;
+    bool scattered; /* one of several batches that are not in time order */
 } derivation;
 
 typedef bool derive_fn(const derivation *batch, yprof_cell *cells, yprof_error *error);
@@ -53,6 +52,7 @@ typedef struct read_mode {
     bool ordered;
     const limit *limits;        /* a hint */
     const stored_table *totals; /* read in place of a heap's rows: see plan_read_mode */
+    const size_t *only_chunk;   /* of a table that is read without order */
 } read_mode;
 
 /* A node either streams, with `step` and `fetch`, or has `compute`. The rest is optional. */
@@ -166,6 +166,8 @@ static inline bool is_weight(const yprof_column *column)
 
 yprof_cursor *cursor_start(const yprof_query *query, read_mode mode);
 bool cursor_step(yprof_cursor *cursor, yprof_error *error);
+/* As cursor_next, but a batch of at most `skipped` rows gets no cells. */
+const yprof_batch *cursor_skip(yprof_cursor *cursor, uint64_t skipped, yprof_error *error);
 /* Lives until the next step. */
 const yprof_cell *cursor_cells(yprof_cursor *cursor, size_t column, yprof_error *error);
 /* Several columns at once; NO_COLUMN gives NULL. */
@@ -218,6 +220,28 @@ static inline yprof_cell float_from_order(yprof_cell order)
 static inline bool ranges_meet(cell_range a, cell_range b)
 {
     return YPROF_MAX(a.min, b.min) <= YPROF_MIN(a.max, b.max);
+}
+
+static inline void range_widen(cell_range *range, yprof_cell min, yprof_cell max)
+{
+    *range = (cell_range){YPROF_MIN(range->min, min), YPROF_MAX(range->max, max)};
+}
+
+static inline uint64_t range_width(cell_range range)
+{
+    return (uint64_t)range.max - (uint64_t)range.min;
+}
+
+/* For items that are usually in order already, where qsort would still copy them all. */
+static inline void sort_if_needed(void *items, size_t count, size_t size,
+                                  int (*compare)(const void *, const void *))
+{
+    for (size_t i = 1; i < count; i++) {
+        if (compare((char *)items + (i - 1) * size, (char *)items + i * size) > 0) {
+            qsort(items, count, size, compare);
+            return;
+        }
+    }
 }
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

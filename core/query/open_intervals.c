@@ -27,21 +27,12 @@ bool has_intervals(const yprof_query *query)
     return role && find_int(query, "time") != NO_COLUMN && find_int(query, "duration") != NO_COLUMN;
 }
 
-/* Nil for an empty or unmeasured interval. */
-static yprof_cell end_of(yprof_cell time, yprof_cell duration)
-{
-    int64_t end = 0;
-    if (time == YPROF_NIL || duration <= 0)
-        return YPROF_NIL;
-    return __builtin_add_overflow(time, duration, &end) ? INT64_MAX : end;
-}
-
 /* From `time` and `duration`. */
 static bool derive_end(const derivation *batch, yprof_cell *cells, yprof_error *error)
 {
     (void)error;
     for (size_t i = 0; i < batch->rows; i++)
-        cells[i] = end_of(batch->from[0][i], batch->from[1][i]);
+        cells[i] = interval_end(batch->from[0][i], batch->from[1][i]);
     return true;
 }
 
@@ -68,7 +59,7 @@ static bool add_changes(void *context, yprof_cursor *cursor, yprof_error *error)
     if (!cursor_gather(cursor, columns, YPROF_COUNT(columns), cells, error))
         return false;
     for (size_t i = 0; i < cursor->rows; i++) {
-        const yprof_cell end = end_of(cells[0][i], cells[1][i]);
+        const yprof_cell end = interval_end(cells[0][i], cells[1][i]);
         const int64_t bytes = cells[2] && cells[2][i] != YPROF_NIL ? cells[2][i] : 0;
         if (end != YPROF_NIL) {
             YPROF_PUSH(changes, {cells[0][i], 1, bytes});

@@ -10,8 +10,8 @@ yprof_query *scan_heap(dataset *data, const stored_heap *heap);
 /* Frames and passes with all their usual columns, and the preferred origin replacing others. */
 yprof_query *scan_frames(dataset *data, const stored_table *table, yprof_error *error);
 yprof_query *scan_passes(dataset *data, const stored_table *table, yprof_error *error);
-/* By image, for as long as each frame really lasted. */
-bool read_frame_intervals(intervals *into, yprof_query *frames, yprof_error *error);
+/* Takes over `frames`. By image, for as long as each frame really lasted. */
+yprof_query *frame_intervals(yprof_query *frames, interval_columns *columns);
 
 /* The same rows with `frame`, `span` and `span_id`, if they have a time and a thread. */
 yprof_query *add_enclosing_columns(yprof_query *rows, const stored_table *table);

@@ -1,24 +1,23 @@
 /* A table that a source declared. Rows are stored as they were appended, so time order takes a
  * merge of the chunks, of which only those that overlap in time are open at once. */
 #include "base/priority_queue.h"
+#include "query/order.h"
 #include "query/scan.h"
+
+enum { MAX_IDLE_RUNS = 8 };
 
 typedef struct table_details {
     const stored_table *table;
     size_t time; /* NO_COLUMN if it has none */
 } table_details;
 
-typedef struct timed_row {
-    int64_t time; /* nil is last */
-    uint64_t row;
-} timed_row;
-
-/* A chunk, with its rows in time order once it is open. */
+/* A chunk, with its rows in time order while it is open. */
 typedef struct run {
-    timed_row head; /* before it is open, a lower bound */
+    keyed_row head; /* its next row; before it is first opened, a lower bound */
     size_t chunk;
-    timed_row *rows;
+    keyed_row *rows;
     size_t taken;
+    size_t last_batch; /* that it gave rows to */
 } run;
 
 /* Consecutive rows of the batch, all from one chunk. */
@@ -37,9 +36,9 @@ typedef struct table_scan {
 
 static int compare_rows(const void *left, const void *right)
 {
-    const timed_row *a = left;
-    const timed_row *b = right;
-    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->row, b->row);
+    const keyed_row *a = left;
+    const keyed_row *b = right;
+    return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->row, b->row);
 }
 
 static int compare_segments(const void *left, const void *right)
@@ -85,7 +84,9 @@ static bool list_runs(table_scan *scan, const table_details *details, const limi
         if (!chunk_time_range(details, chunk, limits, &times, error))
             return false;
         if (times.min <= times.max)
-            YPROF_PUSH(&scan->runs, {.head = {times.min, chunk * CHUNK_ROWS}, .chunk = chunk});
+            YPROF_PUSH(&scan->runs,
+                       {.head = {order_key(YPROF_INT, false, times.min), chunk * CHUNK_ROWS},
+                        .chunk = chunk});
     }
     if (scan->runs.count > 0)
         qsort(scan->runs.items, scan->runs.count, sizeof(run), compare_rows);
@@ -97,32 +98,58 @@ static bool open_run(table_scan *scan, const table_details *details, run *self, 
     const size_t count = chunk_rows(details->table->rows, self->chunk);
     if (!table_read(details->table, self->chunk, details->time, scan->decoded, error))
         return false;
-    self->rows = yprof_reallocate(NULL, count, sizeof(timed_row));
-    bool sorted = true;
-    for (size_t i = 0; i < count; i++) {
-        const int64_t time = scan->decoded[i] == YPROF_NIL ? INT64_MAX : scan->decoded[i];
-        self->rows[i] = (timed_row){time, self->chunk * CHUNK_ROWS + i};
-        sorted &= i == 0 || self->rows[i - 1].time <= time;
-    }
-    if (!sorted)
-        qsort(self->rows, count, sizeof(timed_row), compare_rows);
-    self->head = self->rows[0];
+    self->rows = yprof_reallocate(NULL, count, sizeof(keyed_row));
+    for (size_t i = 0; i < count; i++)
+        self->rows[i] = (keyed_row){order_key(YPROF_INT, false, scan->decoded[i]),
+                                    self->chunk * CHUNK_ROWS + i};
+    if (!order_sort(self->rows, count, error))
+        return false;
+    self->head = self->rows[self->taken];
     return true;
 }
 
-static void take_row(table_scan *scan, const table_details *details, run *self)
+/* Takes the rows of the earliest run that come before those of any other. */
+static void take_rows(table_scan *scan, const table_details *details, size_t batch)
 {
-    if (scan->segments.count == 0 || YPROF_LAST(&scan->segments).chunk != self->chunk)
-        YPROF_PUSH(&scan->segments, {self->chunk, scan->picked.count, 0});
-    YPROF_LAST(&scan->segments).count++;
-    YPROF_PUSH(&scan->picked, (uint32_t)(self->head.row % CHUNK_ROWS));
-    if (++self->taken < chunk_rows(details->table->rows, self->chunk)) {
+    run *self = &scan->runs.items[0];
+    keyed_row bound = {UINT64_MAX, UINT64_MAX};
+    for (size_t child = 1; child < YPROF_MIN(scan->runs.count, 3); child++)
+        if (compare_rows(&scan->runs.items[child].head, &bound) < 0)
+            bound = scan->runs.items[child].head;
+    const size_t count = chunk_rows(details->table->rows, self->chunk);
+    const size_t first = scan->picked.count;
+    const size_t end = YPROF_MIN(count, self->taken + CHUNK_ROWS - first);
+    do
+        YPROF_PUSH(&scan->picked, (uint32_t)(self->rows[self->taken].row % CHUNK_ROWS));
+    while (++self->taken < end && compare_rows(&self->rows[self->taken], &bound) < 0);
+    YPROF_PUSH(&scan->segments, {self->chunk, first, scan->picked.count - first});
+    self->last_batch = batch;
+    if (self->taken < count) {
         self->head = self->rows[self->taken];
     } else {
         free(self->rows);
         *self = YPROF_LAST(&scan->runs);
         scan->runs.items[--scan->runs.count] = (run){0};
     }
+}
+
+/* A few rows far from the rest of their chunk, such as those without a time, would otherwise keep
+ * every chunk open. */
+static void close_idle_runs(table_scan *scan, size_t batch)
+{
+    size_t idle = 0;
+    YPROF_EACH (each, &scan->runs) {
+        if (each->rows && each->last_batch != batch && ++idle > MAX_IDLE_RUNS) {
+            free(each->rows);
+            each->rows = NULL;
+        }
+    }
+}
+
+/* The chunk of the current batch, where rows are read as they are stored. */
+static size_t current_chunk(const yprof_cursor *cursor)
+{
+    return cursor->mode.only_chunk ? *cursor->mode.only_chunk : cursor->steps - 1;
 }
 
 static bool merges(const yprof_cursor *cursor)
@@ -136,8 +163,9 @@ static bool step(yprof_cursor *cursor, yprof_error *error)
     const table_details *details = cursor->query->details;
     table_scan *scan = cursor->state;
     if (!merges(cursor)) {
-        if (cursor->steps < chunk_count(details->table->rows))
-            cursor->rows = chunk_rows(details->table->rows, cursor->steps);
+        const size_t *only = cursor->mode.only_chunk;
+        if (cursor->steps < (only ? 1 : chunk_count(details->table->rows)))
+            cursor->rows = chunk_rows(details->table->rows, only ? *only : cursor->steps);
         return true;
     }
     if (!scan->started && !list_runs(scan, details, cursor->mode.limits, error))
@@ -146,11 +174,12 @@ static bool step(yprof_cursor *cursor, yprof_error *error)
     while (scan->runs.count > 0 && scan->picked.count < CHUNK_ROWS) {
         run *earliest = &scan->runs.items[0];
         if (earliest->rows)
-            take_row(scan, details, earliest);
+            take_rows(scan, details, cursor->steps);
         else if (!open_run(scan, details, earliest, error))
             return false;
         QUEUE_SIFT_DOWN(&scan->runs, starts_earlier, NULL);
     }
+    close_idle_runs(scan, cursor->steps);
     if (scan->segments.count > 1)
         qsort(scan->segments.items, scan->segments.count, sizeof(segment), compare_segments);
     cursor->rows = scan->picked.count;
@@ -163,7 +192,7 @@ static const yprof_cell *fetch(yprof_cursor *cursor, size_t column, yprof_error 
     const table_scan *scan = cursor->state;
     yprof_cell *cells = cursor_buffer(cursor, column);
     if (!merges(cursor))
-        return table_read(table, cursor->steps - 1, column, cells, error) ? cells : NULL;
+        return table_read(table, current_chunk(cursor), column, cells, error) ? cells : NULL;
     size_t decoded = SIZE_MAX;
     YPROF_EACH (each, &scan->segments) {
         if (each->chunk != decoded && !table_read(table, each->chunk, column, scan->decoded, error))
@@ -178,7 +207,8 @@ static const yprof_cell *fetch(yprof_cursor *cursor, size_t column, yprof_error 
 static bool bounds(yprof_cursor *cursor, size_t column, cell_range *range, yprof_error *error)
 {
     const table_details *details = cursor->query->details;
-    return merges(cursor) || table_range(details->table, cursor->steps - 1, column, range, error);
+    return merges(cursor) ||
+           table_range(details->table, current_chunk(cursor), column, range, error);
 }
 
 static void stop(yprof_cursor *cursor)

@@ -17,7 +17,7 @@ local function rank_passes(passes)
     asked[column .. "_p95"] = { "percentile", column, 95 }
     asked[column .. "_max"] = { "max", column }
   end
-  local rows = frames.group_passes(passes, "origin", "view", "label", asked)
+  local rows = frames.passes_by_frame(passes):group("origin", "view", "label", asked):rows()
   local by_origin = {}
   for _, row in ipairs(rows) do
     local column = row.gpu_time and "gpu_time" or "duration"

@@ -26,7 +26,8 @@ end
 ---@param trace yprof.Trace
 ---@return integer?
 local function last_heap_size(trace)
-  local last = trace:has "counters" and trace.counters:where({ name = "heap_size" }):latest()
+  local sizes = trace:has "counters" and trace.counters:where { name = "heap_size" }
+  local last = sizes and sizes:select("value"):latest()
   return last and last.value or nil
 end
 

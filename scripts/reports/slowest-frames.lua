@@ -17,17 +17,36 @@ end
 ---@return yprof.helpers.Sites
 local function allocating_sites(memory, frame)
   local open = { min = frame.time, max = frame.time + frames.extent(frame) }
-  return memory:sites(
-    memory.allocated:where { time = open, image = frame.image, frame = frame.index }
-  )
+  -- In two steps, so that `frame` is looked up only for the blocks of that time.
+  local near = memory.allocated:where { time = open, image = frame.image }
+  return memory:sites(near:where { frame = frame.index })
+end
+
+---The frame before each of these, where there is one.
+---@param all yprof.Query every frame
+---@param slow table[] rows of `frames`
+---@return table<integer, table>
+local function previous_frames(all, slow)
+  local indices, previous = {}, {}
+  for rank, frame in ipairs(slow) do
+    indices[rank] = frame.index - 1
+  end
+  for row in all:where({ index = { any = indices } }):each() do
+    for rank, frame in ipairs(slow) do
+      if row.index == indices[rank] and row.image == (frame.image or row.image) then
+        previous[rank] = previous[rank] or row
+      end
+    end
+  end
+  return previous
 end
 
 ---"chunks=40 (was 0), width=1920": first what differs from the frame before.
 ---@param all yprof.Query every frame
 ---@param frame table
+---@param before table
 ---@return string?
-local function attributes(all, frame)
-  local before = all:where({ image = frame.image, index = frame.index - 1 }):at(1) or frame
+local function attributes(all, frame, before)
   local changed, same = {}, {}
   for _, column in ipairs(all:columns()) do
     local name = column.name
@@ -83,7 +102,7 @@ end
 ---@return {passes: table[], sites: table[], attributes: table[], answer: string?, heap: string?}
 local function examine(trace, view, slow, opt, max_rows)
   local found = { passes = {}, sites = {}, attributes = {} }
-  local delayed = delays.find(view, slow)
+  local delayed, previous = delays.find(view, slow), previous_frames(trace.frames, slow)
   local memory = (opt.heap or #trace:heaps() > 0) and heap.view(trace, opt)
   found.heap = memory and memory.name or nil
   for rank, frame in ipairs(slow) do
@@ -94,7 +113,7 @@ local function examine(trace, view, slow, opt, max_rows)
       frame.allocations, frame.allocated = all.count, all.bytes
       sites = heap.largest(all, max_rows, memory.amount)
     end
-    local text = attributes(trace.frames, frame)
+    local text = attributes(trace.frames, frame, previous[rank] or frame)
     local rows = { passes = passes, sites = sites, attributes = { text and { attributes = text } } }
     for key, list in pairs(rows) do
       for _, row in ipairs(list) do

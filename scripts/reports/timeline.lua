@@ -56,7 +56,7 @@ return yp.analysis {
     heap.processes(trace, opt.process)
     local labels = timeline.labels(trace)
     local line = trace:memory_timeline(opt.name or not opt.heap and labels[1] or nil, opt)
-    local samples = line:query()
+    local samples = words.select(line:query(), SAMPLE_COLUMNS)
     local shown = excerpt(line, samples, out.interactive and math.max(opt.top, 500) or opt.top)
 
     out:text(line:describe())

@@ -218,7 +218,7 @@ local function of_heap(trace, heap, how)
     local stop = math.min(steps[index + 1] and steps[index + 1].time - 1 or last, last)
     local live = stop == last and step.live and blocks:live_at(last):sum "bytes" or step.live
     local during = { time = { min = step.time, max = stop } }
-    mark = trace:has "marks" and trace.marks:where(during):latest() or mark
+    mark = trace:has "marks" and trace.marks:where(during):select("name"):latest() or mark
     if stop >= first and step.time <= last then
       self:append {
         time = stop,

@@ -17,7 +17,7 @@ local function counter_over_time(view, name)
   local step = view.trace:info().duration // PAGE_STEPS + 1
   local points, sum = {}, 0
   local counters = view.trace:table("counters", { process = view.process })
-  for sample in counters:where({ name = name }):each() do
+  for sample in words.select(counters:where { name = name }, "time pid value"):each() do
     local pid, start = sample.pid or 0, sample.time // step * step
     if sample.value then
       if #points == 0 or points[#points].time ~= start then
@@ -52,14 +52,13 @@ end
 ---@param title string
 ---@param out yprof.Output
 local function add_marks(events, key, title, out)
-  local every = events:count() // MAX_MARKS + 1
-  local marks, seen = {}, 0
-  for event in events:each() do
-    if seen % every == 0 then
-      local name = event.name or event.index and ("collection " .. event.index)
-      marks[#marks + 1] = { time = event.time, name = name }
-    end
-    seen = seen + 1
+  local count = events:count()
+  local every, marks = count // MAX_MARKS + 1, {}
+  events = words.select(events, "time name index")
+  for position = 1, count, every do
+    local event = assert(events:at(position))
+    local name = event.name or event.index and ("collection " .. event.index)
+    marks[#marks + 1] = { time = event.time, name = name }
   end
   if #marks > 0 then
     title = every > 1 and ("%s (one in %d)"):format(title, every) or title

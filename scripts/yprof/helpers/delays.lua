@@ -23,12 +23,12 @@ local function usual_passes(view)
   for image in view.frames:group("image"):each() do
     drawn[image.image or ""] = image.count
   end
-  local medians = frames.group_passes(view.passes, "image", "origin", "view", "label", {
+  local medians = frames.passes_by_frame(view.passes):group("image", "origin", "view", "label", {
     median = { "percentile", "duration", 50 },
     gpu_median = { "percentile", "gpu_time", 50 },
     frames = { "count", "frame" },
   })
-  for _, row in ipairs(medians) do
+  for row in medians:each() do
     if 2 * row.frames <= (drawn[row.image or ""] or 0) then
       row.median, row.gpu_median = row.median and 0, row.gpu_median and 0
     end

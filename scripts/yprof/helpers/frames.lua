@@ -3,8 +3,6 @@ local words = require "yprof.helpers.words"
 
 local frames = {}
 
-local MIN_BATCH_ROWS, MAX_BATCHES = 100000, 16
-
 ---@class yprof.helpers.Frames
 ---@field frames yprof.Query
 ---@field passes yprof.Query? those in these frames; nil if none were recorded
@@ -40,39 +38,13 @@ function frames.view(trace, opt)
   }
 end
 
----A row for each pass in each frame, with its repeats added up.
+---A row for each pass in each frame, with its repeats added up. With `frame` as the last key,
+---grouping these rows again holds only a few frames at a time.
 ---@param passes yprof.Query
 ---@return yprof.Query
 function frames.passes_by_frame(passes)
   local sums = { duration = { "sum", "duration" }, gpu_time = { "sum", "gpu_time" } }
   return passes:group("image", "origin", "view", "label", "frame", sums)
-end
-
----Groups passes_by_frame. That holds a group for nearly every row, so a long trace is taken a few
----labels at a time.
----@param passes yprof.Query
----@param ... string|table as for `group`, with "label" among the keys
----@return table[]
-function frames.group_passes(passes, ...)
-  local limit = math.max(MIN_BATCH_ROWS, passes:count() / MAX_BATCHES)
-  local batches, labels, rest, size = {}, {}, passes, 0
-  for group in passes:group("label"):each() do
-    if size >= limit then
-      local these = { label = { any = labels } }
-      batches[#batches + 1], rest, labels, size = passes:where(these), rest:except(these), {}, 0
-    end
-    labels[#labels + 1], size = group.label, size + group.count
-  end
-  batches[#batches + 1] = rest
-  local rows = {}
-  for index, batch in ipairs(batches) do
-    if index > 1 then
-      collectgarbage() -- a query keeps its groups for as long as Lua keeps the query
-    end
-    local found = frames.passes_by_frame(batch):group(...):rows()
-    table.move(found, 1, #found, #rows + 1, rows)
-  end
-  return rows
 end
 
 ---How long a frame really lasted: a program can give a frame any `duration`.

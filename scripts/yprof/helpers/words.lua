@@ -89,4 +89,20 @@ function words.table(columns, rows)
   return yp.table(parsed, rows)
 end
 
+---Only those of the named columns that the query has. A whole row would also look up its frame and
+---its span.
+---@param query yprof.Query
+---@param names string "name name ..."; a unit after a name is ignored
+---@return yprof.Query
+function words.select(query, names)
+  local has, chosen = {}, {}
+  for _, column in ipairs(query:columns()) do
+    has[column.name] = true
+  end
+  for name in names:gmatch "([%w_]+)%S*" do
+    chosen[#chosen + 1] = has[name] and name or nil
+  end
+  return query:select(table.unpack(chosen))
+end
+
 return words
