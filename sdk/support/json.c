@@ -8,21 +8,24 @@ static bool is_literal(uint32_t code)
     return code >= 0xa0 && code != YPROF_REPLACEMENT && code != 0x2028 && code != 0x2029;
 }
 
-void yprof_json_text(FILE *out, const char *text)
+void yprof_json_append_text(yprof_buffer *buffer, const char *text)
 {
-    fputc('"', out);
+    YPROF_PUSH(buffer, '"');
     const char *run = text;
     while (*text) {
         const char *start = text;
-        const uint32_t code = yprof_utf8_next(&text);
+        const uint32_t code =
+            (unsigned char)*text < 0x80 ? (unsigned char)*text++ : yprof_utf8_next(&text);
         if (is_literal(code))
             continue;
-        fwrite(run, 1, (size_t)(start - run), out);
-        fprintf(out, code == '"' || code == '\\' ? "\\%c" : "\\u%04x", code);
+        char escaped[12];
+        snprintf(escaped, sizeof escaped, code == '"' || code == '\\' ? "\\%c" : "\\u%04x", code);
+        YPROF_EXTEND(buffer, run, (size_t)(start - run));
+        yprof_append(buffer, escaped);
         run = text;
     }
-    fputs(run, out);
-    fputc('"', out);
+    YPROF_EXTEND(buffer, run, (size_t)(text - run));
+    YPROF_PUSH(buffer, '"');
 }
 
 static const char *truth(bool value)
@@ -30,51 +33,80 @@ static const char *truth(bool value)
     return value ? "true" : "false";
 }
 
-static void write_stack(FILE *out, const yprof_rows *rows, yprof_cell stack)
+static void append_stack(yprof_buffer *buffer, const yprof_rows *rows, yprof_cell stack)
 {
     yprof_frames frames = {0};
     yprof_stack_frames(rows->host, rows->batch->names, stack, &frames);
-    fputc('[', out);
+    YPROF_PUSH(buffer, '[');
     YPROF_EACH (frame, &frames) {
-        fputs(frame == frames.items ? "{\"name\": " : ", {\"name\": ", out);
-        yprof_json_text(out, frame->function);
-        fputs(", \"file\": ", out);
-        yprof_json_text(out, frame->file);
-        fprintf(out, ", \"line\": %u, \"module\": ", frame->line);
-        yprof_json_text(out, frame->module);
-        fprintf(out, ", \"inlined\": %s, \"wrapper\": %s}", truth(frame->inlined),
-                truth(frame->wrapper));
+        yprof_append(buffer, frame == frames.items ? "{\"name\": " : ", {\"name\": ");
+        yprof_json_append_text(buffer, frame->function);
+        yprof_append(buffer, ", \"file\": ");
+        yprof_json_append_text(buffer, frame->file);
+        yprof_append(buffer, ", \"line\": ");
+        yprof_append_integer(buffer, frame->line);
+        yprof_append(buffer, ", \"module\": ");
+        yprof_json_append_text(buffer, frame->module);
+        yprof_append(buffer, ", \"inlined\": ");
+        yprof_append(buffer, truth(frame->inlined));
+        yprof_append(buffer, ", \"wrapper\": ");
+        yprof_append(buffer, truth(frame->wrapper));
+        YPROF_PUSH(buffer, '}');
     }
-    fputc(']', out);
+    YPROF_PUSH(buffer, ']');
     YPROF_RELEASE(&frames);
 }
 
-void yprof_json_cell(FILE *out, const yprof_rows *rows, size_t column)
+void yprof_json_append_cell(yprof_buffer *buffer, const yprof_rows *rows, size_t column)
 {
     const yprof_column *about = &rows->batch->columns[column];
     const yprof_cell cell = yprof_rows_at(rows, column);
     if (cell == YPROF_NIL || (about->type == YPROF_FLOAT && !isfinite(yprof_cell_float(cell))))
-        fputs("null", out);
+        yprof_append(buffer, "null");
     else if (about->type == YPROF_STRING)
-        yprof_json_text(out, rows->host->text(rows->batch->names, cell));
+        yprof_json_append_text(buffer, rows->host->text(rows->batch->names, cell));
     else if (about->type == YPROF_STACK)
-        write_stack(out, rows, cell);
-    else if (about->type == YPROF_INT && about->unit == YPROF_UNIT_ADDRESS)
-        yprof_json_text(out, yprof_label_exact(cell, about).text);
+        append_stack(buffer, rows, cell);
+    else if (about->type != YPROF_INT)
+        yprof_append(buffer, yprof_label_exact(cell, about).text);
+    else if (about->unit == YPROF_UNIT_ADDRESS)
+        yprof_json_append_text(buffer, yprof_label_exact(cell, about).text);
     else
-        fputs(yprof_label_exact(cell, about).text, out);
+        yprof_append_integer(buffer, cell);
+}
+
+static void write_and_release(FILE *out, yprof_buffer *buffer)
+{
+    fwrite(buffer->items, 1, buffer->count, out);
+    YPROF_RELEASE(buffer);
+}
+
+void yprof_json_text(FILE *out, const char *text)
+{
+    yprof_buffer buffer = {0};
+    yprof_json_append_text(&buffer, text);
+    write_and_release(out, &buffer);
+}
+
+void yprof_json_cell(FILE *out, const yprof_rows *rows, size_t column)
+{
+    yprof_buffer buffer = {0};
+    yprof_json_append_cell(&buffer, rows, column);
+    write_and_release(out, &buffer);
 }
 
 void yprof_json_row(FILE *out, const yprof_rows *rows)
 {
-    fputc('{', out);
+    yprof_buffer buffer = {0};
+    YPROF_PUSH(&buffer, '{');
     for (size_t column = 0; column < rows->batch->column_count; column++) {
-        fputs(column ? ", " : "", out);
-        yprof_json_text(out, rows->batch->columns[column].name);
-        fputs(": ", out);
-        yprof_json_cell(out, rows, column);
+        yprof_append(&buffer, column ? ", " : "");
+        yprof_json_append_text(&buffer, rows->batch->columns[column].name);
+        yprof_append(&buffer, ": ");
+        yprof_json_append_cell(&buffer, rows, column);
     }
-    fputc('}', out);
+    YPROF_PUSH(&buffer, '}');
+    write_and_release(out, &buffer);
 }
 
 /* Lists have an item a line: this starts one, and `end_list` ends the last. */

@@ -62,16 +62,53 @@ const char *yprof_rows_text(const yprof_rows *rows, const char *name)
     return rows->host->text(rows->batch->names, string);
 }
 
-/* Exports print tens of millions of these, where snprintf would be most of their time. */
+enum { MAX_DIGITS = 20 };
+
+/* Exports print tens of millions of numbers, where snprintf would be most of their time. `to` has
+ * space for MAX_DIGITS; returns how many it got. */
+static inline size_t write_digits(char *to, uint64_t value, size_t min_digits)
+{
+    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+                                "25262728293031323334353637383940414243444546474849"
+                                "50515253545556575859606162636465666768697071727374"
+                                "75767778798081828384858687888990919293949596979899";
+    static const uint64_t powers[MAX_DIGITS] = {0,    1e1,  1e2,  1e3,  1e4,  1e5,  1e6,
+                                                1e7,  1e8,  1e9,  1e10, 1e11, 1e12, 1e13,
+                                                1e14, 1e15, 1e16, 1e17, 1e18, 1e19};
+    /* 1233 / 4096 is just under log10(2). */
+    const size_t estimate = (size_t)(64 - __builtin_clzll(value | 1)) * 1233 / 4096;
+    const size_t count =
+        YPROF_MAX(estimate + (value >= powers[estimate]), YPROF_MIN(min_digits, MAX_DIGITS));
+    size_t left = count;
+    for (; left >= 2; left -= 2, value /= 100)
+        memcpy(to + left - 2, pairs + value % 100 * 2, 2);
+    if (left)
+        *to = (char)('0' + value);
+    return count;
+}
+
+static uint64_t magnitude(int64_t value)
+{
+    return value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
+}
+
+void yprof_append_digits(yprof_buffer *buffer, uint64_t value, size_t min_digits)
+{
+    YPROF_RESERVE(buffer, buffer->count + MAX_DIGITS);
+    buffer->count += write_digits(buffer->items + buffer->count, value, min_digits);
+}
+
+void yprof_append_integer(yprof_buffer *buffer, int64_t value)
+{
+    if (value < 0)
+        YPROF_PUSH(buffer, '-');
+    yprof_append_digits(buffer, magnitude(value), 1);
+}
+
 static yprof_label decimal(int64_t value)
 {
     yprof_label label = {"-"};
-    const uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-    size_t end = 1 + (value < 0);
-    for (uint64_t rest = magnitude; rest >= 10; rest /= 10)
-        end++;
-    for (uint64_t rest = magnitude; end > (value < 0); rest /= 10)
-        label.text[--end] = (char)('0' + rest % 10);
+    write_digits(label.text + (value < 0), magnitude(value), 1);
     return label;
 }
 

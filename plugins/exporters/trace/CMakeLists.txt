@@ -1,1 +1,1 @@
-yprof_add_plugin(trace trace.c)
+yprof_add_plugin(trace trace.c events.c)

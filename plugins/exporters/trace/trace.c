@@ -1,62 +1,84 @@
 /* The Trace Event format, which Perfetto and speedscope open. Each row is one event. */
 #include <ctype.h>
-#include <stdio_ext.h>
 #include <yprof/support/export.h>
-#include <yprof/support/intern.h>
-#include <yprof/support/json.h>
 
-/* Tracks of our own are threads with ids above any of the kernel's. */
-enum { FIRST_TRACK = 1 << 23, MAX_LANES = 32, OVERLAP_DIVISOR = 50, HEAP_STEPS = 2000 };
+#include "events.h"
+
+enum { HEAP_STEPS = 2000 };
+
+/* The columns that say what and where an event is. */
+typedef enum field {
+    TIME,
+    LABEL,
+    VALUE,
+    DURATION,
+    GPU_TIME,
+    PID,
+    TID,
+    INDEX,
+    ORIGIN,
+    THREAD,
+    SITE,
+    COMMAND,
+    FIELDS
+} field;
+
+#define NO_COLUMN SIZE_MAX
+
+/* Neighbouring rows repeat many of their cells, so each argument keeps its latest text. */
+typedef struct argument {
+    size_t column;
+    yprof_cell cell;
+    yprof_buffer text; /* the key, then the cell */
+    size_t key_length;
+    bool shown;    /* neither nil nor false */
+    bool constant; /* in this batch, so `cell` is that of every row */
+} argument;
 
 typedef struct trace_writer {
     const yprof_export *options;
-    FILE *out;
-    uint64_t events;
+    event_writer events;
     int64_t first_pid; /* for rows that name no process */
-    yprof_interner tracks;
-    YPROF_ARRAY(int64_t) busy_until; /* by track */
+    yprof_buffer name; /* of an event or a track, while it is put together */
 
     /* Of the table being written: */
     const yprof_table_info *table;
-    const char *time, *label, *value; /* columns, or "" */
-    YPROF_ARRAY(size_t) arguments;
+    const char *field_names[FIELDS];
+    size_t fields[FIELDS];
+    YPROF_ARRAY(argument) arguments;
+    yprof_buffer category;
 } trace_writer;
 
 typedef void row_fn(trace_writer *self, const yprof_rows *row);
 
+static yprof_cell cell_of(const trace_writer *self, const yprof_rows *row, field which)
+{
+    return self->fields[which] == NO_COLUMN ? YPROF_NIL : yprof_rows_at(row, self->fields[which]);
+}
+
+static bool has_type(const trace_writer *self, const yprof_rows *row, field which, yprof_type type)
+{
+    return self->fields[which] != NO_COLUMN &&
+           row->batch->columns[self->fields[which]].type == type;
+}
+
+static const char *text_of(const trace_writer *self, const yprof_rows *row, field which)
+{
+    return has_type(self, row, which, YPROF_STRING)
+               ? row->host->text(row->batch->names, cell_of(self, row, which))
+               : "";
+}
+
 static int64_t pid_of(const trace_writer *self, const yprof_rows *row)
 {
-    const yprof_cell pid = yprof_rows_cell(row, "pid");
+    const yprof_cell pid = cell_of(self, row, PID);
     return pid == YPROF_NIL ? self->first_pid : pid;
 }
 
 static int64_t tid_of(const trace_writer *self, const yprof_rows *row)
 {
-    const yprof_cell tid = yprof_rows_cell(row, "tid");
+    const yprof_cell tid = cell_of(self, row, TID);
     return tid == YPROF_NIL ? pid_of(self, row) : tid;
-}
-
-static void begin_event(trace_writer *self, char phase, const char *name, int64_t pid, int64_t tid)
-{
-    fprintf(self->out, "%s\n{\"ph\": \"%c\", \"pid\": %lld, \"tid\": %lld, \"name\": ",
-            self->events++ ? "," : "", phase, (long long)pid, (long long)tid);
-    yprof_json_text(self->out, name);
-}
-
-static void write_microseconds(trace_writer *self, const char *key, int64_t nanoseconds)
-{
-    const lldiv_t parts = lldiv(nanoseconds, 1000);
-    fprintf(self->out, ", \"%s\": %s%lld.%03lld", key, nanoseconds < 0 ? "-" : "",
-            llabs(parts.quot), llabs(parts.rem));
-}
-
-static void write_name(trace_writer *self, const char *of, int64_t pid, int64_t tid,
-                       const char *name)
-{
-    begin_event(self, 'M', of, pid, tid);
-    fputs(", \"args\": {\"name\": ", self->out);
-    yprof_json_text(self->out, name);
-    fputs("}}", self->out);
 }
 
 static bool is_among(const char *name, const char *const *names, size_t count)
@@ -80,8 +102,13 @@ static bool is_declared(const yprof_table_info *table, const char *column)
  */
 static bool is_argument(const trace_writer *self, const yprof_column *column)
 {
-    const char *const implied[] = {self->time, self->label, "thread", "tid",
-                                   "pid",      "process",   "image"};
+    const char *const implied[] = {self->field_names[TIME],
+                                   self->field_names[LABEL],
+                                   "thread",
+                                   "tid",
+                                   "pid",
+                                   "process",
+                                   "image"};
     static const char *const enclosing[] = {"frame", "span", "span_id"};
     static const char *const numbering[] = {"id", "parent"};
     const yprof_table_role role = self->table->role;
@@ -99,52 +126,118 @@ static const char *name_or_empty(const yprof_column *column)
     return column ? column->name : "";
 }
 
-static void choose_columns(trace_writer *self, const yprof_table_info *table,
-                           const yprof_batch *batch)
+static void name_fields(trace_writer *self, const char *time, const char *label, const char *value)
 {
-    self->table = table;
-    self->time = name_or_empty(yprof_time_column(table));
-    self->label = name_or_empty(yprof_flagged_column(table, YPROF_LABEL));
-    self->value = name_or_empty(yprof_flagged_column(table, YPROF_VALUE));
-    self->arguments.count = 0;
-    for (size_t column = 0; column < batch->column_count; column++)
-        if (is_argument(self, &batch->columns[column]))
-            YPROF_PUSH(&self->arguments, column);
+    const char *const names[FIELDS] = {time,  label,   value,    "duration", "gpu_time", "pid",
+                                       "tid", "index", "origin", "thread",   "site",     "command"};
+    memcpy(self->field_names, names, sizeof names);
+}
+
+static void find_fields(trace_writer *self, const yprof_rows *rows)
+{
+    for (field each = 0; each < FIELDS; each++) {
+        const yprof_column *column = yprof_rows_column(rows, self->field_names[each]);
+        self->fields[each] = column ? (size_t)(column - rows->batch->columns) : NO_COLUMN;
+    }
+}
+
+static void find_arguments(trace_writer *self, const yprof_batch *batch)
+{
+    for (size_t column = 0; column < batch->column_count; column++) {
+        if (!is_argument(self, &batch->columns[column]))
+            continue;
+        argument added = {column, YPROF_NIL};
+        yprof_json_append_text(&added.text, batch->columns[column].name);
+        APPEND_LITERAL(&added.text, ": ");
+        added.key_length = added.text.count;
+        YPROF_PUSH(&self->arguments, added);
+    }
+}
+
+static void release_arguments(trace_writer *self)
+{
+    YPROF_EACH (each, &self->arguments)
+        YPROF_RELEASE(&each->text);
+    YPROF_RELEASE(&self->arguments);
+}
+
+/* Only the columns that events show: others, such as the span around a row, can be costly. */
+static yprof_rows open_table(trace_writer *self, yprof_error *error)
+{
+    const yprof_host *host = self->options->host;
+    yprof_selection selection = {.table = self->table->name, .process = self->options->process};
+    yprof_rows all = yprof_rows_select(host, selection, error);
+    if (all.failed)
+        return all;
+    YPROF_ARRAY(const char *) names = {0};
+    for (size_t i = 0; i < all.batch->column_count; i++) {
+        const yprof_column *column = &all.batch->columns[i];
+        if (is_argument(self, column) || is_among(column->name, self->field_names, FIELDS))
+            YPROF_PUSH(&names, column->name);
+    }
+    YPROF_PUSH(&names, NULL);
+    selection.columns = names.items;
+    const yprof_rows rows = yprof_rows_select(host, selection, error);
+    yprof_rows_close(&all);
+    YPROF_RELEASE(&names);
+    return rows;
+}
+
+static void update_argument(argument *self, const yprof_rows *row)
+{
+    const yprof_cell cell = yprof_rows_at(row, self->column);
+    if (cell == self->cell)
+        return;
+    self->cell = cell;
+    self->shown =
+        cell != YPROF_NIL && (cell || row->batch->columns[self->column].type != YPROF_BOOL);
+    self->text.count = self->key_length;
+    yprof_json_append_cell(&self->text, row, self->column);
+}
+
+/* Reading twenty columns side by side misses the cache, and most of a frame's never change. */
+static void find_constants(trace_writer *self, const yprof_rows *first)
+{
+    YPROF_EACH (each, &self->arguments) {
+        const yprof_cell *cells = first->batch->cells[each->column];
+        each->constant = memcmp(cells, cells + 1, (first->batch->rows - 1) * sizeof *cells) == 0;
+        update_argument(each, first);
+    }
 }
 
 static void write_arguments(trace_writer *self, const yprof_rows *row)
 {
+    yprof_buffer *text = &self->events.text;
     bool any = false;
-    YPROF_EACH (column, &self->arguments) {
-        const yprof_column *about = &row->batch->columns[*column];
-        const yprof_cell cell = yprof_rows_at(row, *column);
-        if (cell == YPROF_NIL || (about->type == YPROF_BOOL && !cell))
+    YPROF_EACH (each, &self->arguments) {
+        if (!each->constant)
+            update_argument(each, row);
+        if (!each->shown)
             continue;
-        fputs(any ? ", " : ", \"args\": {", self->out);
-        yprof_json_text(self->out, about->name);
-        fputs(": ", self->out);
-        yprof_json_cell(self->out, row, *column);
+        if (any)
+            APPEND_LITERAL(text, ", ");
+        else
+            APPEND_LITERAL(text, ", \"args\": {");
+        YPROF_EXTEND(text, each->text.items, each->text.count);
         any = true;
     }
-    fputs(any ? "}" : "", self->out);
+    if (any)
+        YPROF_PUSH(text, '}');
 }
 
 static void end_event(trace_writer *self, const yprof_rows *row)
 {
-    fputs(", \"cat\": ", self->out);
-    yprof_json_text(self->out, row->batch->table);
+    YPROF_EXTEND(&self->events.text, self->category.items, self->category.count);
     write_arguments(self, row);
-    fputc('}', self->out);
+    YPROF_PUSH(&self->events.text, '}');
 }
 
 /* A slice, or without a duration an instant. */
 static void write_row(trace_writer *self, const yprof_rows *row, const char *name, int64_t tid,
                       int64_t time, yprof_cell duration)
 {
-    begin_event(self, duration == YPROF_NIL ? 'i' : 'X', name, pid_of(self, row), tid);
-    write_microseconds(self, "ts", time);
-    if (duration != YPROF_NIL)
-        write_microseconds(self, "dur", duration);
+    events_begin(&self->events, duration == YPROF_NIL ? 'i' : 'X', name, pid_of(self, row), tid);
+    events_add_times(&self->events, time, duration);
     end_event(self, row);
 }
 
@@ -152,115 +245,100 @@ static void write_row(trace_writer *self, const yprof_rows *row, const char *nam
 static void write_async(trace_writer *self, const yprof_rows *row, const char *name, int64_t start,
                         int64_t end)
 {
-    const uint64_t id = self->events;
+    const yprof_label id = yprof_label_exact((yprof_cell)self->events.events,
+                                             &(yprof_column){.unit = YPROF_UNIT_ADDRESS});
     for (int is_end = 0; is_end <= 1; is_end++) {
-        begin_event(self, is_end ? 'e' : 'b', name, pid_of(self, row), pid_of(self, row));
-        write_microseconds(self, "ts", is_end ? end : start);
-        fprintf(self->out, ", \"id\": \"0x%llx\"", (unsigned long long)id);
+        events_begin(&self->events, is_end ? 'e' : 'b', name, pid_of(self, row), pid_of(self, row));
+        events_add_times(&self->events, is_end ? end : start, YPROF_NIL);
+        APPEND_LITERAL(&self->events.text, ", \"id\": ");
+        yprof_json_append_text(&self->events.text, id.text);
         end_event(self, row);
     }
 }
 
-static uint32_t find_lane(trace_writer *self, int64_t pid, const char *track, int lane)
-{
-    char *key = yprof_format(lane > 1 ? "%lld %s (%d)" : "%lld %s", (long long)pid, track, lane);
-    const uint32_t id = yprof_intern(&self->tracks, key, strlen(key));
-    if (id == self->busy_until.count) {
-        YPROF_PUSH(&self->busy_until, INT64_MIN);
-        write_name(self, "thread_name", pid, FIRST_TRACK + (int64_t)id, strchr(key, ' ') + 1);
-    }
-    free(key);
-    return id;
-}
-
-/* Viewers drop slices that overlap without nesting, so a track gets more lanes where they do. Times
- * that a program takes itself overlap slightly; up to 2% is trimmed from the later slice.
- * Slices stay a nanosecond apart, since a viewer adds `ts` and `dur` in floating point. */
 static void write_on_track(trace_writer *self, const yprof_rows *row, const char *name,
                            const char *track, yprof_cell duration)
 {
-    const int64_t time = yprof_rows_cell(row, self->time);
+    int64_t start = cell_of(self, row, TIME);
     int64_t end = 0;
-    if (__builtin_add_overflow(time, YPROF_MAX(duration, 0), &end) || end == INT64_MAX)
+    if (__builtin_add_overflow(start, YPROF_MAX(duration, 0), &end) || end == INT64_MAX)
         return;
-    const int64_t latest_start = time + YPROF_MAX((end - time) / OVERLAP_DIVISOR, end > time);
-    uint32_t id = find_lane(self, pid_of(self, row), track, 1);
-    for (int lane = 2; lane <= MAX_LANES && self->busy_until.items[id] > latest_start; lane++)
-        id = find_lane(self, pid_of(self, row), track, lane);
-    const int64_t free_from = self->busy_until.items[id];
-    if (free_from > latest_start) {
-        write_async(self, row, name, time, end);
-        return;
-    }
-    const int64_t start = YPROF_MAX(free_from, time);
-    self->busy_until.items[id] = end + (end > time);
-    write_row(self, row, name, FIRST_TRACK + (int64_t)id, start,
-              duration == YPROF_NIL ? YPROF_NIL : end - start);
+    const int64_t tid = events_claim_lane(&self->events, pid_of(self, row), track, &start, end);
+    if (tid == YPROF_NIL)
+        write_async(self, row, name, start, end);
+    else
+        write_row(self, row, name, tid, start, duration == YPROF_NIL ? YPROF_NIL : end - start);
 }
 
-static void write_counter(trace_writer *self, const yprof_rows *row, const char *name,
-                          const char *column)
+static void write_counter(trace_writer *self, const yprof_rows *row, const char *name)
 {
-    if (yprof_rows_cell(row, column) == YPROF_NIL)
+    if (cell_of(self, row, VALUE) == YPROF_NIL)
         return;
-    begin_event(self, 'C', name, pid_of(self, row), pid_of(self, row));
-    write_microseconds(self, "ts", yprof_rows_cell(row, self->time));
-    fputs(", \"args\": {", self->out);
-    yprof_json_text(self->out, column);
-    fputs(": ", self->out);
-    yprof_json_cell(self->out, row, (size_t)(yprof_rows_column(row, column) - row->batch->columns));
-    fputs("}}", self->out);
+    yprof_buffer *text = &self->events.text;
+    events_begin(&self->events, 'C', name, pid_of(self, row), pid_of(self, row));
+    events_add_times(&self->events, cell_of(self, row, TIME), YPROF_NIL);
+    APPEND_LITERAL(text, ", \"args\": {");
+    yprof_json_append_text(text, self->field_names[VALUE]);
+    APPEND_LITERAL(text, ": ");
+    yprof_json_append_cell(text, row, self->fields[VALUE]);
+    APPEND_LITERAL(text, "}}");
 }
 
 static void write_process(trace_writer *self, const yprof_rows *row)
 {
-    const char *command = yprof_rows_text(row, "command");
+    const char *command = text_of(self, row, COMMAND);
     if (row->seen == 1)
         self->first_pid = pid_of(self, row);
-    write_name(self, "process_name", pid_of(self, row), pid_of(self, row), command);
-    write_on_track(self, row, command, "Process", yprof_rows_cell(row, "duration"));
+    events_name(&self->events, "process_name", pid_of(self, row), pid_of(self, row), command);
+    write_on_track(self, row, command, "Process", cell_of(self, row, DURATION));
 }
 
 static void write_thread(trace_writer *self, const yprof_rows *row)
 {
-    write_name(self, "thread_name", pid_of(self, row), tid_of(self, row),
-               yprof_rows_text(row, "thread"));
+    events_name(&self->events, "thread_name", pid_of(self, row), tid_of(self, row),
+                text_of(self, row, THREAD));
 }
 
 static const char *name_of(const trace_writer *self, const yprof_rows *row)
 {
-    if (*self->label)
-        return yprof_rows_text(row, self->label);
-    const char *site = yprof_stack_column(self->table) ? yprof_rows_text(row, "site") : "";
+    if (*self->field_names[LABEL])
+        return text_of(self, row, LABEL);
+    const char *site = yprof_stack_column(self->table) ? text_of(self, row, SITE) : "";
     return *site ? site : self->table->row_name;
 }
 
 static yprof_cell duration_of(const trace_writer *self, const yprof_rows *row)
 {
-    const yprof_column *column = yprof_rows_column(row, "duration");
     const bool lasts = self->table->role != YPROF_TABLE_INSTANTS;
-    return lasts && column && column->type == YPROF_INT ? yprof_rows_cell(row, "duration")
-                                                        : YPROF_NIL;
+    return lasts && has_type(self, row, DURATION, YPROF_INT) ? cell_of(self, row, DURATION)
+                                                             : YPROF_NIL;
+}
+
+static void start_name(trace_writer *self, const char *first, const char *second)
+{
+    self->name.count = 0;
+    yprof_append(&self->name, first);
+    yprof_append(&self->name, second);
 }
 
 static void write_frame(trace_writer *self, const yprof_rows *row)
 {
-    char *name =
-        yprof_format("%s %lld", self->table->row_name, (long long)yprof_rows_cell(row, "index"));
-    write_on_track(self, row, name, self->table->track, duration_of(self, row));
-    free(name);
+    start_name(self, self->table->row_name, " ");
+    yprof_append_integer(&self->name, cell_of(self, row, INDEX));
+    write_on_track(self, row, yprof_buffer_text(&self->name), self->table->track,
+                   duration_of(self, row));
 }
 
 /* The program times its own passes by the wall clock, and those get a track named after it. */
 static void write_pass(trace_writer *self, const yprof_rows *row)
 {
     const char *preferred = self->table->preferred_origin;
-    const yprof_cell gpu_time = yprof_rows_cell(row, "gpu_time");
-    if (preferred && strcmp(yprof_rows_text(row, "origin"), preferred) == 0) {
-        char *track = yprof_format("%s passes", preferred);
-        *track = (char)toupper((unsigned char)*track);
-        write_on_track(self, row, name_of(self, row), track, duration_of(self, row));
-        free(track);
+    const yprof_cell gpu_time = cell_of(self, row, GPU_TIME);
+    if (preferred && strcmp(text_of(self, row, ORIGIN), preferred) == 0) {
+        start_name(self, preferred, " passes");
+        self->name.items[0] = (char)toupper((unsigned char)self->name.items[0]);
+        write_on_track(self, row, name_of(self, row), yprof_buffer_text(&self->name),
+                       duration_of(self, row));
     } else if (gpu_time == YPROF_NIL && duration_of(self, row) != YPROF_NIL) {
         write_on_track(self, row, name_of(self, row), self->table->track, duration_of(self, row));
     } else {
@@ -270,7 +348,7 @@ static void write_pass(trace_writer *self, const yprof_rows *row)
 
 static void write_on_thread(trace_writer *self, const yprof_rows *row)
 {
-    write_row(self, row, name_of(self, row), tid_of(self, row), yprof_rows_cell(row, self->time),
+    write_row(self, row, name_of(self, row), tid_of(self, row), cell_of(self, row, TIME),
               duration_of(self, row));
 }
 
@@ -283,29 +361,41 @@ static void write_event(trace_writer *self, const yprof_rows *row)
     } else if (table->role == YPROF_TABLE_INSTANTS) {
         write_on_thread(self, row);
     } else {
-        char *track = yprof_format("%s: %s %lld", table->track, yprof_rows_text(row, "thread"),
-                                   (long long)tid_of(self, row));
-        write_on_track(self, row, name_of(self, row), track, duration_of(self, row));
-        free(track);
+        start_name(self, table->track, ": ");
+        yprof_append(&self->name, text_of(self, row, THREAD));
+        YPROF_PUSH(&self->name, ' ');
+        yprof_append_integer(&self->name, tid_of(self, row));
+        write_on_track(self, row, name_of(self, row), yprof_buffer_text(&self->name),
+                       duration_of(self, row));
     }
 }
 
 static void write_reading(trace_writer *self, const yprof_rows *row)
 {
-    write_counter(self, row, name_of(self, row), self->value);
+    write_counter(self, row, name_of(self, row));
 }
 
 static bool write_table(trace_writer *self, const yprof_table_info *table, row_fn *write,
                         yprof_error *error)
 {
-    const yprof_host *host = self->options->host;
-    const yprof_selection all = {.table = table->name, .process = self->options->process};
-    yprof_rows rows = yprof_rows_select(host, all, error);
-    choose_columns(self, table, rows.batch);
+    self->table = table;
+    name_fields(self, name_or_empty(yprof_time_column(table)),
+                name_or_empty(yprof_flagged_column(table, YPROF_LABEL)),
+                name_or_empty(yprof_flagged_column(table, YPROF_VALUE)));
+    yprof_rows rows = open_table(self, error);
+    find_fields(self, &rows);
+    find_arguments(self, rows.batch);
+    self->category.count = 0;
+    APPEND_LITERAL(&self->category, ", \"cat\": ");
+    yprof_json_append_text(&self->category, table->name);
     const bool timeless = table->role == YPROF_TABLE_LIST;
-    while (!ferror(self->out) && yprof_rows_next(&rows))
-        if (timeless || yprof_rows_cell(&rows, self->time) != YPROF_NIL)
+    while (!self->events.failed && yprof_rows_next(&rows)) {
+        if (rows.at == 0)
+            find_constants(self, &rows);
+        if (timeless || cell_of(self, &rows, TIME) != YPROF_NIL)
             write(self, &rows);
+    }
+    release_arguments(self);
     return yprof_rows_close(&rows);
 }
 
@@ -343,9 +433,10 @@ static bool write_heap(trace_writer *self, const char *heap, bool estimated, ypr
         .table = "allocs", .heap = heap, .process = self->options->process, .timeline = HEAP_STEPS};
     char *name = yprof_format("%s heap%s", heap, estimated ? " (estimated)" : "");
     yprof_rows rows = yprof_rows_select(self->options->host, curve, error);
-    self->time = "time";
+    name_fields(self, "time", "", "bytes");
+    find_fields(self, &rows);
     while (yprof_rows_next(&rows))
-        write_counter(self, &rows, name, "bytes");
+        write_counter(self, &rows, name);
     free(name);
     return yprof_rows_close(&rows);
 }
@@ -369,26 +460,26 @@ static void write_ending(trace_writer *self, const yprof_trace_info *info)
 {
     yprof_buffer caveats = {0};
     yprof_export_caveats(self->options, &caveats);
-    fputs("\n], \"displayTimeUnit\": \"ms\", \"otherData\": {\"command\": ", self->out);
-    yprof_json_text(self->out, info->command);
-    fputs(", \"note\": ", self->out);
-    yprof_json_text(self->out, yprof_buffer_text(&caveats));
-    fputs("}}\n", self->out);
+    yprof_buffer *text = &self->events.text;
+    APPEND_LITERAL(text, "\n], \"displayTimeUnit\": \"ms\", \"otherData\": {\"command\": ");
+    yprof_json_append_text(text, info->command);
+    APPEND_LITERAL(text, ", \"note\": ");
+    yprof_json_append_text(text, yprof_buffer_text(&caveats));
+    APPEND_LITERAL(text, "}}\n");
     YPROF_RELEASE(&caveats);
 }
 
 static bool write_trace(void *state, const yprof_output *output, yprof_error *error)
 {
-    trace_writer self = {.options = state, .out = output->stream, .first_pid = 1};
+    trace_writer self = {.options = state, .events.out = output->stream, .first_pid = 1};
     const yprof_trace_info *info = self.options->host->info(self.options->host);
-    __fsetlocking(self.out, FSETLOCKING_BYCALLER); /* events are written in many small pieces */
-    fputs("{\"traceEvents\": [", self.out);
+    APPEND_LITERAL(&self.events.text, "{\"traceEvents\": [");
     const bool written = write_tables(&self, info, error) && write_heaps(&self, info, error);
     if (written)
         write_ending(&self, info);
-    yprof_interner_release(&self.tracks);
-    YPROF_RELEASE(&self.busy_until);
-    YPROF_RELEASE(&self.arguments);
+    events_close(&self.events);
+    YPROF_RELEASE(&self.name);
+    YPROF_RELEASE(&self.category);
     return written;
 }
 

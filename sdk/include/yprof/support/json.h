@@ -14,6 +14,9 @@ void yprof_json_text(FILE *out, const char *text);
 /* A cell of the current row. Integers are exact, addresses are hexadecimal strings, nil is null,
  * and a stack is an array of {name, file, line, module, inlined, wrapper}, innermost first. */
 void yprof_json_cell(FILE *out, const yprof_rows *rows, size_t column);
+/* The same two, to a buffer. */
+void yprof_json_append_text(yprof_buffer *buffer, const char *text);
+void yprof_json_append_cell(yprof_buffer *buffer, const yprof_rows *rows, size_t column);
 /* The current row, as an object. */
 void yprof_json_row(FILE *out, const yprof_rows *rows);
 

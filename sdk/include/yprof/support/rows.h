@@ -47,6 +47,11 @@ static inline yprof_cell yprof_rows_at(const yprof_rows *rows, size_t column)
 /* A number or a boolean with nothing rounded: "1048576", "0.25", "0x7f00", "true". Not for nil. */
 yprof_label yprof_label_exact(yprof_cell cell, const yprof_column *column);
 
+/* Appends the digits of a number, with zeros in front if it has fewer than `min_digits` (up to 20).
+ */
+void yprof_append_digits(yprof_buffer *buffer, uint64_t value, size_t min_digits);
+void yprof_append_integer(yprof_buffer *buffer, int64_t value);
+
 /* A zeroed one is empty; free it with YPROF_RELEASE. */
 typedef YPROF_ARRAY(yprof_frame) yprof_frames;
 
