@@ -14,6 +14,7 @@ local ORDER = {
   "import",
   "vulkan",
   "client",
+  "frames",
   "scale",
   "store",
   "wide",
@@ -21,8 +22,19 @@ local ORDER = {
   "idle",
 }
 
+local MODULES = {
+  "recording",
+  "processes",
+  "reading",
+  "store",
+  "frames",
+  "many_frames",
+  "wide",
+  "host_cost",
+}
+
 local suites = {}
-for _, module in ipairs { "recording", "processes", "reading", "store", "frames", "wide", "host_cost" } do
+for _, module in ipairs(MODULES) do
   for name, suite in pairs(require(module)) do
     suites[name] = suite
   end
