@@ -54,7 +54,7 @@ static bool check_operands(const command *chosen, const invocation *call, yprof_
     if (call->operand_count > chosen->max_operands)
         return yprof_fail(error, "unexpected \"%s\"; usage: %s",
                           call->operands[chosen->max_operands], chosen->usage);
-    if (call->operand_count < chosen->min_operands)
+    if (call->operand_count < chosen->min_operands && !call->values[FLAG_PID])
         return yprof_fail(error, "%s; usage: %s",
                           chosen->max_operands == SIZE_MAX ? "no program to run"
                                                            : "too few arguments",

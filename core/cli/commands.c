@@ -30,6 +30,9 @@ static bool keep_and_report(invocation *call, yprof_error *error)
 
 static bool build_record(invocation *call, yprof_error *error)
 {
+    if (call->plan.attach && call->operand_count)
+        return yprof_fail(error, "unexpected \"%s\": --pid takes one process, and no program",
+                          call->operands[0]);
     run_operands(call);
     return keep_and_report(call, error);
 }
@@ -90,6 +93,10 @@ static bool build_from_file(invocation *call, yprof_error *error)
         return false;
     if (call->operand_count)
         run_operands(call);
+    if (call->values[FLAG_PID] && !call->operand_count) {
+        string_list_release(&call->plan.run);
+        plan_set(&call->plan, "attach", call->values[FLAG_PID], "", error); /* it has passed once */
+    }
     call->plan.overwrite = call->values[FLAG_FORCE];
     return true;
 }
@@ -103,14 +110,16 @@ static bool build_from_file(invocation *call, yprof_error *error)
 const command yprof_commands[] = {
     {
         .name = "record",
-        .summary = "run a program and record its allocations",
+        .summary = "record the allocations of a program, or of a running process",
         .usage = "yprof record [FLAG...] -- PROGRAM [ARG...]",
         .about = "Runs a program and records it with all its children, until the last has ended.\n"
-                 "Then prints an overview on standard error, and exits as the program did.",
+                 "Then prints an overview on standard error, and exits as the program did.\n"
+                 "With --pid, attaches to a running process until --duration, Ctrl-C or its end.",
         .examples = "  yprof record -- ./game --level 3\n"
+                    "  yprof record --pid 4242 --duration 30s\n"
                     "  yprof record -o game.yprof --source malloc,vulkan -- ./game\n"
                     "  yprof record --sample 512KiB --report growth --every 10min -- ./server\n",
-        .flags = WRITING | WITH(SOURCES) | WITH(SAMPLE) | WITH(DURATION) | WITH(EVERY) |
+        .flags = WRITING | WITH(PID) | WITH(SOURCES) | WITH(SAMPLE) | WITH(DURATION) | WITH(EVERY) |
                  WITH(SIGNAL) | WITH(DEBUG_INFO),
         .min_operands = 1,
         .max_operands = SIZE_MAX,
@@ -208,7 +217,7 @@ const command yprof_commands[] = {
 const command host_command = {
     .usage = "yprof-host --config SESSION.lua [FLAG...] [-- PROGRAM [ARG...]]",
     .about = "Runs a session: a Lua file that names a program, sources, sinks and reports.\n"
-             "A program that is given here replaces the session's `run`.\n"
+             "A program or a --pid that is given here replaces the session's `run`.\n"
              "\n"
              "  local yp = require \"yprof\"\n"
              "  return yp.session {\n"
@@ -219,7 +228,7 @@ const command host_command = {
              "  }",
     .examples = "  yprof-host --config session.lua\n"
                 "  yprof-host --config session.lua --set top=20 -- ./game --level 4\n",
-    .flags = COMMON | WITH(CONFIG) | WITH(FORCE),
+    .flags = COMMON | WITH(CONFIG) | WITH(PID) | WITH(FORCE),
     .max_operands = SIZE_MAX,
     .build = build_from_file,
 };

@@ -16,6 +16,8 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {'o', "output", "FILE", "write to this file, not to standard output"},
     [FLAG_FORCE] = {'f', "force", NULL, "replace a store that exists"},
     [FLAG_QUIET] = {'q', "quiet", NULL, "print no overview"},
+    [FLAG_PID] = {'p', "pid", "PID", "attach to this running process, in place of a program",
+                  "attach"},
     [FLAG_SOURCES] = {0, "source", "NAME,...", "what to record (default: " DEFAULT_SOURCE ")"},
     [FLAG_READER] = {0, "source", "NAME",
                      "the source that reads the file (default: " DEFAULT_READER ")"},

@@ -10,6 +10,7 @@ typedef enum flag_id {
     FLAG_OUTPUT,
     FLAG_FORCE,
     FLAG_QUIET,
+    FLAG_PID,
     FLAG_SOURCES,
     FLAG_READER,
     FLAG_SINK,

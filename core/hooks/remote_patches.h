@@ -18,9 +18,9 @@ typedef struct remote_patches {
     YPROF_ARRAY(remote_patch) patches; /* in the order of applying */
 } remote_patches;
 
-/* `memory` is /proc/PID/mem, open for reading and writing, and stays the caller's. `table` is what
- * hooks_prepare returned. Read again at each stop, since modules come and go. Release it even after
- * a failure. */
+/* `memory` is /proc/PID/mem, open for reading and writing, and stays the caller's. `table` is the
+ * address of its stub_table. Read again at each stop, since modules come and go. Release it even
+ * after a failure. */
 bool remote_patches_read(remote_patches *self, int memory, uint64_t table, yprof_error *error);
 void remote_patches_release(remote_patches *self);
 

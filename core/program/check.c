@@ -47,7 +47,7 @@ static const char *loader_obstacle(Elf *elf, const char *path)
     return is_loader ? NULL : "is statically linked, so the profiler cannot be loaded into it";
 }
 
-static const char *format_obstacle(int file, const char *path)
+const char *format_obstacle(int file, const char *path)
 {
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(file, ELF_C_READ, NULL);

@@ -10,6 +10,9 @@ enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
  */
 bool check_recordable(const char *path, yprof_error *error);
 
+/* The same for an open ELF file, as in "is statically linked"; or NULL. */
+const char *format_obstacle(int file, const char *path);
+
 /* Describes the failure of exec, and returns the exit status that a shell gives for it. */
 int cannot_start(const char *command, int failure, yprof_error *error);
 

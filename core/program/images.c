@@ -66,8 +66,16 @@ static void introduce(images *self, image *begun, const joining_process *process
     begun->has_known_child = yprof_map_remove(&self->parents, process->pid) || status.has_reaped;
 }
 
+uint64_t images_hook_state(const images *self, pid_t pid)
+{
+    const image *found = image_of(self, pid);
+    return found ? found->shared->hook_state : 0;
+}
+
 static void report_unknown_child(images *self, const image *parent)
 {
+    if (parent->public.pid == self->attached)
+        return;
     images_not_recorded(self, false, parent->public.command,
                         "started a process that " NEVER_JOINED);
 }
@@ -106,7 +114,7 @@ void images_begin(images *self, const joining_process *process, image_memory mem
 {
     shared_image *shared = memory.image;
     shared->pid = process->pid;
-    shared->first = process->first;
+    shared->first = process->first && !self->attached;
     recorder *trace = self->host->recorder;
     const int64_t time = rings_now(self->rings).time;
     const uint32_t id =

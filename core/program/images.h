@@ -19,6 +19,7 @@ typedef struct images {
     unrecorded unrecorded;
     hook_planner planner;
     forks forks;
+    pid_t attached; /* it may have children from before the recording */
     pid_namespaces namespaces;
     size_t next_inspected;
 } images;
@@ -55,6 +56,9 @@ void images_inspect_some(images *self);
 
 /* With its wait status. */
 void images_reaped(images *self, pid_t pid, int status);
+
+/* The address of the hook_state in a process that is being recorded, or 0. */
+uint64_t images_hook_state(const images *self, pid_t pid);
 
 void images_not_recorded(images *self, bool first, const char *command, const char *cause);
 

@@ -59,10 +59,14 @@ pid_t fork_with_signals_blocked(int exit_signal)
     return pid;
 }
 
+void allow_all_descriptors(void)
+{
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){inherited.files.rlim_max, inherited.files.rlim_max});
+}
+
 pid_t launch(char *const *arguments, char *const *variables, int *status, yprof_error *error)
 {
-    /* The host holds a descriptor for every live process. */
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){inherited.files.rlim_max, inherited.files.rlim_max});
+    allow_all_descriptors();
     int report[2];
     if (pipe2(report, O_CLOEXEC) != 0) {
         *status = cannot_start(arguments[0], errno, error);

@@ -20,8 +20,7 @@ static bool is_unknown(pid_t pid, const yprof_map *recorded, const unrecorded *m
            is_live_process(pid);
 }
 
-/* As opposed to what the host starts for itself, such as a script's commands. */
-static bool descends_from_recorded(pid_t pid, const yprof_map *recorded)
+bool descends_from_recorded(pid_t pid, const yprof_map *recorded)
 {
     enum { MAX_DEPTH = 64 };
     for (int depth = 0; depth < MAX_DEPTH && (pid = procfs_parent(pid)) > 0; depth++)
@@ -55,7 +54,7 @@ bool pid_scan_run(pid_scan *self, const yprof_map *recorded, unrecorded *missing
     const pid_t seen = self->newest <= newest ? self->newest : 0; /* pids wrap */
     for (pid_t pid = newest; pid > seen && newest - pid < MAX_PIDS_PER_SCAN; pid--)
         if (is_unknown(pid, recorded, missing) && pid != signal_probe_pid() &&
-            procfs_is_descendant(pid))
+            (self->attached ? descends_from_recorded(pid, recorded) : procfs_is_descendant(pid)))
             YPROF_PUSH(&self->candidates, {pid, descends_from_recorded(pid, recorded), now});
     self->newest = newest;
     self->next_scan = now + SCAN_INTERVAL;

@@ -16,7 +16,8 @@ typedef struct candidate {
 
 /* Zeroed but for `newest`, it is empty. */
 typedef struct pid_scan {
-    pid_t newest; /* of the pids scanned */
+    pid_t newest;  /* of the pids scanned */
+    bool attached; /* the tree does not descend from the host */
     uint64_t next_scan;
     YPROF_ARRAY(candidate) candidates;
 } pid_scan;
@@ -24,5 +25,8 @@ typedef struct pid_scan {
 /* `recorded` has pids as keys. Returns whether a scan was due. */
 bool pid_scan_run(pid_scan *self, const yprof_map *recorded, unrecorded *missing);
 void pid_scan_close(pid_scan *self);
+
+/* As opposed to what the host starts for itself, such as a script's commands. */
+bool descends_from_recorded(pid_t pid, const yprof_map *recorded);
 
 #endif

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "program/attach/attach.h"
 #include "program/platform.h"
 #include "program/procfs.h"
 #include "rings/session_socket.h"
@@ -132,12 +133,23 @@ static void handle_request(process_tree *self, int connection)
     free(command);
 }
 
+/* After attaching, orphans do not come to the host. One that was forked has the session's memory,
+ * and any other has been announced. */
+static bool is_member(const process_tree *self, pid_t pid)
+{
+    if (yprof_map_get(&self->watched, pid))
+        return true;
+    if (!self->attached)
+        return procfs_is_descendant(pid);
+    return pid == self->attached || descends_from_recorded(pid, &self->watched) ||
+           yprof_map_get(&self->images->unrecorded.expected, pid) ||
+           procfs_maps_file(pid, self->memory->file);
+}
+
 static void accept_connections(process_tree *self)
 {
     for (int connection; (connection = accept4(self->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
-        const pid_t pid = session_socket_peer(connection);
-        const bool member = yprof_map_get(&self->watched, pid) || procfs_is_descendant(pid);
-        if (member && watch(self, connection, connection))
+        if (is_member(self, session_socket_peer(connection)) && watch(self, connection, connection))
             *yprof_map_slot(&self->connections, connection) = true;
         else
             close(connection);
@@ -183,11 +195,18 @@ void process_tree_reaped(process_tree *self, pid_t pid, int status)
 }
 
 bool process_tree_open(process_tree *self, images *tree_images, const session_memory *memory,
-                       const environment *env, char name[MAX_SESSION_NAME], yprof_error *error)
+                       const environment *env, pid_t attached, char name[MAX_SESSION_NAME],
+                       yprof_error *error)
 {
-    *self = (process_tree){tree_images, memory, env, session_socket_listen(name, error),
-                           epoll_create1(EPOLL_CLOEXEC)};
-    if (self->socket < 0)
+    *self = (process_tree){tree_images,
+                           memory,
+                           env,
+                           session_socket_new(),
+                           epoll_create1(EPOLL_CLOEXEC),
+                           .attached = attached,
+                           .first = attached};
+    if ((attached && self->socket >= 0 && !attach_move_socket(attached, self->socket, error)) ||
+        !session_socket_listen(self->socket, name, error))
         return false;
     if (self->events < 0 || !watch(self, self->socket, self->socket))
         return yprof_fail(error, "cannot watch the session's socket: %s", strerror(errno));

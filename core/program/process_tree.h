@@ -18,6 +18,7 @@ typedef struct process_tree {
     yprof_map watched;     /* the pid of each live image to its pidfd + 1 */
     pid_scan pid_scan;
 
+    pid_t attached; /* the first process, if the host did not start it; or 0 */
     pid_t first;
     char *first_command;
     bool first_joined;
@@ -25,7 +26,8 @@ typedef struct process_tree {
 
 /* Writes the session's name. Close it even if this fails. */
 bool process_tree_open(process_tree *self, images *tree_images, const session_memory *memory,
-                       const environment *env, char name[MAX_SESSION_NAME], yprof_error *error);
+                       const environment *env, pid_t attached, char name[MAX_SESSION_NAME],
+                       yprof_error *error);
 void process_tree_close(process_tree *self);
 
 void process_tree_set_first(process_tree *self, pid_t pid, const char *command);

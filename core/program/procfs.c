@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 enum { MAX_COMMAND = 4096 };
@@ -28,7 +29,7 @@ static size_t read_start(pid_t pid, const char *name, char *text, size_t size)
 
 process_stat procfs_stat(pid_t pid)
 {
-    enum { PARENT = 4, FLAGS = 9, CHILD_FAULTS = 11, STACK_START = 28 };
+    enum { PARENT = 4, FLAGS = 9, CHILD_FAULTS = 11, STACK_START = 28, PROCESSOR = 39 };
     enum { FORKED_WITHOUT_EXEC = 0x40 };
     char status[1024];
     read_start(pid, "stat", status, sizeof status);
@@ -38,11 +39,15 @@ process_stat procfs_stat(pid_t pid)
         return (process_stat){0};
     const char state = rest[strlen(") ")];
     rest += strlen(") S");
-    uint64_t fields[STACK_START + 1];
-    for (int field = PARENT; field <= STACK_START; field++)
+    uint64_t fields[PROCESSOR + 1];
+    for (int field = PARENT; field <= PROCESSOR; field++)
         fields[field] = strtoull(rest, &rest, 10);
-    return (process_stat){state, (pid_t)fields[PARENT], !(fields[FLAGS] & FORKED_WITHOUT_EXEC),
-                          fields[CHILD_FAULTS] != 0, fields[STACK_START]};
+    return (process_stat){state,
+                          (pid_t)fields[PARENT],
+                          !(fields[FLAGS] & FORKED_WITHOUT_EXEC),
+                          fields[CHILD_FAULTS] != 0,
+                          fields[STACK_START],
+                          (int)fields[PROCESSOR]};
 }
 
 pid_list procfs_namespace_pids(pid_t pid)
@@ -69,9 +74,122 @@ pid_t procfs_parent(pid_t pid)
     return procfs_stat(pid).parent;
 }
 
+char procfs_state(pid_t pid)
+{
+    return procfs_stat(pid).state;
+}
+
 bool procfs_is_stopped(pid_t pid)
 {
-    return procfs_stat(pid).state == 'T';
+    return procfs_state(pid) == 'T';
+}
+
+bool procfs_has_ended(pid_t tid)
+{
+    const char state = procfs_state(tid);
+    return !state || state == 'Z' || state == 'X';
+}
+
+int procfs_open(pid_t pid, const char *name, int flags)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+typedef char status_text[16384];
+
+/* What follows the key, or NULL. */
+static char *status_line(pid_t pid, const char *key, status_text status)
+{
+    char label[64];
+    read_start(pid, "status", status, sizeof(status_text));
+    snprintf(label, sizeof label, "\n%s:\t", key);
+    char *line = strstr(status, label);
+    return line ? line + strlen(label) : NULL;
+}
+
+int64_t procfs_status(pid_t pid, const char *key, int index)
+{
+    status_text status;
+    char *at = status_line(pid, key, status);
+    while (at && index--)
+        strtoll(at, &at, 10);
+    return at ? strtoll(at, NULL, 10) : -1;
+}
+
+long procfs_system_call(pid_t tid)
+{
+    char text[16];
+    read_start(tid, "syscall", text, sizeof text);
+    return *text >= '0' && *text <= '9' ? strtol(text, NULL, 10) : -1;
+}
+
+thread_schedule procfs_schedule(pid_t tid)
+{
+    char text[4096];
+    read_start(tid, "sched", text, sizeof text);
+    const char *ran = strchr(strstr(text, "\nse.exec_start") ?: "", ':');
+    const char *sleeps = strchr(strstr(text, "\nnr_voluntary_switches") ?: "", ':');
+    if (!ran || !sleeps)
+        return (thread_schedule){0};
+    char *fraction = NULL; /* of a millisecond, with six digits */
+    const int64_t whole = strtoll(ran + 1, &fraction, 10);
+    return (thread_schedule){whole * 1000000 + strtoll(fraction + 1, NULL, 10),
+                             strtoll(sleeps + 1, NULL, 10)};
+}
+
+uint64_t procfs_caught_signals(pid_t pid)
+{
+    status_text status;
+    return strtoull(status_line(pid, "SigCgt", status) ?: "", NULL, 16);
+}
+
+bool procfs_has_shadow_stack(pid_t pid)
+{
+    status_text status;
+    return strncmp(status_line(pid, "x86_Thread_features", status) ?: "", "shstk",
+                   strlen("shstk")) == 0;
+}
+
+bool procfs_maps_file(pid_t pid, int file)
+{
+    struct stat status = {0};
+    fstat(file, &status);
+    char wanted[64];
+    snprintf(wanted, sizeof wanted, " %02x:%02x %ju ", major(status.st_dev), minor(status.st_dev),
+             (uintmax_t)status.st_ino);
+    FILE *maps = fdopen(procfs_open(pid, "maps", O_RDONLY), "r");
+    char *line = NULL;
+    bool found = false;
+    for (size_t capacity = 0; maps && !found && getline(&line, &capacity, maps) > 0;)
+        found = strstr(line, wanted) && strstr(line, wanted) < strchrnul(line, '/');
+    free(line);
+    if (maps)
+        fclose(maps);
+    return found;
+}
+
+pid_list procfs_threads(pid_t pid)
+{
+    pid_list threads = {0};
+    DIR *tasks = fdopendir(procfs_open(pid, "task", O_RDONLY));
+    for (const struct dirent *entry; tasks && (entry = readdir(tasks));)
+        if (*entry->d_name != '.')
+            YPROF_PUSH(&threads, (pid_t)strtol(entry->d_name, NULL, 10));
+    if (tasks)
+        closedir(tasks);
+    return threads;
+}
+
+pid_t procfs_living_thread(pid_t pid)
+{
+    pid_list threads = procfs_threads(pid);
+    YPROF_EACH (tid, &threads)
+        if (procfs_has_ended(pid))
+            pid = *tid;
+    YPROF_RELEASE(&threads);
+    return pid;
 }
 
 char *procfs_program(pid_t pid)
@@ -86,6 +204,13 @@ pid_t procfs_newest_pid(void)
     char load[128];
     read_text("/proc/loadavg", load, sizeof load);
     return (pid_t)strtol(strrchr(load, ' ') ?: "", NULL, 10);
+}
+
+char *procfs_name(pid_t pid)
+{
+    char name[64];
+    read_start(pid, "comm", name, sizeof name);
+    return yprof_format("%.*s", (int)strcspn(name, "\n"), name);
 }
 
 char *procfs_command(pid_t pid)

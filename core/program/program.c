@@ -4,6 +4,8 @@
 
 #include <sys/wait.h>
 
+#include "program/attach/attach.h"
+#include "program/attach/attachment.h"
 #include "program/children.h"
 #include "program/environment.h"
 #include "program/launch.h"
@@ -37,6 +39,7 @@ struct program {
     process_tree tree;
     bool recording;
     children children;
+    pid_t attached;       /* in place of a first process that is the host's child */
     pid_t first;          /* while it runs */
     uint64_t announce_at; /* when to name the leftover processes; 0 for never */
     bool running;         /* from start to done */
@@ -112,8 +115,12 @@ static void on_timer(uv_timer_t *timer);
 static void drain(program *self)
 {
     /* Decide before draining, so that the last drain has every event up to the end. */
-    const bool ended = !self->first && !children_remain(&self->children);
-    const bool last = ended || self->stopping;
+    const bool ended = self->attached ? !self->tree.watched.count
+                                      : !self->first && !children_remain(&self->children);
+    const bool last = ended || self->stopping ||
+                      (self->attached && !yprof_map_get(&self->tree.watched, self->attached));
+    if (last && self->attached)
+        attachment_end(&self->tree);
     self->memory.shared->host_busy = true;
     const bool active = process_tree_drain(&self->tree);
     if (last)
@@ -135,7 +142,8 @@ static void step(program *self)
         return;
     if (signals_forward(self->first) && !self->first)
         self->stopping = true;
-    reap(self);
+    if (!self->attached)
+        reap(self);
     if (self->recording)
         drain(self);
     if (self->recording && self->announce_at && uv_now(self->setup.loop) >= self->announce_at) {
@@ -225,7 +233,8 @@ static bool start_recording(program *self, yprof_error *error)
                              error))
         return false;
     char name[MAX_SESSION_NAME];
-    if (!process_tree_open(&self->tree, &self->images, &self->memory, env, name, error)) {
+    if (!process_tree_open(&self->tree, &self->images, &self->memory, env, self->attached, name,
+                           error)) {
         process_tree_close(&self->tree);
         return false;
     }
@@ -262,6 +271,45 @@ bool program_start(program *self, char *const *arguments, int *status, yprof_err
     stop_recording(self, false);
     stop_running(self);
     return false;
+}
+
+static bool cannot_attach(pid_t pid, int *status, yprof_error *error)
+{
+    *status = STATUS_NOT_RECORDED;
+    return yprof_blame(error, "cannot attach to process %d", pid);
+}
+
+bool program_check_attach(pid_t pid, int *status, yprof_error *error)
+{
+    return attach_check(pid, error) || cannot_attach(pid, status, error);
+}
+
+static bool start_attached(program *self, yprof_error *error)
+{
+    self->running = true;
+    uv_ref((uv_handle_t *)&self->wake);
+    signals_catch(&self->wake, self->setup.kept_signal);
+    allow_all_descriptors();
+    self->images.attached = self->attached;
+    /* The runtime works under its root, so the programs that it starts can be given it. */
+    char *root = yprof_format("/proc/%d/root", procfs_living_thread(self->attached));
+    self->memory.shared->root = root_at(root);
+    free(root);
+    const char *name = environment_get(&self->environment, SESSION_VARIABLE);
+    if (attachment_start(&self->tree, name, error))
+        return uv_timer_start(&self->timer, on_timer, 0, 0) == 0;
+    attachment_end(&self->tree);
+    return false;
+}
+
+bool program_attach(program *self, pid_t pid, int *status, yprof_error *error)
+{
+    self->attached = pid;
+    if (start_recording(self, error) && start_attached(self, error))
+        return true;
+    stop_recording(self, false);
+    stop_running(self);
+    return cannot_attach(pid, status, error);
 }
 
 void program_stop(program *self, bool wait)

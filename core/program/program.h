@@ -1,4 +1,4 @@
-/* Runs a program and records its whole process tree. Loop thread. */
+/* Runs a program, or attaches to one, and records its whole process tree. Loop thread. */
 #ifndef CORE_PROGRAM_PROGRAM_H
 #define CORE_PROGRAM_PROGRAM_H
 
@@ -48,6 +48,11 @@ void program_listen(program *self, const char *channel, program_record_fn *callb
 bool program_check(const char *command, int *status, yprof_error *error);
 /* From here until `done`, signals are the program's: see docs/recording.md. */
 bool program_start(program *self, char *const *arguments, int *status, yprof_error *error);
+
+/* The same two for a process that is already running. Recording ends with it, or at a signal that
+ * asks the host to end; `done` never waits for it. */
+bool program_check_attach(pid_t pid, int *status, yprof_error *error);
+bool program_attach(program *self, pid_t pid, int *status, yprof_error *error);
 
 /* Takes the last events and lets the tree run on unrecorded. With `wait`, `done` comes only when
  * the first process has ended. Safe from any callback, and more than once. The recorder is left

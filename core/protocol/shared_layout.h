@@ -36,10 +36,10 @@ typedef struct root_folder {
     uint64_t device, inode;
 } root_folder;
 
-static inline root_folder current_root(void)
+static inline root_folder root_at(const char *path)
 {
     struct stat status = {0};
-    stat("/", &status);
+    stat(path, &status);
     return (root_folder){status.st_dev, status.st_ino};
 }
 
@@ -52,7 +52,7 @@ typedef struct shared_session {
     uint32_t counter_trusted;       /* ticks are the processor's, not nanoseconds */
     uint32_t first_ring_words;      /* at most */
     uint32_t max_rings;
-    root_folder root; /* the host's */
+    root_folder root; /* the host's, or that of the process that it attached to */
     plan_store plans;
     char settings[]; /* KEY NUL VALUE NUL, up to an empty key */
 } shared_session;
@@ -86,6 +86,8 @@ typedef struct shared_image {
      * the image's last one. */
     atomic_uint counts_stamps;
     _Alignas(128) _Atomic uint64_t last_stamp;
+
+    uint64_t hook_state; /* its address */
 } shared_image;
 
 _Static_assert(sizeof(shared_image) <= SHARED_UNIT, "the rings start after one unit");

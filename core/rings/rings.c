@@ -67,6 +67,9 @@ ring_set *rings_add(rings *self, const ring_set_setup *setup)
 
 static void ring_set_free(rings *owner, ring_set *self)
 {
+    if (!self->ended) /* or the process would keep the pages for as long as it runs */
+        YPROF_EACH (reader, &self->readers)
+            madvise((*reader)->ring, ring_stride((*reader)->mask + 1), MADV_REMOVE);
     munmap(self->setup.memory.first_ring,
            ring_stride(owner->decoder.setup.session->first_ring_words));
     YPROF_EACH (reader, &self->readers) {

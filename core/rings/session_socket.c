@@ -7,7 +7,12 @@
 
 #include "protocol/ticks.h"
 
-int session_socket_listen(char name[MAX_SESSION_NAME], yprof_error *error)
+int session_socket_new(void)
+{
+    return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+}
+
+bool session_socket_listen(int listener, char name[MAX_SESSION_NAME], yprof_error *error)
 {
     uint64_t secret = 0;
     if (getrandom(&secret, sizeof secret, GRND_NONBLOCK) < 0)
@@ -15,14 +20,9 @@ int session_socket_listen(char name[MAX_SESSION_NAME], yprof_error *error)
     snprintf(name, MAX_SESSION_NAME, "%d-%016" PRIx64, getpid(), secret);
     struct sockaddr_un address;
     const socklen_t length = session_address(&address, name);
-    const int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener >= 0 && bind(listener, (struct sockaddr *)&address, length) == 0 &&
-        listen(listener, SOMAXCONN) == 0)
-        return listener;
-    yprof_fail(error, "cannot open the session's socket: %s", strerror(errno));
-    if (listener >= 0)
-        close(listener);
-    return -1;
+    return (listener >= 0 && bind(listener, (struct sockaddr *)&address, length) == 0 &&
+            listen(listener, SOMAXCONN) == 0) ||
+           yprof_fail(error, "cannot open the session's socket: %s", strerror(errno));
 }
 
 pid_t session_socket_peer(int connection)

@@ -6,8 +6,10 @@
 
 #include "protocol/handshake.h"
 
-/* A listening socket that never blocks, and its name for SESSION_VARIABLE; or -1. */
-int session_socket_listen(char name[MAX_SESSION_NAME], yprof_error *error);
+/* An unbound socket that never blocks, or -1. */
+int session_socket_new(void);
+/* Gives it a name for SESSION_VARIABLE. If it is -1, this fails for the cause in errno. */
+bool session_socket_listen(int listener, char name[MAX_SESSION_NAME], yprof_error *error);
 
 /* The pid at the other end of a connection, or 0. */
 pid_t session_socket_peer(int connection);

@@ -110,7 +110,7 @@ static void unmap(session_memory *self)
 bool session_memory_open(session_memory *self, const char *settings, size_t size, uv_async_t *wake,
                          yprof_error *error)
 {
-    shared_session plan = {.counter_trusted = counter_trusted(), .root = current_root()};
+    shared_session plan = {.counter_trusted = counter_trusted(), .root = root_at("/")};
     if (!plan_rings(&plan, error))
         return false;
     self->wake = wake;

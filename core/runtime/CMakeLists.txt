@@ -4,7 +4,8 @@ target_include_directories(yprof_runtime PRIVATE ..)
 # Fortified headers would rename the functions that it stands in for. Lazy binding would run the
 # loader inside hooks, on stacks that may be small.
 target_compile_options(yprof_runtime PRIVATE -U_FORTIFY_SOURCE -fno-plt)
-target_link_options(yprof_runtime PRIVATE LINKER:-z,now)
+# Its references to those functions mean its own, also where it is opened after the C library.
+target_link_options(yprof_runtime PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,now)
 target_link_libraries(yprof_runtime PRIVATE gcc_s)
 # Their declarations say that no pointer is null, but a program may pass one.
 set_source_files_properties(exec.c PROPERTIES COMPILE_OPTIONS -fno-delete-null-pointer-checks)

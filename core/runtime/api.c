@@ -14,17 +14,22 @@ static const char *setting(const char *key)
     return image_setting("", key);
 }
 
+/* The bits above a channel's number tell its session, since a later one numbers them anew. */
+enum { CHANNEL_BITS = 16 };
+
 static uint32_t channel(const char *name)
 {
     image_current();
     const char *number = image_setting(SETTING_CHANNEL, name);
-    return number ? (uint32_t)strtoul(number, NULL, 10) : 0;
+    return number ? (uint32_t)strtoul(number, NULL, 10) | attachments << CHANNEL_BITS : 0;
 }
 
 static bool send_message(uint32_t to, const void *data, size_t size, const void *caller)
 {
-    return to && send_data_record(caller ? RECORD_MESSAGE_STACKED : RECORD_MESSAGE, to, data, size,
-                                  caller);
+    const uint32_t number = to ^ attachments << CHANNEL_BITS;
+    return to && !(number >> CHANNEL_BITS) &&
+           send_data_record(caller ? RECORD_MESSAGE_STACKED : RECORD_MESSAGE, number, data, size,
+                            caller);
 }
 
 /* `extra` is the third word, which every kind but RECORD_ALLOCATED has. */

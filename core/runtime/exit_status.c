@@ -39,17 +39,25 @@ static void report_exit(int status, void *unused)
     }
 }
 
+void follow_fork_and_exit(void)
+{
+    static bool following;
+    if (following)
+        return;
+    following = true;
+    yprof_own_depth++;
+    pthread_atfork(image_before_fork, image_after_fork, image_after_fork);
+    on_exit(report_exit, NULL);
+    yprof_own_depth--;
+}
+
 __attribute__((constructor)) static void start(void)
 {
     const bool recorded = image_current();
     if (preloads_close_descriptors(env_find(environ, PRELOAD_VARIABLE) ?: ""))
         env_remove_preloads();
-    if (!recorded)
-        return;
-    yprof_own_depth++;
-    pthread_atfork(image_before_fork, image_after_fork, image_after_fork);
-    on_exit(report_exit, NULL);
-    yprof_own_depth--;
+    if (recorded)
+        follow_fork_and_exit();
 }
 
 EXPORT void _exit(int status)

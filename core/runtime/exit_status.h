@@ -4,6 +4,9 @@
 
 #include "runtime/process_image.h"
 
+/* Once the image has joined a session. */
+void follow_fork_and_exit(void);
+
 /* Records how and when the image is about to end; REASON_NONE cancels that. */
 void set_exit_reason(process_image *image, exit_reason kind);
 

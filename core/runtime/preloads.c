@@ -85,7 +85,7 @@ static bool request_descriptors(char *text)
 /* Another root may have a C library that is too old for ours, and its programs would not start. */
 static bool under_hosts_root(void)
 {
-    const root_folder root = current_root();
+    const root_folder root = root_at("/");
     return root.device == session->root.device && root.inode == session->root.inode;
 }
 

@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "protocol/attach.h"
 #include "runtime/env_vars.h"
+#include "runtime/hooks/stubs.h"
 #include "runtime/own_memory.h"
-#include "runtime/ring_writer.h"
+#include "runtime/writer_pool.h"
 
 const shared_session *session;
 char session_name[MAX_SESSION_NAME];
@@ -19,6 +21,8 @@ static shared_heap heaps[MAX_IMAGE_HEAPS];
 static uint32_t heap_count;
 static atomic_bool gave_up;
 static __thread uint64_t fork_under_way __attribute__((tls_model("initial-exec")));
+static hook_state hooks;
+uint32_t attachments;
 
 void critical_section_enter(critical_section *saved)
 {
@@ -155,8 +159,13 @@ bool image_reaches_host(void)
 static shared_image *map_files(process_image *image, const int files[FILE_COUNT])
 {
     struct stat status;
-    if (!session && fstat(files[FILE_SESSION], &status) == 0)
-        session = memory_map(status.st_size, PROT_READ, MAP_SHARED, files[FILE_SESSION], 0);
+    if ((!session || hooks.stage == HOOKS_PENDING) && fstat(files[FILE_SESSION], &status) == 0) {
+        image->session_size = (size_t)status.st_size;
+        image->session = memory_map(status.st_size, PROT_READ, MAP_SHARED, files[FILE_SESSION], 0);
+        if (!image->session)
+            return NULL;
+        session = image->session;
+    }
     const int access = PROT_READ | PROT_WRITE;
     shared_image *shared =
         session ? memory_map(IMAGE_MAPPING, access, MAP_SHARED, files[FILE_IMAGE], 0) : NULL;
@@ -214,6 +223,8 @@ static void join(process_image *image)
     if (last_shared)
         munmap(last_shared, IMAGE_MAPPING);
     image->pid = getpid();
+    hooks.address = image->shared->hook_state = (uintptr_t)&hooks;
+    hooks.stubs = (uintptr_t)&stub_areas;
     image->shared->counts_stamps = !session->counter_trusted || !sandbox_allows(CALLS_COUNTER);
     image->shared->cannot_wake = !sandbox_allows(CALLS_FUTEX);
     last_shared = image->shared;
@@ -249,7 +260,12 @@ static process_image *join_once(void)
 process_image *image_current(void)
 {
     process_image *image = current_image;
+    /* Hooks that an earlier host left behind have its settings until they are started again. */
+    if (hooks.stage == HOOKS_REMOVED || (hooks.stage == HOOKS_PENDING && !yprof_own_depth))
+        return NULL;
     if (!image || !image->joined) {
+        if (hooks.stage == HOOKS_PENDING)
+            return NULL;
         /* Functions called while joining may call the hooks. */
         static __thread bool joining __attribute__((tls_model("initial-exec")));
         if (joining)
@@ -289,13 +305,68 @@ process_image *image_owned(void)
     return image && image->pid == image_pid() ? image : NULL;
 }
 
-bool image_still_recorded(process_image *image)
+/* A thread may be half way through a record when its image is retired, so the memory is freed at a
+ * later attachment, once the threads have let go of their writers. */
+static void free_unused_images(process_image **link)
+{
+    for (process_image *old; (old = *link);) {
+        if (!writer_pool_free_unused(old)) {
+            link = &old->retired;
+            continue;
+        }
+        *link = old->retired;
+        if (old->shared)
+            munmap(old->shared, IMAGE_MAPPING);
+        if (old->session && old->session != session)
+            munmap((void *)old->session, old->session_size);
+        munmap(old, sizeof *old);
+    }
+}
+
+bool image_attach(const char *name)
+{
+    process_image *image =
+        strlen(name) < sizeof session_name ? memory_wiped_on_fork(sizeof *image) : NULL;
+    if (!image)
+        return false;
+    hooks.stage = HOOKS_PENDING;
+    process_image *old = image->retired = current_image;
+    critical_section saved;
+    if (old) {
+        image_lock(old, &saved);
+        old->joined = true;
+        old->recording = false;
+        writer_pool_retire(old);
+        image->borrowers = old->borrowers;
+        image_unlock(old, &saved);
+        free_unused_images(&old->retired);
+    }
+    memcpy(session_name, name, strlen(name) + 1);
+    last_shared = NULL;
+    last_pid = 0;
+    gave_up = false;
+    attachments++;
+    image_lock(image, &saved);
+    join(image);
+    image->joined = true;
+    current_image = image;
+    image_unlock(image, &saved);
+    return image->recording;
+}
+
+bool image_has_host(void)
 {
     /* A mutex starts with its futex, from which the kernel clears an owner that has died. */
-    const bool host_records = *(const atomic_uint *)&session->recording & FUTEX_TID_MASK;
+    return session && *(const atomic_uint *)&session->recording & FUTEX_TID_MASK;
+}
+
+bool image_still_recorded(process_image *image)
+{
+    if (!image->recording)
+        return false;
     if (image->shared->gave_up)
         gave_up = true;
-    if (!host_records || gave_up || image->shared->version != PROTOCOL_VERSION)
+    if (!image_has_host() || gave_up || image->shared->version != PROTOCOL_VERSION)
         image->recording = false;
     return image->recording;
 }

@@ -21,10 +21,19 @@
         next_##name;                                                                               \
     })
 
+/* For a process that the runtime was not preloaded into: see attach.c. */
+typedef struct interposer {
+    _Alignas(32) const char *name;
+    void (*function)(void);
+    void **next;
+} interposer;
+
 /* Declares what NEXT needs. The look-up is made early, since the loader must not be called in a
  * signal handler and after vfork. */
 #define INTERPOSE(name)                                                                            \
     static __typeof__(&(name)) next_##name;                                                        \
+    __attribute__((section("interposers"), used)) static interposer listed_##name = {              \
+        #name, (void (*)(void))(name), (void **)&next_##name};                                     \
     __attribute__((constructor)) static void find_##name(void)                                     \
     {                                                                                              \
         (void)NEXT(name);                                                                          \
@@ -53,6 +62,10 @@ typedef struct process_image {
     shared_writers shared_writers[WRITERS_PER_THREAD];
     atomic_uint borrowers, forks;
     atomic_uint critical_sections; /* that are under way */
+
+    const shared_session *session;
+    size_t session_size;
+    struct process_image *retired; /* those of earlier sessions that are still in use */
 } process_image;
 
 /* NULL if no host has answered. */
@@ -66,6 +79,14 @@ process_image *image_current(void);
  * by then it may have used up its descriptors or entered a sandbox. */
 void image_before_fork(void);
 void image_after_fork(void);
+
+/* Leaves any earlier session, and joins the one of this name. */
+bool image_attach(const char *name);
+/* How often it has been called. */
+extern __attribute__((visibility("hidden"))) uint32_t attachments;
+
+/* Whether the host of the last session still records. */
+bool image_has_host(void);
 
 /* As image_current, but NULL in a child of vfork, which shares its parent's image. */
 process_image *image_owned(void);

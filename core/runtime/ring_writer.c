@@ -39,7 +39,10 @@ ring_writer *writer_enter_slowly(const void *caller)
     }
     set_depth(depth + 1);
     ring_writer *self = this_thread.writers[depth];
-    if (!self || !self->ring)
+    const bool retired = self && self->retired;
+    if (retired)
+        writer_give_back(self);
+    if (!self || retired || !self->ring)
         self = writer_pool_take(image, depth);
     if (!self)
         set_depth(depth);

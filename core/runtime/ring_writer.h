@@ -16,13 +16,15 @@ typedef struct ring_writer {
     uint32_t mask;
     uint32_t outer_depth;
     bool counter_trusted;
-    bool borrowed; /* threads share it, each for one record at a time */
+    bool borrowed;       /* threads share it, each for one record at a time */
+    atomic_bool retired; /* its session is over */
     unwinder *unwinder;
     int *error; /* the thread's errno */
 
     uint32_t woken_at; /* the head, when it last woke the host */
     uint32_t borrower; /* the last one */
     process_image *image;
+    shared_ring *chained_ring; /* to unmap; NULL for the first ring */
     struct ring_writer *next;
     pthread_mutex_t owner; /* robust: it tells when the thread has run its very last instruction */
 } ring_writer;
@@ -53,7 +55,7 @@ static inline void set_depth(uint32_t depth)
 static inline ring_writer *writer_enter(const void *caller)
 {
     ring_writer *self = this_thread.writers[0];
-    if (__builtin_expect(this_thread.depth || !self || !self->ring, false))
+    if (__builtin_expect(this_thread.depth || !self || !self->ring || self->retired, false))
         return writer_enter_slowly(caller);
     set_depth(1);
     return self;

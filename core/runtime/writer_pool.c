@@ -50,6 +50,7 @@ static ring_writer *make_writer(process_image *image)
         munmap(self, writer_size());
         return NULL;
     }
+    self->chained_ring = image->shared->rings ? self->ring : NULL;
     self->unwinder = (unwinder *)((char *)self + UNWINDER_OFFSET);
     self->mask = RING_WORDS - 1;
     self->counter_trusted = !image->shared->counts_stamps;
@@ -73,6 +74,8 @@ static bool try_lock(ring_writer *self)
 
 static ring_writer *find_own_writer(process_image *image)
 {
+    if (!image->recording)
+        return NULL;
     for (ring_writer *each = image->writers; each; each = each->next)
         if (!each->borrowed && try_lock(each))
             return each;
@@ -129,6 +132,21 @@ static ring_writer *borrow(process_image *image, uint32_t depth)
     return NULL;
 }
 
+/* The thread may have been named before the hooks were there. */
+static bool report_older_name(ring_writer *self)
+{
+    char name[16] = "";
+    const pid_t tid = thread_id(pthread_self());
+    if (self->borrowed || tid == self->image->pid || !sandbox_allows(CALLS_ALL))
+        return true;
+    const int error = errno;
+    pthread_getname_np(pthread_self(), name, sizeof name);
+    errno = error;
+    const bool inherited = strncmp(name, program_invocation_short_name, sizeof name - 1) == 0;
+    return inherited ||
+           writer_put_data(self, RECORD_THREAD_NAME, (uint64_t)tid, name, strlen(name), NULL);
+}
+
 ring_writer *writer_pool_take(process_image *image, uint32_t depth)
 {
     ring_writer *self = NULL;
@@ -156,7 +174,8 @@ ring_writer *writer_pool_take(process_image *image, uint32_t depth)
     self->outer_depth = depth;
     unwinder_reset(self->unwinder);
     if (writer_put_data(self, self->borrowed ? RECORD_BORROWER : RECORD_THREAD,
-                        (uint64_t)thread_id(pthread_self()), NULL, 0, NULL))
+                        (uint64_t)thread_id(pthread_self()), NULL, 0, NULL) &&
+        (!attachments || report_older_name(self)))
         return self;
     if (self->borrowed)
         writer_give_back(self);
@@ -191,6 +210,34 @@ void writer_pool_stop_using_counter(process_image *image)
     for (ring_writer *each = image->writers; each; each = each->next)
         each->counter_trusted = false;
     image_unlock(image, &saved);
+}
+
+void writer_pool_retire(process_image *image)
+{
+    for (ring_writer *each = image->writers; each; each = each->next)
+        each->retired = true;
+}
+
+bool writer_pool_free_unused(process_image *image)
+{
+    ring_writer *kept = NULL;
+    for (ring_writer *each = image->writers, *next; each; each = next) {
+        next = each->next;
+        if (!try_lock(each)) {
+            each->next = kept;
+            kept = each;
+            continue;
+        }
+        pthread_mutex_unlock(&each->owner);
+        if (each->chained_ring)
+            munmap(each->chained_ring, CHAINED_RING_MAPPING);
+        munmap(each, writer_size());
+    }
+    image->writers = kept;
+    if (!kept && image->first_ring)
+        munmap(image->first_ring,
+               ring_stride(image->first_ring_is_whole ? LARGE_RING_WORDS : RING_WORDS));
+    return !kept;
 }
 
 bool writer_pool_holds(const process_image *image, uintptr_t address)

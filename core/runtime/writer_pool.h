@@ -20,4 +20,9 @@ bool writer_pool_holds(const process_image *image, uintptr_t address);
 /* Maps the rest of the image's first ring, if the program can spare that. It may move. */
 bool writer_map_large_ring(ring_writer *self);
 
+/* Makes each thread give back its writer of this image at its next record. */
+void writer_pool_retire(process_image *image);
+/* Frees those that have been given back, and returns whether that was all. */
+bool writer_pool_free_unused(process_image *image);
+
 #endif

@@ -1,8 +1,10 @@
 #include "session/plan.h"
 
+#include <limits.h>
 #include <signal.h>
 
 #include "plugins/options.h"
+#include "program/procfs.h"
 
 static void use_release(plugin_use *self)
 {
@@ -26,6 +28,8 @@ void plan_release(plan *self)
     string_list_release(&self->run);
     string_list_release(&self->overrides);
     string_list_release(&self->wrappers);
+    free(self->attach_command);
+    free(self->attach_name);
     free(self->open);
     free(self->store_path);
 }
@@ -71,8 +75,27 @@ static bool set_flag(bool *flag, const char *text, yprof_error *error)
     return true;
 }
 
+static bool set_attach(plan *self, const char *text, yprof_error *error)
+{
+    char *end = NULL;
+    const long long pid = strtoll(text, &end, 10);
+    end += strspn(end, " \t\r\n"); /* as a pid file ends */
+    if (*end >= '0' && *end <= '9')
+        return yprof_fail(error, "name one process, not several");
+    if (*end || pid <= 0 || pid > INT_MAX)
+        return yprof_fail(error, "\"%s\" is not a process id; `pidof NAME` finds one", text);
+    self->attach = (pid_t)pid;
+    free(self->attach_command);
+    free(self->attach_name);
+    self->attach_command = procfs_command(procfs_living_thread(self->attach));
+    self->attach_name = procfs_name(self->attach);
+    return true;
+}
+
 bool plan_set(plan *self, const char *key, const char *text, const char *time, yprof_error *error)
 {
+    if (strcmp(key, "attach") == 0)
+        return set_attach(self, text, error);
     if (strcmp(key, "duration") == 0)
         return set_time(&self->duration, time, error);
     if (strcmp(key, "every") == 0)

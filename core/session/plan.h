@@ -30,6 +30,9 @@ typedef struct plugin_use {
 
 typedef struct plan {
     string_list run;
+    pid_t attach;         /* a running process to record instead, or 0 */
+    char *attach_command; /* what it runs */
+    char *attach_name;    /* as ps names it */
     char *open;
     YPROF_ARRAY(plugin_use) uses;
     script *script;        /* holds the reports */
@@ -57,7 +60,13 @@ plugin_use *plan_use(plan *self, use_kind kind, const char *name, const char *wh
 void use_set(plugin_use *self, const char *key, const char *text, const char *time,
              const char *where);
 
-/* Sets open, duration, every, signal or debug_info, or adds to wrappers. */
+/* Whether it runs a program or attaches to one. */
+static inline bool plan_records_program(const plan *self)
+{
+    return self->run.count || self->attach;
+}
+
+/* Sets open, attach, duration, every, signal or debug_info, or adds to wrappers. */
 bool plan_set(plan *self, const char *key, const char *text, const char *time, yprof_error *error);
 
 /* Adds what a session file says. */

@@ -147,7 +147,9 @@ static bool configure_store(plugin_set *self, const plan *planned, yprof_error *
 
 static bool check_inputs(const plugin_set *self, const plan *planned, yprof_error *error)
 {
-    const bool runs = planned->run.count > 0;
+    const bool runs = plan_records_program(planned);
+    if (planned->attach && (planned->run.count || planned->open))
+        return yprof_fail(error, "a session that attaches to a process has no `run` and no `open`");
     if (planned->open && runs)
         return yprof_fail(error, "a session either opens a store or runs a program, not both");
     if (!runs && (planned->duration || planned->every || planned->signal))
@@ -175,7 +177,7 @@ bool plugin_set_load(plugin_set *self, const plan *planned, yprof_error *error)
     YPROF_EACH (used, &planned->uses)
         if (!add(self, used, error))
             return false;
-    if ((planned->run.count && !add_default_sources(self, error)) ||
+    if ((plan_records_program(planned) && !add_default_sources(self, error)) ||
         !add_default_store(self, planned, error) || !add_default_reports(self, planned, error))
         return false;
     YPROF_EACH (override, &planned->overrides)

@@ -75,14 +75,20 @@ static bool launch(run *self)
     if (planned->every || planned->signal) /* so that even the first round finds a trace */
         recorder_commit(self->recording->session->services.recorder, 0, true);
     char **arguments = YPROF_NEW(char *, planned->run.count + 1);
-    memcpy((void *)arguments, (void *)planned->run.items, planned->run.count * sizeof(char *));
+    for (size_t i = 0; i < planned->run.count; i++)
+        arguments[i] = planned->run.items[i];
     yprof_error error;
     recording_outcome *outcome = &self->recording->outcome;
-    outcome->began = program_start(self->program, arguments, &outcome->status, &error);
+    outcome->began = planned->attach
+                         ? program_attach(self->program, planned->attach, &outcome->status, &error)
+                         : program_start(self->program, arguments, &outcome->status, &error);
     outcome->failed = !outcome->began;
     free((void *)arguments);
     if (outcome->failed)
         log_message("%s", error.text);
+    else if (planned->attach && !planned->quiet)
+        log_message("attached to %s (pid %d); Ctrl-C stops recording and leaves it running",
+                    planned->attach_name, planned->attach);
     return outcome->began;
 }
 

@@ -10,6 +10,8 @@ enum { SECOND = 1000000000, COMMIT_PERIOD = SECOND / 2, NAMING_POLL = SECOND / 5
 
 const char *recording_subject(const session *running)
 {
+    if (running->plan->attach)
+        return running->plan->attach_name;
     if (running->plan->run.count)
         return running->plan->run.items[0];
     const instance *reader = plugin_set_next(&running->plugins, NULL, ROLE_SOURCE);
@@ -171,8 +173,9 @@ static store destination(const plugin_set *plugins)
 static recorder *open_recorder(session *running)
 {
     const plan *planned = running->plan;
-    char *command = planned->run.count ? string_list_join(&planned->run, " ")
-                                       : yprof_copy(recording_subject(running));
+    char *command = planned->run.count
+                        ? string_list_join(&planned->run, " ")
+                        : yprof_copy(planned->attach_command ?: recording_subject(running));
     struct timespec wall;
     clock_gettime(CLOCK_REALTIME, &wall);
     running->services.origin = (int64_t)uv_hrtime();
@@ -187,7 +190,7 @@ static recorder *open_recorder(session *running)
 
 recording_outcome recording_run(session *running)
 {
-    const bool runs = running->plan->run.count > 0;
+    const bool runs = plan_records_program(running->plan);
     recording self = {running, .failure_status = runs ? STATUS_RECORDING_FAILED : STATUS_BAD_INPUT};
     services *shared = &running->services;
     shared->failed = plugin_failed;

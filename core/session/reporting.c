@@ -31,8 +31,8 @@ static bool is_interactive(const instance *writer)
 /* While recording, standard output is the program's, so text for a person keeps out of it. */
 static const char *destination(const session *self, const instance *writer)
 {
-    const bool to_stderr =
-        (self->plan->run.count || self->plan->overview) && has_flag(writer, YPROF_FOR_TERMINAL);
+    const bool to_stderr = (plan_records_program(self->plan) || self->plan->overview) &&
+                           has_flag(writer, YPROF_FOR_TERMINAL);
     return instance_path(writer) ? instance_path(writer) : to_stderr ? "/dev/stderr" : "-";
 }
 

@@ -32,6 +32,8 @@ static bool prepare(session *self, store_file *file, int *status, yprof_error *e
                             &planned->wrappers);
     if (planned->run.count && !program_check(planned->run.items[0], status, error))
         return false;
+    if (planned->attach && !program_check_attach(planned->attach, status, error))
+        return false;
     *status = STATUS_BAD_INPUT;
     if (!planned->open &&
         (!script_prepare(planned->script, error) || !store_file_choose(file, self, error)))

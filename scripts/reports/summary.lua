@@ -94,6 +94,7 @@ end
 local function describe_resident(view, peak_bytes, resident, out)
   if
     view.name == "malloc"
+    and not view.trace:has "attachments" -- older blocks may explain it
     and resident
     and resident - peak_bytes > math.max(NOTABLE, peak_bytes)
   then

@@ -11,7 +11,8 @@ local session = {}
 
 ---@class yprof.SessionSpec
 ---@field run (string|number)[]? the program and its arguments
----@field open string? a store to analyse, in position of `run` and `sources`
+---@field attach integer|string|nil the pid of a running process to record, in place of `run`
+---@field open string? a store to analyse, in place of `run` and `sources`
 ---@field sources (yprof.Use|string)[]? by default malloc
 ---@field sinks (yprof.Use|string)[]? stores, batch sinks and report sinks
 ---@field reports (yprof.Use|yprof.Analysis|string)[]?
@@ -27,6 +28,7 @@ local Session = {}
 
 local KEYS = {
   run = "table",
+  attach = "string|number",
   open = "string",
   sources = "table",
   sinks = "table",
@@ -146,7 +148,7 @@ function session.new(spec)
       return getmetatable(use) == Use and use.kind == kind and use.made or nil
     end, ('yp.%s "NAME" {}'):format(kind))
   end
-  for _, key in ipairs { "open", "duration", "every", "signal", "debug_info" } do
+  for _, key in ipairs { "attach", "open", "duration", "every", "signal", "debug_info" } do
     if spec[key] ~= nil then
       table.insert(flat.settings, setting(key, spec[key], position))
     end

@@ -1,6 +1,7 @@
 yprof_add_program(measure measure.c)
 yprof_add_program(churn churn.c)
 yprof_add_program(pairs pairs.cpp)
+yprof_add_program(paused paused.c)
 yprof_add_program(variety variety.c)
 target_link_libraries(variety PRIVATE yprof::sdk)
 yprof_add_program(pace pace.c)

@@ -6,6 +6,7 @@ local ORDER = {
   "agreement",
   "startup",
   "hooks",
+  "attach",
   "threads",
   "memory",
   "workers",

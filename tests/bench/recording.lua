@@ -130,6 +130,20 @@ function suites.hooks()
   bench.target(worst <= 5, "patched entries add %.1f ns to an allocation (at most 5)", worst)
 end
 
+function suites.attach()
+  bench.header("Attaching and detaching", "threads", "longest pause")
+  local worst = 0
+  for _, threads in ipairs { 1, 100, 1000 } do
+    local command = "paused %d yprof record -q --force -o attach.yprof --duration 100ms --pid"
+    local pause = bench.interleave({
+      function() return { pause = tonumber(bench.output(command, threads)) } end,
+    }, bench.runs * 2 + 1)[1].pause
+    worst = math.max(worst, pause)
+    bench.row("%d | %.1f ms", threads, pause * 1000)
+  end
+  bench.target(worst < 0.050, "attaching pauses a process for %.1f ms (under 50)", worst * 1000)
+end
+
 function suites.threads()
   local count = 4000000
   local churn = "yprof record -q --force -o churn.yprof -- churn " .. count

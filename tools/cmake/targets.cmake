@@ -55,6 +55,8 @@ endfunction()
 function(yprof_add_injected target)
   add_library(${target} SHARED ${ARGN})
   target_link_libraries(${target} PRIVATE yprof::sdk)
+  # Attaching tells by this whether a process holds the library from another build.
+  target_link_options(${target} PRIVATE LINKER:--build-id)
   yprof_own_code(${target})
   yprof_place_library(${target})
 endfunction()

@@ -47,6 +47,7 @@ _yprof() {
       --format) _yprof_offer "$(_yprof_names 'Report sinks')" ;;
       --report) _yprof_offer "$(_yprof_names Reports)" ;;
       --weight) _yprof_offer "allocations bytes peak leaked" ;;
+      --pid | -p) _yprof_offer "$(cd /proc && echo [0-9]*)" ;;
       --signal) _yprof_offer "USR1 USR2" ;;
       --set)
         compopt -o nospace 2>/dev/null

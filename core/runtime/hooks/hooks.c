@@ -6,7 +6,7 @@
 #include "runtime/hooks/stubs.h"
 #include "runtime/process_image.h"
 #include "runtime/process_lock.h"
-#include "runtime/unwind/module_notes.h"
+#include "runtime/unwind/loaded_modules.h"
 
 enum { MAX_SETS = 16, MAX_MODULES = 4096, MAX_MESSAGE = 512 };
 
@@ -142,8 +142,10 @@ static bool hook_module(uint32_t set, loaded_module *module, bool apply)
     return true;
 }
 
+typedef enum hook_step { ASK_FOR_PLANS, BUILD_STUBS, APPLY_PATCHES } hook_step;
+
 /* All requests go out before the first wait. */
-static void hook_pending(bool apply)
+static void hook_pending(hook_step last)
 {
     loaded_module *const end = modules + module_count;
     for (uint32_t set = 0; set < set_count; set++)
@@ -160,22 +162,22 @@ static void hook_pending(bool apply)
             if (is_for(set, module))
                 plans_ask(&sets[set], module->map, module->key);
     }
-    bool answered = true;
+    bool answered = last != ASK_FOR_PLANS;
     for (uint32_t set = 0; set < set_count; set++)
         for (loaded_module *module = modules; answered && module < end; module++)
-            answered = !is_for(set, module) || hook_module(set, module, apply);
+            answered = !is_for(set, module) || hook_module(set, module, last == APPLY_PATCHES);
     stubs_finish();
 }
 
 /* With `all`, those that were known are looked at again. */
-static void hook_modules(bool all, bool apply)
+static void hook_modules(bool all, hook_step last)
 {
     if (!update_modules())
         yprof_runtime_1.incomplete("has too many libraries for all to be hooked");
     for (size_t i = 0; i < module_count; i++)
         modules[i].pending |= all;
     if (image_current())
-        hook_pending(apply);
+        hook_pending(last);
     for (size_t i = 0; i < module_count; i++)
         modules[i].pending = false;
 }
@@ -189,7 +191,8 @@ static void on_loader_event(void)
         if (space->base.r_state != RT_CONSISTENT)
             return;
     process_lock_take(&lock);
-    hook_modules(false, true);
+    modules_detect_unloads(); /* after attaching, our dlclose is not called */
+    hook_modules(false, APPLY_PATCHES);
     process_lock_release(&lock);
 }
 
@@ -218,7 +221,7 @@ void hooks_add(const yprof_hook_set *set)
     set_count++;
 }
 
-static void start_libraries(bool apply)
+static void start_libraries(hook_step last)
 {
     process_lock_take(&lock);
     namespaces = find_namespaces();
@@ -226,7 +229,7 @@ static void start_libraries(bool apply)
         if (start_function_of(map))
             start_function_of(map)(&yprof_runtime_1);
     if (set_count)
-        hook_modules(true, apply);
+        hook_modules(true, last);
     process_lock_release(&lock);
 }
 
@@ -237,21 +240,20 @@ __attribute__((constructor)) void hooks_start(void)
         return;
     started = true;
     if (image_current())
-        start_libraries(true);
+        start_libraries(APPLY_PATCHES);
 }
 
-static int prepare_locked(struct dl_phdr_info *module, size_t size, void *context)
+static int prepare_locked(struct dl_phdr_info *module, size_t size, void *last)
 {
-    (void)module, (void)size, (void)context;
-    start_libraries(false);
+    (void)module, (void)size;
+    start_libraries(*(const hook_step *)last);
     return 1;
 }
 
 /* No module is added to a list or unmapped during dl_iterate_phdr. */
-const stub_table *hooks_prepare(void)
+void hooks_prepare(bool only_ask)
 {
-    dl_iterate_phdr(prepare_locked, NULL);
-    return &stub_areas;
+    dl_iterate_phdr(prepare_locked, &(hook_step){only_ask ? ASK_FOR_PLANS : BUILD_STUBS});
 }
 
 bool hooks_cover(const yprof_hook_set *set, uint32_t groups, const void *address)

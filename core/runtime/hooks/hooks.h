@@ -17,8 +17,9 @@ void hooks_start(void);
  * hooks/remote_patches.h. Modules that are loaded from now on are patched at once.
  *
  * It waits for the host, whose loop must run meanwhile, and takes the lock of dl_iterate_phdr. It
- * does not allocate. Call it again for each session. */
-const stub_table *hooks_prepare(void);
+ * does not allocate. Call it again for each session. With `only_ask` it builds nothing, and does
+ * not wait: it has the host make the plans, so that the next call finds them. */
+void hooks_prepare(bool only_ask);
 
 /* As yprof_runtime.is_hooked_module. */
 bool hooks_cover(const yprof_hook_set *set, uint32_t groups, const void *address);

@@ -206,12 +206,19 @@ function View:flame(out, key, query, title, by)
   end
 end
 
----Says why a trace is incomplete, if it is.
+---Says what a trace lacks: older blocks after attaching, and why it is incomplete.
 ---@param trace yprof.Trace
 ---@param subject string
 ---@param out yprof.Output
 function heap.completeness(trace, subject, out)
   local info = trace:info()
+  if trace:has "attachments" then
+    out:text(
+      "%s begins when yprof attached to the running process, and blocks from before that are "
+        .. "not seen.",
+      subject
+    )
+  end
   if info.complete then
     return
   end

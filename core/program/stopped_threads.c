@@ -1,0 +1,246 @@
+#include "program/stopped_threads.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <yprof/support/map.h>
+
+#include "program/epoll_timeouts.h"
+#include "protocol/ticks.h"
+
+enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80, STOP_TIME = 20000000 };
+
+typedef struct tracer_result {
+    bool succeeded;
+    yprof_error error;
+    char context[];
+} tracer_result;
+
+_Noreturn static void be_tracer(tracer_fn *work, void *context, size_t size, tracer_result *result)
+{
+    /* Out of reach of what is sent to the host's process group or name. */
+    setpgid(0, 0);
+    prctl(PR_SET_NAME, "tracer");
+    signal(SIGCHLD, SIG_DFL);
+    const bool succeeded = work(context, &result->error);
+    memcpy(result->context, context, size);
+    result->succeeded = succeeded;
+    _exit(0);
+}
+
+bool run_in_tracer(tracer_fn *work, void *context, size_t size, const idle_task *idle,
+                   yprof_error *error)
+{
+    tracer_result *result = mmap(NULL, sizeof *result + size, PROT_READ | PROT_WRITE,
+                                 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (result == MAP_FAILED)
+        return yprof_fail(error, "cannot start the tracer: %s", strerror(errno));
+    yprof_fail(&result->error, "the tracer was killed");
+    memcpy(result->context, context, size);
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const pid_t tracer = fork();
+    if (tracer == 0)
+        be_tracer(work, context, size, result);
+    if (tracer < 0)
+        yprof_fail(&result->error, "cannot start the tracer: %s", strerror(errno));
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    while (tracer > 0 && TEMP_FAILURE_RETRY(waitpid(tracer, NULL, idle ? WNOHANG : 0)) == 0 && idle)
+        idle->run(idle->context);
+    const bool succeeded = result->succeeded;
+    memcpy(context, result->context, size);
+    if (!succeeded)
+        *error = result->error;
+    munmap(result, sizeof *result + size);
+    return succeeded;
+}
+
+static bool transfer_registers(enum __ptrace_request request, const stopped_thread *self)
+{
+    struct iovec registers = {(void *)&self->registers, sizeof self->registers};
+    return ptrace(request, self->tid, (long)NT_PRSTATUS, &registers) == 0;
+}
+
+bool thread_set_registers(const stopped_thread *self)
+{
+    return transfer_registers(PTRACE_SETREGSET, self);
+}
+
+/* The kernel still gives EINTR if a handler runs first. A close has happened in spite of it. */
+static void restart_failed_call(stopped_thread *self)
+{
+#ifdef __x86_64__
+    const long call = (long)self->registers.orig_rax;
+    if (call >= 0 && call != SYS_close && (long)self->registers.rax == -EINTR) {
+        self->registers.rax = (unsigned long)RESTART_UNLESS_HANDLED;
+        epoll_sleep_resume(self);
+        thread_set_registers(self);
+    }
+#else
+    (void)self;
+#endif
+}
+
+static bool interrupt(pid_t tid)
+{
+    if (ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) == 0)
+        return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
+    errno = procfs_has_ended(tid) ? ESRCH : EPERM;
+    return false;
+}
+
+/* A thread that only lacks a processor gets longer: it may have been woken from its call already,
+ * and would see that if it were let go. */
+static bool is_overdue(pid_t tid, uint64_t deadline)
+{
+    const uint64_t now = monotonic_now();
+    return now >= deadline && (procfs_state(tid) == 'D' || now - deadline > 5000000000U);
+}
+
+/* Returns the signal of the stop, or 0 with errno. */
+static int await_stop(stopped_thread *self, uint64_t deadline)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    int status = 0;
+    for (bool slow = false; waitpid(self->tid, &status, __WALL | WNOHANG) == 0;) {
+        /* The end of the first thread is reported only after those of the others. */
+        if (slow && procfs_has_ended(self->tid))
+            break;
+        if (is_overdue(self->tid, deadline)) {
+            errno = ETIMEDOUT;
+            return 0;
+        }
+        slow = sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 1000000}) < 0;
+    }
+    if (!WIFSTOPPED(status) || !transfer_registers(PTRACE_GETREGSET, self)) {
+        errno = ESRCH;
+        return 0;
+    }
+    const int number = WSTOPSIG(status);
+    const bool is_event = status >> 16 == PTRACE_EVENT_STOP;
+    self->job_stopped = is_event && number != SIGTRAP;
+    self->signal = is_event || number == SYSTEM_CALL_STOP ? 0 : number;
+    if (!self->job_stopped && number != SYSTEM_CALL_STOP)
+        restart_failed_call(self);
+    return number;
+}
+
+bool thread_stop(stopped_thread *self, pid_t tid)
+{
+    *self = (stopped_thread){tid, epoll_sleep_find(tid)};
+    return interrupt(tid) && await_stop(self, monotonic_now() + STOP_TIME);
+}
+
+static bool attracts_signals(pid_t pid, pid_t tid)
+{
+    char name[32];
+    snprintf(name, sizeof name, "task/%d/children", tid);
+    const int children = tid == pid ? -1 : procfs_open(pid, name, O_RDONLY);
+    const bool has_child = children >= 0 && read(children, &(char){0}, 1) == 1;
+    if (children >= 0)
+        close(children);
+    return tid == pid || has_child;
+}
+
+typedef enum thread_rank { EASILY_WOKEN, ASLEEP, RUNNING_OR_ATTRACTING, RANKS } thread_rank;
+
+static thread_rank rank_of(pid_t pid, pid_t tid)
+{
+    const long call = procfs_system_call(tid);
+    if (call < 0 || attracts_signals(pid, tid))
+        return RUNNING_OR_ATTRACTING;
+    /* The kernel itself restarts these. */
+    return call == SYS_futex || call == SYS_clock_nanosleep || call == SYS_wait4 ||
+                   call == SYS_restart_syscall
+               ? ASLEEP
+               : EASILY_WOKEN;
+}
+
+pid_list threads_quietest_first(pid_t pid)
+{
+    pid_list ranked[RANKS] = {0};
+    pid_list threads = procfs_threads(pid);
+    YPROF_EACH (tid, &threads) {
+        pid_list *list = &ranked[rank_of(pid, *tid)];
+        YPROF_PUSH(list, *tid);
+    }
+    threads.count = 0;
+    for (pid_list *list = ranked; list < ranked + RANKS; list++) {
+        YPROF_EXTEND(&threads, list->items, list->count);
+        YPROF_RELEASE(list);
+    }
+    return threads;
+}
+
+/* Stops those that are not in `seen`. Returns 0 or an errno. */
+static int stop_new_threads(stopped_threads *self, pid_t pid, yprof_map *seen)
+{
+    pid_list threads = seen->count ? procfs_threads(pid) : threads_quietest_first(pid);
+    stopped_threads found = {0};
+    YPROF_EACH (tid, &threads)
+        if (!(*yprof_map_slot(seen, *tid))++)
+            YPROF_PUSH(&found, {*tid, epoll_sleep_find(*tid)});
+    int failure = 0;
+    YPROF_EACH (thread, &found) {
+        if (!failure && interrupt(thread->tid))
+            continue;
+        failure = failure ?: errno == ESRCH ? 0 : errno;
+        thread->tid = 0;
+    }
+    const uint64_t deadline = monotonic_now() + STOP_TIME;
+    YPROF_EACH (thread, &found) {
+        if (thread->tid && await_stop(thread, deadline))
+            YPROF_PUSH(self, *thread);
+        else if (thread->tid && errno != ESRCH)
+            failure = errno;
+    }
+    YPROF_RELEASE(&threads);
+    YPROF_RELEASE(&found);
+    return failure;
+}
+
+bool threads_stop(stopped_threads *self, pid_t pid)
+{
+    yprof_map seen = {0};
+    int failure = 0;
+    for (size_t before = SIZE_MAX; !failure && seen.count != before;) {
+        before = seen.count;
+        failure = stop_new_threads(self, pid, &seen);
+    }
+    yprof_map_release(&seen);
+    errno = failure || self->count ? failure : ESRCH;
+    return !errno;
+}
+
+bool thread_run_system_call(stopped_thread *self)
+{
+    for (int stops = 0; stops < 2; stops++) /* as it enters, and as it leaves */
+        if (ptrace(PTRACE_SYSCALL, self->tid, NULL, NULL) != 0 ||
+            await_stop(self, monotonic_now() + STOP_TIME) != SYSTEM_CALL_STOP)
+            return false;
+    return true;
+}
+
+void thread_resume(const stopped_thread *self)
+{
+    ptrace(PTRACE_DETACH, self->tid, NULL, (long)self->signal);
+}
+
+void threads_resume(stopped_threads *self)
+{
+    while (self->count)
+        thread_resume(&self->items[--self->count]);
+    YPROF_RELEASE(self);
+}

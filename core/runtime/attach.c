@@ -1,0 +1,121 @@
+/* Starts the runtime in a process that is already running, on a thread that the host has borrowed.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#include "protocol/attach.h"
+#include "runtime/exit_status.h"
+#include "runtime/hooks/hooks.h"
+#include "runtime/process_image.h"
+
+/* The linker marks the ends of the section. */
+extern interposer __start_interposers[] __attribute__((visibility("hidden")));
+extern interposer __stop_interposers[] __attribute__((visibility("hidden")));
+
+/* The C library's own calls go through a patched entry too, and each of these ends in execve. */
+static bool is_covered_by_execve(const char *name)
+{
+    return strstr(name, "_spawn") || strcmp(name, "execvpe") == 0 || strcmp(name, "system") == 0 ||
+           strcmp(name, "popen") == 0;
+}
+
+/* A library that was opened late interposes nothing, so its functions become hooks. */
+static void hook_interposed_functions(void)
+{
+    enum { MAX_HOOKS = 64 };
+    static yprof_hook hooks[MAX_HOOKS];
+    static yprof_hook_group group = {"the C library", hooks};
+    static const yprof_hook_set set = {sizeof set, &group, 1};
+    if (group.count || dlsym(RTLD_DEFAULT, "wait4") == (void *)wait4)
+        return;
+    for (const interposer *each = __start_interposers; each < __stop_interposers; each++)
+        if (*each->next && !is_covered_by_execve(each->name) && group.count < MAX_HOOKS)
+            hooks[group.count++] = (yprof_hook){each->name, each->function, .only = each->next};
+    hooks_add(&set);
+}
+
+/* By its path if that leads to the host's file, since debuggers can follow a path. */
+static bool open_library(uint32_t number, const char *path)
+{
+    static const char slashes[ATTACH_MAX_LIBRARIES + 1] = {[0 ... ATTACH_MAX_LIBRARIES - 1] = '/'};
+    static int opened_by_descriptor = 1; /* perhaps the runtime itself */
+    const int file = image_request_library(number);
+    struct stat sent;
+    struct stat found;
+    char name[sizeof ATTACH_DESCRIPTOR_NAME + sizeof slashes + sizeof "2147483647"];
+    if (file >= 0 && (fstat(file, &sent) != 0 || stat(path, &found) != 0 ||
+                      sent.st_dev != found.st_dev || sent.st_ino != found.st_ino)) {
+        snprintf(name, sizeof name, ATTACH_DESCRIPTOR_NAME, ++opened_by_descriptor, slashes, file);
+        path = name;
+    }
+    const bool opened = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+    if (file >= 0)
+        close(file);
+    return opened;
+}
+
+static bool open_libraries(uint64_t missing, attach_result *result)
+{
+    const char *list = image_setting("", SETTING_PRELOAD) ?: "";
+    for (uint32_t number = 1; *list; number++) {
+        const size_t length = strcspn(list, ":");
+        char path[length + 1];
+        *(char *)mempcpy(path, list, length) = '\0';
+        if (number > 1 && missing >> number & 1 && !open_library(number, path)) {
+            snprintf(result->cause, sizeof result->cause, "%s", dlerror());
+            return false;
+        }
+        list += length + (list[length] == ':');
+    }
+    return true;
+}
+
+static bool attach(const char *name, uint64_t missing, attach_result *result)
+{
+    if (image_has_host() && image_current()) {
+        snprintf(result->cause, sizeof result->cause,
+                 "it is already being recorded by yprof (pid %ld); stop that first",
+                 strtol(session_name, NULL, 10));
+        return false;
+    }
+    if (!image_attach(name)) {
+        snprintf(result->cause, sizeof result->cause,
+                 "it cannot reach the profiler's socket; has it used up its descriptors?");
+        return false;
+    }
+    if (!open_libraries(missing, result))
+        return false;
+    follow_fork_and_exit();
+    hook_interposed_functions();
+    hooks_prepare(true);
+    return true;
+}
+
+EXPORT void yprof_attach(const char *name, attach_result *result, uint64_t missing)
+{
+    /* Two hosts may each have borrowed a thread. This holds a pid, so that a fork is not busy. */
+    static _Atomic pid_t busy;
+    if (atomic_exchange(&busy, getpid()) == getpid()) {
+        snprintf(result->cause, sizeof result->cause,
+                 "another yprof is attaching to it; try again");
+        return;
+    }
+    yprof_own_depth++;
+    if (attach(name, missing, result))
+        result->kept_bytes = 0;
+    yprof_own_depth--;
+    busy = 0;
+}
+
+EXPORT void yprof_build_hooks(const char *name, attach_result *result)
+{
+    yprof_own_depth++;
+    if (image_current() && strcmp(name, session_name) == 0) {
+        hooks_prepare(false);
+        result->kept_bytes = 0;
+    } else {
+        snprintf(result->cause, sizeof result->cause, "it has left the session; try again");
+    }
+    yprof_own_depth--;
+}

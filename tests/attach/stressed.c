@@ -1,0 +1,237 @@
+/* stressed JOB...: a thread for each job, the first of them on the main thread. Each ends the
+ * process with a message if it notices anything. SIGUSR1 makes it say how it is, once all have
+ * moved on. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { HOUR = 3600 };
+
+#define CHECK(condition)                                                                           \
+    do {                                                                                           \
+        if (!(condition)) {                                                                        \
+            dprintf(STDOUT_FILENO, "harmed: %s: %s\n", #condition, strerror(errno));               \
+            _exit(1);                                                                              \
+        }                                                                                          \
+    } while (0)
+
+static void in_malloc(void)
+{
+    static __thread unsigned char *blocks[64];
+    static __thread size_t sizes[64];
+    static __thread uint32_t random = 1;
+    for (size_t i = 0; i < 64; i++) {
+        CHECK(!blocks[i] || (blocks[i][0] == i && blocks[i][sizes[i] - 1] == i));
+        random = random * 1664525 + 1013904223;
+        sizes[i] = 1 + (random >> 8) % (random % 61 ? 3000 : 300000);
+        if (i % 2)
+            free(blocks[i]);
+        blocks[i] = i % 2 ? malloc(sizes[i]) : realloc(blocks[i], sizes[i]);
+        CHECK(blocks[i]);
+        blocks[i][0] = blocks[i][sizes[i] - 1] = (unsigned char)i;
+    }
+}
+
+static void in_dlopen(void)
+{
+    void *library = dlopen("libm.so.6", RTLD_NOW);
+    CHECK(library && dlsym(library, "cos"));
+    CHECK(dlclose(library) == 0);
+}
+
+static void in_fork(void)
+{
+    const pid_t child = fork();
+    if (child == 0) {
+        in_malloc();
+        _exit(0);
+    }
+    int status = 1;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    usleep(2000);
+}
+
+/* Every register that the C library may change, the flags, the red zone and errno hold a value. */
+static void in_registers(void)
+{
+    errno = EDOM;
+    uint64_t difference = 0;
+    __asm__ volatile(
+        ".irp r,rax,rdx,rsi,rdi,r8,r9,r10,r11; mov $0x1234, %%\\r; .endr\n"
+        ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15; movq %%rax, %%xmm\\n; .endr\n"
+        "sub $128, %%rsp; mov %%rax, -128(%%rsp); fld1; mov $100000, %%ecx; stc\n"
+        "1: loop 1b\n"
+        "setnc %%cl; or %%rcx, %0; fistpq -8(%%rsp); mov -8(%%rsp), %%rcx; dec %%rcx\n"
+        "or %%rcx, %0; mov -128(%%rsp), %%rcx; add $128, %%rsp\n"
+        ".irp r,rcx,rax,rdx,rsi,rdi,r8,r9,r10,r11; xor $0x1234, %%\\r; or %%\\r, %0; .endr\n"
+        ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n"
+        "movq %%xmm\\n, %%rax; xor $0x1234, %%rax; or %%rax, %0; .endr\n"
+        : "+b"(difference)
+        :
+        : "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "xmm0", "xmm1", "xmm2",
+          "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12",
+          "xmm13", "xmm14", "xmm15", "memory", "cc");
+    CHECK(difference == 0);
+    CHECK(errno == EDOM);
+}
+
+static void in_epoll_wait(void)
+{
+    CHECK(epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, HOUR * 1000) == 1);
+}
+
+static void in_sigtimedwait(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGRTMAX);
+    CHECK(sigtimedwait(&set, NULL, &(struct timespec){HOUR}) > 0);
+}
+
+static void in_recv(void)
+{
+    int ends[2];
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){HOUR}, sizeof(struct timeval));
+    CHECK(recv(ends[0], ends, 1, 0) > 0);
+}
+
+static void in_read(void)
+{
+    int ends[2];
+    CHECK(pipe(ends) == 0 && read(ends[0], ends, 1) > 0);
+}
+
+static void in_poll(void)
+{
+    CHECK(poll(NULL, 0, HOUR * 1000) > 0);
+}
+
+static void in_sleep(void)
+{
+    CHECK(nanosleep(&(struct timespec){HOUR}, NULL) == 0);
+}
+
+static void in_pause(void)
+{
+    CHECK(pause() == 0);
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* Each signal must end the call, also one that comes while the thread is borrowed. */
+static void in_alarm(void)
+{
+    static __thread timer_t timer;
+    static __thread int ends[2];
+    if (!ends[1]) {
+        sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing}, NULL);
+        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGALRM};
+        event._sigev_un._tid = gettid();
+        CHECK(pipe(ends) == 0 && timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+        const struct timespec period = {.tv_nsec = 1000000};
+        timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
+    }
+    CHECK(read(ends[0], &(char){0}, 1) < 0 && errno == EINTR);
+}
+
+static const struct job {
+    const char *name;
+    void (*step)(void);
+    bool moves;
+} jobs[] = {
+    {"malloc", in_malloc, true},
+    {"dlopen", in_dlopen, true},
+    {"fork", in_fork, true},
+    {"registers", in_registers, true},
+    {"alarm", in_alarm, true},
+    {"epoll_wait", in_epoll_wait},
+    {"sigtimedwait", in_sigtimedwait},
+    {"recv", in_recv},
+    {"read", in_read},
+    {"poll", in_poll},
+    {"sleep", in_sleep},
+    {"pause", in_pause},
+};
+
+typedef struct worker {
+    const struct job *job;
+    atomic_long steps;
+} worker;
+
+static worker workers[32];
+
+static void *work(void *context)
+{
+    worker *self = context;
+    sigset_t before = {0};
+    sigset_t now = {0};
+    pthread_sigmask(SIG_SETMASK, NULL, &before);
+    for (;; self->steps++) {
+        self->job->step();
+        pthread_sigmask(SIG_SETMASK, NULL, &now);
+        CHECK(memcmp(&before, &now, sizeof now) == 0);
+    }
+    return NULL;
+}
+
+/* It waits inside a handler, so that it is never the thread that is borrowed. */
+static void answer_signals(int number)
+{
+    sigset_t asked;
+    sigemptyset(&asked);
+    sigaddset(&asked, number);
+    for (;;) {
+        while (sigwaitinfo(&asked, NULL) < 0) {
+        }
+        for (worker *each = workers; each->job; each++)
+            for (const long steps = each->steps; each->job->moves && each->steps < steps + 2;)
+                usleep(1000);
+        dprintf(STDOUT_FILENO, "well\n");
+    }
+}
+
+static void *start_answering(void *unused)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = answer_signals}, NULL);
+    raise(SIGUSR1);
+    dprintf(STDOUT_FILENO, "ready\n");
+    sigsuspend(&none);
+    return unused;
+}
+
+int main(int argc, char **argv)
+{
+    sigset_t asked;
+    sigemptyset(&asked);
+    sigaddset(&asked, SIGUSR1);
+    pthread_sigmask(SIG_BLOCK, &asked, NULL);
+    pthread_t thread;
+    for (int i = 1; i < argc; i++) {
+        for (size_t j = 0; j < sizeof jobs / sizeof *jobs; j++)
+            if (strcmp(jobs[j].name, argv[i]) == 0)
+                workers[i - 1].job = &jobs[j];
+        CHECK(workers[i - 1].job);
+        if (i > 1)
+            pthread_create(&thread, NULL, work, &workers[i - 1]);
+    }
+    pthread_create(&thread, NULL, start_answering, NULL);
+    return argc < 2 || work(workers);
+}
