@@ -32,7 +32,7 @@ static void run(simulation *self, uint64_t blocks, int64_t seconds, int64_t comm
 {
     for (uint64_t block = 0; block < blocks; block++)
         add_event(self, YPROF_ALLOCATED, block);
-    for (int64_t tick = 1; tick <= seconds * 1000; tick++) {
+    for (int64_t tick = 1; blocks > 0 && tick <= seconds * 1000; tick++) {
         self->time += MILLISECOND + (int64_t)random_below(&self->seed, 20000);
         for (int i = 0; i < EACH_MILLISECOND; i++) {
             const uint64_t block = random_below(&self->seed, blocks);

@@ -42,7 +42,8 @@ local function slow_cache()
       host.memory / 1e6, time.with.cpu * 1000, time.without.cpu * 1000, time.with.memory / 1e6)
   end
   bench.target(bytes < 8, "the store grows by %.1f bytes an event (under 8)", bytes)
-  bench.target(slowdown <= 1.1, "a report takes %.2f times as long (at most 1, within 0.1)", slowdown)
+  bench.target(slowdown <= 1.1, "a report takes %.2f times as long (at most 1, within 0.1)",
+    slowdown)
 end
 
 local function disk_writes()

@@ -115,3 +115,23 @@ ref.equal(
   heap.trace:blocks({ heap = "", process = 300 }):count(),
   allocs:where({ pid = 300 }):count()
 )
+
+-- Long steps come from the coarser curves of a finished trace, and mean the same.
+local function hour_long(finished)
+  math.randomseed(3)
+  record.begin()
+  local thread = record.thread(record.image(1, "./server", 0), 1, "main")
+  local handle, time = record.heap("malloc", 0), 0
+  for _ = 1, 20000 do
+    time = time + math.random(360000000)
+    record.event(handle, model.ALLOCATED, time, thread, math.random(100), math.random(5000))
+  end
+  return record.open(time, finished).allocs
+end
+
+local finished, running = hour_long(true), hour_long(false)
+for _, steps in ipairs { 7, 63, 5000 } do
+  local scan = finished:where({ time = { min = 0 } }):timeline(steps):rows()
+  ref.same(finished:timeline(steps), scan)
+  ref.same(running:timeline(steps), scan)
+end

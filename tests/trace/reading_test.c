@@ -62,7 +62,8 @@ Test(reading, coarse_curves_sum_up_the_finest)
         curve_rows fine = read_curve(&test, heap->curves[0], curve_step(level));
         curve_rows coarse = read_curve(&test, heap->curves[level], 1);
         assert_int(heap->curves[level]->rows, fine.count);
-        cr_assert(memcmp(fine.items, coarse.items, fine.count * sizeof(curve_row)) == 0);
+        cr_assert(fine.items && coarse.items &&
+                  memcmp(fine.items, coarse.items, fine.count * sizeof(curve_row)) == 0);
         YPROF_RELEASE(&fine);
         YPROF_RELEASE(&coarse);
     }
