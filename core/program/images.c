@@ -94,7 +94,7 @@ void images_inspect(images *self, pid_t pid)
 
 void images_inspect_some(images *self)
 {
-    enum { AT_ONCE = 8 };
+    enum { AT_ONCE = 4 };
     const size_t first = self->next_inspected < self->unfinished.count ? self->next_inspected : 0;
     size_t index = 0;
     for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->unfinished, at)); index++)

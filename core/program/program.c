@@ -21,6 +21,9 @@ enum {
     ANNOUNCE_DELAY = 200, /* leftover processes that end by then get no message */
 };
 
+/* A look at an idle image costs a few cache misses, so a large tree gets fewer looks. */
+enum { IMAGES_PER_MILLISECOND = 2 };
+
 typedef struct listener {
     uint32_t channel;
     program_record_fn *callback;
@@ -131,7 +134,9 @@ static void drain(program *self)
     self->memory.shared->host_busy = false;
     if (rings_behind(self->images.rings))
         uv_async_send(&self->wake);
-    const uint64_t interval = active ? ACTIVE_INTERVAL : IDLE_INTERVAL;
+    const uint64_t interval =
+        active ? ACTIVE_INTERVAL
+               : IDLE_INTERVAL + self->images.unfinished.count / IMAGES_PER_MILLISECOND;
     uv_timer_start(&self->timer, on_timer,
                    rings_need_polling(self->images.rings) ? POLL_INTERVAL : interval, 0);
 }

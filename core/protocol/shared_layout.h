@@ -79,13 +79,12 @@ typedef struct shared_image {
     atomic_uint exit_reason;
     uint32_t exit_status;
     uint64_t exit_ticks;
-    char next_program[MAX_PATH_TEXT];
-    shared_heap heaps[MAX_IMAGE_HEAPS]; /* by id, from 1 */
-
     /* Clocks other than the counter can give two events the same time. So then each stamp is above
      * the image's last one. */
     atomic_uint counts_stamps;
-    _Alignas(128) _Atomic uint64_t last_stamp;
+    _Atomic uint64_t last_stamp;
+    char next_program[MAX_PATH_TEXT];
+    shared_heap heaps[MAX_IMAGE_HEAPS]; /* by id, from 1 */
 
     uint64_t hook_state; /* its address */
 } shared_image;
