@@ -66,7 +66,7 @@ static void settle(yprof_heap *heap, image_blocks *image)
         heap_pass_blocks(heap, image, heir, latest->rows);
     heap_leak_blocks(heap, image);
     YPROF_EACH (link, &image->family.forks)
-        if (link->child != heir || !image->family.parent)
+        if (link->child && (link->child != heir || !image->family.parent))
             orphan(link->child);
     if (image->family.parent)
         leave_parent(image, heir);

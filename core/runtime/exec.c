@@ -245,6 +245,11 @@ static int spawn_ended(const target *program, pid_t child, int error)
     return error;
 }
 
+static int *first_given(int *wanted, int *fallback)
+{
+    return wanted ? wanted : fallback;
+}
+
 /* `result` is a pid or a pidfd, which `pid_of` turns into a pid. */
 #define SPAWN(name, folder, pid_of)                                                                \
     EXPORT int name(int *result, const char *file, const posix_spawn_file_actions_t *actions,      \
@@ -257,7 +262,7 @@ static int spawn_ended(const target *program, pid_t child, int error)
         target program;                                                                            \
         find_target(&program, folder, file, !actions || !spawns_close_all);                        \
         int own_result = 0;                                                                        \
-        int *child = result ? result : &own_result;                                                \
+        int *child = first_given(result, &own_result);                                             \
         const int error = NEXT(name)(child, file, actions, attributes, arguments,                  \
                                      CHILD_ENVIRONMENT(variables, program));                       \
         return spawn_ended(&program, error ? 0 : pid_of(*child), error);                           \

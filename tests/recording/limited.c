@@ -75,7 +75,7 @@ static void exec_from_handler(void)
 
 static void exec_bad_pointers(char **arguments)
 {
-    void *const volatile bad[] = {NULL, (void *)16};
+    static void *volatile bad[] = {NULL, (void *)16};
     for (int i = 0; i < 2; i++) {
         EXPECT(execve(bad[i], arguments, environ) < 0 && errno == EFAULT);
         EXPECT(posix_spawn(NULL, bad[i], NULL, NULL, arguments, environ) == EFAULT);
