@@ -1,5 +1,6 @@
 /* Preloaded into yprof, it kills it just before step $KILL_AT of its work on another process. With
- * $KILL_TRACER, the tracer dies too. */
+ * $KILL_TRACER, the tracer dies too. With $ALARM, that process's first thread gets SIGALRM instead.
+ */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -22,7 +23,11 @@ static void step(void)
 {
     if (getpid() == host || ++*steps != strtol(getenv("KILL_AT") ?: "", NULL, 10))
         return;
-    kill(host, SIGKILL);
+    const pid_t target = (pid_t)strtol(getenv("ALARM") ?: "", NULL, 10);
+    if (target)
+        tgkill(target, target, SIGALRM);
+    else
+        kill(host, SIGKILL);
     if (getenv("KILL_TRACER"))
         raise(SIGKILL);
 }

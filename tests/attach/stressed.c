@@ -3,6 +3,7 @@
  * moved on. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -150,6 +151,52 @@ static void in_alarm(void)
     CHECK(read(ends[0], &(char){0}, 1) < 0 && errno == EINTR);
 }
 
+/* Says so each time that SIGALRM ends its call. */
+static void in_interrupted_read(void)
+{
+    static int ends[2];
+    CHECK(ends[1] || pipe(ends) == 0);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing}, NULL);
+    CHECK(read(ends[0], &(char){0}, 1) < 0 && errno == EINTR);
+    dprintf(STDOUT_FILENO, "interrupted\n");
+}
+
+enum { TRAP_FLAG = 0x100, ENDBR_SIZE = 4, JUMP_SIZE = 5, JUMP = 0xe9 };
+
+static const volatile unsigned char *malloc_entry(void)
+{
+    const unsigned char *code = (const void *)malloc;
+    return memcmp(code, "\xf3\x0f\x1e\xfa", ENDBR_SIZE) == 0 ? code + ENDBR_SIZE : code;
+}
+
+static void after_instruction(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    const uintptr_t offset = (uintptr_t)registers[REG_RIP] - (uintptr_t)malloc_entry();
+    if (offset == 0 || offset >= 32)
+        return;
+    registers[REG_EFL] &= ~TRAP_FLAG;
+    dprintf(STDOUT_FILENO, offset < JUMP_SIZE ? "inside\n" : "past\n");
+    while (*malloc_entry() != JUMP)
+        usleep(1000);
+}
+
+/* A handler interrupts malloc's second instruction, and returns there once the entry is patched. */
+static void in_entry(void)
+{
+    static bool stepped;
+    sigaction(SIGTRAP,
+              &(struct sigaction){.sa_sigaction = after_instruction, .sa_flags = SA_SIGINFO}, NULL);
+    if (!stepped)
+        __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | TRAP_FLAG);
+    stepped = true;
+    void *block = malloc(100);
+    CHECK(malloc_usable_size(block) >= 100);
+    free(block);
+    usleep(1000);
+}
+
 static const struct job {
     const char *name;
     void (*step)(void);
@@ -160,6 +207,8 @@ static const struct job {
     {"fork", in_fork, true},
     {"registers", in_registers, true},
     {"alarm", in_alarm, true},
+    {"entry", in_entry, true},
+    {"interrupted_read", in_interrupted_read},
     {"epoll_wait", in_epoll_wait},
     {"sigtimedwait", in_sigtimedwait},
     {"recv", in_recv},

@@ -63,6 +63,28 @@ Test(unharmed, by_sigkill_of_the_tracer_too)
     kill_at_every_step("registers sleep", "KILL_TRACER=1");
 }
 
+/* Also while its thread is borrowed, and so not in the call. */
+Test(unharmed, a_signal_at_any_step_ends_the_call)
+{
+    cr_assert_str_eq(
+        shell_ok(STRESSED "export ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0; "
+                          "stress interrupted_read; await grep -q '^0 ' /proc/$pid/syscall; "
+                          "for step in {1..40}; do "
+                          "LD_PRELOAD=$PROGRAMS/libkill_at.so KILL_AT=$step ALARM=$pid briefly; "
+                          "read -t 60 -u 8 line; echo $line; done | uniq -c | xargs"),
+        "40 interrupted\n");
+}
+
+Test(unharmed, a_handler_returns_into_a_patched_entry)
+{
+    const char *out = shell_ok(STRESSED "stress read entry; first=$REPLY; read -t 60 -u 8; "
+                                        "echo $first $REPLY; attach; check; detach");
+    if (strstr(out, "past"))
+        cr_skip_test("this malloc starts with one long instruction");
+    assert_contains(out, "inside");
+    assert_contains(out, "\nwell\n");
+}
+
 /* The thread may still be loading or joining then. */
 Test(unharmed, by_sigkill_at_any_time)
 {

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "hooks/planner.h"
 #include "program/attach/attach.h"
 #include "program/check.h"
 #include "program/procfs.h"
@@ -107,5 +108,9 @@ bool attach_check(pid_t pid, yprof_error *error)
     const pid_t living = procfs_living_thread(pid);
     return check_state(pid, living, error) && check_rights(living, error) &&
            check_program(living, error) && check_shadow_stack(living, error) &&
-           attach_check_sandbox(pid, error);
+           attach_check_sandbox(pid, error) &&
+           (hooks_can_work() ||
+            yprof_fail(
+                error,
+                "this system lets no process change its code; start the program under yprof"));
 }

@@ -22,7 +22,8 @@ bool hooks_start(const yprof_runtime *runtime)
 {
     hooks.runtime = *runtime;
     if (has_sanitizer()) {
-        runtime->refuse("is built with a sanitizer, which replaces the allocator");
+        runtime->refuse(
+            "is built with a sanitizer, which replaces the allocator; build it without");
         return false;
     }
     const char *sample = runtime->setting(SETTING_SAMPLE);
