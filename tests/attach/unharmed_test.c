@@ -17,7 +17,7 @@ Test(unharmed, by_a_hundred_attachments)
         shell_ok(STRESSED "stress malloc dlopen fork alarm " BLOCKED "; "
                           "used() { ls /proc/$pid/fd | wc -l; wc -l </proc/$pid/maps; }; "
                           "for i in {1..100}; do briefly --sample $((i %% 2 * 4096)) || "
-                          "{ check >&2; false; }; "
+                          "{ echo status $? $(check) >&2; false; }; "
                           "((i != 10)) || used; done; used; check");
     char *rest = NULL;
     const long files = strtol(out, &rest, 10);

@@ -156,7 +156,7 @@ static bool plan_calls(call_list *calls, const target *process, const attach_set
 typedef struct thread_search {
     const target *process;
     const call_list *calls;
-    size_t passed_over;
+    size_t rounds, passed_over;
     uint64_t result; /* the address of the attach_result, once a thread has been found */
     bool hopeless;
 } thread_search;
@@ -175,7 +175,7 @@ static bool try_thread(thread_search *search, pid_t tid, yprof_error *error)
                               : "its threads do not stop; is it frozen, or stuck on a disk?");
     }
     const bool suitable = at_safe_point(search->process, &thread);
-    const bool safe = suitable && !loader_is_held(search->process);
+    const bool safe = suitable && !loader_is_held(search->process, search->rounds > 1);
     search->passed_over += !suitable;
     if (safe)
         search->result = borrow_thread(search->process, &thread, search->calls);
@@ -187,11 +187,12 @@ static bool try_thread(thread_search *search, pid_t tid, yprof_error *error)
 static bool search_threads(void *context, yprof_error *error)
 {
     thread_search *search = context;
+    search->rounds++;
     const uint64_t end = monotonic_now() + SEARCH_TIME;
     pid_list threads = threads_quietest_first(search->process->pid);
     bool possible = threads.count || yprof_fail(error, "it has ended");
     while (possible && !search->result && monotonic_now() < end) {
-        if (!loader_is_held(search->process))
+        if (!loader_is_held(search->process, search->rounds > 1))
             possible =
                 try_thread(search, threads.items[search->passed_over % threads.count], error);
         if (!search->result)

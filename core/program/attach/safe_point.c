@@ -117,10 +117,26 @@ static int loader_owner(const target *process)
     return 0;
 }
 
-bool loader_is_held(const target *process)
+/* `owner` is a tid in the process's own namespace. */
+static bool is_running(const target *process, int owner)
+{
+    pid_list threads = procfs_threads(process->pid);
+    bool running = false;
+    YPROF_EACH (tid, &threads) {
+        pid_list names = procfs_state(*tid) == 'R' ? procfs_namespace_pids(*tid) : (pid_list){0};
+        running |= names.count && YPROF_LAST(&names) == owner;
+        YPROF_RELEASE(&names);
+    }
+    YPROF_RELEASE(&threads);
+    return running;
+}
+
+bool loader_is_held(const target *process, bool only_asleep)
 {
     enum { LOOKS = 20, MICROSECONDS_BETWEEN = 50 };
     const int owner = loader_owner(process);
+    if (owner && only_asleep && is_running(process, owner))
+        return false;
     for (int i = 0; i < LOOKS; i++) {
         if (!owner || loader_owner(process) != owner)
             return false;

@@ -12,7 +12,8 @@ bool at_safe_point(const target *process, const stopped_thread *thread);
 bool was_asleep(const struct user_regs_struct *registers);
 
 /* Whether some thread holds one of the loader's locks, and has for the last millisecond. It may be
- * waiting for the very thread that would then wait for it. */
-bool loader_is_held(const target *process);
+ * waiting for the very thread that would then wait for it. With `only_asleep`, one that is running
+ * does not count: a program may open libraries all the time. */
+bool loader_is_held(const target *process, bool only_asleep);
 
 #endif
