@@ -11,9 +11,9 @@
  * `attach FLAG...` returns once yprof, as $host, records $pid into t.yprof; `detach` ends that. */
 #define FUNCTIONS                                                                                  \
     AWAIT "set -e; "                                                                               \
-          "serve() { rm -f in out; mkfifo in out; \"$@\" <in >out & pid=$!; started+=\" $pid\"; "  \
+          "serve() { rm -f in out; mkfifo in out; \"$@\" <in >out & pid=$!; "                      \
           "exec 7>in 8<out; read -t 60 -u 8; }; "                                                  \
-          "trap 'kill -9 $started $(jobs -p) 2>/dev/null || true' EXIT; "                          \
+          "trap 'kill -9 $(jobs -p) 2>/dev/null || true' EXIT; "                                   \
           "ask() { echo -n $1 >&7; read -t 60 -u 8 line; echo \"$line\"; }; "                      \
           "attach() { : >log; $as yprof record -f -o t.yprof --pid $pid \"$@\" 2>log 7>&- & "      \
           "host=$!; await test -s log; grep -q 'attached to' log || { cat log >&2; false; }; }; "  \
