@@ -38,12 +38,24 @@ static size_t join(char text[MAX_NAME], text_span prefix, text_span name)
     return prefix.length + name.length;
 }
 
+static size_t start_index(const char *name)
+{
+    enum { LETTERS = 4 };
+    size_t hash = 0;
+    for (size_t i = 0; i < LETTERS && name[i] && name[i] != '.'; i++)
+        hash = hash * 37 + (uint8_t)name[i];
+    return hash % sizeof((wanted_set){0}.starts);
+}
+
 static void add_name(wanted_set *self, text_span prefix, text_span name)
 {
     char text[MAX_NAME];
     const size_t length = join(text, prefix, name);
-    if (length && name.length)
-        yprof_intern(&self->names, text, length);
+    if (!length || !name.length)
+        return;
+    text[length] = '\0';
+    yprof_intern(&self->names, text, length);
+    self->starts[start_index(text)] = true;
 }
 
 static void add_names(wanted_set *self, const wanted_group *group)
@@ -100,6 +112,8 @@ void wanted_set_free(wanted_set *self)
 void found_functions_add(void *context, const char *name, const module_function *function)
 {
     found_functions *self = context;
+    if (!self->set->starts[start_index(name)])
+        return;
     const char *suffix = strchrnul(name, '.');
     const size_t length = (size_t)(suffix - name);
     const uint32_t id =

@@ -21,6 +21,7 @@ typedef struct wanted_set {
     char *text;
     YPROF_ARRAY(wanted_group) groups;
     yprof_interner names; /* every one that matters, with its prefix */
+    uint8_t starts[1 << 14]; /* by a hash of their first letters, to rule most symbols out quickly */
 } wanted_set;
 
 /* From a HOOKS_SET. */

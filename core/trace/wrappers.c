@@ -12,6 +12,7 @@ static const char *const known_wrappers[] = {
     "fopen", "fopen64", "__fopen_internal", "fdopen", "getline", "getdelim", "realpath", "opendir",
     "opendir_tail", "__alloc_dir",
     "mallocx", "rallocx", "je_*alloc*", "tc_*alloc*", "tc_new*", "mi_*alloc*", "mi_new*",
+    "zmalloc", "zcalloc", "zrealloc", "z*alloc_usable", "ztry*alloc",
     "xmalloc", "xcalloc", "xrealloc", "xreallocarray", "xzalloc", "xnmalloc", "xnrealloc",
     "x2realloc", "x2nrealloc", "xpalloc", "ximalloc", "xirealloc", "xstrdup", "xstrndup", "xmemdup",
     "g_malloc*", "g_realloc*", "g_try_malloc*", "g_try_realloc*", "g_strdup*", "g_strndup",
@@ -35,7 +36,8 @@ static const char *const known_wrappers[] = {
     "std::__ostream_insert<*", "std::operator<<*",
     "llvm::SmallVector*", "llvm::allocate_buffer", "llvm::safe_*alloc",
     /* Rust */
-    "alloc::*", "<alloc::*", "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc*::__r*",
+    "alloc::*", "<alloc::*", "<* as core::alloc::global::GlobalAlloc>::*",
+    "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc*::__r*",
     "std::sys::*alloc::*", "hashbrown::*", "<hashbrown::*", "std::collections::*",
     "<std::collections::*", "<core::*", "core::fmt::*", "core::iter::*", "core::ops::*",
     "core::option::*", "core::result::*", "<T as *", "<[*", "<&T as *", "<&mut alloc::*", "<str as *",

@@ -88,6 +88,11 @@ endfunction()
 add_case_library(plugin_new_library libplugin_new plugin_new.cpp)
 add_plugin_case(plugin_new plugin_new)
 
+add_case_library(starts_first libstarts_first deep_binding.c LIBRARY)
+target_link_options(starts_first PRIVATE LINKER:-z,initfirst)
+add_case_library(own_malloc_library libown_malloc own_malloc.c LIBRARY)
+add_case(own_malloc own_malloc.c)
+
 # jemalloc with the prefix that Rust programs give it.
 set(prefixed "${CMAKE_CURRENT_BINARY_DIR}/libprefixed.a")
 foreach(name malloc calloc realloc free posix_memalign aligned_alloc memalign valloc mallocx rallocx

@@ -96,6 +96,21 @@ Test(hooks, an_allocator_that_a_hook_would_break_is_named)
     cr_assert_null(strstr(run.err, "No leaks"), "%s", run.err);
 }
 
+Test(hooks, a_library_that_starts_before_the_hooks_is_named)
+{
+    shell_ok(RECORD "-- env LD_PRELOAD=\"$PROGRAMS/libstarts_first.so\" true");
+    assert_contains(reasons(), "initfirst");
+}
+
+/* Each copy needs plans of its own, so the host's store of them fills up and starts again. */
+Test(hooks, hundreds_of_allocators_come_and_go)
+{
+    shell_ok("for i in $(seq 600); do cp \"$PROGRAMS/libown_malloc.so\" $i.so; done; " RECORD
+             "-- \"$PROGRAMS/own_malloc\" ./*.so");
+    assert_site(sites_of("case.yprof", "malloc"), "site_own", 600, 60000, 60000);
+    assert_complete();
+}
+
 Test(hooks, a_deleted_program_is_hooked)
 {
     shell_ok("cp \"$PROGRAMS/jemalloc_static\" gone && " RECORD

@@ -1,4 +1,6 @@
 /* Which functions are an allocator's, and the hook that each gets. */
+#include <unistd.h>
+
 #include "hooks/blocks.h"
 #include "hooks/mappings.h"
 
@@ -182,6 +184,8 @@ static const yprof_hook_group allocator_groups[] = {
      .signature = MIMALLOC_SIGNATURE " malloc free"},
     {"mimalloc", HOOKS(mimalloc_overrides), YPROF_HOOK_LOCAL,
      .signature = MIMALLOC_SIGNATURE " malloc free"},
+    /* CPython carries one that it seldom uses, and then for its objects, like its usual pools. */
+    {"mimalloc", .signature = "PyMem_RawMalloc"},
     {"an allocator", HOOKS(standard_calls), .signature = "malloc free"},
     {"an allocator", HOOKS(standard_calls), YPROF_HOOK_LOCAL,
      .signature = "malloc calloc realloc free memalign|posix_memalign|aligned_alloc"},
@@ -216,6 +220,10 @@ void yprof_start_hooks(const yprof_runtime *runtime)
     hooks.started_late = constructed;
     if (!hooks_start(runtime))
         return;
+    /* The C library's constructor sets the environment. Only one library can come before it. */
+    if (!constructed && environ)
+        runtime->incomplete("has a library that is linked with -z initfirst, so what constructors "
+                            "allocated before yprof's is missing");
     runtime->hook(&allocators);
     if (hooks.mmap_heap)
         runtime->hook(&mappings);
