@@ -139,7 +139,8 @@ module_plan module_plan_make(const wanted_set *set, const module_file *module, c
 {
     planning self = {.module = module, .file = basename(path), .found.set = set};
     if (!module) {
-        miss(&self.plan, "has loaded %s, which yprof cannot read, so nothing in it is hooked", path);
+        miss(&self.plan, "has loaded %s, which yprof cannot read, so nothing in it is hooked",
+             path);
         return self.plan;
     }
     module_visit_functions(module, found_functions_add, &self.found);

@@ -178,10 +178,10 @@ static bool put_instruction(assembler *self, const instruction *at)
     else if (at->is.mnemonic == ZYDIS_MNEMONIC_JMP)
         put_jump(self, at->target);
     else if (row == 0x70 || row == OPCODE_BRANCH) /* the short and long forms, unlike `loop` */
-        put_relative(self,
-                     (const uint8_t[]){OPCODE_ESCAPE,
-                                       OPCODE_BRANCH | (at->is.opcode & CONDITION_MASK)},
-                     2, at->target);
+        put_relative(
+            self,
+            (const uint8_t[]){OPCODE_ESCAPE, OPCODE_BRANCH | (at->is.opcode & CONDITION_MASK)}, 2,
+            at->target);
     else
         return false;
     return at->is.mnemonic != ZYDIS_MNEMONIC_INT3;

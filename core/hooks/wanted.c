@@ -132,8 +132,9 @@ static bool is_outranked(const found_functions *self, const found_function *cand
     return false;
 }
 
-const found_function *found_functions_next(const found_functions *self, text_span prefix, text_span name,
-                                           uint32_t flags, const found_function *after)
+const found_function *found_functions_next(const found_functions *self, text_span prefix,
+                                           text_span name, uint32_t flags,
+                                           const found_function *after)
 {
     char text[MAX_NAME];
     const uint32_t id = yprof_intern_find(&self->set->names, text, join(text, prefix, name));

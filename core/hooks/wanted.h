@@ -21,7 +21,8 @@ typedef struct wanted_set {
     char *text;
     YPROF_ARRAY(wanted_group) groups;
     yprof_interner names; /* every one that matters, with its prefix */
-    uint8_t starts[1 << 14]; /* by a hash of their first letters, to rule most symbols out quickly */
+    uint8_t
+        starts[1 << 14]; /* by a hash of their first letters, to rule most symbols out quickly */
 } wanted_set;
 
 /* From a HOOKS_SET. */
@@ -57,7 +58,8 @@ void found_functions_add(void *context, const char *name, const module_function 
 
 /* The next definition of a name that these YPROF_HOOK_* flags admit; start with NULL. A static
  * function gives way to a hidden one, and that to a global one. */
-const found_function *found_functions_next(const found_functions *self, text_span prefix, text_span name,
-                                           uint32_t flags, const found_function *after);
+const found_function *found_functions_next(const found_functions *self, text_span prefix,
+                                           text_span name, uint32_t flags,
+                                           const found_function *after);
 
 #endif

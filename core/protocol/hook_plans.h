@@ -14,7 +14,8 @@
 /* The number of a RECORD_HOOKS. */
 enum {
     /* For each group: its title, prefixes, signature, sonames and evidence, then for each hook one
-     * digit of flags with its name, and its companion; then an empty text. Every text ends in a NUL. */
+     * digit of flags with its name, and its companion; then an empty text. Every text ends in a
+     * NUL. */
     HOOKS_SET = 1,
     HOOKS_MODULE, /* a plan_request */
 };
@@ -100,7 +101,8 @@ static inline size_t plan_slot(const plan_store *plans, uint64_t key)
 
 enum { MAX_PATCHES = 300, MAX_MISSED_TEXT = 512 };
 
-_Static_assert(sizeof(hook_plan) + MAX_PATCHES * sizeof(planned_patch) + MAX_MISSED_TEXT <= MAX_PLAN,
+_Static_assert(sizeof(hook_plan) + MAX_PATCHES * sizeof(planned_patch) + MAX_MISSED_TEXT <=
+                   MAX_PLAN,
                "the largest plan fits");
 
 /* ---- Stubs ---- */
@@ -121,14 +123,14 @@ typedef struct patch_stub {
 typedef struct stub_area {
     _Atomic uint64_t stubs; /* their address; 0 if the slot is vacant */
     uint32_t count;
-    uint32_t set; /* patches are applied in the order of their sets, and removed in reverse */
+    uint32_t set;    /* patches are applied in the order of their sets, and removed in reverse */
     uint64_t module; /* the address of its dynamic section */
     uint64_t module_start, module_end;
     uint64_t groups;
 } stub_area;
 
-/* The first set tells the runtime of modules that come and go. The runtime applies it itself, and it
- * is never removed, so that the table stays true between sessions. */
+/* The first set tells the runtime of modules that come and go. The runtime applies it itself, and
+ * it is never removed, so that the table stays true between sessions. */
 enum { MAX_STUB_AREAS = 512, LOADER_SET = 0 };
 
 typedef struct stub_table {

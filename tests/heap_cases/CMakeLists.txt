@@ -86,6 +86,7 @@ function(add_plugin_case name library)
 endfunction()
 
 add_case_library(plugin_new_library libplugin_new plugin_new.cpp)
+target_compile_options(plugin_new_library PRIVATE -fno-sized-deallocation)
 add_plugin_case(plugin_new plugin_new)
 
 add_case_library(starts_first libstarts_first deep_binding.c LIBRARY)

@@ -1,7 +1,10 @@
 /* A third party's hooks on the functions of entry_shapes.cpp. Each adds to the result. */
 #include <yprof/hooks.h>
 
-#define HOOK(name, function, ...) {name, (void (*)(void))(function), __VA_ARGS__}
+#define HOOK(name, function, ...)                                                                  \
+    {                                                                                              \
+        name, (void (*)(void))(function), __VA_ARGS__                                              \
+    }
 
 static long add_thousand(yprof_hooked hooked, long value)
 {
@@ -12,7 +15,7 @@ static void *second_original;
 
 static long double_it(long value)
 {
-    return ((long (*)(long))second_original)(value) * 2;
+    return ((long (*)(long))second_original)(value)*2;
 }
 
 static const yprof_hook first_hooks[] = {

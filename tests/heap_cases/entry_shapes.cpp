@@ -22,7 +22,8 @@ __attribute__((visibility("hidden"))) long callee(long value)
     ".globl " name "; .type " name ", @function; " name ": .cfi_startproc; " code                  \
     "; .cfi_endproc; .size " name ", . - " name "\n"
 #define ALIGNED ".p2align 4\n"
-#define FRAMED(call) "push %rax; .cfi_def_cfa_offset 16; " call "; pop %rcx; .cfi_def_cfa_offset 8; ret"
+#define FRAMED(call)                                                                               \
+    "push %rax; .cfi_def_cfa_offset 16; " call "; pop %rcx; .cfi_def_cfa_offset 8; ret"
 
 /* clang-format off */
 __asm__(".pushsection .data; seven: .quad 7; pointer: .quad callee; .popsection; .text\n"
@@ -54,7 +55,8 @@ int main()
     EXPECT(shape_call(1) == 1002 && throws(shape_call));
     EXPECT(shape_indirect_call(1) == 1002 && throws(shape_indirect_call));
     EXPECT(shape_padded(3) == 1003);
-    EXPECT(shape_landing(1) == 1002 && *reinterpret_cast<const unsigned *>(shape_landing) == 0xfa1e0ff3);
+    EXPECT(shape_landing(1) == 1002 &&
+           *reinterpret_cast<const unsigned *>(shape_landing) == 0xfa1e0ff3);
     EXPECT(shape_loop(4) == 10 && shape_cramped(3) == 3);
     return 0;
 }

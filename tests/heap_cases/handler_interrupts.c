@@ -21,9 +21,10 @@ SITE void site_handler(int number)
         munmap(mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), PAGE);
         handled++;
     }
-    sigaction(SIGALRM,
-              &(struct sigaction){.sa_handler = site_handler, .sa_flags = handled % 2 ? SA_ONSTACK : 0},
-              NULL);
+    sigaction(
+        SIGALRM,
+        &(struct sigaction){.sa_handler = site_handler, .sa_flags = handled % 2 ? SA_ONSTACK : 0},
+        NULL);
 }
 
 static inline __attribute__((always_inline)) void allocate_aligned(void)

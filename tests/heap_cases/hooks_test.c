@@ -17,7 +17,8 @@ static void assert_complete(void)
 
 static void assert_no_mappings(const char *program)
 {
-    shell_ok("GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192 " RECORD "-- \"$PROGRAMS/%s\"", program);
+    shell_ok("GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192 " RECORD "-- \"$PROGRAMS/%s\"",
+             program);
     const char *count = shell_ok("yprof query case.yprof 'trace:heap(\"mmap\"):count()'");
     cr_assert(strcmp(count, "0\n") == 0, "%s has mappings: %s", program, count);
 }

@@ -1,5 +1,5 @@
-/* leaf_allocator: the executable's malloc calls nothing, so the compiler lets its callers keep values
- * in registers that any other function may overwrite. */
+/* leaf_allocator: the executable's malloc calls nothing, so the compiler lets its callers keep
+ * values in registers that any other function may overwrite. */
 #include <string.h>
 
 #include "case.h"

@@ -115,8 +115,8 @@ static bool find_plan(const known_set *set, uint64_t module)
 static uint64_t send_request(known_set *set, const struct link_map *module)
 {
     if (!set->sent)
-        set->sent = send_data_record(RECORD_HOOKS, HOOKS_SET, description, describe_set(set->set),
-                                     NULL);
+        set->sent =
+            send_data_record(RECORD_HOOKS, HOOKS_SET, description, describe_set(set->set), NULL);
     const uint64_t key = plans_module_key(module);
     module_request.request.set = set->hash;
     send_data_record(RECORD_HOOKS, HOOKS_MODULE, &module_request,

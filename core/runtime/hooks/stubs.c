@@ -60,8 +60,7 @@ void stubs_drop(uintptr_t module)
 {
     for (stub_area *area = stub_areas.areas; area < stub_areas.areas + stub_areas.count; area++)
         if (area->stubs && area->module == module)
-            munmap((void *)atomic_exchange(&area->stubs, 0),
-                   area->count * sizeof(patch_stub) + 1);
+            munmap((void *)atomic_exchange(&area->stubs, 0), area->count * sizeof(patch_stub) + 1);
 }
 
 /* Memory from which a 32-bit distance reaches all of the module, or 0. The kernel's own choice is

@@ -6,7 +6,10 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define HOOKS(array) .hooks = (array), .count = COUNT(array)
-#define HOOK(name, function, ...) {name, (void (*)(void))(function), __VA_ARGS__}
+#define HOOK(name, function, ...)                                                                  \
+    {                                                                                              \
+        name, (void (*)(void))(function), __VA_ARGS__                                              \
+    }
 
 /* An allocator's inner functions, which a compiler may have inlined, copied or left too short. */
 #define INNER (YPROF_HOOK_OPTIONAL | YPROF_HOOK_LOCAL | YPROF_HOOK_CLONES)
@@ -162,8 +165,8 @@ static const yprof_hook raw_calls[] = {HOOK("syscall", hook_syscall)};
 #define JEMALLOC_SIGNATURE "malloc|mallocx free|sdallocx"
 #define MIMALLOC_SIGNATURE "_mi_malloc_generic|mi_malloc|mi_malloc_aligned mi_free"
 
-/* The groups up to FIRST_OTHER_GROUP fit only modules that do nothing but what an allocator or the C
- * library does. */
+/* The groups up to FIRST_OTHER_GROUP fit only modules that do nothing but what an allocator or the
+ * C library does. */
 enum { FIRST_OTHER_GROUP = 3 };
 
 static const yprof_hook_group allocator_groups[] = {

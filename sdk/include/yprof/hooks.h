@@ -9,7 +9,7 @@
 
 /* One function that has been patched. It lives as long as its module. */
 typedef struct yprof_definition {
-    void (*original)(void); /* does what the function did */
+    void (*original)(void);  /* does what the function did */
     void (*companion)(void); /* see yprof_hook; NULL if the module has none */
 } yprof_definition;
 
@@ -52,11 +52,11 @@ typedef struct yprof_hook_group {
     const char *title; /* for messages, as in "jemalloc" */
     const yprof_hook *hooks;
     size_t count;
-    uint32_t flags;        /* added to those of each hook */
-    const char *prefixes;  /* each is tried before every name; "-" stands for none */
+    uint32_t flags;       /* added to those of each hook */
+    const char *prefixes; /* each is tried before every name; "-" stands for none */
     /* Functions that a module must all define, under one prefix. A|B stands for either. */
     const char *signature;
-    const char *sonames;   /* the module's soname must start with one of these */
+    const char *sonames; /* the module's soname must start with one of these */
     /* A module whose constants hold this text has these functions. If no group of this title fits
      * its symbols, the trace is incomplete. */
     const char *evidence;

@@ -195,7 +195,7 @@ __attribute__((noinline)) static word record_libc_free(yprof_hooked hooked, word
 word hook_libc_free(PARAMETERS)
 {
     return LIKELY(hooks.sample && surely_unmarked(a)) ? call_original(ARGUMENTS)
-                                              : record_libc_free(hooked, a);
+                                                      : record_libc_free(hooked, a);
 }
 
 typedef bool block_visit_fn(const void *heap, const void *area, word block, size_t size,

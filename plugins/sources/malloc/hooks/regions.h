@@ -1,6 +1,6 @@
 /* The pages that the program has mapped as memory, and whether they are accessible. Language
- * runtimes reserve gigabytes of addresses, which cost nothing until they are opened. One thread at a
- * time. */
+ * runtimes reserve gigabytes of addresses, which cost nothing until they are opened. One thread at
+ * a time. */
 #ifndef MALLOC_REGIONS_H
 #define MALLOC_REGIONS_H
 

@@ -13,13 +13,14 @@ typedef struct thread_sampler {
 
 extern THREAD_LOCAL thread_sampler sampler;
 
-/* For each session. A `mean` of 0 records every block, and `seed` may be NULL. False without memory.
+/* For each session. A `mean` of 0 records every block, and `seed` may be NULL. False without
+ * memory.
  */
 bool sampler_start(uint64_t mean, const char *seed);
 
 INLINE bool sampler_would_skip(size_t size)
 {
-    return LIKELY(size < sampler.bytes_to_skip) && 
+    return LIKELY(size < sampler.bytes_to_skip) &&
            __builtin_expect_with_probability(sampler.epoch == hooks.epoch, true, 1.0);
 }
 
