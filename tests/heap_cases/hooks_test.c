@@ -121,6 +121,15 @@ Test(hooks, a_deleted_program_is_hooked)
     assert_complete();
 }
 
+/* As one that has been replaced on disk: the path leads yprof to some other file. */
+Test(hooks, a_library_without_a_file_is_read_from_memory)
+{
+    shell_ok(RECORD "-- sh -c 'exec 9<\"$PROGRAMS/libown_malloc.so\"; "
+                    "LD_PRELOAD=/dev/fd/9 exec \"$PROGRAMS/baseline\"'");
+    assert_site(sites_of("case.yprof", "malloc"), "site_churn", 1000, 131000, 0);
+    assert_complete();
+}
+
 Test(hooks, glib_is_told_to_call_malloc)
 {
     cr_assert_str_eq(shell_ok("unset G_SLICE; " RECORD "-- printenv G_SLICE"), "always-malloc\n");
