@@ -99,10 +99,15 @@ static bool open_run(table_scan *scan, const table_details *details, run *self, 
     if (!table_read(details->table, self->chunk, details->time, scan->decoded, error))
         return false;
     self->rows = yprof_reallocate(NULL, count, sizeof(keyed_row));
+    /* Rows without a time go last by themselves, so the others usually need no sorting. */
+    size_t timed = 0;
     for (size_t i = 0; i < count; i++)
-        self->rows[i] = (keyed_row){order_key(YPROF_INT, false, scan->decoded[i]),
-                                    self->chunk * CHUNK_ROWS + i};
-    if (!order_sort(self->rows, count, error))
+        timed += scan->decoded[i] != YPROF_NIL;
+    size_t next[] = {0, timed};
+    for (size_t i = 0; i < count; i++)
+        self->rows[next[scan->decoded[i] == YPROF_NIL]++] = (keyed_row){
+            order_key(YPROF_INT, false, scan->decoded[i]), self->chunk * CHUNK_ROWS + i};
+    if (!order_sort(self->rows, timed, error))
         return false;
     self->head = self->rows[self->taken];
     return true;
@@ -175,6 +180,8 @@ static bool step(yprof_cursor *cursor, yprof_error *error)
         run *earliest = &scan->runs.items[0];
         if (earliest->rows)
             take_rows(scan, details, cursor->steps);
+        else if (scan->picked.count > CHUNK_ROWS / 2)
+            break; /* a chunk that lies in two batches is decoded twice */
         else if (!open_run(scan, details, earliest, error))
             return false;
         QUEUE_SIFT_DOWN(&scan->runs, starts_earlier, NULL);

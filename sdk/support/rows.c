@@ -80,6 +80,11 @@ static inline size_t write_digits(char *to, uint64_t value, size_t min_digits)
     const size_t count =
         YPROF_MAX(estimate + (value >= powers[estimate]), YPROF_MIN(min_digits, MAX_DIGITS));
     size_t left = count;
+    for (; left >= 4; left -= 4, value /= 10000) {
+        const uint32_t four = value % 10000;
+        memcpy(to + left - 4, pairs + (size_t)(four / 100) * 2, 2);
+        memcpy(to + left - 2, pairs + (size_t)(four % 100) * 2, 2);
+    }
     for (; left >= 2; left -= 2, value /= 100)
         memcpy(to + left - 2, pairs + value % 100 * 2, 2);
     if (left)

@@ -16,8 +16,7 @@ int main(int argc, char **argv)
             YPROF_SPAN(name);
             if (argc > 2)
                 yprof_mark("tick");
-            void *block = malloc(16 + frame % 200);
-            __asm__ volatile("" : "+r"(block));
+            void *volatile block = malloc(16 + frame % 200);
             free(block);
         }
         const double hitch = frame % 9973 ? 0 : (double)(random() % 50000);

@@ -19,7 +19,6 @@ local KINDS = {
     commands = {
       "report STORE",
       "report frames STORE",
-      "report slowest-frames STORE",
       "diff STORE STORE",
       "report budget STORE --set p99=1s --set pass=1s",
       PAGE,

@@ -65,7 +65,7 @@ end
 function cases.gpu_times()
   local add_frame = model.table(
     "frames",
-    "index:int time:int:time duration:int:duration gpu_time:int:duration origin:string thread:thread"
+    "index:int time:int:time duration:int:duration gpu_time:int origin:string thread:thread"
   )
   local add_pass = model.table(
     "passes",
