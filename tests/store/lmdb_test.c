@@ -310,6 +310,21 @@ Test(lmdb, a_reader_that_stays_open_does_not_fill_the_store)
     close_reader(fresh);
 }
 
+Test(lmdb, a_reader_outlasts_the_last_commits_of_a_store_that_fills_up)
+{
+    instance *lmdb = create("20MB");
+    for (uint64_t index = 0; lmdb->plugin.store.room(lmdb->state) > 1500000; index++) {
+        put(lmdb, (yprof_key){OLD_STREAM, index}, index, MAX_CHUNK);
+        commit_round(lmdb, 1);
+    }
+    const reader self = open_reader("a.yprof");
+    while (lmdb->plugin.store.room(lmdb->state) > 300000)
+        commit_round(lmdb, 2);
+    instance_free(lmdb);
+    assert_int(round_of(self), 1);
+    close_reader(self);
+}
+
 /* In kilobytes. */
 static int64_t resident_part_of_store(void)
 {
@@ -435,6 +450,64 @@ Test(lmdb, no_damage_to_its_pages_crashes_a_reader)
     }
     cr_assert_gt(refused, 200);
     instance_free(lmdb);
+}
+
+/* Where each of the first two pages has these. */
+enum { LAST_PAGE_AT = 136, SEAL_AT = 152, SEAL_SIZE = 16 };
+
+static void flip_bit(int fd, off_t page, int bit)
+{
+    uint8_t byte = 0;
+    const off_t at = page * getpagesize() + bit / 8;
+    MUST(pread(fd, &byte, 1, at) == 1);
+    byte ^= (uint8_t)(1 << bit % 8);
+    MUST(pwrite(fd, &byte, 1, at) == 1);
+}
+
+Test(lmdb, no_flipped_bit_of_the_header_leads_to_an_earlier_commit)
+{
+    for (uint64_t commits = 4; commits < 8; commits++) {
+        instance *lmdb = create(NULL);
+        commit_rounds(lmdb, commits);
+        instance_free(lmdb);
+        const int fd = open("a.yprof", O_RDWR);
+        lmdb = open_plugin("a.yprof", NULL);
+        for (int turn = 0; turn < 2 * 8 * (SEAL_AT + SEAL_SIZE); turn++) {
+            flip_bit(fd, turn % 2, turn / 2);
+            const reader self = {lmdb, CALL(lmdb, snapshot)};
+            if (self.snapshot && try_get(self, &(yprof_chunk){{HOT_STREAM}}))
+                MUST(number_at(self, (yprof_key){HOT_STREAM}, 12000) == 999 + commits);
+            if (self.snapshot)
+                lmdb->plugin.store.release(self.snapshot);
+            flip_bit(fd, turn % 2, turn / 2);
+        }
+        instance_free(lmdb);
+        MUST(close(fd) == 0 && unlink("a.yprof") == 0);
+    }
+}
+
+/* It leaves the seal of two commits before, and free pages at the end that were never written. */
+Test(lmdb, a_writer_killed_right_after_a_commit_leaves_a_sound_store)
+{
+    instance *lmdb = create(NULL);
+    commit_rounds(lmdb, 2);
+    const int fd = open("a.yprof", O_RDWR);
+    uint8_t old_seal[SEAL_SIZE];
+    MUST(pread(fd, old_seal, SEAL_SIZE, getpagesize() + SEAL_AT) == SEAL_SIZE);
+    commit_round(lmdb, 7);
+    instance_free(lmdb);
+    const uint64_t last_page = (uint64_t)(file_size() / getpagesize()) + 2;
+    MUST(pwrite(fd, &last_page, 8, getpagesize() + LAST_PAGE_AT) == 8);
+
+    lmdb = open_plugin("a.yprof", NULL);
+    cr_assert(!CALL(lmdb, snapshot));
+    assert_contains(error.text, "truncated");
+    instance_free(lmdb);
+
+    MUST(pwrite(fd, old_seal, SEAL_SIZE, getpagesize() + SEAL_AT) == SEAL_SIZE && close(fd) == 0);
+    const reader self = open_reader("a.yprof");
+    assert_int(round_of(self), 7);
+    close_reader(self);
 }
 
 Test(lmdb, truncation_under_a_reader_is_an_error)

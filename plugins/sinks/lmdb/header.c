@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <lmdb.h>
+#include <stddef.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,7 +11,7 @@
 enum { DATA_VERSION = 1, USUAL_PAGE = 4096, MAX_PAGE = 32768 };
 
 _Static_assert(MDB_VERSION_FULL < MDB_VERINT(0, 9, 90), "this LMDB cannot read released stores");
-_Static_assert(sizeof(meta_page) == 152, "the layout is that of a 64-bit LMDB 0.9");
+_Static_assert(offsetof(meta_page, seal) == 152, "the layout is that of a 64-bit LMDB 0.9");
 
 /* What lies past the end of the file reads as zeros. */
 static bool read_page(header *self, size_t number, int fd, uint64_t page_size, yprof_error *error)
@@ -80,13 +81,41 @@ bool header_read(header *self, int fd, yprof_error *error)
             damaged(error));
 }
 
+bool header_seal(header *self, int fd)
+{
+    /* LMDB does not write last pages that are free, which would look like truncation. */
+    const uint64_t size = header_committed_size(self);
+    if (self->file_size < size && ftruncate(fd, (off_t)size) != 0)
+        return false;
+    const size_t number = (size_t)(header_latest(self) - self->pages);
+    meta_page *page = &self->pages[number];
+    page->seal = (seal){page->commit, page->chunks.root};
+    const off_t offset = (off_t)(number * header_page_size(self) + offsetof(meta_page, seal));
+    return pwrite(fd, &page->seal, sizeof page->seal, offset) == sizeof page->seal;
+}
+
+static bool is_sealed(const meta_page *page)
+{
+    return page->seal.commit && page->seal.commit == page->commit;
+}
+
+/* A writer that is killed before it seals leaves the seal of two commits before. Both numbers then
+ * differ, since LMDB has not yet reused that commit's root. */
+static bool contradicts_seal(const meta_page *page)
+{
+    return page->seal.commit && is_sealed(page) != (page->seal.root == page->chunks.root);
+}
+
 bool header_check_whole(const header *self, yprof_error *error)
 {
     const meta_page *latest = header_latest(self);
     const meta_page *earlier = &self->pages[latest == self->pages];
-    if (latest->commit - earlier->commit > 1 || latest->last_page >= INT64_MAX / MAX_PAGE)
+    if (latest->commit - earlier->commit > 1 || latest->last_page >= INT64_MAX / MAX_PAGE ||
+        contradicts_seal(latest) || contradicts_seal(earlier))
         return damaged(error);
-    return self->file_size >= header_committed_size(self) ||
+    /* The file gets a commit's full length only when that is sealed. */
+    const meta_page *whole = is_sealed(earlier) && !is_sealed(latest) ? earlier : latest;
+    return self->file_size / header_page_size(self) > whole->last_page ||
            yprof_fail(error, "the store is truncated: it has %" PRIu64 " of %" PRIu64 " bytes",
                       self->file_size, header_committed_size(self));
 }

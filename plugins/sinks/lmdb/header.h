@@ -13,13 +13,20 @@ typedef struct tree_header {
     uint64_t branch_pages, leaf_pages, overflow_pages, entries, root;
 } tree_header;
 
-/* The start of an MDB_page, then MDB_meta. */
+/* LMDB has no checksum on these, and with another value either leads to an earlier commit. So the
+ * writer repeats them once the commit is whole. yprof 0.1.0 leaves zeros. */
+typedef struct seal {
+    uint64_t commit, root;
+} seal;
+
+/* The start of an MDB_page, then MDB_meta, then bytes that LMDB does not use. */
 typedef struct meta_page {
     uint64_t page_header[2];
     uint32_t magic, version;
     uint64_t address, map_size;
     tree_header free, chunks;
     uint64_t last_page, commit;
+    seal seal;
 } meta_page;
 
 /* Commits write the two pages in turn. */
@@ -33,6 +40,8 @@ typedef struct header {
 bool header_read(header *self, int fd, yprof_error *error);
 /* For a file that is not being written: fails unless all of its last commit is there. */
 bool header_check_whole(const header *self, yprof_error *error);
+/* Call it after each commit. Sets errno if it fails. */
+bool header_seal(header *self, int fd);
 
 static inline const meta_page *header_latest(const header *self)
 {

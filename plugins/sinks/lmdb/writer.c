@@ -201,10 +201,11 @@ static int begin_transaction(void *context)
     const meta_page *meta = header_latest(&self->committed);
     const uint64_t size = header_committed_size(&self->committed);
     const uint64_t used = pages_of(&meta->chunks) * header_page_size(&self->committed);
-    const uint64_t room = writer_room(self);
-    const uint64_t allowance = YPROF_MIN(YPROF_MAX(READERS_ALLOWANCE, used), room / 4);
+    const uint64_t capacity = size + writer_room(self);
+    const uint64_t allowance = YPROF_MIN(YPROF_MAX(READERS_ALLOWANCE, used), capacity / 4);
 
-    /* The pins may stay open meanwhile, as they never read from the map. */
+    /* lmdb.h asks that no transaction be open, since it would point into the old map. The pins only
+     * hold their slots in the lock file, and never read from the map. */
     const uint64_t spare = YPROF_MIN(MAX_COMMIT, soft_limit(RLIMIT_AS) / 8);
     self->map_size = YPROF_MIN(size + spare, max_size(self));
     int code = mdb_env_set_mapsize(self->environment, self->map_size);
@@ -275,12 +276,10 @@ bool writer_commit(writer *self, yprof_error *error)
         now.file_size < header_committed_size(&self->committed))
         return check_unchanged(self, error) && yprof_blame(error, "%s", self->options->path);
     self->committed = now;
-    /* LMDB does not write last pages that are free, which would look like truncation. */
-    const uint64_t size = header_committed_size(&now);
-    if (now.file_size < size && ftruncate(self->fd, (off_t)size) != 0)
+    if (!header_seal(&self->committed, self->fd))
         return yprof_fail(error, "write %s: %m", self->options->path);
 
     struct stat status;
     return fstat(self->fd, &status) != 0 || status.st_nlink > 0 ||
-           file_rescue(self->fd, self->options->path, size, error);
+           file_rescue(self->fd, self->options->path, header_committed_size(&now), error);
 }
