@@ -126,7 +126,9 @@ static void divide_time(timeline *self, size_t steps, const trace *source, const
     self->starts = new_cells(self->steps);
     for (size_t i = 0; i < self->steps; i++) {
         const int64_t start = first + (int64_t)((unsigned __int128)length * i / self->steps);
-        self->starts[i] = self->on_curve ? start - start % curve_step(self->level) : start;
+        /* Nothing precedes the first step, so it need not start before an import's window. */
+        const int64_t grid = curve_step(i > 0 ? self->level : 0);
+        self->starts[i] = self->on_curve ? start - start % grid : start;
     }
 }
 

@@ -135,3 +135,12 @@ for _, steps in ipairs { 7, 63, 5000 } do
   ref.same(finished:timeline(steps), scan)
   ref.same(running:timeline(steps), scan)
 end
+
+-- An import's window starts where it was asked to, however long the steps are.
+record.begin()
+local window = 7654000000
+local importer = record.thread(record.image(nil, "file", window), 1, "main")
+record.event(record.heap("managed", 0), model.ALLOCATED, window, importer, 1, 100)
+local first_step = record.open(window + 3600000000000, true).allocs:timeline(7):at(1)
+ref.equal(first_step.time, window)
+ref.equal(first_step.bytes, 100)
