@@ -10,8 +10,9 @@ enum { MIN_INTERVAL = 1000000 };
 
 /* Reading /proc for hundreds of sleeping processes would be most of the host's work. So a process
  * is sampled only until it has used no CPU time for IDLE_AFTER ticks. Idle ones take turns: at each
- * tick a few have their CPU clock read, and one is sampled, for what the kernel has reclaimed. */
-enum { IDLE_AFTER = 10, CLOCKS_A_TICK = 16 };
+ * tick one is sampled, for what the kernel has reclaimed, and one has its CPU clock read for each
+ * CLOCK_PERIOD nanoseconds of the interval. */
+enum { IDLE_AFTER = 10, CLOCK_PERIOD = 625000 };
 
 /* All resident memory, and the part that no file backs, which holds the heaps. */
 enum { RESIDENT, ANONYMOUS, COUNTERS };
@@ -86,7 +87,7 @@ static bool sample_all(void *state, yprof_error *error)
     proc_source *self = state;
     sampled_image *images = self->images.items;
     const size_t count = self->images.count;
-    for (size_t i = 0; i < YPROF_MIN(count, CLOCKS_A_TICK); i++)
+    for (size_t i = 0; i < YPROF_MIN(count, (size_t)self->interval / CLOCK_PERIOD); i++)
         check_activity(&images[self->next_clock++ % count]);
     const size_t turn = count ? self->next_sample++ % count : 0;
     for (size_t i = 0; i < count; i++) {
