@@ -72,8 +72,6 @@ static void duration_elapsed(uv_timer_t *timer)
 static bool launch(run *self)
 {
     const plan *planned = self->recording->session->plan;
-    if (planned->every || planned->signal) /* so that even the first round finds a trace */
-        recorder_commit(self->recording->session->services.recorder, 0, true);
     char **arguments = YPROF_NEW(char *, planned->run.count + 1);
     for (size_t i = 0; i < planned->run.count; i++)
         arguments[i] = planned->run.items[i];

@@ -67,7 +67,7 @@ Test(store, truncation_is_an_error)
     }
 }
 
-/* Damage to a free page is harmless, and damage to the newest root leaves the commit before. */
+/* Damage to a free page is harmless. */
 Test(store, damage_never_gives_a_wrong_report)
 {
     const off_t size = record_sample();
@@ -86,19 +86,15 @@ Test(store, damage_never_gives_a_wrong_report)
         const outcome report = shell(command, "damaged.yprof");
         refused += report.status == 2;
         cr_assert(report.status == 2 ? strstr(report.err, "it.yprof") != NULL
-                                     : report.status == 0 && (strcmp(report.out, right) == 0 ||
-                                                              !is_complete("it.yprof")),
+                                     : report.status == 0 && strcmp(report.out, right) == 0,
                   "damage at %ld: status %d\n%s", (long)at, report.status, report.err);
     }
     cr_assert(refused > 30);
 }
 
-/* A store that was last committed before the program began has no heap. */
 static int64_t count_stored(const char *conditions)
 {
-    return shell_int(
-        "yprof query a.yprof 'trace:has \"allocs\" and trace.allocs:where{%s}:count() or 0'",
-        conditions);
+    return shell_int("yprof query a.yprof 'trace.allocs:where{%s}:count()'", conditions);
 }
 
 /* Records the ticker, and kills the host when the commands `before` have run. They may call

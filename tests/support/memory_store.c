@@ -10,6 +10,7 @@ typedef struct memory_store {
     yprof_map stream_ends;           /* the highest index + 1 */
     uint64_t taken;                  /* of the limit; like a file, it never shrinks */
     uint64_t pending;
+    uint64_t committed_bytes;
 } memory_store;
 
 static uint64_t room(void *self)
@@ -79,6 +80,10 @@ static bool commit(void *self, yprof_error *error)
     if (!charge(memory, 0, error))
         return false;
     memory->pending = 0;
+    memory_store_counts *counts = &memory->counts;
+    counts->largest_commit =
+        YPROF_MAX(counts->largest_commit, counts->bytes_put - memory->committed_bytes);
+    memory->committed_bytes = counts->bytes_put;
     return true;
 }
 

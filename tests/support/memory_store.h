@@ -16,6 +16,7 @@ typedef struct memory_store_options {
 typedef struct memory_store_counts {
     uint64_t size, chunks; /* of what it holds */
     uint64_t puts, bytes_put;
+    uint64_t largest_commit; /* in bytes put */
     uint64_t bytes_read;
     const char *read_error; /* if set, every `get` fails with it */
 } memory_store_counts;

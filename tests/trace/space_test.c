@@ -254,6 +254,21 @@ Test(space, a_wide_table)
     assert_finishes_whole(append_wide_rows, 70);
 }
 
+Test(space, a_source_that_never_returns_to_the_loop_is_still_committed)
+{
+    flood self = {fixture_open()};
+    self.names = recorder_names(self.test.recorder);
+    yprof_table *table = declare_numbers(&self, "noise", 4);
+    for (int row = 0; row < 2500000; row++)
+        append_numbers(&self, table, 4);
+    fixture_read(&self.test, true);
+    const memory_store_counts *counts = memory_store_counted(self.test.memory);
+    cr_assert_gt(counts->size, 75 * MEGABYTE);
+    cr_assert_lt(counts->largest_commit, 35 * MEGABYTE);
+    assert_int(self.test.trace->tables.items[0]->rows, 2500000);
+    fixture_close(&self.test);
+}
+
 Test(space, several_tables_and_heaps)
 {
     assert_finishes_whole(use_ten_tables_and_heaps, 70);

@@ -42,9 +42,6 @@ recorder *recorder_open(store target, const char *command, int64_t started)
     self->strings.words = self->streams.items[STREAM_STRINGS];
     space_open(self);
     self->root.command = recorder_text(self, names_intern(self->names, command));
-    /* The store opens from the moment that the program starts. */
-    recorder_commit_rows(self, false);
-    writer_wait(self->writer);
     return self;
 }
 

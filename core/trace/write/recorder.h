@@ -16,7 +16,7 @@ typedef enum recorder_state {
 typedef void batch_fn(void *context, const yprof_batch *batch);
 
 /* The store is already created, and outlives the recorder. `started` is the wall clock at time 0,
- * in nanoseconds since 1970. */
+ * in nanoseconds since 1970. The store holds no trace until the first commit. */
 recorder *recorder_open(store target, const char *command, int64_t started);
 void recorder_close(recorder *self);
 

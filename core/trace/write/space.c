@@ -3,6 +3,8 @@
 enum {
     MAX_CREDIT = 4 << 20,
     MIN_CREDIT = 4 << 10, /* with less, it commits */
+    /* A store holds a commit in memory, and a source may add any amount in one call. */
+    MAX_UNCOMMITTED = 16 << 20,
     /* A commit puts a chunk of the journal and the root. Space always remains for one more without
      * rows, which marks the trace as finished. */
     COMMIT_CALLS = 3 + 2,
@@ -77,6 +79,8 @@ bool space_refill(recorder *self, uint64_t bytes)
     space_reset(self);
     if (!state->for_names && recorder_is_full(self))
         return false;
+    if (writer_check(self->writer).uncommitted > MAX_UNCOMMITTED)
+        recorder_commit_rows(self, false);
     const int64_t left =
         make_space(self, (int64_t)bytes + (state->for_names ? 0 : held_back(self)));
     if (left < 0) {
