@@ -74,7 +74,7 @@ bool recording_start(recording *self)
     EACH_PLUGIN (source, plugins, ROLE_SOURCE)
         if (!self->stopping)
             INSTANCE_NOTIFY(source, source->plugin.source.start);
-    /* The store opens from the moment that the program starts, with the sources' heaps and tables. */
+    /* The store opens, with the sources' heaps, from the moment that the program starts. */
     if (!self->stopping)
         recorder_commit(self->session->services.recorder, 0, true);
     return !self->stopping;
