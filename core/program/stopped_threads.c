@@ -81,6 +81,8 @@ static void restart_failed_call(stopped_thread *self)
 {
 #ifdef __x86_64__
     const long call = (long)self->registers.orig_rax;
+    self->easily_woken = call >= 0 && ((long)self->registers.rax == -EINTR ||
+                                       (long)self->registers.rax == RESTART_UNLESS_HANDLED);
     if (call >= 0 && call != SYS_close && (long)self->registers.rax == -EINTR) {
         self->registers.rax = (unsigned long)RESTART_UNLESS_HANDLED;
         epoll_sleep_resume(self);
@@ -91,12 +93,17 @@ static void restart_failed_call(stopped_thread *self)
 #endif
 }
 
-static bool interrupt(pid_t tid)
+static bool seize(pid_t tid)
 {
     if (ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) == 0)
-        return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
+        return true;
     errno = procfs_has_ended(tid) ? ESRCH : EPERM;
     return false;
+}
+
+static bool interrupt(pid_t tid)
+{
+    return ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) == 0;
 }
 
 /* A thread that only lacks a processor gets longer: it may have been woken from its call already,
@@ -140,7 +147,7 @@ static int await_stop(stopped_thread *self, uint64_t deadline)
 bool thread_stop(stopped_thread *self, pid_t tid)
 {
     *self = (stopped_thread){tid, epoll_sleep_find(tid)};
-    return interrupt(tid) && await_stop(self, monotonic_now() + STOP_TIME);
+    return seize(tid) && interrupt(tid) && await_stop(self, monotonic_now() + STOP_TIME);
 }
 
 static bool attracts_signals(pid_t pid, pid_t tid)
@@ -194,11 +201,15 @@ static int stop_new_threads(stopped_threads *self, pid_t pid, yprof_map *seen)
             YPROF_PUSH(&found, {*tid, epoll_sleep_find(*tid)});
     int failure = 0;
     YPROF_EACH (thread, &found) {
-        if (!failure && interrupt(thread->tid))
+        if (!failure && seize(thread->tid))
             continue;
         failure = failure ?: errno == ESRCH ? 0 : errno;
         thread->tid = 0;
     }
+    /* Only now, so that one which a signal wakes in place of a stopped one stops too. */
+    YPROF_EACH (thread, &found)
+        if (thread->tid)
+            interrupt(thread->tid);
     const uint64_t deadline = monotonic_now() + STOP_TIME;
     YPROF_EACH (thread, &found) {
         if (thread->tid && await_stop(thread, deadline))
@@ -240,7 +251,10 @@ void thread_resume(const stopped_thread *self)
 
 void threads_resume(stopped_threads *self)
 {
-    while (self->count)
-        thread_resume(&self->items[--self->count]);
+    /* Those that a signal for a stopped thread could wake go last. */
+    for (int last = 0; last < 2; last++)
+        for (size_t i = self->count; i-- > 0;)
+            if (self->items[i].easily_woken == last)
+                thread_resume(&self->items[i]);
     YPROF_RELEASE(self);
 }

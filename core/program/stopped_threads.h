@@ -41,8 +41,9 @@ typedef struct epoll_sleep {
 typedef struct stopped_thread {
     pid_t tid;
     epoll_sleep sleep;
-    int signal;       /* one that it was about to take, and takes when it resumes */
-    bool job_stopped; /* as by SIGSTOP: it stays so when it is resumed */
+    int signal;        /* one that it was about to take, and takes when it resumes */
+    bool job_stopped;  /* as by SIGSTOP: it stays so when it is resumed */
+    bool easily_woken; /* its call may fail with EINTR even for a signal that has no handler */
     struct user_regs_struct registers;
 } stopped_thread;
 

@@ -52,6 +52,14 @@ static void in_dlopen(void)
     CHECK(dlclose(library) == 0);
 }
 
+/* It leaves the loader now and then, and so can be borrowed. */
+static void in_plugins(void)
+{
+    for (int i = 0; i < 10; i++)
+        in_dlopen();
+    usleep(50);
+}
+
 static void in_fork(void)
 {
     const pid_t child = fork();
@@ -204,6 +212,7 @@ static const struct job {
 } jobs[] = {
     {"malloc", in_malloc, true},
     {"dlopen", in_dlopen, true},
+    {"plugins", in_plugins, true},
     {"fork", in_fork, true},
     {"registers", in_registers, true},
     {"alarm", in_alarm, true},

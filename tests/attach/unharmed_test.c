@@ -30,7 +30,8 @@ Test(unharmed, by_a_hundred_attachments)
 /* With one job, its thread is the one that gets borrowed. */
 Test(unharmed, whatever_the_borrowed_thread_is_doing)
 {
-    cr_assert_str_eq(shell_ok(STRESSED "for job in malloc dlopen fork registers alarm " BLOCKED "; "
+    cr_assert_str_eq(shell_ok(STRESSED "for job in malloc plugins fork registers alarm " BLOCKED
+                                       "; "
                                        "do stress $job; for i in 1 2 3; do briefly; done; "
                                        "check; kill $pid; done | uniq -c | xargs"),
                      "12 well\n");

@@ -192,11 +192,11 @@ static bool search_threads(void *context, yprof_error *error)
     pid_list threads = threads_quietest_first(search->process->pid);
     bool possible = threads.count || yprof_fail(error, "it has ended");
     while (possible && !search->result && monotonic_now() < end) {
-        if (!loader_is_held(search->process, search->rounds > 1))
+        if (threads.count == 1 || !loader_is_held(search->process, search->rounds > 1))
             possible =
                 try_thread(search, threads.items[search->passed_over % threads.count], error);
         if (!search->result)
-            usleep(200);
+            usleep(20);
     }
     YPROF_RELEASE(&threads);
     return search->result ||
