@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -277,6 +278,7 @@ static void *start_answering(void *unused)
 
 int main(int argc, char **argv)
 {
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* a test that fails must not leave it spinning */
     sigset_t asked;
     sigemptyset(&asked);
     sigaddset(&asked, SIGUSR1);
