@@ -9,6 +9,8 @@ target_link_options(yprof_runtime PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,
 target_link_libraries(yprof_runtime PRIVATE gcc_s)
 # Their declarations say that no pointer is null, but a program may pass one.
 set_source_files_properties(exec.c PROPERTIES COMPILE_OPTIONS -fno-delete-null-pointer-checks)
+# Its tail call must be one in every build type.
+set_source_files_properties(raw_calls.c PROPERTIES COMPILE_OPTIONS -O2)
 # Pairing registers in vectors lengthens the chain of loads that a walk waits for.
 set_source_files_properties(unwind/walk.c PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

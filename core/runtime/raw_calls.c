@@ -1,17 +1,16 @@
 /* What programs do through `syscall`, past the C library's own functions. */
 #include <sched.h>
-#include <stdarg.h>
 
 #include "runtime/process_image.h"
 #include "runtime/unwind/module_notes.h"
 
 INTERPOSE(syscall)
 
-enum { ARGUMENTS = 6 };
+enum { ARGUMENTS = 5 };
 
 static long pass_on(long number, const unsigned long a[ARGUMENTS])
 {
-    return NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    return NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4]);
 }
 
 static long enter_sandbox(long number, const unsigned long a[ARGUMENTS])
@@ -36,18 +35,13 @@ static long clone_process(const unsigned long a[ARGUMENTS])
     return child;
 }
 
-EXPORT long syscall(long number, ...)
+/* None of these has a sixth argument. */
+__attribute__((noinline)) static long follow_call(long number, unsigned long first,
+                                                  unsigned long second, unsigned long third,
+                                                  unsigned long fourth, unsigned long fifth)
 {
-    va_list list;
-    va_start(list, number);
-    unsigned long a[ARGUMENTS];
-    for (size_t i = 0; i < ARGUMENTS; i++)
-        a[i] = va_arg(list, unsigned long);
-    va_end(list);
+    const unsigned long a[ARGUMENTS] = {first, second, third, fourth, fifth};
     switch (number) {
-    case SYS_seccomp:
-    case SYS_prctl:
-        return enter_sandbox(number, a);
     case SYS_clone:
         return a[0] & CLONE_VM || a[1] ? pass_on(number, a) : clone_process(a);
     case SYS_execve:
@@ -55,6 +49,28 @@ EXPORT long syscall(long number, ...)
     case SYS_execveat:
         return execveat((int)a[0], pointer_to(a[1]), pointer_to(a[2]), pointer_to(a[3]), (int)a[4]);
     default:
-        return pass_on(number, a);
+        return enter_sandbox(number, a);
     }
 }
+
+/* On x86-64 the sixth argument lies on the caller's stack, where a tail call leaves it. */
+#ifdef __x86_64__
+#define IF_IN_REGISTER(sixth)
+#else
+#define IF_IN_REGISTER(sixth) , sixth
+#endif
+
+/* Other calls pass by a tail call, so that a hook on the next definition sees the true caller. */
+static long dispatch(long number, unsigned long a, unsigned long b, unsigned long c,
+                     unsigned long d, unsigned long e IF_IN_REGISTER(unsigned long f))
+{
+    if (number == SYS_seccomp || number == SYS_prctl || number == SYS_clone ||
+        number == SYS_execve || number == SYS_execveat)
+        return follow_call(number, a, b, c, d, e);
+    return NEXT(syscall)(number, a, b, c, d, e IF_IN_REGISTER(f));
+}
+
+#pragma GCC diagnostic ignored "-Wpragmas"
+#pragma GCC diagnostic ignored "-Wunknown-warning-option"
+#pragma GCC diagnostic ignored "-Wattribute-alias"
+EXPORT long syscall(long number, ...) __attribute__((alias("dispatch")));

@@ -34,6 +34,9 @@ Test(hooks, other_memory_has_its_heaps)
     shell_ok(RECORD "-- \"$PROGRAMS/other_memory\"");
     const json_t *sites = sites_of("case.yprof", "mmap");
     assert_site(sites, "site_raw", 2, 5 * UNIT, UNIT);
+    assert_int(shell_int("yprof query case.yprof "
+                         "'trace:heap(\"mmap\"):where{site=\"site_raw\", carried=false}:count()'"),
+               2);
     assert_site(sites, "site_zero", 1, 4 * UNIT, 4 * UNIT);
     assert_site(sites, "site_break", 2, 7 * UNIT, 6 * UNIT);
     assert_site(sites, "site_striped", 500, 500 * UNIT, 50 * UNIT);

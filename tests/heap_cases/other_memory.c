@@ -47,7 +47,10 @@ SITE void site_file(void)
     const int file = memfd_create("pixels", 0);
     EXPECT(ftruncate(file, 7 * UNIT) == 0);
     munmap(mmap(NULL, 7 * UNIT, BOTH, MAP_SHARED, file, 0), 7 * UNIT);
-    EXPECT(mmap(NULL, 2 * UNIT, BOTH, MAP_SHARED, file, 0) != MAP_FAILED);
+    /* The offset is the one argument that `syscall` takes on the stack. */
+    EXPECT(pwrite(file, "x", 1, UNIT) == 1);
+    const char *part = (char *)syscall(SYS_mmap, 0L, 2L * UNIT, BOTH, MAP_SHARED, file, 1L * UNIT);
+    EXPECT(part != MAP_FAILED && *part == 'x');
 }
 
 SITE void site_segment(void)
