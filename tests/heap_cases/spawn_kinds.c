@@ -60,6 +60,22 @@ static void execute(void)
     await(child);
 }
 
+/* Older C libraries have only the plain form. */
+static void spawn_for_pidfd(void)
+{
+    char *arguments[] = {self, "child", NULL};
+    int child = 0;
+#if __GLIBC_PREREQ(2, 39)
+    siginfo_t ending;
+    EXPECT(pidfd_spawnp(&child, "nonexistent", NULL, NULL, arguments, environ) != 0);
+    EXPECT(pidfd_spawn(&child, self, NULL, NULL, arguments, environ) == 0);
+    EXPECT(waitid(P_PIDFD, (id_t)child, &ending, WEXITED) == 0 && ending.si_status == 0);
+#else
+    EXPECT(posix_spawn(&child, self, NULL, NULL, arguments, environ) == 0);
+    await(child);
+#endif
+}
+
 static void through_shell(void)
 {
     char command[4200];
@@ -90,6 +106,7 @@ int main(int count, char **arguments)
     }
     for (int round = 0; round < 2; round++) {
         execute();
+        spawn_for_pidfd();
         through_shell();
         fork_past_the_library();
         site_parent();
