@@ -9,7 +9,8 @@ typedef struct image {
     pid_t parent;
     bool first;
     pid_namespace namespace;
-    uint64_t stack_start;
+    process_stat last_seen; /* while it surely ran its program */
+    bool exec_noticed;      /* one that no hook saw */
     bool has_known_child;
     bool has_reaped; /* by the kernel's account */
     shared_image *shared;
@@ -62,7 +63,7 @@ static void introduce(images *self, image *begun, const joining_process *process
     unrecorded_ignore(&self->unrecorded, process->pid);
     unrecorded_ignore(&self->unrecorded, key);
     const process_stat status = procfs_stat(process->pid);
-    begun->stack_start = status.stack_start;
+    begun->last_seen = status;
     begun->has_known_child = yprof_map_remove(&self->parents, process->pid) || status.has_reaped;
 }
 
@@ -80,6 +81,19 @@ static void report_unknown_child(images *self, const image *parent)
                         "started a process that " NEVER_JOINED);
 }
 
+/* A process that exits past the hooks, under a name that it never took, has called exec past them
+ * too. */
+static void check_last_name(images *self, image *ended, const process_stat *status)
+{
+    if (ended->exec_noticed || ended->shared->exit_reason || ended->shared->renamed ||
+        !ended->last_seen.stack_start || !may_have_run(status->status) ||
+        strcmp(status->name, ended->last_seen.name) == 0)
+        return;
+    ended->exec_noticed = true;
+    images_not_recorded(self, false, ended->public.command,
+                        "replaced itself with a program that " NEVER_JOINED);
+}
+
 void images_inspect(images *self, pid_t pid)
 {
     image *found = image_of(self, pid);
@@ -87,9 +101,14 @@ void images_inspect(images *self, pid_t pid)
         return;
     const process_stat status = procfs_stat(pid);
     found->has_reaped |= status.has_reaped;
-    if (!found->ended && found->stack_start && status.stack_start &&
-        status.stack_start != found->stack_start)
+    if (status.has_ended) {
+        check_last_name(self, found, &status);
+    } else if (status.stack_start && status.stack_start == found->last_seen.stack_start) {
+        found->last_seen = status;
+    } else if (!found->ended && found->last_seen.stack_start && status.stack_start) {
+        found->exec_noticed = true;
         unrecorded_sighted(&self->unrecorded, pid, true);
+    }
 }
 
 void images_inspect_some(images *self)
@@ -140,7 +159,7 @@ void images_died(images *self, pid_t pid)
 {
     image *dead = image_of(self, pid);
     dead->ended = true;
-    if (!dead->has_known_child)
+    if (!dead->has_known_child || !dead->shared->exit_reason)
         images_inspect(self, pid);
     ring_set_end(dead->ring_set, dead->shared->exit_reason ? dead->shared->exit_ticks : 0);
 }

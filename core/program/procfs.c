@@ -29,7 +29,8 @@ static size_t read_start(pid_t pid, const char *name, char *text, size_t size)
 
 process_stat procfs_stat(pid_t pid)
 {
-    enum { PARENT = 4, FLAGS = 9, CHILD_FAULTS = 11, STACK_START = 28, PROCESSOR = 39 };
+    enum { PARENT = 4, FLAGS = 9, CHILD_FAULTS = 11, THREADS = 20, STACK_START = 28 };
+    enum { PROCESSOR = 39, STATUS = 52 };
     enum { FORKED_WITHOUT_EXEC = 0x40 };
     char status[1024];
     read_start(pid, "stat", status, sizeof status);
@@ -38,16 +39,21 @@ process_stat procfs_stat(pid_t pid)
     if (!rest || strlen(rest) <= strlen(") S "))
         return (process_stat){0};
     const char state = rest[strlen(") ")];
+    *rest = '\0';
     rest += strlen(") S");
-    uint64_t fields[PROCESSOR + 1];
-    for (int field = PARENT; field <= PROCESSOR; field++)
+    uint64_t fields[STATUS + 1];
+    for (int field = PARENT; field <= STATUS; field++)
         fields[field] = strtoull(rest, &rest, 10);
-    return (process_stat){state,
+    process_stat found = {state,
                           (pid_t)fields[PARENT],
                           !(fields[FLAGS] & FORKED_WITHOUT_EXEC),
                           fields[CHILD_FAULTS] != 0,
                           fields[STACK_START],
-                          (int)fields[PROCESSOR]};
+                          (int)fields[PROCESSOR],
+                          state == 'Z' && fields[THREADS] == 1,
+                          (int)fields[STATUS]};
+    snprintf(found.name, sizeof found.name, "%s", strchrnul(status, '(') + 1);
+    return found;
 }
 
 pid_list procfs_namespace_pids(pid_t pid)

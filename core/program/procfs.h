@@ -15,6 +15,9 @@ typedef struct process_stat {
     bool has_reaped;      /* it has waited for a child */
     uint64_t stack_start; /* exec moves it; 0 if it is hidden, or the process has ended */
     int processor;        /* that it last ran on */
+    bool has_ended;       /* with all its threads, and it has not been waited for */
+    int status;           /* then, as from wait */
+    char name[16];        /* as ps shows it; exec changes it */
 } process_stat;
 
 /* All zero if the process is gone. */

@@ -76,6 +76,7 @@ typedef struct shared_image {
     atomic_uint lost_children; /* forks that could not reach the host */
     atomic_uint gave_up;       /* it waited for HOST_TIMEOUT, and runs on unrecorded */
     atomic_uint cannot_wake;   /* its sandbox forbids that, so the host has to poll */
+    atomic_uint renamed;       /* the program has named a thread */
     atomic_uint exit_reason;
     uint32_t exit_status;
     uint64_t exit_ticks;

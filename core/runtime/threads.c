@@ -12,6 +12,9 @@ INTERPOSE(prctl)
 
 static void report_name(pthread_t thread, const char *name)
 {
+    process_image *image = image_current();
+    if (image)
+        image->shared->renamed = true;
     send_data_record(RECORD_THREAD_NAME, (uint64_t)thread_id(thread), name,
                      strnlen(name, MAX_THREAD_NAME), NULL);
 }

@@ -152,6 +152,17 @@ local function show_sites(view, found, top, out)
 end
 
 ---@param view yprof.helpers.View
+---@param allocations integer
+---@return integer
+local function count_frees(view, allocations)
+  -- A carried block of malloc's is one that a forked child took over, so it is not freed yet.
+  local blocks = view.name == "malloc" and not view.process and view.blocks or view.allocated
+  local unfreed = (view.running or view.collected) and blocks:except { freed = {} }
+    or blocks:where { leaked = true }
+  return allocations - unfreed:count()
+end
+
+---@param view yprof.helpers.View
 ---@param opt table
 ---@param out yprof.Output
 local function summarise_heap(view, opt, out)
@@ -160,9 +171,6 @@ local function summarise_heap(view, opt, out)
   local leaks = suppress.leaks(view, opt)
   local leaked = view.blocks:where { leaked = true }
   local live = view.running and view:total(view:still_live()) or { count = 0 }
-  local frees = (view.running or view.collected)
-      and view.allocated:where({ freed = { min = 0 } }):count()
-    or allocated.count - leaked:where({ carried = false }):count()
   local resident = peak_resident(view)
 
   out:text("%s", answer(view, peak, allocated, what_remained(view, leaks, live)))
@@ -183,7 +191,7 @@ local function summarise_heap(view, opt, out)
     { "peak_bytes", peak.bytes, "bytes", "Peak" },
     { "peak_time_ns", peak.time, "time" },
     { "allocations", allocated.count, "count", "Allocations" },
-    { "frees", frees, "count" },
+    { "frees", count_frees(view, allocated.count), "count" },
     { "allocated_bytes", allocated.bytes, "bytes", "Allocated" },
     { "leaked_blocks", all_leaked.count, "count" },
     { "leaked_bytes", all_leaked.bytes, "bytes" },

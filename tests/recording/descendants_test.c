@@ -27,6 +27,10 @@ Test(descendants, an_exec_by_instruction_is_missed_aloud)
     shell_ok(RECORD "-- sh -c '(sleep 0.2; sleep 0.2; sleep 0.2) | "
                     "\"$PROGRAMS/hidden_exec\" self /bin/cat'");
     assert_incomplete("cat never reached the profiler");
+    shell_ok(HIDDEN "self /bin/true");
+    assert_incomplete("never reached the profiler");
+    shell_ok(HIDDEN "rename true");
+    assert_complete();
 }
 #endif
 
@@ -55,6 +59,8 @@ static void assert_inherited(int64_t forks, const char *order)
     assert_site(sites, "site_after_fork", forks, forks * 2003, forks * 2003);
     assert_int(site_figure(sites, "site_serve", "peak"), 50000000);
     assert_int(query_int("trace.allocs:live_at(\"peak\"):where{bytes=100000000}:count()"), 1);
+    json_t *summary = shell_json("yprof report summary t.yprof --format json");
+    assert_int(json_integer_value(json_at(summary, "values.frees")), 5);
     assert_site(sites_of("t.yprof", "mmap"), "site_load", 1, 1 << 20, 1 << 18);
     assert_complete();
 }

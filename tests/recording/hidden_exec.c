@@ -1,8 +1,12 @@
 /* hidden_exec HOW COMMAND...: runs the command with an empty environment, past the C library's
- * exec. syscall   in a child, through the function of that name waitpid   in a child, by the
- * processor's own instruction, as Go does raw       the same, and it waits and exits by that
- * instruction too self      in this process, by that instruction */
+ * exec. HOW is one of these:
+ * - syscall: in a child, through the function of that name;
+ * - waitpid: in a child, by the processor's own instruction, as Go does;
+ * - raw: the same, and it waits and exits by that instruction too;
+ * - self: in this process, by that instruction;
+ * - rename: not at all, but it takes the command's name and exits by that instruction. */
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -26,6 +30,8 @@ int main(int count, char **arguments)
     EXPECT(count > 2);
     const char *how = arguments[1];
     char *nothing[] = {NULL};
+    if (strcmp(how, "rename") == 0)
+        raw_call(SYS_exit_group, prctl(PR_SET_NAME, arguments[2]), NULL, NULL);
     if (strcmp(how, "self") == 0 || raw_call(SYS_clone, SIGCHLD, NULL, NULL) == 0) {
         if (strcmp(how, "syscall") == 0)
             syscall(SYS_execve, arguments[2], arguments + 2, nothing);
