@@ -47,6 +47,9 @@ static void explain_missing(const dataset *self, const char *name, yprof_error *
     else
         yprof_fail(error, "no source recorded a table \"%s\" (there are: %s)", name, valid.text);
     free(hint);
+    /* The source may have been there, and have had no chance to record. */
+    if (!self->source->info.complete)
+        yprof_blame(error, "the trace is incomplete (%s)", self->source->info.reasons[0]);
 }
 
 static void set_row(yprof_query *literal, size_t row, const yprof_cell *cells, size_t count)

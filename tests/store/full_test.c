@@ -37,6 +37,14 @@ Test(full, on_a_small_disk)
                           4 << 20);
 }
 
+Test(full, a_query_names_the_cause_of_a_missing_table)
+{
+    shell_ok("yprof record -q -o a.yprof --set lmdb.max_size=1MB -- " EVICTIONS);
+    const outcome run = shell("yprof query a.yprof 'trace.frames:count()'");
+    assert_int(run.status, 2);
+    assert_contains(run.err, "the store was full");
+}
+
 /* The limit holds for the program's rings too, so it is well above their size. */
 Test(full, at_the_limit_on_file_size)
 {
