@@ -86,7 +86,7 @@ bool hooks_can_work(void)
     if (page == MAP_FAILED)
         return false;
     const int writer = code_writer_open();
-    const bool written = code_write(writer, (uintptr_t)page, "", 1);
+    const bool written = code_write(writer, true, (uintptr_t)page, "", 1);
     if (writer >= 0)
         close(writer);
     munmap(page, 1);

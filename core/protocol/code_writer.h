@@ -16,14 +16,16 @@ static inline int code_writer_open(void)
 }
 
 /* Through /proc no page is ever both writable and executable. But a process that has changed its
- * user or its root cannot open that file, and a kernel may forbid such writes. */
-static inline bool code_write(int writer, uintptr_t address, const void *bytes, size_t size)
+ * user or its root cannot open that file, and a kernel may forbid such writes. Then, with
+ * `may_unprotect`, the page is made writable for a moment. */
+static inline bool code_write(int writer, bool may_unprotect, uintptr_t address, const void *bytes,
+                              size_t size)
 {
     if (writer >= 0 && pwrite(writer, bytes, size, (off_t)address) == (ssize_t)size)
         return true;
     const size_t before = address % (size_t)getpagesize();
     void *page = (void *)(address - before);
-    if (mprotect(page, before + size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+    if (!may_unprotect || mprotect(page, before + size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
         return false;
     memcpy((void *)address, bytes, size);
     mprotect(page, before + size, PROT_READ | PROT_EXEC);

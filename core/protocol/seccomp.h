@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/ipc.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -31,8 +32,12 @@ enum {
     CALLS_UNLOCK = 1 << 8,
     CALLS_YIELD = 1 << 9,
     CALLS_WRITE_CODE = 1 << 10,
-    CALLS_ALL = (1 << 11) - 1,
+    CALLS_UNPROTECT_CODE = 1 << 11,
+    CALLS_SEGMENTS = 1 << 12,
+    CALLS_ALL = (1 << 13) - 1,
 
+    /* Those that recording any program may take. */
+    CALLS_USUAL = CALLS_ALL & ~(CALLS_UNLOCK | CALLS_UNPROTECT_CODE | CALLS_SEGMENTS),
     CALLS_JOIN = CALLS_SIGNAL_MASK | CALLS_MEMORY | CALLS_FILES | CALLS_GETPID | CALLS_SOCKET,
 };
 
@@ -187,6 +192,9 @@ static inline uint32_t seccomp_allowed_calls(const struct sock_filter *filter, s
         {CALLS_WRITE_CODE,
          SYS_mmap,
          {0, ANY, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1}},
+        {CALLS_UNPROTECT_CODE, SYS_mprotect, {ANY, ANY, READ_WRITE | PROT_EXEC}},
+        {CALLS_UNPROTECT_CODE, SYS_mprotect, {ANY, ANY, PROT_READ | PROT_EXEC}},
+        {CALLS_SEGMENTS, SYS_shmctl, {ANY, IPC_STAT, ANY}},
         {CALLS_CLOCK, SYS_clock_gettime, {CLOCK_MONOTONIC, ANY}},
     };
     extern const ElfW(Ehdr) __ehdr_start; /* our own */

@@ -149,6 +149,11 @@ static bool may_examine_files(void)
     return sandbox_allows(CALLS_FILES);
 }
 
+static bool may_examine_segments(void)
+{
+    return sandbox_allows(CALLS_SEGMENTS);
+}
+
 EXPORT const yprof_runtime yprof_runtime_1 = {
     .size = sizeof(yprof_runtime),
     .setting = setting,
@@ -174,4 +179,5 @@ EXPORT const yprof_runtime yprof_runtime_1 = {
     .lock = process_lock_take,
     .unlock = process_lock_release,
     .may_examine_files = may_examine_files,
+    .may_examine_segments = may_examine_segments,
 };

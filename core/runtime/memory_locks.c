@@ -77,7 +77,8 @@ static int lock_listed(FILE *maps, int flags)
 
 EXPORT int mlockall(int flags)
 {
-    if ((flags & ~(MCL_FUTURE | MCL_ONFAULT)) != MCL_CURRENT || !sandbox_allows(CALLS_ALL))
+    if ((flags & ~(MCL_FUTURE | MCL_ONFAULT)) != MCL_CURRENT ||
+        !sandbox_allows(CALLS_USUAL | CALLS_UNLOCK))
         return lock_all(flags);
     critical_section saved;
     critical_section_enter(&saved);

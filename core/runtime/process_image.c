@@ -383,7 +383,7 @@ bool image_follows_programs(void)
     if (image && image_still_recorded(image))
         check_host_progress(image);
     /* A filter outlasts exec, and the new program's runtime would not know of it. */
-    return !gave_up && sandbox_allows(CALLS_ALL & ~CALLS_UNLOCK);
+    return !gave_up && sandbox_allows(CALLS_USUAL);
 }
 
 const char *image_setting(const char *prefix, const char *key)

@@ -23,11 +23,6 @@ static uint32_t forbid(uint32_t calls)
     return calls & ~before;
 }
 
-void sandbox_restrict(uint32_t allowed)
-{
-    forbid(CALLS_ALL & ~allowed);
-}
-
 uint32_t sandbox_before_seccomp(unsigned long operation, const void *program)
 {
     const struct sock_fprog *filter = program;

@@ -15,9 +15,6 @@ static inline bool sandbox_allows(uint32_t calls)
     return !(forbidden_calls & calls);
 }
 
-/* Gives up all other calls, after preparing what they were needed for. */
-void sandbox_restrict(uint32_t allowed);
-
 /* Call these before the program's own call, and pass the result to sandbox_cancel if that fails. */
 uint32_t sandbox_before_seccomp(unsigned long operation, const void *program);
 uint32_t sandbox_before_prctl(int option, unsigned long first, const void *second);

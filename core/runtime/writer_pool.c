@@ -137,7 +137,7 @@ static bool report_older_name(ring_writer *self)
 {
     char name[16] = "";
     const pid_t tid = thread_id(pthread_self());
-    if (self->borrowed || tid == self->image->pid || !sandbox_allows(CALLS_ALL))
+    if (self->borrowed || tid == self->image->pid || !sandbox_allows(CALLS_USUAL))
         return true;
     const int error = errno;
     pthread_getname_np(pthread_self(), name, sizeof name);

@@ -17,7 +17,7 @@ target_link_options(static_baseline PRIVATE -static)
 add_dependencies(test_recording static_baseline test_heap_cases)
 
 yprof_add_test(processes descendants_test.c limits_test.c sandbox_test.c)
-foreach(name daemon_heap handoff hidden_exec limited sandboxed without_call)
+foreach(name daemon_heap denying handoff hidden_exec limited sandboxed without_call)
   yprof_add_program(${name} ${name}.c)
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
   target_compile_options(${name} PRIVATE -fno-builtin)

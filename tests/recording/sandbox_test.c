@@ -51,6 +51,27 @@ Test(sandbox, children_are_followed_where_the_filter_allows)
     assert_incomplete("started a process that could not reach");
 }
 
+#define DENYING RECORD "-- \"$PROGRAMS/denying\" "
+
+Test(sandbox, shared_memory_whose_size_is_hidden)
+{
+    shell_ok(DENYING "shmctl");
+    assert_incomplete("shared memory whose size");
+}
+
+#ifdef __x86_64__
+Test(sandbox, a_filter_against_changing_code_matters_only_for_allocators)
+{
+    const char *const calls[] = {"pwrite", "mprotect"};
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        shell_ok(DENYING "%s libm.so.6", calls[i]);
+        assert_complete();
+        shell_ok(DENYING "%s libstdc++.so.6", calls[i]);
+        assert_incomplete("has nothing hooked in libstdc++");
+    }
+}
+#endif
+
 Test(sandbox, a_fork_after_recording_without_close_range)
 {
     /* Nothing may hold the session's socket open, or the fork would wait for an answer. */

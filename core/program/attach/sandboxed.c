@@ -53,7 +53,7 @@ static bool check_filters(void *context, yprof_error *error)
     for (long i = 0; allowed && length >= 0; i++) {
         length = ptrace(PTRACE_SECCOMP_GET_FILTER, thread.tid, i, filter);
         allowed = length < 0 ||
-                  ((seccomp_allowed_calls(filter, (size_t)length) | CALLS_UNLOCK) == CALLS_ALL &&
+                  ((seccomp_allowed_calls(filter, (size_t)length) & CALLS_USUAL) == CALLS_USUAL &&
                    survives_loading(filter, (size_t)length));
     }
     const bool read_all = errno == ENOENT;

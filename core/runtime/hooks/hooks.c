@@ -152,8 +152,8 @@ static void hook_pending(hook_step last)
         sets[set].sent = false;
     for (loaded_module *module = modules; module < end; module++) {
         module->pending = module->pending && is_hookable(module->map);
-        if (module->pending && !sandbox_allows(CALLS_FILES | CALLS_MEMORY | CALLS_WRITE_CODE)) {
-            report_failure(module->map, "the program's seccomp filter forbids it");
+        if (module->pending && !sandbox_allows(CALLS_FILES | CALLS_MEMORY)) {
+            report_failure(module->map, FORBIDDEN_BY_FILTER);
             module->pending = false;
         }
         if (module->pending)

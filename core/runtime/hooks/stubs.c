@@ -1,6 +1,7 @@
 #include "runtime/hooks/stubs.h"
 
 #include "protocol/code_writer.h"
+#include "runtime/sandbox.h"
 
 enum { OPCODE_JUMP = 0xe9, NOT_OPENED = -2, SEARCH_STEP = 1 << 16 };
 
@@ -13,7 +14,7 @@ static bool write_code(uintptr_t address, const void *bytes, size_t size)
 {
     if (writer == NOT_OPENED)
         writer = code_writer_open();
-    return code_write(writer, address, bytes, size);
+    return code_write(writer, sandbox_allows(CALLS_UNPROTECT_CODE), address, bytes, size);
 }
 
 void stubs_finish(void)
@@ -180,6 +181,8 @@ static stub_area *find_area(const stub_job *job)
 const char *stubs_build(const stub_job *job)
 {
     static void **originals[MAX_PATCHES];
+    if (!sandbox_allows(CALLS_WRITE_CODE))
+        return FORBIDDEN_BY_FILTER;
     stub_area *area = find_area(job);
     if (!area || area->stubs)
         return area ? NULL : "too many modules are hooked";

@@ -34,4 +34,6 @@ const patch_stub *stubs_find(uintptr_t function);
  * the same frame. Any other address stays as it is. */
 uintptr_t stubs_original_pc(uintptr_t pc);
 
+#define FORBIDDEN_BY_FILTER "the program's seccomp filter forbids it"
+
 #endif

@@ -87,6 +87,8 @@ typedef struct yprof_runtime {
     void (*unlock)(yprof_lock *lock);
     /* Whether that filter, if there is one, lets a hook examine files: stat, readlink, seals. */
     bool (*may_examine_files)(void);
+    /* The same for System V segments: shmctl with IPC_STAT. */
+    bool (*may_examine_segments)(void);
 } yprof_runtime;
 
 /* How many `begin_own` are open on this thread. Only a preloaded library can link to it. */

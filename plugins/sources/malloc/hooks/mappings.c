@@ -192,7 +192,9 @@ static word record_shmat(const mapping_call *call)
         return start;
     const int error = begin_update();
     struct shmid_ds segment;
-    if (shmctl((int)call->argument[0], IPC_STAT, &segment) == 0) {
+    if (!hooks.runtime.may_examine_segments()) {
+        hooks.runtime.incomplete("has shared memory whose size its seccomp filter hides");
+    } else if (shmctl((int)call->argument[0], IPC_STAT, &segment) == 0) {
         const region added = {pages_of(start, segment.shm_segsz), .shared = true};
         forget(added.pages);
         remember(added, segment.shm_segsz, call->caller);
