@@ -70,6 +70,12 @@ static long dispatch(long number, unsigned long a, unsigned long b, unsigned lon
     return NEXT(syscall)(number, a, b, c, d, e IF_IN_REGISTER(f));
 }
 
+yprof_hook syscall_hook(void)
+{
+    (void)NEXT(syscall);
+    return (yprof_hook){"syscall", (void (*)(void))dispatch, .only = (void **)&next_syscall};
+}
+
 #pragma GCC diagnostic ignored "-Wpragmas"
 #pragma GCC diagnostic ignored "-Wunknown-warning-option"
 #pragma GCC diagnostic ignored "-Wattribute-alias"

@@ -4,6 +4,7 @@
 #define CORE_RUNTIME_SANDBOX_H
 
 #include <stdatomic.h>
+#include <yprof/hooks.h>
 
 #include "protocol/seccomp.h"
 
@@ -19,5 +20,9 @@ static inline bool sandbox_allows(uint32_t calls)
 uint32_t sandbox_before_seccomp(unsigned long operation, const void *program);
 uint32_t sandbox_before_prctl(int option, unsigned long first, const void *second);
 void sandbox_cancel(uint32_t newly_forbidden);
+
+/* The functions that install a filter, as hooks on the definitions that they interpose. */
+yprof_hook prctl_hook(void);
+yprof_hook syscall_hook(void);
 
 #endif

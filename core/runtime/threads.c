@@ -44,6 +44,12 @@ EXPORT int prctl(int option, ...)
     return result;
 }
 
+yprof_hook prctl_hook(void)
+{
+    (void)NEXT(prctl);
+    return (yprof_hook){"prctl", (void (*)(void))prctl, .only = (void **)&next_prctl};
+}
+
 /* The stack pointer that a jump restores, or NULL if that cannot be told. The C library scrambles
  * it with a guard in the thread's descriptor. */
 static const void *jump_target(const jmp_buf target)

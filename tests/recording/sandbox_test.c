@@ -60,6 +60,16 @@ Test(sandbox, shared_memory_whose_size_is_hidden)
 }
 
 #ifdef __x86_64__
+Test(sandbox, a_filter_installed_through_the_c_librarys_handle)
+{
+    const char *const functions[] = {"prctl", "syscall"};
+    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
+        shell_ok(DENYING "%s", functions[i]);
+        assert_int(query_int("trace:heap(\"mmap\"):sum(\"bytes\")"), 8192);
+        assert_complete();
+    }
+}
+
 Test(sandbox, a_filter_against_changing_code_matters_only_for_allocators)
 {
     const char *const calls[] = {"pwrite", "mprotect"};

@@ -1,5 +1,6 @@
 #include "runtime/hooks/hooks.h"
 
+#include <gnu/lib-names.h>
 #include <sys/auxv.h>
 
 #include "runtime/hooks/plans.h"
@@ -25,6 +26,14 @@ static loaded_module modules[MAX_MODULES];
 static size_t module_count;
 static const struct r_debug_extended *namespaces;
 static yprof_lock lock;
+
+/* A filter may also be installed through the C library's handle, as Python's ctypes does it. */
+static yprof_hook sandbox_hooks[2];
+static const yprof_hook_set sandbox_set = {
+    sizeof sandbox_set,
+    &(const yprof_hook_group){"the C library", sandbox_hooks, 2, YPROF_HOOK_OPTIONAL},
+    1,
+};
 
 /* ---- The modules ---- */
 
@@ -121,6 +130,8 @@ static void report_failure(const struct link_map *map, const char *cause)
 
 static bool is_for(uint32_t set, const loaded_module *module)
 {
+    if (sets[set].set == &sandbox_set)
+        return module->pending && strcmp(basename(module->map->l_name), LIBC_SO) == 0;
     return module->pending && (set != LOADER_SET || module->map->l_addr == _r_debug.r_ldbase);
 }
 
@@ -228,6 +239,11 @@ static void start_libraries(hook_step last)
     for (const struct link_map *map = namespaces->base.r_map; map; map = map->l_next)
         if (start_function_of(map))
             start_function_of(map)(&yprof_runtime_1);
+    if (set_count && last == APPLY_PATCHES) { /* attaching hooks all the interposed functions */
+        sandbox_hooks[0] = prctl_hook();
+        sandbox_hooks[1] = syscall_hook();
+        hooks_add(&sandbox_set);
+    }
     if (set_count)
         hook_modules(true, last);
     process_lock_release(&lock);
