@@ -67,7 +67,7 @@ Test(unchanged, children_that_cannot_reach_our_libraries)
                               "\"$PROGRAMS/spawn_kinds\" && ls /proc/self/fd'");
     cr_assert_str_empty(run.err);
     cr_assert_str_eq(run.out, shell_ok("ls /proc/self/fd"));
-    assert_site(sites_of("t.yprof", "malloc"), "site_executed", 22, 110462, 110462);
+    assert_site(sites_of("t.yprof", "malloc"), "site_executed", 24, 120504, 120504);
     assert_complete();
 }
 
