@@ -71,6 +71,42 @@ static bool open_libraries(uint64_t missing, attach_result *result)
     return true;
 }
 
+/* Volatile, since dlsym is declared never to call back. */
+static __thread void (*volatile locked_work)(void) __attribute__((tls_model("initial-exec")));
+
+__attribute__((used)) static void (*run_locked_work(void))(void)
+{
+    void (*const work)(void) = locked_work;
+    locked_work = NULL;
+    if (work)
+        work();
+    return abort; /* nothing calls it */
+}
+
+EXPORT void yprof_locked_work(void) __attribute__((ifunc("run_locked_work")));
+
+/* No module comes or goes meanwhile: dlsym holds the loader's lock while it resolves an indirect
+ * function. A child that another thread forks gets that lock released, unlike dl_iterate_phdr's. */
+static bool with_loader_locked(void (*work)(void), attach_result *result)
+{
+    locked_work = work;
+    if (dlsym(RTLD_DEFAULT, "yprof_locked_work") && !locked_work)
+        return true;
+    snprintf(result->cause, sizeof result->cause,
+             "its dlsym does not reach the profiler; start it under yprof");
+    return false;
+}
+
+static void ask_for_plans(void)
+{
+    hooks_prepare(true);
+}
+
+static void build_stubs(void)
+{
+    hooks_prepare(false);
+}
+
 static bool attach(const char *name, uint64_t missing, attach_result *result)
 {
     if (image_has_host() && image_current()) {
@@ -88,8 +124,7 @@ static bool attach(const char *name, uint64_t missing, attach_result *result)
         return false;
     follow_fork_and_exit();
     hook_interposed_functions();
-    hooks_prepare(true);
-    return true;
+    return with_loader_locked(ask_for_plans, result);
 }
 
 EXPORT void yprof_attach(const char *name, attach_result *result, uint64_t missing)
@@ -112,8 +147,8 @@ EXPORT void yprof_build_hooks(const char *name, attach_result *result)
 {
     yprof_own_depth++;
     if (image_current() && strcmp(name, session_name) == 0) {
-        hooks_prepare(false);
-        result->kept_bytes = 0;
+        if (with_loader_locked(build_stubs, result))
+            result->kept_bytes = 0;
     } else {
         snprintf(result->cause, sizeof result->cause, "it has left the session; try again");
     }

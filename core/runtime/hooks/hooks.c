@@ -259,17 +259,9 @@ __attribute__((constructor)) void hooks_start(void)
         start_libraries(APPLY_PATCHES);
 }
 
-static int prepare_locked(struct dl_phdr_info *module, size_t size, void *last)
-{
-    (void)module, (void)size;
-    start_libraries(*(const hook_step *)last);
-    return 1;
-}
-
-/* No module is added to a list or unmapped during dl_iterate_phdr. */
 void hooks_prepare(bool only_ask)
 {
-    dl_iterate_phdr(prepare_locked, &(hook_step){only_ask ? ASK_FOR_PLANS : BUILD_STUBS});
+    start_libraries(only_ask ? ASK_FOR_PLANS : BUILD_STUBS);
 }
 
 bool hooks_cover(const yprof_hook_set *set, uint32_t groups, const void *address)

@@ -16,7 +16,7 @@ void hooks_start(void);
  * has hooks and builds their stubs, but leaves it to the host to apply them: see
  * hooks/remote_patches.h. Modules that are loaded from now on are patched at once.
  *
- * It waits for the host, whose loop must run meanwhile, and takes the lock of dl_iterate_phdr. It
+ * Call it with the loader's lock held. It waits for the host, whose loop must run meanwhile, and
  * does not allocate. Call it again for each session. With `only_ask` it builds nothing, and does
  * not wait: it has the host make the plans, so that the next call finds them. */
 void hooks_prepare(bool only_ask);
