@@ -31,7 +31,7 @@ process_stat procfs_stat(pid_t pid)
 {
     enum { PARENT = 4, FLAGS = 9, CHILD_FAULTS = 11, THREADS = 20, STACK_START = 28 };
     enum { PROCESSOR = 39, STATUS = 52 };
-    enum { FORKED_WITHOUT_EXEC = 0x40 };
+    enum { IO_WORKER = 0x10, FORKED_WITHOUT_EXEC = 0x40 };
     char status[1024];
     read_start(pid, "stat", status, sizeof status);
     /* "PID (NAME) STATE" and numbers, where the name may hold anything. */
@@ -51,7 +51,8 @@ process_stat procfs_stat(pid_t pid)
                           fields[STACK_START],
                           (int)fields[PROCESSOR],
                           state == 'Z' && fields[THREADS] == 1,
-                          (int)fields[STATUS]};
+                          (int)fields[STATUS],
+                          (fields[FLAGS] & IO_WORKER) != 0};
     snprintf(found.name, sizeof found.name, "%s", strchrnul(status, '(') + 1);
     return found;
 }

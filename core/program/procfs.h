@@ -17,6 +17,7 @@ typedef struct process_stat {
     int processor;        /* that it last ran on */
     bool has_ended;       /* with all its threads, and it has not been waited for */
     int status;           /* then, as from wait */
+    bool is_io_worker;    /* a thread of io_uring's, which never runs the program's code */
     char name[16];        /* as ps shows it; exec changes it */
 } process_stat;
 

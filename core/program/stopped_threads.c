@@ -93,8 +93,11 @@ static void restart_failed_call(stopped_thread *self)
 #endif
 }
 
-static bool seize(pid_t tid)
+/* The thread may have ended since it was listed, and its number gone to another process. */
+static bool seize(pid_t pid, pid_t tid)
 {
+    if (tgkill(pid, tid, 0) != 0 && errno == ESRCH)
+        return false;
     if (ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) == 0)
         return true;
     errno = procfs_has_ended(tid) ? ESRCH : EPERM;
@@ -144,10 +147,10 @@ static int await_stop(stopped_thread *self, uint64_t deadline)
     return number;
 }
 
-bool thread_stop(stopped_thread *self, pid_t tid)
+bool thread_stop(stopped_thread *self, pid_t pid, pid_t tid)
 {
     *self = (stopped_thread){tid, epoll_sleep_find(tid)};
-    return seize(tid) && interrupt(tid) && await_stop(self, monotonic_now() + STOP_TIME);
+    return seize(pid, tid) && interrupt(tid) && await_stop(self, monotonic_now() + STOP_TIME);
 }
 
 static bool attracts_signals(pid_t pid, pid_t tid)
@@ -163,14 +166,14 @@ static bool attracts_signals(pid_t pid, pid_t tid)
 
 typedef enum thread_rank { EASILY_WOKEN, ASLEEP, RUNNING_OR_ATTRACTING, RANKS } thread_rank;
 
-static thread_rank rank_of(pid_t pid, pid_t tid)
+/* One that is blocked but not asleep may be inside fork, and have a child by the time it stops. */
+static thread_rank rank_of(pid_t pid, pid_t tid, char state)
 {
-    const long call = procfs_system_call(tid);
-    if (call < 0 || attracts_signals(pid, tid))
+    const long call = state == 'S' ? procfs_system_call(tid) : -1;
+    if (call < 0 || call == SYS_wait4 || call == SYS_waitid || attracts_signals(pid, tid))
         return RUNNING_OR_ATTRACTING;
     /* The kernel itself restarts these. */
-    return call == SYS_futex || call == SYS_clock_nanosleep || call == SYS_wait4 ||
-                   call == SYS_restart_syscall
+    return call == SYS_futex || call == SYS_clock_nanosleep || call == SYS_restart_syscall
                ? ASLEEP
                : EASILY_WOKEN;
 }
@@ -180,7 +183,10 @@ pid_list threads_quietest_first(pid_t pid)
     pid_list ranked[RANKS] = {0};
     pid_list threads = procfs_threads(pid);
     YPROF_EACH (tid, &threads) {
-        pid_list *list = &ranked[rank_of(pid, *tid)];
+        const process_stat status = procfs_stat(*tid);
+        if (status.is_io_worker)
+            continue;
+        pid_list *list = &ranked[rank_of(pid, *tid, status.state)];
         YPROF_PUSH(list, *tid);
     }
     threads.count = 0;
@@ -194,14 +200,15 @@ pid_list threads_quietest_first(pid_t pid)
 /* Stops those that are not in `seen`. Returns 0 or an errno. */
 static int stop_new_threads(stopped_threads *self, pid_t pid, yprof_map *seen)
 {
-    pid_list threads = seen->count ? procfs_threads(pid) : threads_quietest_first(pid);
+    const bool first = !seen->count;
+    pid_list threads = first ? threads_quietest_first(pid) : procfs_threads(pid);
     stopped_threads found = {0};
     YPROF_EACH (tid, &threads)
-        if (!(*yprof_map_slot(seen, *tid))++)
+        if (!(*yprof_map_slot(seen, *tid))++ && (first || !procfs_stat(*tid).is_io_worker))
             YPROF_PUSH(&found, {*tid, epoll_sleep_find(*tid)});
     int failure = 0;
     YPROF_EACH (thread, &found) {
-        if (!failure && seize(thread->tid))
+        if (!failure && seize(pid, thread->tid))
             continue;
         failure = failure ?: errno == ESRCH ? 0 : errno;
         thread->tid = 0;

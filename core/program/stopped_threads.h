@@ -51,12 +51,13 @@ typedef YPROF_ARRAY(stopped_thread) stopped_threads;
 
 /* The threads in the order in which to stop them, to be released. A signal that the process
  * ignores, such as SIGCHLD, is not dropped if it is meant for a stopped thread, and wakes another
- * instead. So the first thread and those with children come late, and sleeping ones early. */
+ * instead. So the first thread and those with children come late, and sleeping ones early.
+ * Those of io_uring are never stopped, since their requests would fail. */
 pid_list threads_quietest_first(pid_t pid);
 
 /* These two fail with errno: ESRCH if the thread or the process has ended, EPERM if it cannot be
  * traced, or ETIMEDOUT if it is still in an uninterruptible sleep after 20 ms. */
-bool thread_stop(stopped_thread *self, pid_t tid);
+bool thread_stop(stopped_thread *self, pid_t pid, pid_t tid);
 /* All of them, with those that start meanwhile. Call threads_resume even if it fails. */
 bool threads_stop(stopped_threads *self, pid_t pid);
 

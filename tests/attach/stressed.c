@@ -3,6 +3,8 @@
  * moved on. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
+#include <linux/io_uring.h>
 #include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
@@ -14,8 +16,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -71,6 +75,53 @@ static void in_fork(void)
     int status = 1;
     CHECK(waitpid(child, &status, 0) == child && status == 0);
     usleep(2000);
+}
+
+static int first_module(struct dl_phdr_info *module, size_t size, void *context)
+{
+    (void)module, (void)size, (void)context;
+    return 1;
+}
+
+/* Once there is a file "go", each child takes a lock that fork does not release for it. */
+static void in_fork_to_loader(void)
+{
+    const bool wanted = access("go", F_OK) == 0;
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(20);
+        _exit(wanted && !dl_iterate_phdr(first_module, NULL));
+    }
+    int status = 1;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
+/* The kernel adds a thread to the process, which waits for the empty pipe. */
+static void in_io_uring(void)
+{
+    struct io_uring_params layout = {0};
+    const int ring = (int)syscall(SYS_io_uring_setup, 1, &layout);
+    if (ring < 0) {
+        dprintf(STDOUT_FILENO, "no ring\n");
+        CHECK(pause() == 0);
+    }
+    const int access = PROT_READ | PROT_WRITE;
+    char *queue = mmap(NULL, layout.sq_off.array + 4, access, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+    struct io_uring_sqe *request =
+        mmap(NULL, sizeof *request, access, MAP_SHARED, ring, IORING_OFF_SQES);
+    int from[2];
+    int to[2];
+    CHECK(queue != MAP_FAILED && request != MAP_FAILED && pipe(from) == 0 && pipe(to) == 0);
+    *request = (struct io_uring_sqe){.opcode = IORING_OP_SPLICE,
+                                     .fd = to[1],
+                                     .off = UINT64_MAX,
+                                     .splice_off_in = UINT64_MAX,
+                                     .len = 1,
+                                     .splice_fd_in = from[0]};
+    memcpy(queue + layout.sq_off.tail, &(uint32_t){1}, sizeof(uint32_t));
+    CHECK(syscall(SYS_io_uring_enter, ring, 1, 0, 0, NULL, 0) == 1);
+    dprintf(STDOUT_FILENO, "submitted\n");
+    CHECK(poll(&(struct pollfd){ring, POLLIN}, 1, -1) == 0);
 }
 
 /* Every register that the C library may change, the flags, the red zone and errno hold a value. */
@@ -215,6 +266,8 @@ static const struct job {
     {"dlopen", in_dlopen, true},
     {"plugins", in_plugins, true},
     {"fork", in_fork, true},
+    {"fork_to_loader", in_fork_to_loader, true},
+    {"io_uring", in_io_uring},
     {"registers", in_registers, true},
     {"alarm", in_alarm, true},
     {"entry", in_entry, true},

@@ -37,6 +37,24 @@ Test(unharmed, whatever_the_borrowed_thread_is_doing)
                      "12 well\n");
 }
 
+/* The first attachment calls dlopen, which itself holds that lock for an instant. */
+Test(unharmed, a_child_that_is_forked_meanwhile_can_use_the_loader)
+{
+    cr_assert_str_eq(shell_ok(STRESSED "stress read fork_to_loader; briefly; touch go; "
+                                       "for i in {1..20}; do briefly; done; check"),
+                     "well\n");
+}
+
+Test(unharmed, a_request_to_io_uring_keeps_waiting)
+{
+    const char *out =
+        shell_ok(STRESSED "stress io_uring; first=$REPLY; read -t 60 -u 8; echo $first $REPLY; "
+                          "briefly; briefly; check");
+    if (strstr(out, "no ring"))
+        cr_skip_test("this system does not allow io_uring");
+    assert_contains(out, "\nwell\n");
+}
+
 /* Kills yprof before each step in turn, until it gets through them all. */
 static void kill_at_every_step(const char *jobs, const char *variables)
 {

@@ -165,7 +165,7 @@ typedef struct thread_search {
 static bool try_thread(thread_search *search, pid_t tid, yprof_error *error)
 {
     stopped_thread thread;
-    if (!thread_stop(&thread, tid)) {
+    if (!thread_stop(&thread, search->process->pid, tid)) {
         search->hopeless = errno == EPERM;
         search->passed_over++;
         return errno == ESRCH ||
@@ -176,9 +176,9 @@ static bool try_thread(thread_search *search, pid_t tid, yprof_error *error)
     }
     const bool suitable = at_safe_point(search->process, &thread);
     const bool safe = suitable && !loader_is_held(search->process, search->rounds > 1);
-    search->passed_over += !suitable;
     if (safe)
         search->result = borrow_thread(search->process, &thread, search->calls);
+    search->passed_over += !suitable || (safe && !search->result);
     thread_resume(&thread);
     return !safe || search->result ||
            yprof_fail(error, "its code cannot be written, or it can map no more memory");

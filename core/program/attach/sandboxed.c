@@ -42,11 +42,16 @@ static bool survives_loading(const struct sock_filter *filter, size_t length)
     return true;
 }
 
+typedef struct filtered_thread {
+    pid_t pid, tid;
+} filtered_thread;
+
 static bool check_filters(void *context, yprof_error *error)
 {
     static struct sock_filter filter[BPF_MAXINSNS];
+    const filtered_thread *which = context;
     stopped_thread thread;
-    if (!thread_stop(&thread, *(const pid_t *)context))
+    if (!thread_stop(&thread, which->pid, which->tid))
         return errno == ESRCH || yprof_fail(error, "cannot stop it: %s", strerror(errno));
     bool allowed = true;
     long length = 0;
@@ -71,7 +76,7 @@ bool attach_check_sandbox(pid_t pid, yprof_error *error)
 {
     const int64_t own_mode = procfs_status(getpid(), "Seccomp", 0);
     int64_t checked = own_mode > 0 ? procfs_status(getpid(), "Seccomp_filters", 0) : 0;
-    pid_list threads = procfs_threads(pid);
+    pid_list threads = threads_quietest_first(pid);
     bool allowed = true;
     YPROF_EACH (tid, &threads) {
         const int64_t mode = allowed ? procfs_status(*tid, "Seccomp", 0) : 0;
@@ -79,7 +84,8 @@ bool attach_check_sandbox(pid_t pid, yprof_error *error)
         if (mode == SECCOMP_MODE_STRICT)
             allowed = yprof_fail(error, "it is in seccomp's strict mode" REMEDY);
         else if (filters != checked)
-            allowed = run_in_tracer(check_filters, tid, sizeof *tid, NULL, error);
+            allowed = run_in_tracer(check_filters, &(filtered_thread){pid, *tid},
+                                    sizeof(filtered_thread), NULL, error);
         checked = filters;
     }
     YPROF_RELEASE(&threads);
