@@ -37,11 +37,22 @@ Test(attached, reports_say_that_older_blocks_are_not_seen)
 {
     shell_ok(FUNCTIONS "serve " COUNTED "; attach; ask m; detach");
     assert_contains(read_file("log"), "blocks from before that are not seen");
+    assert_contains(read_file("log"), "had not ended at ");
     assert_contains(shell_ok("yprof report peak t.yprof"), "blocks from before that are not seen");
     const char *leaks = shell_ok("yprof report leaks t.yprof");
     assert_contains(leaks, "blocks from before that are not seen");
     assert_contains(leaks, "live");
     cr_assert_null(strstr(leaks, "No leaks"), "%s", leaks);
+}
+
+/* It writes more than its rings hold. */
+Test(attached, outlasts_a_stopped_host)
+{
+    shell_ok(FUNCTIONS "serve " COUNTED "; attach; kill -STOP $host; "
+                       "for i in {1..20}; do ask m; done; kill -CONT $host; detach || true; "
+                       "[[ $(ask c) == original ]]");
+    cr_assert_str_eq(query("trace:info().complete"), "false\n");
+    assert_int(query_int("trace.allocs:where{leaked = true}:count()"), 0);
 }
 
 Test(attached, each_attachment_has_its_own_settings)
