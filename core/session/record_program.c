@@ -97,6 +97,8 @@ static void follow(run *self)
     uv_timer_init(&running->loop, &self->deadline);
     uv_timer_init(&running->loop, &self->finish_early);
     self->deadline.data = self->finish_early.data = self;
+    if (running->plan->attach) /* which may have taken a while */
+        uv_timer_again(&self->live.interval);
     if (running->plan->duration)
         uv_timer_start(&self->deadline, duration_elapsed,
                        whole_milliseconds(running->plan->duration), 0);

@@ -152,6 +152,49 @@ local function end_of_work(view)
   return #steps > 0 and steps[#steps].bytes * 2 < highest and math.min(last, held_until) or last
 end
 
+---How much the processes' anonymous memory rose in the window, if it was sampled.
+---@param view yprof.helpers.View
+---@param from integer
+---@param to integer
+---@return integer?
+local function anonymous_rise(view, from, to)
+  if not view.trace:has "counters" then
+    return nil
+  end
+  local counters = view.trace:table("counters", { process = view.process })
+  local first, rises = {}, {}
+  for row in counters:where({ name = "anonymous", time = { max = to } }):each() do
+    local image = row.image or 0
+    first[image] = row.time > from and first[image] or row.value
+    rises[image] = row.value - first[image]
+  end
+  local rise = nil
+  for _, bytes in pairs(rises) do
+    rise = (rise or 0) + bytes
+  end
+  return rise
+end
+
+---After attaching, the frees of older blocks are not seen, so a full cache seems to fill.
+---@param view yprof.helpers.View
+---@param from integer
+---@param to integer
+---@param grew integer the bytes that the growing sites gained
+---@param out yprof.Output
+local function warn_of_replacement(view, from, to, grew, out)
+  local rise = anonymous_rise(view, from, to)
+  if not rise then
+    out:text "The new blocks may only be replacing older ones, as in a full cache."
+  elseif rise * 4 < grew * 3 then
+    out:text(
+      "But anonymous memory %s while these blocks gained %s: they may only be replacing older "
+        .. "ones, as in a full cache. Record for longer to tell.",
+      rise > 0 and "rose by only " .. words.bytes(rise) or "did not rise",
+      words.bytes(grew)
+    )
+  end
+end
+
 return yp.analysis {
   summary = "Sites whose live bytes keep rising, apart from caches that level off",
   options = heap.options({
@@ -169,13 +212,15 @@ return yp.analysis {
     local to = opt.to and math.min(opt.to, trace:info().duration) or end_of_work(view)
     if (opt.from or opt.to) and from >= to then
       error(("nothing lies between %s and %s"):format(words.time(from), words.time(to)), 0)
+    elseif from >= to then -- nothing has been allocated
+      to = math.max(from, trace:info().duration)
     end
     -- Fewer than a few samples say nothing of a trend.
     local growing, levelled, recent =
       classify(view, from, to, math.max(opt.least, 3 * (view.sample or 0), 1))
-    local count, rate, names = #growing, 0.0, {}
+    local count, rate, grew, names = #growing, 0.0, 0, {}
     for index, site in ipairs(growing) do
-      rate, names[index] = rate + site.rate, site.site
+      rate, grew, names[index] = rate + site.rate, grew + site.grew, site.site
     end
     growing, levelled =
       heap.largest(growing, opt.top, "rate"), heap.largest(levelled, opt.top, "bytes")
@@ -198,6 +243,9 @@ return yp.analysis {
       )
     elseif count == 0 then
       out:text("No site kept growing over %s.", window)
+    end
+    if count > 0 and trace:has "attachments" then
+      warn_of_replacement(view, from, to, grew, out)
     end
     view:caveats(out)
     view:values(out, {

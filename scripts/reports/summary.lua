@@ -178,7 +178,7 @@ local function summarise_heap(view, opt, out)
   if frames then
     describe_frames(frames, out)
   end
-  processes.endings(view.processes, out)
+  processes.endings(view.trace, view.processes, out)
   suppress.explain(leaks, out)
   view:caveats(out)
   describe_resident(view, peak.bytes or 0, resident, out)
@@ -224,7 +224,7 @@ local function summarise_without_heap(trace, opt, out)
   end
   stacks.summarise(trace, opt, out)
   local rows = heap.processes(trace, opt.process)
-  processes.endings(rows, out)
+  processes.endings(trace, rows, out)
   heap.completeness(trace, "The trace", out)
   for _, key in ipairs(HEAP_VALUES) do
     out:value(key, nil, { detail = true })

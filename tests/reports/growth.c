@@ -68,6 +68,43 @@ Test(growth, sees_growth_that_a_slow_shutdown_frees)
     assert_contains(shell_ok("yprof report growth t.yprof"), "history keeps growing");
 }
 
+/* From 10 s on, new blocks gain 1 MB a second, and the process `rise` bytes. */
+static const char *growth_after_attaching(const char *name, int rise)
+{
+    char *script = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&script, &size);
+    fputs("process|service\nheap|malloc\ntable|attachments|time\nrow|10000000000\n"
+          "table|counters|name|time|value|thread\n",
+          out);
+    for (int second = 10; second <= 110; second++) {
+        allocate(out, second, second, 1000000, "entry");
+        fprintf(out, "row|anonymous|%d000000000|%d\n", second, 500000000 + second * rise);
+    }
+    fputs("stop|111000000000\n", out);
+    fclose(out);
+    play_trace(name, script);
+    free(script);
+    return shell_ok("yprof report growth %s.yprof", name);
+}
+
+Test(growth, tells_a_full_cache_from_a_leak_after_attaching)
+{
+    assert_contains(growth_after_attaching("cache", 0), "But anonymous memory did not rise");
+    const char *leak = growth_after_attaching("leak", 1000000);
+    assert_contains(leak, "entry keeps growing");
+    cr_assert_null(strstr(leak, "replacing"), "%s", leak);
+    json_t *report = shell_json("yprof report growth leak.yprof --format json");
+    assert_int(json_int_at(report, "values.from_ns"), 10000000000);
+}
+
+Test(growth, covers_the_trace_if_nothing_was_allocated)
+{
+    play_trace("t", "process|service\nheap|malloc\ntable|attachments|time\nrow|1000000000\n"
+                    "stop|3000000000\n");
+    assert_contains(shell_ok("yprof report growth t.yprof"), "No site kept growing over 2.00 s.");
+}
+
 Test(growth, finds_a_small_leak_among_many_larger_sites)
 {
     char *script = NULL;

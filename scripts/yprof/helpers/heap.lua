@@ -97,12 +97,13 @@ function View:still_live()
   return self.blocks:live_at(self.trace:info().duration)
 end
 
----Where a look at the heap over time begins: later than 0 for the window of an import, or for a
----process that started late.
+---Where a look at the heap over time begins: later than 0 for the window of an import, after
+---attaching, or for a process that started late.
 ---@return integer
 function View:start()
   local info, began = self.trace:info(), self.processes[1] and self.processes[1].time or 0
-  return began * 10 > info.duration and began or info.first_time
+  local attached = self.trace:has "attachments" and self.trace:table("attachments"):min "time" or 0
+  return math.max(began * 10 > info.duration and began or info.first_time, attached)
 end
 
 ---@param query yprof.Query blocks

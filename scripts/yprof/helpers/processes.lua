@@ -51,9 +51,10 @@ local function ending(process)
 end
 
 ---Says how the program ended, and whether others beside it ended badly.
+---@param trace yprof.Trace
 ---@param rows table[] of `processes`
 ---@param out yprof.Output
-function processes.endings(rows, out)
+function processes.endings(trace, rows, out)
   local main = processes.main(rows)
   if not main then
     return
@@ -68,10 +69,13 @@ function processes.endings(rows, out)
   end
   local others = count > 1 and "; " .. words.count(count, "process", "processes") .. " in all" or ""
   others = others .. (running > 0 and (", %d still running"):format(running) or "")
-  local lasted = words.time(main.time + (main.duration or 0) - rows[1].time)
+  local ended = main.time + (main.duration or 0)
+  -- How long it had run before yprof attached is not known.
+  local when = trace:has "attachments" and "at " .. words.time(ended)
+    or "after " .. words.time(ended - rows[1].time)
   -- An imported process has no pid, and its file for a command.
   local subject = (main.pid and "" or "The program recorded in ") .. words.command(rows[1].command)
-  out:text("%s %s after %s%s.", subject, ending(main), lasted, others)
+  out:text("%s %s %s%s.", subject, ending(main), when, others)
   if #killed > 0 then
     local more = #killed > 1 and ("; %d more died of signals"):format(#killed - 1) or ""
     out:text("%s %s%s.", words.command(killed[1].command), ending(killed[1]), more)
