@@ -19,8 +19,9 @@ static void clear_store(hook_planner *self)
     self->plans = self->words = 0;
 }
 
-static void publish(hook_planner *self, hook_plan header, const module_plan *made)
+static void publish(hook_planner *self, const hook_plan *start, const module_plan *made)
 {
+    hook_plan header = *start;
     const size_t patches_size = made->patches.count * sizeof(planned_patch);
     const size_t words = words_for(sizeof header + patches_size + strlen(made->missed) + 1);
     if (self->plans == PLAN_SLOTS / 2 || 1 + self->words + words > PLAN_WORDS)
@@ -52,8 +53,8 @@ static void plan_module(hook_planner *self, pid_t pid, const plan_request *reque
     const bool readable = module_file_open(&module, pid, request, path);
     module_plan made = module_plan_make(set, readable ? &module : NULL, path);
     publish(self,
-            (hook_plan){module.is_public ? public_key : private_key, .start = module.start,
-                        .end = module.end},
+            &(hook_plan){module.is_public ? public_key : private_key, .start = module.start,
+                         .end = module.end},
             &made);
     YPROF_RELEASE(&made.patches);
     module_file_close(&module);

@@ -82,6 +82,8 @@ __attribute__((constructor)) static void start_program(void)
 INLINE word pass_on(hook_fn *hook, const yprof_definition *next, word a, word b, word c, word d,
                     word e, word f)
 {
+    /* gcc 16 crashes on moving a constant address into a floating-point register. */
+    __asm__("" : "+r"(next));
     yprof_hooked hooked;
     __builtin_memcpy(&hooked, &next, sizeof hooked);
     return LIKELY(hooks.heap) ? hook(ARGUMENTS) : call_original(ARGUMENTS);
