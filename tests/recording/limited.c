@@ -77,6 +77,7 @@ static void exec_bad_pointers(char **arguments)
 {
     static void *volatile bad[] = {NULL, (void *)16};
     for (int i = 0; i < 2; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): NULL is the case under test */
         EXPECT(execve(bad[i], arguments, environ) < 0 && errno == EFAULT);
         EXPECT(posix_spawn(NULL, bad[i], NULL, NULL, arguments, environ) == EFAULT);
     }
