@@ -56,7 +56,12 @@ void step_find_rule(unwinder *self, const void *caller, stack_frame *frame)
     if (rules_learn(frame->at.pc, caller, &frame->rule, &self->note))
         return;
     const uintptr_t address = frame->at.pc - 1;
-    const void *description = inside_libgcc(self, frame) ? NULL : libgcc_registered(address);
+    const bool locked = inside_libgcc(self, frame);
+    /* The next walk can ask libgcc, so it must not reuse this guess. A stale count prevents that.
+     */
+    if (locked)
+        self->unloads = module_unloads - 1;
+    const void *description = locked ? NULL : libgcc_registered(address);
     frame->rule = cfi_rule(description, address) | RULE_GENERATED;
 }
 
