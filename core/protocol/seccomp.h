@@ -34,10 +34,11 @@ enum {
     CALLS_WRITE_CODE = 1 << 10,
     CALLS_UNPROTECT_CODE = 1 << 11,
     CALLS_SEGMENTS = 1 << 12,
-    CALLS_ALL = (1 << 13) - 1,
+    CALLS_USAGE = 1 << 13,
+    CALLS_ALL = (1 << 14) - 1,
 
     /* Those that recording any program may take. */
-    CALLS_USUAL = CALLS_ALL & ~(CALLS_UNLOCK | CALLS_UNPROTECT_CODE | CALLS_SEGMENTS),
+    CALLS_USUAL = CALLS_ALL & ~(CALLS_UNLOCK | CALLS_UNPROTECT_CODE | CALLS_SEGMENTS | CALLS_USAGE),
     CALLS_JOIN = CALLS_SIGNAL_MASK | CALLS_MEMORY | CALLS_FILES | CALLS_GETPID | CALLS_SOCKET,
 };
 
@@ -195,6 +196,9 @@ static inline uint32_t seccomp_allowed_calls(const struct sock_filter *filter, s
         {CALLS_UNPROTECT_CODE, SYS_mprotect, {ANY, ANY, READ_WRITE | PROT_EXEC}},
         {CALLS_UNPROTECT_CODE, SYS_mprotect, {ANY, ANY, PROT_READ | PROT_EXEC}},
         {CALLS_SEGMENTS, SYS_shmctl, {ANY, IPC_STAT, ANY}},
+        {CALLS_USAGE, SYS_getrusage, {RUSAGE_THREAD, ANY}},
+        {CALLS_USAGE, SYS_clock_gettime, {CLOCK_THREAD_CPUTIME_ID, ANY}},
+        {CALLS_USAGE, SYS_getpid, {0}},
         {CALLS_CLOCK, SYS_clock_gettime, {CLOCK_MONOTONIC, ANY}},
     };
     extern const ElfW(Ehdr) __ehdr_start; /* our own */

@@ -154,6 +154,11 @@ static bool may_examine_segments(void)
     return sandbox_allows(CALLS_SEGMENTS);
 }
 
+static bool may_read_usage(void)
+{
+    return sandbox_allows(CALLS_USAGE);
+}
+
 EXPORT const yprof_runtime yprof_runtime_1 = {
     .size = sizeof(yprof_runtime),
     .setting = setting,
@@ -180,4 +185,6 @@ EXPORT const yprof_runtime yprof_runtime_1 = {
     .unlock = process_lock_release,
     .may_examine_files = may_examine_files,
     .may_examine_segments = may_examine_segments,
+    .may_read_usage = may_read_usage,
+    .ticks = allowed_ticks,
 };

@@ -12,6 +12,11 @@ static bool has_clock(void)
            sandbox_allows(session->counter_trusted ? CALLS_COUNTER : CALLS_COUNTER | CALLS_CLOCK);
 }
 
+uint64_t allowed_ticks(void)
+{
+    return has_clock() ? ticks_now(session->counter_trusted, false) : 0;
+}
+
 /* Returns an estimate of the time, for when there is no clock. */
 static uint64_t sleep_or_spin(const atomic_uint *word, uint32_t value, uint64_t limit)
 {

@@ -8,6 +8,9 @@
  * that took, and never more than `limit`, so that time spent stopped does not count. */
 uint64_t wait_for_change(const atomic_uint *word, uint32_t value, uint64_t limit);
 
+/* As ticks_now, or 0 if no clock may be read. */
+uint64_t allowed_ticks(void);
+
 void wake_host(void);
 
 /* How long the host has done nothing. Zeroed, it has just begun to count. */

@@ -89,6 +89,11 @@ typedef struct yprof_runtime {
     bool (*may_examine_files)(void);
     /* The same for System V segments: shmctl with IPC_STAT. */
     bool (*may_examine_segments)(void);
+    /* The same for what a thread has used: getrusage, and its CPU clock. */
+    bool (*may_read_usage)(void);
+    /* The cheapest clock, which ticks about one to five times a nanosecond. It is 0 once the
+     * program has forbidden itself clocks; until then, CLOCK_MONOTONIC may be read too. */
+    uint64_t (*ticks)(void);
 } yprof_runtime;
 
 /* How many `begin_own` are open on this thread. Only a preloaded library can link to it. */
