@@ -3,6 +3,7 @@
  * moved on. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <linux/io_uring.h>
 #include <malloc.h>
@@ -18,6 +19,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/rseq.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -148,6 +150,42 @@ static void in_registers(void)
     CHECK(errno == EDOM);
 }
 
+/* A restartable sequence that only ends by its abort, unless it finds itself unprotected. */
+static void in_sequence(void)
+{
+    struct rseq *area = (struct rseq *)((char *)__builtin_thread_pointer() + __rseq_offset);
+    bool aborted = !__rseq_size;
+    if (!aborted)
+        __asm__ volatile(".pushsection .data; .balign 32\n"
+                         "1: .long 0, 0; .quad 2f, 3f - 2f, 4f; .popsection\n"
+                         "lea 1b(%%rip), %%rax; mov %%rax, %1\n"
+                         "2: cmpq $0, %1; jne 2b\n"
+                         "3: jmp 5f; .long %c2\n"
+                         "4: movb $1, %0\n"
+                         "5:"
+                         : "+q"(aborted), "+m"(area->rseq_cs)
+                         : "i"(RSEQ_SIG)
+                         : "rax", "cc");
+    CHECK(aborted);
+}
+
+/* It sleeps with the arena locked, until another process has emptied the pipe. */
+static void in_malloc_stats(void)
+{
+    int ends[2];
+    static const char filling[4096];
+    CHECK(pipe(ends) == 0 && fcntl(ends[1], F_SETPIPE_SZ, sizeof filling) > 0);
+    CHECK(write(ends[1], filling, sizeof filling) > 0 && dup2(ends[1], STDERR_FILENO) > 0);
+    const pid_t child = fork();
+    if (child == 0) {
+        usleep(200000);
+        _exit(read(ends[0], &(char[sizeof filling]){0}, sizeof filling) < 0);
+    }
+    malloc_stats();
+    CHECK(waitpid(child, NULL, 0) == child && close(ends[0]) == 0 && close(ends[1]) == 0);
+    usleep(100000);
+}
+
 static void in_epoll_wait(void)
 {
     CHECK(epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, HOUR * 1000) == 1);
@@ -269,6 +307,8 @@ static const struct job {
     {"fork_to_loader", in_fork_to_loader, true},
     {"io_uring", in_io_uring},
     {"registers", in_registers, true},
+    {"sequence", in_sequence},
+    {"malloc_stats", in_malloc_stats, true},
     {"alarm", in_alarm, true},
     {"entry", in_entry, true},
     {"interrupted_read", in_interrupted_read},

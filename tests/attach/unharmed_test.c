@@ -7,7 +7,8 @@ TestSuite(unharmed, .timeout = 600, .init = require_ptrace);
 /* `check` prints how the program is. `briefly` attaches and detaches. */
 #define STRESSED                                                                                   \
     FUNCTIONS "stress() { serve \"$PROGRAMS/stressed\" \"$@\"; }; "                                \
-              "check() { kill -USR1 $pid || true; read -t 60 -u 8 line; echo \"$line\"; }; "       \
+              "check() { ! jobs -rp | grep -qx $pid || kill -USR1 $pid; read -t 60 -u 8 line; "    \
+              "echo \"$line\"; }; "                                                                \
               "briefly() { rm -f t.yprof*; yprof record -q -f -o t.yprof --pid $pid --duration "   \
               "1ms \"$@\"; }; "
 
@@ -35,6 +36,16 @@ Test(unharmed, whatever_the_borrowed_thread_is_doing)
                                        "do stress $job; for i in 1 2 3; do briefly; done; "
                                        "check; kill $pid; done | uniq -c | xargs"),
                      "12 well\n");
+}
+
+Test(unharmed, a_restartable_sequence_is_aborted)
+{
+    cr_assert_str_eq(shell_ok(STRESSED "stress sequence; briefly; briefly; check"), "well\n");
+}
+
+Test(unharmed, a_thread_that_sleeps_with_an_arena_locked_is_not_borrowed)
+{
+    cr_assert_str_eq(shell_ok(STRESSED "stress malloc_stats; briefly; check"), "well\n");
 }
 
 /* The first attachment calls dlopen, which itself holds that lock for an instant. */

@@ -3,6 +3,7 @@
 #ifdef __x86_64__
 
 #include <cpuid.h>
+#include <linux/rseq.h>
 #include <signal.h>
 #include <stddef.h>
 #include <sys/mman.h>
@@ -267,6 +268,21 @@ static saved_state state_of(const struct user_regs_struct *now, uint64_t blocked
     return state;
 }
 
+/* The kernel aborts a restartable sequence that is interrupted, but only if the thread resumes
+ * inside it. */
+static void abort_sequence(const target *process, stopped_thread *thread)
+{
+    struct __ptrace_rseq_configuration area = {0};
+    uint64_t current = 0;
+    struct rseq_cs sequence;
+    if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread->tid, sizeof area, &area) > 0 &&
+        target_read(process, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs), &current,
+                    sizeof current) &&
+        current && target_read(process, current, &sequence, sizeof sequence) &&
+        thread->registers.rip - sequence.start_ip < sequence.post_commit_offset)
+        thread->registers.rip = sequence.abort_ip;
+}
+
 /* Only those with a handler: one that is blocked is no longer ignored, and wakes another thread.
  * Faults cannot wait, and a thread that changes the process's user waits for the C library's own
  * signal with a lock that dlopen needs. */
@@ -287,6 +303,7 @@ uint64_t borrow_thread(const target *process, stopped_thread *thread, const call
     uint64_t blocked = 0;
     if (ptrace(PTRACE_GETSIGMASK, thread->tid, sizeof blocked, &blocked) != 0)
         return 0;
+    abort_sequence(process, thread);
     const saved_state state = state_of(registers, blocked);
     const uint64_t state_at = registers->rsp - RED_ZONE - sizeof state;
     if (!target_write(process, process->spare_code, borrow_code, borrow_code_size()) ||

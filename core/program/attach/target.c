@@ -218,6 +218,9 @@ static int survey_module(Dwfl_Module *module, void **unused, const char *path, D
     if (starts_with(name, "libc.so") || starts_with(name, "libc-2.")) {
         whole.kind = CODE_LIBC;
         find_libc_functions(self, module);
+        /* It prints with an arena locked, and may sleep there. */
+        const code_range stats = find_export(module, "malloc_stats");
+        YPROF_PUSH(&self->ranges, {stats.start, stats.end, CODE_LOCKING});
     } else if (loader_state.start) {
         whole.kind = CODE_LOCKING;
         self->loader_state = loader_state;
