@@ -300,6 +300,8 @@ static void handle_child_event(images *self, image *sender, const process_event 
         pid_namespaces_find(&self->namespaces, sender->namespace, (pid_t)record->pid, false);
     if (record->kind == RECORD_SPAWNED)
         unrecorded_spawned(&self->unrecorded, key, record->data);
+    else if (record->kind == RECORD_LAUNCHER)
+        self->unrecorded.launchers--;
     else if (record->kind == RECORD_NOT_SPAWNED)
         unrecorded_ignore(&self->unrecorded, key);
     else

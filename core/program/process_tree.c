@@ -46,6 +46,12 @@ static bool watch_process(process_tree *self, pid_t pid)
     return false;
 }
 
+/* They are polled, or every process of the system would wake the host. */
+static void read_kernel_events(process_tree *self)
+{
+    kernel_events_read(&self->kernel_events, &self->watched, &self->images->unrecorded);
+}
+
 /* Reads the clock so that every exit before that reading is known, and drains up to it. Leaves the
  * other events in `ready`. */
 static bool drain_rings(process_tree *self, event_list *ready)
@@ -118,6 +124,8 @@ static void handle_request(process_tree *self, int connection)
                                  1);
         return;
     }
+    read_kernel_events(self);
+    kernel_events_joined(&self->kernel_events, pid);
     pid_t parent = request.forked_from;
     const bool replaces = yprof_map_get(&self->watched, pid);
     if (replaces)
@@ -173,9 +181,22 @@ bool process_tree_drain(process_tree *self)
     if (!ready.count) /* else one of them may be just joining */
         forks_expire(&self->images->forks);
     YPROF_RELEASE(&ready);
+    read_kernel_events(self);
     if (pid_scan_run(&self->pid_scan, &self->watched, &self->images->unrecorded))
         images_inspect_some(self->images);
     return any;
+}
+
+void process_tree_begin_watch(process_tree *self)
+{
+    self->pid_scan.newest = procfs_newest_pid();
+    kernel_events_open(&self->kernel_events, &self->watched);
+}
+
+void process_tree_end_watch(process_tree *self)
+{
+    read_kernel_events(self);
+    kernel_events_close(&self->kernel_events);
 }
 
 void process_tree_set_first(process_tree *self, pid_t pid, const char *command)
@@ -203,6 +224,7 @@ bool process_tree_open(process_tree *self, images *tree_images, const session_me
                            env,
                            session_socket_new(),
                            epoll_create1(EPOLL_CLOEXEC),
+                           .kernel_events.socket = -1,
                            .attached = attached,
                            .first = attached};
     if ((attached && self->socket >= 0 && !attach_move_socket(attached, self->socket, error)) ||
@@ -210,12 +232,16 @@ bool process_tree_open(process_tree *self, images *tree_images, const session_me
         return false;
     if (self->events < 0 || !watch(self, self->socket, self->socket))
         return yprof_fail(error, "cannot watch the session's socket: %s", strerror(errno));
-    self->pid_scan.newest = procfs_newest_pid();
+    if (attached)
+        self->pid_scan.newest = procfs_newest_pid();
+    else
+        process_tree_begin_watch(self);
     return check_platform(error);
 }
 
 void process_tree_close(process_tree *self)
 {
+    process_tree_end_watch(self);
     for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->connections, at));)
         close((int)at->key);
     for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->watched, at));)

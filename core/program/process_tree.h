@@ -4,6 +4,7 @@
 
 #include "program/environment.h"
 #include "program/images.h"
+#include "program/kernel_events.h"
 #include "program/pid_scan.h"
 #include "protocol/handshake.h"
 #include "rings/shared_memory.h"
@@ -17,6 +18,7 @@ typedef struct process_tree {
     yprof_map connections; /* the connections that have yet to send a request, as keys */
     yprof_map watched;     /* the pid of each live image to its pidfd + 1 */
     pid_scan pid_scan;
+    kernel_events kernel_events;
 
     pid_t attached; /* the first process, if the host did not start it; or 0 */
     pid_t first;
@@ -29,6 +31,10 @@ bool process_tree_open(process_tree *self, images *tree_images, const session_me
                        const environment *env, pid_t attached, char name[MAX_SESSION_NAME],
                        yprof_error *error);
 void process_tree_close(process_tree *self);
+
+/* Between these, every program that the tree starts is expected to join. */
+void process_tree_begin_watch(process_tree *self);
+void process_tree_end_watch(process_tree *self);
 
 void process_tree_set_first(process_tree *self, pid_t pid, const char *command);
 

@@ -44,6 +44,12 @@ void unrecorded_sighted(unrecorded *self, pid_t pid, bool of_program)
     free(path);
 }
 
+void unrecorded_ran(unrecorded *self, pid_t pid, int status)
+{
+    if (may_have_run(status) || WIFSIGNALED(status))
+        *yprof_map_slot(&self->nameless, pid) = (uint64_t)status + 1;
+}
+
 void unrecorded_ignore(unrecorded *self, process_key key)
 {
     yprof_map_remove(&self->expected, key);
@@ -72,6 +78,7 @@ void unrecorded_report(unrecorded *self, yprof_error *cause)
 {
     yprof_blame(cause, "a process was not recorded");
     recorder_incomplete(self->recorder, cause->text, 0);
+    self->any_reported = true;
 }
 
 static void report_if_unrecorded(unrecorded *self, uint64_t expected, bool ran)
@@ -95,6 +102,23 @@ void unrecorded_ended(unrecorded *self, process_key key, int status)
         report_if_unrecorded(self, expected, may_have_run(status));
 }
 
+/* Any other report is likely to be of the same process, and has its name. One that was announced
+ * and then killed has been judged already. */
+static void report_nameless(unrecorded *self)
+{
+    yprof_error reason;
+    yprof_fail(&reason, "a brief program that started another " NEVER_JOINED);
+    if (self->launchers > 0 && !self->any_reported)
+        unrecorded_report(self, &reason);
+    for (const yprof_map_entry *at = NULL;
+         !self->any_reported && (at = yprof_map_next(&self->nameless, at));) {
+        if (!may_have_run((int)at->value - 1) && unrecorded_knows(self, at->key))
+            continue;
+        yprof_fail(&reason, "a brief program with the pid %d " NEVER_JOINED, (int)at->key);
+        unrecorded_report(self, &reason);
+    }
+}
+
 void unrecorded_finish(unrecorded *self, bool tree_ended)
 {
     for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->expected, at));)
@@ -102,6 +126,8 @@ void unrecorded_finish(unrecorded *self, bool tree_ended)
     for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->sighted, at));)
         if (!yprof_map_get(&self->expected, at->key))
             report_if_unrecorded(self, at->value, tree_ended);
+    report_nameless(self);
+    yprof_map_release(&self->nameless);
     yprof_map_release(&self->expected);
     yprof_map_release(&self->sighted);
     yprof_map_release(&self->unexpected);

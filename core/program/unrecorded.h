@@ -13,6 +13,11 @@ typedef struct unrecorded {
     yprof_map sighted;    /* the same, as the host found them */
     yprof_map unexpected; /* those that joined before their parent reported them */
     yprof_map known;      /* those that ever joined, or that nothing is missing of */
+    yprof_map nameless;   /* as the kernel reported them: to a wait status + 1 */
+    /* Programs that never joined and went on to another, less the shells that only set our
+     * variables. */
+    int64_t launchers;
+    bool any_reported;
 } unrecorded;
 
 /* A new process has started this program, and may have joined already. */
@@ -22,6 +27,8 @@ void unrecorded_expect(unrecorded *self, process_key key, const char *path);
 /* The process runs a program that nobody has reported. Unless it is surely `of_program`, it counts
  * only if that cannot be recorded. */
 void unrecorded_sighted(unrecorded *self, pid_t pid, bool of_program);
+/* The kernel says that the process ran a program which never joined, and gives its wait status. */
+void unrecorded_ran(unrecorded *self, pid_t pid, int status);
 /* Nothing is missing of this process. */
 void unrecorded_ignore(unrecorded *self, process_key key);
 /* The first image of a process that did not come from a recorded fork. Its parent calls it `key`.

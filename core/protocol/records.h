@@ -30,6 +30,7 @@ typedef enum record_kind {
     RECORD_THREAD_NAME,     /* tid, name */
     RECORD_SPAWNED,         /* pid, the program that it runs */
     RECORD_NOT_SPAWNED,     /* pid or 0 if unknown, of a child that has run no program */
+    RECORD_LAUNCHER,        /* a shell is about to run unrecorded, only to set our variables */
     RECORD_REAPED,          /* pid or 0 if unknown, a reaped_child */
     RECORD_FORKING,         /* a number, from 1 in each image */
     RECORD_EXITING,         /* 0; only from an image that has forked */

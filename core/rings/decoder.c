@@ -210,6 +210,7 @@ __attribute__((noinline)) static bool decode_data_record(decoder *self, ring_rea
         return true;
     case RECORD_SPAWNED:
     case RECORD_NOT_SPAWNED:
+    case RECORD_LAUNCHER:
     case RECORD_REAPED:
     case RECORD_REFUSED:
     case RECORD_FORKING:

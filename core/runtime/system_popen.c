@@ -9,6 +9,7 @@
 #include "runtime/env_vars.h"
 #include "runtime/exit_status.h"
 #include "runtime/preloads.h"
+#include "runtime/ring_writer.h"
 
 INTERPOSE(system)
 INTERPOSE(popen)
@@ -56,6 +57,7 @@ static char *wrap_command(const char *command, preloads *ours)
     char *const *variables = env_for_child(environ, ours->list, buffer);
     if (variables == environ)
         return NULL;
+    send_data_record(RECORD_LAUNCHER, 0, NULL, 0, NULL);
     critical_section saved;
     critical_section_enter(&saved);
     char *script = write_script(variables, command);

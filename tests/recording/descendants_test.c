@@ -1,4 +1,6 @@
 /* However a descendant is started, it is recorded or the trace says that it is not. */
+#include <unistd.h>
+
 #include "recording/commands.h"
 
 TestSuite(descendants, .timeout = 300);
@@ -31,6 +33,18 @@ Test(descendants, an_exec_by_instruction_is_missed_aloud)
     assert_incomplete("never reached the profiler");
     shell_ok(HIDDEN "rename true");
     assert_complete();
+}
+
+Test(descendants, the_kernel_tells_of_what_leaves_no_other_sign)
+{
+    if (geteuid() != 0 || shell("grep -qs cn_proc /proc/net/connector && "
+                                "[[ $(readlink /proc/self/ns/pid) = *4026531836* ]]")
+                                  .status != 0)
+        cr_skip_test("the kernel's process events need root, outside a container");
+    shell_ok(HIDDEN "second /bin/true");
+    assert_incomplete("never reached the profiler");
+    shell_ok(HIDDEN "self \"$PROGRAMS/hidden_exec\" rename hidden_exec");
+    assert_incomplete("never reached the profiler");
 }
 #endif
 

@@ -38,7 +38,7 @@ bool attachment_start(process_tree *tree, const char *session, yprof_error *erro
         return yprof_fail(error, "it ended, or began to run another program");
     if (!attach_switch_hooks(pid, images_hook_state(tree->images, pid), true, error))
         return false;
-    tree->pid_scan.newest = procfs_newest_pid();
+    process_tree_begin_watch(tree);
     tree->pid_scan.attached = true;
     return record_attachment(tree, error);
 }
@@ -63,6 +63,7 @@ static bool detach_new_images(const process_tree *tree, yprof_map *done)
 void attachment_end(process_tree *tree)
 {
     enum { MAX_ROUNDS = 10, MILLISECONDS_TO_JOIN = 5, STEPS_TO_JOIN = 4 };
+    process_tree_end_watch(tree);
     yprof_map done = {0};
     for (int round = 0; round < MAX_ROUNDS && detach_new_images(tree, &done); round++)
         for (int step = 0; step < STEPS_TO_JOIN; step++) {
