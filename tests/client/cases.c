@@ -39,6 +39,7 @@ static void everything(yprof_frame_profiler *profiler)
     yprof_frames_custom_pass(profiler, SCENE, "outline", "outline.glsl", "main", 40, 4, 400);
     yprof_frames_complete_batch(profiler, 1, GAME);
     yprof_frames_cpu_pass(profiler, GAME, "cull", 50);
+    yprof_frames_custom_cpu_pass(profiler, SCENE, "skin", "skin.c", "skin_meshes", 60, 600);
     yprof_frames_end(profiler, 16000);
 
     yprof_frames_set_recording(profiler, false);

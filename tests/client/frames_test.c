@@ -184,6 +184,24 @@ Test(profiler, recording_replaces_appending_repeats_and_batches_total)
     cr_assert(batch.wall_us == 34 && batch.gpu_us == 11 && batch.bytes == 300);
 }
 
+Test(profiler, a_cpu_pass_keeps_its_source_symbol_and_bytes)
+{
+    cr_assert(!yprof_frames_custom_cpu_pass(profiler, GAME, "skin", NULL, NULL, 1, 1));
+    begin();
+    cr_assert(!yprof_frames_custom_cpu_pass(profiler, GAME, "skin", NULL, NULL, 1, -1));
+    cr_assert(yprof_frames_begin_batch(profiler));
+    cr_assert(yprof_frames_custom_cpu_pass(profiler, GAME, "skin", "skin.c", "blend", 7, 64));
+    cr_assert(yprof_frames_complete_batch(profiler, 0, GAME));
+    const yprof_frame_record *frame = end(9);
+    assert_int(frame->pass_count, 1);
+    const yprof_pass *pass = frame->passes;
+    cr_assert(pass->kind == YPROF_PASS_CPU && pass->wall_us == 7 && pass->bytes == 64);
+    cr_assert(pass->gpu_us == YPROF_UNMEASURED && frame->gpu_us == YPROF_UNMEASURED);
+    cr_assert_str_eq(pass->source, "skin.c");
+    cr_assert_str_eq(pass->symbol, "blend");
+    assert_int(frame->batches[0].bytes, 64);
+}
+
 Test(profiler, calls_out_of_order_are_refused)
 {
     assert_int(calls_taken(profiler, GAME), 0);

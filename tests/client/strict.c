@@ -14,13 +14,15 @@ int main(void)
 
     yprof_timeline *timeline = yprof_timeline_create("line", NULL);
     yprof_frame_profiler *profiler = yprof_frames_create(1);
-    const bool taken = yprof_timeline_add(timeline, "a", NULL, "b", 1, 1, 1, 1, NULL) &&
-                       yprof_frames_begin(profiler, 1, 1, 1, 1) &&
-                       yprof_frames_set_effects(profiler, YPROF_VIEW_GAME, NULL) &&
-                       yprof_frames_set_number(profiler, "scale", 1) &&
-                       yprof_frames_record_pass(profiler, YPROF_VIEW_GAME, 1, 1, 1, 1) &&
-                       yprof_frames_cpu_pass(profiler, YPROF_VIEW_GAME, "cull", 1) &&
-                       yprof_frames_end(profiler, 1);
+    const bool taken =
+        yprof_timeline_add(timeline, "a", NULL, "b", 1, 1, 1, 1, NULL) &&
+        yprof_frames_begin(profiler, 1, 1, 1, 1) &&
+        yprof_frames_set_effects(profiler, YPROF_VIEW_GAME, NULL) &&
+        yprof_frames_set_number(profiler, "scale", 1) &&
+        yprof_frames_record_pass(profiler, YPROF_VIEW_GAME, 1, 1, 1, 1) &&
+        yprof_frames_cpu_pass(profiler, YPROF_VIEW_GAME, "cull", 1) &&
+        yprof_frames_custom_cpu_pass(profiler, YPROF_VIEW_GAME, "a", "b", NULL, 1, 1) &&
+        yprof_frames_end(profiler, 1);
     yprof_frames_destroy(profiler);
     yprof_timeline_destroy(timeline);
     return !taken;

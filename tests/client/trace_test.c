@@ -26,7 +26,8 @@ Test(client, every_part_of_a_frame_is_recorded)
                 "1,game,7,pass 7,builtin,20000,15500,200,,\n"
                 "1,game,7,pass 7,builtin,30000,,300,,\n"
                 "1,scene,,outline,custom,40000,4000,400,outline.glsl,main\n"
-                "1,game,,cull,cpu,50000,,,,\n");
+                "1,game,,cull,cpu,50000,,,,\n"
+                "1,scene,,skin,cpu,60000,,600,skin.c,skin_meshes\n");
     assert_rows("trace.batches:select(\"frame\", \"view\", \"first\", \"passes\", \"duration\", "
                 "\"gpu_time\", \"bytes\")",
                 "1,game,1,2,50000,15500,500\n");

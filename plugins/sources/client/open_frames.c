@@ -115,7 +115,7 @@ static bool handle_pass(client_source *self, open_frame *frame, const message *r
                    .time = received->record->time - YPROF_MAX(pass.wall, 0),
                    .duration = pass.wall,
                    .gpu_time = pass.gpu,
-                   .bytes = pass.kind == YPROF_PASS_CPU ? YPROF_NIL : pass.bytes,
+                   .bytes = pass.kind == YPROF_PASS_CPU && !pass.bytes ? YPROF_NIL : pass.bytes,
                    .thread = received->record->thread,
                    .source = text_cell(self, received->texts[1]),
                    .symbol = text_cell(self, received->texts[2])};

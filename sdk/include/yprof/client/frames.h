@@ -277,7 +277,7 @@ static inline bool yprof_frames_record_pass(yprof_frame_profiler *self, yprof_vi
            yprof__builtin_pass(self, true, view, id, wall_us, gpu_us, bytes);
 }
 
-/* Keeps repeats, as do the next two. */
+/* Keeps repeats, as do the calls below. */
 static inline bool yprof_frames_append_pass(yprof_frame_profiler *self, yprof_view view,
                                             uint32_t id, double wall_us, double gpu_us,
                                             int64_t bytes)
@@ -297,12 +297,20 @@ YPROF__INLINE bool yprof_frames_custom_pass(yprof_frame_profiler *self, yprof_vi
     return yprof__in_view(self, view) && yprof__put_pass(self, self->frame.pass_count, pass);
 }
 
+/* Work on the CPU alone, with the source file and symbol that define it. */
+YPROF__INLINE bool yprof_frames_custom_cpu_pass(yprof_frame_profiler *self, yprof_view view,
+                                                const char *label, const char *source,
+                                                const char *symbol, double wall_us, int64_t bytes)
+{
+    const yprof_pass pass = {view,    YPROF_PASS_CPU,   0,    0, label, source, symbol,
+                             wall_us, YPROF_UNMEASURED, bytes};
+    return yprof__in_view(self, view) && yprof__put_pass(self, self->frame.pass_count, pass);
+}
+
 YPROF__INLINE bool yprof_frames_cpu_pass(yprof_frame_profiler *self, yprof_view view,
                                          const char *label, double wall_us)
 {
-    const yprof_pass pass = {view,    YPROF_PASS_CPU,   0, 0, label, NULL, NULL,
-                             wall_us, YPROF_UNMEASURED, 0};
-    return yprof__in_view(self, view) && yprof__put_pass(self, self->frame.pass_count, pass);
+    return yprof_frames_custom_cpu_pass(self, view, label, NULL, NULL, wall_us, 0);
 }
 
 /* ---- Batches ---- */
