@@ -4,5 +4,7 @@ set(YPROF_DEFAULT_PLUGINS
   DEFAULT_READER="heapprof"
   DEFAULT_STORE="lmdb"
   DEFAULT_FORMAT="text"
+  # What --frames adds. Those that are not installed are left out.
+  FRAME_SOURCES="malloc,vulkan,opengl,cpu,waits"
   # Sources that cost next to nothing, and join every session that runs a program.
   BACKGROUND_SOURCES="client,proc")

@@ -117,10 +117,10 @@ const command yprof_commands[] = {
                  "With --pid, attaches to a running process until --duration, Ctrl-C or its end.",
         .examples = "  yprof record -- ./game --level 3\n"
                     "  yprof record --pid 4242 --duration 30s\n"
-                    "  yprof record -o game.yprof --source malloc,vulkan -- ./game\n"
+                    "  yprof record -o game.yprof --frames -- ./game\n"
                     "  yprof record --sample 512KiB --report growth --every 10min -- ./server\n",
         .flags = WRITING | WITH(PID) | WITH(SOURCES) | WITH(SAMPLE) | WITH(DURATION) | WITH(EVERY) |
-                 WITH(SIGNAL) | WITH(DEBUG_INFO),
+                 WITH(FRAMES) | WITH(SIGNAL) | WITH(DEBUG_INFO),
         .min_operands = 1,
         .max_operands = SIZE_MAX,
         .build = build_record,

@@ -19,6 +19,7 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_PID] = {'p', "pid", "PID", "attach to this running process, in place of a program",
                   "attach"},
     [FLAG_SOURCES] = {0, "source", "NAME,...", "what to record (default: " DEFAULT_SOURCE ")"},
+    [FLAG_FRAMES] = {0, "frames", NULL, "find why frames are slow: adds " FRAME_SOURCES, "frames"},
     [FLAG_READER] = {0, "source", "NAME",
                      "the source that reads the file (default: " DEFAULT_READER ")"},
     [FLAG_SINK] = {0, "sink", "NAME,...", "one more sink, or another kind of store"},

@@ -12,6 +12,7 @@ typedef enum flag_id {
     FLAG_QUIET,
     FLAG_PID,
     FLAG_SOURCES,
+    FLAG_FRAMES,
     FLAG_READER,
     FLAG_SINK,
     FLAG_SAMPLE,

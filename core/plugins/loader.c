@@ -101,6 +101,14 @@ static char *find(const char *name)
     return path;
 }
 
+bool plugin_is_installed(const char *name)
+{
+    char *path = find(name);
+    const bool found = path != NULL;
+    free(path);
+    return found;
+}
+
 static bool load_named(plugin *self, const char *name, bool *found, yprof_error *error)
 {
     *self = (plugin){0};

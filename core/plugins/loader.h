@@ -31,6 +31,8 @@ typedef struct plugin {
 /* `name` is a plugin's name or its file, and it must have one of the `wanted` roles. */
 bool plugin_load(plugin *self, const char *name, unsigned wanted, yprof_error *error);
 
+bool plugin_is_installed(const char *name);
+
 /* The names of the installed plugins and of those in YPROF_PATH, whether they load or not. A
  * libNAME.so is left out: it is a library to inject, whose constructors must not run here. */
 string_list plugin_candidates(void);

@@ -104,6 +104,8 @@ bool plan_set(plan *self, const char *key, const char *text, const char *time, y
         return set_signal(&self->signal, text, error);
     if (strcmp(key, "debug_info") == 0)
         return set_flag(&self->debug_info, text, error);
+    if (strcmp(key, "frames") == 0)
+        return set_flag(&self->frames, text, error);
     if (strcmp(key, "wrappers") == 0) {
         YPROF_PUSH(&self->wrappers, yprof_copy(text));
         return true;

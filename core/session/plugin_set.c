@@ -88,6 +88,31 @@ static bool add_default_sources(plugin_set *self, yprof_error *error)
     return added;
 }
 
+/* A program uses one graphics API at most, so such a source is told that it may find nothing. */
+static bool add_frame_source(plugin_set *self, const char *name, yprof_error *error)
+{
+    if (has(self, name, ROLE_SOURCE) || !plugin_is_installed(name))
+        return true;
+    if (!add_default(self, USE_SOURCE, name, error))
+        return false;
+    instance *added = YPROF_LAST(&self->instances);
+    return !instance_option(added, "optional") || instance_set(added, "optional", "true", error) ||
+           instance_blame(added, error);
+}
+
+static bool add_frame_sources(plugin_set *self, const plan *planned, yprof_error *error)
+{
+    if (!plan_records_program(planned))
+        return yprof_fail(error, "`frames` needs a program to run");
+    string_list names = {0};
+    string_list_split(&names, FRAME_SOURCES, ",");
+    bool added = true;
+    YPROF_EACH (name, &names)
+        added = added && add_frame_source(self, *name, error);
+    string_list_release(&names);
+    return added;
+}
+
 static void drop_disabled(plugin_set *self)
 {
     size_t kept = 0;
@@ -177,6 +202,8 @@ bool plugin_set_load(plugin_set *self, const plan *planned, yprof_error *error)
     YPROF_EACH (used, &planned->uses)
         if (!add(self, used, error))
             return false;
+    if (planned->frames && !add_frame_sources(self, planned, error))
+        return false;
     if ((plan_records_program(planned) && !add_default_sources(self, error)) ||
         !add_default_store(self, planned, error) || !add_default_reports(self, planned, error))
         return false;

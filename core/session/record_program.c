@@ -114,6 +114,18 @@ static void follow(run *self)
         self->recording->outcome.status = result->ended ? result->status : STATUS_OK;
 }
 
+/* The sources of `frames` keep quiet about it, since any other might have found some. */
+static void warn_without_frames(const session *running)
+{
+    if (!running->plan->frames || recorder_has_rows(running->services.recorder, "frames"))
+        return;
+    log_message(
+        "no frames were recorded: %s",
+        running->plan->attach
+            ? "most show only in a program that yprof starts"
+            : "the program drew none that a source could see; yprof/client.h can mark them");
+}
+
 void record_program(recording *from)
 {
     session *running = from->session;
@@ -142,8 +154,10 @@ void record_program(recording *from)
     live_close(&self.live);
     program_close(self.program);
     shared->program = NULL;
-    if (from->outcome.began)
+    if (from->outcome.began) {
         recording_finish(from, recording_elapsed(from));
+        warn_without_frames(running);
+    }
     EACH_PLUGIN (item, &running->plugins, ROLE_ANY)
         watches_stop(item);
     uv_run(&running->loop, UV_RUN_DEFAULT);

@@ -14,6 +14,7 @@ local session = {}
 ---@field attach integer|string|nil the pid of a running process to record, in place of `run`
 ---@field open string? a store to analyse, in place of `run` and `sources`
 ---@field sources (yprof.Use|string)[]? by default malloc
+---@field frames boolean? also record all that explains slow frames, as --frames does
 ---@field sinks (yprof.Use|string)[]? stores, batch sinks and report sinks
 ---@field reports (yprof.Use|yprof.Analysis|string)[]?
 ---@field exporters (yprof.Use|string)[]?
@@ -31,6 +32,7 @@ local KEYS = {
   attach = "string|number",
   open = "string",
   sources = "table",
+  frames = "boolean",
   sinks = "table",
   reports = "table",
   exporters = "table",
@@ -148,7 +150,7 @@ function session.new(spec)
       return getmetatable(use) == Use and use.kind == kind and use.made or nil
     end, ('yp.%s "NAME" {}'):format(kind))
   end
-  for _, key in ipairs { "attach", "open", "duration", "every", "signal", "debug_info" } do
+  for _, key in ipairs { "attach", "open", "frames", "duration", "every", "signal", "debug_info" } do
     if spec[key] ~= nil then
       table.insert(flat.settings, setting(key, spec[key], position))
     end

@@ -213,6 +213,12 @@ const yprof_table_info *recorder_describe(recorder *self, const char *name)
     return &table->info;
 }
 
+bool recorder_has_rows(recorder *self, const char *table)
+{
+    const declared_table *found = find_table(self, table);
+    return found && found->rows->rows > 0;
+}
+
 static yprof_cell stored_cell(recorder *self, declared_table *table, yprof_type type,
                               yprof_cell cell)
 {

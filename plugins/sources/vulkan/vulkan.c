@@ -10,6 +10,7 @@ enum { FLUSH_INTERVAL = 250000000 };
 typedef struct vulkan_source {
     const char *frames;
     const char *serialize;
+    bool optional;
     const yprof_host *host;
     frame_tables tables;
     yprof_map images;
@@ -121,7 +122,7 @@ static bool stop(void *state, yprof_error *error)
     const vulkan_source *self = state;
     for (yprof_map_entry *each = NULL; (each = yprof_map_next(&self->images, each));)
         frames_finish(&image_at(each->value)->frames);
-    if (!self->attached)
+    if (!self->attached && !self->optional)
         self->host->warn(self->host,
                          "the layer was never loaded: the program made no Vulkan instance, or it "
                          "dropped XDG_DATA_DIRS, has raised privileges or turned layers off");
@@ -143,6 +144,8 @@ static const yprof_option options[] = {
     {"serialize", YPROF_OPT_TEXT, "auto", offsetof(vulkan_source, serialize),
      "keep passes from overlapping, so that each has its own time; auto does on CPU devices",
      "auto|always|never"},
+    {"optional", YPROF_OPT_BOOL, "false", offsetof(vulkan_source, optional),
+     "do not warn if the program uses no Vulkan; --frames sets it"},
     {0},
 };
 
