@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "hooks/find_texts.h"
 #include "symbols/debug_file.h"
 
 enum { MAX_SEGMENTS = 64, MAX_COPY = 1 << 30 };
@@ -173,7 +174,7 @@ void module_file_close(module_file *self)
     YPROF_RELEASE(&self->segments);
 }
 
-bool module_has_constant(const module_file *self, const char *text)
+uint32_t module_find_constants(const module_file *self, const char *const *texts, size_t count)
 {
     Elf *elf = self->file.elf;
     size_t names = 0;
@@ -185,14 +186,14 @@ bool module_has_constant(const module_file *self, const char *text)
         if (name && strcmp(name, ".rodata") == 0) {
             size_t size = 0;
             const uint8_t *bytes = module_bytes(self, header.sh_addr, &size);
-            return bytes && memmem(bytes, YPROF_MIN(size, header.sh_size), text, strlen(text));
+            return bytes ? find_texts(bytes, YPROF_MIN(size, header.sh_size), texts, count) : 0;
         }
     }
+    uint32_t found = 0;
     YPROF_EACH (segment, &self->segments)
-        if (!(segment->p_flags & PF_W) &&
-            memmem(self->bytes + segment->p_offset, segment->p_filesz, text, strlen(text)))
-            return true;
-    return false;
+        if (!(segment->p_flags & PF_W))
+            found |= find_texts(self->bytes + segment->p_offset, segment->p_filesz, texts, count);
+    return found;
 }
 
 /* ---- Its functions ---- */
@@ -213,6 +214,11 @@ static void visit_symbols(symbol_list list, function_visit_fn *visit, void *cont
     bool in_no_file = false;
     Elf64_Sym symbol;
     for (size_t at = 0; at + sizeof symbol <= list.size; at += sizeof symbol) {
+        /* Exported names are in no order, so each is a cache miss. */
+        memcpy(&symbol,
+               list.symbols + YPROF_MIN(at + 16 * sizeof symbol, list.size - sizeof symbol),
+               sizeof symbol);
+        __builtin_prefetch(list.names + YPROF_MIN(symbol.st_name, list.names_size));
         memcpy(&symbol, list.symbols + at, sizeof symbol);
         if (symbol.st_name >= list.names_size || symbol.st_shndx == SHN_UNDEF)
             continue;

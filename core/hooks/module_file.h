@@ -38,7 +38,8 @@ void module_file_close(module_file *self);
 
 /* The bytes from this address to the end of its segment; NULL and 0 if there are none. */
 const uint8_t *module_bytes(const module_file *self, uint64_t address, size_t *size);
-bool module_has_constant(const module_file *self, const char *text);
+/* As find_texts, among its constants. */
+uint32_t module_find_constants(const module_file *self, const char *const *texts, size_t count);
 
 /* A function may be visited twice. */
 void module_visit_functions(const module_file *self, function_visit_fn *visit, void *context);

@@ -125,14 +125,26 @@ static void plan_groups(planning *self)
 static const wanted_group *find_stripped(const planning *self)
 {
     const wanted_set *set = self->found.set;
+    const char *evidence[YPROF_MAX_HOOK_GROUPS];
+    bool any = false;
     YPROF_EACH (group, &set->groups) {
         bool fits = false;
         for (size_t i = 0; i < set->groups.count; i++)
             fits |= self->fitting >> i & 1 && strcmp(set->groups.items[i].title, group->title) == 0;
-        if (!fits && *group->evidence && module_has_constant(self->module, group->evidence))
-            return group;
+        evidence[group - set->groups.items] = fits ? "" : group->evidence;
+        any |= !fits && *group->evidence;
     }
-    return NULL;
+    const uint32_t found =
+        any ? module_find_constants(self->module, evidence, set->groups.count) : 0;
+    return found ? &set->groups.items[__builtin_ctz(found)] : NULL;
+}
+
+static bool has_any_soname(const module_file *module, const wanted_set *set)
+{
+    YPROF_EACH (group, &set->groups)
+        if (has_soname(module, group))
+            return true;
+    return false;
 }
 
 module_plan module_plan_make(const wanted_set *set, const module_file *module, const char *path)
@@ -143,7 +155,8 @@ module_plan module_plan_make(const wanted_set *set, const module_file *module, c
              path);
         return self.plan;
     }
-    module_visit_functions(module, found_functions_add, &self.found);
+    if (has_any_soname(module, set))
+        module_visit_functions(module, found_functions_add, &self.found);
     plan_groups(&self);
     const wanted_group *stripped = find_stripped(&self);
     if (stripped && module_visit_debug_functions(module, path, found_functions_add, &self.found)) {

@@ -20,7 +20,7 @@ function(add_case_library name file source)
   add_dependencies(test_heap_cases ${name})
 endfunction()
 
-yprof_add_test(heap_cases cases_test.c hooks_test.c)
+yprof_add_test(heap_cases cases_test.c find_texts_test.c hooks_test.c)
 
 foreach(name abort_crash aligned_family baseline cancel_pending confined cross_thread_free
     daemon_closefds daemon_outlives deep_binding deep_recursion dlopen_same_addr exec_chain exit_raw
