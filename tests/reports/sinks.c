@@ -76,6 +76,21 @@ Test(text, shortens_long_names_and_fits_the_width)
                       64, "%s", all_reports[i]);
 }
 
+Test(text, a_cut_text_keeps_what_tells_it_from_the_others)
+{
+    custom_report("local rows = {} for _, side in ipairs {'left', 'right'} do for i = 1, 2 do "
+                  "rows[#rows + 1] = {label = ('Frame/deferred renderer/main view/%s eye/"
+                  "shadow maps of the sun/cascade %d/opaque geometry'):format(side, i)} end end "
+                  "rows[5] = {label = 'Upload of all the textures that the next level will need'} "
+                  "out:table('passes', rows)");
+    assert_contains(shell_ok("yprof report ./custom.lua small.yprof --set text.width=40"),
+                    "  Frame/deferred renderer/main v…left…1…\n"
+                    "  Frame/deferred renderer/main v…left…2…\n"
+                    "  Frame/deferred renderer/main …right…1…\n"
+                    "  Frame/deferred renderer/main …right…2…\n"
+                    "  Upload of all the textures that the n…\n");
+}
+
 Test(text, keeps_the_end_of_a_managed_name)
 {
     play_trace("t", "process|app\nheap|managed\nalloc|1000|16|100|1|"

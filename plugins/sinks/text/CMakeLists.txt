@@ -1,1 +1,1 @@
-yprof_add_plugin(text text.c page.c shorten.c table.c chart.c histogram.c tree.c)
+yprof_add_plugin(text text.c page.c shorten.c distinct.c table.c chart.c histogram.c tree.c)

@@ -2,7 +2,7 @@
 
 #include <wchar.h>
 
-static int character_width(uint32_t code)
+int character_width(uint32_t code)
 {
     const int width = code < 0x80 ? 1 : wcwidth((wchar_t)code);
     return width < 0 ? 1 : width;

@@ -23,6 +23,7 @@ typedef struct page {
 } page;
 
 /* In columns of a terminal, for plain text. */
+int character_width(uint32_t code);
 int text_width(const char *text);
 /* The bytes of the longest start of the text that is no wider than `width`. */
 size_t text_fitting(const char *text, int width);

@@ -1,7 +1,5 @@
 #include "shorten.h"
 
-#define ELLIPSIS "…"
-
 /* Past this a name is hard to read even where it fits. */
 enum { LONG_NAME = 72, MIN_NAME_WIDTH = 20, MIN_LOCATION_WIDTH = 12 };
 

@@ -11,6 +11,8 @@ typedef struct field {
     size_t source;
     size_t line_source; /* for `file`: the `line` that is shown with it, or 0 */
     int width;          /* 0 while no row has anything to show */
+    int needed;         /* by its widest text among the buffered rows */
+    text_list texts;    /* of those rows, if any is cut */
 } field;
 
 typedef struct table {
@@ -153,6 +155,7 @@ static void measure(table *self, field *each)
         const int needed = text_width(cell_text(self, each, self->buffered.items + at));
         width = YPROF_MAX(width, needed);
     }
+    each->needed = width;
     const int min = width ? text_width(heading(self, each)) : 0;
     each->width = YPROF_MAX(each->width, YPROF_MAX(width, min));
 }
@@ -186,6 +189,16 @@ static void fit(table *self)
     width_within(self, max, true);
 }
 
+static void collect_texts(table *self, field *each)
+{
+    text_list_release(&each->texts);
+    if (each->column.type != YPROF_STRING || each->needed <= each->width)
+        return;
+    for (size_t at = 0; at < self->buffered.count; at += self->row_size)
+        YPROF_PUSH(&each->texts, yprof_copy(cell_text(self, each, self->buffered.items + at)));
+    text_list_sort(&each->texts);
+}
+
 /* A row, or with NULL the headings. */
 static void print_row(table *self, const yprof_cell *row)
 {
@@ -203,8 +216,10 @@ static void print_row(table *self, const yprof_cell *row)
             print_stack(out, self->rows, row[each->source]);
         else if (row && is_function(each))
             put_function(out, text, each->width);
+        else if (row)
+            put_distinct(out, each->line_source ? DIM : PLAIN, text, each->width, &each->texts);
         else
-            put_truncated(out, row && !each->line_source ? PLAIN : DIM, text, each->width);
+            put_truncated(out, DIM, text, each->width);
     }
     if (out->column)
         page_end_line(out);
@@ -227,6 +242,8 @@ void print_table(page *self, yprof_rows *rows)
         YPROF_EACH (each, &grid.fields)
             measure(&grid, each);
         fit(&grid);
+        YPROF_EACH (each, &grid.fields)
+            collect_texts(&grid, each);
         if (rows->seen <= BUFFERED_ROWS)
             print_row(&grid, NULL);
         for (size_t at = 0; at < grid.buffered.count; at += grid.row_size)
@@ -234,6 +251,8 @@ void print_table(page *self, yprof_rows *rows)
     }
     if (rows->seen == 0 && !rows->failed)
         print_none(self);
+    YPROF_EACH (each, &grid.fields)
+        text_list_release(&each->texts);
     YPROF_RELEASE(&grid.fields);
     YPROF_RELEASE(&grid.buffered);
     YPROF_RELEASE(&grid.text);
