@@ -17,12 +17,13 @@ add_library(vulkan_rig STATIC programs/rig.c programs/passes.c ${shaders})
 target_include_directories(vulkan_rig PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(vulkan_rig PUBLIC Vulkan::Vulkan)
 
-yprof_add_program(vulkan_cases programs/cases.c programs/naming_cases.c programs/queue_cases.c)
+yprof_add_program(vulkan_cases programs/cases.c programs/model_cases.c programs/naming_cases.c
+  programs/queue_cases.c)
 yprof_add_program(vulkan_hitch programs/hitch.c)
 target_link_libraries(vulkan_cases PRIVATE vulkan_rig yprof::sdk)
 target_link_libraries(vulkan_hitch PRIVATE vulkan_rig PkgConfig::XCB)
 
-add_library(faking_layer MODULE faking_layer.c)
+add_library(faking_layer MODULE faking_layer.c gpu_model.c)
 target_include_directories(faking_layer SYSTEM PRIVATE "${YPROF_VULKAN_HEADERS}")
 configure_file(faking_layer.json layers/faking_layer.json COPYONLY)
 add_library(failing_malloc MODULE failing_malloc.c)
@@ -31,5 +32,5 @@ foreach(target vulkan_rig vulkan_cases vulkan_hitch faking_layer failing_malloc)
 endforeach()
 
 yprof_add_test(vulkan capture.c fixture.c cases_test.c faked_test.c frames_flag_test.c
-  programs_test.c)
+  model_test.c programs_test.c)
 add_dependencies(test_vulkan plugin_vulkan vulkan_cases vulkan_hitch faking_layer failing_malloc)

@@ -164,6 +164,30 @@ Test(cases, object_names)
     assert_int(stored_int("trace.passes:where { view = \"graphics\" }:count()"), 9);
 }
 
+Test(cases, passes_of_one_label_differ_by_their_pipeline)
+{
+    check_case("pipelines", FIRST "2: shader, shader, shader; 3: shader, shader, shader; 4" LAST);
+    assert_rows("trace.passes:where { label = \"shader\" }:select(\"id\", \"pipeline\")",
+                "2,blur\n3,pipeline 2\n4,\n3,pipeline 2\n2,blur\n4,\n");
+}
+
+Test(cases, long_labels_stay_apart)
+{
+    check_case("long_labels", NULL);
+    assert_int(stored_int("trace.passes:where { kind = \"dispatch\" }:group(\"label\"):count()"),
+               3);
+    const char *label = shell_ok("yprof query t.yprof 'trace.passes:at(4).label'");
+    assert_contains(label, "é…");
+    assert_contains(label, "éö\n");
+}
+
+Test(cases, layout_changes_around_a_secondary_buffer)
+{
+    check_case("layout_change_before_secondary",
+               FIRST "2: change image layout, dispatch 1, change image layout, dispatch 1; 3" LAST);
+    check_times_follow();
+}
+
 Test(cases, device_memory_is_a_heap)
 {
     shell_ok(RECORD " --source malloc,vulkan -- " CASE " memory");

@@ -5,17 +5,18 @@
  *   no_bits        0 valid bits            transfer_only   a family that can only transfer
  *   no_queries     query pools fail        two_queues      a second queue
  *   lost           the third wait for a fence loses the device
+ *   model          the pipelined GPU of gpu_model.c, with its commands
  *   refuse=N       the Nth submission fails for lack of memory
  *
  * It also aborts at what validation misses: a command between suspended rendering and its
  * resumption. It serves one device on one thread. */
-#define VK_NO_PROTOTYPES
 #include <inttypes.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <vulkan/vk_layer.h>
+
+#include "gpu_model.h"
 
 #define PERIOD 2.5
 #define MASK (((uint64_t)1 << 36) - 1)
@@ -292,6 +293,7 @@ static VkResult CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo
     changed.pQueueCreateInfos = &one_queue;
     const VkResult result = NEXT_PHYSICAL(CreateDevice)(physical, &changed, allocator, device);
     the_device = *device;
+    model_update = NEXT(CmdUpdateBuffer);
     return result;
 }
 
@@ -316,6 +318,8 @@ static PFN_vkVoidFunction find_ours(const char *name)
 
 static PFN_vkVoidFunction GetDeviceProcAddr(VkDevice device, const char *name)
 {
+    if (fakes("model") && model_find(name))
+        return model_find(name);
     const PFN_vkVoidFunction theirs = find_in_device(device, name);
     return theirs && find_ours(name) ? find_ours(name) : theirs;
 }

@@ -59,7 +59,20 @@ void append_plain_name(object_names *self, const step *pass, yprof_buffer *name)
         snprintf(detail, sizeof detail, " %u", (unsigned)*number);
     }
     yprof_append(name, texts[pass->command]);
+    if (pass->text_size > 0)
+        YPROF_EXTEND(name, (const char *)(pass + 1), pass->text_size);
     yprof_append(name, detail);
+}
+
+void append_pipeline_name(object_names *self, uint64_t key, yprof_buffer *name)
+{
+    uint64_t *number = yprof_map_slot(&self->pipelines, key);
+    if (!*number)
+        *number = self->pipelines.count;
+    char plain[40];
+    snprintf(plain, sizeof plain, "pipeline %u", (unsigned)*number);
+    const char *own = object_name(self, key);
+    yprof_append(name, own ? own : plain);
 }
 
 void object_names_release(object_names *self)
@@ -69,6 +82,7 @@ void object_names_release(object_names *self)
     yprof_map_release(&self->texts);
     yprof_map_release(&self->parents);
     yprof_map_release(&self->numbers);
+    yprof_map_release(&self->pipelines);
 }
 
 /* Engines wrap all of a frame in "Frame 412", which would give each pass a new name each time. */

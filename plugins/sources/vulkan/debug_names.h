@@ -13,6 +13,7 @@ typedef struct object_names {
     yprof_map parents;
     yprof_map numbers;
     uint32_t numbered[COMMAND_COUNT];
+    yprof_map pipelines; /* their numbers among all pipelines */
 } object_names;
 
 void object_set_name(object_names *self, uint64_t key, const char *text, size_t size);
@@ -22,6 +23,8 @@ void object_forget(object_names *self, uint64_t key);
 const char *object_name(const object_names *self, uint64_t key);
 /* Appends what a pass is called if nothing has a name. It is the same in every frame. */
 void append_plain_name(object_names *self, const step *pass, yprof_buffer *name);
+/* Appends the name of a pipeline or shader object, or else its number. */
+void append_pipeline_name(object_names *self, uint64_t key, yprof_buffer *name);
 void object_names_release(object_names *self);
 
 enum { MAX_LABEL_DEPTH = 32 };

@@ -34,7 +34,9 @@ typedef struct pass {
     uint32_t begin, end;    /* indices of its times, or NO_STAMP */
     uint32_t label;         /* a string id */
     const char *plain_name; /* interned, so equal names have one address */
-    bool named;             /* by the program; otherwise the label is the plain name */
+    uint64_t pipeline;      /* its only one, or 0 */
+    yprof_cell pipeline_name;
+    bool named; /* by the program; otherwise the label is the plain name */
     uint8_t command;
     uint8_t ends_missed;
     frame_tag tag;

@@ -31,6 +31,7 @@ bool declare_tables(frame_tables *tables, const yprof_host *host, yprof_error *e
         {"thread", YPROF_THREAD},
         {"submitted", YPROF_INT, YPROF_UNIT_TIME},
         {"serialized", YPROF_BOOL},
+        {"pipeline", YPROF_STRING},
     };
     static const yprof_table_info frames_info = {sizeof frames_info, "frames", frames,
                                                  YPROF_COUNT(frames), YPROF_TABLE_FRAMES};
@@ -84,8 +85,11 @@ static uint32_t ordinal_in_frame(yprof_map *seen, const pass *self)
 {
     if (self->command != COMMAND_RENDERING)
         return 1;
-    return (uint32_t)++ *
-           yprof_map_slot(seen, (uint64_t)self->label << 48 ^ (uintptr_t)self->plain_name);
+    /* The ordinal is part of a plain name, which must differ whatever the pipelines are. */
+    const uint64_t pipeline = self->named ? yprof_hash(self->pipeline) : 0;
+    uint64_t *count =
+        yprof_map_slot(seen, (uint64_t)self->label << 48 ^ (uintptr_t)self->plain_name ^ pipeline);
+    return (uint32_t)++ * count;
 }
 
 static uint32_t label_of(const yprof_host *host, const pass *self, uint32_t ordinal)
@@ -112,7 +116,8 @@ void write_frame(const frame_tables *tables, yprof_interner *identities, const f
         const bool measured = span.end > span.start;
         const int64_t length = measured ? span.end - span.start : YPROF_NIL;
         const uint32_t ordinal = ordinal_in_frame(&seen, each);
-        const uint64_t identity[] = {each->label, (uintptr_t)each->plain_name, ordinal};
+        const uint64_t identity[] = {each->label, (uintptr_t)each->plain_name, ordinal,
+                                     each->pipeline};
         const yprof_cell row[] = {written->index,
                                   from->view,
                                   yprof_intern(identities, identity, sizeof identity) + 1,
@@ -125,7 +130,8 @@ void write_frame(const frame_tables *tables, yprof_interner *identities, const f
                                   each->bytes > 0 ? each->bytes : YPROF_NIL,
                                   from->thread,
                                   from->time,
-                                  from->serialized};
+                                  from->serialized,
+                                  each->pipeline_name};
         host->append(tables->passes, row, 1);
         if (measured)
             YPROF_PUSH(&busy, span);

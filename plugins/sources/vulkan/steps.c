@@ -9,7 +9,11 @@ typedef struct step_decoder {
     int64_t now;
     uint32_t stamps;
     const step *batch;
-    yprof_buffer plain_name;
+    yprof_buffer scratch;
+
+    /* The graphics pipelines that were bound since the last render pass. */
+    uint64_t pipeline;
+    bool several_pipelines;
 
     /* The open pass. */
     const step *begun;
@@ -41,10 +45,48 @@ static const char *name_of_objects(const step_decoder *self, const step *begun)
 static const char *plain_name_of(step_decoder *self, const step *begun)
 {
     yprof_interner *names = &self->image->plain_names;
-    self->plain_name.count = 0;
-    append_plain_name(&self->image->objects, begun, &self->plain_name);
-    const uint32_t id = yprof_intern(names, self->plain_name.items, self->plain_name.count);
+    self->scratch.count = 0;
+    append_plain_name(&self->image->objects, begun, &self->scratch);
+    const uint32_t id = yprof_intern(names, self->scratch.items, self->scratch.count);
     return names->entries.items[id].bytes;
+}
+
+static void bind_pipeline(step_decoder *self, uint64_t key)
+{
+    self->several_pipelines |= self->pipeline && self->pipeline != key;
+    self->pipeline = key;
+}
+
+/* The pipelines of a scene change from frame to frame, so only a single one identifies a pass. */
+static uint64_t take_pipeline(step_decoder *self, const step *what)
+{
+    switch (what->command) {
+    case COMMAND_DISPATCH:
+    case COMMAND_TRACE_RAYS:
+    case COMMAND_GENERATED:
+        return what->objects[0];
+    case COMMAND_RENDER_PASS:
+    case COMMAND_RENDERING:
+    case COMMAND_SECONDARY: {
+        const bool single = !self->several_pipelines && what->command != COMMAND_SECONDARY;
+        const uint64_t key = single ? self->pipeline : 0;
+        self->pipeline = 0;
+        self->several_pipelines = false;
+        return key;
+    }
+    default:
+        return 0;
+    }
+}
+
+static yprof_cell pipeline_name_of(step_decoder *self, uint64_t key)
+{
+    if (!key)
+        return YPROF_NIL;
+    const yprof_host *host = self->image->host;
+    self->scratch.count = 0;
+    append_pipeline_name(&self->image->objects, key, &self->scratch);
+    return host->string(host, self->scratch.items, self->scratch.count);
 }
 
 static void end_pass(step_decoder *self, uint32_t end_stamp)
@@ -58,15 +100,18 @@ static void end_pass(step_decoder *self, uint32_t end_stamp)
     path_add(&self->path, self->inner_labels.count == 1 ? self->inner_labels.texts[0]
                                                         : name_of_objects(self, what));
     const bool named = self->path.count > 0;
-    if (!named)
+    if (!named || what->command == COMMAND_LAYOUT) /* it is not the pass that the labels name */
         path_add(&self->path, plain_name);
     const yprof_host *host = self->image->host;
+    const uint64_t pipeline = take_pipeline(self, what);
     frames_add_pass(&self->image->frames,
                     (pass){.submission = self->submission,
                            .begin = self->begin_stamp,
                            .end = end_stamp,
                            .label = host->string(host, self->path.items, self->path.count),
                            .plain_name = plain_name,
+                           .pipeline = pipeline,
+                           .pipeline_name = pipeline_name_of(self, pipeline),
                            .named = named,
                            .command = what->command,
                            .tag = tag_of(self->batch),
@@ -115,6 +160,9 @@ static bool decode_step(step_decoder *self, const step *next)
         self->inner_pass = next;
         self->inner_passes++;
         return true;
+    case STEP_PIPELINE:
+        bind_pipeline(self, next->objects[0]);
+        return true;
     case STEP_LABEL_BEGIN:
         begin_label(self, next);
         return true;
@@ -147,6 +195,6 @@ bool decode_steps(gpu_image *image, gpu_queue *queue, submission *made, int64_t 
     }
     end_batch(&self);
     YPROF_RELEASE(&self.path);
-    YPROF_RELEASE(&self.plain_name);
+    YPROF_RELEASE(&self.scratch);
     return at == steps->count;
 }

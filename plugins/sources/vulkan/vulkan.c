@@ -142,7 +142,7 @@ static const yprof_option options[] = {
      "what ends a frame; auto is each present, or each submit in a program that never presents",
      "auto|present|submit|boundary"},
     {"serialize", YPROF_OPT_TEXT, "auto", offsetof(vulkan_source, serialize),
-     "keep passes from overlapping, so that each has its own time; auto does on CPU devices",
+     "keep passes from overlapping, so that each has all its own time; auto does on CPU devices",
      "auto|always|never"},
     {"optional", YPROF_OPT_BOOL, "false", offsetof(vulkan_source, optional),
      "do not warn if the program uses no Vulkan; --frames sets it"},

@@ -56,7 +56,8 @@ typedef struct submit_details {
     uint32_t serialized;
 } submit_details;
 
-/* Name, kind, and what a pass is called when the program has named nothing. */
+/* Name, kind, and what a pass is called when the program has named nothing. Where that is empty,
+ * its step has the text. */
 #define PASS_COMMANDS(X)                                                                           \
     X(RENDER_PASS, "render", "render pass")                                                        \
     X(RENDERING, "render", "rendering")                                                            \
@@ -72,7 +73,12 @@ typedef struct submit_details {
     X(CLEAR, "transfer", "clear image")                                                            \
     X(FILL, "transfer", "fill buffer")                                                             \
     X(UPDATE, "transfer", "update buffer")                                                         \
-    X(SECONDARY, "secondary", "secondary buffer")
+    X(SECONDARY, "secondary", "secondary buffer")                                                  \
+    X(GENERATED, "dispatch", "generated commands")                                                 \
+    X(OTHER_DISPATCH, "dispatch", "")                                                              \
+    X(OTHER_TRANSFER, "transfer", "")                                                              \
+    X(OTHER, "other", "")                                                                          \
+    X(LAYOUT, "other", "change image layout")
 
 #define COMMAND_CONSTANT(name, kind, text) COMMAND_##name,
 typedef enum pass_command { PASS_COMMANDS(COMMAND_CONSTANT) COMMAND_COUNT } pass_command;
@@ -87,6 +93,7 @@ typedef enum step_type {
     STEP_BATCH,        /* one that belongs to no frame in particular */
     STEP_BATCH_OF,     /* one of the frame with the id `objects[0]` */
     STEP_BATCH_ENDING, /* the same, and the last of it to run */
+    STEP_PIPELINE,     /* the graphics pipeline or fragment shader `objects[0]` is bound */
 } step_type;
 
 typedef struct step {

@@ -211,7 +211,7 @@ static const test_case recording_cases[] = {
 
 int main(int argc, char **argv)
 {
-    const test_case *const lists[] = {recording_cases, naming_cases, queue_cases};
+    const test_case *const lists[] = {recording_cases, model_cases, naming_cases, queue_cases};
     for (uint32_t i = 0; i < COUNT(lists) && argc == 2; i++) {
         for (const test_case *each = lists[i]; each->name; each++) {
             if (strcmp(each->name, argv[1]) != 0)

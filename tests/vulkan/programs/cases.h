@@ -10,7 +10,10 @@ typedef struct test_case {
     rig_options options;
 } test_case;
 
-extern const test_case naming_cases[], queue_cases[];
+extern const test_case model_cases[], naming_cases[], queue_cases[];
+
+#define NAME(type, handle, text) set_name(VK_OBJECT_TYPE_##type, (uint64_t)(handle), text)
+void set_name(VkObjectType type, uint64_t handle, const char *text);
 
 /* A finished buffer with one dispatch under this label. */
 VkCommandBuffer labelled_dispatch(const char *text, VkCommandBufferUsageFlags usage);

@@ -1,8 +1,6 @@
 #include "cases.h"
 
-#define NAME(type, handle, text) set_name(VK_OBJECT_TYPE_##type, (uint64_t)(handle), text)
-
-static void set_name(VkObjectType type, uint64_t handle, const char *text)
+void set_name(VkObjectType type, uint64_t handle, const char *text)
 {
     const VkDebugUtilsObjectNameInfoEXT info = {VK_STRUCTURE_TYPE_DEBUG_UTILS_OBJECT_NAME_INFO_EXT,
                                                 NULL, type, handle, text};
@@ -67,5 +65,50 @@ static void names(void)
     run(buffer);
 }
 
+static void draw_with(VkCommandBuffer buffer, VkPipeline first, VkPipeline second)
+{
+    const VkRenderPassBeginInfo info = render_pass_info();
+    vkCmdBeginRenderPass(buffer, &info, VK_SUBPASS_CONTENTS_INLINE);
+    draw(buffer, first, 1);
+    draw(buffer, second, 1);
+    vkCmdEndRenderPass(buffer);
+}
+
+/* One label and one render pass throughout. The second frame has the passes in another order. */
+static void pipelines(void)
+{
+    VkPipeline blur = rig.in_render_pass;
+    VkPipeline unnamed = graphics_pipeline(rig.render_pass, 0);
+    NAME(PIPELINE, blur, "blur");
+    for (int frame = 0; frame < 2; frame++) {
+        VkPipeline first = frame ? unnamed : blur;
+        VkPipeline second = frame ? blur : unnamed;
+        VkCommandBuffer buffer = begin_primary(0);
+        label(buffer, "shader");
+        draw_with(buffer, first, first);
+        draw_with(buffer, second, second);
+        draw_with(buffer, first, second);
+        end_label(buffer);
+        run(end(buffer));
+    }
+    vkDestroyPipeline(rig.device, unnamed, NULL);
+}
+
+/* They differ only in the middle, or at the end. */
+static void long_labels(void)
+{
+    enum { LENGTH = 600 };
+    static const size_t places[] = {LENGTH / 2, LENGTH / 2 + 2, LENGTH};
+    for (uint32_t i = 0; i < COUNT(places); i++) {
+        char text[LENGTH + 3] = "";
+        for (size_t at = 0; at <= LENGTH; at += 2)
+            memcpy(text + at, at == places[i] ? "ö" : "é", 2);
+        run(labelled_dispatch(text, 0));
+    }
+}
+
 const test_case naming_cases[] = {
-    {"labels", labels}, {"unbalanced_labels", unbalanced_labels}, {"names", names}, {0}};
+    {"pipelines", pipelines}, {"long_labels", long_labels},
+    {"labels", labels},       {"unbalanced_labels", unbalanced_labels},
+    {"names", names},         {0},
+};

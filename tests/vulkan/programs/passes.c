@@ -79,7 +79,7 @@ static void open_render_pass(void)
 }
 
 /* It blends, so that no draw hides an earlier one. */
-static VkPipeline graphics_pipeline(VkRenderPass pass, uint32_t views)
+VkPipeline graphics_pipeline(VkRenderPass pass, uint32_t views)
 {
     const VkPipelineShaderStageCreateInfo stages[] = {
         stage_of(VK_SHADER_STAGE_VERTEX_BIT, vertex_code, sizeof vertex_code),

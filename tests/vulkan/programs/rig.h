@@ -67,6 +67,8 @@ void run(VkCommandBuffer buffer);
 /* passes.c. A pass takes time in proportion to its cost. */
 void pipelines_open(void);
 void pipelines_close(void);
+/* Without a render pass it is for dynamic rendering. */
+VkPipeline graphics_pipeline(VkRenderPass pass, uint32_t views);
 void barrier(VkCommandBuffer buffer);
 void change_layout(VkCommandBuffer buffer, VkImage image, VkImageLayout from, VkImageLayout to);
 void bind_compute(VkCommandBuffer buffer);

@@ -169,9 +169,16 @@ static VkResult hook_BeginCommandBuffer(VkCommandBuffer handle,
     return self->device->next.BeginCommandBuffer(handle, info);
 }
 
+static VkResult hook_EndCommandBuffer(VkCommandBuffer handle)
+{
+    recording *self = recording_of(handle);
+    recording_end_scopes(self);
+    recording_end_layout_change(self);
+    return self->device->next.EndCommandBuffer(handle);
+}
+
 const hook buffer_hooks[] = {
-    HOOK(CreateCommandPool),  HOOK(DestroyCommandPool),
-    HOOK(ResetCommandPool),   HOOK(AllocateCommandBuffers),
-    HOOK(FreeCommandBuffers), HOOK(ResetCommandBuffer),
-    HOOK(BeginCommandBuffer), {0},
+    HOOK(CreateCommandPool),      HOOK(DestroyCommandPool), HOOK(ResetCommandPool),
+    HOOK(AllocateCommandBuffers), HOOK(FreeCommandBuffers), HOOK(ResetCommandBuffer),
+    HOOK(BeginCommandBuffer),     HOOK(EndCommandBuffer),   {0},
 };

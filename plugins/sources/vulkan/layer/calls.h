@@ -13,6 +13,30 @@ typedef void(VKAPI_PTR *PFN_vkCmdEndRendering2EXT)(VkCommandBuffer, const VkRend
 #ifndef VK_KHR_maintenance10
 typedef PFN_vkCmdEndRendering2EXT PFN_vkCmdEndRendering2KHR;
 #endif
+#ifndef VK_EXT_shader_object
+VK_DEFINE_NON_DISPATCHABLE_HANDLE(VkShaderEXT)
+#define VK_OBJECT_TYPE_SHADER_EXT ((VkObjectType)1000482000)
+typedef struct VkShaderCreateInfoEXT VkShaderCreateInfoEXT;
+typedef VkResult(VKAPI_PTR *PFN_vkCreateShadersEXT)(VkDevice, uint32_t,
+                                                    const VkShaderCreateInfoEXT *,
+                                                    const VkAllocationCallbacks *, VkShaderEXT *);
+typedef void(VKAPI_PTR *PFN_vkDestroyShaderEXT)(VkDevice, VkShaderEXT,
+                                                const VkAllocationCallbacks *);
+typedef void(VKAPI_PTR *PFN_vkCmdBindShadersEXT)(VkCommandBuffer, uint32_t,
+                                                 const VkShaderStageFlagBits *,
+                                                 const VkShaderEXT *);
+#endif
+#ifndef VK_EXT_device_generated_commands
+/* Its first members. */
+typedef struct VkGeneratedCommandsInfoEXT {
+    VkStructureType sType;
+    const void *pNext;
+    VkShaderStageFlags shaderStages;
+    uint64_t indirectExecutionSet;
+} VkGeneratedCommandsInfoEXT;
+typedef void(VKAPI_PTR *PFN_vkCmdExecuteGeneratedCommandsEXT)(VkCommandBuffer, VkBool32,
+                                                              const VkGeneratedCommandsInfoEXT *);
+#endif
 #ifndef VK_KHR_calibrated_timestamps
 typedef PFN_vkGetCalibratedTimestampsEXT PFN_vkGetCalibratedTimestampsKHR;
 typedef PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT
@@ -36,19 +60,18 @@ typedef PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT
     X(AllocateMemory) X(FreeMemory) X(MapMemory)                                                   \
     X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(BindBufferMemory)            \
     X(CreateImageView) X(DestroyImageView) X(CreateFramebuffer) X(DestroyFramebuffer)              \
-    X(DestroyImage) X(DestroyRenderPass) X(DestroyPipeline)                                        \
+    X(DestroyImage) X(DestroyRenderPass) X(DestroyPipeline) X(DestroyShaderEXT)                    \
     X(CreateQueryPool) X(DestroyQueryPool)                                                         \
     X(CreateCommandPool) X(DestroyCommandPool) X(ResetCommandPool)                                 \
     X(AllocateCommandBuffers) X(FreeCommandBuffers)                                                \
     X(BeginCommandBuffer) X(EndCommandBuffer) X(ResetCommandBuffer)                                \
     X(CmdResetQueryPool) X(CmdWriteTimestamp) X(CmdCopyQueryPoolResults) X(CmdPipelineBarrier)     \
-    X(CmdBindPipeline) X(CmdExecuteCommands)                                                       \
+    X(CmdPipelineBarrier2) X(CmdPipelineBarrier2KHR) X(CmdBindPipeline) X(CmdBindShadersEXT)       \
+    X(CmdExecuteCommands) X(CmdExecuteGeneratedCommandsEXT)                                        \
     X(CmdBeginRenderPass) X(CmdBeginRenderPass2) X(CmdBeginRenderPass2KHR)                         \
     X(CmdEndRenderPass) X(CmdEndRenderPass2) X(CmdEndRenderPass2KHR)                               \
     X(CmdBeginRendering) X(CmdBeginRenderingKHR)                                                   \
     X(CmdEndRendering) X(CmdEndRenderingKHR) X(CmdEndRendering2EXT) X(CmdEndRendering2KHR)         \
-    X(CmdDispatch) X(CmdDispatchBase) X(CmdDispatchBaseKHR) X(CmdDispatchIndirect)                 \
-    X(CmdTraceRaysKHR) X(CmdTraceRaysIndirectKHR) X(CmdBuildAccelerationStructuresKHR)             \
     X(CmdCopyBuffer) X(CmdCopyBuffer2) X(CmdCopyBuffer2KHR)                                        \
     X(CmdCopyImage) X(CmdCopyImage2) X(CmdCopyImage2KHR)                                           \
     X(CmdCopyBufferToImage) X(CmdCopyBufferToImage2) X(CmdCopyBufferToImage2KHR)                   \

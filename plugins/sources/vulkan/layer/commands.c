@@ -1,9 +1,8 @@
-/* Commands that are a pass by themselves: dispatches and transfers. */
+/* Commands that are a pass by themselves, and whose arguments name it. named_commands.c has the
+ * others. */
 #include "recording.h"
 
 /* The step of the hook's command. A transfer is named after its destination, else its source. */
-#define WITH_PIPELINE(what, pipeline)                                                              \
-    ((step){.command = COMMAND_##what, .objects = {self->pipeline}})
 #define TRANSFER(what, to_type, to, from_type, from, size)                                         \
     ((step){.command = COMMAND_##what,                                                             \
             .objects = {OBJECT_KEY(self->device, to_type, to),                                     \
@@ -17,6 +16,15 @@
             total += (regions)[region].size;                                                       \
         total;                                                                                     \
     })
+
+/* With an execution set, the device chooses the pipelines. */
+static step generated_pass(const recording *self, const VkGeneratedCommandsInfoEXT *info)
+{
+    const bool computes = info->shaderStages & VK_SHADER_STAGE_COMPUTE_BIT;
+    const uint64_t bound = computes ? self->compute_pipeline : self->ray_pipeline;
+    return (step){.command = COMMAND_GENERATED,
+                  .objects = {info->indirectExecutionSet ? 0 : bound}};
+}
 
 /* A row is the command, its step, and its parameters and arguments after the buffer. */
 /* clang-format off */
@@ -34,26 +42,9 @@
       (VkImage image, VkImageLayout layout, const type *value, uint32_t count,                     \
        const VkImageSubresourceRange *ranges), (image, layout, value, count, ranges))
 
-#define RAY_TABLES                                                                                 \
-    const VkStridedDeviceAddressRegionKHR *start, const VkStridedDeviceAddressRegionKHR *miss,     \
-    const VkStridedDeviceAddressRegionKHR *hit, const VkStridedDeviceAddressRegionKHR *callable
-
 #define TIMED_COMMANDS(X)                                                                          \
-    X(CmdDispatch, WITH_PIPELINE(DISPATCH, compute_pipeline),                                              \
-      (uint32_t x, uint32_t y, uint32_t z), (x, y, z))                                             \
-    WITH_KHR(X, CmdDispatchBase, WITH_PIPELINE(DISPATCH, compute_pipeline),                                \
-      (uint32_t x0, uint32_t y0, uint32_t z0, uint32_t x, uint32_t y, uint32_t z),                 \
-      (x0, y0, z0, x, y, z))                                                                       \
-    X(CmdDispatchIndirect, WITH_PIPELINE(DISPATCH, compute_pipeline),                                      \
-      (VkBuffer counts, VkDeviceSize offset), (counts, offset))                                    \
-    X(CmdTraceRaysKHR, WITH_PIPELINE(TRACE_RAYS, ray_pipeline),                                            \
-      (RAY_TABLES, uint32_t x, uint32_t y, uint32_t z), (start, miss, hit, callable, x, y, z))     \
-    X(CmdTraceRaysIndirectKHR, WITH_PIPELINE(TRACE_RAYS, ray_pipeline),                                    \
-      (RAY_TABLES, VkDeviceAddress counts), (start, miss, hit, callable, counts))                  \
-    X(CmdBuildAccelerationStructuresKHR, (step){.command = COMMAND_BUILD},                         \
-      (uint32_t count, const VkAccelerationStructureBuildGeometryInfoKHR *geometries,              \
-       const VkAccelerationStructureBuildRangeInfoKHR *const *ranges),                             \
-      (count, geometries, ranges))                                                                 \
+    X(CmdExecuteGeneratedCommandsEXT, generated_pass(self, info),                                  \
+      (VkBool32 preprocessed, const VkGeneratedCommandsInfoEXT *info), (preprocessed, info))       \
     X(CmdCopyBuffer, TRANSFER(COPY_BUFFER, BUFFER, to, BUFFER, from, TOTAL_SIZE(regions, count)),    \
       (VkBuffer from, VkBuffer to, uint32_t count, const VkBufferCopy *regions),                   \
       (from, to, count, regions))                                                                  \
@@ -91,7 +82,7 @@
       TRANSFER(RESOLVE, IMAGE, info->dstImage, IMAGE, info->srcImage, 0))
 /* clang-format on */
 
-/* Tile shading allows a dispatch inside a render pass, where no timestamp may go. */
+/* Generated commands may be inside a render pass, where no timestamp may go. */
 #define DEFINE_HOOK(name, pass, parameters, arguments)                                             \
     static void hook_##name(VkCommandBuffer buffer, UNPARENTHESIZE parameters)                     \
     {                                                                                              \
@@ -105,17 +96,40 @@
 
 TIMED_COMMANDS(DEFINE_HOOK)
 
-static void hook_CmdBindPipeline(VkCommandBuffer buffer, VkPipelineBindPoint point,
-                                 VkPipeline pipeline)
+/* ---- Barriers. One that changes an image's layout may convert the whole image; others wait. ----
+ */
+
+static void hook_CmdPipelineBarrier(VkCommandBuffer buffer, VkPipelineStageFlags from,
+                                    VkPipelineStageFlags to, VkDependencyFlags flags,
+                                    uint32_t memory_count, const VkMemoryBarrier *memory,
+                                    uint32_t buffer_count, const VkBufferMemoryBarrier *buffers,
+                                    uint32_t image_count, const VkImageMemoryBarrier *images)
 {
     recording *self = recording_of(buffer);
-    if (point == VK_PIPELINE_BIND_POINT_COMPUTE)
-        self->compute_pipeline = OBJECT_KEY(self->device, PIPELINE, pipeline);
-    else if (point == VK_PIPELINE_BIND_POINT_RAY_TRACING_KHR)
-        self->ray_pipeline = OBJECT_KEY(self->device, PIPELINE, pipeline);
-    self->device->next.CmdBindPipeline(buffer, point, pipeline);
+    for (uint32_t i = 0; i < image_count; i++)
+        if (images[i].oldLayout != images[i].newLayout)
+            recording_begin_layout_change(self);
+    self->device->next.CmdPipelineBarrier(buffer, from, to, flags, memory_count, memory,
+                                          buffer_count, buffers, image_count, images);
 }
+
+#define BARRIER2_HOOK(name)                                                                        \
+    static void hook_##name(VkCommandBuffer buffer, const VkDependencyInfo *info)                  \
+    {                                                                                              \
+        recording *self = recording_of(buffer);                                                    \
+        const VkImageMemoryBarrier2 *images = info->pImageMemoryBarriers;                          \
+        for (uint32_t i = 0; i < info->imageMemoryBarrierCount; i++)                               \
+            if (images[i].oldLayout != images[i].newLayout)                                        \
+                recording_begin_layout_change(self);                                               \
+        self->device->next.name(buffer, info);                                                     \
+    }
+
+BARRIER2_HOOK(CmdPipelineBarrier2)
+BARRIER2_HOOK(CmdPipelineBarrier2KHR)
 
 #define LIST_HOOK(name, ...) HOOK(name),
 
-const hook command_hooks[] = {TIMED_COMMANDS(LIST_HOOK) HOOK(CmdBindPipeline), {0}};
+const hook command_hooks[] = {TIMED_COMMANDS(LIST_HOOK) HOOK(CmdPipelineBarrier),
+                              HOOK(CmdPipelineBarrier2),
+                              HOOK(CmdPipelineBarrier2KHR),
+                              {0}};

@@ -45,15 +45,34 @@ void send_message(message_type type, uint64_t key, const void *data, size_t size
 
 void send_text(message_type type, uint64_t key, const char *text)
 {
-    send_message(type, key, text, text_size(text));
+    char fitted[MAX_TEXT];
+    send_message(type, key, fitted, fit_text(fitted, text));
 }
 
-size_t text_size(const char *text)
+static bool is_inside_character(const char *at)
 {
-    size_t size = text ? strnlen(text, MAX_TEXT) : 0;
-    while (size > 0 && (text[size] & 0xc0) == 0x80)
-        size--;
-    return size;
+    return (*at & 0xc0) == 0x80;
+}
+
+/* A long name keeps both its ends, and a hash of the whole keeps it apart from every other. */
+size_t fit_text(char fitted[MAX_TEXT], const char *text)
+{
+    enum { END_SIZE = 120 };
+    const size_t size = text ? strlen(text) : 0;
+    if (size <= MAX_TEXT) {
+        memcpy(fitted, text ? text : "", size);
+        return size;
+    }
+    uint64_t hash = 0;
+    for (const char *at = text; *at; at++)
+        hash = yprof_hash(hash ^ (uint8_t)*at);
+    int head = END_SIZE;
+    while (head > 0 && is_inside_character(text + head))
+        head--;
+    const char *tail = text + size - END_SIZE;
+    while (is_inside_character(tail))
+        tail++;
+    return (size_t)snprintf(fitted, MAX_TEXT, "%.*s…%08x…%s", head, text, (uint32_t)hash, tail);
 }
 
 bool own_begin(void)

@@ -20,6 +20,8 @@ typedef struct readback readback;
 typedef struct queue queue;
 typedef YPROF_ARRAY(char) byte_array;
 
+enum { MAX_NAMED_COMMANDS = 128 };
+
 typedef struct instance {
     VkInstance handle;
     PFN_vkGetInstanceProcAddr find;
@@ -35,6 +37,7 @@ typedef struct device {
     PFN_vkGetDeviceProcAddr find;
     PFN_vkSetDeviceLoaderData set_loader_data;
     device_calls next;
+    PFN_vkVoidFunction named_commands[MAX_NAMED_COMMANDS]; /* more of them, by forwarder */
     VkPhysicalDeviceMemoryProperties memory;
     YPROF_ARRAY(uint32_t) valid_bits; /* by queue family; 0 where we cannot time */
     float period;
@@ -63,8 +66,8 @@ void host_attach(void);
 bool setting_is(const char *key, const char *value);
 void send_message(message_type type, uint64_t key, const void *data, size_t size);
 void send_text(message_type type, uint64_t key, const char *text);
-/* How much of a name is sent: a long one is cut between characters. It may be NULL. */
-size_t text_size(const char *text);
+/* Writes what is sent of a name, which may be NULL, and returns its size. */
+size_t fit_text(char fitted[MAX_TEXT], const char *text);
 
 /* To the end of the enclosing block, what the thread allocates stays out of the figures. */
 #define OWN_MEMORY __attribute__((cleanup(own_end), unused)) const bool own_scope = own_begin()
@@ -101,8 +104,10 @@ static inline device *device_of(const void *handle)
 /* ---- Shared by the hooks ---- */
 
 extern const hook device_hooks[], queue_hooks[], submit_hooks[], buffer_hooks[], pass_hooks[],
-    command_hooks[], object_hooks[], boundary_hooks[];
+    command_hooks[], pipeline_hooks[], object_hooks[], boundary_hooks[];
 
+/* For a function without a hook: a forwarder if it is a command that does work, else `theirs`. */
+PFN_vkVoidFunction intercept_by_name(device *owner, const char *name, PFN_vkVoidFunction theirs);
 VkResult hook_CreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                            const VkAllocationCallbacks *allocator, VkDevice *handle);
 /* Reports the loss of the device, and passes the result on. */

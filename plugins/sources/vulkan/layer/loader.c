@@ -64,8 +64,8 @@ static PFN_vkVoidFunction find_hook(const hook *hooks, const char *name)
 /* Ours in place of `theirs`, if that exists and we have one. */
 static PFN_vkVoidFunction intercept(const char *name, PFN_vkVoidFunction theirs)
 {
-    static const hook *const lists[] = {queue_hooks, submit_hooks,  buffer_hooks,
-                                        pass_hooks,  command_hooks, object_hooks};
+    static const hook *const lists[] = {queue_hooks,   submit_hooks,   buffer_hooks, pass_hooks,
+                                        command_hooks, pipeline_hooks, object_hooks};
     PFN_vkVoidFunction ours = find_hook(device_hooks, name);
     for (size_t i = 0; runtime && !ours && i < YPROF_COUNT(lists); i++)
         ours = find_hook(lists[i], name);
@@ -88,10 +88,12 @@ static PFN_vkVoidFunction hook_GetDeviceProcAddr(VkDevice handle, const char *na
     static const char calibration[] = "vkGetCalibratedTimestamps";
     if (strcmp(name, "vkGetDeviceProcAddr") == 0)
         return (PFN_vkVoidFunction)hook_GetDeviceProcAddr;
-    const device *self = device_of(handle);
+    device *self = device_of(handle);
     if (self->calibration_is_ours && strncmp(name, calibration, strlen(calibration)) == 0)
         return NULL;
-    return intercept(name, self->find(handle, name));
+    const PFN_vkVoidFunction theirs = self->find(handle, name);
+    const PFN_vkVoidFunction ours = intercept(name, theirs);
+    return runtime && theirs && ours == theirs ? intercept_by_name(self, name, theirs) : ours;
 }
 
 __attribute__((visibility("default"))) VkResult

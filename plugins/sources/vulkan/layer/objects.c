@@ -35,6 +35,7 @@ static void hook_FreeMemory(VkDevice handle, VkDeviceMemory memory,
     X(RenderPass, RENDER_PASS)                                                                     \
     X(Framebuffer, FRAMEBUFFER)                                                                    \
     X(Pipeline, PIPELINE)                                                                          \
+    X(ShaderEXT, SHADER_EXT)                                                                       \
     X(ImageView, IMAGE_VIEW)                                                                       \
     X(Image, IMAGE)                                                                                \
     X(Buffer, BUFFER)

@@ -48,14 +48,28 @@ static void begin_rendering(recording *self, const VkRenderingInfo *info)
         self->device->next.name(buffer, UNPARENTHESIZE arguments);                                 \
     }
 
+static void forget_graphics_pipelines(recording *self)
+{
+    self->graphics_pipeline = 0;
+    self->has_several_pipelines = false;
+}
+
+static void end_instance(recording *self)
+{
+    self->in_pass = false;
+    self->open_scopes = 0; /* a command that we know only by name may have begun it */
+    if (self->suspended)
+        return;
+    recording_end_pass(self);
+    forget_graphics_pipelines(self);
+}
+
 #define END_HOOK(name, parameters, arguments)                                                      \
     static void hook_##name parameters                                                             \
     {                                                                                              \
         recording *self = recording_of(buffer);                                                    \
         self->device->next.name arguments;                                                         \
-        self->in_pass = false;                                                                     \
-        if (!self->suspended)                                                                      \
-            recording_end_pass(self);                                                              \
+        end_instance(self);                                                                        \
     }
 
 /* clang-format off */
@@ -98,6 +112,10 @@ static void hook_CmdExecuteCommands(VkCommandBuffer buffer, uint32_t count,
         const recording *secondary = recording_of(secondaries[i]);
         const bool has_passes = secondary->has_passes && !self->in_pass;
         const bool timed_here = has_passes && secondary->repeatable;
+        if (has_passes && !timed_here && self->changes_layout) {
+            execute(self, secondaries, &done, i);
+            recording_end_layout_change(self);
+        }
         if (has_passes && secondary->resumes) {
             mark_resumed(self);
         } else if (timed_here) {
@@ -109,6 +127,7 @@ static void hook_CmdExecuteCommands(VkCommandBuffer buffer, uint32_t count,
         if (has_passes) {
             self->has_passes = true;
             self->suspended = secondary->suspended;
+            forget_graphics_pipelines(self);
         }
         if (timed_here && !self->suspended) {
             execute(self, secondaries, &done, i + 1);

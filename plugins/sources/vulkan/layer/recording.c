@@ -3,15 +3,15 @@
 void recording_add(recording *self, step added, const char *text)
 {
     byte_array *steps = &self->steps;
-    added.text_size = (uint8_t)text_size(text);
+    char fitted[MAX_TEXT];
+    added.text_size = (uint8_t)fit_text(fitted, text);
     self->has_gaps |= !TRY_RESERVE(steps, step_size(&added));
     if (self->has_gaps)
         return;
     const size_t at = steps->count;
     YPROF_RESIZE(steps, at + step_size(&added));
     memcpy(steps->items + at, &added, sizeof added);
-    if (text)
-        memcpy(steps->items + at + sizeof added, text, added.text_size);
+    memcpy(steps->items + at + sizeof added, fitted, added.text_size);
 }
 
 /* The reset is part of the buffer, so every execution starts with fresh queries. */
@@ -38,38 +38,77 @@ static void return_to_block(recording *self)
     YPROF_PUSH(&self->runs, {self->unused_queries.block, self->unused_queries.first, 0});
 }
 
-static bool stamp(recording *self, VkPipelineStageFlagBits stage)
+/* It is written once all earlier work is done. One at the top of the pipe would wait for nothing,
+ * and a pass that began with it would include whatever was still running. */
+static bool stamp(recording *self)
 {
     if (!self->can_time || self->repeatable || !TRY_RESERVE(&self->runs, 1) ||
         (self->unused_queries.count == 0 && !start_block(self)))
         return false;
     if (YPROF_LAST(&self->runs).block != self->unused_queries.block)
         return_to_block(self);
-    self->device->next.CmdWriteTimestamp(self->handle, stage, self->unused_queries.block->pool,
+    self->device->next.CmdWriteTimestamp(self->handle, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
+                                         self->unused_queries.block->pool,
                                          self->unused_queries.first++);
     self->unused_queries.count--;
     YPROF_LAST(&self->runs).count++;
     return true;
 }
 
-void recording_begin_pass(recording *self, step pass)
+static bool stamp_start(recording *self)
 {
     OWN_MEMORY;
-    pass.type = STEP_PASS_BEGIN;
-    pass.stamped = stamp(self, VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT);
-    if (pass.stamped && self->device->serialized)
+    const bool stamped = stamp(self);
+    if (stamped && self->device->serialized)
         self->device->next.CmdPipelineBarrier(self->handle, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
                                               VK_PIPELINE_STAGE_TOP_OF_PIPE_BIT, 0, 0, NULL, 0,
                                               NULL, 0, NULL);
-    recording_add(self, pass, NULL);
+    return stamped;
+}
+
+void recording_begin_named_pass(recording *self, step pass, const char *text)
+{
+    recording_end_scopes(self);
+    pass.type = STEP_PASS_BEGIN;
+    pass.stamped = self->changes_layout || stamp_start(self);
+    self->changes_layout = false;
+    recording_add(self, pass, text);
     self->has_passes = true;
+}
+
+void recording_begin_pass(recording *self, step pass)
+{
+    recording_begin_named_pass(self, pass, NULL);
 }
 
 void recording_end_pass(recording *self)
 {
     OWN_MEMORY;
-    const bool stamped = stamp(self, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT);
+    const bool stamped = stamp(self);
     recording_add(self, (step){STEP_PASS_END, .stamped = stamped}, NULL);
+}
+
+void recording_end_scopes(recording *self)
+{
+    if (self->open_scopes == 0)
+        return;
+    self->open_scopes = 0;
+    self->in_pass = false;
+    recording_end_pass(self);
+}
+
+void recording_begin_layout_change(recording *self)
+{
+    if (!self->changes_layout && !self->in_pass && !self->suspended)
+        self->changes_layout = stamp_start(self);
+}
+
+void recording_end_layout_change(recording *self)
+{
+    if (!self->changes_layout)
+        return;
+    recording_begin_pass(self, (step){.command = COMMAND_LAYOUT});
+    recording_end_pass(self);
 }
 
 static void embed_untimed(recording *self, const byte_array *steps)

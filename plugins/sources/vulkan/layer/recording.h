@@ -23,6 +23,10 @@ typedef struct recording {
     bool in_pass;
     uint64_t compute_pipeline;
     uint64_t ray_pipeline;
+    uint64_t graphics_pipeline; /* the last that was bound since a render pass ended */
+    bool has_several_pipelines;
+    uint32_t open_scopes; /* of commands known only by name; the outermost is the open pass */
+    bool changes_layout;  /* the next pass has its first timestamp already */
 
     uint64_t serial; /* of its latest submission; under the device's lock */
 } recording;
@@ -36,6 +40,14 @@ void recording_add(recording *self, step added, const char *text);
 /* Call both outside render passes and chains, since only there may they add commands. */
 void recording_begin_pass(recording *self, step pass);
 void recording_end_pass(recording *self);
+/* The text is the pass's name if the program gives none. */
+void recording_begin_named_pass(recording *self, step pass, const char *text);
+/* Call it before a change of an image's layout, which is timed with the pass that follows it. */
+void recording_begin_layout_change(recording *self);
+/* Ends the pass of a scope, if one is open. */
+void recording_end_scopes(recording *self);
+/* Where no pass follows in this buffer, layout changes become a pass of their own. */
+void recording_end_layout_change(recording *self);
 /* Takes in the steps and queries of a secondary that it executes. */
 void recording_embed(recording *self, const recording *secondary);
 /* Forgets what was recorded. Hold the device's lock. */
