@@ -301,6 +301,8 @@ static bool start_attached(program *self, yprof_error *error)
     self->memory.shared->root = root_at(root);
     free(root);
     const char *name = environment_get(&self->environment, SESSION_VARIABLE);
+    if (!attach_check_sandbox(self->attached, &self->memory.shared->forbidden_calls, error))
+        return false;
     if (attachment_start(&self->tree, name, error))
         return uv_timer_start(&self->timer, on_timer, 0, 0) == 0;
     attachment_end(&self->tree);

@@ -35,10 +35,13 @@ enum {
     CALLS_UNPROTECT_CODE = 1 << 11,
     CALLS_SEGMENTS = 1 << 12,
     CALLS_USAGE = 1 << 13,
-    CALLS_ALL = (1 << 14) - 1,
+    CALLS_SAMPLING = 1 << 14,
+    CALLS_SIGNAL_RETURN = 1 << 15,
+    CALLS_ALL = (1 << 16) - 1,
 
     /* Those that recording any program may take. */
-    CALLS_USUAL = CALLS_ALL & ~(CALLS_UNLOCK | CALLS_UNPROTECT_CODE | CALLS_SEGMENTS | CALLS_USAGE),
+    CALLS_USUAL = CALLS_ALL & ~(CALLS_UNLOCK | CALLS_UNPROTECT_CODE | CALLS_SEGMENTS | CALLS_USAGE |
+                                CALLS_SAMPLING | CALLS_SIGNAL_RETURN),
     CALLS_JOIN = CALLS_SIGNAL_MASK | CALLS_MEMORY | CALLS_FILES | CALLS_GETPID | CALLS_SOCKET,
 };
 
@@ -199,6 +202,18 @@ static inline uint32_t seccomp_allowed_calls(const struct sock_filter *filter, s
         {CALLS_USAGE, SYS_getrusage, {RUSAGE_THREAD, ANY}},
         {CALLS_USAGE, SYS_clock_gettime, {CLOCK_THREAD_CPUTIME_ID, ANY}},
         {CALLS_USAGE, SYS_getpid, {0}},
+        {CALLS_SAMPLING, SYS_timer_create, {-ANY, ANY, ANY}},
+        {CALLS_SAMPLING, SYS_timer_settime, {ANY, 0, ANY}},
+        {CALLS_SAMPLING, SYS_timer_delete, {ANY}},
+        {CALLS_SAMPLING, SYS_clock_gettime, {-ANY, ANY}},
+        {CALLS_SAMPLING, SYS_sigaltstack, {ANY, ANY}},
+        {CALLS_SAMPLING, SYS_rt_sigaction, {ANY, ANY, ANY, 8}},
+        {CALLS_SAMPLING, SYS_rt_sigprocmask, {SIG_UNBLOCK, ANY, 0, 8}},
+        {CALLS_SAMPLING, SYS_rt_sigtimedwait, {ANY, ANY, ANY, 8}},
+        {CALLS_SAMPLING, SYS_gettid, {0}},
+        {CALLS_SAMPLING, SYS_getdents64, {ANY, ANY, ANY}},
+        {CALLS_SAMPLING, SYS_get_robust_list, {ANY, ANY, ANY}},
+        {CALLS_SIGNAL_RETURN, SYS_rt_sigreturn, {0}},
         {CALLS_CLOCK, SYS_clock_gettime, {CLOCK_MONOTONIC, ANY}},
     };
     extern const ElfW(Ehdr) __ehdr_start; /* our own */

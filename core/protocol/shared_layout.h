@@ -52,6 +52,7 @@ typedef struct shared_session {
     uint32_t counter_trusted;       /* ticks are the processor's, not nanoseconds */
     uint32_t first_ring_words;      /* at most */
     uint32_t max_rings;
+    uint32_t forbidden_calls; /* by the filters of the process that the host attached to */
     root_folder root; /* the host's, or that of the process that it attached to */
     plan_store plans;
     char settings[]; /* KEY NUL VALUE NUL, up to an empty key */

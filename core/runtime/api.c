@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "runtime/hooks/hooks.h"
+#include "runtime/own_memory.h"
 #include "runtime/process_lock.h"
 #include "runtime/ring_writer.h"
 
@@ -24,12 +25,42 @@ static uint32_t channel(const char *name)
     return number ? (uint32_t)strtoul(number, NULL, 10) | attachments << CHANNEL_BITS : 0;
 }
 
-static bool send_message(uint32_t to, const void *data, size_t size, const void *caller)
+/* 0 for a channel of another session. */
+static uint32_t channel_number(uint32_t to)
 {
     const uint32_t number = to ^ attachments << CHANNEL_BITS;
-    return to && !(number >> CHANNEL_BITS) &&
-           send_data_record(caller ? RECORD_MESSAGE_STACKED : RECORD_MESSAGE, number, data, size,
-                            caller);
+    return number >> CHANNEL_BITS ? 0 : number;
+}
+
+static bool send_message(uint32_t to, const void *data, size_t size, const void *caller)
+{
+    const uint32_t number = channel_number(to);
+    return number && send_data_record(caller ? RECORD_MESSAGE_STACKED : RECORD_MESSAGE, number,
+                                      data, size, caller);
+}
+
+static yprof_interrupted interrupted(const void *context)
+{
+    if (image_is_attaching() && image_has_host())
+        return YPROF_BEFORE_SESSION;
+    if (this_thread.depth || yprof_own_depth || unwind_interrupted_profiler(context))
+        return YPROF_IN_PROFILER;
+    process_image *image = image_current();
+    return image && image_still_recorded(image) ? YPROF_IN_PROGRAM : YPROF_AFTER_SESSION;
+}
+
+static bool send_interrupted(uint32_t to, const void *data, size_t size, const void *context)
+{
+    const uint32_t number = channel_number(to);
+    ring_writer *self = number && size <= YPROF_RECORD_MAX ? writer_enter(NULL) : NULL;
+    if (!self)
+        return false;
+    const int error = *self->error;
+    const unwind_delta stack = unwind_interrupted(self->unwinder, context);
+    *self->error = error;
+    const bool sent = writer_put_stacked(self, RECORD_MESSAGE_STACKED, number, data, size, stack);
+    writer_leave(self);
+    return sent;
 }
 
 /* `extra` is the third word, which every kind but RECORD_ALLOCATED has. */
@@ -187,4 +218,9 @@ EXPORT const yprof_runtime yprof_runtime_1 = {
     .may_examine_segments = may_examine_segments,
     .may_read_usage = may_read_usage,
     .ticks = allowed_ticks,
+    .interrupted = interrupted,
+    .send_interrupted = send_interrupted,
+    .time_stalled = thread_time_waited,
+    .begin_sampling = sandbox_begin_sampling,
+    .map = memory_for_library,
 };

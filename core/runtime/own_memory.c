@@ -42,6 +42,20 @@ bool memory_can_spare(size_t size)
            size <= limit.rlim_cur / SPARE_SHARE;
 }
 
+void *memory_for_library(size_t size)
+{
+    static _Atomic size_t total;
+    void *memory = memory_can_spare(total + size)
+                       ? memory_map(size, PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
+                       : NULL;
+    if (!memory)
+        return NULL;
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    total += size;
+    return memory;
+}
+
 /* The kernel copies in a signal mask before it looks at what to do with it, so an invalid request
  * tests an address and changes nothing. Sandboxes allow this call, unlike process_vm_readv. */
 bool memory_is_readable(uintptr_t address)

@@ -15,6 +15,8 @@ extern __attribute__((visibility("hidden"))) atomic_bool mappings_are_locked;
 void *memory_wiped_on_fork(size_t size);
 /* As mmap at any address, but never locked; NULL if it fails. */
 void *memory_map(size_t size, int protection, int flags, int file, uint64_t offset);
+/* As yprof_runtime.map. */
+void *memory_for_library(size_t size);
 /* Whether this much in all is a small enough part of the program's limit on address space. */
 bool memory_can_spare(size_t size);
 

@@ -223,6 +223,7 @@ static void join(process_image *image)
     if (last_shared)
         munmap(last_shared, IMAGE_MAPPING);
     image->pid = getpid();
+    forbidden_calls |= session->forbidden_calls;
     hooks.address = image->shared->hook_state = (uintptr_t)&hooks;
     hooks.stubs = (uintptr_t)&stub_areas;
     image->shared->counts_stamps = !session->counter_trusted || !sandbox_allows(CALLS_COUNTER);
@@ -354,6 +355,11 @@ bool image_attach(const char *name)
     return image->recording;
 }
 
+bool image_is_attaching(void)
+{
+    return hooks.stage == HOOKS_PENDING;
+}
+
 bool image_has_host(void)
 {
     /* A mutex starts with its futex, from which the kernel clears an owner that has died. */
@@ -382,8 +388,7 @@ bool image_follows_programs(void)
     process_image *image = image_current();
     if (image && image_still_recorded(image))
         check_host_progress(image);
-    /* A filter outlasts exec, and the new program's runtime would not know of it. */
-    return !gave_up && sandbox_allows(CALLS_USUAL);
+    return !gave_up && sandbox_allows_new_runtime();
 }
 
 const char *image_setting(const char *prefix, const char *key)

@@ -85,6 +85,9 @@ bool image_attach(const char *name);
 /* How often it has been called. */
 extern __attribute__((visibility("hidden"))) uint32_t attachments;
 
+/* Whether a host has begun to attach, and has not yet applied the hooks. */
+bool image_is_attaching(void);
+
 /* Whether the host of the last session still records. */
 bool image_has_host(void);
 

@@ -132,10 +132,9 @@ void writer_wait_for_host(ring_writer *self)
         check_host_progress(self->image);
 }
 
-bool writer_put_data(ring_writer *self, record_kind kind, uint64_t number, const void *data,
-                     size_t size, const void *caller)
+bool writer_put_stacked(ring_writer *self, record_kind kind, uint64_t number, const void *data,
+                        size_t size, unwind_delta stack)
 {
-    const unwind_delta stack = caller ? writer_capture(self, caller) : (unwind_delta){0};
     const size_t stack_at = DATA_START + words_for(size);
     const record_header header = {kind, 0, (uint16_t)(stack_at + stack.added), stack.kept};
     uint64_t *words = writer_begin(self, header);
@@ -149,6 +148,13 @@ bool writer_put_data(ring_writer *self, record_kind kind, uint64_t number, const
         memcpy(&words[stack_at], stack.frames, stack.added * sizeof *words);
     writer_publish(self, header);
     return true;
+}
+
+bool writer_put_data(ring_writer *self, record_kind kind, uint64_t number, const void *data,
+                     size_t size, const void *caller)
+{
+    const unwind_delta stack = caller ? writer_capture(self, caller) : (unwind_delta){0};
+    return writer_put_stacked(self, kind, number, data, size, stack);
 }
 
 bool send_data_record(record_kind kind, uint64_t number, const void *data, size_t size,

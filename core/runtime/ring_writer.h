@@ -105,6 +105,10 @@ static inline unwind_delta writer_capture(ring_writer *self, const void *caller)
 bool writer_put_data(ring_writer *self, record_kind kind, uint64_t number, const void *data,
                      size_t size, const void *caller);
 
+/* The same with a stack that this writer's unwinder has just taken. */
+bool writer_put_stacked(ring_writer *self, record_kind kind, uint64_t number, const void *data,
+                        size_t size, unwind_delta stack);
+
 /* Returns once the host has read all that this thread has written, or after a fifth of a second. */
 void writer_wait_for_host(ring_writer *self);
 

@@ -5,11 +5,31 @@
 #include "runtime/own_memory.h"
 #include "runtime/writer_pool.h"
 
+enum {
+    CALLS_OF_A_SAMPLER = CALLS_SAMPLING | CALLS_SIGNAL_RETURN | CALLS_USAGE | CALLS_SIGNAL_MASK |
+                         CALLS_GETPID | CALLS_CLOCK | CALLS_COUNTER,
+};
+
 atomic_uint forbidden_calls;
+
+static void (*_Atomic stop_sampling)(bool handlers_can_return);
+
+bool sandbox_begin_sampling(void (*stop)(bool handlers_can_return))
+{
+    stop_sampling = stop;
+    return sandbox_allows(CALLS_OF_A_SAMPLER);
+}
+
+bool sandbox_allows_new_runtime(void)
+{
+    return sandbox_allows(stop_sampling ? CALLS_USUAL | CALLS_OF_A_SAMPLER : CALLS_USUAL);
+}
 
 /* Returns the calls that were allowed until now. */
 static uint32_t forbid(uint32_t calls)
 {
+    if (stop_sampling && calls & ~forbidden_calls & CALLS_OF_A_SAMPLER)
+        stop_sampling(!(calls & CALLS_SIGNAL_RETURN));
     process_image *image = calls & ~forbidden_calls ? image_current() : NULL;
     if (image && calls & CALLS_MEMORY)
         writer_pool_reserve(image);

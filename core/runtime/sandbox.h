@@ -16,6 +16,12 @@ static inline bool sandbox_allows(uint32_t calls)
     return !(forbidden_calls & calls);
 }
 
+/* As yprof_runtime.begin_sampling. */
+bool sandbox_begin_sampling(void (*stop)(bool handlers_can_return));
+
+/* A filter outlasts exec, and the new program's runtime would not know of it. */
+bool sandbox_allows_new_runtime(void);
+
 /* Call these before the program's own call, and pass the result to sandbox_cancel if that fails. */
 uint32_t sandbox_before_seccomp(unsigned long operation, const void *program);
 uint32_t sandbox_before_prctl(int option, unsigned long first, const void *second);

@@ -6,6 +6,8 @@
 
 enum { SPINS = 4096, SPIN_NANOSECONDS = 20 };
 
+static __thread uint64_t time_waited __attribute__((tls_model("initial-exec")));
+
 static bool has_clock(void)
 {
     return session &&
@@ -42,7 +44,14 @@ uint64_t wait_for_change(const atomic_uint *word, uint32_t value, uint64_t limit
     if (start && has_clock())
         waited = monotonic_now() - start;
     errno = error;
-    return waited < limit ? waited : limit;
+    waited = waited < limit ? waited : limit;
+    time_waited += waited;
+    return waited;
+}
+
+uint64_t thread_time_waited(void)
+{
+    return time_waited;
 }
 
 void wake_host(void)

@@ -8,6 +8,9 @@
  * that took, and never more than `limit`, so that time spent stopped does not count. */
 uint64_t wait_for_change(const atomic_uint *word, uint32_t value, uint64_t limit);
 
+/* The sum of this thread's waits. */
+uint64_t thread_time_waited(void);
+
 /* As ticks_now, or 0 if no clock may be read. */
 uint64_t allowed_ticks(void);
 

@@ -11,7 +11,8 @@
 
 /* Whatever can be found against it without changing the process. */
 bool attach_check(pid_t pid, yprof_error *error);
-bool attach_check_sandbox(pid_t pid, yprof_error *error);
+/* Adds to `forbidden` the CALLS_ that its filters forbid and that recording can do without. */
+bool attach_check_sandbox(pid_t pid, uint32_t *forbidden, yprof_error *error);
 
 /* Makes an unbound socket one of the process's network namespace. */
 bool attach_move_socket(pid_t pid, int listener, yprof_error *error);

@@ -108,7 +108,7 @@ bool attach_check(pid_t pid, yprof_error *error)
     const pid_t living = procfs_living_thread(pid);
     return check_state(pid, living, error) && check_rights(living, error) &&
            check_program(living, error) && check_shadow_stack(living, error) &&
-           attach_check_sandbox(pid, error) &&
+           attach_check_sandbox(pid, &(uint32_t){0}, error) &&
            (hooks_can_work() ||
             yprof_fail(
                 error,

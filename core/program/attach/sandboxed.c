@@ -44,22 +44,23 @@ static bool survives_loading(const struct sock_filter *filter, size_t length)
 
 typedef struct filtered_thread {
     pid_t pid, tid;
+    uint32_t forbidden;
 } filtered_thread;
 
 static bool check_filters(void *context, yprof_error *error)
 {
     static struct sock_filter filter[BPF_MAXINSNS];
-    const filtered_thread *which = context;
+    filtered_thread *which = context;
     stopped_thread thread;
     if (!thread_stop(&thread, which->pid, which->tid))
         return errno == ESRCH || yprof_fail(error, "cannot stop it: %s", strerror(errno));
     bool allowed = true;
-    long length = 0;
-    for (long i = 0; allowed && length >= 0; i++) {
-        length = ptrace(PTRACE_SECCOMP_GET_FILTER, thread.tid, i, filter);
-        allowed = length < 0 ||
-                  ((seccomp_allowed_calls(filter, (size_t)length) & CALLS_USUAL) == CALLS_USUAL &&
-                   survives_loading(filter, (size_t)length));
+    for (long i = 0; allowed; i++) {
+        const long length = ptrace(PTRACE_SECCOMP_GET_FILTER, thread.tid, i, filter);
+        if (length < 0)
+            break;
+        which->forbidden |= CALLS_ALL & ~seccomp_allowed_calls(filter, (size_t)length);
+        allowed = !(which->forbidden & CALLS_USUAL) && survives_loading(filter, (size_t)length);
     }
     const bool read_all = errno == ENOENT;
     thread_resume(&thread);
@@ -72,7 +73,7 @@ static bool check_filters(void *context, yprof_error *error)
 
 /* As many filters as the host has are taken to be the same ones: those of the container that both
  * are in. */
-bool attach_check_sandbox(pid_t pid, yprof_error *error)
+bool attach_check_sandbox(pid_t pid, uint32_t *forbidden, yprof_error *error)
 {
     const int64_t own_mode = procfs_status(getpid(), "Seccomp", 0);
     int64_t checked = own_mode > 0 ? procfs_status(getpid(), "Seccomp_filters", 0) : 0;
@@ -81,11 +82,12 @@ bool attach_check_sandbox(pid_t pid, yprof_error *error)
     YPROF_EACH (tid, &threads) {
         const int64_t mode = allowed ? procfs_status(*tid, "Seccomp", 0) : 0;
         const int64_t filters = mode > 0 ? procfs_status(*tid, "Seccomp_filters", 0) : checked;
+        filtered_thread thread = {pid, *tid};
         if (mode == SECCOMP_MODE_STRICT)
             allowed = yprof_fail(error, "it is in seccomp's strict mode" REMEDY);
         else if (filters != checked)
-            allowed = run_in_tracer(check_filters, &(filtered_thread){pid, *tid},
-                                    sizeof(filtered_thread), NULL, error);
+            allowed = run_in_tracer(check_filters, &thread, sizeof thread, NULL, error);
+        *forbidden |= thread.forbidden;
         checked = filters;
     }
     YPROF_RELEASE(&threads);

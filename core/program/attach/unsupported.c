@@ -8,9 +8,9 @@ static bool refuse(yprof_error *error)
     return yprof_fail(error, "attaching works only on x86-64; start the program under yprof");
 }
 
-bool attach_check_sandbox(pid_t pid, yprof_error *error)
+bool attach_check_sandbox(pid_t pid, uint32_t *forbidden, yprof_error *error)
 {
-    (void)pid;
+    (void)pid, (void)forbidden;
     return refuse(error);
 }
 

@@ -3,7 +3,19 @@
 #include "runtime/unwind/rules.h"
 
 /* DWARF's numbers, from the standard, the x86-64 ABI and the Linux Standard Base. */
-enum { OP_DEREF = 0x06, OP_BREG_BP = 0x70 + REGISTER_BP };
+enum {
+    OP_DEREF = 0x06,
+    OP_AND = 0x1a,
+    OP_MUL = 0x1e,
+    OP_PLUS = 0x22,
+    OP_PLUS_UCONST,
+    OP_SHL,
+    OP_GE = 0x2a,
+    OP_LIT = 0x30,
+    OP_LAST_LIT = 0x4f,
+    OP_BREG = 0x70,
+    OP_BREG_BP = OP_BREG + REGISTER_BP,
+};
 enum {
     POINTER_ABSOLUTE = 0x00,
     POINTER_UDATA4 = 0x03,
@@ -41,7 +53,7 @@ enum {
     CFA_OPERAND_MASK = 0x3f,
 };
 
-enum { MAX_REMEMBERED = 4 };
+enum { MAX_REMEMBERED = 4, MAX_OPERANDS = 4 };
 
 /* Where a register of the caller is: an offset from the base, which is negative, or one of these.
  */
@@ -51,7 +63,8 @@ enum { STORED_NEAR_BP = -1, COMPUTED = -2 };
 
 typedef struct row {
     int32_t base_register, base_offset;
-    int32_t bp, sp, pc;
+    int32_t expression; /* where the base's lies, from the start of the description */
+    int32_t bx, bp, sp, pc;
 } row;
 
 typedef struct reader {
@@ -60,6 +73,7 @@ typedef struct reader {
 } reader;
 
 typedef struct machine {
+    const uint8_t *description;
     uint64_t code_unit;
     int64_t data_unit;
     uint8_t pointer_encoding;
@@ -187,6 +201,8 @@ static void read_common_entry(machine *state, reader *in)
 
 static int32_t *register_slot(row *in, int64_t number)
 {
+    if (number == REGISTER_BX)
+        return &in->bx;
     if (number == REGISTER_BP)
         return &in->bp;
     if (number == REGISTER_SP)
@@ -219,7 +235,7 @@ static void set_base_offset(machine *state, int64_t offset)
     state->now.base_offset = offset == (int32_t)offset ? (int32_t)offset : -1;
 }
 
-/* The only expressions known here are the two with which GCC describes a realigned stack. */
+/* The only expressions that rules know are the two with which GCC describes a realigned stack. */
 static void base_by_expression(machine *state, reader expression)
 {
     state->now.base_register = COMPUTED;
@@ -301,6 +317,7 @@ static void run_extended_instruction(machine *state, uint8_t code, reader *in)
         set_base_offset(state, read_signed(in) * state->data_unit);
         break;
     case CFA_DEF_CFA_EXPRESSION:
+        state->now.expression = (int32_t)(in->at - state->description);
         base_by_expression(state, read_block(in));
         break;
     case CFA_GNU_ARGS_SIZE:
@@ -348,7 +365,8 @@ static uint32_t rule_of_row(const row *found)
     return found->base_register == REGISTER_BP ? RULE_FROM_BP | operands : RULE_OTHER;
 }
 
-static uint32_t read_rule(const void *description, uintptr_t address, uintptr_t *start)
+/* Sets `found` if it gets as far as a row. */
+static uint32_t read_rule(const void *description, uintptr_t address, uintptr_t *start, row *found)
 {
     if (!description)
         return RULE_GUESSED;
@@ -357,7 +375,7 @@ static uint32_t read_rule(const void *description, uintptr_t address, uintptr_t 
         return RULE_OTHER;
     const uint8_t *link = own.at;
     reader common = open_entry(link - read_fixed(&own, 4));
-    machine state = {.now.base_register = COMPUTED};
+    machine state = {description, .now.base_register = COMPUTED};
     read_common_entry(&state, &common);
     *start = read_pointer(&own, state.pointer_encoding);
     const uintptr_t size = read_pointer(&own, state.pointer_encoding & POINTER_FORMAT);
@@ -373,17 +391,111 @@ static uint32_t read_rule(const void *description, uintptr_t address, uintptr_t 
     if (!run_until(&state, &common, address))
         return RULE_OTHER;
     state.initial = state.now;
-    return run_until(&state, &own, address) ? rule_of_row(&state.now) : RULE_OTHER;
+    if (!run_until(&state, &own, address))
+        return RULE_OTHER;
+    if (found)
+        *found = state.now;
+    return rule_of_row(&state.now);
 }
 
 uint32_t cfi_rule(const void *description, uintptr_t address)
 {
-    return read_rule(description, address, &(uintptr_t){0});
+    return read_rule(description, address, &(uintptr_t){0}, NULL);
 }
 
 uintptr_t cfi_function(const void *description, uintptr_t address)
 {
     uintptr_t start = 0;
-    const bool covered = read_rule(description, address, &start) != RULE_GUESSED;
+    const bool covered = read_rule(description, address, &start, NULL) != RULE_GUESSED;
     return covered && cfi_rule(description, start) == (RULE_FROM_SP | WORD) ? start : 0;
+}
+
+typedef struct step_input {
+    const cfi_registers *all;
+    cfi_read_fn *read;
+    void *context;
+} step_input;
+
+static bool add_to_register(const cfi_registers *all, int32_t number, int64_t offset,
+                            uintptr_t *sum)
+{
+    if (number < 0 || number > REGISTER_PC || !(all->known >> number & 1))
+        return false;
+    *sum = all->values[number] + (uintptr_t)offset;
+    return true;
+}
+
+static bool combine(uint8_t code, uintptr_t *left, uintptr_t right)
+{
+    if (code == OP_AND)
+        *left &= right;
+    else if (code == OP_MUL)
+        *left *= right;
+    else if (code == OP_PLUS)
+        *left += right;
+    else if (code == OP_SHL)
+        *left <<= right % 64;
+    else
+        *left = (intptr_t)*left >= (intptr_t)right;
+    return code == OP_AND || code == OP_MUL || code == OP_PLUS || code == OP_SHL || code == OP_GE;
+}
+
+/* The operations that linkers use for linkage tables, and cryptographic libraries for assembly. */
+static bool evaluate(const step_input *input, reader expression, uintptr_t *result)
+{
+    uintptr_t stack[MAX_OPERANDS + 1] = {0};
+    size_t top = 0;
+    for (bool done = true; expression.at < expression.end;) {
+        const uint8_t code = *expression.at++;
+        if (code >= OP_LIT && top == MAX_OPERANDS)
+            return false;
+        if (code >= OP_BREG)
+            done = add_to_register(input->all, code - OP_BREG, read_signed(&expression),
+                                   &stack[++top]);
+        else if (code >= OP_LIT && code <= OP_LAST_LIT)
+            stack[++top] = code - OP_LIT;
+        else if (code == OP_DEREF)
+            done = input->read(input->context, stack[top], &stack[top]);
+        else if (code == OP_PLUS_UCONST)
+            stack[top] += (uintptr_t)read_unsigned(&expression);
+        else if ((done = top >= 2 && combine(code, &stack[top - 1], stack[top])))
+            top--;
+        if (!done)
+            return false;
+    }
+    *result = stack[top];
+    return top > 0;
+}
+
+bool cfi_step(const void *description, uintptr_t address, cfi_registers *all, cfi_read_fn *read,
+              void *context)
+{
+    row found = {.pc = UNDEFINED};
+    read_rule(description, address, &(uintptr_t){0}, &found);
+    if (found.pc >= UNCHANGED || found.sp != UNCHANGED)
+        return false;
+    uintptr_t *values = all->values;
+    values[REGISTER_PC] = address;
+    all->known |= 1U << REGISTER_PC;
+    uintptr_t base = 0;
+    const bool has_base =
+        found.base_register < 0 && found.expression
+            ? evaluate(&(step_input){all, read, context},
+                       read_block(&(reader){(const uint8_t *)description + found.expression}), &base)
+            : add_to_register(all, found.base_register, found.base_offset, &base);
+    if (!has_base || base <= values[REGISTER_SP] ||
+        !read(context, base + found.pc, &values[REGISTER_PC]))
+        return false;
+    const bool has_bx = found.bx < UNCHANGED ? read(context, base + found.bx, &values[REGISTER_BX])
+                                             : !found.bx && all->known >> REGISTER_BX & 1;
+    /* A realigning function's data says that bp lies at bp even once the epilogue has restored it.
+     */
+    const uintptr_t bp = values[REGISTER_BP];
+    if (found.bp < UNCHANGED)
+        read(context, base + found.bp, &values[REGISTER_BP]);
+    else if (found.bp == AT_BP && bp >= values[REGISTER_SP] && bp < base)
+        read(context, bp, &values[REGISTER_BP]);
+    values[REGISTER_SP] = base;
+    all->known = 1U << REGISTER_SP | 1U << REGISTER_BP | (uint32_t)has_bx << REGISTER_BX;
+    return true;
 }

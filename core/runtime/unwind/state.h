@@ -29,6 +29,7 @@ struct unwinder {
     uint32_t depth;
     uint32_t unloads; /* module_unloads when the last stack was taken */
     bool too_deep;    /* the last stack lacks its outer frames */
+    const void *interrupted; /* the ucontext_t that the walk under way began at, or NULL */
     uintptr_t readable_pages[KNOWN_PAGES];
     /* The last stack lies at 1 to `depth`, outermost first. A walk collects from the end down. */
     stack_frame stack[UNWIND_MAX_FRAMES + 1];
@@ -57,6 +58,8 @@ static inline registers caller_registers(const void *caller)
 
 /* x86-64 only: cached rules, and reuse of the last stack. */
 unwind_delta walk_capture(unwinder *self, const void *caller);
+/* The same from any instruction. */
+unwind_delta walk_from(unwinder *self, registers at);
 /* Ends the program unless libgcc finds the stack that walk_capture just did. */
 void walk_compare(const unwinder *self, const void *caller);
 

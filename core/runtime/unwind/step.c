@@ -43,12 +43,20 @@ static bool read_word(unwinder *self, uintptr_t address, uintptr_t *value)
     return true;
 }
 
-static bool inside_libgcc(const unwinder *self, const stack_frame *frame)
+/* libgcc takes a lock and calls malloc. A signal may have interrupted either in any module. */
+static bool must_avoid_libgcc(const unwinder *self, const stack_frame *frame)
 {
-    for (; frame <= &self->stack[UNWIND_MAX_FRAMES]; frame++)
-        if (libgcc_may_be_locked(frame->at.pc))
+    for (const stack_frame *each = frame; each <= &self->stack[UNWIND_MAX_FRAMES]; each++)
+        if (libgcc_may_be_locked(each->at.pc) ||
+            (self->interrupted && each != frame && !(each->rule & RULE_GENERATED)))
             return true;
     return false;
+}
+
+/* The next walk may get further, so it must not reuse this one. A stale count prevents that. */
+static void prevent_reuse(unwinder *self)
+{
+    self->unloads = module_unloads - 1;
 }
 
 void step_find_rule(unwinder *self, const void *caller, stack_frame *frame)
@@ -56,11 +64,9 @@ void step_find_rule(unwinder *self, const void *caller, stack_frame *frame)
     if (rules_learn(frame->at.pc, caller, &frame->rule, &self->note))
         return;
     const uintptr_t address = frame->at.pc - 1;
-    const bool locked = inside_libgcc(self, frame);
-    /* The next walk can ask libgcc, so it must not reuse this guess. A stale count prevents that.
-     */
+    const bool locked = must_avoid_libgcc(self, frame);
     if (locked)
-        self->unloads = module_unloads - 1;
+        prevent_reuse(self);
     const void *description = locked ? NULL : libgcc_registered(address);
     frame->rule = cfi_rule(description, address) | RULE_GENERATED;
 }
@@ -124,7 +130,7 @@ static step_result step_through_libgcc(unwinder *self, const void *caller, const
 {
     const registers at = frame->at;
     caller_search search = {at, .wants_bp = rule_offset(frame->rule) == 0};
-    if (!inside_libgcc(self, frame))
+    if (!must_avoid_libgcc(self, frame))
         libgcc_walk(caller, find_caller, &search);
     if (!may_be_code(search.found.pc))
         return search.passed_callee ? STEP_END : STEP_LOST;
@@ -133,6 +139,49 @@ static step_result step_through_libgcc(unwinder *self, const void *caller, const
     if (!search.wants_bp && at.bp >= at.sp && at.bp < search.found.sp)
         read_word(self, at.bp, &search.found.bp);
     *outer = search.found;
+    return STEP_TAKEN;
+}
+
+static bool read_for_cfi(void *self, uintptr_t address, uintptr_t *value)
+{
+    return read_word(self, address, value);
+}
+
+static bool step_by_cfi(unwinder *self, const stack_frame *frame, cfi_registers *all)
+{
+    struct dl_find_object module;
+    const uintptr_t address = frame->at.pc - 1;
+    return _dl_find_object(pointer_to(address), &module) == 0 &&
+           cfi_step(cfi_find(module.dlfo_eh_frame, address), address, all, read_for_cfi, self);
+}
+
+/* An interrupted function may find its caller through any register, as may the lazy binder. So the
+ * steps from the signal to this frame are taken again, with all the registers that are known. */
+__attribute__((noinline)) static step_result
+step_from_signal(unwinder *self, const stack_frame *frame, registers *outer)
+{
+    enum { MAX_REPEATED_STEPS = 32 };
+    static const uint8_t saved_at[REGISTER_PC] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP,
+        REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
+    };
+    const ucontext_t *context = self->interrupted;
+    cfi_registers all = {.known = (1U << REGISTER_PC) - 1};
+    for (int number = 0; number < REGISTER_PC; number++)
+        all.values[number] = (uintptr_t)context->uc_mcontext.gregs[saved_at[number]];
+    const stack_frame *inner = &self->stack[UNWIND_MAX_FRAMES];
+    while (inner > frame && inner - frame < MAX_REPEATED_STEPS && step_by_cfi(self, inner, &all))
+        inner--;
+    if (inner > frame)
+        all.known = 0;
+    all.values[REGISTER_SP] = frame->at.sp;
+    all.values[REGISTER_BP] = frame->at.bp;
+    all.known |= 1U << REGISTER_SP | 1U << REGISTER_BP;
+    if (!step_by_cfi(self, frame, &all) || !may_be_code(all.values[REGISTER_PC])) {
+        prevent_reuse(self);
+        return STEP_LOST;
+    }
+    *outer = (registers){all.values[REGISTER_SP], all.values[REGISTER_PC], all.values[REGISTER_BP]};
     return STEP_TAKEN;
 }
 
@@ -157,7 +206,8 @@ step_result step_carefully(unwinder *self, const void *caller, const stack_frame
     case RULE_SIGNAL:
         return step_over_signal(self, at.sp, outer);
     case RULE_OTHER:
-        return step_through_libgcc(self, caller, frame, outer);
+        return self->interrupted ? step_from_signal(self, frame, outer)
+                                 : step_through_libgcc(self, caller, frame, outer);
     default:
         return STEP_END;
     }

@@ -18,6 +18,7 @@ size_t unwinder_size(void)
 void unwinder_reset(unwinder *self)
 {
     self->depth = 0;
+    self->interrupted = NULL;
     memset(self->readable_pages, 0, sizeof self->readable_pages);
 }
 
@@ -34,7 +35,9 @@ __attribute__((noinline)) static unwind_delta capture_slowly(unwinder *self, con
         return delta;
     }
 #endif
-    return libgcc_capture(self, caller);
+    const unwind_delta delta = libgcc_capture(self, caller);
+    self->depth = 0; /* it leaves no frames for a walk to meet */
+    return delta;
 }
 
 unwind_delta unwind_capture(unwinder *self, const void *caller)

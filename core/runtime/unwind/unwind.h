@@ -40,6 +40,12 @@ void unwinder_reset(unwinder *self);
 /* `caller` is YPROF_CALLER of a function that is still running on this thread. */
 unwind_delta unwind_capture(unwinder *self, const void *caller);
 
+/* The stack of the code that a signal has interrupted on this thread, less the profiler's frames.
+ * `context` is the handler's ucontext_t. Empty on other processors than x86-64. */
+unwind_delta unwind_interrupted(unwinder *self, const void *context);
+/* Whether that code lies in one of the profiler's libraries. */
+bool unwind_interrupted_profiler(const void *context);
+
 /* Whether `place` lies in a frame outside `caller`, with no signal handler's frame between them.
  * Where unwind data is missing, the two addresses decide. */
 bool unwind_reaches(const void *caller, const void *place);

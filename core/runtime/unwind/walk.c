@@ -149,7 +149,8 @@ static inline bool still_holds(const unwinder *self, stack_frame **old,
     return false;
 }
 
-unwind_delta walk_capture(unwinder *self, const void *caller)
+__attribute__((always_inline)) static inline unwind_delta walk(unwinder *self, const void *caller,
+                                                               registers at)
 {
     const uint32_t unloads = atomic_load_explicit(&module_unloads, memory_order_acquire);
     if (__builtin_expect(self->unloads != unloads, 0)) {
@@ -157,7 +158,6 @@ unwind_delta walk_capture(unwinder *self, const void *caller)
         self->depth = 0;
         self->stack[0].at.sp = NO_SP;
     }
-    registers at = caller_registers(caller);
     stack_frame *old = &self->stack[self->depth];
     stack_frame *collected = &self->stack[UNWIND_MAX_FRAMES + 1];
     for (uint64_t *output = self->added;; output++) {
@@ -185,6 +185,17 @@ unwind_delta walk_capture(unwinder *self, const void *caller)
             return replace_stack(self, collected, result, outer);
         at = outer;
     }
+}
+
+unwind_delta walk_capture(unwinder *self, const void *caller)
+{
+    return walk(self, caller, caller_registers(caller));
+}
+
+unwind_delta walk_from(unwinder *self, registers at)
+{
+    static const uintptr_t no_caller[2];
+    return walk(self, no_caller, at);
 }
 
 #endif

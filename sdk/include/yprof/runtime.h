@@ -23,6 +23,14 @@ typedef struct yprof_lock {
     uint64_t state[24];
 } yprof_lock;
 
+/* What a signal has interrupted. */
+typedef enum yprof_interrupted {
+    YPROF_IN_PROGRAM,
+    YPROF_IN_PROFILER,    /* the handler may call only `time_stalled` */
+    YPROF_BEFORE_SESSION, /* yprof is still attaching; nor may it call more here */
+    YPROF_AFTER_SESSION,  /* nothing will record this image, unless yprof attaches again */
+} yprof_interrupted;
+
 typedef struct yprof_runtime {
     size_t size;
 
@@ -94,6 +102,23 @@ typedef struct yprof_runtime {
     /* The cheapest clock, which ticks about one to five times a nanosecond. It is 0 once the
      * program has forbidden itself clocks; until then, CLOCK_MONOTONIC may be read too. */
     uint64_t (*ticks)(void);
+
+    /* ---- Sampling from a signal handler, on x86-64. `context` is its ucontext_t. ---- */
+
+    /* The profiler is the runtime, a library whose soname starts with "libyprof_", and what they
+     * call while they record. */
+    yprof_interrupted (*interrupted)(const void *context);
+    /* As `send`, with the stack of the interrupted code, less the profiler's frames. */
+    bool (*send_interrupted)(uint32_t channel, const void *data, size_t size, const void *context);
+    /* The nanoseconds that this thread has slept inside the runtime, mostly for a slow host. */
+    uint64_t (*time_stalled)(void);
+    /* False if the program's seccomp filter forbids timers, signal stacks or thread clocks. Else
+     * `stop` is called just before it installs one that does, and is told whether a handler will
+     * still be able to return. There is one such function at a time. */
+    bool (*begin_sampling)(void (*stop)(bool handlers_can_return));
+    /* Zeroed memory for good, which is never locked and which snapshots know as the profiler's; or
+     * NULL if the program cannot spare it. Call it with a lock held. */
+    void *(*map)(size_t size);
 } yprof_runtime;
 
 /* How many `begin_own` are open on this thread. Only a preloaded library can link to it. */

@@ -1,0 +1,177 @@
+/* The `cpu` source: stack samples of every running thread, each with the CPU time it stands for. */
+#include <inttypes.h>
+#include <time.h>
+#include <yprof/plugin.h>
+#include <yprof/support/map.h>
+
+#include "events.h"
+
+#define MIN_INTERVAL INT64_C(100000)
+#define SECOND INT64_C(1000000000)
+/* The program can write anything into a sample, and sums of them must not overflow. */
+#define MAX_AMOUNT (86400 * SECOND)
+
+typedef struct cpu_source {
+    int64_t interval;
+    bool perf_events;
+    const yprof_host *host;
+    yprof_table *table;
+    uint32_t own_stack, unsampled_stack;
+    yprof_map last_stacks;  /* by thread, while it lives */
+    yprof_map first_stacks; /* by origin: the latest first sample of such a thread */
+    perf_events events;
+} cpu_source;
+
+static const yprof_column columns[] = {
+    {"time", YPROF_INT, YPROF_UNIT_TIME},
+    {"duration", YPROF_INT, YPROF_UNIT_DURATION, YPROF_AMOUNT | YPROF_VALUE},
+    {"preempted", YPROF_INT, YPROF_UNIT_DURATION, YPROF_AMOUNT},
+    {"stalled", YPROF_INT, YPROF_UNIT_DURATION, YPROF_AMOUNT},
+    {"own", YPROF_BOOL},
+    {"estimated", YPROF_BOOL},
+    {"stack", YPROF_STACK},
+    {"thread", YPROF_THREAD},
+};
+
+static int64_t amount(int64_t sent)
+{
+    return sent >= 0 && sent <= MAX_AMOUNT ? sent : 0;
+}
+
+/* A thread that ended before any tick found it did what others like it did. A tick is as likely to
+ * fall in one moment as in another, so their first samples stand for it without bias. */
+static uint32_t stack_of(cpu_source *self, const yprof_record *record, const cpu_sample *sample)
+{
+    const uint64_t thread = record->thread;
+    const uint64_t origin = sample->origin;
+    if (!(sample->flags & SAMPLE_LAST)) {
+        const uint32_t stack = record->stack ?: self->unsampled_stack;
+        *yprof_map_slot(&self->last_stacks, thread) = stack;
+        if (sample->flags & SAMPLE_FIRST)
+            *yprof_map_slot(&self->first_stacks, origin) = stack;
+        return stack;
+    }
+    const uint64_t last = yprof_map_remove(&self->last_stacks, thread);
+    return (uint32_t)(last ?: yprof_map_get(&self->first_stacks, origin) ?: self->unsampled_stack);
+}
+
+static bool on_sample(void *state, const yprof_record *record, yprof_error *error)
+{
+    (void)error;
+    cpu_source *self = state;
+    if (record->size != sizeof(cpu_sample))
+        return true;
+    const cpu_sample *sample = record->data;
+    if (sample->own || sample->stalled) {
+        const int64_t time = YPROF_MAX(record->time - amount(sample->own_age), 0);
+        const yprof_cell own[] = {time,  amount(sample->own), 0, amount(sample->stalled), true,
+                                  false, self->own_stack,     record->thread};
+        self->host->append(self->table, own, 1);
+    }
+    const yprof_cell row[] = {record->time,
+                              amount(sample->duration),
+                              amount(sample->preempted),
+                              0,
+                              false,
+                              (sample->flags & SAMPLE_LAST) != 0,
+                              stack_of(self, record, sample),
+                              record->thread};
+    if (sample->duration)
+        self->host->append(self->table, row, 1);
+    events_on_sample(&self->events, record, sample);
+    return true;
+}
+
+static bool close_idle_events(void *state, yprof_error *error)
+{
+    (void)error;
+    cpu_source *self = state;
+    events_close_idle(&self->events, self->host->now(self->host));
+    return true;
+}
+
+static bool open_source(void *state, const yprof_host *host, yprof_error *error)
+{
+    cpu_source *self = state;
+    self->host = host;
+    return (self->interval >= MIN_INTERVAL && self->interval <= SECOND) ||
+           yprof_fail(error, "interval must be between 100us and 1s");
+}
+
+static void share_number(const yprof_host *host, const char *key, int64_t number)
+{
+    char *text = yprof_format("%" PRId64, number);
+    host->share(host, key, text);
+    free(text);
+}
+
+static uint32_t pseudo_stack(const yprof_host *host, const char *name)
+{
+    return host->stack(host, 0, &(yprof_frame){.function = name, .file = "", .module = ""});
+}
+
+static bool start(void *state, yprof_error *error)
+{
+    static const yprof_table_info table = {
+        sizeof table,         "cpu",           columns, YPROF_COUNT(columns),
+        YPROF_TABLE_INSTANTS, YPROF_PER_THREAD, "CPU samples"};
+    cpu_source *self = state;
+    const yprof_host *host = self->host;
+    if (!host->can_hook(host)) {
+        host->warn(host, "records nothing here: it needs x86-64, and a kernel that lets a process "
+                         "change its code");
+        return true;
+    }
+    struct timespec tick; /* the coarse clock moves once a tick */
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    share_number(host, SETTING_INTERVAL, self->interval);
+    share_number(host, SETTING_TICK, tick.tv_nsec);
+    if (self->perf_events && self->interval < tick.tv_nsec) {
+        events_start(&self->events, self->interval);
+        host->every(host, SECOND, close_idle_events);
+    }
+    self->own_stack = pseudo_stack(host, "[yprof]");
+    self->unsampled_stack = pseudo_stack(host, "[unsampled]");
+    host->listen(host, CPU_CHANNEL, on_sample);
+    host->preload(host, host->beside(host, "libyprof_cpu.so"));
+    self->table = host->declare(host, &table, error);
+    return self->table;
+}
+
+static bool stop(void *state, yprof_error *error)
+{
+    (void)error;
+    events_stop(&((cpu_source *)state)->events);
+    return true;
+}
+
+static void close_source(void *state)
+{
+    cpu_source *self = state;
+    events_stop(&self->events);
+    yprof_map_release(&self->last_stacks);
+    yprof_map_release(&self->first_stacks);
+}
+
+static const yprof_option options[] = {
+    {"interval", YPROF_OPT_TIME, "1ms", offsetof(cpu_source, interval),
+     "a thread's CPU time between samples; without perf events, at least the scheduler's tick"},
+    {"perf_events", YPROF_OPT_BOOL, "true", offsetof(cpu_source, perf_events),
+     "sample between the scheduler's ticks too, where the kernel allows it"},
+    {0},
+};
+
+YPROF_EXPORT const yprof_plugin yprof_entry = {
+    .abi = YPROF_ABI,
+    .size = sizeof(yprof_plugin),
+    .name = "cpu",
+    .summary = "Stack samples of every running thread, weighed by CPU time",
+    .state_size = sizeof(cpu_source),
+    .options = options,
+    .open = open_source,
+    .close = close_source,
+    .source = &(const yprof_source){.size = sizeof(yprof_source),
+                                    .start = start,
+                                    .stop = stop,
+                                    .tables = (const char *const[]){"cpu", NULL}},
+};

@@ -1,0 +1,38 @@
+/* What the sampler in the program and the source in the host agree on. Times are nanoseconds. */
+#ifndef CPU_WIRE_H
+#define CPU_WIRE_H
+
+#include <stdint.h>
+
+#define CPU_CHANNEL "cpu"
+#define SETTING_INTERVAL "cpu.interval"
+#define SETTING_TICK "cpu.tick" /* the scheduler's */
+
+/* glibc keeps this signal for changing the user of all threads. It lets no program block it, wait
+ * for it or set its handler, and leaves it out of a full set. */
+enum { SAMPLE_SIGNAL = 33 };
+
+/* A little off the interval, so as not to keep step with a program's own round periods. */
+static inline int64_t event_period(int64_t interval)
+{
+    return interval + interval / 64;
+}
+
+enum {
+    SAMPLE_FIRST = 1, /* of its thread */
+    SAMPLE_LAST = 2,  /* it has no stack, and holds what the thread used after its last sample */
+};
+
+typedef struct cpu_sample {
+    uint32_t flags; /* SAMPLE_* */
+    int32_t tid;
+    int64_t duration, preempted;
+    /* The cost of recording since the thread's last record, and how long ago it ended. */
+    int64_t own, stalled, own_age;
+    uint64_t origin; /* equal for threads that start in the same function or program */
+    uint64_t events; /* how many signals the thread has had from perf events */
+    /* While this word holds this value, the thread's process has the sampler's handler. */
+    uint64_t proof_address, proof;
+} cpu_sample;
+
+#endif
