@@ -36,7 +36,7 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_FORMAT] = {0, "format", "NAME", "text (the default), json, html or another report sink"},
     [FLAG_QUERY_FORMAT] = {0, "format", "NAME", "text (the default), json or csv"},
     [FLAG_WEIGHT] = {0, "weight", "NAME",
-                     "allocations, bytes, peak, leaked, or a column of the table"},
+                     "allocations, bytes, peak, leaked, lost, or a column of the table"},
     [FLAG_TABLE] = {0, "table", "NAME", "the table to write; by default, the heap"},
     [FLAG_STORE] = {0, "store", "NAME", "the store plugin (default: " DEFAULT_STORE ")"},
     [FLAG_WRAPPER] = {0, "wrapper", "PATTERN",

@@ -50,11 +50,20 @@ struct yprof_heap {
     bool leaking;                                  /* some block of the ending image is left */
     YPROF_ARRAY(image_blocks *) images, by_thread; /* NULL until their first event */
     YPROF_ARRAY(sink_row) sink_rows[SINK_TABLES];
+    struct {
+        yprof_table *reach, *chains, *suppressions;
+    } tables; /* of snapshots; NULL until they are needed */
 };
 
 static inline bool has_flag(const yprof_heap *heap, uint32_t flag)
 {
     return heap->writer.state.flags & flag;
+}
+
+/* Whether a child that was forked at this row has the block too. */
+static inline bool is_shared(const live_block *block, uint64_t rows)
+{
+    return block->row < rows || block->owner & 1;
 }
 
 void heap_end_image(yprof_heap *heap, uint32_t image, int64_t time);
@@ -66,6 +75,8 @@ image_blocks *heap_blocks_of(yprof_heap *heap, uint32_t thread);
 void heap_pass_blocks(yprof_heap *heap, image_blocks *ended, image_blocks *heir, uint64_t rows);
 void heap_leak_blocks(yprof_heap *heap, image_blocks *ended);
 
+/* The fork whose child would go on with the blocks of the thread's image, if that ended now. */
+const fork_link *inheritance_next_heir(yprof_heap *heap, uint32_t thread);
 /* A child frees a key, or with `bytes` a range, that is not its own. */
 void inheritance_note_free(image_blocks *child, uint64_t key, uint64_t bytes);
 

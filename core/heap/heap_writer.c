@@ -14,6 +14,8 @@ static size_t width_of(size_t part)
     };
     if (part < PART_FREE_LOG)
         return part < PART_TOTALS ? widths[part] : WIDTH(totals_row);
+    if (part == PART_REACH)
+        return WIDTH(mark_row);
     return part == PART_FREE_LOG ? WIDTH(free_row) : WIDTH(curve_row);
 }
 
@@ -30,7 +32,7 @@ void heap_writer_open(heap_writer *self, recorder *owner, const yprof_heap_info 
         self->parts[part] = recorder_add_stream(owner, width_of(part));
     self->state = (heap_row){.stream = (yprof_cell)self->parts[0]->id,
                              .name = names_intern(owner->names, info->name),
-                             .flags = info->flags,
+                             .flags = info->flags & ~(uint32_t)YPROF_HEAP_SCANNED,
                              .sample = YPROF_MAX(info->sample, 0)};
 }
 

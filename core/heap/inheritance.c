@@ -55,12 +55,26 @@ static bool can_settle(const image_blocks *image)
 }
 
 /* The latest child has the most of its blocks. */
-static void settle(yprof_heap *heap, image_blocks *image)
+static const fork_link *latest_fork(const image_blocks *image)
 {
     const fork_link *latest = NULL;
     YPROF_EACH (link, &image->family.forks)
         if (!latest || link->number > latest->number)
             latest = link;
+    return latest;
+}
+
+const fork_link *inheritance_next_heir(yprof_heap *heap, uint32_t thread)
+{
+    const image_blocks *image = heap_blocks_of(heap, thread);
+    const fork_link *latest = image ? latest_fork(image) : NULL;
+    const image_blocks *child = latest ? latest->child : NULL;
+    return child && (child->ended || child->family.exiting) ? NULL : latest;
+}
+
+static void settle(yprof_heap *heap, image_blocks *image)
+{
+    const fork_link *latest = latest_fork(image);
     image_blocks *heir = latest ? latest->child : NULL;
     if (heir)
         heap_pass_blocks(heap, image, heir, latest->rows);

@@ -350,11 +350,6 @@ typedef struct shared_keys {
     YPROF_ARRAY(uint64_t) keys;
 } shared_keys;
 
-static bool is_shared(const live_block *block, uint64_t rows)
-{
-    return block->row < rows || block->owner & 1;
-}
-
 static void collect_if_shared(void *context, uint64_t key, const live_block *block)
 {
     shared_keys *found = context;

@@ -144,6 +144,7 @@ static int heaps(lua_State *L)
         binding_set_text(L, "name", info->name);
         binding_set_int(L, "sample", info->sample);
         binding_set_flag(L, "collected", info->flags & YPROF_HEAP_COLLECTED);
+        binding_set_flag(L, "scanned", info->flags & YPROF_HEAP_SCANNED);
         binding_set_flag(L, "addresses", !(info->flags & YPROF_HEAP_NO_ADDRESSES));
         binding_set_flag(L, "sizes", !(info->flags & YPROF_HEAP_NO_SIZES));
         lua_rawseti(L, -2, (lua_Integer)i + 1);

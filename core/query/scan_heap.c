@@ -2,7 +2,7 @@
 #include "query/address_set.h"
 #include "query/scan.h"
 
-enum { BLOCK_REUSED = HEAP_LEAKED + 1, BLOCK_FREED, BLOCK_LIFETIME };
+enum { BLOCK_REUSED = HEAP_COLUMNS, BLOCK_FREED, BLOCK_LIFETIME };
 
 typedef struct heap_scan {
     /* `reused` depends on every earlier block, so it has a reader of its own, which catches up
@@ -152,6 +152,8 @@ static const query_column block_columns[] = {
     [HEAP_DIED] = {{"died"}, .internal = true},
     [HEAP_ENDED] = {{"ended"}, .internal = true},
     [HEAP_LEAKED] = {{"leaked", YPROF_BOOL}},
+    [HEAP_REACH] = {{"reach", YPROF_STRING}},
+    [HEAP_HOLDER] = {{"holder", YPROF_STRING}},
     [BLOCK_REUSED] = {{"reused", YPROF_INT, YPROF_UNIT_BYTES, YPROF_AMOUNT}, .on_request = true},
     [BLOCK_FREED] = {{"freed", YPROF_INT, YPROF_UNIT_TIME},
                      .derive = derive_freed,
@@ -177,9 +179,9 @@ static const query_column block_columns[] = {
 yprof_query *scan_heap(dataset *data, const stored_heap *heap)
 {
     static const char *const order[] = {
-        "time",   "freed", "lifetime", "leaked", "bytes",   "reused", "address", "stack",
-        "site",   "file",  "line",     "module", "type",    "pid",    "process", "image",
-        "thread", "tid",   "frame",    "span",   "span_id", "weight", "carried"};
+        "time",  "freed", "lifetime", "leaked", "bytes",   "reused",  "address", "stack",  "site",
+        "file",  "line",  "module",   "type",   "pid",     "process", "image",   "thread", "tid",
+        "frame", "span",  "span_id",  "weight", "carried", "reach",   "holder"};
     yprof_query *query = query_new(&heap_kind, data, 0);
     query->table = "allocs";
     query->heap = heap;

@@ -1,5 +1,6 @@
 /* A yprof_selection, as a chain of verbs. */
 #include "query/verbs.h"
+#include "trace/reach.h"
 
 typedef yprof_query *selection_step(yprof_query *input, const yprof_selection *selection,
                                     yprof_error *error);
@@ -53,6 +54,29 @@ static bool any_running(const trace *source)
     return false;
 }
 
+static yprof_query *except_freed(yprof_query *blocks)
+{
+    const condition freed = {query_find(blocks, "freed"), .min = 0, .max = INT64_MAX};
+    return query_where(blocks, &freed, 1, true);
+}
+
+static yprof_query *choose_lost(yprof_query *blocks, yprof_error *error)
+{
+    if (!(blocks->heap->info.flags & YPROF_HEAP_SCANNED)) {
+        yprof_fail(error,
+                   "lost bytes were not measured: no snapshot scanned the %s heap; the leaks "
+                   "report says why",
+                   blocks->heap->info.name);
+        return NULL;
+    }
+    yprof_cell reaches[] = {names_intern(blocks->data->names, reach_name(REACH_LOST)),
+                            names_intern(blocks->data->names, reach_name(REACH_INDIRECT))};
+    const condition unreachable = {HEAP_REACH, CONDITION_ANY, .values = reaches,
+                                   .value_count = YPROF_COUNT(reaches)};
+    yprof_query *found = query_where(blocks, &unreachable, 1, false);
+    return query_replace(found, except_freed(found));
+}
+
 static yprof_query *choose_blocks(yprof_query *input, const yprof_selection *selection,
                                   yprof_error *error)
 {
@@ -60,10 +84,10 @@ static yprof_query *choose_blocks(yprof_query *input, const yprof_selection *sel
         return query_retain(input);
     if (selection->blocks == YPROF_BLOCKS_PEAK)
         return query_live_at_event(input, input->heap->peak_event, error);
-    if (selection->blocks == YPROF_BLOCKS_UNFREED && any_running(input->data->source)) {
-        const condition freed = {query_find(input, "freed"), .min = 0, .max = INT64_MAX};
-        return query_where(input, &freed, 1, true);
-    }
+    if (selection->blocks == YPROF_BLOCKS_UNFREED && any_running(input->data->source))
+        return except_freed(input);
+    if (selection->blocks == YPROF_BLOCKS_LOST)
+        return choose_lost(input, error);
     if (selection->blocks != YPROF_BLOCKS_ALLOCATED)
         return query_where_equal(input, HEAP_LEAKED, true);
     return query_where_equal(input, HEAP_CARRIED, false);

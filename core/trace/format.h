@@ -5,7 +5,7 @@
 #include "trace/store.h"
 
 /* read/upgrade.c has all that differs in older versions. */
-enum { FORMAT_VERSION = 2 };
+enum { FORMAT_VERSION = 3 };
 
 /* The root lists every stream in one chunk, which bounds their number. */
 enum { MAX_HEAPS = 2000, MAX_TABLES = 2000, MAX_COLUMNS = 1000 };
@@ -64,7 +64,8 @@ enum {
     PART_TOTALS,                     /* one for each totals_key and totals_kind */
     PART_FREE_LOG = PART_TOTALS + 6, /* from row `first_logged` on, the frees that are in no run */
     PART_COARSE_CURVES,              /* from level 1; complete only if the heap has totals */
-    HEAP_PARTS = PART_COARSE_CURVES + CURVE_LEVELS - 1,
+    PART_REACH = PART_COARSE_CURVES + CURVE_LEVELS - 1,
+    HEAP_PARTS,
 };
 
 static inline size_t curve_part(size_t level)
@@ -164,6 +165,12 @@ typedef struct free_row {
 typedef struct end_row {
     yprof_cell image, event, time;
 } end_row;
+
+/* What a snapshot said of a live block; a later row about it replaces the earlier. `reach` is a
+ * block_reach, and `holder` is text, or 0. */
+typedef struct mark_row {
+    yprof_cell row, reach, holder;
+} mark_row;
 
 /* A commit ends the current row, so a step may have several. */
 typedef struct curve_row {

@@ -8,7 +8,7 @@ bool yprof_export_has_table(const yprof_export *self)
 bool yprof_export_open(yprof_export *self, const yprof_host *host, const char *fallback,
                        yprof_error *error)
 {
-    static const char *const weights[] = {"allocations", "bytes", "peak", "leaked"};
+    static const char *const weights[] = {"allocations", "bytes", "peak", "leaked", "lost"};
     self->host = host;
     if (yprof_export_has_table(self))
         return !self->heap || yprof_fail(error, "name either a table or a heap");
@@ -17,7 +17,8 @@ bool yprof_export_open(yprof_export *self, const yprof_host *host, const char *f
     for (size_t i = 0; i < YPROF_COUNT(weights); i++)
         if (strcmp(self->weight, weights[i]) == 0)
             return true;
-    return yprof_fail(error, "unknown weight \"%s\"; valid names: allocations, bytes, peak, leaked",
+    return yprof_fail(error,
+                      "unknown weight \"%s\"; valid names: allocations, bytes, peak, leaked, lost",
                       self->weight);
 }
 
@@ -70,6 +71,8 @@ yprof_blocks yprof_export_blocks(const yprof_export *self)
         return YPROF_BLOCKS_ALL;
     if (strcmp(self->weight, "peak") == 0)
         return YPROF_BLOCKS_PEAK;
+    if (strcmp(self->weight, "lost") == 0)
+        return YPROF_BLOCKS_LOST;
     return strcmp(self->weight, "leaked") == 0 ? YPROF_BLOCKS_LEAKED : YPROF_BLOCKS_ALLOCATED;
 }
 
@@ -93,6 +96,25 @@ const yprof_heap_info *yprof_export_heap(const yprof_export *self)
     return NULL;
 }
 
+/* An image that ends in exec is never scanned, and a request may be followed by a better try. */
+static void mention_unscanned(const yprof_export *self, yprof_buffer *line)
+{
+    yprof_error error;
+    yprof_rows rows = yprof_rows_select(
+        self->host, (yprof_selection){.table = "snapshots", .process = self->process}, &error);
+    while (yprof_rows_next(&rows)) {
+        const char *reason = yprof_rows_text(&rows, "reason");
+        const char *why = yprof_rows_text(&rows, "no_reach");
+        if (*why && strcmp(reason, "exec") != 0 && strcmp(reason, "request") != 0) {
+            yprof_append(line, line->count ? "; " : "");
+            yprof_append(line, "lost bytes were not measured at the end of every process: ");
+            yprof_append_plain(line, why, "");
+            break;
+        }
+    }
+    yprof_rows_close(&rows);
+}
+
 void yprof_export_caveats(const yprof_export *self, yprof_buffer *line)
 {
     const yprof_heap_info *heap = yprof_export_heap(self);
@@ -100,6 +122,8 @@ void yprof_export_caveats(const yprof_export *self, yprof_buffer *line)
         yprof_append(line, "heap figures are estimated from one sample in ");
         yprof_append(line, yprof_label_int(heap->sample, YPROF_UNIT_BYTES).text);
     }
+    if (!yprof_export_has_table(self) && yprof_export_blocks(self) == YPROF_BLOCKS_LOST)
+        mention_unscanned(self, line);
     const yprof_trace_info *info = self->host->info(self->host);
     if (info->complete)
         return;

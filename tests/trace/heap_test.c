@@ -2,10 +2,10 @@
 #include "support/random.h"
 #include "trace/fixture.h"
 
-enum { HEAP_COLUMNS = HEAP_LEAKED + 1 };
+enum { MODEL_COLUMNS = HEAP_LEAKED + 1 };
 
 typedef struct block {
-    yprof_cell cells[HEAP_COLUMNS];
+    yprof_cell cells[MODEL_COLUMNS];
 } block;
 
 typedef YPROF_ARRAY(block) block_list;
@@ -17,7 +17,7 @@ static block_list read_blocks(fixture *test)
     block_list blocks = {0};
     YPROF_RESIZE(&blocks, heap->rows);
     for (size_t chunk = 0; chunk < chunk_count(heap->rows); chunk++) {
-        for (heap_column column = 0; column < (int)HEAP_COLUMNS; column++) {
+        for (heap_column column = 0; column < (int)MODEL_COLUMNS; column++) {
             cell_range range;
             cr_assert(heap_read(heap, chunk, column, cells, &test->error) &&
                           heap_range(heap, chunk, column, &range, &test->error),

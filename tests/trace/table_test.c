@@ -65,7 +65,7 @@ Test(table, a_newer_format_is_refused_with_both_versions)
     const yprof_chunk version = codec_encode_version(coder, FORMAT_VERSION + 1);
     cr_assert(test.memory.calls->put(test.memory.self, &version, &test.error));
     cr_assert(!trace_open(test.memory, &test.error));
-    assert_contains(test.error.text, "format version 3, and this yprof reads up to 2");
+    assert_contains(test.error.text, "format version 4, and this yprof reads up to 3");
     codec_free(coder);
     fixture_close(&test);
 }

@@ -46,7 +46,7 @@ _yprof() {
       --store) _yprof_offer "$(_yprof_names Stores)" ;;
       --format) _yprof_offer "$(_yprof_names 'Report sinks')" ;;
       --report) _yprof_offer "$(_yprof_names Reports)" ;;
-      --weight) _yprof_offer "allocations bytes peak leaked" ;;
+      --weight) _yprof_offer "allocations bytes peak leaked lost" ;;
       --pid | -p) _yprof_offer "$(cd /proc && echo [0-9]*)" ;;
       --signal) _yprof_offer "USR1 USR2" ;;
       --set)

@@ -1,4 +1,5 @@
 /* Reads a heap's rows: each chunk of allocations, joined with its contexts and its frees. */
+#include "trace/read/reach_reader.h"
 #include "trace/read/reader_state.h"
 #include "trace/read/upgrade.h"
 
@@ -33,6 +34,7 @@ typedef struct heap_reader {
     end_row *ends; /* by image; `event` is 0 if it leaked nothing */
     bool any_end;
     yprof_cell *rows_scratch, *values_scratch;
+    reach_reader *reach;
 } heap_reader;
 
 static bool has_part(const heap_reader *self, size_t part)
@@ -120,6 +122,7 @@ void heap_reader_close(stored_heap *heap)
         YPROF_RELEASE(&self->tables[part].columns);
     unload_contexts(self);
     unload_frees(self);
+    reach_reader_free(self->reach);
     free(self);
 }
 
@@ -216,8 +219,18 @@ static bool load_frees(heap_reader *self, yprof_error *error)
     return self->has_frees;
 }
 
+static bool load_reach(heap_reader *self, yprof_error *error)
+{
+    if (!self->reach)
+        self->reach =
+            reach_reader_load(self->owner, self->first_stream + PART_REACH, self->rows, error);
+    return self->reach != NULL;
+}
+
 static bool load_for(heap_reader *self, heap_column column, yprof_error *error)
 {
+    if (column >= HEAP_REACH)
+        return load_reach(self, error);
     return column <= HEAP_CARRIED ? load_contexts(self, error) : load_frees(self, error);
 }
 
@@ -356,7 +369,8 @@ _Static_assert(HEAP_BORN == COLUMN(alloc_row, event) && HEAP_WEIGHT == COLUMN(al
 static bool is_unmeasured(const stored_heap *heap, heap_column column)
 {
     return (column == HEAP_BYTES && heap->info.flags & YPROF_HEAP_NO_SIZES) ||
-           (column == HEAP_ADDRESS && heap->info.flags & YPROF_HEAP_NO_ADDRESSES);
+           (column == HEAP_ADDRESS && heap->info.flags & YPROF_HEAP_NO_ADDRESSES) ||
+           (column >= HEAP_REACH && !has_part(heap->reader, PART_REACH));
 }
 
 bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_cell *cells,
@@ -371,6 +385,10 @@ bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_
         return read_allocs(self, chunk, column, cells, error);
     if (!load_for(self, column, error))
         return false;
+    if (column >= HEAP_REACH) {
+        reach_reader_read(self->reach, chunk, column, cells);
+        return true;
+    }
     return column <= HEAP_CARRIED ? read_context(self, chunk, column - HEAP_STACK, cells, error)
                                   : read_ends(self, chunk, column, cells, error);
 }
@@ -390,10 +408,16 @@ bool heap_range(const stored_heap *heap, size_t chunk, heap_column column, cell_
 {
     heap_reader *self = heap->reader;
     *range = (cell_range){1, 0};
+    if (is_unmeasured(heap, column))
+        return true;
     if (column <= HEAP_WEIGHT)
-        return is_unmeasured(heap, column) || alloc_range(self, chunk, column, range, error);
+        return alloc_range(self, chunk, column, range, error);
     if (!load_for(self, column, error))
         return false;
+    if (column >= HEAP_REACH) {
+        *range = reach_reader_range(self->reach, chunk, column);
+        return true;
+    }
     if (column <= HEAP_CARRIED) {
         *range = self->context_ranges[column - HEAP_STACK];
         return true;

@@ -56,6 +56,9 @@ typedef enum heap_column {
     HEAP_DIED,    /* the event that freed or leaked it, or NEVER */
     HEAP_ENDED,   /* the time of that event, or nil */
     HEAP_LEAKED,
+    HEAP_REACH, /* text, from the last snapshot that it was live in; nil without one */
+    HEAP_HOLDER,
+    HEAP_COLUMNS,
 } heap_column;
 
 typedef struct stored_heap {

@@ -14,7 +14,7 @@ bool tables_have_strings(uint32_t version)
 
 size_t heap_parts_in(uint32_t version)
 {
-    return version == 1 ? PART_FREE_LOG : HEAP_PARTS;
+    return version == 1 ? PART_FREE_LOG : version == 2 ? PART_REACH : HEAP_PARTS;
 }
 
 enum { FORMAT_1_HEAP_WIDTH = COLUMN(heap_row, has_totals) + 1 };

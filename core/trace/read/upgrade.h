@@ -13,7 +13,7 @@ size_t fixed_streams_in(uint32_t version);
 /* In format 1, string cells are ids of STREAM_STRINGS. */
 bool tables_have_strings(uint32_t version);
 
-/* In format 1, a heap's streams end with its totals. */
+/* In format 1, a heap's streams end with its totals, and in format 2 with its curves. */
 size_t heap_parts_in(uint32_t version);
 
 /* Format 1 has the heaps in a stream, where a later row replaces an earlier one. */

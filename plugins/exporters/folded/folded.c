@@ -89,7 +89,7 @@ static bool open_folded(void *state, const yprof_host *host, yprof_error *error)
 }
 
 static const yprof_option options[] = {
-    YPROF_TABLE_OPTIONS("allocations (the default), bytes, peak or leaked; of a table, an amount"),
+    YPROF_TABLE_OPTIONS("allocations (default), bytes, peak, leaked, lost; or a table's amount"),
     YPROF_HEAP_OPTION,
     YPROF_PROCESS_OPTION,
     {0},

@@ -302,7 +302,7 @@ static bool open_pprof(void *state, const yprof_host *host, yprof_error *error)
 }
 
 static const yprof_option options[] = {
-    YPROF_TABLE_OPTIONS("bytes (the default), allocations, peak or leaked; of a table, an amount"),
+    YPROF_TABLE_OPTIONS("bytes (default), allocations, peak, leaked, lost; or a table's amount"),
     {"whole", YPROF_OPT_BOOL, "false", offsetof(pprof_plugin, whole),
      "keep allocators and their wrappers in the stacks"},
     YPROF_HEAP_OPTION,

@@ -41,6 +41,7 @@ typedef enum yprof_blocks {
     YPROF_BLOCKS_PEAK,      /* live at the heap's peak */
     YPROF_BLOCKS_LEAKED,
     YPROF_BLOCKS_UNFREED, /* leaked, or still live when recording stopped */
+    YPROF_BLOCKS_LOST,    /* of those, the unreachable; an error unless the heap was scanned */
 } yprof_blocks;
 
 /* A query in C. Fields left zero select everything. */

@@ -26,7 +26,7 @@ typedef struct yprof_export {
      "only this pid, or commands that contain this text"}
 #define YPROF_WEIGHT_OPTION(fallback, help)                                                        \
     {"weight", YPROF_OPT_TEXT, fallback, offsetof(yprof_export, weight), help,                     \
-     "allocations|bytes|peak|leaked"}
+     "allocations|bytes|peak|leaked|lost"}
 /* In place of YPROF_WEIGHT_OPTION, for any table with stacks. Open with yprof_export_open. */
 #define YPROF_TABLE_OPTIONS(weight_help)                                                           \
     {"table", YPROF_OPT_TEXT, NULL, offsetof(yprof_export, table),                                 \
