@@ -1,5 +1,7 @@
 -- The tables whose rows have a stack and a weight, whichever source recorded them.
 local yp = require "yprof"
+local cpu = require "yprof.helpers.cpu"
+local waits = require "yprof.helpers.waits"
 local words = require "yprof.helpers.words"
 
 local stacks = {}
@@ -139,8 +141,16 @@ end
 ---@param out yprof.Output
 function stacks.summarise(trace, opt, out)
   for _, each in ipairs(stacks.tables(trace)) do
-    local about = stacks.describe(stacks.rows(trace, each, opt), each, opt)
-    out:text("The table %s; see yprof report stacks --set table=%s.", about, each.name)
+    local rows = stacks.rows(trace, each, opt)
+    if each.name == "cpu" and cpu.recorded(trace) then
+      local view = cpu.view(trace, { process = opt.process })
+      out:text("%s; see yprof report cpu.", cpu.describe(view))
+    elseif each.name == "waits" and waits.recorded(trace) then
+      out:text("%s; see yprof report waits.", waits.describe(rows)[1])
+    else
+      local about = stacks.describe(rows, each, opt)
+      out:text("The table %s; see yprof report stacks --set table=%s.", about, each.name)
+    end
   end
 end
 

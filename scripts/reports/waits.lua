@@ -1,0 +1,58 @@
+local yp = require "yprof"
+local heap = require "yprof.helpers.heap"
+local thread_time = require "yprof.helpers.thread_time"
+local waits = require "yprof.helpers.waits"
+local words = require "yprof.helpers.words"
+
+local KINDS =
+  "lock condition semaphore futex barrier join sleep poll io child signal gpu present compile"
+local PAGE_ROWS = 50
+
+---@param opt table
+local function check_options(opt)
+  for _, kind in ipairs(opt.kind or {}) do
+    if not (" " .. KINDS .. " "):find(" " .. kind .. " ", 1, true) then
+      error(('there is no kind "%s" (there are: %s)'):format(kind, KINDS:gsub(" ", ", ")), 0)
+    end
+  end
+end
+
+return yp.analysis {
+  summary = "Where threads wait: on locks, I/O, sleeps, each other and the GPU",
+  options = thread_time.options {
+    kind = { type = "list", help = "only these kinds of wait, such as lock,io" },
+  },
+  prepare = check_options,
+  run = function(trace, opt, out)
+    check_options(opt)
+    local rows = thread_time.rows(trace, "waits", opt)
+    rows = opt.kind and #opt.kind > 0 and rows:where { kind = { any = opt.kind } } or rows
+    local total = rows:sum "duration" or 0
+
+    for _, sentence in ipairs(waits.describe(rows)) do
+      out:text("%s.", sentence)
+    end
+    thread_time.caveats(trace, out)
+    heap.values(out, {
+      { "wait_ns", total, "duration", "Time waited" },
+      { "waits", rows:count(), "count", "Waits" },
+      { "longest_ns", rows:max "duration", "duration", "Longest" },
+      { "complete", trace:info().complete },
+    })
+    if out.interactive then
+      opt.top = math.max(opt.top, PAGE_ROWS)
+      out:flame("flame", rows, { title = "Waits", weight = "duration" })
+    end
+    local columns = "duration:duration share:ratio count:count longest:duration call:text "
+      .. "site:text file:text line:id module:text"
+    local sites = words.table(columns, waits.sites(rows, opt.top, total))
+    out:table("sites", sites, { title = "Sites", detail = total == 0 })
+    local kinds = thread_time.longest(rows:group "kind", opt.top, total)
+    out:table(
+      "kinds",
+      words.table("duration:duration share:ratio count:count kind:text", kinds),
+      { title = "Kinds", detail = not out.interactive }
+    )
+    thread_time.breakdown(rows, total, opt, "count:count", out)
+  end,
+}

@@ -1,0 +1,79 @@
+-- Where the threads in the table `waits` were held up, and where they were idle.
+local thread_time = require "yprof.helpers.thread_time"
+local words = require "yprof.helpers.words"
+
+local waits = {}
+
+-- In the other kinds a thread waits for work or for time to pass, which is often as it should be.
+local BLOCKING = { any = { "lock", "io", "gpu", "compile" } }
+
+---@param trace yprof.Trace
+---@return boolean
+function waits.recorded(trace)
+  return thread_time.has(trace, "waits", { "call", "kind", "duration", "stack", "thread" })
+end
+
+---A row for each site and call, with the line and the thread that waited there longest.
+---@param rows yprof.Query
+---@param top integer
+---@param total integer
+---@return table[]
+function waits.sites(rows, top, total)
+  local groups = rows:group("site", "call", { longest = { "max", "duration" } })
+  local sites, by_key = thread_time.longest(groups, top, total), {}
+  local function key_of(row)
+    return (row.site or "") .. "\0" .. (row.call or "")
+  end
+  for _, site in ipairs(sites) do
+    by_key[key_of(site)] = site
+  end
+  for part in rows:group("site", "call", "file", "line", "module", "thread"):each() do
+    local site = by_key[key_of(part)]
+    if site and part.duration >= (site.part or 0) then
+      site.part, site.thread = part.duration, part.thread
+      site.file, site.line, site.module = part.file, part.line, part.module
+    end
+  end
+  return sites
+end
+
+---"80.0% of it in load (read, on thread main)".
+---@param rows yprof.Query
+---@param total integer
+---@return string
+local function where_most(rows, total)
+  local site = waits.sites(rows, 1, total)[1]
+  return ("%s of it in %s (%s, on thread %s)"):format(
+    words.share(site.duration, total),
+    words.name(site.site),
+    site.call,
+    site.thread
+  )
+end
+
+---The time that threads were held up, if any, and then the time that they were idle.
+---@param rows yprof.Query
+---@return string[] sentences without their full stops
+function waits.describe(rows)
+  local blocked, idle = rows:where { kind = BLOCKING }, rows:except { kind = BLOCKING }
+  local blocked_time, idle_time = blocked:sum "duration" or 0, idle:sum "duration" or 0
+  local sentences = {}
+  if blocked_time > 0 then
+    local drivers = blocked:where({ kind = { any = { "gpu", "compile" } } }):count() > 0
+    sentences[1] = ("Threads were blocked on %s for %s, %s"):format(
+      drivers and "locks, I/O and the graphics driver" or "locks and I/O",
+      words.time(blocked_time),
+      where_most(blocked, blocked_time)
+    )
+  end
+  if idle_time > 0 then
+    sentences[#sentences + 1] = ("%s slept, polled or waited for others for %s, %s"):format(
+      blocked_time > 0 and "They also" or "Threads",
+      words.time(idle_time),
+      where_most(idle, idle_time)
+    )
+  end
+  return #sentences > 0 and sentences or { "No thread waited for longer than the threshold" }
+end
+
+return waits
