@@ -299,6 +299,12 @@ static bool host_can_hook(const yprof_host *host)
     return hooks_can_work();
 }
 
+static int64_t host_ring_bytes(const yprof_host *host, int64_t pid)
+{
+    const program *running = owner_of(host)->services->program;
+    return running ? program_ring_bytes(running, (pid_t)pid) : 0;
+}
+
 const yprof_host host_table = {
     .size = sizeof(yprof_host),
     .warn = host_warn,
@@ -335,4 +341,5 @@ const yprof_host host_table = {
     .declare = host_declare,
     .describe = host_describe,
     .can_hook = host_can_hook,
+    .ring_bytes = host_ring_bytes,
 };

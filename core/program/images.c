@@ -73,6 +73,12 @@ uint64_t images_hook_state(const images *self, pid_t pid)
     return found ? found->shared->hook_state : 0;
 }
 
+int64_t images_ring_bytes(const images *self, pid_t pid)
+{
+    const image *found = image_of(self, pid);
+    return found ? ring_set_resident_bytes(found->ring_set) : 0;
+}
+
 static void report_unknown_child(images *self, const image *parent)
 {
     if (parent->public.pid == self->attached)

@@ -60,6 +60,9 @@ void images_reaped(images *self, pid_t pid, int status);
 /* The address of the hook_state in a process that is being recorded, or 0. */
 uint64_t images_hook_state(const images *self, pid_t pid);
 
+/* As yprof_host.ring_bytes. */
+int64_t images_ring_bytes(const images *self, pid_t pid);
+
 void images_not_recorded(images *self, bool first, const char *command, const char *cause);
 
 /* The exit status that a shell gives for a wait status. */

@@ -327,6 +327,11 @@ void program_stop(program *self, bool wait)
         uv_timer_start(&self->timer, on_timer, 0, 0);
 }
 
+int64_t program_ring_bytes(const program *self, pid_t pid)
+{
+    return images_ring_bytes(&self->images, pid);
+}
+
 const program_outcome *program_result(const program *self)
 {
     return &self->outcome;

@@ -59,6 +59,9 @@ bool program_attach(program *self, pid_t pid, int *status, yprof_error *error);
  * alone by the time a timer fires that was started after this call. */
 void program_stop(program *self, bool wait);
 
+/* As yprof_host.ring_bytes. */
+int64_t program_ring_bytes(const program *self, pid_t pid);
+
 const program_outcome *program_result(const program *self);
 
 /* Closes its handles; run the loop afterwards, which frees it. */

@@ -97,3 +97,16 @@ void ring_budget_remove(ring_budget *self, const ring_reader *reader)
     self->large_rings -= reader->use.granted;
     self->resident_words -= reader->use.resident_words;
 }
+
+int64_t ring_set_resident_bytes(const ring_set *self)
+{
+    int64_t bytes = 0;
+    YPROF_EACH (each, &self->readers) {
+        const ring_reader *reader = *each;
+        const uint32_t uncounted = reader->ring->head - reader->use.tail;
+        const int64_t size = reader->ring->is_large ? reader->capacity : RING_WORDS;
+        const int64_t written = (int64_t)reader->use.resident_words + uncounted;
+        bytes += YPROF_MIN(written, size) * (int64_t)sizeof(uint64_t) + getpagesize();
+    }
+    return bytes;
+}

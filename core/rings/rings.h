@@ -61,6 +61,9 @@ clock_reading rings_now(const rings *self);
 
 ring_set *rings_add(rings *self, const ring_set_setup *setup);
 
+/* An estimate, from how much has been written to them. */
+int64_t ring_set_resident_bytes(const ring_set *self);
+
 /* The image writes no more. The next drain finishes it, at these ticks or else at its own end. */
 void ring_set_end(ring_set *self, uint64_t ticks);
 

@@ -167,6 +167,11 @@ struct yprof_host {
 
     /* Whether this processor and kernel let yprof/hooks.h work. */
     bool (*can_hook)(const yprof_host *host);
+
+    /* ---- Sources: a running program ---- */
+
+    /* About how much of a process's resident shared memory is yprof's rings. */
+    int64_t (*ring_bytes)(const yprof_host *host, int64_t pid);
 };
 
 #endif

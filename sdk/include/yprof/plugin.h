@@ -76,6 +76,9 @@ typedef struct yprof_source {
     const char *const *tables;
     const char *const *heaps;
     const char *requirement; /* what else the user must do, as in "use its API in the program" */
+
+    /* The image stands still for a snapshot, as it does at its exit: /proc has its last state. */
+    bool (*image_paused)(void *self, const yprof_image *image, yprof_error *error);
 } yprof_source;
 
 /* ---- Batch sinks ---- */
