@@ -7,6 +7,10 @@
 
 enum { CHART_ROWS = 4, CHART_COLUMNS = 64, MAX_CHARTS = 8 };
 
+/* A backdrop that is this many times as high would flatten the series, and gets a row of its own.
+ */
+enum { BACKDROP_RATIO = 10 };
+
 typedef struct point {
     yprof_cell time;
     double value;
@@ -19,6 +23,7 @@ typedef struct chart {
     yprof_unit unit;
     bool bars;
     int width;
+    yprof_cell start, end; /* of the axis, which takes in every point */
 } chart;
 
 static double number_at(const yprof_rows *rows, const yprof_column *column)
@@ -68,13 +73,15 @@ static void read_points(chart *self, yprof_rows *rows, bool stacked)
         else
             points[++last] = points[i];
     self->points.count = last + 1;
+    self->start = points[0].time;
+    self->end = points[last].time;
 }
 
 /* Fills in the highest value in each column, and returns the highest of all. */
 static double column_heights(const chart *self, uint32_t line, double *heights)
 {
-    const double start = (double)self->points.items[0].time;
-    const double span = (double)YPROF_LAST(&self->points).time - start;
+    const double start = (double)self->start;
+    const double span = (double)self->end - start;
     double highest = 0;
     double latest = 0;
     int next = 0;
@@ -91,11 +98,11 @@ static double column_heights(const chart *self, uint32_t line, double *heights)
     return highest;
 }
 
-static void draw_line(page *out, const chart *self, uint32_t line, int height)
+/* `front` is drawn solid, and what `back` adds to it shaded. */
+static void draw_rows(page *out, const chart *self, const double *front, const double *back,
+                      double highest, int height)
 {
     static const char *const parts[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    double heights[CHART_COLUMNS] = {0};
-    const double highest = column_heights(self, line, heights);
     const yprof_label top = self->unit == YPROF_UNIT_COUNT && highest < 0x1p63
                                 ? yprof_label_int((yprof_cell)highest, self->unit)
                                 : yprof_label_float(highest, self->unit);
@@ -103,9 +110,11 @@ static void draw_line(page *out, const chart *self, uint32_t line, int height)
         page_put_right(out, DIM, row == height - 1 ? top.text : "", LABEL);
         page_put(out, DIM, row == height - 1 ? " ┤" : " │");
         for (int at = 0; at < self->width; at++) {
-            const int level = filled(heights[at], highest, height * EIGHTHS) - row * EIGHTHS;
+            const int level = filled(front[at], highest, height * EIGHTHS) - row * EIGHTHS;
             if (level > 0)
                 page_put(out, ACCENT, parts[YPROF_MIN(level, EIGHTHS)]);
+            else if (filled(back[at], highest, height) > row)
+                page_put(out, DIM, "░");
             else
                 page_move(out, out->column + 1);
         }
@@ -113,7 +122,23 @@ static void draw_line(page *out, const chart *self, uint32_t line, int height)
     }
 }
 
-static void draw_chart(page *out, const chart *self)
+static void draw_line(page *out, const chart *self, const chart *backdrop, uint32_t line,
+                      int height)
+{
+    static const double nothing[CHART_COLUMNS];
+    double front[CHART_COLUMNS] = {0};
+    double back[CHART_COLUMNS] = {0};
+    const double highest = column_heights(self, line, front);
+    const double behind = column_heights(backdrop, 0, back);
+    if (behind <= highest * BACKDROP_RATIO) {
+        draw_rows(out, self, front, back, fmax(highest, behind), height);
+        return;
+    }
+    draw_rows(out, self, nothing, back, behind, 1);
+    draw_rows(out, self, front, nothing, highest, height - 1);
+}
+
+static void draw_chart(page *out, const chart *self, const chart *backdrop)
 {
     const size_t lines = self->names.entries.count;
     for (uint32_t line = 0; line < lines && line < MAX_CHARTS; line++) {
@@ -122,11 +147,11 @@ static void draw_chart(page *out, const chart *self)
             put_function(out, self->names.entries.items[line].bytes, out->width - out->column);
             page_end_line(out);
         }
-        draw_line(out, self, line, lines > 1 ? CHART_ROWS / 2 : CHART_ROWS);
+        draw_line(out, self, backdrop, line, lines > 1 ? CHART_ROWS / 2 : CHART_ROWS);
     }
     page_move(out, LABEL + 2);
-    page_put(out, DIM, yprof_label_int(self->points.items[0].time, YPROF_UNIT_TIME).text);
-    page_put_right(out, DIM, yprof_label_int(YPROF_LAST(&self->points).time, YPROF_UNIT_TIME).text,
+    page_put(out, DIM, yprof_label_int(self->start, YPROF_UNIT_TIME).text);
+    page_put_right(out, DIM, yprof_label_int(self->end, YPROF_UNIT_TIME).text,
                    LABEL + 2 + self->width - out->column);
     page_end_line(out);
     if (lines > MAX_CHARTS) {
@@ -137,7 +162,13 @@ static void draw_chart(page *out, const chart *self)
     }
 }
 
-void print_series(page *self, yprof_rows *rows, const char *style)
+static void chart_release(chart *self)
+{
+    YPROF_RELEASE(&self->points);
+    yprof_interner_release(&self->names);
+}
+
+void print_series(page *self, yprof_rows *rows, const char *style, yprof_rows *behind)
 {
     if (strcmp(style, "marks") == 0 || !value_column(rows)) {
         print_table(self, rows);
@@ -146,11 +177,25 @@ void print_series(page *self, yprof_rows *rows, const char *style)
     chart drawn = {.unit = value_column(rows)->unit,
                    .bars = strcmp(style, "bars") == 0,
                    .width = YPROF_MIN(CHART_COLUMNS, self->width - LABEL - 2)};
+    chart backdrop = drawn;
     read_points(&drawn, rows, strcmp(style, "stack") == 0);
+    if (behind)
+        read_points(&backdrop, behind, false);
+    if (backdrop.points.count) {
+        drawn.start = backdrop.start = YPROF_MIN(drawn.start, backdrop.start);
+        drawn.end = backdrop.end = YPROF_MAX(drawn.end, backdrop.end);
+    }
     if (drawn.points.count)
-        draw_chart(self, &drawn);
+        draw_chart(self, &drawn, &backdrop);
     else
         print_none(self);
-    YPROF_RELEASE(&drawn.points);
-    yprof_interner_release(&drawn.names);
+    chart_release(&drawn);
+    chart_release(&backdrop);
+}
+
+bool series_share_a_chart(const yprof_rows *front, const yprof_rows *back)
+{
+    return front->batch->rows && value_column(front) && value_column(back) &&
+           value_column(front)->unit == value_column(back)->unit &&
+           !yprof_rows_column(front, "name") && !yprof_rows_column(back, "name");
 }

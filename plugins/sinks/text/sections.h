@@ -6,7 +6,9 @@
 
 void print_table(page *self, yprof_rows *rows);
 void print_histogram(page *self, yprof_rows *rows);
-void print_series(page *self, yprof_rows *rows, const char *style);
+/* `behind` is a second series for the same chart, or NULL. */
+void print_series(page *self, yprof_rows *rows, const char *style, yprof_rows *behind);
+bool series_share_a_chart(const yprof_rows *front, const yprof_rows *back);
 void print_tree(page *self, yprof_rows *rows, bool from_sites);
 
 /* What calls main is the same in every stack, and is left out. */

@@ -81,10 +81,37 @@ static bool print_rows(printer *self, const yprof_section *section)
     else if (section->kind == YPROF_SECTION_HISTOGRAM)
         print_histogram(out, &rows);
     else if (section->kind == YPROF_SECTION_SERIES)
-        print_series(out, &rows, section->style);
+        print_series(out, &rows, section->style, NULL);
     else
         print_table(out, &rows);
     return yprof_rows_close(&rows);
+}
+
+static bool is_line_of(const yprof_section *section, const char *group)
+{
+    return section->kind == YPROF_SECTION_SERIES && strcmp(section->style, "line") == 0 && *group &&
+           strcmp(section->group, group) == 0;
+}
+
+/* Two lines of one group are drawn on one chart, if they can be: `drawn` tells. */
+static bool print_pair(printer *self, const yprof_section *front, const yprof_section *back,
+                       bool *drawn)
+{
+    if (!is_line_of(front, back->group) || !is_line_of(back, front->group) || !is_shown(self, back))
+        return true;
+    page *out = &self->page;
+    yprof_rows solid = yprof_rows_open(out->host, front->rows, self->error);
+    yprof_rows shaded = yprof_rows_open(out->host, back->rows, self->error);
+    *drawn = !solid.failed && !shaded.failed && series_share_a_chart(&solid, &shaded);
+    if (*drawn) {
+        char *title = yprof_format("%s █  %s ░", title_of(front), title_of(back));
+        page_space(out);
+        page_paragraph(out, BOLD, title, self->prose_width);
+        free(title);
+        print_series(out, &solid, front->style, &shaded);
+    }
+    const bool read = yprof_rows_close(&solid);
+    return yprof_rows_close(&shaded) && read;
 }
 
 static bool print_section(printer *self, const yprof_section *section, int titles)
@@ -127,7 +154,13 @@ static bool print_report(printer *self, const yprof_report *report)
             page_space(&self->page);
             titles = title_width(self, report, i);
         }
-        if (!print_section(self, section, titles))
+        bool paired = false;
+        if (i + 1 < report->section_count &&
+            !print_pair(self, section, report->sections[i + 1], &paired))
+            return false;
+        if (paired)
+            i++;
+        else if (!print_section(self, section, titles))
             return false;
         previous = section;
     }
