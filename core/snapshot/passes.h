@@ -3,15 +3,18 @@
 #ifndef CORE_SNAPSHOT_PASSES_H
 #define CORE_SNAPSHOT_PASSES_H
 
+#include "snapshot/resident/resident.h"
 #include "snapshot/stopped_process.h"
 
 /* What the passes keep from one snapshot to the next. Only the recorder's thread uses it. */
 typedef struct snapshot_passes {
     recorder *recorder;
+    resident_tables resident;
 } snapshot_passes;
 
 typedef struct snapshot_results {
     yprof_error no_reach; /* why reach was not measured; "" if it was */
+    resident_results resident;
 } snapshot_results;
 
 /* While the process is stopped. It may run on any thread, and for several processes at once. */
