@@ -1,13 +1,15 @@
 local yp = require "yprof"
+local causes = require "yprof.helpers.resident_causes"
 local charts = require "yprof.helpers.charts"
 local heap = require "yprof.helpers.heap"
 local processes = require "yprof.helpers.processes"
+local resident = require "yprof.helpers.resident"
 local stacks = require "yprof.helpers.stacks"
 local suppress = require "yprof.helpers.suppress"
 local words = require "yprof.helpers.words"
 
--- Below this, resident memory is mostly code, and mappings are not worth a line.
-local NOTABLE = yp.bytes "16MiB"
+-- Below this, mappings are not worth a line.
+local NOTABLE = yp.bytes "4MiB"
 local PAGE_ROWS = 25
 
 -- Programs can count on these keys, even where there is no heap to measure.
@@ -68,7 +70,7 @@ local function describe_other_heaps(view, peak_bytes, out)
     if other.name ~= view.name and other.sizes then
       local blocks = view.trace:blocks { heap = other.name, process = view.process }
       local bytes = blocks:peak().bytes or 0
-      local large = bytes >= NOTABLE // 4 and bytes >= peak_bytes // 4
+      local large = bytes >= NOTABLE and bytes >= peak_bytes // 4
       if large or other.name ~= "mmap" and bytes > 0 then
         local text = "The %s heap peaked at %s; see it with --set heap=%s."
         out:text(text, other.name, words.bytes(bytes), other.name)
@@ -77,31 +79,41 @@ local function describe_other_heaps(view, peak_bytes, out)
   end
 end
 
+---The largest cause but live blocks, if a snapshot has much of the gap.
 ---@param view yprof.helpers.View
----@return integer? bytes the most that any one of the processes had resident
-local function peak_resident(view)
-  if not view.trace:has "counters" then
-    return nil
+---@param gap yprof.helpers.Gap
+---@return string
+local function cause_of_gap(view, gap)
+  local snapshot = causes.snapshots(view.trace, { process = view.process })[1]
+  local row = snapshot and causes.of(view.trace, snapshot)
+  local cause = row and causes.largest(row, "live")
+  if not row or not cause or row[cause] * 3 < gap.resident - gap.live then
+    return ""
   end
-  local counters = view.trace:table("counters", { process = view.process })
-  return counters:where({ name = "resident" }):max "value"
+  local when = causes.when(row):gsub("^a", "A")
+  return (" %s, %s."):format(when, causes.describe(view.trace, row, cause))
 end
 
+---Speaks up if resident memory and live bytes ever part.
 ---@param view yprof.helpers.View
----@param peak_bytes integer
----@param resident integer?
+---@param highest integer? the peak of resident memory
 ---@param out yprof.Output
-local function describe_resident(view, peak_bytes, resident, out)
-  if
-    view.name == "malloc"
-    and not view.trace:has "attachments" -- older blocks may explain it
-    and resident
-    and resident - peak_bytes > math.max(NOTABLE, peak_bytes)
-  then
+local function describe_resident(view, highest, out)
+  -- After attaching, older blocks may explain it.
+  if view.name ~= "malloc" or view.trace:has "attachments" or (highest or 0) < resident.NOTABLE then
+    return
+  end
+  local gap = resident.widest_gap(view, charts.steps(view))
+  if gap then
     out:text(
-      "The heap explains little of resident memory, which reached %s: the rest is mappings, code, "
-        .. "stacks or the allocator's overhead.",
-      words.bytes(resident)
+      "The heap explains little of resident memory, which %s %s at %s, with %s%s live.%s "
+        .. "See yprof report resident.",
+      gap.resident == highest and "reached" or "was",
+      words.bytes(gap.resident),
+      words.time(gap.time),
+      view.about,
+      words.bytes(gap.live),
+      cause_of_gap(view, gap)
     )
   end
 end
@@ -171,7 +183,9 @@ local function summarise_heap(view, opt, out)
   local leaks = suppress.leaks(view, opt)
   local leaked = view.blocks:where { leaked = true }
   local live = view.running and view:total(view:still_live()) or { count = 0 }
-  local resident = peak_resident(view)
+  local total_resident = resident.peak(view.trace, opt)
+  local of_each = resident.counter(view.trace, view.process, "resident")
+  processes.add_titles(view.trace, view.processes)
 
   out:text("%s", answer(view, peak, allocated, what_remained(view, leaks, live)))
   local frames = timed_frames(view.trace, opt)
@@ -181,11 +195,10 @@ local function summarise_heap(view, opt, out)
   processes.endings(view.trace, view.processes, out)
   suppress.explain(leaks, out)
   view:caveats(out)
-  describe_resident(view, peak.bytes or 0, resident, out)
+  describe_resident(view, total_resident, out)
   describe_other_heaps(view, peak.bytes or 0, out)
   stacks.summarise(view.trace, opt, out)
 
-  local several = view.processes[1] and view.processes[1].pid ~= view.processes[#view.processes].pid
   local all_leaked = view:total(leaked)
   view:values(out, {
     { "peak_bytes", peak.bytes, "bytes", "Peak" },
@@ -198,12 +211,13 @@ local function summarise_heap(view, opt, out)
     { "suppressed_bytes", leaks.apart.bytes, "bytes" },
     { "unsuppressed_bytes", leaks.sites.bytes, "bytes", view:remains() },
     { "live_bytes", view.sizes and (live.bytes or 0) or nil, "bytes" },
-    { "resident_bytes", resident, "bytes", several and "Largest resident" or "Peak resident" },
+    { "resident_bytes", of_each and of_each:max "value", "bytes" },
+    { "peak_resident_bytes", total_resident, "bytes", "Peak resident" },
   })
 
   local top = out.interactive and math.max(opt.top, PAGE_ROWS) or opt.top
   if allocated.count > 0 or (peak.bytes or 0) > 0 then
-    charts.live_bytes(view, out)
+    charts.live_bytes(view, out, view.name == "malloc")
   end
   show_sites(view, { at_peak = at_peak, allocated = allocated, leaks = leaks }, top, out)
   processes.breakdown(view, at_peak, top, out)
@@ -224,6 +238,7 @@ local function summarise_without_heap(trace, opt, out)
   end
   stacks.summarise(trace, opt, out)
   local rows = heap.processes(trace, opt.process)
+  processes.add_titles(trace, rows)
   processes.endings(trace, rows, out)
   heap.completeness(trace, "The trace", out)
   for _, key in ipairs(HEAP_VALUES) do

@@ -1,51 +1,12 @@
 -- Memory over time: a small chart for text, and one with everything on it for a page.
+local resident = require "yprof.helpers.resident"
 local words = require "yprof.helpers.words"
 
 local charts = {}
 
 local TEXT_STEPS, PAGE_STEPS, STACKED, MAX_MARKS, MAX_STEPS = 63, 400, 8, 200, 200000
 
----A counter summed over the processes alive at each moment, keeping each step's maximum.
----@param view yprof.helpers.View
----@param name string
----@return table[]
-local function counter_over_time(view, name)
-  local ends, latest = {}, {}
-  for _, process in ipairs(view.processes) do
-    ends[process.pid or 0] = process.time + (process.duration or 0)
-  end
-  local step = view.trace:info().duration // PAGE_STEPS + 1
-  local points, sum = {}, 0
-  local counters = view.trace:table("counters", { process = view.process })
-  for sample in words.select(counters:where { name = name }, "time pid value"):each() do
-    local pid, start = sample.pid or 0, sample.time // step * step
-    if sample.value then
-      if #points == 0 or points[#points].time ~= start then
-        points[#points + 1] = { time = start, bytes = 0 }
-        for other, value in pairs(latest) do
-          if (ends[other] or start) < start then
-            sum, latest[other] = sum - value, nil
-          end
-        end
-      end
-      sum, latest[pid] = sum - (latest[pid] or 0) + sample.value, sample.value
-      points[#points].bytes = math.max(points[#points].bytes, sum)
-    end
-  end
-  return points
-end
-
----@param view yprof.helpers.View
----@param out yprof.Output
-local function add_counters(view, out)
-  for _, counter in ipairs { { "resident", "Resident memory" }, { "heap_size", "Heap size" } } do
-    local points = counter_over_time(view, counter[1])
-    if #points > 0 then
-      local how = { title = counter[2], group = "memory", style = "line" }
-      out:series(counter[1], words.table("time:time bytes:bytes", points), how)
-    end
-  end
-end
+local steps_of = setmetatable({}, { __mode = "k" })
 
 ---@param events yprof.Query
 ---@param key string
@@ -82,24 +43,68 @@ local function timeline(view, steps, key)
   return view.blocks:timeline(steps, key, key and STACKED):where { time = { min = earliest } }
 end
 
+---The steps of the chart in text. They are worked out once.
+---@param view yprof.helpers.View
+---@return table[] rows of `time` and the highest live `bytes`
+function charts.steps(view)
+  steps_of[view] = steps_of[view] or timeline(view, TEXT_STEPS):rows()
+  return steps_of[view]
+end
+
+---@param view yprof.helpers.View
+---@param key string
+---@param points table[] of `time`, the start of a step, and `bytes`
+---@param title string
+---@param out yprof.Output
+local function add_line(view, key, points, title, out)
+  points = table.move(points, 1, #points, 1, {})
+  points[#points + 1] = { time = view.trace:info().duration, bytes = points[#points].bytes }
+  out:series(key, words.table("time:time bytes:bytes", points), { title = title, group = "memory" })
+end
+
+---@param view yprof.helpers.View
+---@param steps table[]
+---@param out yprof.Output
+local function add_resident(view, steps, out)
+  local points, title = resident.over_time(view, steps)
+  if points then
+    add_line(view, "resident", points, title, out)
+  end
+end
+
 ---@param view yprof.helpers.View
 ---@param out yprof.Output
-function charts.live_bytes(view, out)
+local function add_counters(view, out)
+  local start, steps = view:start(), {}
+  local length = (view.trace:info().duration - start) // PAGE_STEPS + 1
+  for time = start, math.max(view.trace:info().duration - 1, start), length do
+    steps[#steps + 1] = { time = time }
+  end
+  add_resident(view, steps, out)
+  local sizes = resident.counter(view.trace, view.process, "heap_size")
+  if sizes and sizes:count() > 0 then
+    add_line(view, "heap_size", resident.in_steps(sizes, steps), "Heap size", out)
+  end
+end
+
+---A page always has resident memory too.
+---@param view yprof.helpers.View
+---@param out yprof.Output
+---@param with_resident boolean?
+function charts.live_bytes(view, out, with_resident)
   if not view.sizes then
     return
   elseif not out.interactive then
-    local steps = timeline(view, TEXT_STEPS):rows()
-    -- A row is the start of a step; this is the end of the last.
-    steps[#steps + 1] = { time = view.trace:info().duration, bytes = steps[#steps].bytes }
-    out:series("live", words.table("time:time bytes:bytes", steps), { title = "Live bytes" })
+    add_line(view, "live", charts.steps(view), "Live bytes", out)
+    if with_resident then
+      add_resident(view, charts.steps(view), out)
+    end
     return
   end
   local key = view.collected and "type" or "site"
   local how = { title = "Live bytes by " .. key, group = "memory", style = "stack" }
   out:series("live", timeline(view, PAGE_STEPS, key), how)
-  if view.trace:has "counters" then
-    add_counters(view, out)
-  end
+  add_counters(view, out)
   if view.trace:has "gcs" then
     add_marks(view.trace.gcs, "collections", "Collections", out)
   end

@@ -35,6 +35,39 @@ function processes.main(rows)
   return main
 end
 
+---@param rows table[] of `processes`, which has a row for each image
+---@return integer
+function processes.count(rows)
+  local pids, count = {}, 0
+  for _, process in ipairs(rows) do
+    count, pids[process.pid or 0] = count + (pids[process.pid or 0] and 0 or 1), true
+  end
+  return count
+end
+
+---Gives each row the last `title` that its process set.
+---@param trace yprof.Trace
+---@param rows table[] of `processes`
+function processes.add_titles(trace, rows)
+  if not trace:has "titles" then
+    return
+  end
+  local titles = {}
+  for row in trace:table("titles"):select("image", "title"):each() do
+    titles[row.image] = row.title
+  end
+  for _, process in ipairs(rows) do
+    process.title = titles[process.image]
+  end
+end
+
+---Its title, or else its command, short enough for a sentence.
+---@param process table a row of `processes`
+---@return string
+function processes.name(process)
+  return words.command(process.title or process.command)
+end
+
 ---@param process table a row of `processes`
 ---@return string
 local function ending(process)
@@ -59,9 +92,8 @@ function processes.endings(trace, rows, out)
   if not main then
     return
   end
-  local pids, count, killed, running = {}, 0, {}, 0
+  local count, killed, running = processes.count(rows), {}, 0
   for _, process in ipairs(rows) do
-    count, pids[process.pid or 0] = count + (pids[process.pid or 0] and 0 or 1), true
     if process ~= main then
       killed[#killed + 1] = process.ending == "killed" and process or nil
       running = running + (process.ending == "running" and 1 or 0)
@@ -78,7 +110,7 @@ function processes.endings(trace, rows, out)
   out:text("%s %s %s%s.", subject, ending(main), when, others)
   if #killed > 0 then
     local more = #killed > 1 and ("; %d more died of signals"):format(#killed - 1) or ""
-    out:text("%s %s%s.", words.command(killed[1].command), ending(killed[1]), more)
+    out:text("%s %s%s.", processes.name(killed[1]), ending(killed[1]), more)
   end
 end
 
@@ -111,10 +143,34 @@ local function figures(view, at_peak, key)
   return by_key, rows
 end
 
+---Gives each process its own `peak` of live bytes, and the most that it had `resident`.
+---@param view yprof.helpers.View
+local function add_peaks(view)
+  local peaks, resident = {}, {}
+  if view.sizes and #view.processes == 1 then
+    peaks[view.processes[1].image] = view:peak().bytes
+  elseif view.sizes then
+    for group in view.blocks:group("image", { peak = { "peak_bytes" } }):each() do
+      peaks[group.image] = group.peak
+    end
+  end
+  if view.trace:has "counters" and view.processes[1] and view.processes[1].pid then
+    local samples = view.trace:table("counters"):where { name = "resident" }
+    for group in samples:group("image", { highest = { "max", "value" } }):each() do
+      resident[group.image or -1] = group.highest
+    end
+  end
+  for _, process in ipairs(view.processes) do
+    process.peak = peaks[process.image] or view.sizes and 0 or nil
+    process.resident = resident[process.image]
+  end
+end
+
 local FIGURES = "allocations:count allocated:bytes at_peak:bytes leaked:bytes "
+local PEAKS = "peak:bytes resident:bytes "
 
 processes.COLUMNS =
-  "pid:id parent:id time:time duration:duration ending:text status:id command:text"
+  "pid:id parent:id time:time duration:duration ending:text status:id command:text title:text"
 
 ---Every process for programs; for people the busiest processes and threads, if there are several.
 ---A page shows every process, in a table that sorts.
@@ -131,14 +187,15 @@ function processes.breakdown(view, at_peak, top, out)
       process[name] = value
     end
   end
-  local all = words.table(FIGURES .. processes.COLUMNS, view.processes)
+  add_peaks(view)
+  local all = words.table(FIGURES .. PEAKS .. processes.COLUMNS, view.processes)
   out:table("processes", all, { title = "Processes", detail = true })
   if #busy > 1 and not out.interactive then
     local busiest = all:top(top, view.sizes and "allocated" or "allocations"):rows()
     for _, process in ipairs(busiest) do
-      process.command = words.command(process.command)
+      process.command = processes.name(process)
     end
-    local shown = words.table(FIGURES .. "pid:id command:text", busiest)
+    local shown = words.table(FIGURES .. PEAKS .. "pid:id command:text", busiest)
     out:table("busiest_processes", shown, { title = "Busiest processes" })
   end
   local _, threads = figures(view, at_peak, "thread")
