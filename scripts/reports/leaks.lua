@@ -1,49 +1,109 @@
 local yp = require "yprof"
 local heap = require "yprof.helpers.heap"
+local lost = require "yprof.helpers.lost"
 local processes = require "yprof.helpers.processes"
+local reach = require "yprof.helpers.reach"
 local suppress = require "yprof.helpers.suppress"
 local words = require "yprof.helpers.words"
 
----@param view yprof.helpers.View
----@param sites yprof.helpers.Sites largest first
+---@param clause string
 ---@return string
-local function answer(view, sites)
-  if #sites == 0 then
-    return view.collected and ("Nothing was %s."):format(view:remains():lower())
-      or view.running and "Nothing has leaked so far."
-      or view.sample and "No leak was sampled."
-      or "No leaks."
-  end
-  return ("%s %s%s, %s of it from %s."):format(
-    view:remains() .. (view.collected and ":" or ""),
-    view.about,
-    words.blocks(sites),
-    words.share(sites[1][view.amount], sites[view.amount]),
-    words.name(sites[1].site)
-  )
+local function sentence(clause)
+  return clause:sub(1, 1):upper() .. clause:sub(2) .. "."
 end
 
----@param view yprof.helpers.View
----@param leaks yprof.helpers.Leaks
+---@param found yprof.helpers.Findings
 ---@param out yprof.Output
-local function explain(view, leaks, out)
-  local signal = view.processes[1] and processes.signal(processes.main(view.processes) or {})
-  if signal and leaks.sites.count > 0 then
-    out:text("The program was killed by %s, so all that it held counts as leaked.", signal)
+local function describe_lost(found, out)
+  if found:any_lost() then
+    local indirect = found.view:total(found.leaks.lost.blocks:where { reach = "indirect" })
+    out:text("Lost %s.", found:describe(found.lost))
+    heap.naming_hint(found.lost, out)
+    if indirect.count > 0 then
+      out:text("Of that, lost indirectly, through other lost blocks: %s.", words.blocks(indirect))
+    end
+  elseif found.lost then
+    out:text("%s", sentence(found:is_clean() and "no leaks" or found:nothing_lost()))
+  end
+  found:explain_gaps(out)
+end
+
+---Whether snapshots at exit found all that is merely not freed to be reachable.
+---@param found yprof.helpers.Findings
+---@return boolean
+local function is_reachable(found)
+  local view, scans = found.view, found.leaks.scans
+  if #reach.gaps(scans) > 0 then
+    return false
+  end
+  local scanned = view:total(reach.rows(view.trace, scans.ended)).count
+  return scanned >= view:total(view.blocks:where { leaked = true }).count
+end
+
+---@param found yprof.helpers.Findings
+---@param out yprof.Output
+local function describe_unfreed(found, out)
+  local view = found.view
+  if found.unfreed.count > 0 then
+    local reachable = is_reachable(found)
+    out:text(
+      "%s%s: %s.%s",
+      view:remains(),
+      reachable and ", but still reachable" or "",
+      found:describe(found.unfreed),
+      reachable and " The holders report says who keeps it." or ""
+    )
+    heap.naming_hint(found:any_lost() and {} or found.unfreed, out)
+  elseif view.collected then
+    out:text("Nothing was %s.", view:remains():lower())
+  elseif not found.lost and not view.running then
+    out:text("%s", sentence(found:nothing_left()))
+  end
+end
+
+---@param found yprof.helpers.Findings
+---@param out yprof.Output
+local function describe_endings(found, out)
+  local view = found.view
+  local signal = processes.signal(processes.main(view.processes) or {})
+  if signal and found.unfreed.count > 0 then
+    out:text("The program was killed by %s, so all that it held counts as not freed.", signal)
   end
   if view.running and not view.collected then
     out:text(
-      "Still live in processes that had not ended, so not leaked: %s%s. The growth report finds "
-        .. "leaks in a running program.",
+      "Still live in processes that had not ended: %s%s. The %s.",
       view.about,
-      words.blocks(view:total(view:still_live()))
+      words.blocks(found.live),
+      found.lost and "holders report says who keeps it, and growth what keeps rising"
+        or "growth report finds leaks in a running program"
     )
   end
-  suppress.explain(leaks, out)
+end
+
+---@param found yprof.helpers.Findings
+---@param opt table
+---@param out yprof.Output
+local function show_tables(found, opt, out)
+  local view, leaks = found.view, found.leaks
+  found:show_flames("flame", out)
+  -- First, since a report's first table is what the csv format writes.
+  found:show_all_sites("sites", opt.top, out)
+  found:show_lost_sites(opt.top, out)
+  found:show_lost_stacks(opt.stacks, out)
+  found:show_unfreed_sites(opt.top, out)
+  out:table("stacks", view:stack_table(leaks.blocks, leaks.sites, opt.stacks), {
+    title = "Largest stacks",
+    detail = #leaks.sites == 0 or found:any_lost(),
+  })
+  local suppressing = #leaks.rules > 1 or leaks.rules[1] and leaks.rules[1].rule ~= suppress.SYSTEM
+  out:table("suppressed", words.table("bytes:bytes count:count rule:text", leaks.rules), {
+    title = "Suppressed",
+    detail = not suppressing,
+  })
 end
 
 return yp.analysis {
-  summary = "What was never freed, and where it came from",
+  summary = "What is lost, what else was not freed, and where it came from",
   options = heap.options(
     suppress.options {
       stacks = { default = 3, help = "stacks to show" },
@@ -53,28 +113,21 @@ return yp.analysis {
   prepare = suppress.rules,
   run = function(trace, opt, out)
     local view = heap.view(trace, opt)
-    local leaks = suppress.leaks(view, opt)
-    local ranking = view:site_table(leaks.sites, opt.top)
+    local found = lost.find(view, opt)
+    local leaks = found.leaks
 
-    out:text("%s", answer(view, leaks.sites))
-    heap.naming_hint(leaks.sites, out)
-    explain(view, leaks, out)
+    describe_lost(found, out)
+    describe_unfreed(found, out)
+    describe_endings(found, out)
+    found:explain_apart(out)
     view:caveats(out)
+    heap.values(out, found:values())
     view:values(out, {
       { "leaked_bytes", leaks.sites.bytes, "bytes", view:remains() },
-      { "leaked_blocks", leaks.sites.count, "count", "Blocks" },
+      { "leaked_blocks", leaks.sites.count, "count" },
       { "suppressed_bytes", leaks.apart.bytes, "bytes", "Set apart" },
       { "suppressed_blocks", leaks.apart.count, "count" },
     })
-
-    local empty = #leaks.sites == 0
-    view:flame(out, "flame", leaks.blocks, view:remains())
-    out:table("sites", ranking, { title = "Sites", detail = empty })
-    local stacks = view:stack_table(leaks.blocks, leaks.sites, opt.stacks)
-    out:table("stacks", stacks, { title = "Largest stacks", detail = empty })
-    out:table("suppressed", words.table("bytes:bytes count:count rule:text", leaks.rules), {
-      title = "Suppressed",
-      detail = not (opt.suppress or opt.suppressions),
-    })
+    show_tables(found, opt, out)
   end,
 }

@@ -224,6 +224,7 @@ function Query:columns() end
 ---@class yprof.HeapInfo
 ---@field name string
 ---@field collected boolean
+---@field scanned boolean whether a snapshot measured the `reach` of its blocks
 ---@field sample integer the mean bytes between samples; 0 if every block is recorded
 ---@field addresses boolean
 ---@field sizes boolean

@@ -13,6 +13,7 @@ local heap = {}
 ---@field sizes boolean
 ---@field addresses boolean
 ---@field collected boolean
+---@field scanned boolean whether a snapshot measured the reach of its blocks
 ---@field sample integer? the mean bytes between samples
 ---@field about string "about " before a figure that is an estimate, else ""
 ---@field process string? the processes that were asked for
@@ -69,7 +70,7 @@ function heap.view(trace, opt)
   self.allocated = self.blocks:where { carried = false }
   for index, info in ipairs(trace:heaps()) do
     if index == 1 or info.name == opt.heap then
-      self.name, self.collected = info.name, info.collected
+      self.name, self.collected, self.scanned = info.name, info.collected, info.scanned
       self.sizes, self.addresses = info.sizes, info.addresses
       self.sample = info.sample ~= 0 and info.sample or nil
     end
@@ -233,9 +234,9 @@ function heap.completeness(trace, subject, out)
   )
 end
 
----@return string title of what was never freed
+---@return string title of what remains
 function View:remains()
-  return not self.collected and "Leaked" or self.running and "Live at the end" or "Live at exit"
+  return not self.collected and "Not freed" or self.running and "Live at the end" or "Live at exit"
 end
 
 ---Says what a reader must know before trusting the figures.

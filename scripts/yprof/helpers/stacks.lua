@@ -38,7 +38,20 @@ function stacks.table(trace, name, weight)
   error(message:format(name, weight, table.concat(valid, ", ")), 0)
 end
 
----All of them. A list without a weight only gives names to stacks, so it is left out.
+---@param rows yprof.Query
+---@param name string
+---@return boolean
+local function has_column(rows, name)
+  for _, column in ipairs(rows:columns()) do
+    if column.name == name then
+      return true
+    end
+  end
+  return false
+end
+
+---All of them. A list without a weight only gives names to stacks, so it is left out. So is a
+---table with a column `snapshot`, whose rows describe the same memory at several moments.
 ---@param trace yprof.Trace
 ---@return yprof.helpers.StackTable[]
 function stacks.tables(trace)
@@ -46,7 +59,8 @@ function stacks.tables(trace)
   for _, name in ipairs(trace:tables()) do
     local info = trace:describe(name)
     if info and info.stack and info.role ~= "counter" and (info.value or info.role ~= "list") then
-      found[#found + 1] = stacks.table(trace, name)
+      local adds_up = not has_column(trace:table(name), "snapshot")
+      found[#found + 1] = adds_up and stacks.table(trace, name) or nil
     end
   end
   return found
@@ -105,12 +119,7 @@ end
 ---@param rows yprof.Query
 ---@return boolean
 local function names_processes(rows)
-  for _, column in ipairs(rows:columns()) do
-    if column.name == "pid" or column.name == "image" then
-      return true
-    end
-  end
-  return false
+  return has_column(rows, "pid") or has_column(rows, "image")
 end
 
 ---"waits (duration): 3.00 s in 12 rows, 80.0% from lock".

@@ -1,11 +1,12 @@
 -- Sets apart the leaks that are not the program's to fix: what system libraries keep for the life
--- of a process, and what the user suppresses.
+-- of a process, and what the user or the program suppresses.
+local reach = require "yprof.helpers.reach"
 local system = require "yprof.helpers.system"
 local words = require "yprof.helpers.words"
 
 local suppress = {}
 
-local SYSTEM = "(system libraries)"
+suppress.SYSTEM = "(system libraries)"
 
 local OPTIONS = {
   suppress = { type = "list", help = "ignore leaks whose stack has this function, file or module" },
@@ -23,9 +24,27 @@ function suppress.options(own)
   return own
 end
 
+---The rules in a LeakSanitizer suppression file.
+---@param text string
+---@return string[] rules
+---@return integer? line the first that is neither a rule nor a comment
+local function parse_rules(text)
+  local rules, number, bad = {}, 0, nil
+  for line in text:gsub("^\239\187\191", ""):gsub("\r\n?", "\n"):gmatch "([^\n]*)\n?" do
+    number = number + 1
+    local rule = line:match "^%s*leak:%s*(.-)%s*$"
+    if rule and rule ~= "" then
+      rules[#rules + 1] = rule
+    elseif line:find "^%s*[^#%s]" then
+      bad = bad or number
+    end
+  end
+  return rules, bad
+end
+
 ---@param path string
----@param rules string[]
-local function read_rules(path, rules)
+---@return string[]
+local function read_rules(path)
   local file, problem = io.open(path)
   local text = file and file:read "a"
   if file then
@@ -33,17 +52,14 @@ local function read_rules(path, rules)
   end
   if not text then
     error("suppressions: " .. (problem or path .. ": not a file"), 0)
+  elseif text:find "\0" then
+    error(path .. ": not UTF-8 text; if it is UTF-16, save it as UTF-8", 0)
   end
-  local number = 0
-  for line in text:gsub("^\239\187\191", ""):gmatch "([^\n]*)\n?" do
-    number = number + 1
-    local rule = line:match "^%s*leak:%s*(.-)%s*$"
-    if rule and rule ~= "" then
-      rules[#rules + 1] = rule
-    elseif line:find "^%s*[^#%s]" then
-      error(("%s:%d: expected leak:PATTERN or a # comment"):format(path, number), 0)
-    end
+  local rules, bad = parse_rules(text)
+  if bad then
+    error(("%s:%d: expected leak:PATTERN or a # comment"):format(path, bad), 0)
   end
+  return rules
 end
 
 ---As in LeakSanitizer, a rule matches anywhere in a name; * is any text, ^ the start, $ the end.
@@ -64,34 +80,99 @@ function suppress.rules(opt)
     rules[#rules + 1] = rule ~= "" and rule or error("suppress: a pattern cannot be empty", 0)
   end
   for _, path in ipairs(opt.suppressions or {}) do
-    read_rules(path, rules)
+    local more = read_rules(path)
+    table.move(more, 1, #more, #rules + 1, rules)
   end
   return rules
 end
 
----@class yprof.helpers.Leaks
----@field blocks yprof.Query what is left to fix; for a collected heap, all that is live at exit
+---@class yprof.helpers.Rule
+---@field rule string
+---@field only {any: yprof.Stack[]}? the stacks that it may apply to, if not all
+---@field quiet boolean? it is listed only if it sets something apart
+
+---The user's rules, then those of each program's __lsan_default_suppressions, which apply only to
+---the stacks of that program.
+---@param view yprof.helpers.View
+---@param scans yprof.helpers.Scans
+---@param opt table
+---@return yprof.helpers.Rule[]
+local function all_rules(view, scans, opt)
+  local rules = {}
+  for index, rule in ipairs(suppress.rules(opt)) do
+    rules[index] = { rule = rule }
+  end
+  if not scans.rows or not view.trace:has "suppressions" then
+    return rules
+  end
+  local listed = view.trace:table("suppressions", { process = view.process })
+  for program in listed:group("text"):each() do
+    local images = reach.any(listed:where({ text = program.text }):group("image"):rows(), "image")
+    local only = #images.any < #view.processes
+      and reach.any(scans.rows:where({ image = images }):group("stack"):rows(), "stack")
+    for _, rule in ipairs((parse_rules(program.text))) do
+      rules[#rules + 1] = { rule = rule, only = only or nil, quiet = true }
+    end
+  end
+  return rules
+end
+
+---@class yprof.helpers.Sifted
+---@field blocks yprof.Query what is left to fix
 ---@field sites yprof.helpers.Sites of those blocks
 ---@field apart {count: integer, bytes: integer?} what was set apart
 ---@field rules table[] a row for each rule: `rule`, and the `count` and `bytes` that it set apart
 
----A stack counts for the first rule that has it.
----@param leaks yprof.helpers.Leaks
----@param stacks table<integer, yprof.Stack> those set apart so far, by id
----@param rule string
----@param rows table[] of `stack`, `count` and `bytes`
-local function set_apart(leaks, stacks, rule, rows)
-  local rule_total = { rule = rule, count = 0, bytes = leaks.apart.bytes and 0 }
-  for _, row in ipairs(rows) do
-    if not stacks[row.stack.id] then
-      stacks[row.stack.id] = row.stack
-      for _, total in ipairs { rule_total, leaks.apart } do
-        total.count, total.bytes = total.count + row.count, row.bytes and total.bytes + row.bytes
+---Takes out the stacks that rules match. A stack counts for the first rule that has it.
+---@param view yprof.helpers.View
+---@param blocks yprof.Query
+---@param rules yprof.helpers.Rule[]
+---@param kept table[] rows of `stack`, `count` and `bytes` that system libraries keep
+---@return yprof.helpers.Sifted
+local function sift(view, blocks, rules, kept)
+  local apart, totals = { count = 0, bytes = view.sizes and 0 or nil }, {}
+  local seen, stacks = {}, {}
+  local function set_apart(rule, rows)
+    local rule_total = { rule = rule.rule, count = 0, bytes = apart.bytes and 0 }
+    for _, row in ipairs(rows) do
+      if not seen[row.stack.id] then
+        seen[row.stack.id], stacks[#stacks + 1] = true, row.stack
+        for _, total in ipairs { rule_total, apart } do
+          total.count, total.bytes = total.count + row.count, row.bytes and total.bytes + row.bytes
+        end
       end
     end
+    totals[#totals + 1] = (rule_total.count > 0 or not rule.quiet) and rule_total or nil
   end
-  leaks.rules[#leaks.rules + 1] = (rule_total.count > 0 or rule ~= SYSTEM) and rule_total or nil
+  set_apart({ rule = suppress.SYSTEM, quiet = true }, kept)
+  local by_stack = blocks:group "stack"
+  for _, rule in ipairs(rules) do
+    set_apart(rule, by_stack:through(compile(rule.rule)):where({ stack = rule.only }):rows())
+  end
+  blocks = #stacks > 0 and blocks:except { stack = { any = stacks } } or blocks
+  return { blocks = blocks, sites = view:sites(blocks), apart = apart, rules = totals }
 end
+
+---Its `blocks` are rows of the table `reach`, each with a `count` and `bytes`.
+---@param view yprof.helpers.View
+---@param unreachable yprof.Query
+---@param rules yprof.helpers.Rule[]
+---@return yprof.helpers.Sifted
+local function sift_lost(view, unreachable, rules)
+  local lost = sift(view, unreachable, rules, {})
+  -- With no block left that is lost directly, the others all hang from suppressed ones.
+  local direct = lost.blocks:where { reach = "lost" }
+  if lost.apart.count > 0 and direct:count() == 0 then
+    lost.blocks, lost.sites, lost.apart = direct, view:sites(direct), view:total(unreachable)
+  end
+  return lost
+end
+
+---Of the blocks that were not freed; for a collected heap, those that are live at exit.
+---@class yprof.helpers.Leaks: yprof.helpers.Sifted
+---@field scans yprof.helpers.Scans
+---@field lost yprof.helpers.Sifted? nil if no snapshot measured it
+---@field excess string[] a sentence for each thing that system libraries keep too much of
 
 ---@param view yprof.helpers.View
 ---@param opt table the values of suppress.options
@@ -99,37 +180,32 @@ end
 function suppress.leaks(view, opt)
   local blocks = view.collected and view.blocks:except { freed = { min = 0 } }
     or view.blocks:where { leaked = true }
-  local leaks = { blocks = blocks, sites = view:sites(blocks), rules = {} }
-  leaks.apart = { count = 0, bytes = view.sizes and 0 or nil }
-  local by_id, stacks = {}, {}
-  if not opt.system then
-    set_apart(leaks, by_id, SYSTEM, system.kept(blocks, leaks.sites))
+  local scans = reach.scans(view)
+  local rules = all_rules(view, scans, opt)
+  local kept, excess = {}, {}
+  if not opt.system and not view.collected then
+    kept, excess = system.kept(view, blocks, scans)
   end
-  local by_stack = blocks:group "stack"
-  for _, rule in ipairs(suppress.rules(opt)) do
-    set_apart(leaks, by_id, rule, by_stack:through(compile(rule)):rows())
-  end
-  for _, stack in pairs(by_id) do
-    stacks[#stacks + 1] = stack
-  end
-  if #stacks > 0 then
-    leaks.blocks = blocks:except { stack = { any = stacks } }
-    leaks.sites = view:sites(leaks.blocks)
-  end
+  local leaks = sift(view, blocks, rules, kept) --[[@as yprof.helpers.Leaks]]
+  leaks.scans, leaks.excess = scans, excess
+  leaks.lost = scans.rows and sift_lost(view, reach.unreachable(scans.rows), rules)
   return leaks
 end
 
----Says what was never freed, yet is in no figure of leaks.
+---Says what was not freed, yet is in no figure of leaks.
 ---@param leaks yprof.helpers.Leaks
 ---@param out yprof.Output
 function suppress.explain(leaks, out)
   local first = leaks.rules[1]
-  local kept = first and first.rule == SYSTEM and first.count or 0
+  local kept = first and first.rule == suppress.SYSTEM and first.count or 0
   local reason = kept == leaks.apart.count and "that system libraries keep for life"
     or kept == 0 and "suppressed"
     or "suppressed or kept by system libraries"
   if leaks.apart.count > 0 then
     out:text("Set apart: %s %s.", words.blocks(leaks.apart), reason)
+  end
+  if leaks.lost and leaks.lost.apart.count > leaks.apart.count - kept then
+    out:text("Lost, but suppressed: %s.", words.blocks(leaks.lost.apart))
   end
 end
 

@@ -1,4 +1,5 @@
 -- The blocks that system libraries keep for the life of a process, which no program can free.
+local reach = require "yprof.helpers.reach"
 local words = require "yprof.helpers.words"
 
 local system = {}
@@ -53,7 +54,6 @@ local CACHING_FUNCTIONS = {
   "atexit",
   "on_exit",
   "atfork",
-  "pthread_create",
   "pthread_setspecific",
   "dlopen",
   "dlv?sym",
@@ -69,8 +69,26 @@ local CACHING_FUNCTIONS = {
   "locale::_Impl::_M_install_cache",
 }
 
--- Rust's runtime keeps what it makes before main.
-local RUST_START = "std::rt::init"
+-- All that these keep is their own, but for what their allocators hand out.
+local RUNTIMES = { "^libgomp[-.]", "^libi?omp5?[-.]" }
+local RUNTIME_ALLOCATORS = { "omp_.*alloc", "^GOMP_alloc", "^acc_", "^_*kmpc?_%a*alloc$" }
+
+-- Rust's standard library is part of the program. These functions of it make one-time state.
+local RUST_LIBRARY = { "^<?std::[%l_]+::", "^<?core::", "^<?alloc::" }
+local RUST_ONCE = {
+  "^std::rt::init",
+  "^std::io::stdio::std[inouter]+$",
+  "^std::io::stdio::std[inouter]+::{",
+  "^std::thread::current",
+}
+
+-- One-time state is small. Past these bounds, in one process, it is the program that leaks.
+local MAX_BYTES, MAX_THREADS = 1 << 20, 64
+-- A stack with less than this share of a bound is not to blame, if another has more.
+local MINOR_SHARE = 0.1
+
+-- The holder of the tables that glibc keeps from joined threads, for reuse.
+local STACK_CACHE = "cached thread stacks"
 
 ---@param patterns string[]
 ---@return table<string, boolean> matches whether a text matches any, remembered
@@ -88,6 +106,8 @@ local function matcher(patterns)
 end
 
 local is_library, is_caching = matcher(LIBRARIES), matcher(CACHING_FUNCTIONS)
+local is_runtime, is_runtime_allocator = matcher(RUNTIMES), matcher(RUNTIME_ALLOCATORS)
+local is_rust_library, is_rust_once = matcher(RUST_LIBRARY), matcher(RUST_ONCE)
 
 -- Without a library's symbols, a function that ends in a tail call leaves no name in the stack.
 -- Those that hand out their block (opendir, scandir) allocate it in fewer frames than this; those
@@ -116,49 +136,188 @@ local function find_setenv(rows)
   return nil
 end
 
+---What a stack allocated for, if that is something which no caller can free.
 ---@param stack yprof.Stack
 ---@param setenv integer?
----@return boolean
-local function kept_for_life(stack, setenv)
+---@return "runtime"|"threads"|"loader"|"caches"|nil kind
+---@return integer? caller the index of the first frame outside system libraries
+local function classify(stack, setenv)
+  local kind
   for index = stack.site or 1, #stack do
     local frame = stack[index]
     local module, offset = frame.module or "", setenv and nameless(frame)
-    -- The loader's own tables, and whatever it has a system library's initialiser make.
-    if module:find(LOADER) then
-      return true
+    if is_runtime[module] then
+      if is_runtime_allocator[frame.name] then
+        return nil
+      end
+      kind = "runtime"
+    elseif module:find(LOADER) then
+      -- The loader's own tables, and whatever it has a system library's initialiser make.
+      kind = kind or "loader"
     elseif not is_library[module] then
-      return index > CACHE_DEPTH and nameless(stack[index - 1]) ~= nil
+      local deep = index > CACHE_DEPTH and nameless(stack[index - 1]) ~= nil
+      return kind or deep and "caches" or nil, index
+    elseif frame.name:find "pthread_create" then
+      kind = "threads"
     elseif is_caching[frame.name] or offset and math.abs(offset - setenv) < SETENV_SPAN then
+      kind = kind or "caches"
+    end
+  end
+  return kind, #stack + 1
+end
+
+---Whether only the standard library lies between a block and one of RUST_ONCE.
+---@param stack yprof.Stack
+---@return boolean
+local function is_rust_state(stack)
+  for index = stack.site or 1, #stack do
+    local name = stack[index].name
+    if is_rust_once[name] then
       return true
+    elseif not is_rust_library[name] then
+      return false
     end
   end
   return false
 end
 
 ---Only the stacks of suspect sites are looked at, which are few.
+---@param view yprof.helpers.View
 ---@param leaked yprof.Query blocks
----@param sites yprof.helpers.Sites of those blocks
----@return table[] rows of `stack`, `count` and `bytes`
-function system.kept(leaked, sites)
-  local modules, rust_sites = {}, {}
+---@return table[] rows of `stack`, `count`, `bytes`, and `kind` and `caller` as classify has them
+local function find_kept(view, leaked)
+  local sites, modules, rust_sites, kept = view:sites(leaked), {}, {}, {}
   for _, module in ipairs(sites.modules) do
-    modules[#modules + 1] = (is_library[module] or module:find(LOADER)) and module or nil
+    local suspect = is_library[module] or is_runtime[module] or module:find(LOADER)
+    modules[#modules + 1] = suspect and module or nil
   end
   for _, site in ipairs(sites) do
-    rust_sites[#rust_sites + 1] = site.site:find "^<?std::[%l_]+::" and site.site or nil
+    rust_sites[#rust_sites + 1] = is_rust_library[site.site or ""] and site.site or nil
   end
-  local kept = {}
-  if #rust_sites > 0 then
-    kept = leaked:where({ site = { any = rust_sites } }):through(RUST_START):group("stack"):rows()
+  local function suspects(column, values)
+    return #values > 0 and leaked:where({ [column] = { any = values } }):group("stack"):rows() or {}
   end
-  if #modules > 0 then
-    local suspects = leaked:where({ module = { any = modules } }):group("stack"):rows()
-    local setenv = find_setenv(suspects)
-    for _, row in ipairs(suspects) do
-      kept[#kept + 1] = kept_for_life(row.stack, setenv) and row or nil
-    end
+  for _, row in ipairs(suspects("site", rust_sites)) do
+    row.kind = "runtime"
+    kept[#kept + 1] = is_rust_state(row.stack) and row or nil
+  end
+  local rows = suspects("module", modules)
+  local setenv = find_setenv(rows)
+  for _, row in ipairs(rows) do
+    row.kind, row.caller = classify(row.stack, setenv)
+    kept[#kept + 1] = row.kind and row or nil
   end
   return kept
+end
+
+---@param kind string
+---@param total {count: integer, bytes: integer?}
+---@param allowances number how many processes share it
+---@return boolean
+local function exceeds(kind, total, allowances)
+  if kind == "threads" then
+    return total.count > MAX_THREADS * allowances
+  end
+  return total.count > math.max(allowances, 1) and (total.bytes or 0) > MAX_BYTES * allowances
+end
+
+---The stacks that take some process past the bound of their kind. Snapshots tell each process's
+---part without a scan of the blocks; processes that had none pool their allowances.
+---@param view yprof.helpers.View
+---@param scans yprof.helpers.Scans
+---@param group {kind: string, count: integer, bytes: integer?} and the rows of that kind
+---@return table<integer, boolean> by stack id
+local function find_excess(view, scans, group)
+  local kind, excess = group.kind, {}
+  local function blame(rows, allowances)
+    local any = false
+    for _, row in ipairs(rows) do
+      any = any or exceeds(kind, row, allowances * MINOR_SHARE)
+    end
+    for _, row in ipairs(rows) do
+      if not any or exceeds(kind, row, allowances * MINOR_SHARE) then
+        excess[row.stack.id] = true
+      end
+    end
+  end
+  if not exceeds(kind, group, 1) then
+    return excess
+  end
+  local rest = { count = group.count, bytes = group.bytes }
+  if scans.rows then
+    local scanned = reach.rows(view.trace, scans.ended):where { stack = reach.any(group, "stack") }
+    local total, kept, over = view:total(scanned), scanned:except { holder = STACK_CACHE }, {}
+    rest = { count = rest.count - total.count, bytes = rest.bytes - total.bytes }
+    for part in kept:group("image"):each() do
+      over[#over + 1] = exceeds(kind, part, 1) and part or nil
+    end
+    blame(kept:where({ image = reach.any(over, "image") }):group("stack"):rows(), 1)
+  end
+  local unscanned = math.max(#view.processes - #scans.ended, 1)
+  if exceeds(kind, rest, unscanned) then
+    blame(group, unscanned)
+  end
+  return excess
+end
+
+---@param rows table[]
+---@return {count: integer, bytes: integer?} rows the same, with their sums
+local function with_total(rows)
+  rows.count, rows.bytes = 0, rows[1] and rows[1].bytes and 0
+  for _, row in ipairs(rows) do
+    rows.count, rows.bytes = rows.count + row.count, row.bytes and rows.bytes + row.bytes
+  end
+  return rows
+end
+
+---Makes the system's frames in these stacks wrappers, so that their site is the program's call.
+---@param view yprof.helpers.View
+---@param group table[]
+---@return string sentence
+local function blame_callers(view, group)
+  local wrappers, largest = {}, group[1]
+  for _, row in ipairs(group) do
+    for index = row.stack.site or 1, row.stack[row.caller or 0] and row.caller - 1 or 0 do
+      wrappers[#wrappers + 1] = row.stack[index].name
+    end
+    largest = row[view.amount] > largest[view.amount] and row or largest
+  end
+  view.trace:wrappers(wrappers)
+  local caller = largest.stack[largest.caller or 0] or largest.stack[largest.stack.site or 1]
+  if largest.kind == "threads" then
+    local text = "%s%s were never joined or detached, or still ran at the end; most are from %s."
+    return text:format(view.about, words.count(group.count, "thread"), words.name(caller.name))
+  end
+  local text = "Too much to set apart as the state of system libraries: %s%s, most of it for %s."
+  return text:format(view.about, words.blocks(group), words.name(caller.name))
+end
+
+---@param view yprof.helpers.View
+---@param leaked yprof.Query blocks
+---@param scans yprof.helpers.Scans
+---@return table[] kept rows of `stack`, `count` and `bytes`
+---@return string[] excess a sentence for each kind that is past its bound, and so not among them
+function system.kept(view, leaked, scans)
+  local lost, groups, kept, excess = {}, {}, {}, {}
+  for _, row in ipairs(scans.rows and reach.unreachable(scans.rows):group("stack"):rows() or {}) do
+    lost[row.stack.id] = true
+  end
+  for _, row in ipairs(find_kept(view, leaked)) do
+    if not lost[row.stack.id] then
+      groups[row.kind] = groups[row.kind] or { kind = row.kind }
+      table.insert(groups[row.kind], row)
+    end
+  end
+  for _, kind in ipairs { "threads", "caches", "loader", "runtime" } do
+    local group, blamed = with_total(groups[kind] or { kind = kind }), {}
+    -- In other heaps, a library's state is mappings of any size.
+    local too_much = scans.expected and find_excess(view, scans, group) or {}
+    for _, row in ipairs(group) do
+      table.insert(too_much[row.stack.id] and blamed or kept, row)
+    end
+    excess[#excess + 1] = #blamed > 0 and blame_callers(view, with_total(blamed)) or nil
+  end
+  return kept, excess
 end
 
 return system

@@ -1,0 +1,293 @@
+local yp = require "yprof"
+local heap = require "yprof.helpers.heap"
+local reach = require "yprof.helpers.reach"
+local words = require "yprof.helpers.words"
+
+local SHARED = "(shared)"
+local REACHABLE = { reach = "reachable" }
+local HOLDER_KEYS = { "holder", "holder_kind", "holder_module" }
+
+---@param row table with the HOLDER_KEYS
+---@return table condition that the rows of the same holder meet
+local function same_holder(row)
+  return { holder = row.holder, holder_module = row.holder_module }
+end
+
+---@param measured table[]
+---@param option string
+---@param index integer
+---@return table
+local function snapshot_numbered(measured, option, index)
+  for _, snapshot in ipairs(measured) do
+    if snapshot.index == index then
+      return snapshot
+    end
+  end
+  local first, last = measured[1].index, measured[#measured].index
+  local message = "%s: no snapshot %d measured reach; the first that did is %d, and the last %d"
+  error(message:format(option, index, first, last), 0)
+end
+
+---The snapshot to describe in each process, and the earlier one to compare it with, if any.
+---@param measured table[]
+---@param opt table
+---@return table[] chosen
+---@return {old: table[], new: table[]} compared
+local function choose_snapshots(measured, opt)
+  local since = opt.since and snapshot_numbered(measured, "since", opt.since)
+  local wanted = opt.snapshot and snapshot_numbered(measured, "snapshot", opt.snapshot)
+  if since and wanted and (since.image ~= wanted.image or since.index >= wanted.index) then
+    error("since must name an earlier snapshot of the same process", 0)
+  end
+  local only, candidates, first = wanted or since, {}, {}
+  for _, each in ipairs(measured) do
+    if
+      (not only or each.image == only.image)
+      and each.index >= (opt.since or 0)
+      and each.index <= (opt.snapshot or each.index)
+    then
+      candidates[#candidates + 1], first[each.image] = each, first[each.image] or each
+    end
+  end
+  local chosen, compared = reach.last(candidates), { old = {}, new = {} }
+  for _, each in ipairs(chosen) do
+    if first[each.image] ~= each then
+      table.insert(compared.old, first[each.image])
+      table.insert(compared.new, each)
+    end
+  end
+  return chosen, compared
+end
+
+---Adds the holder's `sites`, largest first, and names the first of them.
+---@param view yprof.helpers.View
+---@param held yprof.Query
+---@param holder table
+local function add_sites(view, held, holder)
+  holder.sites = holder.sites or view:sites(held:where(same_holder(holder)))
+  holder.site = heap.largest(holder.sites, 1, "bytes")[1].site
+  holder.kind, holder.module = holder.holder_kind, holder.holder_module
+end
+
+---@param holder table
+---@return string
+local function describe(holder)
+  local part = holder.sites[1].bytes
+  local source = part * 2000 >= holder.bytes * 1999 and ""
+    or (", %s of it"):format(words.share(part, holder.bytes))
+  return ("%s %s%s from %s."):format(
+    holder.holder == SHARED and "Several roots share" or words.name(holder.holder) .. " holds",
+    words.blocks(holder),
+    source,
+    words.name(holder.site)
+  )
+end
+
+---The holders that get a sentence, largest first: the largest root, and what is shared if that is
+---more. The first is shown in detail.
+---@param holders table[] largest first
+---@param asked string?
+---@return table[]
+local function featured(holders, asked)
+  if not asked or asked == "" then
+    return { holders[1], holders[1] and holders[1].holder == SHARED and holders[2] or nil }
+  end
+  local similar
+  for _, holder in ipairs(holders) do
+    if holder.holder == asked then
+      return { holder }
+    end
+    similar = similar or holder.holder:find(asked, 1, true) and holder
+  end
+  return { similar or error(('no holder has "%s" in its name'):format(asked), 0) }
+end
+
+---The pointers from a holder's root to one of its blocks. Of several processes, that in which it
+---holds the most.
+---@param view yprof.helpers.View
+---@param held yprof.Query
+---@param holder table?
+---@return yprof.Query
+local function chain(view, held, holder)
+  local rows = {}
+  if holder and view.trace:has "chains" then
+    local snapshot = held:where(same_holder(holder)):group("snapshot"):top(1, "bytes"):at(1)
+    local links = view.trace:table("chains"):where { snapshot = assert(snapshot).snapshot }
+    local previous = 0
+    for _, link in ipairs(links:where(same_holder(holder)):rows()) do
+      if link.position <= previous then
+        break -- that of another holder with the same name
+      elseif link.position > previous + 1 then
+        rows[#rows + 1] = { pointer = words.count(link.position - previous - 1, "more block") }
+      end
+      local offset = ("+0x%x"):format(link.offset)
+      link.pointer = link.position == 1 and link.root .. (link.offset > 0 and " " .. offset or "")
+        or offset
+      rows[#rows + 1], previous = link, link.position
+    end
+  end
+  return words.table("pointer:text address:address bytes:bytes " .. heap.SITE_COLUMNS, rows)
+end
+
+---@param old yprof.Query
+---@param new yprof.Query
+---@param keys string[]
+---@return table[] rows of the keys, `delta`, `old` and `new`; the largest gain first
+local function changes(old, new, keys)
+  local rows, by_key, changed = {}, {}, {}
+  for _, side in ipairs { { "old", old }, { "new", new } } do
+    for group in side[2]:group(table.unpack(keys)):each() do
+      local key = ""
+      for _, name in ipairs(keys) do
+        key = key .. (group[name] or "") .. "\0"
+      end
+      if not by_key[key] then
+        group.old, group.new = 0, 0
+        by_key[key], rows[#rows + 1] = group, group
+      end
+      by_key[key][side[1]] = group.bytes
+    end
+  end
+  for _, row in ipairs(rows) do
+    row.delta = row.new - row.old
+    changed[#changed + 1] = row.delta ~= 0 and row or nil
+  end
+  return heap.largest(changed, #changed, "delta")
+end
+
+---@param compared {old: table[], new: table[]}
+---@return string
+local function describe_period(compared)
+  if #compared.old > 1 then
+    return "Since each process's first snapshot"
+  end
+  local old, new = compared.old[1], compared.new[1]
+  local text = "Between snapshots %d at %s and %d at %s"
+  return text:format(old.index, words.time(old.time), new.index, words.time(new.time))
+end
+
+---@param view yprof.helpers.View
+---@param compared {old: table[], new: table[]}
+---@param top integer
+---@param out yprof.Output
+---@return table[] grown the holders that grew, each with the `site` that added the most
+local function describe_growth(view, compared, top, out)
+  if #compared.old == 0 then
+    return {}
+  end
+  local old, new = reach.rows(view.trace, compared.old), reach.rows(view.trace, compared.new)
+  local grown = {}
+  for _, row in ipairs(changes(old:where(REACHABLE), new:where(REACHABLE), HOLDER_KEYS)) do
+    if row.delta > 0 and #grown < math.max(top, 1) then
+      local same = same_holder(row)
+      grown[#grown + 1], row.site = row, changes(old:where(same), new:where(same), { "site" })[1].site
+    end
+  end
+  local period, most = describe_period(compared), grown[1]
+  if most then
+    local text = "%s, %s grew most: by %s, mainly from %s."
+    out:text(text, period, words.name(most.holder), words.bytes(most.delta), words.name(most.site))
+  else
+    out:text("%s, no holder grew.", period)
+  end
+  local lost = reach.unreachable(new):sum "bytes" - reach.unreachable(old):sum "bytes"
+  if lost > 0 then
+    out:text("In that time, lost bytes rose by %s; see the leaks report.", words.bytes(lost))
+  end
+  return table.move(grown, 1, top, 1, {})
+end
+
+---@param view yprof.helpers.View
+---@param chosen table[] snapshots
+---@param total {count: integer, bytes: integer?}
+---@return string
+local function describe_whole(view, chosen, total)
+  local when = #chosen > 1 and "in " .. words.count(#chosen, "process", "processes")
+    or chosen[1].reason == "exit" and "at exit"
+    or ("in snapshot %d, at %s"):format(chosen[1].index, words.time(chosen[1].time))
+  local lost = view:total(reach.unreachable(reach.rows(view.trace, chosen)))
+  return ("Reachable %s: %s.%s"):format(
+    when,
+    total.count > 0 and words.blocks(total) or "nothing",
+    lost.count > 0 and (" Held by no one: %s; see the leaks report."):format(words.blocks(lost))
+      or ""
+  )
+end
+
+---@class yprof.reports.Holdings
+---@field total {count: integer?, bytes: integer?}
+---@field holders table[] the largest
+---@field shown table? the holder whose sites and chain are shown
+---@field held yprof.Query? the reachable rows of the table `reach`
+---@field grown table[]
+
+---Finds the holders, and says what they hold.
+---@param view yprof.helpers.View
+---@param scans yprof.helpers.Scans
+---@param opt table
+---@param out yprof.Output
+---@return yprof.reports.Holdings
+local function describe_holdings(view, scans, opt, out)
+  local chosen, compared = choose_snapshots(scans.measured, opt)
+  local held = reach.rows(view.trace, chosen):where(REACHABLE)
+  local total, all = view:total(held), held:group(table.unpack(HOLDER_KEYS)):rows()
+  local holders = heap.largest(all, opt.top, "bytes")
+  for _, holder in ipairs(holders) do
+    add_sites(view, held, holder)
+    holder.share = words.ratio(holder.bytes, total.bytes)
+  end
+  local leading = featured(all, opt.holder)
+  for _, holder in ipairs(leading) do
+    add_sites(view, held, holder)
+    out:text("%s", describe(holder))
+  end
+  local grown = describe_growth(view, compared, opt.top, out)
+  out:text("%s", describe_whole(view, chosen, total))
+  return { total = total, holders = holders, shown = leading[1], held = held, grown = grown }
+end
+
+---@param view yprof.helpers.View
+---@param found yprof.reports.Holdings
+---@param top integer
+---@param out yprof.Output
+local function show_tables(view, found, top, out)
+  local function show(key, title, rows)
+    out:table(key, rows, { title = title, detail = rows:count() == 0 })
+  end
+  local shown = found.shown
+  local name = shown and words.name(shown.holder) or "the largest holder"
+  local columns = "bytes:bytes share:ratio count:count holder:text kind:text module:text site:text"
+  show("holders", "Holders", words.table(columns, found.holders))
+  columns = "delta:bytes old:bytes new:bytes holder:text site:text"
+  show("growth", "Holders that grew", words.table(columns, found.grown))
+  show("sites", "Sites of " .. name, view:site_table(shown and shown.sites or {}, top))
+  show("chain", "A chain of pointers of " .. name, chain(view, found.held, shown))
+  if shown then
+    view:flame(out, "holder_flame", found.held:where(same_holder(shown)), "Held by " .. name)
+    view:flame(out, "flame", found.held, "Reachable")
+  end
+end
+
+return yp.analysis {
+  summary = "Which global, thread or mapping keeps the reachable memory, and which grew",
+  options = heap.options({
+    holder = { type = "text", help = "show this holder's sites and chain, not the largest's" },
+    snapshot = { type = "integer", help = "the snapshot to describe; by default the last" },
+    since = { type = "integer", help = "the snapshot to compare with; by default the first" },
+  }, 5),
+  run = function(trace, opt, out)
+    local view = heap.view(trace, opt)
+    local scans = reach.scans(view)
+    local found = scans.rows and describe_holdings(view, scans, opt, out)
+      or { total = {}, holders = {}, grown = {} }
+    if scans.why then
+      out:text("Holders were %s.", reach.gaps(scans)[1])
+    end
+    heap.completeness(trace, "The trace", out)
+    view:values(out, {
+      { "reachable_bytes", found.total.bytes, "bytes", "Reachable" },
+      { "reachable_blocks", found.total.count, "count", "Blocks" },
+    })
+    show_tables(view, found, opt.top, out)
+  end,
+}
