@@ -2,6 +2,7 @@ local yp = require "yprof"
 local causes = require "yprof.helpers.resident_causes"
 local charts = require "yprof.helpers.charts"
 local heap = require "yprof.helpers.heap"
+local lost = require "yprof.helpers.lost"
 local processes = require "yprof.helpers.processes"
 local resident = require "yprof.helpers.resident"
 local stacks = require "yprof.helpers.stacks"
@@ -19,6 +20,9 @@ local HEAP_VALUES = {
   "allocated_bytes",
   "peak_bytes",
   "peak_time_ns",
+  "lost_bytes",
+  "lost_blocks",
+  "reachable_bytes",
   "leaked_blocks",
   "leaked_bytes",
 }
@@ -42,23 +46,6 @@ local function describe_frames(frames, out)
     words.time(times.p99),
     words.time(times.max)
   )
-end
-
----@param view yprof.helpers.View
----@param leaks yprof.helpers.Leaks
----@param live {count: integer, bytes: integer?}
----@return string
-local function what_remained(view, leaks, live)
-  local left = view.about .. words.blocks(leaks.sites)
-  if view.collected then
-    return left .. " " .. view:remains():lower()
-  elseif live.count > 0 then
-    local leaked = leaks.sites.count > 0 and "leaked " .. left .. ", with " or ""
-    return leaked .. view.about .. words.blocks(live) .. " still live"
-  end
-  return leaks.sites.count > 0 and "leaked " .. left
-    or view.sample and "no leak was sampled"
-    or "no leaks"
 end
 
 ---Other heaps overlap this one, so each gets a line of its own.
@@ -145,7 +132,7 @@ local function answer(view, peak, allocated, remained)
 end
 
 ---@param view yprof.helpers.View
----@param found {at_peak: yprof.Query, allocated: yprof.helpers.Sites, leaks: yprof.helpers.Leaks}
+---@param found {at_peak: yprof.Query, allocated: yprof.helpers.Sites, leaks: yprof.helpers.Findings}
 ---@param top integer
 ---@param out yprof.Output
 local function show_sites(view, found, top, out)
@@ -157,10 +144,10 @@ local function show_sites(view, found, top, out)
     view:flame(out, "bytes_flame", view.allocated, "Allocated bytes")
   end
   view:flame(out, "allocations_flame", view.allocated, "Allocations", "count")
-  view:flame(out, "leaked_flame", found.leaks.blocks, view:remains())
+  found.leaks:show_flames("leaked_flame", out)
   site_table("peak_sites", "Live at the peak", view:sites(found.at_peak))
   site_table("allocation_sites", "Most allocations", found.allocated, "count")
-  site_table("leak_sites", view:remains(), found.leaks.sites)
+  found.leaks:show_sites(top, out)
 end
 
 ---@param view yprof.helpers.View
@@ -179,33 +166,36 @@ end
 ---@param out yprof.Output
 local function summarise_heap(view, opt, out)
   local peak, at_peak = view:peak()
+  local findings = lost.find(view, opt)
+  local leaks, live = findings.leaks, findings.live
   local allocated = view:sites(view.allocated, "count")
-  local leaks = suppress.leaks(view, opt)
   local leaked = view.blocks:where { leaked = true }
-  local live = view.running and view:total(view:still_live()) or { count = 0 }
   local total_resident = resident.peak(view.trace, opt)
   local of_each = resident.counter(view.trace, view.process, "resident")
   processes.add_titles(view.trace, view.processes)
 
-  out:text("%s", answer(view, peak, allocated, what_remained(view, leaks, live)))
+  out:text("%s", answer(view, peak, allocated, findings:clause()))
   local frames = timed_frames(view.trace, opt)
   if frames then
     describe_frames(frames, out)
   end
   processes.endings(view.trace, view.processes, out)
-  suppress.explain(leaks, out)
+  findings:explain(out)
   view:caveats(out)
   describe_resident(view, total_resident, out)
   describe_other_heaps(view, peak.bytes or 0, out)
   stacks.summarise(view.trace, opt, out)
 
   local all_leaked = view:total(leaked)
-  view:values(out, {
+  heap.values(out, {
     { "peak_bytes", peak.bytes, "bytes", "Peak" },
     { "peak_time_ns", peak.time, "time" },
     { "allocations", allocated.count, "count", "Allocations" },
     { "frees", count_frees(view, allocated.count), "count" },
     { "allocated_bytes", allocated.bytes, "bytes", "Allocated" },
+  })
+  heap.values(out, findings:values())
+  view:values(out, {
     { "leaked_blocks", all_leaked.count, "count" },
     { "leaked_bytes", all_leaked.bytes, "bytes" },
     { "suppressed_bytes", leaks.apart.bytes, "bytes" },
@@ -219,7 +209,7 @@ local function summarise_heap(view, opt, out)
   if allocated.count > 0 or (peak.bytes or 0) > 0 then
     charts.live_bytes(view, out, view.name == "malloc")
   end
-  show_sites(view, { at_peak = at_peak, allocated = allocated, leaks = leaks }, top, out)
+  show_sites(view, { at_peak = at_peak, allocated = allocated, leaks = findings }, top, out)
   processes.breakdown(view, at_peak, top, out)
 end
 
