@@ -10,4 +10,8 @@ yprof_heap *heap_declare(recorder *owner, const yprof_heap_info *info);
 void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count);
 void heap_visit_totals(recorder *owner, yprof_totals_fn *visit, void *context);
 
+/* Once, after the last event: the table `process_peaks`, which spares the overview a scan of every
+ * block. A trace of one image needs none. */
+void heap_store_image_peaks(recorder *owner);
+
 #endif

@@ -30,6 +30,7 @@ typedef struct image_blocks {
     bool ended;
     uint32_t thread; /* the first with an event */
     int64_t end_time;
+    int64_t live_bytes, peak_bytes;
     image_family family;
     live_set live;
     YPROF_ARRAY(moving_block) moving;

@@ -42,6 +42,7 @@ typedef struct heap_writer {
     heap_row state;
     int64_t time; /* of the latest event */
     uint64_t live_bytes;
+    uint64_t recent_peak; /* of `live_bytes`, since the caller last reset it */
 
     /* Context indices + 1. A context that is only a stack is looked up by stack id, unless the heap
      * uses few of the stacks; the others are hashed. */
@@ -141,6 +142,7 @@ HOT void heap_writer_alloc(heap_writer *self, live_block *block, uint64_t addres
         totals->of[TOTALS_ALL] += added;
     }
     self->live_bytes += added[BYTES];
+    self->recent_peak = YPROF_MAX(self->recent_peak, self->live_bytes);
     const int64_t event = heap_writer_next_event(self);
     if ((int64_t)self->live_bytes > self->state.peak_bytes) {
         self->state.peak_bytes = (int64_t)self->live_bytes;

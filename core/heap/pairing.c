@@ -291,14 +291,22 @@ static size_t apply_keyed(yprof_heap *heap, image_blocks *image, const yprof_hea
     return count;
 }
 
-/* Returns how many events it took. */
-static size_t apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
+/* Between these two, every change of the heap's live bytes is one image's. */
+static uint64_t begin_changes(yprof_heap *heap)
 {
-    image_blocks *image = image_of(heap, events->thread);
-    if (!image) {
-        recorder_incomplete(heap->recorder, "a heap event came from no running process", 1);
-        return 1;
-    }
+    return heap->writer.recent_peak = heap->writer.live_bytes;
+}
+
+static void end_changes(const yprof_heap *heap, image_blocks *image, uint64_t before)
+{
+    const int64_t highest = image->live_bytes + (int64_t)(heap->writer.recent_peak - before);
+    image->peak_bytes = YPROF_MAX(image->peak_bytes, highest);
+    image->live_bytes += (int64_t)(heap->writer.live_bytes - before);
+}
+
+static size_t apply_to_image(yprof_heap *heap, image_blocks *image, const yprof_heap_event *events,
+                             size_t count)
+{
     if (!is_keyed(events)) {
         apply_other(heap, image, events);
         return 1;
@@ -309,6 +317,20 @@ static size_t apply(yprof_heap *heap, const yprof_heap_event *events, size_t cou
         free_range(heap, &image->live, events->key, events->bytes);
     }
     return apply_keyed(heap, image, events, ranges ? 1 : YPROF_MIN(count, PREFETCH_BATCH));
+}
+
+/* Returns how many events it took. */
+static size_t apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
+{
+    image_blocks *image = image_of(heap, events->thread);
+    if (!image) {
+        recorder_incomplete(heap->recorder, "a heap event came from no running process", 1);
+        return 1;
+    }
+    const uint64_t before = begin_changes(heap);
+    const size_t taken = apply_to_image(heap, image, events, count);
+    end_changes(heap, image, before);
+    return taken;
 }
 
 void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
@@ -388,8 +410,10 @@ void heap_pass_blocks(yprof_heap *heap, image_blocks *ended, image_blocks *heir,
         live_block block = *remove_block(heap, set, slot, *key);
         record_free(heap, *key, &block);
         block.owner = heir->thread * 2;
+        const uint64_t before = begin_changes(heap);
         if (still_has(heir, *key, block.bytes))
             carry_block(heap, &heir->live, block, scope, *key);
+        end_changes(heap, heir, before);
     }
     YPROF_RELEASE(&shared.keys);
     heap_send_rows(heap);

@@ -1,6 +1,7 @@
 #include <time.h>
 
 #include "base/log.h"
+#include "heap/heap.h"
 #include "plugins/open_store.h"
 #include "plugins/watches.h"
 #include "session/interrupts.h"
@@ -139,6 +140,7 @@ void recording_finish(recording *self, int64_t time)
         watches_stop(item);
     EACH_PLUGIN (source, plugins, ROLE_SOURCE)
         INSTANCE_NOTIFY(source, source->plugin.source.stop);
+    heap_store_image_peaks(shared->recorder);
     if (shared->resolver)
         finish_naming(self, time);
     self->finished = self->stopping = true;

@@ -28,6 +28,22 @@ Test(sampling, counts_pages_that_workers_share_once)
     assert_mib(json_int_at(worker, "resident"), 35, 42);
 }
 
+Test(processes, have_the_peaks_that_a_scan_finds)
+{
+    shell_ok("yprof record -q -o t.yprof -- sh -c '" CASES " spike & " CASES " pinned; wait; " CASES
+             " copiers'");
+    json_t *stored = json_at(report("summary", ""), "tables.processes");
+    json_t *scanned = shell_json("yprof query t.yprof --format json "
+                                 "'trace.allocs:group(\"image\", {peak = {\"peak_bytes\"}})'");
+    cr_assert_geq(json_array_size(scanned), 4);
+    for (size_t i = 0; i < json_array_size(scanned); i++) {
+        json_t *image = json_array_get(scanned, i);
+        json_t *process = json_array_get(stored, (size_t)json_int_at(image, "image") - 1);
+        assert_int(json_int_at(process, "peak"), json_int_at(image, "peak"));
+    }
+    assert_int(shell_int("yprof query t.yprof 'trace.process_peaks:max(\"bytes\")'"), 32 * MIB);
+}
+
 Test(sampling, counts_pages_that_workers_have_copied)
 {
     shell_ok("mkfifo input; (" AWAIT "copied() { [[ $(yprof query t.yprof "

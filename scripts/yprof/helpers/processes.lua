@@ -149,6 +149,10 @@ local function add_peaks(view)
   local peaks, resident = {}, {}
   if view.sizes and #view.processes == 1 then
     peaks[view.processes[1].image] = view:peak().bytes
+  elseif view.sizes and view.trace:has "process_peaks" then
+    for row in view.trace:table("process_peaks"):where({ heap = view.name }):each() do
+      peaks[row.image] = row.bytes
+    end
   elseif view.sizes then
     for group in view.blocks:group("image", { peak = { "peak_bytes" } }):each() do
       peaks[group.image] = group.peak
@@ -161,7 +165,7 @@ local function add_peaks(view)
     end
   end
   for _, process in ipairs(view.processes) do
-    process.peak = peaks[process.image] or view.sizes and 0 or nil
+    process.peak = peaks[process.image] or process.allocated == 0 and 0 or nil
     process.resident = resident[process.image]
   end
 end
