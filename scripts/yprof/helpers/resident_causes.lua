@@ -185,8 +185,13 @@ end
 local function remedy_for_pinned(row)
   if row.padding * 2 > row.pinned then
     return "fewer and larger blocks, or a pool, would save that"
-  elseif row.allocator ~= "glibc" and (row.process or ""):find "redis%-server" then
-    return "Redis moves its blocks together with CONFIG SET activedefrag yes"
+  elseif (row.process or ""):find "^%S*redis%-server" then
+    -- Redis refuses to defragment unless its own jemalloc is linked in.
+    return row.allocator
+        and "this Redis lacks the bundled jemalloc that active defragmentation needs; restarting "
+          .. "it from a dump packs the keys again"
+      or "Redis packs its keys with CONFIG SET activedefrag yes, once the waste passes "
+        .. "active-defrag-ignore-bytes"
   end
   return "no allocator can give such pages back: keep long-lived blocks apart from short-lived "
     .. "ones, as a pool does, or copy them afresh"
