@@ -5,7 +5,7 @@ project(yprof_examples LANGUAGES C)
 if(NOT TARGET yprof::sdk)
   find_package(yprof REQUIRED)
   # Programs to profile. In yprof's own build, its tests make them.
-  foreach(name server slow_frame)
+  foreach(name catalog server slow_frame)
     add_executable(${name} ${name}.c)
     target_link_libraries(${name} PRIVATE yprof::sdk)
   endforeach()

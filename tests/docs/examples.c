@@ -6,8 +6,8 @@
  *     ```lua              must compile
  *     ```ANY skip         is left alone, like every other language
  *
- * A page finds the test programs on PATH, and in its folder ./slow_frame, ./server, its trace
- * app.yprof, and for comparisons old.yprof (without the leak) and new.yprof. */
+ * A page finds the test programs on PATH, and in its folder ./catalog, ./slow_frame, ./server, its
+ * trace app.yprof, and for comparisons old.yprof (without the leak) and new.yprof. */
 #include <criterion/parameterized.h>
 #include <glob.h>
 #include <lauxlib.h>
@@ -23,7 +23,7 @@ typedef struct page {
 
 static void prepare_folder(void)
 {
-    shell_ok("cp $PROGRAMS/{server,slow_frame} . &&"
+    shell_ok("cp $PROGRAMS/{catalog,server,slow_frame} . &&"
              "yprof record -q -o old.yprof -- ./server 2000 fixed &&"
              "yprof record -q -o new.yprof -- ./server 2000 && cp new.yprof app.yprof");
 }

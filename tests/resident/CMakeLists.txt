@@ -1,5 +1,7 @@
 yprof_add_program(resident_cases resident_cases.c)
 target_link_libraries(resident_cases PRIVATE ${CMAKE_DL_LIBS})
 
+yprof_add_program(catalog "${PROJECT_SOURCE_DIR}/sdk/examples/catalog.c")
+
 yprof_add_test(resident over_time_test.c ../reports/scripted.c)
 add_dependencies(test_resident resident_cases scripted_source)
