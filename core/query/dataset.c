@@ -65,7 +65,7 @@ void sites_prepare(dataset *self)
         self->stack_site_count = self->names->nodes.capacity;
         self->stack_sites = YPROF_NEW(uint32_t, self->stack_site_count);
     }
-    YPROF_RESIZE(&self->sites, self->names->locations.count + 1);
+    YPROF_RESIZE(&self->sites, 2 * self->names->locations.count + 1);
     if (!self->sites.items[0].known)
         self->sites.items[0] = (site){.function = names_intern(self->names, "(no stack)"),
                                       .file = YPROF_NIL,
@@ -93,34 +93,49 @@ site describe_frame(yprof_names *names, uint32_t location_id, uint32_t depth)
                   .wrapper = names_is_wrapper(names, frame.function)};
 }
 
-static site describe_site(yprof_names *names, uint32_t location_id)
+static site describe_site(yprof_names *names, uint32_t location_id, bool of_wait)
 {
     size_t count = 0;
     const symbol *symbols = names_symbols(names, location_id, &count);
-    uint32_t depth = 0;
-    while (depth + 1 < count && names_is_wrapper(names, symbols[depth].function))
-        depth++;
-    return describe_frame(names, location_id, depth);
+    for (uint32_t depth = 0;; depth++) {
+        const bool wrapper = names_is_wrapper(names, symbols[depth].function) ||
+                             (of_wait && names_passes_wait_on(names, location_id, depth));
+        if (!wrapper || depth + 1 == count) {
+            site found = describe_frame(names, location_id, depth);
+            found.wrapper = wrapper;
+            return found;
+        }
+    }
+}
+
+static uint32_t site_index(const dataset *self, uint32_t stack, bool of_wait)
+{
+    return 2 * self->names->nodes.items[stack].location + 1 + of_wait;
+}
+
+static bool is_wait(dataset *self, uint32_t stack)
+{
+    return stack && names_is_wait(self->names, self->names->nodes.items[stack].location);
 }
 
 uint32_t stack_at_site(dataset *self, uint32_t stack)
 {
-    while (stack) {
-        const yprof_node node = self->names->nodes.items[stack];
-        site *found = &self->sites.items[node.location + 1];
+    const bool of_wait = is_wait(self, stack);
+    for (uint32_t at = stack; at; at = self->names->nodes.items[at].parent) {
+        const yprof_node node = self->names->nodes.items[at];
+        site *found = &self->sites.items[site_index(self, at, of_wait)];
         if (!found->known)
-            *found = describe_site(self->names, node.location);
-        if (!found->wrapper || !node.parent)
-            break;
-        stack = node.parent;
+            *found = describe_site(self->names, node.location, of_wait);
+        if (!found->wrapper || (!node.parent && !of_wait))
+            return at;
     }
-    return stack;
+    return stack; /* a wait without a frame of the program's is known by its call */
 }
 
 uint32_t sites_find(dataset *self, uint32_t stack)
 {
     if (stack)
         self->stack_sites[stack] =
-            self->names->nodes.items[stack_at_site(self, stack)].location + 1;
+            site_index(self, stack_at_site(self, stack), is_wait(self, stack));
     return self->stack_sites[stack];
 }

@@ -58,8 +58,9 @@ struct dataset {
     void *context;
     source_hint_fn *source_hint; /* may be NULL */
 
-    YPROF_ARRAY(site) sites; /* by location + 1; the first is that of the empty stack */
-    uint32_t *stack_sites;   /* by stack: an index of `sites`, or 0 until it is asked for */
+    /* That of the empty stack, then two for each location: the second in the stacks of waits. */
+    YPROF_ARRAY(site) sites;
+    uint32_t *stack_sites; /* by stack: an index of `sites`, or 0 until it is asked for */
     size_t stack_site_count;
 
     frame_origins origins;

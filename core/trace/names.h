@@ -85,5 +85,9 @@ static inline uint32_t names_child(yprof_names *names, uint32_t parent, uint32_t
 bool names_is_wrapper(yprof_names *names, uint32_t function);
 /* Adds a wrapper: a function's name without its parameters, where * matches anything. */
 void names_add_wrapper(yprof_names *names, const char *pattern);
+/* Whether a location stands for a blocking call: see yprof/waits.h. */
+bool names_is_wait(yprof_names *names, uint32_t location_id);
+/* Whether this frame of a location is a standard library's, and so never the site of a wait. */
+bool names_passes_wait_on(yprof_names *names, uint32_t location_id, uint32_t depth);
 
 #endif

@@ -1,4 +1,6 @@
-/* Which functions only pass an allocation on, and so are never its site. */
+/* Which functions only pass an allocation or a wait on, and so are never its site. */
+#include <yprof/waits.h>
+
 #include "trace/names.h"
 
 enum { UNDECIDED, SITE, WRAPPER };
@@ -96,4 +98,41 @@ void names_add_wrapper(yprof_names *names, const char *pattern)
 {
     YPROF_PUSH(&names->wrapper_patterns, yprof_copy(pattern));
     names->wrapper_verdicts.count = 0;
+}
+
+/* ---- Waits ---- */
+
+static const char *module_of(yprof_names *names, uint32_t location_id)
+{
+    return names_text(names, names->locations.items[location_id].module);
+}
+
+bool names_is_wait(yprof_names *names, uint32_t location_id)
+{
+    return strcmp(module_of(names, location_id), YPROF_WAIT_MODULE) == 0;
+}
+
+static bool matches_any(const char *const *patterns, const char *name)
+{
+    while (*patterns && !matches(*patterns, name))
+        patterns++;
+    return *patterns;
+}
+
+bool names_passes_wait_on(yprof_names *names, uint32_t location_id, uint32_t depth)
+{
+    static const char *const modules[] = {YPROF_WAIT_MODULE, "*/libc.so.*", "*/libstdc++.so*",
+                                          "*/libc++.so*",    "*libyprof_*", NULL};
+    static const char *const functions[] = {"std::*",      "<std::*",     "core::*", "parking_lot*",
+                                            "__gthread_*", "__glibcxx_*", NULL};
+    /* The C library's headers wrap some of its functions. */
+    static const char *const files[] = {"*/include/*bits/*.h", NULL};
+    size_t count = 0;
+    const symbol frame = names_symbols(names, location_id, &count)[depth];
+    const char *function = names_text(names, frame.function);
+    /* Without debug information, a thread's own function may show only as this one. */
+    if (matches("std::thread::_State_impl<*", function))
+        return false;
+    return matches_any(modules, module_of(names, location_id)) ||
+           matches_any(functions, function) || matches_any(files, names_text(names, frame.file));
 }

@@ -6,6 +6,7 @@
 #include <yprof/plugin.h>
 #include <yprof/support/array.h>
 #include <yprof/support/map.h>
+#include <yprof/waits.h>
 
 #include "wire.h"
 
@@ -55,20 +56,18 @@ static void forget(waits_source *self, followed_thread *thread)
 static void append_wait(const waits_source *self, const followed_thread *wait, int64_t duration,
                         int64_t cpu_time, bool unfinished)
 {
-    const yprof_host *host = self->host;
-    const call_name *name = &wait->name;
-    const yprof_cell row[] = {
-        wait->start,
-        duration,
-        host->string(host, name->call, strnlen(name->call, sizeof name->call)),
-        host->string(host, name->kind, strnlen(name->kind, sizeof name->kind)),
-        cpu_time < 0 ? YPROF_NIL : cpu_time,
-        wait->waker > 0 ? wait->waker : YPROF_NIL,
-        unfinished,
-        wait->stack,
-        wait->thread,
-    };
-    host->append(self->table, row, 1);
+    call_name name = wait->name;
+    name.call[sizeof name.call - 1] = name.kind[sizeof name.kind - 1] = '\0';
+    const yprof_wait row = {.time = wait->start,
+                            .duration = duration,
+                            .call = name.call,
+                            .kind = name.kind,
+                            .cpu_time = cpu_time < 0 ? YPROF_NIL : cpu_time,
+                            .waker = wait->waker,
+                            .unfinished = unfinished,
+                            .stack = wait->stack,
+                            .thread = wait->thread};
+    yprof_waits_append(self->host, self->table, &row);
 }
 
 /* ---- Records ---- */
@@ -203,24 +202,6 @@ static bool stop(void *state, yprof_error *error)
 
 static bool start(void *state, yprof_error *error)
 {
-    static const yprof_column columns[] = {
-        {"time", YPROF_INT, YPROF_UNIT_TIME},
-        {"duration", YPROF_INT, YPROF_UNIT_DURATION, YPROF_AMOUNT | YPROF_VALUE},
-        {"call", YPROF_STRING, .flags = YPROF_LABEL},
-        {"kind", YPROF_STRING},
-        {"cpu_time", YPROF_INT, YPROF_UNIT_DURATION, YPROF_AMOUNT},
-        {"waker", YPROF_INT},
-        {"unfinished", YPROF_BOOL},
-        {"stack", YPROF_STACK},
-        {"thread", YPROF_THREAD},
-    };
-    static const yprof_table_info table = {.size = sizeof table,
-                                           .name = "waits",
-                                           .columns = columns,
-                                           .column_count = YPROF_COUNT(columns),
-                                           .role = YPROF_TABLE_INTERVALS,
-                                           .scope = YPROF_PER_THREAD,
-                                           .track = "Waits"};
     waits_source *self = state;
     const yprof_host *host = self->host;
     if (host->can_hook(host)) {
@@ -233,7 +214,7 @@ static bool start(void *state, yprof_error *error)
     } else {
         host->incomplete(host, "waits are missing: this processor or kernel allows no hooks", 0);
     }
-    self->table = host->declare(host, &table, error);
+    self->table = yprof_waits_declare(host, error);
     return self->table;
 }
 

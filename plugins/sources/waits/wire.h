@@ -7,7 +7,6 @@
 #define CHANNEL "waits"
 #define SETTING_THRESHOLD "waits.threshold"
 
-/* A text that fills its field has no NUL. */
 typedef struct call_name {
     char call[48];
     char kind[16];
