@@ -108,9 +108,10 @@ end
 ---@param view yprof.helpers.View
 ---@param peak {bytes: integer?, time: integer?}
 ---@param allocated yprof.helpers.Sites
----@param remained string
+---@param findings yprof.helpers.Findings
 ---@return string
-local function answer(view, peak, allocated, remained)
+local function answer(view, peak, allocated, findings)
+  local remained = findings:clause()
   local calls = view.about .. words.count(allocated.count, "allocation")
   local opening = view.name == "malloc" and "Peak" or "The " .. view.name .. " heap: peak"
   if not view.sizes then
@@ -122,13 +123,31 @@ local function answer(view, peak, allocated, remained)
     )
   end
   local highest = ("%s%s at %s"):format(view.about, words.bytes(peak.bytes), words.time(peak.time))
-  return ("%s %s; %s (%s in all); %s."):format(
-    opening,
-    highest,
-    calls,
-    words.bytes(allocated.bytes),
-    remained
-  )
+  local in_all = words.bytes(allocated.bytes)
+  local use = ("%s %s; %s (%s in all)"):format(opening, highest, calls, in_all)
+  if findings:any_lost() then
+    return ("%s. %s."):format(remained:gsub("^l", "L"), use)
+  end
+  return ("%s; %s."):format(use, remained)
+end
+
+---Text has room for the sites that allocate most only if it lists no leaks.
+---@param findings yprof.helpers.Findings
+---@param out yprof.Output
+---@return boolean
+local function is_crowded(findings, out)
+  return not out.interactive and (findings:any_lost() or findings.unfreed.count > 0)
+end
+
+---@param allocated yprof.helpers.Sites
+---@param out yprof.Output
+local function name_hotspot(allocated, out)
+  local first = heap.largest(allocated, 1, "count")[1]
+  if first and #allocated > 1 then
+    local share = words.share(first.count, allocated.count)
+    local site = words.name(first.site)
+    out:text("Most allocations: %s from %s; see yprof report hotspots.", share, site)
+  end
 end
 
 ---@param view yprof.helpers.View
@@ -136,8 +155,17 @@ end
 ---@param top integer
 ---@param out yprof.Output
 local function show_sites(view, found, top, out)
-  local function site_table(key, title, sites, by)
-    out:table(key, view:site_table(sites, top, by), { title = title, detail = #sites == 0 })
+  local function site_table(key, title, sites, by, hidden)
+    local how = { title = title, detail = #sites == 0 or hidden }
+    out:table(key, view:site_table(sites, top, by), how)
+  end
+  if not out.interactive then
+    found.leaks:show_lost_sites(top, out)
+    found.leaks:show_unfreed_sites(top, out)
+  end
+  local at_peak = view:sites(found.at_peak)
+  if found.allocated.count > 0 or (at_peak.bytes or 0) > 0 then
+    charts.live_bytes(view, out, view.name == "malloc")
   end
   if view.sizes then
     view:flame(out, "peak_flame", found.at_peak, "Peak")
@@ -145,9 +173,14 @@ local function show_sites(view, found, top, out)
   end
   view:flame(out, "allocations_flame", view.allocated, "Allocations", "count")
   found.leaks:show_flames("leaked_flame", out)
-  site_table("peak_sites", "Live at the peak", view:sites(found.at_peak))
-  site_table("allocation_sites", "Most allocations", found.allocated, "count")
-  found.leaks:show_sites(top, out)
+  site_table("peak_sites", "Live at the peak", at_peak)
+  local crowded = is_crowded(found.leaks, out)
+  site_table("allocation_sites", "Most allocations", found.allocated, "count", crowded)
+  if out.interactive then
+    found.leaks:show_sites(top, out)
+  else
+    found.leaks:show_all_sites("leak_sites", top, out)
+  end
 end
 
 ---@param view yprof.helpers.View
@@ -174,7 +207,7 @@ local function summarise_heap(view, opt, out)
   local of_each = resident.counter(view.trace, view.process, "resident")
   processes.add_titles(view.trace, view.processes)
 
-  out:text("%s", answer(view, peak, allocated, findings:clause()))
+  out:text("%s", answer(view, peak, allocated, findings))
   local frames = timed_frames(view.trace, opt)
   if frames then
     describe_frames(frames, out)
@@ -184,6 +217,9 @@ local function summarise_heap(view, opt, out)
   view:caveats(out)
   describe_resident(view, total_resident, out)
   describe_other_heaps(view, peak.bytes or 0, out)
+  if is_crowded(findings, out) then
+    name_hotspot(allocated, out)
+  end
   stacks.summarise(view.trace, opt, out)
 
   local all_leaked = view:total(leaked)
@@ -206,11 +242,8 @@ local function summarise_heap(view, opt, out)
   })
 
   local top = out.interactive and math.max(opt.top, PAGE_ROWS) or opt.top
-  if allocated.count > 0 or (peak.bytes or 0) > 0 then
-    charts.live_bytes(view, out, view.name == "malloc")
-  end
   show_sites(view, { at_peak = at_peak, allocated = allocated, leaks = findings }, top, out)
-  processes.breakdown(view, at_peak, top, out)
+  processes.breakdown(view, at_peak, leaks, top, out)
 end
 
 ---@param trace yprof.Trace

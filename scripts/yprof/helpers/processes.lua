@@ -145,10 +145,11 @@ end
 
 ---Gives each process its own `peak` of live bytes, and the most that it had `resident`.
 ---@param view yprof.helpers.View
-local function add_peaks(view)
+---@param peak_bytes integer? that of the only one, if there is only one
+local function add_peaks(view, peak_bytes)
   local peaks, resident = {}, {}
   if view.sizes and #view.processes == 1 then
-    peaks[view.processes[1].image] = view:peak().bytes
+    peaks[view.processes[1].image] = peak_bytes
   elseif view.sizes and view.trace:has "process_peaks" then
     for row in view.trace:table("process_peaks"):where({ heap = view.name }):each() do
       peaks[row.image] = row.bytes
@@ -176,41 +177,75 @@ local PEAKS = "peak:bytes resident:bytes "
 processes.COLUMNS =
   "pid:id parent:id time:time duration:duration ending:text status:id command:text title:text"
 
+---@param leaks yprof.helpers.Leaks
+---@return table<integer, integer> bytes for each image that a snapshot has scanned
+local function lost_by_image(leaks)
+  local lost = {}
+  for _, snapshot in ipairs(leaks.scans.last) do
+    lost[snapshot.image] = 0
+  end
+  for _, group in ipairs(leaks.lost and leaks.lost.blocks:group("image"):rows() or {}) do
+    lost[group.image] = group.bytes
+  end
+  return lost
+end
+
+---@param view yprof.helpers.View
+---@param all yprof.Query every process
+---@param any_lost boolean
+---@param top integer
+---@param out yprof.Output
+local function show_busiest(view, all, any_lost, top, out)
+  local busiest = all:top(top, view.sizes and "allocated" or "allocations"):rows()
+  for _, process in ipairs(busiest) do
+    process.command = processes.name(process)
+  end
+  local function show(key, columns, how)
+    out:table(key, words.table(columns .. "pid:id command:text", busiest), how)
+  end
+  local peaks = PEAKS .. (any_lost and "lost:bytes " or "")
+  local columns = "allocations:count allocated:bytes " .. peaks
+  show("process_peaks", columns, { title = "Busiest processes" })
+  show("busiest_processes", FIGURES, { title = "Blocks of those processes", detail = true })
+end
+
 ---Every process for programs; for people the busiest processes and threads, if there are several.
 ---A page shows every process, in a table that sorts.
 ---@param view yprof.helpers.View
 ---@param at_peak yprof.Query
+---@param leaks yprof.helpers.Leaks
 ---@param top integer
 ---@param out yprof.Output
-function processes.breakdown(view, at_peak, top, out)
+function processes.breakdown(view, at_peak, leaks, top, out)
   local by_image, busy = figures(view, at_peak, "image")
   local none = view.sizes and 0 or nil
   local idle = { allocations = 0, allocated = none, at_peak = none, leaked = none }
+  local lost = lost_by_image(leaks)
   for _, process in ipairs(view.processes) do
     for name, value in pairs(by_image[process.image] or idle) do
       process[name] = value
     end
+    process.lost = lost[process.image]
   end
-  add_peaks(view)
-  local all = words.table(FIGURES .. PEAKS .. processes.COLUMNS, view.processes)
+  add_peaks(view, busy[1] and busy[1].at_peak)
+  local all = words.table(FIGURES .. PEAKS .. "lost:bytes " .. processes.COLUMNS, view.processes)
   out:table("processes", all, { title = "Processes", detail = true })
   if #busy > 1 and not out.interactive then
-    local busiest = all:top(top, view.sizes and "allocated" or "allocations"):rows()
-    for _, process in ipairs(busiest) do
-      process.command = processes.name(process)
-    end
-    local shown = words.table(FIGURES .. PEAKS .. "pid:id command:text", busiest)
-    out:table("busiest_processes", shown, { title = "Busiest processes" })
+    show_busiest(view, all, (all:max "lost" or 0) > 0, top, out)
   end
   local _, threads = figures(view, at_peak, "thread")
   if out.interactive and #threads < 2 then
     return
   end
   threads = heap.largest(threads, top, view.sizes and "allocated" or "allocations")
-  out:table("threads", words.table(FIGURES .. "thread:text", threads), {
-    title = "Busiest threads",
-    detail = #threads < 2,
-  })
+  local rows = words.table(FIGURES .. "thread:text", threads)
+  local how = { title = "Busiest threads", detail = #threads < 2 }
+  if out.interactive then
+    out:table("threads", rows, how)
+  else
+    out:table("busiest_threads", rows:select("allocations", "allocated", "at_peak", "thread"), how)
+    out:table("threads", rows, { title = "Blocks of those threads", detail = true })
+  end
 end
 
 return processes
