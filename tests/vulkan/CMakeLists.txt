@@ -32,5 +32,6 @@ foreach(target vulkan_rig vulkan_cases vulkan_hitch faking_layer failing_malloc)
 endforeach()
 
 yprof_add_test(vulkan capture.c fixture.c cases_test.c faked_test.c frames_flag_test.c
-  model_test.c programs_test.c)
-add_dependencies(test_vulkan plugin_vulkan vulkan_cases vulkan_hitch faking_layer failing_malloc)
+  model_test.c programs_test.c waits_test.c)
+add_dependencies(test_vulkan plugin_vulkan plugin_waits
+  vulkan_cases vulkan_hitch faking_layer failing_malloc)

@@ -6,6 +6,7 @@
  *   no_queries     query pools fail        two_queues      a second queue
  *   lost           the third wait for a fence loses the device
  *   model          the pipelined GPU of gpu_model.c, with its commands
+ *   slow           making a compute pipeline sleeps for 30 ms
  *   refuse=N       the Nth submission fails for lack of memory
  *
  * It also aborts at what validation misses: a command between suspended rendering and its
@@ -15,6 +16,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "gpu_model.h"
 
@@ -138,6 +140,15 @@ static VkResult CreateQueryPool(VkDevice device, const VkQueryPoolCreateInfo *in
 {
     return fakes("no_queries") ? VK_ERROR_OUT_OF_DEVICE_MEMORY
                                : NEXT(CreateQueryPool)(device, info, allocator, pool);
+}
+
+static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t count,
+                                       const VkComputePipelineCreateInfo *infos,
+                                       const VkAllocationCallbacks *allocator, VkPipeline *made)
+{
+    if (fakes("slow"))
+        usleep(30000);
+    return NEXT(CreateComputePipelines)(device, cache, count, infos, allocator, made);
 }
 
 /* The timing layer maps its memory after the program has. */
@@ -312,6 +323,7 @@ static PFN_vkVoidFunction find_ours(const char *name)
     OURS(CreateQueryPool) OURS(MapMemory) OURS(BeginCommandBuffer) OURS(CmdBeginRendering)
     OURS(CmdEndRendering) OURS(CmdExecuteCommands) OURS(CmdResetQueryPool) OURS(CmdWriteTimestamp)
     OURS(CmdCopyQueryPoolResults) OURS(QueueSubmit) OURS(WaitForFences)
+    OURS(CreateComputePipelines)
     return NULL;
     /* clang-format on */
 }

@@ -1,5 +1,6 @@
 /* The `vulkan` source: puts the layer into the program, and listens to it. */
 #include <yprof/plugin.h>
+#include <yprof/waits.h>
 
 #include "image.h"
 
@@ -13,6 +14,7 @@ typedef struct vulkan_source {
     bool optional;
     const yprof_host *host;
     frame_tables tables;
+    yprof_table *waits;
     yprof_map images;
     bool attached;
 } vulkan_source;
@@ -32,15 +34,41 @@ static frame_end chosen_end(const vulkan_source *self)
     return end;
 }
 
+static bool is_wait(const yprof_record *record)
+{
+    const wait_message *message = record->data;
+    return record->size == sizeof *message && message->head.type == MESSAGE_WAITED &&
+           memchr(message->call, 0, sizeof message->call) &&
+           memchr(message->kind, 0, sizeof message->kind);
+}
+
+static bool add_wait(vulkan_source *self, const yprof_record *record, yprof_error *error)
+{
+    if (!self->waits && !(self->waits = yprof_waits_declare(self->host, error)))
+        return false;
+    const wait_message *message = record->data;
+    const int64_t duration = (int64_t)YPROF_MIN(message->head.key, (uint64_t)record->time);
+    const yprof_wait wait = {.time = record->time - duration,
+                             .duration = duration,
+                             .call = message->call,
+                             .kind = message->kind,
+                             .cpu_time = YPROF_NIL,
+                             .stack = record->stack,
+                             .thread = record->thread};
+    yprof_waits_append(self->host, self->waits, &wait);
+    return true;
+}
+
 static bool handle_record(void *state, const yprof_record *record, yprof_error *error)
 {
-    (void)error;
     vulkan_source *self = state;
     const yprof_host *host = self->host;
     /* Not sooner: where the layer never ran, a report must not find a heap that is empty. */
     if (!self->attached)
         host->heap(host, &(yprof_heap_info){HEAP_VULKAN, YPROF_HEAP_NO_ADDRESSES});
     self->attached = true;
+    if (is_wait(record))
+        return add_wait(self, record, error);
     uint64_t *image = yprof_map_slot(&self->images, record->image);
     if (!*image)
         *image = (uintptr_t)image_new(&self->tables, chosen_end(self));

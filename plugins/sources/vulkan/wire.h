@@ -34,6 +34,7 @@ typedef enum message_type {
     MESSAGE_PRESENTED,
     MESSAGE_BOUNDARY, /* the program's id of a frame that ends outside a submission */
     MESSAGE_NO_MEMORY,
+    MESSAGE_WAITED, /* the nanoseconds that a call has just taken; see `wait_message` */
 } message_type;
 
 /* Steps and ticks may come in several parts, cut anywhere. */
@@ -42,6 +43,13 @@ typedef struct message_head {
     uint32_t last;
     uint64_t key;
 } message_head;
+
+/* It comes with the caller's stack, and only where the `waits` source does not run. */
+typedef struct wait_message {
+    message_head head;
+    char call[48];
+    char kind[16];
+} wait_message;
 
 typedef struct submit_details {
     uint64_t serial; /* 0 if no ticks will follow */

@@ -210,7 +210,20 @@ static void late_wait(void)
     }
 }
 
+/* Nothing signals either, so each call lasts until its timeout. */
+__attribute__((noinline)) static void wait_in_vain(void)
+{
+    enum { TIMEOUT = 40000000 };
+    VkSemaphore gate = close_gate();
+    const VkSemaphoreWaitInfo info = {
+        VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, NULL, 0, 1, &gate, &(uint64_t){1}};
+    MUST(vkWaitSemaphores(rig.device, &info, TIMEOUT));
+    MUST(vkWaitForFences(rig.device, 1, &rig.fence, true, TIMEOUT));
+    open_gate(gate);
+}
+
 const test_case queue_cases[] = {
+    {"wait_in_vain", wait_in_vain},
     {"client_frames", client_frames},
     {"late_wait", late_wait},
     {"resubmitted", resubmitted},

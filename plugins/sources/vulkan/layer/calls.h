@@ -37,6 +37,19 @@ typedef struct VkGeneratedCommandsInfoEXT {
 typedef void(VKAPI_PTR *PFN_vkCmdExecuteGeneratedCommandsEXT)(VkCommandBuffer, VkBool32,
                                                               const VkGeneratedCommandsInfoEXT *);
 #endif
+#ifndef VK_KHR_pipeline_binary
+typedef struct VkPipelineBinaryCreateInfoKHR VkPipelineBinaryCreateInfoKHR;
+typedef struct VkPipelineBinaryHandlesInfoKHR VkPipelineBinaryHandlesInfoKHR;
+typedef VkResult(VKAPI_PTR *PFN_vkCreatePipelineBinariesKHR)(VkDevice,
+                                                             const VkPipelineBinaryCreateInfoKHR *,
+                                                             const VkAllocationCallbacks *,
+                                                             VkPipelineBinaryHandlesInfoKHR *);
+#endif
+#ifndef VK_KHR_present_wait2
+typedef struct VkPresentWait2InfoKHR VkPresentWait2InfoKHR;
+typedef VkResult(VKAPI_PTR *PFN_vkWaitForPresent2KHR)(VkDevice, VkSwapchainKHR,
+                                                      const VkPresentWait2InfoKHR *);
+#endif
 #ifndef VK_KHR_calibrated_timestamps
 typedef PFN_vkGetCalibratedTimestampsEXT PFN_vkGetCalibratedTimestampsKHR;
 typedef PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT
@@ -56,6 +69,10 @@ typedef PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT
     X(GetCalibratedTimestampsEXT) X(GetCalibratedTimestampsKHR)                                    \
     X(QueueSubmit) X(QueueSubmit2) X(QueueSubmit2KHR) X(QueuePresentKHR) X(QueueBindSparse)        \
     X(QueueWaitIdle) X(DeviceWaitIdle) X(WaitSemaphores) X(WaitSemaphoresKHR)                      \
+    X(AcquireNextImageKHR) X(AcquireNextImage2KHR) X(WaitForPresentKHR) X(WaitForPresent2KHR)      \
+    X(CreateShaderModule) X(CreateShadersEXT) X(CreatePipelineBinariesKHR)                         \
+    X(CreateGraphicsPipelines) X(CreateComputePipelines) X(DeferredOperationJoinKHR)               \
+    X(CreateRayTracingPipelinesKHR) X(CreateRayTracingPipelinesNV) X(GetQueryPoolResults)          \
     X(CreateFence) X(DestroyFence) X(ResetFences) X(GetFenceStatus) X(WaitForFences)               \
     X(AllocateMemory) X(FreeMemory) X(MapMemory)                                                   \
     X(CreateBuffer) X(DestroyBuffer) X(GetBufferMemoryRequirements) X(BindBufferMemory)            \
@@ -109,6 +126,9 @@ typedef struct hook {
     {                                                                                              \
         "vk" #name, (PFN_vkVoidFunction)(1 ? hook_##name : (PFN_vk##name)0)                        \
     }
+
+/* For a list of rows that start with the name. */
+#define LIST_HOOK(name, ...) HOOK(name),
 
 /* Takes the parentheses off a list of parameters or arguments that was passed to a macro. */
 #define UNPARENTHESIZE(...) __VA_ARGS__

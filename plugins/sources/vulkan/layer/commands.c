@@ -127,8 +127,6 @@ static void hook_CmdPipelineBarrier(VkCommandBuffer buffer, VkPipelineStageFlags
 BARRIER2_HOOK(CmdPipelineBarrier2)
 BARRIER2_HOOK(CmdPipelineBarrier2KHR)
 
-#define LIST_HOOK(name, ...) HOOK(name),
-
 const hook command_hooks[] = {TIMED_COMMANDS(LIST_HOOK) HOOK(CmdPipelineBarrier),
                               HOOK(CmdPipelineBarrier2),
                               HOOK(CmdPipelineBarrier2KHR),

@@ -1,4 +1,6 @@
 /* Sends messages to the source in the host. */
+#include <time.h>
+
 #include "layer.h"
 
 enum { PART_SIZE = 2048 };
@@ -11,6 +13,8 @@ static void find_runtime(void)
     const yprof_runtime *found = yprof_runtime_find();
     channel = found ? found->channel(CHANNEL) : 0;
     runtime = channel ? found : NULL;
+    OWN_MEMORY; /* for the error of a symbol that is not found */
+    waits_attach();
 }
 
 void host_attach(void)
@@ -18,6 +22,13 @@ void host_attach(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_runtime);
     send_message(MESSAGE_ATTACHED, 0, NULL, 0);
+}
+
+int64_t monotonic_now(void)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 bool setting_is(const char *key, const char *value)
@@ -41,6 +52,11 @@ void send_message(message_type type, uint64_t key, const void *data, size_t size
         if (!runtime->send(channel, &message, sizeof message.head + part, NULL) || sent == size)
             return;
     }
+}
+
+void send_with_stack(const void *message, size_t size, const void *caller)
+{
+    runtime->send(channel, message, size, caller);
 }
 
 void send_text(message_type type, uint64_t key, const char *text)

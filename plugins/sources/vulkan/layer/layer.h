@@ -63,8 +63,11 @@ typedef struct device {
 extern const yprof_runtime *runtime;
 
 void host_attach(void);
+void waits_attach(void); /* waits.c */
+int64_t monotonic_now(void);
 bool setting_is(const char *key, const char *value);
 void send_message(message_type type, uint64_t key, const void *data, size_t size);
+void send_with_stack(const void *message, size_t size, const void *caller);
 void send_text(message_type type, uint64_t key, const char *text);
 /* Writes what is sent of a name, which may be NULL, and returns its size. */
 size_t fit_text(char fitted[MAX_TEXT], const char *text);
@@ -104,7 +107,7 @@ static inline device *device_of(const void *handle)
 /* ---- Shared by the hooks ---- */
 
 extern const hook device_hooks[], queue_hooks[], submit_hooks[], buffer_hooks[], pass_hooks[],
-    command_hooks[], pipeline_hooks[], object_hooks[], boundary_hooks[];
+    command_hooks[], pipeline_hooks[], object_hooks[], wait_hooks[], boundary_hooks[];
 
 /* For a function without a hook: a forwarder if it is a command that does work, else `theirs`. */
 PFN_vkVoidFunction intercept_by_name(device *owner, const char *name, PFN_vkVoidFunction theirs);

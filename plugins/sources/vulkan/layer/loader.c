@@ -65,7 +65,7 @@ static PFN_vkVoidFunction find_hook(const hook *hooks, const char *name)
 static PFN_vkVoidFunction intercept(const char *name, PFN_vkVoidFunction theirs)
 {
     static const hook *const lists[] = {queue_hooks,   submit_hooks,   buffer_hooks, pass_hooks,
-                                        command_hooks, pipeline_hooks, object_hooks};
+                                        command_hooks, pipeline_hooks, object_hooks, wait_hooks};
     PFN_vkVoidFunction ours = find_hook(device_hooks, name);
     for (size_t i = 0; runtime && !ours && i < YPROF_COUNT(lists); i++)
         ours = find_hook(lists[i], name);

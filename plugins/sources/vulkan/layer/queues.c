@@ -1,6 +1,7 @@
-/* Queues, the ends of frames, and the calls through which a lost device shows. */
+/* Queues, and the ends of frames. */
 #include "extensions.h"
 #include "readback.h"
+#include "waits.h"
 
 static void add_queue(device *owner, VkQueue handle, uint32_t family, uint32_t index)
 {
@@ -38,8 +39,7 @@ static void hook_GetDeviceQueue2(VkDevice handle, const VkDeviceQueueInfo2 *info
     add_queue(owner, *found, info->queueFamilyIndex, info->queueIndex);
 }
 
-/* After a call during which the device may have finished work. */
-static VkResult collect_after(device *owner, VkResult result)
+VkResult collect_after(device *owner, VkResult result)
 {
     OWN_MEMORY;
     device_check(owner, result);
@@ -60,8 +60,9 @@ static VkResult hook_CreateSwapchainKHR(VkDevice handle, const VkSwapchainCreate
                                         const VkAllocationCallbacks *allocator,
                                         VkSwapchainKHR *made)
 {
+    const device *owner = device_of(handle);
     const VkResult result =
-        device_of(handle)->next.CreateSwapchainKHR(handle, info, allocator, made);
+        WAIT_FOR(owner, CreateSwapchainKHR, "present", (handle, info, allocator, made));
     if (result == VK_SUCCESS)
         send_message(MESSAGE_SWAPCHAIN, 0, NULL, 0);
     return result;
@@ -70,7 +71,7 @@ static VkResult hook_CreateSwapchainKHR(VkDevice handle, const VkSwapchainCreate
 static VkResult hook_QueuePresentKHR(VkQueue handle, const VkPresentInfoKHR *info)
 {
     device *owner = device_of(handle);
-    const VkResult result = owner->next.QueuePresentKHR(handle, info);
+    const VkResult result = WAIT_FOR(owner, QueuePresentKHR, "present", (handle, info));
     send_boundary(info->pNext);
     send_message(MESSAGE_PRESENTED, 0, NULL, 0);
     return collect_after(owner, result);
@@ -86,32 +87,18 @@ static VkResult hook_QueueBindSparse(VkQueue handle, uint32_t count, const VkBin
     return device_check(owner, result);
 }
 
-/* Our own fence may read as signalled on a lost device, so the results of the program's waits are
- * checked too. */
-#define WAIT_HOOK(name, then, parameters, arguments)                                               \
-    static VkResult hook_##name parameters                                                         \
-    {                                                                                              \
-        device *owner = device_of(handle);                                                         \
-        return then(owner, owner->next.name arguments);                                            \
-    }
-
-/* clang-format off */
-WAIT_HOOK(QueueWaitIdle, collect_after, (VkQueue handle), (handle))
-WAIT_HOOK(DeviceWaitIdle, collect_after, (VkDevice handle), (handle))
-WAIT_HOOK(GetFenceStatus, device_check, (VkDevice handle, VkFence fence), (handle, fence))
-WAIT_HOOK(WaitForFences, device_check,
-          (VkDevice handle, uint32_t count, const VkFence *fences, VkBool32 all, uint64_t timeout),
-          (handle, count, fences, all, timeout))
-WAIT_HOOK(WaitSemaphores, device_check,
-          (VkDevice handle, const VkSemaphoreWaitInfo *info, uint64_t timeout),
-          (handle, info, timeout))
-WAIT_HOOK(WaitSemaphoresKHR, device_check,
-          (VkDevice handle, const VkSemaphoreWaitInfo *info, uint64_t timeout),
-          (handle, info, timeout))
-/* clang-format on */
+static VkResult hook_GetFenceStatus(VkDevice handle, VkFence fence)
+{
+    device *owner = device_of(handle);
+    return device_check(owner, owner->next.GetFenceStatus(handle, fence));
+}
 
 const hook queue_hooks[] = {
-    HOOK(GetDeviceQueue),  HOOK(GetDeviceQueue2), HOOK(CreateSwapchainKHR), HOOK(QueuePresentKHR),
-    HOOK(QueueBindSparse), HOOK(QueueWaitIdle),   HOOK(DeviceWaitIdle),     HOOK(GetFenceStatus),
-    HOOK(WaitForFences),   HOOK(WaitSemaphores),  HOOK(WaitSemaphoresKHR),  {0},
+    HOOK(GetDeviceQueue),
+    HOOK(GetDeviceQueue2),
+    HOOK(CreateSwapchainKHR),
+    HOOK(QueuePresentKHR),
+    HOOK(QueueBindSparse),
+    HOOK(GetFenceStatus),
+    {0},
 };

@@ -74,5 +74,8 @@ void pages_free(queue *owner);
 
 /* queues.c */
 void queue_free(queue *self);
+/* After a call during which the device may have finished work. It takes the lock itself, and passes
+ * the result on. */
+VkResult collect_after(device *owner, VkResult result);
 
 #endif

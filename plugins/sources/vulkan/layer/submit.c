@@ -1,7 +1,5 @@
 /* Submission. The program's batches go on as they are, and our copies follow in a call of their
  * own. Only where one call runs a buffer twice must copies go between the program's buffers. */
-#include <time.h>
-
 #include "batches.h"
 #include "extensions.h"
 #include "readback.h"
@@ -26,9 +24,7 @@ static void calibrate(device *self)
         {VK_STRUCTURE_TYPE_CALIBRATED_TIMESTAMP_INFO_EXT, NULL, VK_TIME_DOMAIN_DEVICE_EXT},
         {VK_STRUCTURE_TYPE_CALIBRATED_TIMESTAMP_INFO_EXT, NULL, VK_TIME_DOMAIN_CLOCK_MONOTONIC_EXT},
     };
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    if (now.tv_sec * 1000000000 + now.tv_nsec - self->monotonic < CALIBRATION_INTERVAL)
+    if (monotonic_now() - self->monotonic < CALIBRATION_INTERVAL)
         return;
     uint64_t best = UINT64_MAX;
     for (int tries = 0; tries < CALIBRATION_TRIES && best > GOOD_DEVIATION; tries++) {
