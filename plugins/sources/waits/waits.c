@@ -193,8 +193,8 @@ static bool image_ended(void *state, const yprof_image *image, yprof_error *erro
 
 static bool stop(void *state, yprof_error *error)
 {
-    (void)error;
     waits_source *self = state;
+    watch_threads(self, error);
     while (self->threads.count)
         cut_short(self, &YPROF_LAST(&self->threads), self->host->now(self->host));
     return true;
