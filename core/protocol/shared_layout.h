@@ -88,7 +88,8 @@ typedef struct shared_image {
     char next_program[MAX_PATH_TEXT];
     shared_heap heaps[MAX_IMAGE_HEAPS]; /* by id, from 1 */
 
-    uint64_t hook_state; /* its address */
+    uint64_t hook_state;       /* its address */
+    uint64_t allocator_memory; /* likewise */
 } shared_image;
 
 _Static_assert(sizeof(shared_image) <= SHARED_UNIT, "the rings start after one unit");

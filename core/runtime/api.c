@@ -1,6 +1,7 @@
 /* The functions of yprof/runtime.h. */
 #include <stdlib.h>
 
+#include "runtime/allocator_memory.h"
 #include "runtime/hooks/hooks.h"
 #include "runtime/own_memory.h"
 #include "runtime/process_lock.h"
@@ -223,4 +224,8 @@ EXPORT const yprof_runtime yprof_runtime_1 = {
     .time_stalled = thread_time_waited,
     .begin_sampling = sandbox_begin_sampling,
     .map = memory_for_library,
+    .allocator_mapped = allocator_mapped,
+    .allocator_unmapped = allocator_unmapped,
+    .own_allocated = own_allocated,
+    .own_freed = own_freed,
 };

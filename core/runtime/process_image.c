@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "protocol/attach.h"
+#include "runtime/allocator_memory.h"
 #include "runtime/env_vars.h"
 #include "runtime/hooks/stubs.h"
 #include "runtime/own_memory.h"
@@ -226,6 +227,7 @@ static void join(process_image *image)
     forbidden_calls |= session->forbidden_calls;
     hooks.address = image->shared->hook_state = (uintptr_t)&hooks;
     hooks.stubs = (uintptr_t)&stub_areas;
+    image->shared->allocator_memory = (uintptr_t)&allocators;
     image->shared->counts_stamps = !session->counter_trusted || !sandbox_allows(CALLS_COUNTER);
     image->shared->cannot_wake = !sandbox_allows(CALLS_FUTEX);
     last_shared = image->shared;

@@ -119,6 +119,15 @@ typedef struct yprof_runtime {
     /* Zeroed memory for good, which is never locked and which snapshots know as the profiler's; or
      * NULL if the program cannot spare it. Call it with a lock held. */
     void *(*map)(size_t size);
+    /* An allocator has mapped this for itself. Snapshots look for pointers only in its live blocks,
+     * since the rest is full of stale ones. */
+    void (*allocator_mapped)(uint64_t start, uint64_t bytes);
+    /* Call before the addresses can be used again, or when they pass to the program. */
+    void (*allocator_unmapped)(uint64_t start, uint64_t bytes);
+    /* A block was allocated after begin_own. Snapshots still follow the pointers in it. */
+    void (*own_allocated)(uint64_t start, uint64_t bytes);
+    /* Call before a block is freed that may be one of those. */
+    void (*own_freed)(uint64_t start);
 } yprof_runtime;
 
 /* How many `begin_own` are open on this thread. Only a preloaded library can link to it. */

@@ -20,12 +20,20 @@ INLINE size_t product(size_t count, size_t size)
 
 /* ---- Allocating ---- */
 
+__attribute__((noinline, cold)) static void report_own(word block, size_t size)
+{
+    hooks.has_own_blocks = true;
+    hooks.runtime.own_allocated(block, size);
+}
+
 INLINE void report_allocated(word block, size_t size)
 {
     last_block = block;
     if (LIKELY(!hooks.sample)) {
         if (block && !yprof_own_depth)
             hooks.runtime.allocated(hooks.heap, block, size, YPROF_CALLER);
+        else if (block)
+            report_own(block, size);
         return;
     }
     /* Even a call that is not recorded uses up its sample, or the next would be picked for it. */
@@ -161,6 +169,8 @@ word hook_realpath_3(PARAMETERS)
 /* For a block that is about to be freed: unmarks it, and returns whether the host may know it. */
 INLINE bool untrack(word block)
 {
+    if (!LIKELY(!hooks.has_own_blocks) && block)
+        hooks.runtime.own_freed(block);
     return block && (!hooks.sample || (!surely_unmarked(block) && unmark(block)));
 }
 

@@ -32,6 +32,7 @@ typedef struct hook_state {
     uint32_t heap;   /* 0 if nothing records */
     uint32_t mmap_heap;
     bool started_late; /* calls may be under way that passed no hook */
+    bool has_own_blocks;
     yprof_runtime runtime;
 } hook_state;
 

@@ -1,5 +1,5 @@
 /* The memory that the program maps for itself: not files, and not what its allocator or the C
- * library maps. */
+ * library maps. The runtime learns what the allocator maps, for snapshots. */
 #include "mappings.h"
 
 #include <errno.h>
@@ -17,6 +17,8 @@
 /* Guards the regions. It is held during mremap, since the range that this gives up is known only
  * afterwards, and whoever gets that range next must wait until that is recorded. */
 static yprof_lock lock;
+
+enum { SBRK = -1 }; /* stands for a system call's number */
 
 /* A call under way, through its own function or through `syscall`. */
 typedef struct mapping_call {
@@ -91,6 +93,7 @@ static void forget(page_range pages)
         if (!part.closed)
             report_closed(part);
     regions_remove(pages);
+    hooks.runtime.allocator_unmapped(pages.start, pages.end - pages.start);
 }
 
 static void remember(region added, size_t length, const void *caller)
@@ -235,19 +238,47 @@ static word record_break(const mapping_call *call)
     return result;
 }
 
+/* The C library maps threads' stacks from the same code, and those are not the allocator's. */
+static word follow_allocator(long number, PARAMETERS)
+{
+    if (number == SYS_munmap || number == SYS_mremap)
+        hooks.runtime.allocator_unmapped(a, pages_of(a, b).end - a);
+    const word result = call_original(ARGUMENTS);
+    if (result == (word)MAP_FAILED)
+        return result;
+    if (number == SYS_mmap && (d & (MAP_ANONYMOUS | MAP_STACK)) == MAP_ANONYMOUS)
+        hooks.runtime.allocator_mapped(result, pages_of(0, b).end);
+    else if (number == SYS_mremap)
+        hooks.runtime.allocator_mapped(result, pages_of(0, c).end);
+    else if (number == SBRK && (intptr_t)a > 0)
+        hooks.runtime.allocator_mapped(result, a);
+    else if (number == SBRK && a)
+        hooks.runtime.allocator_unmapped(result + a, -a);
+    return result;
+}
+
 /* ---- The hooks ---- */
 
-INLINE bool called_by_program(void)
+typedef enum caller_kind { BY_PROGRAM, BY_ALLOCATOR, BY_OTHER } caller_kind;
+
+INLINE caller_kind who_calls(void)
 {
-    return hooks.mmap_heap && !yprof_own_depth && !is_nested() &&
-           !is_allocators_code(__builtin_return_address(0)) && hooks.runtime.recording();
+    if (!hooks.mmap_heap)
+        return BY_OTHER;
+    if (yprof_own_depth ? yprof_outer_call != NULL
+                        : is_nested() || is_allocators_code(__builtin_return_address(0)))
+        return hooks.sample ? BY_OTHER : BY_ALLOCATOR;
+    return !yprof_own_depth && hooks.runtime.recording() ? BY_PROGRAM : BY_OTHER;
 }
 
 #define DEFINE_HOOK(name, number, record)                                                          \
     word name(PARAMETERS)                                                                          \
     {                                                                                              \
-        if (!called_by_program())                                                                  \
+        const caller_kind caller = who_calls();                                                    \
+        if (caller == BY_OTHER)                                                                    \
             return call_original(ARGUMENTS);                                                       \
+        if (caller == BY_ALLOCATOR)                                                                \
+            return follow_allocator(number, ARGUMENTS);                                            \
         return record(&(mapping_call){yprof_definition_of(hooked)->original,                       \
                                       false,                                                       \
                                       number,                                                      \
@@ -262,7 +293,7 @@ DEFINE_HOOK(hook_mprotect, SYS_mprotect, record_mprotect)
 DEFINE_HOOK(hook_shmat, SYS_shmat, record_shmat)
 DEFINE_HOOK(hook_shmdt, SYS_shmdt, record_shmdt)
 DEFINE_HOOK(hook_brk, SYS_brk, record_break)
-DEFINE_HOOK(hook_sbrk, 0, record_break)
+DEFINE_HOOK(hook_sbrk, SBRK, record_break)
 
 typedef word record_fn(const mapping_call *call);
 
@@ -292,7 +323,7 @@ INLINE record_fn *recorder_of(long number)
  * leave it where it is. */
 __attribute__((noinline)) static word record_syscall(PARAMETERS)
 {
-    if (!called_by_program())
+    if (who_calls() != BY_PROGRAM)
         return call_original(ARGUMENTS);
     const word seventh = ((const word *)YPROF_CALLER)[2];
     return recorder_of((long)a)(&(mapping_call){yprof_definition_of(hooked)->original,
