@@ -85,12 +85,13 @@ static void read_properties(device *self, const instance *owner, VkPhysicalDevic
     owner->next.GetPhysicalDeviceProperties(physical, &properties);
     owner->next.GetPhysicalDeviceMemoryProperties(physical, &self->memory);
     read_queue_families(self, owner, physical, info);
+    self->is_timed = owner->is_timed;
     self->period = properties.limits.timestampPeriod;
     self->serialized = setting_is(SETTING_SERIALIZE, "auto")
                            ? properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU
                            : setting_is(SETTING_SERIALIZE, "always");
     self->has_names = owner->has_debug_utils || ENABLES(info, VK_EXT_DEBUG_MARKER_EXTENSION_NAME);
-    if (ENABLES(info, VK_KHR_SWAPCHAIN_EXTENSION_NAME))
+    if (self->is_timed && ENABLES(info, VK_KHR_SWAPCHAIN_EXTENSION_NAME))
         send_message(MESSAGE_CAN_PRESENT, 0, NULL, 0);
 }
 

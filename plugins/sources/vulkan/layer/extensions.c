@@ -88,7 +88,8 @@ device_extensions choose_extensions(const instance *owner, VkPhysicalDevice phys
         if (!boundaries_are_ours || strcmp(name, BOUNDARY_EXTENSION) != 0)
             YPROF_PUSH(&chosen.names, name);
     }
-    chosen.calibration = runtime ? choose_calibration(owner, physical, info, &offered) : NULL;
+    chosen.calibration =
+        owner->is_timed ? choose_calibration(owner, physical, info, &offered) : NULL;
     if (chosen.calibration && !ENABLES(info, chosen.calibration))
         YPROF_PUSH(&chosen.names, chosen.calibration);
     YPROF_RELEASE(&offered);

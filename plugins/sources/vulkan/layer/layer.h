@@ -29,6 +29,7 @@ typedef struct instance {
     uint32_t version;
     bool has_properties2;
     bool has_debug_utils;
+    bool is_timed; /* otherwise only its memory is recorded, if anything */
 } instance;
 
 typedef struct device {
@@ -43,6 +44,7 @@ typedef struct device {
     float period;
     bool serialized;
     bool has_names;
+    bool is_timed;                              /* as its instance is */
     PFN_vkGetCalibratedTimestampsEXT calibrate; /* or NULL */
     bool calibration_is_ours;
     atomic_bool lost;
@@ -107,7 +109,8 @@ static inline device *device_of(const void *handle)
 /* ---- Shared by the hooks ---- */
 
 extern const hook device_hooks[], queue_hooks[], submit_hooks[], buffer_hooks[], pass_hooks[],
-    command_hooks[], pipeline_hooks[], object_hooks[], wait_hooks[], boundary_hooks[];
+    command_hooks[], pipeline_hooks[], object_hooks[], memory_hooks[], wait_hooks[],
+    boundary_hooks[];
 
 /* For a function without a hook: a forwarder if it is a command that does work, else `theirs`. */
 PFN_vkVoidFunction intercept_by_name(device *owner, const char *name, PFN_vkVoidFunction theirs);

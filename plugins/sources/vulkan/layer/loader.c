@@ -4,6 +4,14 @@
 static PFN_vkVoidFunction hook_GetInstanceProcAddr(VkInstance handle, const char *name);
 static PFN_vkVoidFunction hook_GetDeviceProcAddr(VkDevice handle, const char *name);
 
+/* Zink runs OpenGL on Vulkan. Where the swaps are recorded, its presents would count each frame a
+ * second time. */
+static bool is_recorded_as_opengl(const VkApplicationInfo *application)
+{
+    return application && application->pEngineName &&
+           strcmp(application->pEngineName, "mesa zink") == 0 && runtime->channel("opengl");
+}
+
 static VkResult hook_CreateInstance(const VkInstanceCreateInfo *info,
                                     const VkAllocationCallbacks *allocator, VkInstance *handle)
 {
@@ -31,6 +39,7 @@ static VkResult hook_CreateInstance(const VkInstanceCreateInfo *info,
         .find = find,
         .version = info->pApplicationInfo ? info->pApplicationInfo->apiVersion : 0,
         .has_properties2 = ENABLES(info, VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME),
+        .is_timed = runtime && !is_recorded_as_opengl(info->pApplicationInfo),
         .has_debug_utils = ENABLES(info, VK_EXT_DEBUG_UTILS_EXTENSION_NAME),
     };
 #define LOAD(name) self->next.name = (PFN_vk##name)find(*handle, "vk" #name);
@@ -62,12 +71,14 @@ static PFN_vkVoidFunction find_hook(const hook *hooks, const char *name)
 }
 
 /* Ours in place of `theirs`, if that exists and we have one. */
-static PFN_vkVoidFunction intercept(const char *name, PFN_vkVoidFunction theirs)
+static PFN_vkVoidFunction intercept(const char *name, PFN_vkVoidFunction theirs, bool is_timed)
 {
     static const hook *const lists[] = {queue_hooks,   submit_hooks,   buffer_hooks, pass_hooks,
                                         command_hooks, pipeline_hooks, object_hooks, wait_hooks};
     PFN_vkVoidFunction ours = find_hook(device_hooks, name);
-    for (size_t i = 0; runtime && !ours && i < YPROF_COUNT(lists); i++)
+    if (runtime && !ours)
+        ours = find_hook(memory_hooks, name);
+    for (size_t i = 0; is_timed && !ours && i < YPROF_COUNT(lists); i++)
         ours = find_hook(lists[i], name);
     return ours && theirs ? ours : theirs;
 }
@@ -80,7 +91,7 @@ static PFN_vkVoidFunction hook_GetInstanceProcAddr(VkInstance handle, const char
         return ours;
     const PFN_vkVoidFunction theirs = self->find(handle, name);
     ours = theirs && offers_boundaries() ? find_hook(boundary_hooks, name) : NULL;
-    return ours ? ours : intercept(name, theirs);
+    return ours ? ours : intercept(name, theirs, self->is_timed);
 }
 
 static PFN_vkVoidFunction hook_GetDeviceProcAddr(VkDevice handle, const char *name)
@@ -92,8 +103,9 @@ static PFN_vkVoidFunction hook_GetDeviceProcAddr(VkDevice handle, const char *na
     if (self->calibration_is_ours && strncmp(name, calibration, strlen(calibration)) == 0)
         return NULL;
     const PFN_vkVoidFunction theirs = self->find(handle, name);
-    const PFN_vkVoidFunction ours = intercept(name, theirs);
-    return runtime && theirs && ours == theirs ? intercept_by_name(self, name, theirs) : ours;
+    const PFN_vkVoidFunction ours = intercept(name, theirs, self->is_timed);
+    return self->is_timed && theirs && ours == theirs ? intercept_by_name(self, name, theirs)
+                                                      : ours;
 }
 
 __attribute__((visibility("default"))) VkResult

@@ -1,33 +1,5 @@
-/* Device memory, and the names and labels that the program gives. */
+/* The names and labels that the program gives. */
 #include "recording.h"
-
-static uint32_t device_heap(void)
-{
-    static _Atomic uint32_t heap;
-    if (!heap)
-        heap = runtime->heap(HEAP_VULKAN, YPROF_HEAP_NO_ADDRESSES);
-    return heap;
-}
-
-static VkResult hook_AllocateMemory(VkDevice handle, const VkMemoryAllocateInfo *info,
-                                    const VkAllocationCallbacks *allocator, VkDeviceMemory *made)
-{
-    const device *owner = device_of(handle);
-    const VkResult result = owner->next.AllocateMemory(handle, info, allocator, made);
-    if (result == VK_SUCCESS)
-        runtime->allocated(device_heap(), OBJECT_KEY(owner, DEVICE_MEMORY, *made),
-                           info->allocationSize, YPROF_CALLER);
-    return result;
-}
-
-static void hook_FreeMemory(VkDevice handle, VkDeviceMemory memory,
-                            const VkAllocationCallbacks *allocator)
-{
-    const device *owner = device_of(handle);
-    if (memory)
-        runtime->freed(device_heap(), OBJECT_KEY(owner, DEVICE_MEMORY, memory));
-    owner->next.FreeMemory(handle, memory, allocator);
-}
 
 /* ---- Names ---- */
 
@@ -157,9 +129,7 @@ static void hook_QueueEndDebugUtilsLabelEXT(VkQueue handle)
 #define LIST_DESTROY_HOOK(name, type) HOOK(Destroy##name),
 
 const hook object_hooks[] = {
-    NAMING_OBJECTS(LIST_DESTROY_HOOK) HOOK(AllocateMemory),
-    HOOK(FreeMemory),
-    HOOK(SetDebugUtilsObjectNameEXT),
+    NAMING_OBJECTS(LIST_DESTROY_HOOK) HOOK(SetDebugUtilsObjectNameEXT),
     HOOK(DebugMarkerSetObjectNameEXT),
     HOOK(CreateImageView),
     HOOK(CreateFramebuffer),
