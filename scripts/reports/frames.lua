@@ -4,7 +4,9 @@ local heap = require "yprof.helpers.heap"
 local words = require "yprof.helpers.words"
 
 local PASS_COLUMNS = "share:ratio p50:duration p95:duration longest:duration total:duration "
-  .. "frames:count on:text label:text view:text origin:text"
+  .. "frames:count on:text label:text pipeline:text view:text origin:text"
+local SPAN_COLUMNS = "share:ratio p50:duration p95:duration longest:duration total:duration "
+  .. "frames:count name:text"
 
 ---Passes by their total time: on the GPU where that was measured. A share is of the passes of the
 ---same origin, since the layer and the program may have timed the same work.
@@ -17,7 +19,7 @@ local function rank_passes(passes)
     asked[column .. "_p95"] = { "percentile", column, 95 }
     asked[column .. "_max"] = { "max", column }
   end
-  local rows = frames.passes_by_frame(passes):group("origin", "view", "label", asked):rows()
+  local rows = frames.group_passes(frames.passes_by_frame(passes), {}, asked):rows()
   local by_origin = {}
   for _, row in ipairs(rows) do
     local column = row.gpu_time and "gpu_time" or "duration"
@@ -33,8 +35,8 @@ local function rank_passes(passes)
 end
 
 return yp.analysis {
-  summary = "Frame times, and the passes that take them",
-  options = frames.options { top = { default = 10, help = "passes to show" } },
+  summary = "Frame times, and the passes and spans that take them",
+  options = frames.options { top = { default = 10, help = "passes and spans to show" } },
   run = function(trace, opt, out)
     local view = frames.view(trace, opt)
     local times, gpu = view.times, view.frames:stats "gpu_time"
@@ -42,7 +44,7 @@ return yp.analysis {
 
     out:text(
       "%s: median %s, 95th percentile %s, 99th %s; the slowest, %s, took %s.",
-      words.count(times.count, "frame"),
+      words.count(times.count + #view.warm_up, "frame"),
       words.time(times.p50),
       words.time(times.p95),
       words.time(times.p99),
@@ -59,9 +61,13 @@ return yp.analysis {
         words.time(gpu.p99)
       )
     end
+    if #view.warm_up > 0 then
+      out:text("%s", frames.describe_warm_up(view))
+    end
     heap.completeness(trace, "The trace", out)
     heap.values(out, {
-      { "frames", times.count, "count", "Frames" },
+      { "frames", times.count + #view.warm_up, "count", "Frames" },
+      { "warm_up_frames", #view.warm_up, "count" },
       { "p50_ns", times.p50, "duration", "Median" },
       { "p95_ns", times.p95, "duration", "95th percentile" },
       { "p99_ns", times.p99, "duration", "99th percentile" },
@@ -74,8 +80,16 @@ return yp.analysis {
     frames.chart(view, out)
     local buckets = view.frames:histogram("duration"):select("low", "high", "count")
     out:histogram("durations", buckets, { title = "Frames by duration" })
-    local passes = heap.largest(view.passes and rank_passes(view.passes) or {}, opt.top, "total")
+    local passes = view.passes and rank_passes(view.passes) or {}
+    local shown = heap.largest(passes, opt.top, "total")
+    frames.tell_apart(shown, passes)
     local how = { title = "Passes, with their time in a frame", detail = #passes == 0 }
-    out:table("passes", words.table(PASS_COLUMNS, passes), how)
+    out:table("passes", words.table(PASS_COLUMNS, shown), how)
+    local spans = frames.spans(view, opt.top)
+    for _, span in ipairs(spans) do
+      span.share = words.ratio(span.total, times.sum)
+    end
+    how = { title = "Spans, with their time in a frame", detail = #spans == 0 }
+    out:table("spans", words.table(SPAN_COLUMNS, spans), how)
   end,
 }

@@ -1,26 +1,24 @@
 local yp = require "yprof"
-local delays = require "yprof.helpers.delays"
+local causes = require "yprof.helpers.causes"
+local excess = require "yprof.helpers.causes.excess"
 local frames = require "yprof.helpers.frames"
 local heap = require "yprof.helpers.heap"
+local sentences = require "yprof.helpers.causes.sentences"
 local words = require "yprof.helpers.words"
 
 local PAGE_FRAMES, PAGE_ROWS = 100, 10
+-- The frames after these have only their rows.
+local MAX_SENTENCES = 5
+-- A span or a pass that grew by less than this part of the excess, or a site that is this near its
+-- usual amounts, is as ever.
+local NOTABLE = 0.05
 
--- The columns of `frames` that say when and where, not what was drawn.
-local NO_ATTRIBUTES = { unfinished = true, open_for = true }
-for name in ("index time duration gpu_time origin thread tid pid process image"):gmatch "%S+" do
+local NO_ATTRIBUTES = {}
+for name in frames.COLUMNS:gmatch "%S+" do
   NO_ATTRIBUTES[name] = true
 end
 
----@param memory yprof.helpers.View
----@param frame table
----@return yprof.helpers.Sites
-local function allocating_sites(memory, frame)
-  local open = { min = frame.time, max = frame.time + frames.extent(frame) }
-  -- In two steps, so that `frame` is looked up only for the blocks of that time.
-  local near = memory.allocated:where { time = open, image = frame.image }
-  return memory:sites(near:where { frame = frame.index })
-end
+local FINDING_COLUMNS = "kind:text function:text in:text thread:text file:text line:id"
 
 ---The frame before each of these, where there is one.
 ---@param all yprof.Query every frame
@@ -45,7 +43,7 @@ end
 ---@param all yprof.Query every frame
 ---@param frame table
 ---@param before table
----@return string?
+---@return {attributes: string, notable: boolean}?
 local function attributes(all, frame, before)
   local changed, same = {}, {}
   for _, column in ipairs(all:columns()) do
@@ -58,95 +56,186 @@ local function attributes(all, frame, before)
       same[#same + 1] = ("%s=%s"):format(name, value)
     end
   end
+  local notable = #changed > 0
   local text = table.concat(table.move(same, 1, #same, #changed + 1, changed), ", ")
-  return text ~= "" and text or nil
+  return text ~= "" and { attributes = text, notable = notable } or nil
 end
 
----@param view yprof.helpers.Frames
+---A row for each finding, followed by what the threads that it waited for did.
+---@param findings yprof.helpers.Finding[]
 ---@param frame table
----@param pass table? the one that grew max_rows
----@param site table? the one that allocated max_rows
----@param about string
----@return string
-local function explain(view, frame, pass, site, about)
-  local causes = {}
-  if pass and delays.explains(view, frame, pass.grew) then
-    causes[1] = ('the pass "%s"%s grew by %s'):format(
-      pass.label or "",
-      pass.submitted_in ~= frame.index and " of frame " .. pass.submitted_in or "",
-      words.time(pass.grew)
-    )
+---@return table[]
+local function finding_rows(findings, frame)
+  local rows = {}
+  for _, first in ipairs(findings) do
+    local finding, thread = first --[[@as yprof.helpers.Finding?]], frame.thread
+    while finding do
+      local step, other = finding.step, finding.other
+      local row = { kind = finding.kind, thread = thread, grew = finding.grew }
+      row.duration, row.usual = finding.duration, finding.usual
+      row["function"] = finding.kind ~= "preempted" and step.name or nil
+      row["in"] = finding.inner and finding.inner.name
+      row.file, row.line = step.file, step.line
+      rows[#rows + 1] = row
+      finding, thread = other and other.finding, other and (other.thread or tostring(other.tid))
+    end
   end
-  if site then
-    local amount = site.bytes and words.bytes(site.bytes) or words.count(site.count, "block")
-    causes[#causes + 1] = ("%s allocated %s%s during it"):format(
-      words.name(site.site),
-      about,
-      amount
-    )
-  end
-  return ("%s %s %s%s%s."):format(
-    frames.name(view, frame):gsub("^f", "F"),
-    frame.unfinished and "never ended, and lasted" or "took",
-    words.time(frame.duration),
-    #causes > 0 and ": " or "",
-    table.concat(causes, " and ")
-  )
+  return rows
 end
 
----@param trace yprof.Trace
----@param view yprof.helpers.Frames
----@param slow table[] rows of `frames`, which gain what was found
----@param opt table
----@param max_rows integer passes and sites for each frame
----@return {passes: table[], sites: table[], attributes: table[], answer: string?, heap: string?}
-local function examine(trace, view, slow, opt, max_rows)
-  local found = { passes = {}, sites = {}, attributes = {} }
-  local delayed, previous = delays.find(view, slow), previous_frames(trace.frames, slow)
-  local memory = (opt.heap or #trace:heaps() > 0) and heap.view(trace, opt)
-  found.heap = memory and memory.name or nil
-  for rank, frame in ipairs(slow) do
-    local passes = heap.largest(delayed[rank].passes, max_rows, "grew")
-    local sites = {}
-    if memory then
-      local all = allocating_sites(memory, frame)
-      frame.allocations, frame.allocated = all.count, all.bytes
-      sites = heap.largest(all, max_rows, memory.amount)
+---@param found yprof.helpers.Explanation
+---@return table[]
+local function cause_rows(found)
+  local rows = finding_rows(found.blamed.thread, found.frame)
+  for _, kind in ipairs { "preempted", "recording" } do
+    if (found[kind] or 0) > found.excess / 100 and not found.is_usual then
+      local grew, usual = found[kind], found.window[kind] - found[kind]
+      rows[#rows + 1] = { kind = kind, thread = found.frame.thread, grew = grew, usual = usual }
     end
-    local text = attributes(trace.frames, frame, previous[rank] or frame)
-    local rows = { passes = passes, sites = sites, attributes = { text and { attributes = text } } }
-    for key, list in pairs(rows) do
-      for _, row in ipairs(list) do
-        row.frame, row.pid = frame.index, frame.pid
-        table.insert(found[key], row)
+  end
+  return rows
+end
+
+---Where a frame's thread spent its time, usual or not.
+---@param found yprof.helpers.Explanation
+---@return table[]
+local function time_rows(found)
+  local window = found.window
+  local findings = window and excess.of_thread(window, {}, (window.to - window.from) / 20) or {}
+  return finding_rows(findings, found.frame)
+end
+
+---@param explained yprof.helpers.Explanation[]
+---@param trace yprof.Trace
+---@param opt table
+---@param max_rows integer passes, spans and sites for each frame
+---@return table<string, table[]> rows by table
+local function tabulate(explained, trace, opt, max_rows)
+  local tables, shown = { frames = {} }, {}
+  for rank, found in ipairs(explained) do
+    shown[rank] = found.frame
+  end
+  local previous = previous_frames(trace.frames, shown)
+  local function largest(rows, is_notable, keep_all)
+    local kept = {}
+    for _, row in ipairs(rows) do
+      row.notable = is_notable(row)
+      kept[#kept + 1] = (row.notable or keep_all) and row or nil
+    end
+    return heap.largest(kept, max_rows, "grew")
+  end
+  for rank, found in ipairs(explained) do
+    local frame, sites = found.frame, found.sites or {}
+    local function grew(row)
+      return (row.grew or 0) > found.excess * NOTABLE
+    end
+    local function differs(site)
+      local beyond = site.beyond
+      return math.abs(beyond.count) > site.count * NOTABLE
+        or math.abs(beyond.bytes) > (site.bytes or 0) * NOTABLE
+    end
+    local row = { time = frame.time, duration = frame.duration, gpu_time = frame.gpu_time }
+    row.bound, row.cause, row.unexplained = found.bound, found.cause, found.unexplained
+    row.allocations, row.allocated = sites.count, sites.bytes
+    for key, list in pairs {
+      frames = { row },
+      causes = cause_rows(found),
+      time = opt.frame and time_rows(found) or {},
+      passes = largest(found.passes, grew, true),
+      spans = largest(found.spans, grew, opt.frame),
+      sites = largest(sites, differs, opt.frame),
+      attributes = { attributes(trace.frames, frame, previous[rank] or frame) },
+    } do
+      tables[key] = tables[key] or {}
+      for _, each in ipairs(list) do
+        each.frame, each.pid = frame.index, frame.pid
+        table.insert(tables[key], each)
       end
     end
-    frame.frame = frame.index
-    frame.bound = delays.bound(view, frame, delayed[rank])
-    found.answer = found.answer
-      or explain(view, frame, passes[1], sites[1], memory and memory.about or "")
   end
-  return found
+  return tables
+end
+
+---@param view yprof.helpers.Frames
+---@param tables table<string, table[]>
+---@param opt table
+---@param out yprof.Output
+local function show_tables(view, tables, opt, out)
+  local function section(key, title, columns)
+    local rows, notable = tables[key] or {}, false
+    for _, row in ipairs(rows) do
+      notable = notable or row.notable ~= false or opt.frame ~= nil
+    end
+    columns = (view.images > 1 and "frame:id pid:id " or "frame:id ") .. columns
+    local how = { title = title, group = "frames", detail = not notable }
+    out:table(key, words.table(columns, rows), how)
+  end
+  local waited = false
+  for _, pass in ipairs(tables.passes or {}) do
+    waited = waited or pass.submitted_in ~= pass.frame
+  end
+  section(
+    "frames",
+    opt.frame and "The frame" or "Slowest frames",
+    "time:time duration:duration gpu_time:duration bound:text allocations:count allocated:bytes "
+      .. "unexplained:duration cause:text"
+  )
+  local growth = "grew:duration usual:duration "
+  section("causes", "What took longer than usual", growth .. FINDING_COLUMNS)
+  if opt.frame then
+    section("time", "Where its thread's time went", "duration:duration " .. FINDING_COLUMNS)
+  end
+  section(
+    "passes",
+    "Passes against their medians",
+    "grew:duration duration:duration median:duration gpu_time:duration gpu_median:duration "
+      .. (waited and "submitted_in:id " or "")
+      .. "label:text pipeline:text view:text origin:text"
+  )
+  section("spans", "Spans against usual frames", growth .. "duration:duration name:text")
+  section(
+    "sites",
+    opt.frame and "Allocated during the frame" or "Allocations that differ from the usual",
+    "bytes:bytes count:count " .. heap.SITE_COLUMNS .. " thread:text usual:bytes"
+  )
+  section("attributes", "Attributes", "attributes:text")
+end
+
+---The frame with this index, in each of the chosen processes that has one.
+---@param view yprof.helpers.Frames
+---@param index integer
+---@return yprof.Query
+local function asked_frames(view, index)
+  local timed = view.all.frames:where { duration = {} }
+  local asked = timed:where { index = index }
+  if asked:count() == 0 then
+    local message = "there is no frame %d; the frames are %d to %d"
+    error(message:format(index, timed:min "index", timed:max "index"), 0)
+  end
+  return asked
 end
 
 return yp.analysis {
-  summary = "Why the slowest frames were slow: their passes, attributes and allocations",
+  summary = "Why the slowest frames were slow: what ran, waited or allocated more than usual",
   options = frames.options(heap.options({
     threshold = { type = "time", help = "a longer frame is slow; by default twice the median" },
-    each = { default = 3, help = "passes and sites to show for each frame" },
+    frame = { type = "integer", help = "explain this frame, slow or not" },
+    each = { default = 3, help = "passes, spans and sites to show for each frame" },
   }, 3)),
   run = function(trace, opt, out)
     local view = frames.view(trace, opt)
-    local threshold = opt.threshold or (2 * view.times.p50)
+    local threshold = opt.threshold or (frames.SLOW * view.times.p50)
     local slow = view.frames:where { duration = { min = threshold + 1 } }
     local count = slow:count()
     local top = out.interactive and math.max(opt.top, PAGE_FRAMES) or opt.top
-    local shown = slow:top(top, "duration"):rows()
-    local found =
-      examine(trace, view, shown, opt, math.max(opt.each, out.interactive and PAGE_ROWS or 0))
+    local chosen = (opt.frame and asked_frames(view, opt.frame) or slow):top(top, "duration"):rows()
+    local shown, memory = #chosen, causes.memory(view, opt)
+    chosen[shown + 1] = not opt.frame and frames.slowest_warm_up(view) or nil
+    local explained = causes.explain(view, chosen, #chosen > 0 and memory or nil)
+    local hint, warm_up = causes.hint(view, explained), table.remove(explained, shown + 1)
 
-    if found.answer then
-      out:text(found.answer)
+    for rank = 1, math.min(shown, out.interactive and 1 or MAX_SENTENCES) do
+      out:text("%s", sentences.frame(view, explained[rank]))
     end
     out:text(
       "%s of %s took longer than %s%s; the median is %s%s.",
@@ -157,49 +246,25 @@ return yp.analysis {
       words.time(view.times.p50),
       count > 0 and "" or " and the slowest took " .. words.time(view.times.max)
     )
-    if found.heap and found.heap ~= "malloc" and count > 0 then
-      out:text("Allocations are those of the %s heap.", found.heap)
+    if warm_up then
+      out:text("%s", frames.describe_warm_up(view, warm_up.cause))
+    end
+    if hint then
+      out:text("%s", hint)
+    end
+    if memory and memory.name ~= "malloc" and shown > 0 then
+      out:text("Allocations are those of the %s heap.", memory.name)
     end
     heap.completeness(trace, "The trace", out)
     heap.values(out, {
       { "threshold_ns", threshold, "duration" },
       { "slow_frames", count, "count", "Slow frames" },
+      { "warm_up_frames", #view.warm_up, "count" },
       { "complete", trace:info().complete },
     })
 
     frames.chart(view, out)
-    local waited = false
-    for _, pass in ipairs(found.passes) do
-      waited = waited or pass.submitted_in ~= pass.frame
-    end
-    local function section(key, title, columns, rows)
-      columns = (view.images > 1 and "frame:id pid:id " or "frame:id ") .. columns
-      out:table(
-        key,
-        words.table(columns, rows),
-        { title = title, group = "frames", detail = #rows == 0 }
-      )
-    end
-    section(
-      "frames",
-      "Slowest frames",
-      "time:time duration:duration gpu_time:duration bound:text allocations:count allocated:bytes",
-      shown
-    )
-    section(
-      "passes",
-      "Passes against their medians",
-      "grew:duration duration:duration median:duration gpu_time:duration gpu_median:duration "
-        .. (waited and "submitted_in:id " or "")
-        .. "label:text view:text origin:text",
-      found.passes
-    )
-    section(
-      "sites",
-      "Allocated during the frame",
-      "bytes:bytes count:count " .. heap.SITE_COLUMNS,
-      found.sites
-    )
-    section("attributes", "Attributes", "attributes:text", found.attributes)
+    local max_rows = math.max(opt.each, out.interactive and PAGE_ROWS or 0)
+    show_tables(view, tabulate(explained, trace, opt, max_rows), opt, out)
   end,
 }

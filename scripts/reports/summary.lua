@@ -1,6 +1,7 @@
 local yp = require "yprof"
 local causes = require "yprof.helpers.resident_causes"
 local charts = require "yprof.helpers.charts"
+local frame_causes = require "yprof.helpers.causes"
 local heap = require "yprof.helpers.heap"
 local lost = require "yprof.helpers.lost"
 local processes = require "yprof.helpers.processes"
@@ -33,19 +34,6 @@ local HEAP_VALUES = {
 local function timed_frames(trace, opt)
   local frames = trace:has "frames" and trace:table("frames", { process = opt.process })
   return frames and frames:max "duration" and frames or nil
-end
-
----@param frames yprof.Query
----@param out yprof.Output
-local function describe_frames(frames, out)
-  local times = frames:stats "duration"
-  out:text(
-    "%s: median %s, 99th percentile %s, slowest %s.",
-    words.count(frames:count(), "frame"),
-    words.time(times.p50),
-    words.time(times.p99),
-    words.time(times.max)
-  )
 end
 
 ---Other heaps overlap this one, so each gets a line of its own.
@@ -208,9 +196,8 @@ local function summarise_heap(view, opt, out)
   processes.add_titles(view.trace, view.processes)
 
   out:text("%s", answer(view, peak, allocated, findings))
-  local frames = timed_frames(view.trace, opt)
-  if frames then
-    describe_frames(frames, out)
+  if timed_frames(view.trace, opt) then
+    frame_causes.summarise(view.trace, opt, out)
   end
   processes.endings(view.trace, view.processes, out)
   findings:explain(out)
@@ -250,9 +237,8 @@ end
 ---@param opt table
 ---@param out yprof.Output
 local function summarise_without_heap(trace, opt, out)
-  local frames = timed_frames(trace, opt)
-  if frames then
-    describe_frames(frames, out)
+  if timed_frames(trace, opt) then
+    frame_causes.summarise(trace, opt, out)
   elseif #stacks.tables(trace) == 0 then
     out:text(
       "No heap and no frames were recorded; the tables are %s.",

@@ -1,41 +1,161 @@
--- The frames and passes that a frame report looks at.
+-- The frames, passes and spans that a frame report looks at.
+local thread_time = require "yprof.helpers.thread_time"
 local words = require "yprof.helpers.words"
 
 local frames = {}
 
+-- Warm-up is judged by a program's first frames, and is at most a tenth of them. It ends where
+-- STEADY_FRAMES in a row are not slow. A shorter run than MIN_FRAMES has none.
+local FIRST_FRAMES, STEADY_FRAMES, MIN_FRAMES = 1000, 3, 50
+
+---A frame is slow if it takes longer than this many times the median.
+frames.SLOW = 2
+
+---The columns of `frames` that say when and where, not what was drawn.
+frames.COLUMNS = "index time duration gpu_time unfinished open_for origin "
+  .. "thread tid pid process image"
+
 ---@class yprof.helpers.Frames
----@field frames yprof.Query
+---@field trace yprof.Trace
+---@field frames yprof.Query without those that are skipped or warm-up
 ---@field passes yprof.Query? those in these frames; nil if none were recorded
+---@field spans yprof.Query? those that begin in these frames; nil if none were recorded
+---@field all {frames: yprof.Query, passes: yprof.Query?} with nothing left out
+---@field warm_up table[] the rows of `frames` that were found to be warm-up
 ---@field marked string? the `origin` of the frames and passes that the program marks itself
 ---@field times yprof.Stats of the frames' durations
----@field images integer how many programs drew them; each counts its frames from 1
+---@field programs table[] `image`, `count`, and the `first` and `last` index; each counts from 1
+---@field images integer how many those are
 
 ---A report's own options, with those of every frame report.
 ---@param own table
 ---@return table
 function frames.options(own)
   own.process = { type = "text", help = "only this pid, or commands that contain this text" }
-  own.skip = { default = 0, help = "leave out this many frames of warm-up" }
+  own.skip = {
+    type = "integer",
+    help = "leave out this many frames of warm-up; by default, the slow ones at the start",
+  }
   return own
+end
+
+---The frames of one program before its times settle.
+---@param first yprof.Query its first frames
+---@param program {count: integer, median: integer}
+---@return table[]
+local function unsettled(first, program)
+  local rows, last_slow = first:limit(program.count // 10):rows(), 0
+  for position, frame in ipairs(rows) do
+    if position - last_slow > STEADY_FRAMES then
+      break
+    elseif frame.duration > frames.SLOW * program.median then
+      last_slow = position
+    end
+  end
+  return table.move(rows, 1, last_slow, 1, {})
+end
+
+---@param all yprof.Query frames
+---@return table[] rows of the frames that are warm-up
+---@return {last: integer, image: integer?}[] ends the index at which each program's ends
+local function find_warm_up(all)
+  local first = all:where { index = { max = FIRST_FRAMES }, duration = {} }
+  local programs = first:group("image", { median = { "percentile", "duration", 50 } }):rows()
+  local found, ends = {}, {}
+  for _, program in ipairs(programs) do
+    local can_select = program.image or #programs == 1
+    local rows = can_select
+        and program.count >= MIN_FRAMES
+        and unsettled(first:where { image = program.image }, program)
+      or {}
+    if #rows > 0 then
+      table.move(rows, 1, #rows, #found + 1, found)
+      ends[#ends + 1] = { last = rows[#rows].index, image = #programs > 1 and program.image or nil }
+    end
+  end
+  return found, ends
 end
 
 ---@param trace yprof.Trace
 ---@param opt table the values of frames.options
 ---@return yprof.helpers.Frames
 function frames.view(trace, opt)
-  local process, kept = { process = opt.process }, { min = opt.skip + 1 }
-  local chosen = trace:table("frames", process):where { index = kept }
-  local times = chosen:stats "duration"
+  local process = { process = opt.process }
+  local all = { frames = trace:table("frames", process) }
+  all.passes = trace:has "passes" and trace:table("passes", process) or nil
+  local warm_up, endings = {}, {}
+  if not opt.skip then
+    warm_up, endings = find_warm_up(all.frames)
+  end
+  local function kept(rows, column)
+    rows = rows:where { [column] = { min = (opt.skip or 0) > 0 and opt.skip + 1 or nil } }
+    for _, ending in ipairs(endings) do
+      rows = rows:except { [column] = { max = ending.last }, image = ending.image }
+    end
+    return rows
+  end
+
+  local steady = kept(all.frames, "index")
+  local times = steady:stats "duration"
   if times.count == 0 then
     error("no frames are left by the options process and skip", 0)
   end
+  local ends = { first = { "min", "index" }, last = { "max", "index" } }
+  local programs = steady:select("image", "index"):group("image", ends):rows()
+  local spans = thread_time.has(trace, "spans", { "name", "duration", "frame" })
   return {
-    frames = chosen,
-    passes = trace:has "passes" and trace:table("passes", process):where { frame = kept } or nil,
+    trace = trace,
+    frames = steady,
+    passes = all.passes and kept(all.passes, "frame"),
+    spans = spans and kept(trace:table("spans", process), "frame") or nil,
+    all = all,
+    warm_up = warm_up,
     marked = assert(trace:describe "frames").preferred_origin,
     times = times,
-    images = #chosen:group("image"):rows(),
+    programs = programs,
+    images = #programs,
   }
+end
+
+---@param view yprof.helpers.Frames
+---@return table? frame the slowest of the warm-up
+function frames.slowest_warm_up(view)
+  local slowest = view.warm_up[1]
+  for _, frame in ipairs(view.warm_up) do
+    slowest = frame.duration > slowest.duration and frame or slowest
+  end
+  return slowest
+end
+
+---A sentence on the frames that were set apart, if any were.
+---@param view yprof.helpers.Frames
+---@param cause string? of the slowest of them
+---@return string?
+function frames.describe_warm_up(view, cause)
+  local slowest, count = frames.slowest_warm_up(view), #view.warm_up
+  return slowest
+    and ("%s set apart as warm-up (--set skip=0 keeps %s); %s%s took %s%s."):format(
+      words.count(count, "frame is", "frames are"),
+      count > 1 and "them" or "it",
+      count > 1 and "the slowest, " or "",
+      frames.name(view, slowest) .. (count > 1 and "," or ""),
+      words.time(slowest.duration),
+      cause and ": " .. cause or ""
+    )
+end
+
+---Groups by the columns that tell passes apart, with more keys before them, and keys or aggregates
+---after them.
+---@param passes yprof.Query
+---@param before string[]
+---@param ... string|table
+---@return yprof.Query
+function frames.group_passes(passes, before, ...)
+  local keys = table.move({ "origin", "view", "label" }, 1, 3, #before + 1, before)
+  for _, column in ipairs(passes:columns()) do
+    keys[#keys + 1] = (column.name == "id" or column.name == "pipeline") and column.name or nil
+  end
+  return passes:group(table.unpack(table.move({ ... }, 1, select("#", ...), #keys + 1, keys)))
 end
 
 ---A row for each pass in each frame, with its repeats added up. With `frame` as the last key,
@@ -44,7 +164,58 @@ end
 ---@return yprof.Query
 function frames.passes_by_frame(passes)
   local sums = { duration = { "sum", "duration" }, gpu_time = { "sum", "gpu_time" } }
-  return passes:group("image", "origin", "view", "label", "frame", sums)
+  return frames.group_passes(passes, { "image" }, "frame", sums)
+end
+
+---@param pass table
+---@return string
+local function label_key(pass)
+  return table.concat({ pass.origin or "", pass.view or "", pass.label or "" }, "\0")
+end
+
+---Leaves a `pipeline`, or else the id, only in the passes that share their label with another.
+---@param passes table[]
+---@param among table[] the passes to compare them with
+function frames.tell_apart(passes, among)
+  local ids = {}
+  for _, other in ipairs(among) do
+    local key, id = label_key(other), other.id or ""
+    ids[key] = (ids[key] or id) == id and id or "several"
+  end
+  for _, pass in ipairs(passes) do
+    local shared = pass.id and (ids[label_key(pass)] or pass.id) ~= pass.id
+    pass.pipeline = shared and (pass.pipeline or "#" .. pass.id) or nil
+  end
+end
+
+---A row for each span's name in each frame, with its repeats added up.
+---@param spans yprof.Query
+---@return yprof.Query
+function frames.spans_by_frame(spans)
+  return spans:group("image", "name", "frame", { duration = { "sum", "duration" } })
+end
+
+---The spans that take the most time: `name`, their `p50`, `p95` and `longest` time in a frame,
+---their `total`, and how many `frames` have them.
+---@param view yprof.helpers.Frames
+---@param top integer
+---@return table[]
+function frames.spans(view, top)
+  local names, named = {}, view.spans and view.spans:select("name", "duration"):group "name"
+  for _, span in ipairs(named and named:top(top, "duration"):rows() or {}) do
+    names[#names + 1] = span.name
+  end
+  if #names == 0 then
+    return {}
+  end
+  local spans = frames.spans_by_frame(view.spans:where { name = { any = names } }):group("name", {
+    p50 = { "percentile", "duration", 50 },
+    p95 = { "percentile", "duration", 95 },
+    longest = { "max", "duration" },
+    total = { "sum", "duration" },
+    frames = { "count", "frame" },
+  })
+  return spans:top(top, "total"):rows()
 end
 
 ---How long a frame really lasted: a program can give a frame any `duration`.

@@ -4,35 +4,45 @@ local frames = require "yprof.helpers.frames"
 
 local delays = {}
 
+---OpenGL can only put a timestamp at each end of a frame, so its time includes the GPU's idle time.
+delays.UPPER_BOUND = "opengl"
+
 ---@class yprof.helpers.Delay
----@field passes table[] rows of frames.passes_by_frame, with their medians and how far they `grew`
+---@field passes table[] rows of frames.passes_by_frame, with their medians, how far they `grew`,
+---whether that was `on_gpu`, and for how much of it they `delayed` the frame
 ---@field gpu_busy integer? for how much of the frame the GPU was seen at work
+---@field upper_bound boolean? whether it may have been less
 ---@field ran table<integer, table<string, integer>> that time by submitting frame and pass_key
 
 ---@param row table
 ---@return string
 local function pass_key(row)
-  return table.concat({ row.image or "", row.origin or "", row.view or "", row.label or "" }, "\0")
+  local parts = { row.image or "", row.origin or "", row.view or "", row.label or "", row.id or "" }
+  return table.concat(parts, "\0")
 end
 
 ---Each pass's median time in a frame. One that at least half of the frames lack usually takes none.
----@param view yprof.helpers.Frames
+---@param passes yprof.Query
+---@param bases table<integer|string, yprof.helpers.Usual> by image
 ---@return table<string, table>
-local function usual_passes(view)
-  local drawn, usual = {}, {}
-  for image in view.frames:group("image"):each() do
-    drawn[image.image or ""] = image.count
-  end
-  local medians = frames.passes_by_frame(view.passes):group("image", "origin", "view", "label", {
-    median = { "percentile", "duration", 50 },
-    gpu_median = { "percentile", "gpu_time", 50 },
-    frames = { "count", "frame" },
-  })
-  for row in medians:each() do
-    if 2 * row.frames <= (drawn[row.image or ""] or 0) then
-      row.median, row.gpu_median = row.median and 0, row.gpu_median and 0
+local function usual_passes(passes, bases)
+  local usual = {}
+  for image, base in pairs(bases) do
+    local sample = passes:where { frame = { any = base.sample } }
+    if image ~= "" then -- those without a thread are of every image
+      sample = sample:except({ image = { max = image - 1 } }):except { image = { min = image + 1 } }
     end
-    usual[pass_key(row)] = row
+    local medians = frames.group_passes(frames.passes_by_frame(sample), { "image" }, {
+      median = { "percentile", "duration", 50 },
+      gpu_median = { "percentile", "gpu_time", 50 },
+      frames = { "count", "frame" },
+    })
+    for row in medians:each() do
+      if 2 * row.frames <= #base.sample then
+        row.median, row.gpu_median = 0, 0
+      end
+      usual[pass_key(row)] = row
+    end
   end
   return usual
 end
@@ -44,12 +54,12 @@ end
 ---@return yprof.helpers.Delay
 local function gpu_work(timed, longest, frame)
   local delay = { passes = {}, ran = { [frame.index] = {} } }
-  if not longest then
+  if not longest or not frame.time then
     return delay
   end
   local covered, stop = frame.time, frame.time + frames.extent(frame)
   local near = { image = frame.image, time = { min = frame.time - longest, max = stop } }
-  for pass in timed:where(near):each() do
+  for pass in timed:where(near):where({ frame = {} }):each() do
     local ended = math.min(pass.time + (pass.gpu_time or 0), stop)
     local overlap = ended - math.max(pass.time, frame.time)
     if overlap > 0 then
@@ -57,36 +67,31 @@ local function gpu_work(timed, longest, frame)
       delay.ran[pass.frame], ran[key] = ran, (ran[key] or 0) + overlap
       delay.gpu_busy = (delay.gpu_busy or 0) + math.max(ended - math.max(pass.time, covered), 0)
       covered = math.max(covered, ended)
+      delay.upper_bound = delay.upper_bound or pass.origin == delays.UPPER_BOUND
     end
   end
   return delay
 end
 
 ---The passes of these frames, with how far each exceeds its own median.
----@param view yprof.helpers.Frames
+---@param passes yprof.Query
 ---@param indices integer[]
+---@param usual table<string, table>
 ---@return table<integer, table[]> passes by frame index, of all images
-local function grown_passes(view, indices)
-  local by_index, usual = {}, usual_passes(view)
-  for row in frames.passes_by_frame(view.passes:where { frame = { any = indices } }):each() do
-    local known = usual[pass_key(row)]
-    row.median, row.gpu_median = known.median, known.gpu_median
+local function grown_passes(passes, indices, usual)
+  local by_index = {}
+  for row in frames.passes_by_frame(passes:where { frame = { any = indices } }):each() do
+    local known = usual[pass_key(row)] or {}
+    row.median = row.duration and (known.median or 0)
+    row.gpu_median = row.gpu_time and (known.gpu_median or 0)
     local wall = row.duration and row.duration - row.median
     local gpu = row.gpu_time and row.gpu_time - row.gpu_median
     row.grew = wall and gpu and math.max(wall, gpu) or wall or gpu
+    row.on_gpu = gpu ~= nil and row.grew == gpu
     by_index[row.frame] = by_index[row.frame] or {}
     table.insert(by_index[row.frame], row)
   end
   return by_index
-end
-
----A pass that accounts for less than a tenth of a frame's delay is no explanation.
----@param view yprof.helpers.Frames
----@param frame table
----@param grew integer?
----@return boolean
-function delays.explains(view, frame, grew)
-  return (grew or 0) > math.max(frame.duration - view.times.p50, 0) / 10
 end
 
 ---@param view yprof.helpers.Frames
@@ -103,7 +108,7 @@ function delays.bound(view, frame, delay)
   return busy and (2 * busy > frame.duration and "GPU" or "CPU")
 end
 
----Adds the frame's own passes, and those of other frames that explain it.
+---Adds the frame's own passes, and those of other frames that made a tenth of its delay.
 ---@param view yprof.helpers.Frames
 ---@param frame table
 ---@param delay yprof.helpers.Delay
@@ -114,9 +119,11 @@ local function add_passes(view, frame, delay, grown)
       local overlap = math.min(row.grew or 0, ran[pass_key(row)] or 0)
       if
         (not frame.image or not row.image or row.image == frame.image)
-        and (index == frame.index or delays.explains(view, frame, overlap))
+        and (index == frame.index or overlap > math.max(frame.duration - view.times.p50, 0) / 10)
       then
-        local copy = { submitted_in = index }
+        -- What the GPU's clock puts after the frame's end did not hold it up.
+        local placed = row.gpu_time and row.origin ~= view.marked and frame.time
+        local copy = { submitted_in = index, delayed = placed and overlap or row.grew or 0 }
         for column, value in pairs(row) do
           copy[column] = value
         end
@@ -128,11 +135,12 @@ end
 
 ---@param view yprof.helpers.Frames
 ---@param slow table[] rows of `frames`
+---@param bases table<integer|string, yprof.helpers.Usual> for each of their images
 ---@return yprof.helpers.Delay[] delays one for each
-function delays.find(view, slow)
-  local timed = view.passes and #slow > 0 and view.passes:where { frame = {} }
-  timed = timed and view.marked and timed:except { origin = view.marked } or timed
-  local longest = timed and timed:max "gpu_time" or nil
+function delays.find(view, slow, bases)
+  local passes = #slow > 0 and view.all.passes or nil
+  local timed = passes and view.marked and passes:except { origin = view.marked } or passes
+  local longest = timed and timed:max "gpu_time"
   local found, indices = {}, {}
   for rank, frame in ipairs(slow) do
     found[rank] = gpu_work(timed --[[@as yprof.Query]], longest, frame)
@@ -140,9 +148,14 @@ function delays.find(view, slow)
       indices[#indices + 1] = index
     end
   end
-  local grown = timed and grown_passes(view, indices) or {}
+  local usual, among = passes and usual_passes(passes, bases) or {}, {}
+  local grown = passes and grown_passes(passes, indices, usual) or {}
+  for _, pass in pairs(usual) do
+    among[#among + 1] = pass
+  end
   for rank, frame in ipairs(slow) do
     add_passes(view, frame, found[rank], grown)
+    frames.tell_apart(found[rank].passes, among)
   end
   return found
 end

@@ -1,0 +1,210 @@
+-- What a thread did in a window of time: where it ran, where it waited, and in which spans.
+local yp = require "yprof"
+local thread_time = require "yprof.helpers.thread_time"
+local words = require "yprof.helpers.words"
+
+local activity = {}
+
+-- Longer intervals are few, so they are read wherever they begin.
+local LONG = yp.ms(100)
+-- Past this many intervals, the shortest are left out.
+local MAX_INTERVALS = 50000
+-- The sample that tells of a window's last moments comes within a tick of the scheduler.
+local TICK = yp.ms(12)
+
+---@class yprof.helpers.Window
+---@field from integer
+---@field to integer
+---@field tid integer
+---@field image integer?
+---@field waits table[] rows of `waits` in time order, cut to the window as `from` and `to`
+---@field spans table[] the same of `spans`, each after those around it
+---@field samples table<integer, {stack: yprof.Stack, time: integer, count: integer}> by stack
+---@field ran integer CPU time in the program's code, outside those waits
+---@field waited integer the time of those waits
+---@field blocked integer the part of it in which the thread did not run
+---@field preempted integer
+---@field recording integer in yprof's code, or waiting for its host
+
+local NEEDED = {
+  cpu = { "time", "duration", "tid", "stack" },
+  waits = { "time", "duration", "tid", "stack", "call", "kind" },
+  spans = { "time", "duration", "tid", "name" },
+}
+
+---A table, unless it is missing or a plugin means something else by that name.
+---@param trace yprof.Trace
+---@param name "cpu"|"waits"|"spans"
+---@return yprof.Query?
+function activity.table(trace, name)
+  return thread_time.has(trace, name, NEEDED[name]) and trace:table(name) or nil
+end
+
+---@param tid integer
+---@param image integer?
+---@param from integer
+---@param to integer
+---@return yprof.helpers.Window
+function activity.window(tid, image, from, to)
+  local window = { tid = tid, image = image, from = from, to = to }
+  window.waits, window.spans, window.samples = {}, {}, {}
+  window.ran, window.waited, window.blocked, window.preempted, window.recording = 0, 0, 0, 0, 0
+  return window
+end
+
+---The rows of the windows' threads whose time lies in them, or this far before or after.
+---@param rows yprof.Query
+---@param windows yprof.helpers.Window[]
+---@param before integer
+---@param after integer
+---@return yprof.Query
+local function near(rows, windows, before, after)
+  local periods = {}
+  for at, window in ipairs(windows) do
+    periods[at] = { window.from - before, window.to - window.from + before + after, window.tid }
+  end
+  return rows:during(yp.table({ "time", "duration", "tid" }, periods), { scope = "thread" })
+end
+
+---Calls `visit` for each window that a row's thread and time meet.
+---@param rows yprof.Query in time order
+---@param windows yprof.helpers.Window[] in the order of their starts
+---@param after integer how far past its end a window still meets rows
+---@param extent fun(row: table): integer how long a row lasts
+---@param visit fun(window: yprof.helpers.Window, row: table)
+local function sweep(rows, windows, after, extent, visit)
+  local first = 1
+  for row in rows:each() do
+    while windows[first] and windows[first].to + after <= row.time do
+      first = first + 1
+    end
+    local stop = row.time + extent(row)
+    for at = first, #windows do
+      local window = windows[at]
+      if window.from >= stop then
+        break
+      elseif
+        row.time < window.to + after
+        and row.tid == window.tid
+        and row.image == (window.image or row.image)
+      then
+        visit(window, row)
+      end
+    end
+  end
+end
+
+---@param row table
+---@return integer
+local function duration_of(row)
+  return row.duration
+end
+
+---Fills each window's `waits` or `spans`.
+---@param trace yprof.Trace
+---@param name "waits"|"spans"
+---@param columns string
+---@param windows yprof.helpers.Window[]
+local function read_intervals(trace, name, columns, windows)
+  local rows = activity.table(trace, name)
+  if not rows then
+    return
+  end
+  rows = words.select(rows, "time duration tid image " .. columns)
+  local short = near(rows, windows, LONG, 0):where { duration = { min = 1, max = LONG } }
+  local long = near(rows, windows, trace:info().duration, 0):where { duration = { min = LONG + 1 } }
+  for _, part in ipairs { short:top(MAX_INTERVALS, "duration"):sort "time", long } do
+    sweep(part, windows, 0, duration_of, function(window, row)
+      local from, to = math.max(row.time, window.from), math.min(row.time + row.duration, window.to)
+      table.insert(window[name], setmetatable({ from = from, to = to }, { __index = row }))
+    end)
+  end
+  for _, window in ipairs(windows) do
+    table.sort(window[name], function(a, b)
+      return a.time < b.time or a.time == b.time and a.duration > b.duration
+    end)
+  end
+end
+
+---@class yprof.helpers.Cursor how far a window's samples have been read
+---@field wait integer the first of its waits that has not ended
+---@field waited integer the time of those before it
+---@field taken integer the time that samples have stood for
+
+---A sample stands for time before it, which may lie in an earlier frame: it gets only what the
+---window has left so far. One inside a wait, as in a driver's call, is part of that wait.
+---@param window yprof.helpers.Window
+---@param cursor yprof.helpers.Cursor
+---@param sample table
+local function add_sample(window, cursor, sample)
+  local now, wait = math.min(sample.time, window.to), window.waits[cursor.wait]
+  while wait and wait.to <= now do
+    cursor.wait, cursor.waited = cursor.wait + 1, cursor.waited + wait.to - wait.from
+    wait = window.waits[cursor.wait]
+  end
+  if wait and wait.from < now then
+    return
+  end
+  local late = sample.time - now
+  local function take(time)
+    local left = now - window.from - cursor.waited - cursor.taken
+    local taken = math.max(math.min((time or 0) - late, left), 0)
+    cursor.taken = cursor.taken + taken
+    return taken
+  end
+  window.recording = window.recording + take(sample.stalled)
+  window.preempted = window.preempted + take(sample.preempted)
+  local time = take(sample.duration)
+  if sample.own then
+    window.recording = window.recording + time
+    return
+  end
+  window.ran = window.ran + time
+  if late == 0 and time > 0 and sample.stack and not sample.estimated then
+    local known = window.samples[sample.stack.id] or { stack = sample.stack, time = 0, count = 0 }
+    known.time, known.count = known.time + time, known.count + 1
+    window.samples[sample.stack.id] = known
+  end
+end
+
+---@param trace yprof.Trace
+---@param windows yprof.helpers.Window[]
+local function read_samples(trace, windows)
+  local rows, cursors = activity.table(trace, "cpu"), {}
+  if not rows then
+    return
+  end
+  rows = words.select(rows, "time duration tid image stack own stalled preempted estimated")
+  local function instant()
+    return 0
+  end
+  sweep(near(rows, windows, 0, TICK), windows, TICK, instant, function(window, sample)
+    cursors[window] = cursors[window] or { wait = 1, waited = 0, taken = 0 }
+    add_sample(window, cursors[window], sample)
+  end)
+end
+
+---Fills the windows, in a few passes over the tables however many they are.
+---@param trace yprof.Trace
+---@param windows yprof.helpers.Window[]
+function activity.read(trace, windows)
+  windows = table.move(windows, 1, #windows, 1, {})
+  if #windows == 0 then
+    return
+  end
+  table.sort(windows, function(a, b)
+    return a.from < b.from
+  end)
+  read_intervals(trace, "waits", "stack call kind cpu_time waker", windows)
+  read_intervals(trace, "spans", "name", windows)
+  read_samples(trace, windows)
+  for _, window in ipairs(windows) do
+    for _, wait in ipairs(window.waits) do
+      local idle = 1 - (wait.cpu_time or 0) / wait.duration
+      window.waited = window.waited + wait.to - wait.from
+      window.blocked = window.blocked + math.floor((wait.to - wait.from) * idle)
+    end
+  end
+end
+
+return activity

@@ -1,0 +1,77 @@
+-- A stack as a path of names, outermost first, that adds up with others.
+local words = require "yprof.helpers.words"
+
+local paths = {}
+
+---@class yprof.helpers.Path
+---@field [integer] yprof.helpers.Step
+---@field own integer how many steps lead to the last one that can be named as a cause
+
+---@class yprof.helpers.Step
+---@field name string a function, a span, or the module of code that has no name
+---@field unnamed boolean?
+---@field file string?
+---@field line integer?
+
+local RUNTIME_MODULES = {
+  "^libc[.-]",
+  "^libm[.-]",
+  "^ld[.-]",
+  "^libstdc%+%+",
+  "^libc%+%+",
+  "^libgcc_s",
+  "^libyprof",
+  "vdso",
+  "^%[wait%]",
+}
+local RUNTIME_NAMES =
+  { "^%[", "^_start$", "^__g[nt]", "^<?std::", "^<?core::", "^<?alloc::", "^yprof_" }
+local SYSTEM_LIBRARIES = { "^/usr/lib.*%.so", "^/lib.*%.so" }
+
+---@param text string?
+---@param patterns string[]
+---@return boolean
+local function matches(text, patterns)
+  for _, pattern in ipairs(patterns) do
+    if text and text:find(pattern) then
+      return true
+    end
+  end
+  return false
+end
+
+---The language's own library, whose callers are the ones to know about.
+---@param frame yprof.Frame
+---@return boolean
+local function is_runtime(frame)
+  local named = frame.name ~= "[jit]" and matches(frame.name, RUNTIME_NAMES)
+  return named or frame.wrapper or matches(frame.module, RUNTIME_MODULES)
+end
+
+---Unnamed code is one step for each module, and the runtime only the call that entered it. A cause
+---is the program's own function if the stack has one, and otherwise a library's.
+---@param stack yprof.Stack?
+---@return yprof.helpers.Path
+function paths.of(stack)
+  local path, own, outside, in_runtime = {}, nil, nil, false
+  for at = stack and #stack or 0, 1, -1 do
+    local frame = assert(stack)[at]
+    local runtime, unnamed = is_runtime(frame), words.offset(frame.name) ~= nil
+    local step = { name = unnamed and frame.module or frame.name, unnamed = unnamed }
+    local repeated = runtime and in_runtime or unnamed and step.name == (path[#path] or {}).name
+    -- What starts a thread is the same for all, and may be cut off.
+    if not repeated and (outside or not runtime) then
+      step.file, step.line = frame.file, frame.line
+      path[#path + 1] = step
+    end
+    if not runtime then
+      outside = #path
+      own = not unnamed and not matches(frame.path, SYSTEM_LIBRARIES) and #path or own
+    end
+    in_runtime = runtime
+  end
+  path.own = own or outside or 0
+  return path
+end
+
+return paths
