@@ -33,7 +33,7 @@ static void print_commands(FILE *to)
         "them.\n\nUsage: yprof COMMAND [FLAG...] ...\n\nCommands:\n",
         to);
     for (const command *each = yprof_commands; each->name; each++)
-        fprintf(to, "  %-8s%s\n", each->name, each->summary);
+        fprintf(to, "  %-11s%s\n", each->name, each->summary);
     fputs("\nExamples:\n"
           "  yprof record -o game.yprof -- ./game --level 3\n"
           "  yprof report peak game.yprof\n"
@@ -70,6 +70,10 @@ static bool perform(const command *chosen, invocation *call, int *status, yprof_
     }
     if (!check_operands(chosen, call, error))
         return false;
+    if (chosen->run) {
+        *status = chosen->run(call);
+        return true;
+    }
     if (!chosen->build)
         return script_list(call->plan.script, call->operand_count ? call->operands[0] : NULL,
                            error);

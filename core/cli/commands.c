@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 
+#include "session/snapshot_client.h"
+
 static void set_if_given(plugin_use *used, const char *key, const char *text)
 {
     if (text)
@@ -85,6 +87,11 @@ static bool build_export(invocation *call, yprof_error *error)
     return true;
 }
 
+static int ask_for_snapshot(const invocation *call)
+{
+    return snapshot_ask(call->operands[0]);
+}
+
 static bool build_from_file(invocation *call, yprof_error *error)
 {
     if (!call->values[FLAG_CONFIG])
@@ -120,10 +127,25 @@ const command yprof_commands[] = {
                     "  yprof record -o game.yprof --frames -- ./game\n"
                     "  yprof record --sample 512KiB --report growth --every 10min -- ./server\n",
         .flags = WRITING | WITH(PID) | WITH(SOURCES) | WITH(SAMPLE) | WITH(DURATION) | WITH(EVERY) |
-                 WITH(FRAMES) | WITH(SIGNAL) | WITH(DEBUG_INFO),
+                 WITH(FRAMES) | WITH(SIGNAL) | WITH(DEBUG_INFO) | WITH(NO_SNAPSHOTS),
         .min_operands = 1,
         .max_operands = SIZE_MAX,
         .build = build_record,
+    },
+    {
+        .name = "snapshot",
+        .summary = "check the memory of a program that is being recorded, and let it run on",
+        .usage = "yprof snapshot STORE",
+        .about =
+            "Asks the yprof that is writing STORE to stop each of its processes for a moment, and\n"
+            "to find what is lost, who holds the rest and what is resident. Returns once\n"
+            "reports can read that. Only the user who records can ask.",
+        .examples = "  yprof record -o server.yprof -- ./server &\n"
+                    "  yprof snapshot server.yprof && yprof report leaks server.yprof\n",
+        .flags = WITH(HELP),
+        .min_operands = 1,
+        .max_operands = 1,
+        .run = ask_for_snapshot,
     },
     {
         .name = "import",

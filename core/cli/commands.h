@@ -12,8 +12,10 @@ typedef struct command {
     const char *examples;
     unsigned flags;
     size_t min_operands, max_operands; /* SIZE_MAX for a program and its arguments */
-    /* Completes the plan. NULL for `list`, which runs no session. */
+    /* Completes the plan. NULL for those that run no session. */
     bool (*build)(invocation *call, yprof_error *error);
+    /* In its place; returns the exit status. `list` has neither. */
+    int (*run)(const invocation *call);
 } command;
 
 /* Ends at an entry with no name. */

@@ -33,6 +33,8 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_SIGNAL] = {0, "signal", "USR1|USR2", "also report when yprof gets this signal", "signal"},
     [FLAG_DEBUG_INFO] = {0, "debug-info", NULL, "read system libraries' debug files too (slower)",
                          "debug_info"},
+    [FLAG_NO_SNAPSHOTS] = {0, "no-snapshots", NULL,
+                           "never stop a process to find what it has lost"},
     [FLAG_FORMAT] = {0, "format", "NAME", "text (the default), json, html or another report sink"},
     [FLAG_QUERY_FORMAT] = {0, "format", "NAME", "text (the default), json or csv"},
     [FLAG_WEIGHT] = {0, "weight", "NAME",
@@ -82,6 +84,8 @@ static bool take(invocation *self, flag_id id, const char *value, yprof_error *e
         YPROF_PUSH(&self->reports, value);
     else if (id == FLAG_SET)
         YPROF_PUSH(&planned->overrides, yprof_copy(value));
+    else if (id == FLAG_NO_SNAPSHOTS)
+        planned->no_snapshots = true;
     else if (id == FLAG_SAMPLE)
         YPROF_PUSH(&planned->overrides, yprof_format(DEFAULT_SOURCE ".sample=%s", value));
     const char *text = flags[id].value ? value : "true";

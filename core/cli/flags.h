@@ -23,6 +23,7 @@ typedef enum flag_id {
     FLAG_EVERY,
     FLAG_SIGNAL,
     FLAG_DEBUG_INFO,
+    FLAG_NO_SNAPSHOTS,
     FLAG_FORMAT,
     FLAG_QUERY_FORMAT,
     FLAG_WEIGHT,

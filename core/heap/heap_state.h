@@ -18,12 +18,16 @@ typedef struct fork_link {
     struct image_blocks *child; /* NULL until it has joined */
 } fork_link;
 
+/* In image_family.freed, for a key without a range. */
+enum { FREED_KEY = 1 };
+
 /* The images that share blocks with one, for as long as those are not settled. */
 typedef struct image_family {
     struct image_blocks *parent;
     yprof_map freed; /* what it has freed of the parent's: a key to the bytes of its range + 1 */
     YPROF_ARRAY(fork_link) forks;
     bool exiting;
+    bool disinherited; /* it has blocks of an ended ancestor, which passed them to another child */
 } image_family;
 
 typedef struct image_blocks {
@@ -78,6 +82,8 @@ void heap_leak_blocks(yprof_heap *heap, image_blocks *ended);
 
 /* The fork whose child would go on with the blocks of the thread's image, if that ended now. */
 const fork_link *inheritance_next_heir(yprof_heap *heap, uint32_t thread);
+/* The child must have a parent. */
+fork_link *inheritance_link(const image_blocks *child);
 /* A child frees a key, or with `bytes` a range, that is not its own. */
 void inheritance_note_free(image_blocks *child, uint64_t key, uint64_t bytes);
 

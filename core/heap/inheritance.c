@@ -19,18 +19,48 @@ static void orphan(image_blocks *child)
     yprof_map_release(&child->family.freed);
 }
 
+fork_link *inheritance_link(const image_blocks *child)
+{
+    fork_link *link = child->family.parent->family.forks.items;
+    while (link->child != child)
+        link++;
+    return link;
+}
+
+static bool child_may_have(const image_family *family, const removed_block *removed)
+{
+    YPROF_EACH (link, &family->forks)
+        if (link->rows <= removed->shared_rows && is_shared(&removed->block, link->rows))
+            return true;
+    return false;
+}
+
+/* Forgets the freed blocks that no child has any more, whenever their number has doubled. */
+static void sweep_removed(image_blocks *parent)
+{
+    live_set *set = &parent->live;
+    if (!parent->family.forks.count)
+        set->shared_rows = 0;
+    else if (set->removed.count <= 2 * set->removed_after_sweep)
+        return;
+    size_t kept = 0;
+    YPROF_EACH (removed, &set->removed)
+        if (child_may_have(&parent->family, removed))
+            set->removed.items[kept++] = *removed;
+    set->removed.count = set->removed_after_sweep = kept;
+}
+
 static void remove_link(image_blocks *parent, fork_link *link)
 {
     *link = parent->family.forks.items[--parent->family.forks.count];
+    sweep_removed(parent);
 }
 
 /* The heir takes the image's place as its parent's child, with all that the image had freed. */
 static void leave_parent(image_blocks *image, image_blocks *heir)
 {
     image_blocks *parent = image->family.parent;
-    fork_link *link = parent->family.forks.items;
-    while (link->child != image)
-        link++;
+    fork_link *link = inheritance_link(image);
     if (!heir) {
         remove_link(parent, link);
         return;
@@ -79,9 +109,13 @@ static void settle(yprof_heap *heap, image_blocks *image)
     if (heir)
         heap_pass_blocks(heap, image, heir, latest->rows);
     heap_leak_blocks(heap, image);
-    YPROF_EACH (link, &image->family.forks)
-        if (link->child && (link->child != heir || !image->family.parent))
+    YPROF_EACH (link, &image->family.forks) {
+        if (!link->child)
+            continue;
+        link->child->family.disinherited = link->child != heir || image->family.disinherited;
+        if (link->child != heir || !image->family.parent)
             orphan(link->child);
+    }
     if (image->family.parent)
         leave_parent(image, heir);
     orphan(image);
@@ -129,8 +163,10 @@ void heap_begin_fork(recorder *owner, uint32_t thread, uint64_t fork)
 {
     YPROF_EACH (heap, &owner->heaps) {
         image_blocks *parent = (*heap)->follows_forks ? heap_blocks_of(*heap, thread) : NULL;
-        if (parent)
-            YPROF_PUSH(&parent->family.forks, {fork, (*heap)->writer.parts[PART_ALLOCS]->rows});
+        if (!parent)
+            continue;
+        parent->live.shared_rows = (*heap)->writer.parts[PART_ALLOCS]->rows;
+        YPROF_PUSH(&parent->family.forks, {fork, parent->live.shared_rows});
     }
 }
 

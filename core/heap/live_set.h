@@ -21,6 +21,13 @@ typedef struct live_leaf {
     uint32_t slots[LEAF_SLOTS]; /* a block's index + 1, or 0 */
 } live_leaf;
 
+/* A block that is gone, but that a forked child may still have. */
+typedef struct removed_block {
+    uint64_t key;
+    uint64_t shared_rows; /* the set's, then */
+    live_block block;
+} removed_block;
+
 /* A zeroed one is empty. */
 typedef struct live_set {
     yprof_map leaf_of; /* a key without its slot bits, to an index + 1 */
@@ -30,6 +37,10 @@ typedef struct live_set {
     size_t leaves_after_sweep;
     void *ranges; /* a tsearch tree, for heaps whose blocks can be freed in part */
     scope_lists scopes;
+
+    uint64_t shared_rows; /* forked children may have the blocks before this row; or 0 */
+    YPROF_ARRAY(removed_block) removed;
+    size_t removed_after_sweep;
 } live_set;
 
 typedef void live_visit_fn(void *context, uint64_t key, const live_block *block);
@@ -38,6 +49,8 @@ uint64_t live_add_leaf(live_set *set, uint64_t key);
 /* Keeps the next `count` calls of live_slot from moving or reusing any slot. */
 void live_prepare(live_set *set, size_t count);
 void live_visit(const live_set *set, live_visit_fn *visit, void *context);
+/* The same, in the order of their keys. */
+void live_visit_sorted(const live_set *set, live_visit_fn *visit, void *context);
 /* Visits every block, then frees all and leaves the set empty. `visit` may be NULL. */
 void live_clear(live_set *set, live_visit_fn *visit, void *context);
 

@@ -28,13 +28,22 @@ __attribute__((noinline)) static void unindex(live_set *set, uint32_t block, uin
     scope_lists_remove(&set->scopes, block);
 }
 
+__attribute__((noinline)) static void keep_for_children(live_set *set, uint64_t key,
+                                                        const live_block *block)
+{
+    YPROF_PUSH(&set->removed, {key, set->shared_rows, *block});
+}
+
 /* As live_remove, and takes the block out of the ranges and its scope too. */
 HOT const live_block *remove_block(const yprof_heap *heap, live_set *set, uint32_t *slot,
                                    uint64_t key)
 {
     if (heap->indexed)
         unindex(set, *slot, key);
-    return live_remove(set, slot);
+    const live_block *block = live_remove(set, slot);
+    if (__builtin_expect(block->row < set->shared_rows, false))
+        keep_for_children(set, key, block);
+    return block;
 }
 
 HOT void free_slot(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key)
@@ -400,6 +409,7 @@ static bool still_has(image_blocks *heir, uint64_t key, uint64_t bytes)
 void heap_pass_blocks(yprof_heap *heap, image_blocks *ended, image_blocks *heir, uint64_t rows)
 {
     live_set *set = &ended->live;
+    set->shared_rows = 0;
     advance_time(heap, ended->end_time);
     free_heirs_ranges(heap, set, heir, rows);
     shared_keys shared = {rows};
@@ -416,5 +426,7 @@ void heap_pass_blocks(yprof_heap *heap, image_blocks *ended, image_blocks *heir,
         end_changes(heap, heir, before);
     }
     YPROF_RELEASE(&shared.keys);
+    if (heir->family.forks.count) /* its children have these too */
+        heir->live.shared_rows = heap->writer.parts[PART_ALLOCS]->rows;
     heap_send_rows(heap);
 }

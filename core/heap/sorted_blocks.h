@@ -24,5 +24,10 @@ static inline bool is_inherited(const sorted_block *each)
 /* Fills an empty array for the image of this thread. A block in the middle of realloc is left out.
  * False if the image has inherited blocks that are not known. */
 bool heap_sort_blocks(yprof_heap *heap, uint32_t thread, sorted_blocks *blocks);
+/* Adds those that are left out there, under their old addresses and in no order. */
+void heap_moving_blocks(const yprof_heap *heap, uint32_t thread, sorted_blocks *blocks);
+
+/* The recorder's heaps, from 0; NULL after the last. */
+yprof_heap *heap_at(const recorder *owner, size_t index, yprof_heap_info *info);
 
 #endif

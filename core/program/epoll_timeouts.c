@@ -18,7 +18,7 @@ static bool is_epoll_wait(long call)
  * time, so it is read on the processor itself, and errs only toward a shorter sleep. */
 static bool clock_offset(int processor, int64_t *offset)
 {
-    static int64_t offsets[CPU_SETSIZE];
+    static __thread int64_t offsets[CPU_SETSIZE];
     if (processor < 0 || processor >= CPU_SETSIZE)
         return false;
     cpu_set_t before;
@@ -28,7 +28,7 @@ static bool clock_offset(int processor, int64_t *offset)
     if (!offsets[processor] && sched_getaffinity(0, sizeof before, &before) == 0 &&
         sched_setaffinity(0, sizeof one, &one) == 0) {
         usleep(1); /* the clock is noted when a thread gets the processor */
-        const int64_t ran = procfs_schedule(getpid()).last_ran;
+        const int64_t ran = procfs_schedule(gettid()).last_ran;
         offsets[processor] = ran ? (int64_t)monotonic_now() - ran : 0;
         sched_setaffinity(0, sizeof before, &before);
     }

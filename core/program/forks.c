@@ -11,15 +11,16 @@ void forks_begin(forks *self, uint32_t thread, uint64_t number)
     heap_begin_fork(self->recorder, thread, number);
 }
 
-void forks_joined(forks *self, uint64_t number, uint32_t child_thread)
+bool forks_joined(forks *self, uint64_t number, uint32_t child_thread)
 {
     YPROF_EACH (fork, &self->pending) {
         if (fork->number == number) {
             heap_finish_fork(self->recorder, fork->thread, number, child_thread);
             *fork = self->pending.items[--self->pending.count];
-            return;
+            return true;
         }
     }
+    return false;
 }
 
 static void cancel_due(forks *self, uint64_t now)

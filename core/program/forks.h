@@ -19,7 +19,8 @@ typedef struct forks {
 } forks;
 
 void forks_begin(forks *self, uint32_t thread, uint64_t number);
-void forks_joined(forks *self, uint64_t number, uint32_t child_thread);
+/* False if no such fork is pending. */
+bool forks_joined(forks *self, uint64_t number, uint32_t child_thread);
 
 /* Stops waiting for children that are long overdue: the fork failed, or they were killed. */
 void forks_expire(forks *self);

@@ -16,8 +16,9 @@ typedef struct image {
     shared_image *shared;
     ring_set *ring_set;
     bool ended;
-    bool replaced; /* the next image of its process has joined */
-    int status;    /* from wait */
+    bool replaced;     /* the next image of its process has joined */
+    int status;        /* from wait */
+    int zombie_status; /* the same, from /proc */
 } image;
 
 int shell_status(int status)
@@ -108,6 +109,7 @@ void images_inspect(images *self, pid_t pid)
     const process_stat status = procfs_stat(pid);
     found->has_reaped |= status.has_reaped;
     if (status.has_ended) {
+        found->zombie_status = status.status;
         check_last_name(self, found, &status);
     } else if (status.stack_start && status.stack_start == found->last_seen.stack_start) {
         found->last_seen = status;
@@ -135,6 +137,14 @@ static void check_children(images *self, const image *parent)
         report_unknown_child(self, parent);
 }
 
+static image_origin origin_of(const images *self, const joining_process *process,
+                              bool fork_was_seen)
+{
+    if (process->first && self->attached)
+        return ORIGIN_ATTACHED;
+    return fork_was_seen ? ORIGIN_FORK : process->forked ? ORIGIN_UNSEEN_FORK : ORIGIN_EXEC;
+}
+
 void images_begin(images *self, const joining_process *process, image_memory memory)
 {
     shared_image *shared = memory.image;
@@ -150,12 +160,18 @@ void images_begin(images *self, const joining_process *process, image_memory mem
                      .parent = process->parent,
                      .first = process->first,
                      .shared = shared,
-                     .status = NO_STATUS};
+                     .status = NO_STATUS,
+                     .zombie_status = NO_STATUS};
     shared->id = id;
     introduce(self, begun, process);
-    forks_joined(&self->forks, process->fork, begun->public.thread);
+    const bool fork_was_seen = forks_joined(&self->forks, process->fork, begun->public.thread);
     begun->ring_set =
         rings_add(self->rings, &(ring_set_setup){memory, begun->public, process->own_pid, begun});
+    snapshots_add_image(self->snapshots,
+                        &(snapshot_subject){&begun->public, shared, begun->ring_set,
+                                            process->own_pid != process->pid,
+                                            origin_of(self, process, fork_was_seen),
+                                            (uint32_t)(process->fork >> 32)});
     *yprof_map_slot(&self->unfinished, process->pid) = (uintptr_t)begun;
     yprof_map_remove(&self->unreaped, process->pid);
     self->host->image_began(self->host->context, &begun->public);
@@ -220,6 +236,9 @@ static void finish_image(void *context, void *owner, int64_t time)
     images *self = context;
     image *ended = owner;
     ended->public.time = time;
+    snapshots_image_ended(self->snapshots, ended->public.id,
+                          ended->replaced || ended->shared->exit_reason == REASON_EXEC,
+                          ended->status != NO_STATUS ? ended->status : ended->zombie_status);
     self->host->image_ended(self->host->context, &ended->public);
     record_ending(self, ended, time);
     check_children(self, ended);
@@ -318,7 +337,11 @@ static void handle_process_event(void *context, void *owner, const process_event
 {
     images *self = context;
     image *sender = owner;
-    if (record->kind == RECORD_REFUSED) {
+    if (record->kind == RECORD_REFUSED || record->kind == RECORD_INCOMPLETE)
+        snapshots_image_incomplete(self->snapshots, sender->public.id);
+    if (record->kind == RECORD_SNAPSHOT) {
+        snapshots_image_exits(self->snapshots, sender->public.id, record);
+    } else if (record->kind == RECORD_REFUSED) {
         images_not_recorded(self, sender->first, sender->public.command, record->data);
     } else if (record->kind == RECORD_INCOMPLETE) {
         report_incomplete(self, sender, record->data);
@@ -351,6 +374,7 @@ void images_open(images *self, const program_setup *host, program_outcome *outco
 
 void images_close(images *self, bool tree_ended)
 {
+    snapshots_close(self->snapshots);
     forks_close(&self->forks);
     unrecorded_finish(&self->unrecorded, tree_ended);
     rings_free(self->rings);

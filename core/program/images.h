@@ -6,6 +6,7 @@
 #include "hooks/planner.h"
 #include "program/forks.h"
 #include "program/program.h"
+#include "program/snapshots/snapshots.h"
 #include "program/unrecorded.h"
 #include "rings/rings.h"
 
@@ -19,7 +20,8 @@ typedef struct images {
     unrecorded unrecorded;
     hook_planner planner;
     forks forks;
-    pid_t attached; /* it may have children from before the recording */
+    snapshots *snapshots; /* set it before the first image; images_close closes it */
+    pid_t attached;       /* it may have children from before the recording */
     pid_namespaces namespaces;
     size_t next_inspected;
 } images;
@@ -32,6 +34,7 @@ typedef struct joining_process {
     bool first;
     bool spawned;  /* it comes from no recorded image, by fork or by exec */
     uint64_t fork; /* as in handshake_request */
+    bool forked;   /* even if `fork` is 0 */
 } joining_process;
 
 /* The arguments must outlive it. `message` gets `context`, as in rings_setup. */

@@ -71,6 +71,7 @@ static bool drain_rings(process_tree *self, event_list *ready)
             }
         }
     }
+    snapshots_collect(self->images->snapshots);
     return rings_drain(self->images->rings, now);
 }
 
@@ -137,7 +138,8 @@ static void handle_request(process_tree *self, int connection)
     self->first_joined |= first;
     char *command = procfs_command(pid);
     add_image(self, connection,
-              &(joining_process){pid, request.pid, parent, command, first, spawned, request.fork});
+              &(joining_process){pid, request.pid, parent, command, first, spawned, request.fork,
+                                 request.forked_from != 0});
     free(command);
 }
 

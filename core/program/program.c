@@ -122,12 +122,18 @@ static void drain(program *self)
                                       : !self->first && !children_remain(&self->children);
     const bool last = ended || self->stopping ||
                       (self->attached && !yprof_map_get(&self->tree.watched, self->attached));
+    if (last && !ended) {
+        process_tree_drain(&self->tree);
+        snapshots_finish(self->images.snapshots);
+    }
     if (last && self->attached)
         attachment_end(&self->tree);
     self->memory.shared->host_busy = true;
     const bool active = process_tree_drain(&self->tree);
     if (last)
         stop_recording(self, ended);
+    else
+        snapshots_start_due(self->images.snapshots);
     self->setup.drained(self->setup.context);
     if (!self->recording || self->stopping)
         return;
@@ -230,6 +236,11 @@ static void deliver(void *context, uint64_t channel, const yprof_record *record)
             each->callback(each->context, record);
 }
 
+static void drain_tree(void *tree)
+{
+    process_tree_drain(tree);
+}
+
 static bool start_recording(program *self, yprof_error *error)
 {
     environment *env = &self->environment;
@@ -244,6 +255,9 @@ static bool start_recording(program *self, yprof_error *error)
         return false;
     }
     images_open(&self->images, &self->setup, &self->outcome, self->memory.shared, deliver, self);
+    self->images.snapshots =
+        snapshots_open(&(snapshots_setup){&self->setup, self->images.rings, self->memory.shared,
+                                          env, &self->wake, drain_tree, &self->tree});
     self->recording = true;
     environment_set(env, SESSION_VARIABLE, name);
     uv_poll_init(self->setup.loop, &self->poll, self->tree.events);
@@ -317,6 +331,12 @@ bool program_attach(program *self, pid_t pid, int *status, yprof_error *error)
     stop_recording(self, false);
     stop_running(self);
     return cannot_attach(pid, status, error);
+}
+
+bool program_request_snapshot(program *self, snapshot_request *request, yprof_error *error)
+{
+    return self->recording ? snapshots_request(self->images.snapshots, request, error)
+                           : yprof_fail(error, "the recording has ended");
 }
 
 void program_stop(program *self, bool wait)

@@ -18,10 +18,13 @@ typedef struct program_setup {
     int64_t origin;      /* CLOCK_MONOTONIC at time 0 */
     const char *runtime; /* the path of the runtime library */
     int kept_signal;     /* one that the session has a use for, and the program never gets; or 0 */
+    bool no_snapshots;
 
     void *context;
     void (*image_began)(void *context, const yprof_image *image);
     void (*image_ended)(void *context, const yprof_image *image);
+    /* It stands still for a snapshot, and none of its memory has been read yet. */
+    void (*image_paused)(void *context, const yprof_image *image);
     /* After each round of events, none of which is still held back: the moment to commit. */
     void (*drained)(void *context);
     /* Once: the tree has ended, or recording stopped and there is no first process to wait for. */
@@ -53,6 +56,21 @@ bool program_start(program *self, char *const *arguments, int *status, yprof_err
  * asks the host to end; `done` never waits for it. */
 bool program_check_attach(pid_t pid, int *status, yprof_error *error);
 bool program_attach(program *self, pid_t pid, int *status, yprof_error *error);
+
+typedef struct snapshot_outcome {
+    const char *process; /* as "redis-server (pid 12)" */
+    uint32_t index;
+    const char *failure, *no_reach; /* as in the table `snapshots` */
+} snapshot_outcome;
+
+typedef struct snapshot_request {
+    void (*report)(struct snapshot_request *self, const snapshot_outcome *outcome);
+    size_t pending; /* the processes that are still to come */
+} snapshot_request;
+
+/* Asks for a snapshot of every process. Each is reported once it is with the recorder, unless it
+ * has ended first. The request must last while it is pending, and be the only one. */
+bool program_request_snapshot(program *self, snapshot_request *request, yprof_error *error);
 
 /* Takes the last events and lets the tree run on unrecorded. With `wait`, `done` comes only when
  * the first process has ended. Safe from any callback, and more than once. The recorder is left

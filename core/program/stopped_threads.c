@@ -123,8 +123,9 @@ static int await_stop(stopped_thread *self, uint64_t deadline)
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
-    int status = 0;
-    for (bool slow = false; waitpid(self->tid, &status, __WALL | WNOHANG) == 0;) {
+    siginfo_t stop = {0};
+    for (bool slow = false;
+         waitid(P_PID, (id_t)self->tid, &stop, WSTOPPED | __WALL | WNOHANG) == 0 && !stop.si_pid;) {
         /* The end of the first thread is reported only after those of the others. */
         if (slow && procfs_has_ended(self->tid))
             break;
@@ -134,12 +135,15 @@ static int await_stop(stopped_thread *self, uint64_t deadline)
         }
         slow = sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 1000000}) < 0;
     }
-    if (!WIFSTOPPED(status) || !transfer_registers(PTRACE_GETREGSET, self)) {
+    /* A process may be the host's own child, whose status is for the loop to take. */
+    if (!stop.si_pid && procfs_status(self->tid, "Tgid", 0) != self->tid)
+        waitpid(self->tid, NULL, __WALL | WNOHANG);
+    if (!stop.si_pid || !transfer_registers(PTRACE_GETREGSET, self)) {
         errno = ESRCH;
         return 0;
     }
-    const int number = WSTOPSIG(status);
-    const bool is_event = status >> 16 == PTRACE_EVENT_STOP;
+    const int number = stop.si_status & 0xff;
+    const bool is_event = stop.si_status >> 8 == PTRACE_EVENT_STOP;
     self->job_stopped = is_event && number != SIGTRAP;
     self->signal = is_event || number == SYSTEM_CALL_STOP ? 0 : number;
     if (!self->job_stopped && number != SYSTEM_CALL_STOP)

@@ -19,8 +19,10 @@ typedef struct idle_task {
 } idle_task;
 
 /* Runs `work` in a fork of the host, and copies `size` bytes of `context` back. `idle` may be NULL.
- * Use the functions below only there: the fork finishes even if the host is killed or stopped, and
- * its end releases any thread that did not stop in time. */
+ * The fork finishes even if the host is killed or stopped.
+ *
+ * Use the functions below there, or on a thread that blocks all signals and ends afterwards: the
+ * tracer's end releases any thread that did not stop in time. */
 bool run_in_tracer(tracer_fn *work, void *context, size_t size, const idle_task *idle,
                    yprof_error *error);
 

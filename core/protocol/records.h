@@ -37,6 +37,7 @@ typedef enum record_kind {
     RECORD_REFUSED,         /* 0, the cause */
     RECORD_INCOMPLETE,      /* 0, the cause */
     RECORD_HOOKS,           /* see hook_plans.h */
+    RECORD_SNAPSHOT,        /* 0, an exit_request */
 } record_kind;
 
 typedef struct reaped_child {

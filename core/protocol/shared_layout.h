@@ -10,6 +10,7 @@
 
 #include "protocol/hook_plans.h"
 #include "protocol/records.h"
+#include "protocol/snapshot.h"
 
 #define SHARED_FILE_NAME "yprof"
 
@@ -52,8 +53,9 @@ typedef struct shared_session {
     uint32_t counter_trusted;       /* ticks are the processor's, not nanoseconds */
     uint32_t first_ring_words;      /* at most */
     uint32_t max_rings;
+    uint32_t takes_snapshots;
     uint32_t forbidden_calls; /* by the filters of the process that the host attached to */
-    root_folder root; /* the host's, or that of the process that it attached to */
+    root_folder root;         /* the host's, or that of the process that it attached to */
     plan_store plans;
     char settings[]; /* KEY NUL VALUE NUL, up to an empty key */
 } shared_session;
@@ -81,6 +83,7 @@ typedef struct shared_image {
     atomic_uint exit_reason;
     uint32_t exit_status;
     uint64_t exit_ticks;
+    shared_snapshots snapshots;
     /* Clocks other than the counter can give two events the same time. So then each stamp is above
      * the image's last one. */
     atomic_uint counts_stamps;

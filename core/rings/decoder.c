@@ -216,6 +216,7 @@ __attribute__((noinline)) static bool decode_data_record(decoder *self, ring_rea
     case RECORD_FORKING:
     case RECORD_INCOMPLETE:
     case RECORD_HOOKS:
+    case RECORD_SNAPSHOT:
         decoder_flush(self);
         self->setup.process_event(
             self->setup.context, set->setup.owner,

@@ -103,6 +103,27 @@ void ring_set_end(ring_set *self, uint64_t ticks)
     self->end_ticks = ticks;
 }
 
+bool ring_set_is_read(const ring_set *self)
+{
+    return !self->damaged && !self->setup.memory.image->gave_up;
+}
+
+bool ring_set_lost_events(const ring_set *self)
+{
+    return self->lost_events || !ring_set_is_read(self);
+}
+
+uint32_t ring_set_thread(const ring_set *self, int32_t tid)
+{
+    const uint64_t known = yprof_map_get(&self->threads, (uint32_t)tid);
+    return known ? (uint32_t)(known - 1) : self->setup.image.thread;
+}
+
+int64_t rings_mark_time(rings *self)
+{
+    return decoder_sync(&self->decoder, self->drained.ticks);
+}
+
 static void report_incomplete(rings *self, const ring_set *set, const char *what,
                               int64_t lost_events)
 {
@@ -185,10 +206,11 @@ static void read_heads(rings *self, ring_set *set)
     while (!set->damaged && set->readers.count < count)
         if (!add_reader(self, set))
             stop_reading(self, set, "has more threads than the profiler has address space for");
-    if (!set->damaged && shared->lost_events)
+    if (!set->damaged && shared->lost_events) {
+        set->lost_events = true;
         report_incomplete(self, set, "had events that could not be recorded",
                           atomic_exchange(&shared->lost_events, 0));
-
+    }
     if (!set->damaged && shared->lost_children && atomic_exchange(&shared->lost_children, 0))
         report_incomplete(self, set, "started a process that could not reach the profiler's socket",
                           0);

@@ -67,6 +67,16 @@ int64_t ring_set_resident_bytes(const ring_set *self);
 /* The image writes no more. The next drain finishes it, at these ticks or else at its own end. */
 void ring_set_end(ring_set *self, uint64_t ticks);
 
+/* False once it is damaged, or its image has given up. */
+bool ring_set_is_read(const ring_set *self);
+bool ring_set_lost_events(const ring_set *self);
+/* The trace's thread for a tid as the image knows it; its first, if that one has written nothing.
+ */
+uint32_t ring_set_thread(const ring_set *self, int32_t tid);
+
+/* Between drains: a time after that of every event so far, and before any heap event to come. */
+int64_t rings_mark_time(rings *self);
+
 /* From the process_event callback: finishes the set at that event, if it has ended and has no
  * events left. */
 void rings_finish_early(rings *self, ring_set *ended, const process_event *event);

@@ -42,7 +42,7 @@ struct ring_set {
     uint64_t until;      /* the last stamp that this drain takes */
     uint64_t last_stamp; /* after the last drain read the heads */
     uint64_t end_ticks;
-    bool ended, finished, damaged, gave_up;
+    bool ended, finished, damaged, gave_up, lost_events;
 };
 
 /* Zeroed, it has no rings. */

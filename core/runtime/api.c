@@ -9,6 +9,7 @@
 
 EXPORT __thread unsigned yprof_own_depth;
 EXPORT __thread const void *yprof_outer_call;
+EXPORT __thread uintptr_t yprof_moving_block;
 
 static const char *setting(const char *key)
 {

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "runtime/env_vars.h"
+#include "runtime/exit_snapshot.h"
 #include "runtime/preloads.h"
 #include "runtime/ring_writer.h"
 
@@ -25,18 +26,32 @@ void report_not_spawned(void)
         send_data_record(RECORD_NOT_SPAWNED, (uint64_t)getpid(), NULL, 0, NULL);
 }
 
-static void report_exit(int status, void *unused)
+static void report_exit(int status, bool in_handler)
 {
-    (void)unused;
     process_image *image = image_owned();
     if (image) {
         if (image->forks)
             send_data_record(RECORD_EXITING, 0, NULL, 0, NULL);
+        snapshot_before_exit(image, in_handler);
         image->shared->exit_status = (uint8_t)status;
         set_exit_reason(image, REASON_EXIT);
     } else {
         report_not_spawned();
     }
+}
+
+/* It is registered before the loader's, so it runs after the destructors. */
+static void after_exit_handlers(int status, void *unused)
+{
+    (void)unused;
+    report_exit(status, true);
+}
+
+static void after_quick_exit_handlers(void)
+{
+    process_image *image = image_owned();
+    if (image)
+        snapshot_before_exit(image, false);
 }
 
 void follow_fork_and_exit(void)
@@ -47,7 +62,8 @@ void follow_fork_and_exit(void)
     following = true;
     yprof_own_depth++;
     pthread_atfork(image_before_fork, image_after_fork, image_after_fork);
-    on_exit(report_exit, NULL);
+    on_exit(after_exit_handlers, NULL);
+    at_quick_exit(after_quick_exit_handlers);
     yprof_own_depth--;
 }
 
@@ -62,7 +78,7 @@ __attribute__((constructor)) static void start(void)
 
 EXPORT void _exit(int status)
 {
-    report_exit(status, NULL);
+    report_exit(status, false);
     NEXT(_exit)(status);
     __builtin_unreachable();
 }

@@ -7,6 +7,36 @@
 enum { SPARE_SHARE = 64 };
 
 atomic_bool mappings_are_locked;
+own_ranges own_memory_ranges;
+
+void *memory_list(void *memory, size_t size)
+{
+    for (uint64_t i = 0; memory && i < MAX_OWN_RANGES; i++) {
+        own_range *slot = &own_memory_ranges.slots[i];
+        if (slot->start ||
+            !atomic_compare_exchange_strong(&slot->start, &(uint64_t){0}, (uintptr_t)memory))
+            continue;
+        slot->size = size;
+        uint64_t count = own_memory_ranges.count;
+        while (count <= i &&
+               !atomic_compare_exchange_weak(&own_memory_ranges.count, &count, i + 1)) {
+        }
+        break;
+    }
+    return memory;
+}
+
+void memory_unmap(void *memory, size_t size)
+{
+    for (uint64_t i = 0; i < own_memory_ranges.count; i++) {
+        own_range *slot = &own_memory_ranges.slots[i];
+        if (slot->start == (uintptr_t)memory) {
+            slot->size = 0;
+            slot->start = 0;
+        }
+    }
+    munmap(memory, size);
+}
 
 void *memory_map(size_t size, int protection, int flags, int file, uint64_t offset)
 {
@@ -30,7 +60,7 @@ void *memory_wiped_on_fork(size_t size)
     void *memory = memory_map(size, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (!memory || madvise(memory, size, MADV_WIPEONFORK) == 0)
-        return memory;
+        return memory_list(memory, size);
     munmap(memory, size);
     return NULL;
 }
@@ -53,7 +83,7 @@ void *memory_for_library(size_t size)
         return NULL;
     madvise(memory, size, MADV_NOHUGEPAGE);
     total += size;
-    return memory;
+    return memory_list(memory, size);
 }
 
 /* The kernel copies in a signal mask before it looks at what to do with it, so an invalid request

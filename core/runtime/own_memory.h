@@ -7,8 +7,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "protocol/snapshot.h"
+
 /* Whether the program has had all its future mappings locked. */
 extern __attribute__((visibility("hidden"))) atomic_bool mappings_are_locked;
+
+/* Snapshots tell the runtime's private memory from the program's by this list. Memory that is wiped
+ * on fork, or is for a library, is listed already. Give listed memory back with memory_unmap. */
+extern __attribute__((visibility("hidden"))) own_ranges own_memory_ranges;
+void *memory_list(void *memory, size_t size);
+void memory_unmap(void *memory, size_t size);
 
 /* Zeroed memory that is never locked and that a fork zeroes again, or NULL. Call these in a
  * critical section. */

@@ -7,6 +7,7 @@
 #include "protocol/attach.h"
 #include "runtime/allocator_memory.h"
 #include "runtime/env_vars.h"
+#include "runtime/exit_snapshot.h"
 #include "runtime/hooks/stubs.h"
 #include "runtime/own_memory.h"
 #include "runtime/writer_pool.h"
@@ -228,6 +229,7 @@ static void join(process_image *image)
     hooks.address = image->shared->hook_state = (uintptr_t)&hooks;
     hooks.stubs = (uintptr_t)&stub_areas;
     image->shared->allocator_memory = (uintptr_t)&allocators;
+    snapshots_describe(&image->shared->snapshots);
     image->shared->counts_stamps = !session->counter_trusted || !sandbox_allows(CALLS_COUNTER);
     image->shared->cannot_wake = !sandbox_allows(CALLS_FUTEX);
     last_shared = image->shared;
@@ -322,7 +324,7 @@ static void free_unused_images(process_image **link)
             munmap(old->shared, IMAGE_MAPPING);
         if (old->session && old->session != session)
             munmap((void *)old->session, old->session_size);
-        munmap(old, sizeof *old);
+        memory_unmap(old, sizeof *old);
     }
 }
 

@@ -76,6 +76,7 @@ static void leave_hooks(const jmp_buf target, const void *caller)
     if (!stack || !unwind_reaches(caller, stack)) {
         writer_abandon_record();
         yprof_own_depth = 0;
+        yprof_moving_block = 0;
         yprof_outer_call = NULL;
     } else if (caller < yprof_outer_call && yprof_outer_call < stack) {
         yprof_outer_call = NULL;

@@ -60,11 +60,16 @@ void wake_host(void)
         futex_wake(&session->wakeup);
 }
 
-void host_silence_add(host_silence *self, process_image *image, uint64_t waited)
+bool host_silence_count(host_silence *self, uint64_t waited)
 {
     const uint32_t progress = session->progress;
     *self = (host_silence){progress, progress == self->progress ? self->length + waited : 0};
-    if (self->length >= TIMEOUT_NANOSECONDS)
+    return self->length >= TIMEOUT_NANOSECONDS;
+}
+
+void host_silence_add(host_silence *self, process_image *image, uint64_t waited)
+{
+    if (host_silence_count(self, waited))
         image_give_up(image);
 }
 

@@ -22,7 +22,9 @@ typedef struct host_silence {
     uint64_t length;
 } host_silence;
 
-/* Adds a wait. After HOST_TIMEOUT, it ends the recording of this image. */
+/* Adds a wait, and returns whether HOST_TIMEOUT has passed. */
+bool host_silence_count(host_silence *self, uint64_t waited);
+/* The same, but then it ends the recording of this image. */
 void host_silence_add(host_silence *self, process_image *image, uint64_t waited);
 
 /* For what would be held up by a stuck host again and again, such as each new child.

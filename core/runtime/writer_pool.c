@@ -47,7 +47,7 @@ static ring_writer *make_writer(process_image *image)
     madvise(self, writer_size(), MADV_NOHUGEPAGE);
     self->ring = next_ring(image);
     if (!self->ring) {
-        munmap(self, writer_size());
+        memory_unmap(self, writer_size());
         return NULL;
     }
     self->chained_ring = image->shared->rings ? self->ring : NULL;
@@ -231,7 +231,7 @@ bool writer_pool_free_unused(process_image *image)
         pthread_mutex_unlock(&each->owner);
         if (each->chained_ring)
             munmap(each->chained_ring, CHAINED_RING_MAPPING);
-        munmap(each, writer_size());
+        memory_unmap(each, writer_size());
     }
     image->writers = kept;
     if (!kept && image->first_ring)

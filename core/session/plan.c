@@ -104,6 +104,12 @@ bool plan_set(plan *self, const char *key, const char *text, const char *time, y
         return set_signal(&self->signal, text, error);
     if (strcmp(key, "debug_info") == 0)
         return set_flag(&self->debug_info, text, error);
+    if (strcmp(key, "snapshots") == 0) {
+        bool wanted = true;
+        const bool valid = set_flag(&wanted, text, error);
+        self->no_snapshots = !wanted;
+        return valid;
+    }
     if (strcmp(key, "frames") == 0)
         return set_flag(&self->frames, text, error);
     if (strcmp(key, "wrappers") == 0) {

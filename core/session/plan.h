@@ -42,6 +42,7 @@ typedef struct plan {
     int64_t every;    /* between reports while recording; 0 for none */
     int signal;       /* that asks for the reports while recording; 0 for none */
     bool debug_info;
+    bool no_snapshots;
     bool frames; /* adds the sources that explain frames */
     string_list wrappers;
 
@@ -67,7 +68,8 @@ static inline bool plan_records_program(const plan *self)
     return self->run.count || self->attach;
 }
 
-/* Sets open, attach, duration, every, signal, debug_info or frames, or adds to wrappers. */
+/* Sets open, attach, duration, every, signal, debug_info, frames or snapshots, or adds to wrappers.
+ */
 bool plan_set(plan *self, const char *key, const char *text, const char *time, yprof_error *error);
 
 /* Adds what a session file says. */

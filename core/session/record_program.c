@@ -4,6 +4,7 @@
 #include "session/interrupts.h"
 #include "session/live_reports.h"
 #include "session/recording_state.h"
+#include "session/snapshot_requests.h"
 
 enum { FINISH_RETRY_MS = 20 };
 
@@ -13,6 +14,7 @@ typedef struct run {
     uv_timer_t deadline;
     uv_timer_t finish_early;
     live_reports live;
+    snapshot_server server;
     bool done;
 } run;
 
@@ -30,6 +32,13 @@ static void image_ended(void *context, const yprof_image *image)
         INSTANCE_NOTIFY(source, source->plugin.source.image_ended, image);
 }
 
+static void image_paused(void *context, const yprof_image *image)
+{
+    const run *self = context;
+    EACH_PLUGIN (source, &self->recording->session->plugins, ROLE_SOURCE)
+        INSTANCE_NOTIFY(source, source->plugin.source.image_paused, image);
+}
+
 /* The program may run on for days, so the store is completed as soon as it has its names. The
  * loop does not wait for those, since it passes signals on. */
 static void finish_early(uv_timer_t *timer)
@@ -40,6 +49,7 @@ static void finish_early(uv_timer_t *timer)
         return;
     uv_timer_stop(timer);
     recording_finish(self->recording, recording_elapsed(self->recording));
+    snapshot_server_close(&self->server);
 }
 
 static void drained(void *context)
@@ -141,13 +151,16 @@ void record_program(recording *from)
         .origin = shared->origin,
         .runtime = runtime,
         .kept_signal = running->plan->signal,
+        .no_snapshots = running->plan->no_snapshots,
         .context = &self,
         .image_began = image_began,
         .image_ended = image_ended,
+        .image_paused = image_paused,
         .drained = drained,
         .done = done,
     });
     live_start(&self.live, running);
+    snapshot_server_open(&self.server, from);
     if (recording_start(from) && launch(&self))
         follow(&self);
 
@@ -158,6 +171,7 @@ void record_program(recording *from)
         recording_finish(from, recording_elapsed(from));
         warn_without_frames(running);
     }
+    snapshot_server_close(&self.server);
     EACH_PLUGIN (item, &running->plugins, ROLE_ANY)
         watches_stop(item);
     uv_run(&running->loop, UV_RUN_DEFAULT);

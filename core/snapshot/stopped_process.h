@@ -52,7 +52,7 @@ typedef struct process_thread {
 typedef struct process_heap {
     yprof_heap *heap; /* only to be used on the recorder's thread */
     char *name;
-    uint32_t flags; /* YPROF_HEAP_DEFAULT is malloc's; YPROF_HEAP_RANGES are mappings */
+    uint32_t flags; /* YPROF_HEAP_GENERAL is malloc's; YPROF_HEAP_RANGES are mappings */
     int64_t sample; /* the sampling interval, or 0 */
     sorted_blocks blocks;
 } process_heap;
@@ -67,7 +67,7 @@ typedef enum unknown_blocks {
 } unknown_blocks;
 
 typedef struct stopped_process {
-    uint32_t index; /* the snapshot's, in the table `snapshots` */
+    uint32_t index; /* the snapshot's, in the table `snapshots`; set only for storing */
     int64_t time;
     bool exiting;
     pid_t pid;
@@ -83,10 +83,12 @@ typedef struct stopped_process {
     YPROF_ARRAY(process_thread) threads;
     YPROF_ARRAY(process_heap) heaps;
     unknown_blocks unknown;
+
+    sorted_blocks moving_blocks;
     char *mapping_names;
 } stopped_process;
 
-/* The heap with YPROF_HEAP_DEFAULT, or NULL. */
+/* The heap with YPROF_HEAP_GENERAL, or NULL. */
 const process_heap *process_default_heap(const stopped_process *self);
 
 /* The mapping that has this address, or NULL. */

@@ -22,10 +22,16 @@ local session = {}
 ---@field every integer|string|nil also run the reports at this interval while recording
 ---@field signal "USR1"|"USR2"|nil also run the reports when yprof gets this signal
 ---@field wrappers string[]? functions that only wrap an allocator; * is any text
+---@field snapshots boolean? false takes none, so that nothing tells what is lost
 ---@field debug_info boolean? also read the debug files of system libraries
 
 ---@class yprof.Session
 local Session = {}
+
+-- The keys that the host takes as they are.
+local SETTINGS = {
+  "attach", "open", "frames", "duration", "every", "signal", "debug_info", "snapshots",
+}
 
 local KEYS = {
   run = "table",
@@ -41,6 +47,7 @@ local KEYS = {
   signal = "string",
   wrappers = "table",
   debug_info = "boolean",
+  snapshots = "boolean",
 }
 
 ---@param key string
@@ -150,7 +157,7 @@ function session.new(spec)
       return getmetatable(use) == Use and use.kind == kind and use.made or nil
     end, ('yp.%s "NAME" {}'):format(kind))
   end
-  for _, key in ipairs { "attach", "open", "frames", "duration", "every", "signal", "debug_info" } do
+  for _, key in ipairs(SETTINGS) do
     if spec[key] ~= nil then
       table.insert(flat.settings, setting(key, spec[key], position))
     end

@@ -1,6 +1,7 @@
 #include "runtime/hooks/stubs.h"
 
 #include "protocol/code_writer.h"
+#include "runtime/own_memory.h"
 #include "runtime/sandbox.h"
 
 enum { OPCODE_JUMP = 0xe9, NOT_OPENED = -2, SEARCH_STEP = 1 << 16 };
@@ -61,7 +62,8 @@ void stubs_drop(uintptr_t module)
 {
     for (stub_area *area = stub_areas.areas; area < stub_areas.areas + stub_areas.count; area++)
         if (area->stubs && area->module == module)
-            munmap((void *)atomic_exchange(&area->stubs, 0), area->count * sizeof(patch_stub) + 1);
+            memory_unmap((void *)atomic_exchange(&area->stubs, 0),
+                         area->count * sizeof(patch_stub) + 1);
 }
 
 /* Memory from which a 32-bit distance reaches all of the module, or 0. The kernel's own choice is
@@ -76,7 +78,7 @@ static uintptr_t map_near(uintptr_t start, uintptr_t end, size_t size)
             break;
         const uintptr_t at = (uintptr_t)memory;
         if ((at + size > end ? at + size : end) - (at < start ? at : start) < INT32_MAX)
-            return at;
+            return (uintptr_t)memory_list(memory, size);
         munmap(memory, size);
     }
     return 0;
@@ -197,7 +199,7 @@ const char *stubs_build(const stub_job *job)
         return "no memory is free near it";
     const int count = draft_stubs(job, start, originals);
     if (count < 0 || !write_code(start, drafts, (size_t)count * sizeof *drafts)) {
-        munmap((void *)start, size);
+        memory_unmap((void *)start, size);
         return count < 0 ? "a debugger or another tool has changed its code"
                          : "the process may not change its code";
     }

@@ -46,8 +46,9 @@ static bool start(void *state, yprof_error *error)
     (void)error;
     const malloc_source *self = state;
     const yprof_host *host = self->host;
-    host->heap(host, &(yprof_heap_info){
-                         .name = HEAP_MALLOC, .flags = YPROF_HEAP_DEFAULT, .sample = self->sample});
+    host->heap(host, &(yprof_heap_info){.name = HEAP_MALLOC,
+                                        .flags = YPROF_HEAP_DEFAULT | YPROF_HEAP_GENERAL,
+                                        .sample = self->sample});
     if (self->sample)
         share_number(host, SETTING_SAMPLE, self->sample);
     if (self->seed != YPROF_NIL)

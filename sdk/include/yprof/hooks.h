@@ -83,4 +83,8 @@ __attribute__((visibility("default"))) void yprof_start_hooks(const yprof_runtim
  * on this thread, or NULL. The hooks set it; a longjmp out of that call clears it. */
 extern __thread const void *yprof_outer_call __attribute__((tls_model("initial-exec")));
 
+/* The block that this thread is moving, as realloc does, until its new address has been recorded;
+ * or 0. A snapshot that stops the thread meanwhile then looks for the block's contents. */
+extern __thread uintptr_t yprof_moving_block __attribute__((tls_model("initial-exec")));
+
 #endif

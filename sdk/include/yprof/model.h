@@ -120,6 +120,7 @@ enum {
     YPROF_HEAP_RANGES = 8,       /* takes YPROF_RANGE_FREED; a block replaces what it overlaps */
     YPROF_HEAP_DEFAULT = 256,    /* reports read it unless told otherwise; else the first heap */
     YPROF_HEAP_SCANNED = 512,    /* set by the host, once a snapshot has measured its `reach` */
+    YPROF_HEAP_GENERAL = 1024,   /* all of the program's malloc: snapshots scan it for pointers */
 };
 
 typedef enum yprof_heap_verb {

@@ -8,7 +8,8 @@
 #include "marks.h"
 #include "sampler.h"
 
-/* The block that this thread got last, recorded or not. */
+/* The block that this thread got last, recorded or not. It is inverted, or a snapshot would take it
+ * for a pointer. */
 static THREAD_LOCAL word last_block;
 
 /* A size that overflows is one that no allocator can meet. */
@@ -28,7 +29,7 @@ __attribute__((noinline, cold)) static void report_own(word block, size_t size)
 
 INLINE void report_allocated(word block, size_t size)
 {
-    last_block = block;
+    last_block = ~block;
     if (LIKELY(!hooks.sample)) {
         if (block && !yprof_own_depth)
             hooks.runtime.allocated(hooks.heap, block, size, YPROF_CALLER);
@@ -52,7 +53,7 @@ INLINE word allocate(PARAMETERS, size_t size)
     yprof_outer_call = YPROF_CALLER;
     const word block = call_original(ARGUMENTS);
     /* After hook_new_failed, the next try may have passed a hook of its own. */
-    const bool reported = !LIKELY(yprof_outer_call) && block == last_block;
+    const bool reported = !LIKELY(yprof_outer_call) && ~block == last_block;
     yprof_outer_call = interrupted;
     if (!reported)
         report_allocated(block, size);
@@ -272,9 +273,12 @@ INLINE word reallocate(PARAMETERS, word old, size_t size, bool failure_frees)
 {
     if (is_nested())
         return call_original(ARGUMENTS);
+    const word interrupted = yprof_moving_block;
+    yprof_moving_block = old;
     const resize call = resize_begin(old);
     const word block = call_outermost(ARGUMENTS);
     resize_end(call, block, block || !failure_frees ? size : 0);
+    yprof_moving_block = interrupted;
     return block;
 }
 
@@ -313,9 +317,12 @@ word hook_reallocarr(PARAMETERS)
 {
     if (is_nested() || !a)
         return call_original(ARGUMENTS);
+    const word interrupted = yprof_moving_block;
+    yprof_moving_block = *(const word *)a;
     const resize call = resize_begin(*(const word *)a);
     const word error = call_outermost(ARGUMENTS);
     resize_end(call, (int)error ? 0 : *(const word *)a, (int)error ? SIZE_MAX : product(b, c));
+    yprof_moving_block = interrupted;
     return error;
 }
 
@@ -354,7 +361,7 @@ word hook_new_failed(PARAMETERS)
 {
     if (is_nested()) {
         yprof_outer_call = NULL;
-        last_block = 0;
+        last_block = ~(word)0;
     }
     return call_original(ARGUMENTS);
 }

@@ -153,6 +153,8 @@ static word record_mremap(const mapping_call *call)
     const word old = call->argument[0];
     const size_t length = call->argument[2];
     errno = begin_update();
+    const word interrupted = yprof_moving_block;
+    yprof_moving_block = old;
     const word start = make_call(call);
     const int error = errno;
     if (start != (word)MAP_FAILED) {
@@ -165,6 +167,7 @@ static word record_mremap(const mapping_call *call)
         if (known)
             remember(moved, length, call->caller);
     }
+    yprof_moving_block = interrupted;
     end_update(error);
     return start;
 }

@@ -1,0 +1,392 @@
+#include "program/snapshots/snapshots.h"
+
+#include <inttypes.h>
+#include <sys/wait.h>
+
+#include "program/snapshots/job.h"
+#include "snapshot/table.h"
+
+/* More than there are processors, so that a small process need not wait for a few large ones. */
+enum { MAX_JOBS = 16 };
+
+#define TURNED_OFF "snapshots were turned off"
+
+typedef struct subject {
+    snapshot_subject of;
+    bool exits; /* and waits for its snapshot */
+    exit_request exit;
+    bool wanted;    /* it is in the queue */
+    bool requested; /* the request waits for it */
+    bool has_last_row;
+
+    snapshot_job *job;
+    snapshot_reason reason; /* of that job */
+    bool answers_request, stored;
+} subject;
+
+struct snapshots {
+    snapshots_setup setup;
+    snapshot_table table;
+    bool active; /* there is a heap to scan */
+    bool finishing;
+    string_list libraries;
+    snapshot_passes passes;
+    yprof_map subjects; /* by image */
+    YPROF_ARRAY(unknown_blocks)
+    unknown;                     /* by image, since a child may join after its parent ends */
+    YPROF_ARRAY(uint32_t) queue; /* images, of which some may have ended */
+    YPROF_ARRAY(subject *) running;
+    snapshot_request *request;
+};
+
+static subject *subject_of(const snapshots *self, uint32_t image)
+{
+    return (subject *)yprof_map_get(&self->subjects, image);
+}
+
+#define EACH_SUBJECT(each, self)                                                                   \
+    for (const yprof_map_entry *entry = NULL; (entry = yprof_map_next(&(self)->subjects, entry));) \
+        for (subject *each = (subject *)entry->value; each; each = NULL)
+
+/* ---- Rows ---- */
+
+static void answer(snapshots *self, subject *from, const snapshot_row *row)
+{
+    snapshot_request *request = self->request;
+    from->requested = false;
+    request->pending--;
+    const char *command = from->of.image->command;
+    char *name = yprof_format("%.*s (pid %" PRId64 ")", (int)YPROF_MIN(strcspn(command, " "), 100),
+                              command, from->of.image->pid);
+    /* A process that has just ended is no fault of the request's. */
+    if (!row->failure || (row->reason != SNAPSHOT_EXEC &&
+                          !procfs_has_ended(procfs_living_thread((pid_t)from->of.image->pid))))
+        request->report(request,
+                        &(snapshot_outcome){name, row->index, row->failure, row->no_reach});
+    free(name);
+}
+
+static void add_row(snapshots *self, subject *about, const snapshot_row *row, bool answers)
+{
+    snapshot_table_add(&self->table, row);
+    about->has_last_row |= row->reason != SNAPSHOT_REQUEST;
+    if (about->requested && (answers || about->has_last_row))
+        answer(self, about, row);
+}
+
+static void add_failure(snapshots *self, subject *about, snapshot_reason reason, int64_t time,
+                        const char *failure)
+{
+    add_row(self, about,
+            &(snapshot_row){snapshot_table_next(&self->table), time, about->of.image->thread,
+                            reason, YPROF_NIL, failure, failure},
+            true);
+}
+
+static void store_job(snapshots *self, subject *about)
+{
+    snapshot_job *job = about->job;
+    const char *failure = *job->failure.text ? job->failure.text : NULL;
+    about->stored = true;
+    job->process.index = snapshot_table_next(&self->table);
+    if (!failure)
+        passes_store(&self->passes, &job->process, &job->results);
+    const char *no_reach = *job->results.no_reach.text ? job->results.no_reach.text : NULL;
+    add_row(self, about,
+            &(snapshot_row){job->process.index, job->process.time, job->process.thread,
+                            about->reason, failure ? YPROF_NIL : job->pause, failure,
+                            failure ?: no_reach},
+            about->answers_request);
+}
+
+/* ---- Jobs ---- */
+
+static void end_job(snapshots *self, subject *about)
+{
+    job_join(about->job);
+    if (!about->stored)
+        store_job(self, about);
+    job_release(about->job);
+    free(about->job);
+    about->job = NULL;
+    YPROF_EACH (each, &self->running)
+        if (*each == about)
+            *each = self->running.items[--self->running.count];
+    if (self->queue.count)
+        uv_async_send(self->setup.wake);
+}
+
+void snapshots_collect(snapshots *self)
+{
+    for (size_t i = self->running.count; i-- > 0;) {
+        subject *each = self->running.items[i];
+        if (!each->job->has_view)
+            continue;
+        if (each->job->over)
+            end_job(self, each);
+        else if (each->job->measured && !each->stored)
+            store_job(self, each);
+    }
+}
+
+static uint32_t thread_in_trace(const subject *about, pid_t tid)
+{
+    pid_list pids = about->of.has_own_pids ? procfs_namespace_pids(tid) : (pid_list){0};
+    const uint32_t thread =
+        ring_set_thread(about->of.ring_set, pids.count ? YPROF_LAST(&pids) : tid);
+    YPROF_RELEASE(&pids);
+    return thread;
+}
+
+static void complete_view(snapshots *self, const subject *about)
+{
+    static const char *const causes[] = {
+        [UNKNOWN_SAMPLED] = "allocations were sampled",
+        [UNKNOWN_ATTACHED] = "it had blocks from before yprof attached",
+        [UNKNOWN_INHERITED] = "the blocks that it has from its parent are not known",
+        [UNKNOWN_UNRECORDED] = "a part of what it did was not recorded",
+    };
+    stopped_process *process = &about->job->process;
+    process->time = rings_mark_time(self->setup.rings);
+    YPROF_EACH (thread, &process->threads)
+        thread->thread = thread_in_trace(about, thread->tid);
+    yprof_image image = *about->of.image;
+    image.time = process->time;
+    self->setup.host->image_paused(self->setup.host->context, &image);
+    const bool inherited_are_known = process_copy_heaps(process, self->setup.host->recorder);
+    process->unknown = self->unknown.items[process->image];
+    if (!process->unknown && !inherited_are_known)
+        process->unknown = UNKNOWN_INHERITED;
+    if (!process->unknown && ring_set_lost_events(about->of.ring_set))
+        process->unknown = UNKNOWN_UNRECORDED;
+    if (process_default_heap(process)->sample)
+        process->unknown = UNKNOWN_SAMPLED;
+    if (process->unknown)
+        yprof_fail(&about->job->results.no_reach, "%s", causes[process->unknown]);
+}
+
+/* NULL if it can have one. */
+static const char *obstacle(const snapshots *self, const subject *about)
+{
+    if (self->setup.host->no_snapshots)
+        return TURNED_OFF;
+    if (recorder_check(self->setup.host->recorder) != RECORDER_OK)
+        return "the store was full";
+    if (about->exits && about->of.shared->snapshots.exit_stage == EXIT_WITHDRAWN)
+        return HOST_WAS_STUCK;
+    return ring_set_is_read(about->of.ring_set) ? NULL : "it was no longer recorded";
+}
+
+static void start_job(snapshots *self, subject *about)
+{
+    const yprof_image image = *about->of.image;
+    const snapshot_reason reason = about->exits      ? SNAPSHOT_EXIT
+                                   : self->finishing ? SNAPSHOT_STOP
+                                                     : SNAPSHOT_REQUEST;
+    const int64_t time = rings_now(self->setup.rings).time;
+    const char *failure = obstacle(self, about);
+    if (failure) {
+        add_failure(self, about, reason, time, failure);
+        release_exiting(about->of.shared, EXIT_RELEASED);
+        return;
+    }
+    snapshot_job *job = about->job = YPROF_NEW(snapshot_job, 1);
+    *job = (snapshot_job){.process = {.time = time,
+                                      .exiting = about->exits,
+                                      .pid = (pid_t)image.pid,
+                                      .image = image.id,
+                                      .thread = image.thread},
+                          .shared = about->of.shared,
+                          .exit = about->exit,
+                          .libraries = &self->libraries,
+                          .wake = self->setup.wake};
+    about->reason = reason;
+    about->answers_request = about->requested;
+    about->stored = false;
+    YPROF_PUSH(&self->running, about);
+    if (!job_stop(job, &self->setup.session->progress)) {
+        end_job(self, about);
+        return;
+    }
+    /* The second drain takes what an image without a clock has stamped ahead of the time. */
+    const int drains =
+        job->has_worker || job->exit.had_threads ? 1 + !!job->shared->counts_stamps : 0;
+    for (int i = 0; i < drains && subject_of(self, image.id); i++)
+        self->setup.drain(self->setup.context);
+    if (!subject_of(self, image.id))
+        return;
+    complete_view(self, about);
+    job_measure(job);
+}
+
+static void want(snapshots *self, subject *about)
+{
+    if (!about->wanted && !about->has_last_row)
+        YPROF_PUSH(&self->queue, about->of.image->id);
+    about->wanted = true;
+}
+
+void snapshots_start_due(snapshots *self)
+{
+    size_t kept = 0;
+    /* Starting one may drain, which may add to the queue. */
+    for (size_t i = 0; i < self->queue.count; i++) {
+        subject *next = subject_of(self, self->queue.items[i]);
+        if (!next || next->has_last_row)
+            continue;
+        if (next->job || self->running.count == MAX_JOBS) {
+            self->queue.items[kept++] = self->queue.items[i];
+        } else {
+            next->wanted = false;
+            start_job(self, next);
+        }
+    }
+    self->queue.count = kept;
+}
+
+bool snapshots_request(snapshots *self, snapshot_request *request, yprof_error *error)
+{
+    if (!self->active)
+        return yprof_fail(error, "the recording has no source of the program's allocations");
+    if (self->setup.host->no_snapshots)
+        return yprof_fail(error, TURNED_OFF " for this recording");
+    self->request = request;
+    EACH_SUBJECT(each, self)
+    {
+        if (each->has_last_row)
+            continue;
+        each->requested = true;
+        request->pending++;
+        want(self, each);
+    }
+    uv_async_send(self->setup.wake);
+    return true;
+}
+
+void snapshots_finish(snapshots *self)
+{
+    self->finishing = true;
+    EACH_SUBJECT(each, self)
+    want(self, each);
+    for (snapshots_start_due(self); self->running.count; snapshots_start_due(self)) {
+        nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+        self->setup.drain(self->setup.context);
+    }
+}
+
+/* ---- Images ---- */
+
+void snapshots_add_image(snapshots *self, const snapshot_subject *added)
+{
+    if (!self->active)
+        return;
+    YPROF_RESIZE(&self->unknown, YPROF_MAX(self->unknown.count, added->image->id + 1));
+    self->unknown.items[added->image->id] =
+        added->origin == ORIGIN_FORK          ? self->unknown.items[added->parent_image]
+        : added->origin == ORIGIN_UNSEEN_FORK ? UNKNOWN_INHERITED
+        : added->origin == ORIGIN_ATTACHED    ? UNKNOWN_ATTACHED
+                                              : UNKNOWN_NONE;
+    subject *made = YPROF_NEW(subject, 1);
+    made->of = *added;
+    *yprof_map_slot(&self->subjects, added->image->id) = (uintptr_t)made;
+}
+
+void snapshots_image_incomplete(snapshots *self, uint32_t image)
+{
+    if (subject_of(self, image) && !self->unknown.items[image])
+        self->unknown.items[image] = UNKNOWN_UNRECORDED;
+}
+
+void snapshots_image_exits(snapshots *self, uint32_t image, const process_event *record)
+{
+    subject *about = subject_of(self, image);
+    if (!about || about->exits || record->size != sizeof about->exit)
+        return;
+    memcpy(&about->exit, record->data, sizeof about->exit);
+    about->exits = true;
+    atomic_compare_exchange_strong(&about->of.shared->snapshots.exit_stage, &(uint32_t){EXIT_ASKED},
+                                   EXIT_QUEUED);
+    if (self->finishing && !about->wanted) /* it has had its last, or is having it */
+        release_exiting(about->of.shared, EXIT_RELEASED);
+    else
+        want(self, about);
+}
+
+static void explain_end(snapshots *self, subject *about, bool by_exec, int status)
+{
+    yprof_error cause;
+    const shared_image *shared = about->of.shared;
+    const bool exited = shared->exit_reason == REASON_EXIT || (status >= 0 && WIFEXITED(status));
+    const char *name = status >= 0 && WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : NULL;
+    const char *known = obstacle(self, about);
+    if (known)
+        yprof_fail(&cause, "%s", known);
+    else if (by_exec)
+        yprof_fail(&cause, "it replaced itself with another program");
+    else if (name)
+        yprof_fail(&cause, "it was killed by SIG%s", name);
+    else if (about->exits)
+        yprof_fail(&cause, "it ended during the snapshot");
+    else if (exited)
+        yprof_fail(&cause, "it ended without calling exit or _exit");
+    else
+        yprof_fail(&cause, "it ended without calling exit, as in a crash or at SIGKILL");
+    const snapshot_reason reason = by_exec           ? SNAPSHOT_EXEC
+                                   : exited && !name ? SNAPSHOT_EXIT
+                                                     : SNAPSHOT_KILLED;
+    add_failure(self, about, reason, about->of.image->time, cause.text);
+}
+
+void snapshots_image_ended(snapshots *self, uint32_t image, bool by_exec, int status)
+{
+    subject *about = subject_of(self, image);
+    if (!about)
+        return;
+    if (about->job)
+        end_job(self, about);
+    if (!about->has_last_row)
+        explain_end(self, about, by_exec, status);
+    yprof_map_remove(&self->subjects, image);
+    free(about);
+}
+
+snapshots *snapshots_open(const snapshots_setup *setup)
+{
+    snapshots *self = YPROF_NEW(snapshots, 1);
+    self->setup = *setup;
+    self->passes.recorder = setup->host->recorder;
+    yprof_heap_info heap;
+    for (size_t i = 0; heap_at(setup->host->recorder, i, &heap); i++)
+        self->active |= heap.flags & YPROF_HEAP_GENERAL &&
+                        !(heap.flags & (YPROF_HEAP_NO_ADDRESSES | YPROF_HEAP_NO_SIZES));
+    self->active = self->active && snapshot_table_open(&self->table, setup->host->recorder);
+    setup->session->takes_snapshots = self->active && !setup->host->no_snapshots;
+    YPROF_EACH (path, &setup->environment->libraries) {
+        char *real = realpath(*path, NULL);
+        YPROF_PUSH(&self->libraries, yprof_copy(basename(real ?: *path)));
+        free(real);
+    }
+    return self;
+}
+
+void snapshots_close(snapshots *self)
+{
+    while (self->running.count)
+        end_job(self, self->running.items[0]);
+    const int64_t time = rings_now(self->setup.rings).time;
+    EACH_SUBJECT(each, self)
+    {
+        if (!each->has_last_row)
+            add_failure(self, each, SNAPSHOT_STOP, time,
+                        obstacle(self, each) ?: "recording stopped as it began");
+        release_exiting(each->of.shared, EXIT_RELEASED);
+        free(each);
+    }
+    passes_close(&self->passes);
+    string_list_release(&self->libraries);
+    yprof_map_release(&self->subjects);
+    YPROF_RELEASE(&self->unknown);
+    YPROF_RELEASE(&self->queue);
+    YPROF_RELEASE(&self->running);
+    free(self);
+}
