@@ -11,6 +11,12 @@ EXPORT __thread unsigned yprof_own_depth;
 EXPORT __thread const void *yprof_outer_call;
 EXPORT __thread uintptr_t yprof_moving_block;
 
+/* AddressSanitizer would end the program, on finding a library ahead of its own. */
+EXPORT const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+
 static const char *setting(const char *key)
 {
     image_current();

@@ -23,13 +23,13 @@ local function explain(view, samples, preempted, out)
   end
   if view.recording + view.stalled > notable then
     out:text(
-      "Recording took %s more in those threads%s, which is left out.",
+      "Recording took %s more in the program's threads%s, which is left out.",
       words.time(view.recording),
       view.stalled > notable and (" and stalled them for %s"):format(words.time(view.stalled)) or ""
     )
   end
   if preempted > notable then
-    out:text("They were also ready to run, but had no CPU, for at least %s.", words.time(preempted))
+    out:text("Threads also waited for a free CPU for at least %s.", words.time(preempted))
   end
 end
 

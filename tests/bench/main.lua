@@ -19,6 +19,8 @@ local ORDER = {
   "scale",
   "store",
   "wide",
+  "cpu",
+  "profiles",
   "naming",
   "idle",
 }
@@ -32,6 +34,7 @@ local MODULES = {
   "many_frames",
   "wide",
   "host_cost",
+  "cpu",
 }
 
 local suites = {}

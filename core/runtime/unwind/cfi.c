@@ -57,7 +57,7 @@ enum { MAX_REMEMBERED = 4, MAX_OPERANDS = 4 };
 
 /* Where a register of the caller is: an offset from the base, which is negative, or one of these.
  */
-enum { UNCHANGED = 0, UNDEFINED, AT_BP, ELSEWHERE };
+enum { UNCHANGED = 0, UNDEFINED, AT_BP, ELSEWHERE, IN_REGISTER /* plus its number */ };
 /* What the base comes from: a register, or one of these. */
 enum { STORED_NEAR_BP = -1, COMPUTED = -2 };
 
@@ -271,8 +271,7 @@ static void run_register_instruction(machine *state, uint8_t code, reader *in)
         set_register(state, number, UNCHANGED);
         break;
     case CFA_REGISTER:
-        read_unsigned(in);
-        set_register(state, number, ELSEWHERE);
+        set_register(state, number, IN_REGISTER + (uint8_t)read_unsigned(in));
         break;
     case CFA_EXPRESSION:
         set_register(state, number, register_by_expression(read_block(in)));
@@ -472,7 +471,7 @@ bool cfi_step(const void *description, uintptr_t address, cfi_registers *all, cf
 {
     row found = {.pc = UNDEFINED};
     read_rule(description, address, &(uintptr_t){0}, &found);
-    if (found.pc >= UNCHANGED || found.sp != UNCHANGED)
+    if ((found.pc >= UNCHANGED && found.pc < IN_REGISTER) || found.sp != UNCHANGED)
         return false;
     uintptr_t *values = all->values;
     values[REGISTER_PC] = address;
@@ -481,10 +480,17 @@ bool cfi_step(const void *description, uintptr_t address, cfi_registers *all, cf
     const bool has_base =
         found.base_register < 0 && found.expression
             ? evaluate(&(step_input){all, read, context},
-                       read_block(&(reader){(const uint8_t *)description + found.expression}), &base)
+                       read_block(&(reader){(const uint8_t *)description + found.expression}),
+                       &base)
             : add_to_register(all, found.base_register, found.base_offset, &base);
-    if (!has_base || base <= values[REGISTER_SP] ||
-        !read(context, base + found.pc, &values[REGISTER_PC]))
+    /* vfork keeps its return address in a register, and has no frame. */
+    const bool has_pc =
+        has_base &&
+        (found.pc >= IN_REGISTER
+             ? base >= values[REGISTER_SP] &&
+                   add_to_register(all, found.pc - IN_REGISTER, 0, &values[REGISTER_PC])
+             : base > values[REGISTER_SP] && read(context, base + found.pc, &values[REGISTER_PC]));
+    if (!has_pc)
         return false;
     const bool has_bx = found.bx < UNCHANGED ? read(context, base + found.bx, &values[REGISTER_BX])
                                              : !found.bx && all->known >> REGISTER_BX & 1;

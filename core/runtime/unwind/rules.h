@@ -12,7 +12,7 @@ typedef enum rule_kind {
     RULE_REALIGNED, /* the base is stored at bp minus the offset, and the caller's bp at bp */
     RULE_GUESSED,   /* there is no unwind data, but perhaps a frame pointer */
     RULE_SIGNAL,    /* a ucontext lies at sp */
-    RULE_OTHER,     /* it takes all the unwind data; an offset says that a realignment is half done */
+    RULE_OTHER, /* it takes all the unwind data; an offset says that a realignment is half done */
 } rule_kind;
 
 /* A rule is one word: its kind, an offset in bytes, and how many words below the return address

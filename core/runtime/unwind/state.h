@@ -27,8 +27,8 @@ typedef struct guard {
 /* Mapped on demand: only the ends of the arrays that a thread reaches take memory. */
 struct unwinder {
     uint32_t depth;
-    uint32_t unloads; /* module_unloads when the last stack was taken */
-    bool too_deep;    /* the last stack lacks its outer frames */
+    uint32_t unloads;        /* module_unloads when the last stack was taken */
+    bool too_deep;           /* the last stack lacks its outer frames */
     const void *interrupted; /* the ucontext_t that the walk under way began at, or NULL */
     uintptr_t readable_pages[KNOWN_PAGES];
     /* The last stack lies at 1 to `depth`, outermost first. A walk collects from the end down. */

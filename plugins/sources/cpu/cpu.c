@@ -5,9 +5,11 @@
 #include <yprof/support/map.h>
 
 #include "events.h"
+#include "silence.h"
 
 #define MIN_INTERVAL INT64_C(100000)
 #define SECOND INT64_C(1000000000)
+#define POLL_INTERVAL (SECOND / 10)
 /* The program can write anything into a sample, and sums of them must not overflow. */
 #define MAX_AMOUNT (86400 * SECOND)
 
@@ -20,6 +22,9 @@ typedef struct cpu_source {
     yprof_map last_stacks;  /* by thread, while it lives */
     yprof_map first_stacks; /* by origin: the latest first sample of such a thread */
     perf_events events;
+    silence_watch silence;
+    int64_t max_silence; /* more CPU time than this with no sample is no chance */
+    bool reported_silence;
 } cpu_source;
 
 static const yprof_column columns[] = {
@@ -38,6 +43,19 @@ static int64_t amount(int64_t sent)
     return sent >= 0 && sent <= MAX_AMOUNT ? sent : 0;
 }
 
+static bool check_silence(cpu_source *self, int64_t cpu_time)
+{
+    if (cpu_time <= self->max_silence)
+        return true;
+    if (!self->reported_silence)
+        self->host->incomplete(self->host,
+                               "a program used CPU time that could not be sampled, as one does "
+                               "that manages its threads or signals without the C library",
+                               0);
+    self->reported_silence = true;
+    return false;
+}
+
 /* A thread that ended before any tick found it did what others like it did. A tick is as likely to
  * fall in one moment as in another, so their first samples stand for it without bias. */
 static uint32_t stack_of(cpu_source *self, const yprof_record *record, const cpu_sample *sample)
@@ -52,6 +70,8 @@ static uint32_t stack_of(cpu_source *self, const yprof_record *record, const cpu
         return stack;
     }
     const uint64_t last = yprof_map_remove(&self->last_stacks, thread);
+    if (!check_silence(self, sample->duration))
+        return self->unsampled_stack;
     return (uint32_t)(last ?: yprof_map_get(&self->first_stacks, origin) ?: self->unsampled_stack);
 }
 
@@ -64,8 +84,14 @@ static bool on_sample(void *state, const yprof_record *record, yprof_error *erro
     const cpu_sample *sample = record->data;
     if (sample->own || sample->stalled) {
         const int64_t time = YPROF_MAX(record->time - amount(sample->own_age), 0);
-        const yprof_cell own[] = {time,  amount(sample->own), 0, amount(sample->stalled), true,
-                                  false, self->own_stack,     record->thread};
+        const yprof_cell own[] = {time,
+                                  amount(sample->own),
+                                  0,
+                                  amount(sample->stalled),
+                                  true,
+                                  false,
+                                  self->own_stack,
+                                  record->thread};
         self->host->append(self->table, own, 1);
     }
     const yprof_cell row[] = {record->time,
@@ -78,15 +104,32 @@ static bool on_sample(void *state, const yprof_record *record, yprof_error *erro
                               record->thread};
     if (sample->duration)
         self->host->append(self->table, row, 1);
+    silence_break(&self->silence, record->image);
     events_on_sample(&self->events, record, sample);
     return true;
 }
 
-static bool close_idle_events(void *state, yprof_error *error)
+static bool poll_processes(void *state, yprof_error *error)
 {
     (void)error;
     cpu_source *self = state;
     events_close_idle(&self->events, self->host->now(self->host));
+    silence_poll(&self->silence);
+    return true;
+}
+
+static bool image_began(void *state, const yprof_image *image, yprof_error *error)
+{
+    (void)error;
+    silence_add(&((cpu_source *)state)->silence, image);
+    return true;
+}
+
+static bool image_ended(void *state, const yprof_image *image, yprof_error *error)
+{
+    (void)error;
+    cpu_source *self = state;
+    check_silence(self, silence_remove(&self->silence, image->id));
     return true;
 }
 
@@ -113,8 +156,8 @@ static uint32_t pseudo_stack(const yprof_host *host, const char *name)
 static bool start(void *state, yprof_error *error)
 {
     static const yprof_table_info table = {
-        sizeof table,         "cpu",           columns, YPROF_COUNT(columns),
-        YPROF_TABLE_INSTANTS, YPROF_PER_THREAD, "CPU samples"};
+        sizeof table,     "cpu",        columns, YPROF_COUNT(columns), YPROF_TABLE_INSTANTS,
+        YPROF_PER_THREAD, "CPU samples"};
     cpu_source *self = state;
     const yprof_host *host = self->host;
     if (!host->can_hook(host)) {
@@ -126,10 +169,10 @@ static bool start(void *state, yprof_error *error)
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     share_number(host, SETTING_INTERVAL, self->interval);
     share_number(host, SETTING_TICK, tick.tv_nsec);
-    if (self->perf_events && self->interval < tick.tv_nsec) {
+    if (self->perf_events && self->interval < tick.tv_nsec)
         events_start(&self->events, self->interval);
-        host->every(host, SECOND, close_idle_events);
-    }
+    self->max_silence = 50 * YPROF_MAX(self->interval, tick.tv_nsec);
+    host->every(host, POLL_INTERVAL, poll_processes);
     self->own_stack = pseudo_stack(host, "[yprof]");
     self->unsampled_stack = pseudo_stack(host, "[unsampled]");
     host->listen(host, CPU_CHANNEL, on_sample);
@@ -149,6 +192,7 @@ static void close_source(void *state)
 {
     cpu_source *self = state;
     events_stop(&self->events);
+    silence_release(&self->silence);
     yprof_map_release(&self->last_stacks);
     yprof_map_release(&self->first_stacks);
 }
@@ -172,6 +216,8 @@ YPROF_EXPORT const yprof_plugin yprof_entry = {
     .close = close_source,
     .source = &(const yprof_source){.size = sizeof(yprof_source),
                                     .start = start,
+                                    .image_began = image_began,
+                                    .image_ended = image_ended,
                                     .stop = stop,
                                     .tables = (const char *const[]){"cpu", NULL}},
 };

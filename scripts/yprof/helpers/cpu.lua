@@ -69,7 +69,7 @@ local function caller_of(stack, index)
   local first
   for outer = index + 1, #stack do
     local frame = stack[outer]
-    local named = not words.offset(frame.name) and frame.name ~= own.name
+    local named = frame.module and not words.offset(frame.name) and frame.name ~= own.name
     if named and not matches(frame.file, LIBRARY_SOURCES) and not cpu.STARTUP[frame.name] then
       first = first or frame
       if not in_library or not matches(frame.path, SYSTEM_LIBRARIES) then
@@ -186,7 +186,7 @@ function cpu.describe(view)
   if not hot then
     return "No CPU time was sampled"
   elseif 2 * view.unsampled > view.total then
-    return words.time(view.total) .. " of CPU time, in threads too brief to sample"
+    return words.time(view.total) .. " of CPU time, mostly in threads that no sample found"
   end
   hot = hot["function"] == "[unsampled]" and view.functions[2] or hot
   local caller = main_caller(hot)

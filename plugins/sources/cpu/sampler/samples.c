@@ -7,8 +7,8 @@
 enum {
     DESCRIPTOR_SIZE = 4096,
     STACK_NEEDED = 2048,
-    QUIET_TICKS = 2,      /* in user code with no event, after which the thread has none */
-    MAX_UNWEIGHED = 8,    /* in ticks */
+    QUIET_TICKS = 2,       /* in user code with no event, after which the thread has none */
+    MAX_UNWEIGHED = 8,     /* in ticks */
     MIN_PREEMPTED = 20000, /* less is the time between reading the two clocks */
 };
 
@@ -113,6 +113,21 @@ static bool has_room(const ucontext_t *context)
            STACK_NEEDED;
 }
 
+/* A timer of the program's fires at the same tick, and the kernel then puts our handler on top of
+ * one that has not begun. That one's registers still hold its arguments, which lie in its frame. */
+static const ucontext_t *running_code(const ucontext_t *context)
+{
+    enum { CONTEXT_AT = 8, INFO_AT = 312 };
+    for (;;) {
+        const greg_t *saved = context->uc_mcontext.gregs;
+        if (saved[REG_RDX] != saved[REG_RSP] + CONTEXT_AT ||
+            saved[REG_RSI] != saved[REG_RSP] + INFO_AT || saved[REG_RAX] != 0 ||
+            (uint64_t)saved[REG_RDI] >= NSIG)
+            return context;
+        context = (const ucontext_t *)saved[REG_RDX];
+    }
+}
+
 /* The profiler cannot record in the midst of its own work, so that time goes with the next sample.
  */
 static void sample_thread(sampled_thread *thread, uint32_t channel, bool from_event,
@@ -164,7 +179,7 @@ void take_sample(const siginfo_t *signal, ucontext_t *context)
     if (channel && !current_thread)
         thread_adopt(thread, context);
     if (channel && thread == current_thread)
-        sample_thread(thread, channel, from_event, context);
+        sample_thread(thread, channel, from_event, running_code(context));
     thread->sampling = false;
 }
 

@@ -50,3 +50,14 @@ void yprof_start_hooks(const yprof_runtime *runtime)
     runtime->hook(&set);
     threads_start(channel);
 }
+
+extern const yprof_runtime yprof_runtime_1;
+__attribute__((weak)) size_t __sanitizer_get_allocated_size(const void *block);
+
+/* Before every other constructor, so that theirs are sampled. A sanitizer replaces much of the C
+ * library and does not work yet; the runtime's own constructor then starts the hooks. */
+__attribute__((constructor)) static void start_first(void)
+{
+    if (!__sanitizer_get_allocated_size)
+        yprof_runtime_1.start_hooks();
+}

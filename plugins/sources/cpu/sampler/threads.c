@@ -93,7 +93,7 @@ static void start_timer(sampled_thread *thread, int64_t cpu)
 static void begin_current_thread(sampled_thread *thread, bool is_new)
 {
     thread->tid = (pid_t)raw_call(SYS_gettid, 0, 0, 0, 0);
-    thread->descriptor = pthread_self();
+    thread->descriptor = (uintptr_t)__builtin_thread_pointer();
     if (thread != current_thread) {
         stack_t stack = {.ss_flags = SS_DISABLE};
         if (!is_new)
@@ -122,7 +122,8 @@ static void begin_other_thread(pid_t tid)
     size_t size = 0;
     sampled_thread *thread = find_thread(tid);
     if ((thread && thread->timer != NO_TIMER) ||
-        raw_call(SYS_get_robust_list, (uintptr_t)tid, (uintptr_t)&list, (uintptr_t)&size, 0) || !list)
+        raw_call(SYS_get_robust_list, (uintptr_t)tid, (uintptr_t)&list, (uintptr_t)&size, 0) ||
+        !list)
         return;
     thread = thread ? thread : take_thread();
     if (!thread)

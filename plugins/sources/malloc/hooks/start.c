@@ -12,12 +12,6 @@ bool has_sanitizer(void)
     return __sanitizer_get_allocated_size;
 }
 
-/* AddressSanitizer would end the program, on finding a library ahead of its own. */
-EXPORT const char *__asan_default_options(void)
-{
-    return "verify_asan_link_order=0";
-}
-
 bool hooks_start(const yprof_runtime *runtime)
 {
     hooks.runtime = *runtime;
