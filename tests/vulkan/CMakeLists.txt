@@ -20,6 +20,9 @@ target_link_libraries(vulkan_rig PUBLIC Vulkan::Vulkan)
 yprof_add_program(vulkan_cases programs/cases.c programs/model_cases.c programs/naming_cases.c
   programs/queue_cases.c)
 yprof_add_program(vulkan_hitch programs/hitch.c)
+yprof_add_program(vulkan_stalls ../frames/stalls.c)
+target_compile_definitions(vulkan_stalls PRIVATE VULKAN)
+target_link_libraries(vulkan_stalls PRIVATE vulkan_rig)
 target_link_libraries(vulkan_cases PRIVATE vulkan_rig yprof::sdk)
 target_link_libraries(vulkan_hitch PRIVATE vulkan_rig PkgConfig::XCB)
 
@@ -27,7 +30,7 @@ add_library(faking_layer MODULE faking_layer.c gpu_model.c)
 target_include_directories(faking_layer SYSTEM PRIVATE "${YPROF_VULKAN_HEADERS}")
 configure_file(faking_layer.json layers/faking_layer.json COPYONLY)
 add_library(failing_malloc MODULE failing_malloc.c)
-foreach(target vulkan_rig vulkan_cases vulkan_hitch faking_layer failing_malloc)
+foreach(target vulkan_rig vulkan_cases vulkan_stalls vulkan_hitch faking_layer failing_malloc)
   yprof_own_code(${target})
 endforeach()
 
@@ -35,3 +38,5 @@ yprof_add_test(vulkan capture.c fixture.c cases_test.c faked_test.c frames_flag_
   model_test.c programs_test.c waits_test.c)
 add_dependencies(test_vulkan plugin_vulkan plugin_waits
   vulkan_cases vulkan_hitch faking_layer failing_malloc)
+target_sources(test_vulkan PRIVATE stalls_test.c ../frames/stalls_named.c)
+add_dependencies(test_vulkan vulkan_stalls)

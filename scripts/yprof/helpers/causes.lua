@@ -115,7 +115,7 @@ local function bound(found, delay, view)
   if 2 * (window.blocked + (found.absent or 0)) > window.to - window.from then
     return "waiting"
   end
-  return (found.preempted or activity.table(view.trace, "waits")) and "CPU" or by_gpu
+  return (found.preempted or activity.has_waits(view.trace)) and "CPU" or by_gpu
 end
 
 ---Each span's time, with those inside it.
@@ -131,7 +131,15 @@ local function span_rows(entries)
   return rows
 end
 
----A site's work is a cause if it can have taken long enough, and nothing else rules it out.
+---Where little of the excess is the program's own, a cause must still be this large.
+---@param found yprof.helpers.Explanation
+---@return number
+local function noticeable(found)
+  return math.min(found.excess / 10, found.median / 2)
+end
+
+---A site is a cause if it was at work for most of the excess, or if its blocks can have cost enough
+---and the thread was not seen to spend that time elsewhere.
 ---@param found yprof.helpers.Explanation
 ---@param memory yprof.helpers.View
 ---@param own number the excess that is the program's
@@ -150,8 +158,9 @@ local function blame_site(found, memory, own)
   end
   local site, cost, time = allocations.costliest(memory, found.frame, assert(found.sites), threads)
   local left = own - sum(found.blamed.thread, "grew") - sum(found.blamed.gpu, "delayed")
-  local could = cost >= own / 10 or cost >= own / 100 and time >= own / 2
-  if site and could and (named[site.site] or left >= math.max(own, found.excess) * SIGNIFICANT) then
+  local costly = cost >= math.max(own / 10, noticeable(found))
+    and (named[site and site.site] or left >= own * SIGNIFICANT)
+  if site and (costly or cost >= found.excess / 100 and time >= found.excess / 2) then
     found.blamed.site = site
     return time
   end
@@ -184,8 +193,7 @@ end
 local function blame(found, base, view, spans, memory)
   local blamed, outside = found.blamed, (found.preempted or 0) + (found.recording or 0)
   local own = math.max(found.excess - outside, 0)
-  -- Where little is the program's own, what would not be noticed alone is no cause either.
-  local least = math.max(own * SIGNIFICANT, math.min(found.excess / 10, found.median / 2))
+  local least = math.max(own * SIGNIFICANT, noticeable(found))
   blamed.thread = found.window and excess.of_thread(found.window, base.profiles, least) or {}
   for _, finding in ipairs(blamed.thread) do
     blockers.follow({ view = view, frame = found.frame, median = found.median }, finding)
@@ -278,7 +286,7 @@ end
 ---@param explained yprof.helpers.Explanation[]
 ---@return string?
 function causes.hint(view, explained)
-  local cpu, waits = activity.table(view.trace, "cpu"), activity.table(view.trace, "waits")
+  local cpu, waits = activity.table(view.trace, "cpu"), activity.has_waits(view.trace)
   local needed = false
   for _, found in ipairs(explained) do
     local named = #found.blamed.thread > 0 or found.bound == "GPU"

@@ -40,6 +40,15 @@ function activity.table(trace, name)
   return thread_time.has(trace, name, NEEDED[name]) and trace:table(name) or nil
 end
 
+---Whether all waits were recorded. The Vulkan layer alone has only its own, and no `cpu_time`.
+---@param trace yprof.Trace
+---@return boolean
+function activity.has_waits(trace)
+  local rows = activity.table(trace, "waits")
+  local first = rows and words.select(rows, "duration cpu_time"):at(1)
+  return rows ~= nil and (not first or first.cpu_time ~= nil)
+end
+
 ---@param tid integer
 ---@param image integer?
 ---@param from integer
