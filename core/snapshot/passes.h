@@ -3,6 +3,7 @@
 #ifndef CORE_SNAPSHOT_PASSES_H
 #define CORE_SNAPSHOT_PASSES_H
 
+#include "snapshot/reach/reach.h"
 #include "snapshot/resident/resident.h"
 #include "snapshot/stopped_process.h"
 
@@ -15,7 +16,12 @@ typedef struct snapshot_passes {
 typedef struct snapshot_results {
     yprof_error no_reach; /* why reach was not measured; "" if it was */
     resident_results resident;
+    reach_scan *reach;
 } snapshot_results;
+
+/* On the recorder's thread, once the heaps are copied. */
+void passes_prepare(snapshot_passes *self, const stopped_process *process,
+                    snapshot_results *results);
 
 /* While the process is stopped. It may run on any thread, and for several processes at once. */
 void passes_measure(const stopped_process *process, snapshot_results *results);

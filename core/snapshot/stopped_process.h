@@ -74,6 +74,7 @@ typedef struct stopped_process {
     pid_t reader;           /* a thread that lives, for /proc; the first one may have ended */
     uint32_t image, thread; /* in the trace; the thread is the image's first */
     uint64_t page_size;
+    uint64_t allocator_memory; /* its address */
 
     /* All sorted by address, and without overlaps. */
     YPROF_ARRAY(process_mapping) mappings;

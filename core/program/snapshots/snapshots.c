@@ -163,6 +163,8 @@ static void complete_view(snapshots *self, const subject *about)
         process->unknown = UNKNOWN_SAMPLED;
     if (process->unknown)
         yprof_fail(&about->job->results.no_reach, "%s", causes[process->unknown]);
+    process->allocator_memory = about->of.shared->allocator_memory;
+    passes_prepare(&self->passes, process, &about->job->results);
 }
 
 /* NULL if it can have one. */

@@ -1,0 +1,97 @@
+#include "snapshot/reach/graph.h"
+
+#include "snapshot/reach/range_sets.h"
+
+/* A block keeps its edges if it has few, or while all blocks together have few. */
+enum { FEW_EDGES = 16, MEAN_EDGES = 8, SPARE_EDGES = 1 << 16 };
+
+/* No allocator's size classes lie further apart than a quarter, or 32 bytes for small blocks. */
+static uint64_t usable_end(const graph *self, uint32_t block)
+{
+    const block_index *index = &self->target->index;
+    const sorted_block *each = &index->blocks[block];
+    const uint64_t requested_end = each->address + each->block.bytes;
+    const memory_range *around = self->usable ? ranges_at(self->usable, each->address) : NULL;
+    if (!around || around->end < requested_end)
+        return requested_end;
+    const uint64_t end = YPROF_MIN(requested_end + each->block.bytes / 4 + 32, around->end);
+    return block + 1 < index->count ? YPROF_MIN(end, each[1].address) : end;
+}
+
+static void add_block(graph *self, uint32_t block)
+{
+    const sorted_block *each = &self->target->index.blocks[block];
+    scanner_add(self->scanner, block, (memory_range){each->address, usable_end(self, block)},
+                each->address + each->block.bytes);
+}
+
+static edge edge_of(const graph *self, const found_pointer *pointer)
+{
+    const uint64_t start = self->target->index.blocks[pointer->source].address;
+    return (edge){pointer->block, pointer->doubtful, clamped_offset(pointer->at - start)};
+}
+
+static void keep_edges(void *context, const found_pointer *pointers, size_t count)
+{
+    graph *self = context;
+    const size_t budget = (size_t)self->target->index.count * MEAN_EDGES + SPARE_EDGES;
+    YPROF_RESERVE(&self->edges, self->edges.count + count);
+    for (const found_pointer *each = pointers; each < pointers + count; each++) {
+        edge_list *list = &self->lists[each->source];
+        if (each->block == each->source || list->count == EDGES_NOT_KEPT)
+            continue;
+        if (!list->count) {
+            list->first = (uint32_t)self->edges.count;
+        } else if (YPROF_LAST(&self->edges).block == each->block &&
+                   YPROF_LAST(&self->edges).doubtful <= each->doubtful) {
+            continue;
+        }
+        if ((list->count >= FEW_EDGES && self->edges.count >= budget) ||
+            self->edges.count >= UINT32_MAX - 1) {
+            self->edges.count = list->first;
+            list->count = EDGES_NOT_KEPT;
+        } else {
+            self->edges.items[self->edges.count++] = edge_of(self, each);
+            list->count++;
+        }
+    }
+}
+
+void graph_build(graph *self, scanned_process *target, const memory_ranges *usable)
+{
+    *self = (graph){target, usable, scanner_new(target), YPROF_NEW(edge_list, target->index.count)};
+    scanner_begin(self->scanner, keep_edges, self);
+    for (uint32_t block = 0; block < target->index.count; block++)
+        add_block(self, block);
+    scanner_finish(self->scanner);
+}
+
+void graph_release(graph *self)
+{
+    scanner_free(self->scanner);
+    free(self->lists);
+    YPROF_RELEASE(&self->edges);
+}
+
+typedef struct visitor {
+    const graph *graph;
+    edge_fn *visit;
+    void *context;
+} visitor;
+
+static void visit_edges(void *context, const found_pointer *pointers, size_t count)
+{
+    const visitor *self = context;
+    for (const found_pointer *each = pointers; each < pointers + count; each++)
+        if (each->block != each->source)
+            self->visit(self->context, each->source, edge_of(self->graph, each));
+}
+
+void graph_visit_by_reading(graph *self, uint32_t block, edge_fn *visit, void *context)
+{
+    visitor each = {self, visit, context};
+    scanner_begin(self->scanner, visit_edges, &each);
+    add_block(self, block);
+    scanner_finish(self->scanner);
+    scanner_begin(self->scanner, NULL, NULL);
+}

@@ -1,0 +1,55 @@
+/* The pointers between blocks. All blocks are read once, in the order of their addresses, since
+ * following pointers through another process would take a system call for each. */
+#ifndef CORE_SNAPSHOT_REACH_GRAPH_H
+#define CORE_SNAPSHOT_REACH_GRAPH_H
+
+#include "snapshot/reach/scanner.h"
+
+typedef struct edge {
+    uint32_t block : 31;
+    uint32_t doubtful : 1;
+    uint32_t offset; /* of the pointer in its own block; at most UINT32_MAX */
+} edge;
+
+typedef struct edge_list {
+    uint32_t first, count;
+} edge_list;
+
+/* The count of a block that is read again whenever it is visited. That bounds the graph's size by
+ * the number of blocks. */
+#define EDGES_NOT_KEPT UINT32_MAX
+
+typedef struct graph {
+    scanned_process *target;
+    const memory_ranges *usable; /* where bytes past a block's requested size may be in use */
+    scanner *scanner;
+    edge_list *lists; /* by block */
+    YPROF_ARRAY(edge) edges;
+} graph;
+
+/* `usable` is NULL for a program that keeps to the requested sizes. */
+void graph_build(graph *self, scanned_process *target, const memory_ranges *usable);
+void graph_release(graph *self);
+
+typedef void edge_fn(void *context, uint32_t from, edge to);
+
+void graph_visit_by_reading(graph *self, uint32_t block, edge_fn *visit, void *context);
+
+/* `visit` must not visit another block. */
+__attribute__((always_inline)) static inline void graph_visit(graph *self, uint32_t block,
+                                                              edge_fn *visit, void *context)
+{
+    const edge_list list = self->lists[block];
+    if (list.count == EDGES_NOT_KEPT)
+        graph_visit_by_reading(self, block, visit, context);
+    else
+        for (uint32_t i = 0; i < list.count; i++)
+            visit(context, block, self->edges.items[list.first + i]);
+}
+
+static inline uint32_t clamped_offset(uint64_t offset)
+{
+    return (uint32_t)YPROF_MIN(offset, UINT32_MAX);
+}
+
+#endif
