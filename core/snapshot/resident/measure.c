@@ -219,19 +219,25 @@ static void join_free_space(const heap_walk *self)
     causes[CAUSE_PINNED] = causes[CAUSE_KEPT] = 0;
 }
 
-static int64_t read_huge_bytes(pid_t pid)
+static int64_t huge_bytes_in(const char *path)
 {
     static const char key[] = "\nAnonHugePages:";
-    char text[2048];
-    snprintf(text, sizeof text, "/proc/%d/smaps_rollup", pid);
-    const int file = open(text, O_RDONLY | O_CLOEXEC);
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return YPROF_NIL;
+    char text[4096];
     const ssize_t length = read(file, text, sizeof text - 1);
     close(file);
     text[YPROF_MAX(length, 0)] = '\0';
     const char *line = strstr(text, key);
     return line ? strtoll(line + strlen(key), NULL, 10) * 1024 : YPROF_NIL;
+}
+
+static int64_t read_huge_bytes(pid_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/smaps_rollup", pid);
+    return huge_bytes_in("/proc/meminfo") == 0 ? 0 : huge_bytes_in(path);
 }
 
 void resident_measure(const stopped_process *process, resident_results *results)
