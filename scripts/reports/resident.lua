@@ -75,7 +75,7 @@ local function show_sites(trace, row, opt, out)
   local cause, blocks = causes.largest(row), causes.stacks(trace, row, "malloc")
   local by = row.pinned and cause ~= "live" and "pinned" or "resident"
   local titles = { pinned = "Sites that pin the most", resident = "Sites with the most resident" }
-  local none = blocks:count() == 0
+  local none = (blocks:sum(by) or 0) <= row.bytes // 100
   out:table("sites", largest(blocks, "site", by, opt.top), { title = titles[by], detail = none })
   out:table("stacks", largest(blocks, "stack", by, opt.stacks), {
     title = by == "pinned" and "Stacks that pin the most" or "Stacks with the most resident",
@@ -143,7 +143,8 @@ local function show_processes(view, snapshots, top, out)
     rows[index] = row
   end
   local columns = "bytes:bytes shared:bytes cause:text snapshot:id pid:id command:text"
-  local how = { title = "Largest processes", detail = #snapshots < 2 }
+  local alone = not snapshots[2] or snapshots[2].bytes < snapshots[1].bytes // 10
+  local how = { title = "Largest processes", detail = alone }
   out:table("processes", words.table(columns, rows), how)
 end
 
@@ -160,10 +161,11 @@ local function explain_snapshot(view, snapshots, opt, out)
     return blocks:peak().bytes or 0
   end)
   out:text(
-    "Of %s resident%s %s, %s.%s",
+    "Of %s resident%s %s%s, %s.%s",
     words.bytes(row.bytes),
     in_process(view, row.pid),
     causes.when(row),
+    row.own > row.bytes // 20 and (" (%s of it yprof's)"):format(words.bytes(row.own)) or "",
     causes.describe(trace, row, cause),
     remedy and " " .. remedy or ""
   )

@@ -253,7 +253,11 @@ local function summarise_without_heap(trace, opt, out)
   for _, key in ipairs(HEAP_VALUES) do
     out:value(key, nil, { detail = true })
   end
-  heap.values(out, { { "estimated", false }, { "complete", trace:info().complete } })
+  heap.values(out, {
+    { "peak_resident_bytes", resident.peak(trace, opt), "bytes", "Peak resident" },
+    { "estimated", false },
+    { "complete", trace:info().complete },
+  })
   out:table(
     "processes",
     words.table(processes.COLUMNS, rows),

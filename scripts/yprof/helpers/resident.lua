@@ -159,10 +159,14 @@ function resident.widest_gap(view, steps)
     end
     return highest
   end
-  local last = #steps
+  local last, finish = #steps, 0
+  for _, process in ipairs(view.processes) do
+    finish = math.max(finish, process.time + (process.duration or 0))
+  end
+  -- Go back to the last step before the end in which live bytes were not falling.
   while not view.running and last > 1 do
-    local live = steps[last].bytes or 0
-    if live > 0 and recent_live(last) <= live * 1.02 and last < #steps then
+    local before_end = steps[last + 1] and steps[last + 1].time <= finish
+    if before_end and recent_live(last) <= (steps[last].bytes or 0) * 1.02 then
       break
     end
     last = last - 1
