@@ -1,7 +1,8 @@
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   return()
 endif()
-yprof_add_test(attach counts_test.c refusals_test.c unharmed_test.c)
+yprof_add_test(attach counts_test.c refusals_test.c resident_test.c unharmed_test.c)
+add_dependencies(test_attach resident_cases)
 # The tracer is a fork of the threaded host, and allocates. glibc's malloc allows that, but gcc 12's
 # ASan leaves its own locks held across a fork, and the tracer then hangs.
 set_tests_properties(attach PROPERTIES DISABLED ${YPROF_SANITIZE})

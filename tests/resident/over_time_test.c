@@ -89,6 +89,14 @@ Test(overview, passes_over_the_freeing_at_exit)
     cr_assert_null(strstr(overview_of_freeing_at(990), PARTED));
 }
 
+Test(overview, speaks_up_when_nothing_at_all_is_live)
+{
+    play_trace("t", "process|app\nheap|malloc\nalloc|2000|32|94371840|1|main|load\n"
+                    "free|500000000|32\ntable|counters|name|time|value\n"
+                    "row|resident|3000|104857600\nexit|1000000000\n");
+    assert_contains(shell_ok("yprof report t.yprof"), "with 0 B live");
+}
+
 Test(overview, keeps_the_peak_and_the_last_of_very_many_samples)
 {
     play_trace("t",

@@ -40,7 +40,7 @@ SITE void *keeper(void)
 /* The overview passes over what is freed on the way out. */
 static void linger(void)
 {
-    usleep(300000);
+    usleep(600000);
 }
 
 static void fill(int count, size_t size)
