@@ -60,7 +60,7 @@ int main(int count, char **arguments)
     load_catalog();
     if (trim)
         malloc_trim(0);
-    nanosleep(&(struct timespec){.tv_nsec = 400000000}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = 500000000}, NULL);
     printf("the last is %s\n", titles[RECORDS - 1]);
     return 0;
 }
