@@ -10,6 +10,7 @@ resident.NOTABLE = yp.bytes "16MiB"
 
 -- A sample is taken to describe the heap at any moment in this long before it.
 resident.SAMPLE_LAG = yp.ms(30)
+local SETTLED_AFTER = yp.ms(100)
 local MAX_ROWS_IN_LUA = 2000
 
 ---@class yprof.helpers.Gap
@@ -140,43 +141,57 @@ local function above_every_step(steps, points)
     or nil
 end
 
+---The most that was live in a step and in this long before it.
+---@param steps table[]
+---@param index integer
+---@param time integer
+---@return integer
+local function recent_live(steps, index, time)
+  local highest, since = steps[index].bytes or 0, steps[index].time - time
+  while index > 1 and steps[index].time > since do
+    index = index - 1
+    highest = math.max(highest, steps[index].bytes or 0)
+  end
+  return highest
+end
+
+---The last step before the freeing that ends a run: the last in which live bytes had settled.
+---@param view yprof.helpers.View
+---@param steps table[]
+---@return integer
+local function last_working_step(view, steps)
+  local finish = 0
+  for _, process in ipairs(view.processes) do
+    finish = math.max(finish, process.time + (process.duration or 0))
+  end
+  if view.trace:has "snapshots" then -- the pause at exit is not the program's
+    local snapshots = view.trace:table("snapshots", { process = view.process })
+    local at_exit = snapshots:where({ reason = "exit" }):select("duration"):latest()
+    finish = finish - (at_exit and at_exit.duration or 0)
+  end
+  for index = #steps - 1, 1, -1 do
+    local settled = recent_live(steps, index, SETTLED_AFTER) <= (steps[index].bytes or 0) * 1.02
+    if settled and steps[index + 1].time <= finish then
+      return index
+    end
+  end
+  return 0
+end
+
 ---The step at whose end resident memory is furthest above live bytes, if it is over twice as much,
 ---and by a notable amount. The freeing that ends a run does not count.
 ---@param view yprof.helpers.View
 ---@param steps table[] of the heap's timeline
 ---@return yprof.helpers.Gap?
 function resident.widest_gap(view, steps)
-  local points = resident.over_time(view, steps)
+  local points, widest = resident.over_time(view, steps), nil
   if not points then
     return nil
   end
-  local length = steps[2] and math.max(steps[2].time - steps[1].time, 1) or resident.SAMPLE_LAG
-  local reach = (resident.SAMPLE_LAG - 1) // length + 1
-  local function recent_live(index)
-    local highest = 0
-    for earlier = math.max(index - reach, 1), index do
-      highest = math.max(highest, steps[earlier].bytes or 0)
-    end
-    return highest
-  end
-  local last, finish = #steps, 0
-  for _, process in ipairs(view.processes) do
-    finish = math.max(finish, process.time + (process.duration or 0))
-  end
-  -- Go back to the last step before the end in which live bytes were not falling.
-  while not view.running and last > 1 do
-    local before_end = steps[last + 1] and steps[last + 1].time <= finish
-    if before_end and recent_live(last) <= (steps[last].bytes or 0) * 1.02 then
-      break
-    end
-    last = last - 1
-  end
-  local widest
-  for index = 1, last do
-    local live, bytes = recent_live(index), points[index].last
-    local gap = bytes - live
+  for index = 1, view.running and #steps or last_working_step(view, steps) do
+    local live, bytes = recent_live(steps, index, resident.SAMPLE_LAG), points[index].last
     local record = widest and (widest.resident - widest.live) * 1.01 or 0
-    if gap > math.max(resident.NOTABLE, live, record) then
+    if bytes - live > math.max(resident.NOTABLE, live, record) then
       local time = (steps[index + 1] or steps[index]).time
       widest = { time = time, resident = bytes, live = live, lasts = true }
     end
