@@ -169,8 +169,8 @@ static bool start(void *state, yprof_error *error)
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     share_number(host, SETTING_INTERVAL, self->interval);
     share_number(host, SETTING_TICK, tick.tv_nsec);
-    if (self->perf_events && self->interval < tick.tv_nsec)
-        events_start(&self->events, self->interval);
+    if (self->perf_events)
+        events_start(&self->events, event_period(self->interval, tick.tv_nsec));
     self->max_silence = 50 * YPROF_MAX(self->interval, tick.tv_nsec);
     host->every(host, POLL_INTERVAL, poll_processes);
     self->own_stack = pseudo_stack(host, "[yprof]");

@@ -49,10 +49,9 @@ static bool may_try_events(int64_t period)
     return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
 }
 
-void events_start(perf_events *self, int64_t interval)
+void events_start(perf_events *self, int64_t period)
 {
-    const int64_t period = event_period(interval);
-    self->own = may_try_events(period) ? open_event(0, period) : -1;
+    self->own = period && may_try_events(period) ? open_event(0, period) : -1;
     self->period = self->own >= 0 ? period : 0;
 }
 

@@ -22,7 +22,7 @@ typedef struct perf_events {
 } perf_events;
 
 /* Zeroed, it does nothing; and so it stays if the kernel refuses. */
-void events_start(perf_events *self, int64_t interval);
+void events_start(perf_events *self, int64_t period);
 void events_on_sample(perf_events *self, const yprof_record *record, const cpu_sample *sample);
 void events_close_idle(perf_events *self, int64_t now);
 void events_stop(perf_events *self);

@@ -12,10 +12,11 @@
  * for it or set its handler, and leaves it out of a full set. */
 enum { SAMPLE_SIGNAL = 33 };
 
-/* A little off the interval, so as not to keep step with a program's own round periods. */
-static inline int64_t event_period(int64_t interval)
+/* Events add what the ticks lack of one sample an interval; 0 if that is too little to be worth
+ * it. The period is a little off, so as not to keep step with the ticks or with the program. */
+static inline int64_t event_period(int64_t interval, int64_t tick)
 {
-    return interval + interval / 64;
+    return 2 * interval <= tick ? interval * tick / (tick - interval) * 65 / 64 : 0;
 }
 
 enum {

@@ -9,7 +9,7 @@ enum {
     STACK_NEEDED = 2048,
     QUIET_TICKS = 2,       /* in user code with no event, after which the thread has none */
     MAX_UNWEIGHED = 8,     /* in ticks */
-    MIN_PREEMPTED = 20000, /* less is the time between reading the two clocks */
+    MIN_AWAY = 4000, /* less is the time between reading the two clocks */
 };
 
 static int64_t wall_time(void)
@@ -46,16 +46,17 @@ void usage_reset(sampled_thread *thread, int64_t cpu)
     };
 }
 
-/* Ticks alone share out all the time. But events come only from user code, so beside them each
- * stands for its period, and the rest goes to the ticks that fell in the kernel. Those take at most
- * a little more than they could stand for alone, so that none carries the time of long ago. */
+/* Ticks alone share out all the time. But events come only from user code, so beside them all
+ * samples there weigh the same, and the rest goes to the ticks that fell in the kernel. Those take
+ * at most a little more than they could stand for alone, so that none carries the time of long ago.
+ */
 static int64_t weigh(thread_usage *usage, int64_t cpu, bool from_event)
 {
     const int64_t unweighed = cpu - usage->weighed;
+    const int64_t usual = smaller(sampler.user_weight, unweighed + sampler.tick);
     if (from_event) {
-        const int64_t period = event_period(sampler.interval);
         usage->ticks_without_event = 0;
-        return smaller(period, unweighed + period);
+        return usual;
     }
     if (usage->ticks_without_event >= QUIET_TICKS)
         return unweighed;
@@ -64,18 +65,26 @@ static int64_t weigh(thread_usage *usage, int64_t cpu, bool from_event)
     if (usage->user_time == before)
         return smaller(unweighed, cpu - usage->cpu + 2 * sampler.tick);
     usage->ticks_without_event++;
-    return unweighed - MAX_UNWEIGHED * sampler.tick;
+    const int64_t excess = unweighed - MAX_UNWEIGHED * sampler.tick;
+    return excess > usual ? excess : usual;
 }
 
 /* A thread that has not slept was runnable for all the time that it did not run. */
-static void advance(thread_usage *usage, int64_t cpu, int64_t weight)
+static void count_preemption(thread_usage *usage, int64_t away)
 {
     struct rusage counts = {0};
     raw_call(SYS_getrusage, RUSAGE_THREAD, (uintptr_t)&counts, 0, 0);
+    if (counts.ru_nvcsw == usage->sleeps)
+        usage->next.preempted += away;
+    usage->sleeps = counts.ru_nvcsw;
+}
+
+static void advance(thread_usage *usage, int64_t cpu, int64_t weight)
+{
     const int64_t wall = wall_time();
     const int64_t away = (wall - usage->wall) - (cpu - usage->cpu);
-    if (counts.ru_nvcsw == usage->sleeps && away >= MIN_PREEMPTED)
-        usage->next.preempted += away;
+    if (away >= MIN_AWAY)
+        count_preemption(usage, away);
     const int64_t stalled = (int64_t)sampler.runtime->time_stalled();
     if (usage->stalled >= 0)
         usage->next.stalled += stalled - usage->stalled;
@@ -83,7 +92,6 @@ static void advance(thread_usage *usage, int64_t cpu, int64_t weight)
     usage->cpu = cpu;
     usage->wall = wall;
     usage->stalled = stalled;
-    usage->sleeps = counts.ru_nvcsw;
 }
 
 /* With no context, it is the thread's last. */

@@ -44,6 +44,8 @@ void yprof_start_hooks(const yprof_runtime *runtime)
     }
     sampler.interval = number_setting(SETTING_INTERVAL);
     sampler.tick = number_setting(SETTING_TICK);
+    const int64_t period = event_period(sampler.interval, sampler.tick);
+    sampler.user_weight = period ? period * sampler.tick / (period + sampler.tick) : 0;
     sampler.may_miss_threads = environ;
     groups[0] = thread_hooks;
     groups[1] = signal_hooks;
