@@ -1,5 +1,5 @@
 pkg_check_modules(CORE_LIBRARIES REQUIRED IMPORTED_TARGET
-  libuv lua5.4 libzstd libxxhash libdw libelf zlib)
+  libuv lua5.4 libzstd libxxhash libdw libelf zlib liblzma)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 

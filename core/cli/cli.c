@@ -74,9 +74,6 @@ static bool perform(const command *chosen, invocation *call, int *status, yprof_
         *status = chosen->run(call);
         return true;
     }
-    if (!chosen->build)
-        return script_list(call->plan.script, call->operand_count ? call->operands[0] : NULL,
-                           error);
     if (!chosen->build(call, error))
         return false;
     *status = session_run(&call->plan);
@@ -97,6 +94,7 @@ static int run_command(const command *chosen, int argc, char **argv)
     }
     plan_release(&call.plan);
     YPROF_RELEASE(&call.reports);
+    string_list_release(&call.debug_folders);
     status = flushed(status);
     interrupts_reraise();
     return status;

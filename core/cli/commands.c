@@ -1,6 +1,9 @@
 #include "cli/commands.h"
 
+#include "base/log.h"
+#include "session/session.h"
 #include "session/snapshot_client.h"
+#include "session/symbolize_store.h"
 
 static void set_if_given(plugin_use *used, const char *key, const char *text)
 {
@@ -106,6 +109,29 @@ static bool build_from_file(invocation *call, yprof_error *error)
     }
     call->plan.overwrite = call->values[FLAG_FORCE];
     return true;
+}
+
+static int status_of(bool succeeded, const yprof_error *error)
+{
+    if (!succeeded)
+        log_message("%s", error->text);
+    return succeeded ? STATUS_OK : STATUS_BAD_INPUT;
+}
+
+static int run_symbolize(const invocation *call)
+{
+    yprof_error error;
+    const symbolize_request request = {call->operands[0], call->values[FLAG_STORE] ?: DEFAULT_STORE,
+                                       &call->debug_folders, call->values[FLAG_SYSROOT],
+                                       call->plan.debug_info};
+    return status_of(symbolize_store(&request, &error), &error);
+}
+
+static int run_list(const invocation *call)
+{
+    yprof_error error;
+    const char *name = call->operand_count ? call->operands[0] : NULL;
+    return status_of(script_list(call->plan.script, name, &error), &error);
 }
 
 #define COMMON (WITH(SET) | WITH(HELP))
@@ -221,6 +247,22 @@ const command yprof_commands[] = {
         .build = build_export,
     },
     {
+        .name = "symbolize",
+        .summary = "give a store the names that its recording lacked",
+        .usage = "yprof symbolize STORE [FLAG...]",
+        .about =
+            "Names a trace's code from the debug packages that are installed now, from the\n"
+            "servers in DEBUGINFOD_URLS, and from the folders given. Files are matched by build\n"
+            "id, so it works on any machine.",
+        .examples = "  yprof symbolize server.yprof\n"
+                    "  yprof symbolize server.yprof --debug-dir build/symbols\n"
+                    "  yprof symbolize server.yprof --sysroot /mnt/image\n",
+        .flags = WITH(DEBUG_DIR) | WITH(SYSROOT) | WITH(DEBUG_INFO) | WITH(STORE) | WITH(HELP),
+        .min_operands = 1,
+        .max_operands = 1,
+        .run = run_symbolize,
+    },
+    {
         .name = "list",
         .summary = "name the plugins and reports, or the options of one",
         .usage = "yprof list [NAME]",
@@ -232,6 +274,7 @@ const command yprof_commands[] = {
                     "  yprof list ./my-source.so\n",
         .flags = COMMON,
         .max_operands = 1,
+        .run = run_list,
     },
     {0},
 };

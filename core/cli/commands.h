@@ -12,10 +12,9 @@ typedef struct command {
     const char *examples;
     unsigned flags;
     size_t min_operands, max_operands; /* SIZE_MAX for a program and its arguments */
-    /* Completes the plan. NULL for those that run no session. */
+    /* One of these is set: it completes the plan of a session, or does the work without one. */
     bool (*build)(invocation *call, yprof_error *error);
-    /* In its place; returns the exit status. `list` has neither. */
-    int (*run)(const invocation *call);
+    int (*run)(const invocation *call); /* returns the exit status */
 } command;
 
 /* Ends at an entry with no name. */

@@ -35,6 +35,8 @@ static const flag flags[FLAG_COUNT] = {
                          "debug_info"},
     [FLAG_NO_SNAPSHOTS] = {0, "no-snapshots", NULL,
                            "never stop a process to find what it has lost"},
+    [FLAG_DEBUG_DIR] = {0, "debug-dir", "DIR", "also use the files below it, under any name"},
+    [FLAG_SYSROOT] = {0, "sysroot", "DIR", "the root of the system that was recorded"},
     [FLAG_FORMAT] = {0, "format", "NAME", "text (the default), json, html or another report sink"},
     [FLAG_QUERY_FORMAT] = {0, "format", "NAME", "text (the default), json or csv"},
     [FLAG_WEIGHT] = {0, "weight", "NAME",
@@ -82,6 +84,8 @@ static bool take(invocation *self, flag_id id, const char *value, yprof_error *e
         plan_use(planned, USE_STORE, value, "");
     else if (id == FLAG_REPORT)
         YPROF_PUSH(&self->reports, value);
+    else if (id == FLAG_DEBUG_DIR)
+        YPROF_PUSH(&self->debug_folders, yprof_copy(value));
     else if (id == FLAG_SET)
         YPROF_PUSH(&planned->overrides, yprof_copy(value));
     else if (id == FLAG_NO_SNAPSHOTS)

@@ -24,6 +24,8 @@ typedef enum flag_id {
     FLAG_SIGNAL,
     FLAG_DEBUG_INFO,
     FLAG_NO_SNAPSHOTS,
+    FLAG_DEBUG_DIR,
+    FLAG_SYSROOT,
     FLAG_FORMAT,
     FLAG_QUERY_FORMAT,
     FLAG_WEIGHT,
@@ -42,6 +44,7 @@ typedef struct invocation {
     plan plan;
     const char *values[FLAG_COUNT]; /* each flag's last; "" if it takes none; NULL if absent */
     YPROF_ARRAY(const char *) reports;
+    string_list debug_folders;
     char **operands;
     size_t operand_count;
 } invocation;

@@ -176,18 +176,11 @@ void module_file_close(module_file *self)
 
 uint32_t module_find_constants(const module_file *self, const char *const *texts, size_t count)
 {
-    Elf *elf = self->file.elf;
-    size_t names = 0;
-    elf_getshdrstrndx(elf, &names);
     GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (name && strcmp(name, ".rodata") == 0) {
-            size_t size = 0;
-            const uint8_t *bytes = module_bytes(self, header.sh_addr, &size);
-            return bytes ? find_texts(bytes, YPROF_MIN(size, header.sh_size), texts, count) : 0;
-        }
+    if (gelf_getshdr(section_named(self->file.elf, ".rodata"), &header)) {
+        size_t size = 0;
+        const uint8_t *bytes = module_bytes(self, header.sh_addr, &size);
+        return bytes ? find_texts(bytes, YPROF_MIN(size, header.sh_size), texts, count) : 0;
     }
     uint32_t found = 0;
     YPROF_EACH (segment, &self->segments)
@@ -277,7 +270,7 @@ bool module_visit_debug_functions(const module_file *self, const char *path,
         identity.build_id_size = (uint32_t)size;
         memcpy(identity.build_id, id, identity.build_id_size);
     }
-    elf_file debug = debug_file_find(self->file.elf, path, &identity, false, NULL);
+    elf_file debug = debug_file_find(self->file.elf, path, &identity, false, &(debug_places){0});
     const bool found = debug.elf && visit_sections(debug.elf, SHT_SYMTAB, visit, context);
     elf_file_close(&debug);
     return found;

@@ -29,11 +29,14 @@ static void push_frame(lua_State *L, yprof_names *names, uint32_t location_id, s
     size_t count = 0;
     const symbol frame = names_symbols(names, location_id, &count)[depth];
     const char *path = names_text(names, names->locations.items[location_id].module);
-    lua_createtable(L, 0, 7);
+    lua_createtable(L, 0, 9);
     binding_set_text(L, "name", names_text(names, frame.function));
     binding_set_text(L, "file", names_text(names, frame.file));
     binding_set_text(L, "module", basename(path));
     binding_set_text(L, "path", path);
+    binding_set_text(L, "build_id", names_build_id(names, location_id));
+    binding_set_int(L, "address",
+                    *path ? (yprof_cell)names->locations.items[location_id].address : YPROF_NIL);
     binding_set_int(L, "line", frame.line ? frame.line : YPROF_NIL);
     binding_set_flag(L, "inlined", depth + 1 < count);
     binding_set_flag(L, "wrapper", names_is_wrapper(names, frame.function));

@@ -164,6 +164,8 @@ static int info(lua_State *L)
     binding_set_int(L, "lost_events", source->info.lost_events);
     binding_set_flag(L, "complete", source->info.complete);
     binding_set_flag(L, "finished", source->finished);
+    binding_set_flag(L, "has_build_ids", source->has_build_ids);
+    binding_set_text(L, "path", source->path ?: "");
     lua_newtable(L);
     for (lua_Integer i = 0; source->info.reasons[i]; i++) {
         lua_pushstring(L, source->info.reasons[i]);

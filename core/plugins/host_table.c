@@ -312,6 +312,7 @@ const yprof_host host_table = {
     .text = names_text,
     .node = names_node,
     .frames = names_frames,
+    .build_id = names_build_id,
     .now = host_now,
     .from_monotonic = host_from_monotonic,
     .every = host_every,

@@ -36,16 +36,23 @@ static void close_store(void *store_plugin)
     instance_free(store_plugin);
 }
 
-dataset *open_store(const char *name, const char *path, const string_list *wrappers,
-                    yprof_error *error)
+instance *store_instance(const char *name, const char *path, yprof_error *error)
 {
     char *label = yprof_format("store \"%s\"", name);
     instance *store_plugin = instance_new(name, ROLE_STORE, label, error);
     free(label);
-    dataset *data = NULL;
     if (store_plugin && instance_set(store_plugin, "path", path, error) &&
         instance_open(store_plugin, NULL, error))
-        data = open_dataset(store_plugin, wrappers, close_store, error);
+        return store_plugin;
+    instance_free(store_plugin);
+    return NULL;
+}
+
+dataset *open_store(const char *name, const char *path, const string_list *wrappers,
+                    yprof_error *error)
+{
+    instance *store_plugin = store_instance(name, path, error);
+    dataset *data = store_plugin ? open_dataset(store_plugin, wrappers, close_store, error) : NULL;
     if (!data)
         instance_free(store_plugin);
     return data;

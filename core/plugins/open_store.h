@@ -6,6 +6,9 @@
 
 store store_of(const instance *store_plugin);
 
+/* An open instance of the plugin `name` for the store at `path`, or NULL. */
+instance *store_instance(const char *name, const char *path, yprof_error *error);
+
 /* The last commit of an open store, which outlives the dataset. */
 dataset *open_store_snapshot(instance *store_plugin, const string_list *wrappers,
                              yprof_error *error);

@@ -30,6 +30,9 @@ typedef struct file_stamp {
 
 typedef struct module_identity {
     file_stamp stamp; /* all zero where there is a build id */
+    /* Its ctime, which tells apart builds with one stamp. A rename changes it too, so files are
+     * not matched by it. */
+    uint64_t changed;
     uint32_t is_program;
     uint32_t build_id_size;
     uint8_t build_id[BUILD_ID_MAX];
@@ -69,6 +72,13 @@ static inline file_stamp file_stamp_of(const struct stat *status)
     const uint64_t seconds = (uint64_t)status->st_mtim.tv_sec;
     return (file_stamp){status->st_ino, (uint64_t)status->st_size,
                         seconds * 1000000000U + (uint64_t)status->st_mtim.tv_nsec};
+}
+
+static inline void identify_by_stamp(module_identity *identity, const struct stat *status)
+{
+    identity->stamp = file_stamp_of(status);
+    identity->changed =
+        (uint64_t)status->st_ctim.tv_sec * 1000000000U + (uint64_t)status->st_ctim.tv_nsec;
 }
 
 /* The package manager's files, which are rarely removed and never rewritten in place. */

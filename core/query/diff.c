@@ -73,7 +73,8 @@ static yprof_query *merge_sides(const yprof_query *query, yprof_error *error)
     free(columns);
     merging self = {query, .rows = merged->computed};
     for (; merged && self.side < SIDES; self.side++) {
-        self.names = (stable_names){sides[self.side]->data->names, query->data->names};
+        self.names = (stable_names){sides[self.side]->data->names, query->data->names,
+                                    sides[!self.side]->data->names};
         if (!query_scan(sides[self.side], (read_mode){0}, merge_batch, &self, error))
             merged = query_replace(merged, NULL);
         stable_names_release(&self.names);

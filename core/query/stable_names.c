@@ -4,6 +4,8 @@
 
 enum { RUST_HASH_DIGITS = 16, MIN_CRATE_HASH_DIGITS = 8 };
 
+#define SAME_BUILD UINT64_MAX
+
 static const char hex_digits[] = "0123456789abcdef";
 
 static bool starts_with(const char *text, const char *start)
@@ -36,8 +38,6 @@ static size_t unstable_length(const char *text)
         return strcspn(text, "]") + 1;
     if (starts_with(text, "::h") && strspn(text + 3, hex_digits) == RUST_HASH_DIGITS)
         return 3 + RUST_HASH_DIGITS;
-    if (starts_with(text, "+0x") && text[3 + strspn(text + 3, hex_digits)] == '\0')
-        return strlen(text);
     if (*text == '[') {
         const size_t digits = strspn(text + 1, hex_digits);
         return digits >= MIN_CRATE_HASH_DIGITS && starts_with(text + 1 + digits, "]::") ? digits + 2
@@ -46,8 +46,45 @@ static size_t unstable_length(const char *text)
     return *text == '.' ? clone_suffix_length(text) : 0;
 }
 
-static uint32_t intern_stable(yprof_names *names, const char *text)
+/* A string id of its build id, or 0 unless all modules of this name have the same one. */
+static uint32_t only_build(yprof_names *names, const char *module)
 {
+    uint32_t build = 0;
+    uint32_t last_path = 0;
+    bool is_named = false;
+    YPROF_EACH (entry, &names->locations) {
+        if (entry->module != last_path)
+            is_named = strcmp(basename(names_text(names, entry->module)), module) == 0;
+        last_path = entry->module;
+        if (is_named && (!entry->build_id || (build && build != entry->build_id)))
+            return 0;
+        build = is_named ? entry->build_id : build;
+    }
+    return build;
+}
+
+/* An address means the same in both traces only if they have one build of its module. */
+static uint32_t intern_address(stable_names *self, const char *text, const char *plus)
+{
+    const uint32_t module = names_string(self->to, text, (size_t)(plus - text));
+    const char *name = names_text(self->to, module);
+    uint64_t *merged = yprof_map_slot(&self->modules, module);
+    if (!*merged) {
+        const char *ours = names_text(self->from, only_build(self->from, name));
+        const char *theirs = names_text(self->other, only_build(self->other, name));
+        char *all = yprof_format("%s (unnamed)", name);
+        *merged = *ours && strcmp(ours, theirs) == 0 ? SAME_BUILD : names_intern(self->to, all);
+        free(all);
+    }
+    return *merged == SAME_BUILD ? names_intern(self->to, text) : (uint32_t)*merged;
+}
+
+static uint32_t intern_stable(stable_names *self, const char *text)
+{
+    yprof_names *names = self->to;
+    const char *plus = strrchr(text, '+');
+    if (plus && starts_with(plus, "+0x") && plus[3 + strspn(plus + 3, hex_digits)] == '\0')
+        return intern_address(self, text, plus);
     if (starts_with(text, "0x") && text[2 + strspn(text + 2, hex_digits)] == '\0')
         return names_intern(names, "(unnamed)");
     char *stable = yprof_copy(text);
@@ -68,7 +105,7 @@ uint32_t stable_string(stable_names *self, uint32_t string)
     if (string >= self->strings.count)
         YPROF_RESIZE(&self->strings, self->from->strings.entries.count);
     if (!self->strings.items[string])
-        self->strings.items[string] = intern_stable(self->to, names_text(self->from, string)) + 1;
+        self->strings.items[string] = intern_stable(self, names_text(self->from, string)) + 1;
     return self->strings.items[string] - 1;
 }
 
@@ -111,4 +148,5 @@ void stable_names_release(stable_names *self)
     YPROF_RELEASE(&self->functions);
     YPROF_RELEASE(&self->stacks);
     YPROF_RELEASE(&self->path);
+    yprof_map_release(&self->modules);
 }

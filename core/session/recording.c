@@ -119,8 +119,7 @@ static void finish_naming(recording *self, int64_t time)
     while (!resolver_wait(shared->resolver, NAMING_POLL)) {
         if (interrupted()) {
             resolver_cancel(shared->resolver);
-            recorder_incomplete(shared->recorder,
-                                "naming was interrupted, so some frames have no name", 0);
+            recorder_cut_naming(shared->recorder);
             break;
         }
         if (recorder_check(shared->recorder) != RECORDER_FAILED)

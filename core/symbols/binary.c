@@ -1,25 +1,26 @@
 #include "symbols/binary.h"
 
-#include "symbols/debug_file.h"
 #include "symbols/debug_info.h"
 #include "symbols/symbol_table.h"
+#include "symbols/unwind_table.h"
 
 struct binary {
     const module_identity *identity;
     const char *path;
-    bool wants_debug_info;
-    download_budget *downloads;
+    bool with_dwarf;
+    debug_places *places;
     bool prepared;
-    elf_file own, separate;
+    elf_file own, separate, common, mini;
+    unwind_table functions;
     symbol_table symbols;
     debug_info *debug;
 };
 
-binary *binary_new(const module_identity *identity, const char *path, bool wants_debug_info,
-                   download_budget *downloads)
+binary *binary_new(const module_identity *identity, const char *path, bool with_dwarf,
+                   debug_places *places)
 {
     binary *self = YPROF_NEW(binary, 1);
-    *self = (binary){identity, path, wants_debug_info, downloads};
+    *self = (binary){identity, path, with_dwarf, places};
     return self;
 }
 
@@ -29,7 +30,9 @@ void binary_unload(binary *self)
     symbol_table_release(&self->symbols);
     elf_file_close(&self->own);
     elf_file_close(&self->separate);
-    *self = (binary){self->identity, self->path, self->wants_debug_info, self->downloads};
+    elf_file_close(&self->common);
+    elf_file_close(&self->mini);
+    *self = (binary){self->identity, self->path, self->with_dwarf, self->places};
 }
 
 void binary_free(binary *self)
@@ -52,19 +55,47 @@ void binary_add_exports(binary *self, const void *bytes, size_t size)
         symbol_table_add_exports(&self->symbols, bytes, size);
 }
 
+static debug_info *read_dwarf(binary *self, Dwarf *dwarf)
+{
+    elf_file_close(&self->common);
+    self->common = debug_file_add_common(dwarf, self->places);
+    return debug_info_new(dwarf);
+}
+
 static void prepare(binary *self)
 {
     self->prepared = true;
-    self->debug = debug_info_new(self->own.dwarf);
+    self->debug = read_dwarf(self, self->own.dwarf);
     if (!self->debug) {
         self->separate = debug_file_find(self->own.elf, self->path, self->identity,
-                                         self->wants_debug_info, self->downloads);
-        self->debug = debug_info_new(self->separate.dwarf);
+                                         self->with_dwarf, self->places);
+        self->debug = read_dwarf(self, self->separate.dwarf);
     }
+    self->functions = unwind_table_of(self->own.elf);
     /* A full table has the exported functions too. */
-    if (!symbol_table_add_elf(&self->symbols, self->separate.elf, SHT_SYMTAB) &&
-        !symbol_table_add_elf(&self->symbols, self->own.elf, SHT_SYMTAB))
-        symbol_table_add_elf(&self->symbols, self->own.elf, SHT_DYNSYM);
+    if (symbol_table_add_elf(&self->symbols, self->separate.elf, SHT_SYMTAB) ||
+        symbol_table_add_elf(&self->symbols, self->own.elf, SHT_SYMTAB))
+        return;
+    symbol_table_add_elf(&self->symbols, self->own.elf, SHT_DYNSYM);
+    self->mini = elf_file_mini_debug_info(&self->own);
+    symbol_table_add_elf(&self->symbols, self->mini.elf, SHT_SYMTAB);
+}
+
+/* Empty if nothing is known. Code without a symbol is named by where its function starts. */
+static text_buffer function_at(binary *self, uint64_t address, bool named_by_dwarf)
+{
+    text_buffer text = {0};
+    const char *name = symbol_table_find(&self->symbols, address);
+    const uint64_t start =
+        name || named_by_dwarf ? 0 : unwind_table_function(&self->functions, address);
+    if (name) {
+        demangle(name, &text);
+    } else if (start) {
+        char *made = address_name(self->path, start);
+        text_append(&text, made);
+        free(made);
+    }
+    return text;
 }
 
 static void look_up(binary *self, uint64_t address, yprof_interner *texts, frame_list *frames)
@@ -74,13 +105,11 @@ static void look_up(binary *self, uint64_t address, yprof_interner *texts, frame
     if (self->debug)
         debug_info_describe(self->debug, address, texts, frames);
     /* The symbol names the real function, so that it reads the same with and without DWARF. */
-    const char *name = symbol_table_find(&self->symbols, address);
-    if (!name)
+    text_buffer text = function_at(self, address, frames->count && *YPROF_LAST(frames).function);
+    if (!text.count)
         return;
     if (!frames->count)
         YPROF_PUSH(frames, {.file = ""});
-    text_buffer text = {0};
-    demangle(name, &text);
     YPROF_LAST(frames).function = text_intern(&text, texts);
 }
 
@@ -89,7 +118,8 @@ static bool is_stale(const binary *self)
     return elf_file_rewritten(&self->own) || elf_file_rewritten(&self->separate);
 }
 
-void binary_describe(binary *self, uint64_t address, yprof_interner *texts, frame_list *frames)
+void binary_describe(binary *self, uint64_t address, bool whole_function, yprof_interner *texts,
+                     frame_list *frames)
 {
     if (is_stale(self)) {
         elf_file again = elf_file_open(self->path, self->identity);
@@ -98,4 +128,8 @@ void binary_describe(binary *self, uint64_t address, yprof_interner *texts, fram
     look_up(self, address, texts, frames);
     if (is_stale(self))
         frames->count = 0;
+    if (whole_function && frames->count > 1) {
+        frames->items[0] = YPROF_LAST(frames);
+        frames->count = 1;
+    }
 }

@@ -2,16 +2,22 @@
 #ifndef CORE_SYMBOLS_BINARY_H
 #define CORE_SYMBOLS_BINARY_H
 
-#include "symbols/download.h"
-#include "symbols/elf_file.h"
+#include "symbols/debug_file.h"
 #include "trace/names.h"
 
 typedef struct binary binary;
 typedef YPROF_ARRAY(yprof_frame) frame_list;
 
+/* Reading the DWARF of the system's libraries takes longer than a short recording. */
+static inline bool wants_debug_info(const module_identity *identity, const char *path,
+                                    bool system_debug_info)
+{
+    return system_debug_info || identity->is_program || !is_system_path(path);
+}
+
 /* The arguments must outlive it. */
-binary *binary_new(const module_identity *identity, const char *path, bool wants_debug_info,
-                   download_budget *downloads);
+binary *binary_new(const module_identity *identity, const char *path, bool with_dwarf,
+                   debug_places *places);
 void binary_free(binary *self);
 
 /* Takes the module's own file, as elf_file_open gave it. */
@@ -22,7 +28,8 @@ void binary_add_exports(binary *self, const void *bytes, size_t size);
 void binary_unload(binary *self);
 
 /* Fills an empty list with the frames at an address, innermost first; none if nothing is known.
- * Their text lies in `texts`. */
-void binary_describe(binary *self, uint64_t address, yprof_interner *texts, frame_list *frames);
+ * Their text lies in `texts`. For a `whole_function`, what is inlined there is left out. */
+void binary_describe(binary *self, uint64_t address, bool whole_function, yprof_interner *texts,
+                     frame_list *frames);
 
 #endif

@@ -8,6 +8,7 @@
 
 typedef struct search {
     const module_identity *identity;
+    debug_places *places;
     GElf_Word checksum; /* of the debug file, for a module without a build id */
     bool with_dwarf;
     elf_file found;
@@ -33,11 +34,24 @@ static void try_file(search *self, char *path)
     free(path);
 }
 
+/* Under the other system's root, and then here. Frees the path. */
+static void try_roots(search *self, char *path)
+{
+    if (self->places->root)
+        try_file(self, yprof_format("%s%s", self->places->root, path));
+    try_file(self, path);
+}
+
 static void try_build_id(search *self)
 {
+    const char *given = debug_folders_find(&self->places->folders, self->identity->build_id,
+                                           self->identity->build_id_size)
+                            .debug;
+    if (given)
+        try_file(self, yprof_copy(given));
     char hex[BUILD_ID_TEXT];
     build_id_text(self->identity, hex);
-    try_file(self, yprof_format(SYSTEM_DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex, hex + 2));
+    try_roots(self, yprof_format(SYSTEM_DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex, hex + 2));
 }
 
 static void try_debug_link(search *self, Elf *own, const char *path)
@@ -47,23 +61,52 @@ static void try_debug_link(search *self, Elf *own, const char *path)
         return;
     char *real_path = realpath(path, NULL);
     const char *folder = real_path ? real_path : path;
+    const char *root = self->places->root ?: "";
+    const int rooted = strncmp(folder, root, strlen(root)) == 0 ? (int)strlen(root) : 0;
     const int length = (int)(basename(folder) - folder);
     if (strcmp(name, folder + length) != 0)
         try_file(self, yprof_format("%.*s%s", length, folder, name));
     try_file(self, yprof_format("%.*s.debug/%s", length, folder, name));
-    try_file(self, yprof_format(SYSTEM_DEBUG_FOLDER "%.*s%s", length, folder, name));
+    try_roots(self,
+              yprof_format(SYSTEM_DEBUG_FOLDER "%.*s%s", length - rooted, folder + rooted, name));
     free(real_path);
 }
 
-elf_file debug_file_find(Elf *own, const char *path, const module_identity *identity,
-                         bool with_dwarf, download_budget *budget)
+static void try_servers(search *self)
 {
-    search self = {.identity = identity, .with_dwarf = with_dwarf};
+    if (self->identity->build_id_size && self->with_dwarf && !self->found.elf)
+        try_file(self, download_debug_file(self->identity, &self->places->downloads));
+}
+
+elf_file debug_file_find(Elf *own, const char *path, const module_identity *identity,
+                         bool with_dwarf, debug_places *places)
+{
+    search self = {identity, places, .with_dwarf = with_dwarf};
     if (identity->build_id_size)
         try_build_id(&self);
     if (own)
         try_debug_link(&self, own, path);
-    if (identity->build_id_size && with_dwarf && !self.found.elf)
-        try_file(&self, download_debug_file(identity, budget));
+    try_servers(&self);
+    return self.found;
+}
+
+elf_file debug_file_add_common(Dwarf *dwarf, debug_places *places)
+{
+    const char *path = NULL;
+    const void *id = NULL;
+    const ssize_t size = dwarf ? dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &id) : 0;
+    if (size <= 0 || size > BUILD_ID_MAX)
+        return (elf_file){0};
+    module_identity identity = {.build_id_size = (uint32_t)size};
+    memcpy(identity.build_id, id, identity.build_id_size);
+    search self = {&identity, places, .with_dwarf = true};
+    try_build_id(&self);
+    if (*path == '/')
+        try_roots(&self, yprof_copy(path));
+    /* libdw itself follows a relative path. */
+    if (!self.found.elf && !dwarf_getalt(dwarf))
+        try_servers(&self);
+    if (self.found.dwarf)
+        dwarf_setalt(dwarf, self.found.dwarf);
     return self.found;
 }

@@ -1,13 +1,23 @@
-/* Finds the separate file with a module's debug info, where GDB would. */
+/* Finds the separate file that holds a module's symbols and DWARF. */
 #ifndef CORE_SYMBOLS_DEBUG_FILE_H
 #define CORE_SYMBOLS_DEBUG_FILE_H
 
+#include "symbols/debug_folders.h"
 #include "symbols/download.h"
 #include "symbols/elf_file.h"
 
-/* `own` is the module's file, or NULL if it is gone. Without `with_dwarf` only the symbol table is
- * wanted, which is not worth a download. The result has no `elf` if there is no such file. */
+/* Where to look, besides the usual places. Zeroed, it adds none. */
+typedef struct debug_places {
+    const char *root; /* another system's files, tried before this one's */
+    debug_folders folders;
+    download_budget downloads;
+} debug_places;
+
+/* `own` may be NULL. Servers are asked only `with_dwarf`. The result is closed if there is none. */
 elf_file debug_file_find(Elf *own, const char *path, const module_identity *identity,
-                         bool with_dwarf, download_budget *budget);
+                         bool with_dwarf, debug_places *places);
+
+/* Gives the DWARF the file that dwz has moved its common parts to. Close that after it. */
+elf_file debug_file_add_common(Dwarf *dwarf, debug_places *places);
 
 #endif

@@ -1,5 +1,8 @@
 #include "symbols/demangle.h"
 
+#include <pthread.h>
+#include <setjmp.h>
+
 /* Or libiberty declares a basename that clashes with libc's. */
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
@@ -9,11 +12,6 @@ const char *text_intern(text_buffer *text, yprof_interner *texts)
     const uint32_t id = yprof_intern(texts, text->items, text->count);
     YPROF_RELEASE(text);
     return texts->entries.items[id].bytes;
-}
-
-static void append_piece(const char *piece, size_t length, void *text)
-{
-    YPROF_EXTEND((text_buffer *)text, piece, length);
 }
 
 /* Go and Rust have dots inside names, so only known suffixes count. */
@@ -76,23 +74,66 @@ static void append_undecorated(text_buffer *text, const char *name)
     }
 }
 
+/* Back references let a short name stand for a text of any size. */
+enum { MAX_TEXT = 16 << 20 };
+/* libiberty keeps a name's parts on the stack, and recurses for each. */
+enum { FITS_ANY_STACK = 1024, STACK_PER_CHARACTER = 1024 };
+
+typedef struct demangling {
+    const char *name;
+    text_buffer plain; /* stays empty if the name is not understood */
+    jmp_buf too_long;
+} demangling;
+
+static void append_piece(const char *piece, size_t length, void *context)
+{
+    demangling *self = context;
+    if (self->plain.count > MAX_TEXT)
+        longjmp(self->too_long, 1);
+    YPROF_EXTEND(&self->plain, piece, length);
+}
+
+static void *run_demanglers(void *context)
+{
+    demangling *self = context;
+    if (setjmp(self->too_long) == 0) {
+        /* Rust first, as its older names are also valid C++ ones. */
+        if (rust_demangle_callback(self->name, DMGL_NO_OPTS, append_piece, self))
+            return NULL;
+        self->plain.count = 0;
+        if (cplus_demangle_v3_callback(self->name, DMGL_NO_RECURSE_LIMIT, append_piece, self))
+            return NULL;
+    }
+    self->plain.count = 0;
+    return NULL;
+}
+
+static void run_on_own_stack(demangling *self)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, strlen(self->name) * STACK_PER_CHARACTER);
+    if (pthread_create(&thread, &attributes, run_demanglers, self) == 0)
+        pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
 void demangle(const char *symbol_name, text_buffer *text)
 {
-    /* Rust first, as its older names are also valid C++ ones. */
-    static int (*const demanglers[])(const char *, int, demangle_callbackref,
-                                     void *) = {rust_demangle_callback, cplus_demangle_v3_callback};
     char *name = yprof_copy(symbol_name);
     cut_suffixes(name);
-    text_buffer plain = {0};
-    for (size_t i = 0; i < YPROF_COUNT(demanglers) && is_mangled(name) && !plain.count; i++)
-        if (!demanglers[i](name, DMGL_NO_OPTS, append_piece, &plain))
-            plain.count = 0;
-    if (plain.count) {
-        YPROF_PUSH(&plain, '\0');
-        append_undecorated(text, plain.items);
+    demangling work = {name};
+    if (is_mangled(name) && strlen(name) > FITS_ANY_STACK)
+        run_on_own_stack(&work);
+    else if (is_mangled(name))
+        run_demanglers(&work);
+    if (work.plain.count) {
+        YPROF_PUSH(&work.plain, '\0');
+        append_undecorated(text, work.plain.items);
     } else {
         text_append(text, name);
     }
-    YPROF_RELEASE(&plain);
+    YPROF_RELEASE(&work.plain);
     free(name);
 }

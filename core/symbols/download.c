@@ -44,6 +44,18 @@ void build_id_text(const module_identity *identity, char text[BUILD_ID_TEXT])
         snprintf(text + 2 * i, 3, "%02x", identity->build_id[i]);
 }
 
+bool build_id_parse(const char *text, module_identity *identity)
+{
+    const size_t length = strlen(text);
+    if (!length || length % 2 || length >= BUILD_ID_TEXT || text[strspn(text, "0123456789abcdef")])
+        return false;
+    identity->build_id_size = (uint32_t)(length / 2);
+    for (size_t i = 0; i < length; i += 2)
+        identity->build_id[i / 2] =
+            (uint8_t)strtoul((char[]){text[i], text[i + 1], '\0'}, NULL, 16);
+    return true;
+}
+
 /* libdebuginfod 0.188 treats a cancelled download as a file that no server has. It caches that miss
  * as an empty file, which would hide the file from every client for ten minutes. */
 static void remove_cached_miss(const module_identity *identity)

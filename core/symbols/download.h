@@ -15,6 +15,9 @@ enum { BUILD_ID_TEXT = BUILD_ID_MAX * 2 + 1 };
 /* In hexadecimal, as debug files are filed. The module must have one. */
 void build_id_text(const module_identity *identity, char text[BUILD_ID_TEXT]);
 
+/* False if the text is not that. */
+bool build_id_parse(const char *text, module_identity *identity);
+
 /* The path of the file in debuginfod's cache, to be freed; or NULL. */
 char *download_debug_file(const module_identity *identity, download_budget *budget);
 

@@ -91,11 +91,20 @@ void elf_file_finish_open(elf_file *file, bool with_dwarf)
         elf_file_close(file);
     if (!file->elf)
         return;
+    if (with_dwarf)
+        unpack_zstd_sections(file->elf, &file->unpacked);
     /* libdw learns from the descriptor where to look for the files that this one names. */
     file->dwarf = with_dwarf ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
     elf_cntl(file->elf, ELF_C_FDDONE);
     close(file->descriptor);
     file->descriptor = -1;
+}
+
+elf_file elf_file_mini_debug_info(const elf_file *file)
+{
+    elf_file inner = {.descriptor = -1};
+    inner.elf = unpack_mini_debug_info(file->elf, &inner.unpacked);
+    return inner;
 }
 
 void elf_file_close(elf_file *file)
@@ -105,6 +114,9 @@ void elf_file_close(elf_file *file)
     dwarf_end(file->dwarf);
     elf_end(file->elf);
     free(file->mapped_path);
+    YPROF_EACH (buffer, &file->unpacked)
+        free(*buffer);
+    YPROF_RELEASE(&file->unpacked);
     *file = (elf_file){0};
 }
 

@@ -3,6 +3,7 @@
 #define CORE_SYMBOLS_ELF_FILE_H
 
 #include "protocol/note.h"
+#include "symbols/compressed.h"
 
 #include <elfutils/libdw.h>
 
@@ -14,6 +15,7 @@ typedef struct elf_file {
     char *mapped_path; /* set where a rewrite would show through the mapping */
     file_stamp stamp;
     size_t copied_bytes;
+    buffer_list unpacked;
 } elf_file;
 
 /* Reads or maps the file, if the path leads to the file of that build id or, without one, of
@@ -22,6 +24,8 @@ elf_file elf_file_open(const char *path, const module_identity *identity);
 /* Opens the DWARF if it is wanted, which can take long, and closes the descriptor. Call it on the
  * thread that will read the file. */
 void elf_file_finish_open(elf_file *file, bool with_dwarf);
+/* The symbols that a stripped file carries compressed; closed if it has none. */
+elf_file elf_file_mini_debug_info(const elf_file *file);
 void elf_file_close(elf_file *file);
 
 /* Whether what was mapped has since been overwritten, so that nothing read from it is valid. */

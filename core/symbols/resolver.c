@@ -10,6 +10,7 @@ struct module {
     binary *binary; /* the worker's, until it has stopped */
     const module_identity *identity;
     const char *path;
+    uint32_t build_id;   /* a string id */
     yprof_map locations; /* an address to its location + 1 */
     yprof_map functions; /* the same for whole functions, by their start */
     size_t users;
@@ -27,7 +28,7 @@ struct resolver {
     yprof_names *names;
     resolver_options options;
     worker *worker;
-    download_budget downloads;     /* the worker's, until it has stopped */
+    debug_places places;           /* the worker's, until it has stopped */
     yprof_interner keys;           /* an identity and a path */
     YPROF_ARRAY(module *) modules; /* by key */
     YPROF_ARRAY(module *) idle;    /* longest idle first */
@@ -39,7 +40,7 @@ resolver *resolver_new(yprof_names *names, const resolver_options *options)
     resolver *self = YPROF_NEW(resolver, 1);
     self->names = names;
     self->options = *options;
-    self->downloads.left = options->system_debug_info ? INT64_MAX : DOWNLOAD_NANOSECONDS;
+    self->places.downloads.left = options->system_debug_info ? INT64_MAX : DOWNLOAD_NANOSECONDS;
     elf_version(EV_CURRENT);
     self->worker = worker_new();
     return self;
@@ -50,7 +51,7 @@ void resolver_free(resolver *self)
     if (!self)
         return;
     worker_free(self->worker);
-    if (self->downloads.exceeded)
+    if (self->places.downloads.exceeded)
         fputs(
             "yprof: gave up on slow downloads from DEBUGINFOD_URLS; --debug-info waits for them\n",
             stderr);
@@ -100,9 +101,11 @@ static module *find_module(resolver *self, const module_identity *identity, cons
         module *code = YPROF_NEW(module, 1);
         code->identity = (const module_identity *)kept;
         code->path = kept + sizeof *identity;
-        const bool wants_debug_info =
-            self->options.system_debug_info || identity->is_program || !is_system_path(path);
-        code->binary = binary_new(code->identity, code->path, wants_debug_info, &self->downloads);
+        const bool with_dwarf = wants_debug_info(identity, path, self->options.system_debug_info);
+        code->binary = binary_new(code->identity, code->path, with_dwarf, &self->places);
+        char build_id[BUILD_ID_TEXT] = "";
+        build_id_text(identity, build_id);
+        code->build_id = names_intern(self->names, build_id);
         YPROF_PUSH(&self->modules, code);
     }
     return self->modules.items[id];
@@ -175,6 +178,9 @@ static uint32_t locate(resolver *self, module *code, uint64_t address, bool whol
     uint64_t *known = yprof_map_slot(whole_function ? &code->functions : &code->locations, address);
     if (!*known) {
         const uint32_t location_id = names_add_location(self->names, code->path, address);
+        names_set_origin(self->names, location_id, code->build_id,
+                         (code->identity->is_program ? LOCATION_IN_PROGRAM : 0) |
+                             (whole_function ? LOCATION_WHOLE_FUNCTION : 0));
         *known = (uint64_t)location_id + 1;
         worker_add(self->worker, (job){JOB_DESCRIBE, code->binary,
                                        .describe = {address, location_id, whole_function}});

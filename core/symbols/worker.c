@@ -55,11 +55,8 @@ static void run(worker *self, const job *next, frame_list *frames)
         binary_add_exports(next->target, next->exports.bytes, next->exports.size);
         break;
     case JOB_DESCRIBE:
-        binary_describe(next->target, next->describe.address, &self->texts, frames);
-        if (next->describe.whole_function && frames->count > 1) {
-            frames->items[0] = YPROF_LAST(frames);
-            frames->count = 1;
-        }
+        binary_describe(next->target, next->describe.address, next->describe.whole_function,
+                        &self->texts, frames);
         break;
     case JOB_UNLOAD:
         binary_unload(next->target);

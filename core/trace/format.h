@@ -88,7 +88,7 @@ typedef enum image_ending {
 #define COLUMN(row_type, field) (offsetof(row_type, field) / sizeof(yprof_cell))
 
 /* The bits of root_cells.state. */
-enum { TRACE_FINISHED = 1, TRACE_FULL = 2, TRACE_LACKS_NAMES = 4 };
+enum { TRACE_FINISHED = 1, TRACE_FULL = 2, TRACE_LACKS_NAMES = 4, TRACE_NAMING_CUT = 8 };
 
 typedef struct root_cells {
     yprof_cell command, started, duration, state, lost_events;
@@ -101,8 +101,9 @@ typedef struct piece_row {
     yprof_cell stream, first_row, rows, size;
 } piece_row;
 
+/* Older stores lack the last two. */
 typedef struct location_row {
-    yprof_cell module, address;
+    yprof_cell module, address, build_id, flags;
 } location_row;
 
 /* Depth 0, the innermost frame, starts a location's description. */

@@ -57,6 +57,17 @@ uint32_t names_add_location(yprof_names *names, const char *module, uint64_t add
     return (uint32_t)(names->locations.count - 1);
 }
 
+void names_set_origin(yprof_names *names, uint32_t id, uint32_t build_id, uint32_t flags)
+{
+    names->locations.items[id].build_id = build_id;
+    names->locations.items[id].flags = flags;
+}
+
+const char *names_build_id(yprof_names *names, uint32_t id)
+{
+    return names_text(names, id < names->locations.count ? names->locations.items[id].build_id : 0);
+}
+
 void names_describe(yprof_names *names, uint32_t id, const yprof_frame *frames, size_t count)
 {
     if (count == 0)
@@ -82,10 +93,22 @@ uint32_t names_frame_location(yprof_names *names, const yprof_frame *frame)
     return names->frame_locations.items[known];
 }
 
+char *address_name(const char *module, uint64_t address)
+{
+    const char *name = basename(module);
+    return yprof_format("%s%s0x%" PRIx64, name, *name ? "+" : "", address);
+}
+
+bool is_address_name(const char *function, const char *module)
+{
+    const char *name = basename(module);
+    return strncmp(function, name, strlen(name)) == 0 &&
+           strncmp(function + strlen(name), "+0x", strlen("+0x")) == 0;
+}
+
 static uint32_t name_by_address(yprof_names *names, const location *entry)
 {
-    const char *module = basename(names_text(names, entry->module));
-    char *text = yprof_format("%s%s0x%" PRIx64, module, *module ? "+" : "", entry->address);
+    char *text = address_name(names_text(names, entry->module), entry->address);
     const uint32_t name = names_intern(names, text);
     free(text);
     return name;

@@ -12,9 +12,16 @@ typedef struct symbol {
     uint32_t line;
 } symbol;
 
+enum {
+    LOCATION_IN_PROGRAM = 1,
+    LOCATION_WHOLE_FUNCTION = 2, /* it stands for the function that starts there */
+};
+
 typedef struct location {
-    uint64_t address; /* within the module */
-    uint32_t module;  /* its path, as a string id */
+    uint64_t address;  /* within the module */
+    uint32_t module;   /* its path, as a string id */
+    uint32_t build_id; /* the module's, in hexadecimal; 0 if it has none */
+    uint32_t flags;
     uint32_t first_symbol;
     uint32_t symbol_count; /* 0 until it is described */
 } location;
@@ -51,12 +58,21 @@ const char *names_text(yprof_names *names, yprof_cell string);
 
 /* A new location, which reads MODULE+0xADDRESS until it is described. */
 uint32_t names_add_location(yprof_names *names, const char *module, uint64_t address);
+/* What is needed to name it later. Call it before the next commit. */
+void names_set_origin(yprof_names *names, uint32_t location_id, uint32_t build_id, uint32_t flags);
 /* Names a location by its frames, innermost first: their function, file and line. An empty
  * function stays MODULE+0xADDRESS. */
 void names_describe(yprof_names *names, uint32_t location_id, const yprof_frame *frames,
                     size_t count);
 /* The one location that is exactly this frame. */
 uint32_t names_frame_location(yprof_names *names, const yprof_frame *frame);
+
+/* MODULE+0xADDRESS, to be freed. `module` is a path. */
+char *address_name(const char *module, uint64_t address);
+bool is_address_name(const char *function, const char *module);
+
+/* As yprof_host.build_id. */
+const char *names_build_id(yprof_names *names, uint32_t location_id);
 
 /* A location's frames, innermost first; at least one. They move when more are described. */
 const symbol *names_symbols(yprof_names *names, uint32_t location_id, size_t *count);

@@ -32,6 +32,8 @@ function yp.table(columns, rows) end
 ---@field line integer?
 ---@field module string? the executable's or library's file name
 ---@field path string? the same, with its folders
+---@field build_id string? the module's, in hexadecimal
+---@field address integer? within the module
 ---@field inlined boolean into the next frame outward
 ---@field wrapper boolean an allocator or a wrapper of one
 
@@ -220,6 +222,8 @@ function Query:columns() end
 ---@field reasons string[] why it is not complete
 ---@field lost_events integer
 ---@field finished boolean false while it is being written, or if its host died
+---@field path string? of the store
+---@field has_build_ids boolean whether `yprof symbolize` can work on it
 
 ---@class yprof.HeapInfo
 ---@field name string

@@ -143,7 +143,7 @@ same(after.allocs:group("site"):diff(before.allocs:group "site"), {
   { site = "parse", old = 10, new = 101, delta = 91 },
   { site = "gone", old = 30, new = 0, delta = -30 },
   { site = "third.party", old = 0, new = 3, delta = 3 },
-  { site = "app", old = 5, new = 7, delta = 2 },
+  { site = "app (unnamed)", old = 5, new = 7, delta = 2 },
   { site = "app::load", old = 20, new = 20, delta = 0 },
 })
 local first = after.allocs:group("stack"):diff(before.allocs:group "stack"):at(1)

@@ -1,4 +1,4 @@
-yprof_add_test(stacks frames.c names.c notes.c unloading.c unwinding.c)
+yprof_add_test(stacks frames.c names.c notes.c stripped.c unloading.c unwinding.c)
 add_dependencies(test_stacks stale_frames)
 
 # stacks_program(FILE): the program stacks_NAME. The tests of names also build some their own way.
@@ -9,8 +9,8 @@ function(stacks_program file)
   add_dependencies(test_stacks stacks_${name})
 endfunction()
 
-foreach(file IN ITEMS charsets.c churn.c deep.c exceptions.cpp inlined.c loader.c plugin.c
-    qualified.cpp tail_calls.c)
+foreach(file IN ITEMS charsets.c churn.c deep.c exceptions.cpp inlined.c loader.c long_name.cpp
+    plugin.c qualified.cpp tail_calls.c two_calls.c)
   stacks_program(${file})
 endforeach()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

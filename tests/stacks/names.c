@@ -28,6 +28,7 @@ static void try_debug_formats(const char *compiler)
         "-g",
         "-gdwarf-4",
         "-g -gz",
+        "-g -Wl,--compress-debug-sections=zstd",
         "-g -gsplit-dwarf",
         "-gdwarf-4 -gsplit-dwarf",
         "-g -no-pie",
@@ -116,15 +117,42 @@ Test(names, never_the_nearest_symbol)
     assert_stack(places_of(4001), "1 *;main;app+0x*");
 }
 
-Test(names, an_offset_is_what_addr2line_takes)
+Test(names, an_address_is_what_addr2line_takes)
 {
     build_inlined("cc -g");
     shell_ok("cp app full && strip app");
     assert_no_names();
-    assert_contains(shell_ok("addr2line -e full %.*s",
-                             (int)strcspn(strrchr(places_of(4001), '+'), "\n") - 1,
-                             strrchr(places_of(4001), '+') + 1),
+    assert_contains(shell_ok("printf 0x%%x $(yprof query t.yprof 'trace.allocs:where{bytes = 4001}"
+                             ":at(1).stack[1].address') | addr2line -e full"),
                     "inlined.c:8");
+}
+
+Test(names, mini_debug_info)
+{
+    build_inlined("cc");
+    shell_ok("objcopy --only-keep-debug app symbols && xz symbols && strip app && "
+             "objcopy --add-section .gnu_debugdata=symbols.xz app");
+    record("", "./app");
+    assert_stack(places_of(4001), "1 _start;__libc_start_main;*;main;outer");
+    shell_ok(
+        "truncate -s -40 symbols.xz && objcopy --update-section .gnu_debugdata=symbols.xz app");
+    assert_no_names();
+}
+
+Test(names, a_mangled_name_of_any_length)
+{
+    record("", "\"$PROGRAMS/stacks_long_name\"");
+    assert_stack(stacks_of(4001), "1 *;main;*table<column<0>, *, column<799> >::grow");
+}
+
+Test(names, two_builds_with_one_size_and_time)
+{
+    shell_ok("for name in apple melon; do cc -O2 -Donce=$name -Wl,--build-id=none " FIXTURES
+             "/two_calls.c -o $name; touch -d @1 $name; done");
+    record("", "sh -c 'cp -p apple app; ./app; cp -p melon app; ./app'");
+    cr_assert_str_eq(shell_ok("yprof query t.yprof 'trace.allocs:where{bytes = 4003}"
+                              ":select(\"site\")' --format csv | xargs"),
+                     "site apple melon\n");
 }
 
 static void try_debug_link(const char *compiler)

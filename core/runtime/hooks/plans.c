@@ -79,7 +79,7 @@ uint64_t plans_module_key(const struct link_map *module)
     find_path(module, module_request.path);
     struct stat status;
     if (stat(module_request.path, &status) == 0)
-        note.identity.stamp = file_stamp_of(&status);
+        identify_by_stamp(&note.identity, &status);
     module_request.request = (plan_request){0, note.identity, note.start};
     return module_key(&note.identity, module_request.path);
 }

@@ -121,7 +121,7 @@ static bool find_file(const char *loaded_as, note_buffer *buffer)
     if (removed || stat(buffer->path, &status) != 0)
         return false;
     if (!identity->build_id_size)
-        identity->stamp = file_stamp_of(&status);
+        identify_by_stamp(identity, &status);
     return true;
 }
 

@@ -8,17 +8,20 @@ static bool load_strings(trace *self, yprof_error *error)
     const bool ok = strings_load(self, &loader, UINT64_MAX, error) &&
                     (loader.ids.count == self->names->strings.entries.count ||
                      damaged(self, error, "a string is stored twice"));
+    self->stored_strings = loader.ids.count;
     strings_release(&loader);
     return ok;
 }
 
 static bool take_location(void *context, const void *cells)
 {
-    yprof_names *names = context;
+    trace *self = context;
     const location_row *row = cells;
-    YPROF_PUSH(&names->locations,
-               {.address = (uint64_t)row->address, .module = (uint32_t)row->module});
-    return below(row->module, names->strings.entries.count);
+    const yprof_cell build_id = row->build_id == YPROF_NIL ? 0 : row->build_id;
+    YPROF_PUSH(&self->names->locations, {(uint64_t)row->address, (uint32_t)row->module,
+                                         (uint32_t)build_id, (uint32_t)row->flags});
+    self->has_build_ids |= build_id != 0;
+    return below(row->module, self->stored_strings) && below(build_id, self->stored_strings);
 }
 
 static bool take_symbol(void *context, const void *cells)
@@ -60,7 +63,7 @@ bool load_names(trace *self, yprof_error *error)
     yprof_names *names = self->names;
     return load_strings(self, error) &&
            read_rows(self, STREAM_WRAPPERS, WIDTH(text_row), take_wrapper, names, error) &&
-           read_rows(self, STREAM_LOCATIONS, WIDTH(location_row), take_location, names, error) &&
+           read_rows(self, STREAM_LOCATIONS, WIDTH(location_row), take_location, self, error) &&
            read_rows(self, STREAM_SYMBOLS, WIDTH(symbol_row), take_symbol, names, error) &&
            read_rows(self, STREAM_NODES, WIDTH(node_row), take_node, names, error);
 }

@@ -240,6 +240,11 @@ static void complete_info(trace *self, const root_cells *root)
         YPROF_PUSH(&reader->reasons, "recording stopped because the store was full");
     if (root->state & TRACE_LACKS_NAMES)
         YPROF_PUSH(&reader->reasons, "some names are missing because the store was full");
+    if (root->state & TRACE_NAMING_CUT)
+        YPROF_PUSH(
+            &reader->reasons,
+            "naming was interrupted, so some frames have no name; yprof symbolize finishes it");
+    self->lacks_names = root->state & (TRACE_LACKS_NAMES | TRACE_NAMING_CUT);
     if (!self->finished)
         YPROF_PUSH(&reader->reasons, "recording is still running, or was cut off");
     self->info.complete = reader->reasons.count == 0;
@@ -281,6 +286,7 @@ trace *trace_open(store source, yprof_error *error)
     if (!chunks)
         return NULL;
     trace *self = YPROF_NEW(trace, 1);
+    self->path = source.name;
     self->names = names_new();
     self->reader = YPROF_NEW(struct trace_reader, 1);
     self->reader->chunks = chunks;

@@ -81,9 +81,13 @@ typedef struct stored_heap {
 
 struct trace {
     yprof_trace_info info;
-    bool finished; /* false while it is being written, or if its host died */
-    int64_t start; /* 0, or where the window of an import begins */
+    bool finished;    /* false while it is being written, or if its host died */
+    int64_t start;    /* 0, or where the window of an import begins */
+    const char *path; /* of the store, or NULL */
     yprof_names *names;
+    size_t stored_strings; /* the first strings of `names` */
+    bool has_build_ids;
+    bool lacks_names;                   /* that its recording could have found */
     YPROF_ARRAY(stored_table *) tables; /* those that sources declared */
     YPROF_ARRAY(stored_heap) heaps;     /* the default heap first */
     YPROF_ARRAY(trace_image) images;

@@ -117,6 +117,11 @@ void recorder_incomplete(recorder *self, const char *reason, int64_t lost_events
         self->root.lost_events = INT64_MAX;
 }
 
+void recorder_cut_naming(recorder *self)
+{
+    self->root.state |= TRACE_NAMING_CUT;
+}
+
 /* ---- Images and threads ---- */
 
 /* Reserves the image's row, with this much more. */

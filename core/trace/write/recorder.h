@@ -33,6 +33,8 @@ yprof_table *recorder_table(recorder *self, const char *name, const yprof_column
                             size_t column_count, yprof_error *error);
 void table_append(yprof_table *table, const yprof_cell *cells, size_t rows);
 void recorder_incomplete(recorder *self, const char *reason, int64_t lost_events);
+/* The same, for what `yprof symbolize` can make good. */
+void recorder_cut_naming(recorder *self);
 bool recorder_has_rows(recorder *self, const char *table);
 
 /* Images and threads are numbered from 0. `pid`, `parent` (a pid), `tid` and `status` may be nil.

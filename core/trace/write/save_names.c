@@ -7,7 +7,8 @@ void recorder_save_stacks(recorder *self)
     stream *locations = self->streams.items[STREAM_LOCATIONS];
     for (size_t id = locations->rows; id < names->locations.count; id++) {
         const location entry = names->locations.items[id];
-        const location_row row = {recorder_text(self, entry.module), (yprof_cell)entry.address};
+        const location_row row = {recorder_text(self, entry.module), (yprof_cell)entry.address,
+                                  recorder_text(self, entry.build_id), entry.flags};
         if (!recorder_add_row(self, locations, &row))
             return;
     }

@@ -11,7 +11,13 @@ enum { SAMPLE_TYPE = 1, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING };
 enum { TIME = 9, DURATION, PERIOD_TYPE, PERIOD, COMMENT, DEFAULT_SAMPLE_TYPE };
 enum { TYPE_NAME = 1, TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES };
-enum { MAPPING_LIMIT = 3, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7, MAPPING_HAS_INLINES = 10 };
+enum {
+    MAPPING_LIMIT = 3,
+    MAPPING_FILE = 5,
+    MAPPING_BUILD_ID,
+    MAPPING_HAS_FUNCTIONS = 7,
+    MAPPING_HAS_INLINES = 10
+};
 enum { LOCATION_MAPPING = 2, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_NAME = 2, FUNCTION_FILE = 4 };
@@ -35,6 +41,7 @@ typedef struct profile {
     yprof_buffer text, sample, list;
     yprof_interner strings;
     yprof_map mappings, functions, locations; /* to their ids */
+    YPROF_ARRAY(uint64_t) modules;            /* the keys of `mappings`, by id */
     yprof_frames frames;
 } profile;
 
@@ -68,20 +75,47 @@ static uint64_t claim_id(yprof_map *ids, uint64_t key, yprof_buffer *message)
     return *id;
 }
 
-static uint64_t mapping_id(profile *self, const char *module)
+static uint64_t mapping_id(profile *self, const char *module, const char *build_id)
 {
-    const uint64_t file = string_id(self, module);
-    yprof_buffer message = {0};
-    const uint64_t id = claim_id(&self->mappings, file, &message);
-    if (message.count) {
-        wire_number(&message, MAPPING_LIMIT, INT64_MAX);
-        wire_number(&message, MAPPING_FILE, file);
-        /* So that pprof does not look for the binary to name addresses again. */
-        for (int field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
-            wire_number(&message, field, true);
-        emit(self, MAPPING, &message);
+    const uint64_t key = string_id(self, build_id) << 32 | string_id(self, module);
+    uint64_t *id = yprof_map_slot(&self->mappings, key);
+    if (!*id) {
+        YPROF_PUSH(&self->modules, key);
+        *id = self->modules.count;
     }
-    return id;
+    return *id;
+}
+
+static void add_mapping(profile *self, uint64_t id)
+{
+    const uint64_t key = self->modules.items[id - 1];
+    yprof_buffer message = {0};
+    wire_number(&message, ID, id);
+    wire_number(&message, MAPPING_LIMIT, INT64_MAX);
+    wire_number(&message, MAPPING_FILE, (uint32_t)key);
+    wire_number(&message, MAPPING_BUILD_ID, key >> 32);
+    /* So that pprof does not look for the binary to name addresses again. */
+    for (int field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
+        wire_number(&message, field, true);
+    emit(self, MAPPING, &message);
+}
+
+/* pprof takes the first mapping for the program. */
+static void add_mappings(profile *self)
+{
+    const char *command = self->options->host->info(self->options->host)->command;
+    char *program = yprof_format("%.*s", (int)strcspn(command, " "), command);
+    uint64_t first = 0;
+    for (size_t i = self->modules.count; i > 0; i--) {
+        const char *path = self->strings.entries.items[(uint32_t)self->modules.items[i - 1]].bytes;
+        first = strcmp(basename(path), basename(program)) == 0 ? i : first;
+    }
+    first = first ?: mapping_id(self, program, "");
+    free(program);
+    add_mapping(self, first);
+    for (uint64_t id = 1; id <= self->modules.count; id++)
+        if (id != first)
+            add_mapping(self, id);
 }
 
 static uint64_t function_id(profile *self, const yprof_frame *frame)
@@ -110,7 +144,8 @@ static uint64_t location_id(profile *self, yprof_names *names, uint32_t location
     for (size_t at = skipped; at < self->frames.count; at++) {
         const yprof_frame *frame = &self->frames.items[at];
         if (at == skipped) {
-            wire_number(&message, LOCATION_MAPPING, mapping_id(self, frame->module));
+            const char *build_id = self->options->host->build_id(names, location);
+            wire_number(&message, LOCATION_MAPPING, mapping_id(self, frame->module, build_id));
             wire_number(&message, LOCATION_ADDRESS, frame->address);
         }
         wire_number(&line, LINE_FUNCTION, function_id(self, frame));
@@ -207,10 +242,6 @@ static void add_header(profile *self)
 {
     const yprof_trace_info *info = self->options->host->info(self->options->host);
     string_id(self, "");
-    /* pprof takes the first mapping for the program. */
-    char *program = yprof_format("%.*s", (int)strcspn(info->command, " "), info->command);
-    mapping_id(self, program);
-    free(program);
     wire_number(&self->pending, TIME, (uint64_t)info->started);
     wire_number(&self->pending, DURATION, (uint64_t)info->duration);
     yprof_buffer caveats = {0};
@@ -273,6 +304,7 @@ static void release(profile *self)
     YPROF_RELEASE(&self->frames);
     yprof_interner_release(&self->strings);
     yprof_map_release(&self->mappings);
+    YPROF_RELEASE(&self->modules);
     yprof_map_release(&self->functions);
     yprof_map_release(&self->locations);
 }
@@ -288,6 +320,7 @@ static bool write_profile(void *state, const yprof_output *output, yprof_error *
     add_header(&self);
     const bool written =
         yprof_export_has_table(self.options) ? add_table(&self, error) : add_heap(&self, error);
+    add_mappings(&self);
     if (written)
         gzip_write(&self.gzip, &self.pending, true, self.out);
     else

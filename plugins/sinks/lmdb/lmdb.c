@@ -108,6 +108,7 @@ YPROF_EXPORT const yprof_plugin yprof_entry = {
                                   .room = lmdb_room,
                                   .snapshot = lmdb_snapshot,
                                   .get = snapshot_get,
+                                  .list = snapshot_list,
                                   .release = snapshot_release,
                                   .remove = lmdb_remove},
 };

@@ -178,6 +178,27 @@ bool snapshot_get(void *handle, yprof_chunk *chunk, yprof_error *error)
     return true;
 }
 
+bool snapshot_list(void *handle, yprof_chunk_fn *visit, void *context, yprof_error *error)
+{
+    snapshot *self = handle;
+    YPROF_ARRAY(yprof_key) keys = {0};
+    chunk_extent at = {true, {UINT64_MAX, UINT64_MAX}};
+    bool ok = true;
+    for (yprof_key above = at.key;
+         ok && (ok = view_find(&self->view, SEEK_BEFORE_KEY, above, &at, error)) && at.found;
+         above = at.key) {
+        ok = compare_keys(at.key, above) < 0 ||
+             yprof_fail(error, "the store is damaged: its index is broken");
+        YPROF_PUSH(&keys, at.key);
+    }
+    while (ok && keys.count) {
+        yprof_chunk chunk = {keys.items[--keys.count]};
+        ok = snapshot_get(self, &chunk, error) && visit(context, &chunk, error);
+    }
+    YPROF_RELEASE(&keys);
+    return ok;
+}
+
 void snapshot_release(void *handle)
 {
     snapshot *self = handle;

@@ -6,6 +6,7 @@
 
 void *snapshot_open(const char *path, yprof_error *error);
 bool snapshot_get(void *handle, yprof_chunk *chunk, yprof_error *error);
+bool snapshot_list(void *handle, yprof_chunk_fn *visit, void *context, yprof_error *error);
 void snapshot_release(void *handle);
 
 #endif

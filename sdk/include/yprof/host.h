@@ -172,6 +172,11 @@ struct yprof_host {
 
     /* About how much of a process's resident shared memory is yprof's rings. */
     int64_t (*ring_bytes)(const yprof_host *host, int64_t pid);
+
+    /* ---- Names ---- */
+
+    /* That of a location's module, in hexadecimal; "" if it has none. */
+    const char *(*build_id)(yprof_names *names, uint32_t location);
 };
 
 #endif

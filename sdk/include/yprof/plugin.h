@@ -136,7 +136,7 @@ typedef struct yprof_store {
     void *(*snapshot)(void *self, yprof_error *error);
     /* Fills in `data` and `size` for chunk->key. A missing chunk is an error. */
     bool (*get)(void *snapshot, yprof_chunk *chunk, yprof_error *error);
-    /* The host does not call it. */
+    /* Visits every chunk, in the order of their keys. Only `yprof symbolize` needs it. */
     bool (*list)(void *snapshot, yprof_chunk_fn *visit, void *context, yprof_error *error);
     void (*release)(void *snapshot);
 

@@ -1,0 +1,100 @@
+-- What a report's tables lack in names, and how to get them.
+local unnamed = {}
+
+-- About what a reader sees of a table, and of each stack.
+local ROWS, FRAMES = 10, 4
+local MAX_MODULES = 4
+
+---@class yprof.Tally
+---@field seen integer names
+---@field unnamed integer
+---@field leads boolean? a table's first site is unnamed
+---@field merged boolean? a diff has made one row of a module's unnamed code
+---@field modules string[] in the order met
+
+---@param tally yprof.Tally
+---@param name string
+---@return boolean unnamed
+local function count(tally, name)
+  local merged = name:match "^(%S+) %(unnamed%)$"
+  local module = merged or name:match "^(%S+)%+0x%x+$"
+  tally.merged = tally.merged or merged ~= nil
+  tally.seen = tally.seen + 1
+  if not module then
+    return false
+  end
+  tally.unnamed = tally.unnamed + 1
+  for _, known in ipairs(tally.modules) do
+    if known == module then
+      return true
+    end
+  end
+  table.insert(tally.modules, module)
+  return true
+end
+
+---@param tally yprof.Tally
+---@param rows yprof.Query
+local function count_table(tally, rows)
+  for _, column in ipairs(rows:columns()) do
+    local is_name = column.type == "string" and (column.name == "site" or column.name == "function")
+    if is_name or column.type == "stack" then
+      for index, row in ipairs(rows:limit(ROWS):select(column.name):rows()) do
+        local cell = row[column.name]
+        if is_name and cell then
+          tally.leads = count(tally, cell) and index == 1 or tally.leads
+        elseif cell and cell.site then
+          for depth = cell.site, math.min(#cell, cell.site + FRAMES - 1) do
+            count(tally, cell[depth].name)
+          end
+        end
+      end
+    end
+  end
+end
+
+---@param modules string[]
+---@return string
+local function list(modules)
+  local shown = math.min(#modules, MAX_MODULES)
+  local rest = #modules > shown and ("%d more"):format(#modules - shown) or nil
+  if #modules == 1 then
+    return modules[1] .. " lacks"
+  end
+  local last = rest and shown or shown - 1
+  return ("%s and %s lack"):format(table.concat(modules, ", ", 1, last), rest or modules[shown])
+end
+
+---@param path string
+---@return string
+local function shell_word(path)
+  local quoted = "'" .. path:gsub("'", "'\\''") .. "'"
+  return (path:find "^%-" and "./" or "") .. (path:find "^[%w_./+,:@-]+$" and path or quoted)
+end
+
+---A sentence, if a table leads with unnamed code or over a quarter of the names are missing.
+---@param trace yprof.Trace
+---@param sections table[]
+---@return string?
+function unnamed.advice(trace, sections)
+  local tally = { seen = 0, unnamed = 0, modules = {} }
+  for _, section in ipairs(sections) do
+    if section.kind == "table" and not section.detail then
+      count_table(tally, section.rows)
+    end
+  end
+  if not (tally.leads or tally.merged or tally.unnamed * 4 > tally.seen) then
+    return nil
+  end
+  local info = trace:info()
+  local remedy = info.has_build_ids
+      and "run: yprof symbolize " .. shell_word(info.path or "STORE")
+    or "record again."
+  return ("%s names%s. Install debug symbols or set DEBUGINFOD_URLS, then %s"):format(
+    list(tally.modules),
+    tally.merged and ", and unnamed sites cannot be matched between builds" or "",
+    remedy
+  )
+end
+
+return unnamed
