@@ -103,6 +103,11 @@ Test(programs, ffmpeg_gives_the_same_md5)
 Test(programs, mpv)
 {
     check_program("mpv", MPV);
+    /* Its shaders share a label. */
+    const char *rendered = "yprof query t.yprof 'trace.passes:where { kind = \"render\" }";
+    const int64_t pipelines = shell_int("%s:group(\"pipeline\"):count()'", rendered);
+    cr_assert(pipelines > shell_int("%s:group(\"label\"):count()'", rendered));
+    assert_int(shell_int("%s:group(\"id\"):count()'", rendered), pipelines);
 }
 
 Test(programs, glmark2_on_zink)
