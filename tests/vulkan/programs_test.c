@@ -115,6 +115,15 @@ Test(programs, glmark2_on_zink)
     check_program("glmark2", ZINK);
 }
 
+Test(programs, zink_gives_each_frame_once)
+{
+    require_command("glmark2");
+    shell_ok(RECORD " --source vulkan,opengl -- " ZINK);
+    assert_int(stored_int("trace.frames:group(\"origin\"):count()"), 1);
+    assert_int(stored_int("trace.frames:where { origin = \"layer\" }:count()"), 0);
+    cr_assert(stored_int("trace:heap(\"vulkan\"):count()") > 0);
+}
+
 /* It never ends by itself, so it is killed once its frames show in the store. */
 #define GEARS                                                                                      \
     RECORD " --source vulkan -- sh -c 'echo $$ >pid; exec stdbuf -oL vkd3d-gears' 2>&1 & "         \

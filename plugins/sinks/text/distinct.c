@@ -114,7 +114,8 @@ static void put_excerpt(page *self, text_style style, const char *text, int widt
         const char *start = at;
         YPROF_PUSH(&part.letters, {start, character_width(yprof_utf8_next(&at))});
     }
-    choose_letters(&part, text, forks);
+    if (part.letters.count > 0)
+        choose_letters(&part, text, forks);
     self->scratch.count = 0;
     YPROF_EACH (each, &part.letters) {
         const char *end = each->start;

@@ -102,7 +102,7 @@ static void long_labels(void)
     for (uint32_t i = 0; i < COUNT(places); i++) {
         char text[LENGTH + 3] = "";
         for (size_t at = 0; at <= LENGTH; at += 2)
-            memcpy(text + at, at == places[i] ? "ö" : "é", 2);
+            memcpy(text + at, at == places[i] ? "ö" : "é", sizeof "é");
         run(labelled_dispatch(text, 0));
     }
 }
