@@ -52,9 +52,9 @@ static bool build_import(invocation *call, yprof_error *error)
     return keep_and_report(call, error);
 }
 
-static void open_and_format(invocation *call, const char *store, flag_id format)
+static void open_and_format(invocation *call, const char *path, flag_id format)
 {
-    call->plan.open = yprof_copy(store);
+    call->plan.open = yprof_copy(path);
     const char *name = call->values[format] ? call->values[format] : DEFAULT_FORMAT;
     set_if_given(plan_use(&call->plan, USE_FORMAT, name, ""), "path", call->values[FLAG_OUTPUT]);
 }
