@@ -82,6 +82,7 @@ static void heap_destroy(yprof_heap *heap)
             live_clear(&(*image)->live, NULL, NULL);
             YPROF_RELEASE(&(*image)->moving);
             YPROF_RELEASE(&(*image)->family.forks);
+            YPROF_RELEASE(&(*image)->family.inherited);
             yprof_map_release(&(*image)->family.freed);
         }
         free(*image);

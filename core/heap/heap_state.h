@@ -4,6 +4,7 @@
 
 #include "heap/heap.h"
 #include "heap/heap_writer.h"
+#include "heap/sorted_blocks.h"
 
 /* A block in the middle of realloc. */
 typedef struct moving_block {
@@ -27,7 +28,10 @@ typedef struct image_family {
     yprof_map freed; /* what it has freed of the parent's: a key to the bytes of its range + 1 */
     YPROF_ARRAY(fork_link) forks;
     bool exiting;
-    bool disinherited; /* it has blocks of an ended ancestor, which passed them to another child */
+
+    /* What it has from ancestors that have ended, apart from the blocks that passed to it. */
+    sorted_blocks inherited;
+    bool disinherited; /* there were too many of those to keep */
 } image_family;
 
 typedef struct image_blocks {
@@ -65,6 +69,11 @@ static inline bool has_flag(const yprof_heap *heap, uint32_t flag)
     return heap->writer.state.flags & flag;
 }
 
+static inline bool has_inherited(const image_blocks *image)
+{
+    return image->family.parent || image->family.inherited.count;
+}
+
 /* Whether a child that was forked at this row has the block too. */
 static inline bool is_shared(const live_block *block, uint64_t rows)
 {
@@ -78,6 +87,8 @@ image_blocks *heap_blocks_of(yprof_heap *heap, uint32_t thread);
 /* Ends the blocks that an ended image has in common with its heir: those from before `rows`, and
  * the carried ones. Those that the heir has not freed go on as its own. */
 void heap_pass_blocks(yprof_heap *heap, image_blocks *ended, image_blocks *heir, uint64_t rows);
+/* Before the child's parent is settled: copies what snapshots will need to know of its blocks. */
+void heap_keep_inherited(const yprof_heap *heap, image_blocks *child, bool is_heir);
 void heap_leak_blocks(yprof_heap *heap, image_blocks *ended);
 
 /* The fork whose child would go on with the blocks of the thread's image, if that ended now. */

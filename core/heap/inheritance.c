@@ -102,24 +102,40 @@ const fork_link *inheritance_next_heir(yprof_heap *heap, uint32_t thread)
     return child && (child->ended || child->family.exiting) ? NULL : latest;
 }
 
+/* Each child but the heir needs a whole copy, so a large parent can have only so many. */
+static void keep_for_snapshots(const yprof_heap *heap, const image_blocks *image,
+                               image_blocks *heir)
+{
+    enum { MAX_COPIED_BLOCKS = 1 << 20 };
+    size_t copied = 0;
+    YPROF_EACH (link, &image->family.forks) {
+        image_blocks *child = link->child;
+        if (!child || (child->ended && !child->family.forks.count))
+            continue;
+        if (child == heir || copied < MAX_COPIED_BLOCKS)
+            heap_keep_inherited(heap, child, child == heir);
+        else
+            child->family.disinherited = true;
+        copied += child->family.inherited.count;
+    }
+}
+
 static void settle(yprof_heap *heap, image_blocks *image)
 {
     const fork_link *latest = latest_fork(image);
     image_blocks *heir = latest ? latest->child : NULL;
+    keep_for_snapshots(heap, image, heir);
     if (heir)
         heap_pass_blocks(heap, image, heir, latest->rows);
     heap_leak_blocks(heap, image);
-    YPROF_EACH (link, &image->family.forks) {
-        if (!link->child)
-            continue;
-        link->child->family.disinherited = link->child != heir || image->family.disinherited;
-        if (link->child != heir || !image->family.parent)
+    YPROF_EACH (link, &image->family.forks)
+        if (link->child && (link->child != heir || !image->family.parent))
             orphan(link->child);
-    }
     if (image->family.parent)
         leave_parent(image, heir);
     orphan(image);
     YPROF_RELEASE(&image->family.forks);
+    YPROF_RELEASE(&image->family.inherited);
 }
 
 /* The image if it is ready, and the descendants that have waited for it. */

@@ -159,7 +159,7 @@ static void end_move(yprof_heap *heap, image_blocks *image, const yprof_heap_eve
         }
         return;
     }
-    if (image->family.parent && event->verb == YPROF_MOVED)
+    if (has_inherited(image) && event->verb == YPROF_MOVED)
         inheritance_note_free(image, event->key, 0);
 }
 
@@ -228,7 +228,7 @@ __attribute__((noinline)) static void apply_other(yprof_heap *heap, image_blocks
     advance_time(heap, event->time);
     switch (event->verb) {
     case YPROF_RANGE_FREED:
-        if (image->family.parent && event->bytes)
+        if (has_inherited(image) && event->bytes)
             inheritance_note_free(image, event->key, event->bytes);
         free_range(heap, &image->live, event->key, event->bytes);
         break;
@@ -294,7 +294,7 @@ static size_t apply_keyed(yprof_heap *heap, image_blocks *image, const yprof_hea
             allocate(heap, set, slots[i], &events[i]);
         else if (*slots[i])
             free_slot(heap, set, slots[i], events[i].key);
-        else if (image->family.parent)
+        else if (has_inherited(image))
             inheritance_note_free(image, events[i].key, 0);
     }
     return count;
@@ -419,10 +419,12 @@ void heap_pass_blocks(yprof_heap *heap, image_blocks *ended, image_blocks *heir,
         const uint32_t scope = scope_lists_get(&set->scopes, *slot);
         live_block block = *remove_block(heap, set, slot, *key);
         record_free(heap, *key, &block);
-        block.owner = heir->thread * 2;
+        block.owner = heir->thread * 2 + 1;
         const uint64_t before = begin_changes(heap);
         if (still_has(heir, *key, block.bytes))
             carry_block(heap, &heir->live, block, scope, *key);
+        else if (heir->family.forks.count) /* the heir's children may have it */
+            YPROF_PUSH(&heir->live.removed, {*key, UINT64_MAX, block});
         end_changes(heap, heir, before);
     }
     YPROF_RELEASE(&shared.keys);

@@ -32,6 +32,8 @@ static void sort_blocks(sorted_blocks *blocks)
  * blocks. Both are sorted, and `added` is released. */
 static void merge_behind(const yprof_heap *heap, sorted_blocks *kept, sorted_blocks *added)
 {
+    if (!added->count)
+        return;
     sorted_blocks merged = {0};
     YPROF_RESERVE(&merged, kept->count + added->count);
     size_t next = 0;
@@ -68,8 +70,8 @@ static void merge_behind(const yprof_heap *heap, sorted_blocks *kept, sorted_blo
 typedef struct collector {
     const yprof_heap *heap;
     sorted_blocks *blocks;
-    uint64_t rows;          /* of the fork */
     const yprof_map *freed; /* by the child */
+    uint64_t rows;          /* of the fork */
 } collector;
 
 static void collect_own(void *context, uint64_t key, const live_block *block)
@@ -78,30 +80,81 @@ static void collect_own(void *context, uint64_t key, const live_block *block)
     YPROF_PUSH(self->blocks, sorted(self->heap, key, block));
 }
 
-static void collect_inherited(void *context, uint64_t key, const live_block *block)
+static void collect_unless_freed(const collector *self, uint64_t key, const live_block *block)
 {
-    const collector *self = context;
-    if (!is_shared(block, self->rows) || yprof_map_get(self->freed, key) == FREED_KEY)
+    if (yprof_map_get(self->freed, key) == FREED_KEY)
         return;
-    collect_own(context, key, block);
+    YPROF_PUSH(self->blocks, sorted(self->heap, key, block));
     YPROF_LAST(self->blocks).block.row = INHERITED_ROW;
 }
 
-/* What the parent had when it forked this child, less what `freed` lists. */
-static void add_parents_blocks(const yprof_heap *heap, const image_blocks *child,
-                               const yprof_map *freed, sorted_blocks *blocks)
+static void collect_shared(void *context, uint64_t key, const live_block *block)
 {
-    const live_set *parents = &child->family.parent->live;
+    const collector *self = context;
+    if (is_shared(block, self->rows))
+        collect_unless_freed(self, key, block);
+}
+
+/* Each of the next three adds to `to.blocks` some of what a child has inherited. */
+static void add_parents_live(collector to, const image_blocks *child)
+{
     sorted_blocks found = {0};
-    collector from = {heap, &found, inheritance_link(child)->rows, freed};
-    live_visit_sorted(parents, collect_inherited, &from);
-    merge_behind(heap, blocks, &found);
-    YPROF_EACH (removed, &parents->removed)
+    live_visit_sorted(&child->family.parent->live, collect_shared,
+                      &(collector){to.heap, &found, to.freed, inheritance_link(child)->rows});
+    merge_behind(to.heap, to.blocks, &found);
+}
+
+static void add_parents_removed(collector to, const image_blocks *child)
+{
+    sorted_blocks found = {0};
+    collector from = {to.heap, &found, to.freed, inheritance_link(child)->rows};
+    YPROF_EACH (removed, &child->family.parent->live.removed)
         if (removed->shared_rows >= from.rows)
-            collect_inherited(&from, removed->key, &removed->block);
+            collect_shared(&from, removed->key, &removed->block);
     sort_blocks(&found);
-    if (found.count)
-        merge_behind(heap, blocks, &found);
+    merge_behind(to.heap, to.blocks, &found);
+}
+
+static void add_kept(collector to, const image_blocks *image)
+{
+    sorted_blocks found = {0};
+    YPROF_EACH (each, &image->family.inherited)
+        collect_unless_freed(&(collector){to.heap, &found, to.freed}, each->address, &each->block);
+    merge_behind(to.heap, to.blocks, &found);
+}
+
+/* Nothing tells whether an ancestor freed an inherited block before it forked, so the block stays.
+ * False if some are not known. */
+static bool add_inherited(collector to, const image_blocks *image)
+{
+    bool known = true;
+    for (const image_blocks *at = image; at; at = at->family.parent) {
+        known &= !at->family.disinherited;
+        add_kept(to, at);
+        if (at->family.parent) {
+            add_parents_live(to, at);
+            add_parents_removed(to, at);
+        }
+    }
+    return known;
+}
+
+void heap_keep_inherited(const yprof_heap *heap, image_blocks *child, bool is_heir)
+{
+    image_family *family = &child->family;
+    sorted_blocks kept = {0};
+    /* Its own children may still have what it has freed. */
+    const collector to = {heap, &kept, family->forks.count ? &(yprof_map){0} : &family->freed};
+    if (is_heir) {
+        add_kept(to, child);
+        add_parents_removed(to, child);
+        add_kept(to, family->parent);
+        family->disinherited |= family->parent->family.disinherited;
+    } else {
+        family->disinherited = !add_inherited(to, child);
+    }
+    YPROF_RELEASE(&family->inherited);
+    family->inherited = kept;
 }
 
 static void add_freed_ranges(const yprof_heap *heap, const yprof_map *freed, sorted_blocks *blocks)
@@ -139,13 +192,10 @@ bool heap_sort_blocks(yprof_heap *heap, uint32_t thread, sorted_blocks *blocks)
     const bool has_freed_ranges = has_flag(heap, YPROF_HEAP_RANGES) && image->family.freed.count;
     if (has_freed_ranges)
         add_freed_ranges(heap, &image->family.freed, blocks);
-    /* Nothing tells whether an ancestor freed a block before it forked, so the block stays. */
-    const image_blocks *at = image;
-    for (; at->family.parent; at = at->family.parent)
-        add_parents_blocks(heap, at, &image->family.freed, blocks);
+    const bool known = add_inherited((collector){heap, blocks, &image->family.freed}, image);
     if (has_freed_ranges)
         remove_freed_ranges(blocks);
-    return !at->family.disinherited;
+    return known;
 }
 
 void heap_moving_blocks(const yprof_heap *heap, uint32_t thread, sorted_blocks *blocks)

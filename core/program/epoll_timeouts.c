@@ -41,7 +41,7 @@ epoll_sleep epoll_sleep_find(pid_t tid)
     if (!is_epoll_wait(procfs_system_call(tid)))
         return (epoll_sleep){0};
     const thread_schedule schedule = procfs_schedule(tid);
-    const process_stat status = procfs_stat(tid);
+    const process_stat status = procfs_thread_stat(tid);
     int64_t offset = 0;
     if (!schedule.last_ran || status.state != 'S' || !clock_offset(status.processor, &offset))
         return (epoll_sleep){0};

@@ -27,13 +27,13 @@ static size_t read_start(pid_t pid, const char *name, char *text, size_t size)
     return read_text(path, text, size);
 }
 
-process_stat procfs_stat(pid_t pid)
+static process_stat read_stat(pid_t pid, const char *name)
 {
     enum { PARENT = 4, FLAGS = 9, CHILD_FAULTS = 11, THREADS = 20, STACK_START = 28 };
     enum { PROCESSOR = 39, STATUS = 52 };
     enum { IO_WORKER = 0x10, FORKED_WITHOUT_EXEC = 0x40 };
     char status[1024];
-    read_start(pid, "stat", status, sizeof status);
+    read_start(pid, name, status, sizeof status);
     /* "PID (NAME) STATE" and numbers, where the name may hold anything. */
     char *rest = strrchr(status, ')');
     if (!rest || strlen(rest) <= strlen(") S "))
@@ -55,6 +55,18 @@ process_stat procfs_stat(pid_t pid)
                           (fields[FLAGS] & IO_WORKER) != 0};
     snprintf(found.name, sizeof found.name, "%s", strchrnul(status, '(') + 1);
     return found;
+}
+
+process_stat procfs_stat(pid_t pid)
+{
+    return read_stat(pid, "stat");
+}
+
+process_stat procfs_thread_stat(pid_t tid)
+{
+    char name[32];
+    snprintf(name, sizeof name, "task/%d/stat", tid);
+    return read_stat(tid, name);
 }
 
 pid_list procfs_namespace_pids(pid_t pid)
@@ -83,7 +95,7 @@ pid_t procfs_parent(pid_t pid)
 
 char procfs_state(pid_t pid)
 {
-    return procfs_stat(pid).state;
+    return procfs_thread_stat(pid).state;
 }
 
 bool procfs_is_stopped(pid_t pid)

@@ -23,6 +23,8 @@ typedef struct process_stat {
 
 /* All zero if the process is gone. */
 process_stat procfs_stat(pid_t pid);
+/* The same for one thread. The kernel need not visit all the others for it. */
+process_stat procfs_thread_stat(pid_t tid);
 
 /* Its pid in each namespace, from that of /proc inward, to be released. */
 pid_list procfs_namespace_pids(pid_t pid);

@@ -266,11 +266,19 @@ static bool start_recording(program *self, yprof_error *error)
     return true;
 }
 
+/* A stopped host could not release the threads that a snapshot holds. */
+static void let_processes_go(void *context)
+{
+    const program *self = context;
+    if (self->recording)
+        snapshots_wait(self->images.snapshots);
+}
+
 static bool start_first(program *self, char *const *arguments, int *status, yprof_error *error)
 {
     self->running = true;
     uv_ref((uv_handle_t *)&self->wake);
-    signals_catch(&self->wake, self->setup.kept_signal);
+    signals_catch(&self->wake, self->setup.kept_signal, let_processes_go);
     children_open(&self->children);
     self->first = launch(arguments, self->environment.variables.items, status, error);
     if (self->first < 0)
@@ -307,7 +315,7 @@ static bool start_attached(program *self, yprof_error *error)
 {
     self->running = true;
     uv_ref((uv_handle_t *)&self->wake);
-    signals_catch(&self->wake, self->setup.kept_signal);
+    signals_catch(&self->wake, self->setup.kept_signal, let_processes_go);
     allow_all_descriptors();
     self->images.attached = self->attached;
     /* The runtime works under its root, so the programs that it starts can be given it. */

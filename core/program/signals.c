@@ -38,6 +38,7 @@ static caught_signal signals[] = {
     each++
 
 static uv_async_t *loop_wake;
+static void (*prepare_stop)(void *data);
 static bool stop_requested;
 
 static void on_signal(int number, siginfo_t *origin, void *context)
@@ -54,8 +55,9 @@ static void on_signal(int number, siginfo_t *origin, void *context)
     errno = error;
 }
 
-void signals_catch(uv_async_t *wake, int kept)
+void signals_catch(uv_async_t *wake, int kept, void (*before_stop)(void *data))
 {
+    prepare_stop = before_stop;
     loop_wake = wake;
     const struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
     sigset_t caught;
@@ -83,6 +85,7 @@ void signals_restore(void)
 
 static void stop_host(int number)
 {
+    prepare_stop(loop_wake->data);
     struct sigaction ours;
     const bool replaced = sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &ours) == 0;
     raise(number);

@@ -6,8 +6,9 @@
 #include <stdbool.h>
 #include <uv.h>
 
-/* Until signals_restore, SIGCHLD and these signals, but for `kept`, only wake the loop. */
-void signals_catch(uv_async_t *wake, int kept);
+/* Until signals_restore, SIGCHLD and these signals, but for `kept`, only wake the loop.
+ * `before_stop` gets the handle's data when the host is about to stop itself. */
+void signals_catch(uv_async_t *wake, int kept, void (*before_stop)(void *data));
 void signals_restore(void);
 
 /* Passes on what was sent to the host alone, unless `pid` is 0. Returns whether any signal since

@@ -187,7 +187,7 @@ pid_list threads_quietest_first(pid_t pid)
     pid_list ranked[RANKS] = {0};
     pid_list threads = procfs_threads(pid);
     YPROF_EACH (tid, &threads) {
-        const process_stat status = procfs_stat(*tid);
+        const process_stat status = procfs_thread_stat(*tid);
         if (status.is_io_worker)
             continue;
         pid_list *list = &ranked[rank_of(pid, *tid, status.state)];
@@ -208,7 +208,7 @@ static int stop_new_threads(stopped_threads *self, pid_t pid, yprof_map *seen)
     pid_list threads = first ? threads_quietest_first(pid) : procfs_threads(pid);
     stopped_threads found = {0};
     YPROF_EACH (tid, &threads)
-        if (!(*yprof_map_slot(seen, *tid))++ && (first || !procfs_stat(*tid).is_io_worker))
+        if (!(*yprof_map_slot(seen, *tid))++ && (first || !procfs_thread_stat(*tid).is_io_worker))
             YPROF_PUSH(&found, {*tid, epoll_sleep_find(*tid)});
     int failure = 0;
     YPROF_EACH (thread, &found) {

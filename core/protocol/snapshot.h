@@ -20,7 +20,7 @@ typedef enum exit_stage {
     EXIT_QUEUED,    /* the host has seen it, and needs no more wake-ups */
     EXIT_WITHDRAWN, /* the host did not answer, so the process has gone on */
     EXIT_RELEASED,
-    EXIT_RELEASED_LATE, /* the same, and the signals that came meanwhile are to be dropped */
+    EXIT_UNFILTERED, /* released, and it has no seccomp filter of its own, so it can drop signals */
 } exit_stage;
 
 enum { MAX_OWN_RANGES = 4096 };

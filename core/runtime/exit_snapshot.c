@@ -75,11 +75,13 @@ static exit_stage wait_for_release(process_image *image)
     return stage;
 }
 
-/* Alone, the process would have ended before they came. */
+/* Alone, the process would have ended before they came. But a shell ends its script at Ctrl-C only
+ * if the child dies of that too. */
 static void drop_signals(const sigset_t *blocked_by_program)
 {
     sigset_t dropped;
     sigfillset(&dropped);
+    sigdelset(&dropped, SIGINT);
     for (int number = 1; number < NSIG; number++)
         if (sigismember(blocked_by_program, number) == 1)
             sigdelset(&dropped, number);
@@ -104,7 +106,7 @@ __attribute__((noinline)) static void ask_and_wait(process_image *image, bool in
             *stage = EXIT_RELEASED;
         yprof_own_depth++;
     }
-    if (wait_for_release(image) == EXIT_RELEASED_LATE && saved.masked)
+    if (wait_for_release(image) == EXIT_UNFILTERED && saved.masked)
         drop_signals(&saved.signals);
     critical_section_leave(&saved);
 }

@@ -74,13 +74,13 @@ void release_exiting(shared_image *shared, exit_stage stage)
         syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
 }
 
-/* Dropping signals takes a system call, which a filter of the program's own might forbid. */
-static bool should_drop_signals(const snapshot_job *self)
+/* Those that it has from the host let through what the host calls itself. */
+static bool has_only_our_filters(pid_t pid)
 {
-    const pid_t pid = self->process.reader;
-    const int64_t filters =
-        self->pause > MILLISECOND ? procfs_status(pid, "Seccomp_filters", 0) : -1;
-    return filters >= 0 && filters == procfs_status(getpid(), "Seccomp_filters", 0);
+    static atomic_llong ours = -1;
+    if (ours < 0)
+        ours = procfs_status(getpid(), "Seccomp_filters", 0);
+    return procfs_status(pid, ours > 0 ? "Seccomp_filters" : "Seccomp", 0) == YPROF_MAX(ours, 0);
 }
 
 /* Alone, the other threads would have had no time to trip over what the destructors left. They go
@@ -105,8 +105,8 @@ static void finish(snapshot_job *self)
     self->pause = (int64_t)(monotonic_now() - self->began);
     self->measured = true;
     if (self->process.exiting)
-        release_exiting(self->shared,
-                        should_drop_signals(self) ? EXIT_RELEASED_LATE : EXIT_RELEASED);
+        release_exiting(self->shared, has_only_our_filters(self->process.reader) ? EXIT_UNFILTERED
+                                                                                 : EXIT_RELEASED);
     if (self->process.exiting && self->threads.count) {
         uv_async_send(self->wake);
         let_exit_run_first(&self->threads, self->exit.thread_pointer);
@@ -180,7 +180,7 @@ static void reap_ended_threads(pid_t pid)
 {
     pid_list threads = procfs_threads(pid);
     YPROF_EACH (tid, &threads)
-        if (*tid != pid)
+        if (*tid != pid && procfs_has_ended(*tid)) /* or the wait would take its stop */
             waitid(P_PID, (id_t)*tid, &(siginfo_t){0}, WEXITED | WNOHANG | __WALL);
     YPROF_RELEASE(&threads);
 }
@@ -190,7 +190,7 @@ static bool try_to_stop(snapshot_job *self, atomic_uint *progress)
 {
     if (!start_worker(self, stop_and_measure))
         return false;
-    for (; !wait_for(&self->stopped, SECOND / 2); ++*progress)
+    for (; !wait_for(&self->stopped, 2 * (uint64_t)SECOND); ++*progress)
         reap_ended_threads(self->process.pid);
     if (self->stop_error) {
         pthread_join(self->worker, NULL);
@@ -201,7 +201,6 @@ static bool try_to_stop(snapshot_job *self, atomic_uint *progress)
 
 bool job_stop(snapshot_job *self, atomic_uint *progress)
 {
-    enum { MAX_ATTEMPTS = 10 };
     stopped_process *process = &self->process;
     self->began = monotonic_now();
     process->reader = process->pid;
@@ -221,8 +220,8 @@ bool job_stop(snapshot_job *self, atomic_uint *progress)
     sigaddset(&child, SIGCHLD); /* the tracer waits for it */
     pthread_sigmask(SIG_BLOCK, &child, &before);
     bool stopped = try_to_stop(self, progress);
-    for (int attempt = 1;
-         attempt < MAX_ATTEMPTS && !*self->failure.text && self->stop_error == ETIMEDOUT; attempt++)
+    while (self->stop_error == ETIMEDOUT && !*self->failure.text &&
+           monotonic_now() - self->began < SECOND)
         stopped = try_to_stop(self, progress);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     uv_async_send(self->wake); /* for any SIGCHLD that was the loop's */

@@ -265,6 +265,12 @@ bool snapshots_request(snapshots *self, snapshot_request *request, yprof_error *
     return true;
 }
 
+void snapshots_wait(snapshots *self)
+{
+    while (self->running.count)
+        end_job(self, self->running.items[0]);
+}
+
 void snapshots_finish(snapshots *self)
 {
     self->finishing = true;
@@ -373,8 +379,7 @@ snapshots *snapshots_open(const snapshots_setup *setup)
 
 void snapshots_close(snapshots *self)
 {
-    while (self->running.count)
-        end_job(self, self->running.items[0]);
+    snapshots_wait(self);
     const int64_t time = rings_now(self->setup.rings).time;
     EACH_SUBJECT(each, self)
     {

@@ -59,6 +59,9 @@ void snapshots_start_due(snapshots *self);
  * that the results come before all that a process does once it is let go. */
 void snapshots_collect(snapshots *self);
 
+/* Waits for those that are under way. */
+void snapshots_wait(snapshots *self);
+
 /* Recording stops: takes the last snapshot of each image that runs, and waits for all. */
 void snapshots_finish(snapshots *self);
 

@@ -1,0 +1,8 @@
+yprof_add_test(snapshots exit_test.c request_test.c sorted_blocks_test.c)
+foreach(name ending standing)
+  yprof_add_program(${name} ${name}.c)
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(${name} PRIVATE -fno-builtin)
+  target_include_directories(${name} PRIVATE ..)
+  add_dependencies(test_snapshots ${name})
+endforeach()

@@ -1,0 +1,149 @@
+/* ending HOW: loses 1000 bytes, keeps others, and ends in the named way with status 7. */
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "recording/seccomp_rules.h"
+
+enum { STATUS = 7, MANY = 1000 };
+
+static void *volatile kept;
+static void *volatile until_handler;
+static void *volatile until_destructor;
+
+LEAKING_SITE(site_lost, 1000)
+
+/* Overwrites the dead stack, where the lost block's address would linger. */
+static OPAQUE void scrub_stack(void)
+{
+    char area[16384];
+    memset(area, 0, sizeof area);
+    KEEP(area);
+}
+
+static void drop_in_handler(void)
+{
+    until_handler = NULL;
+}
+
+__attribute__((destructor)) static void drop_in_destructor(void)
+{
+    until_destructor = NULL;
+}
+
+static void *hold_on_stack(void *ready)
+{
+    void *volatile held = malloc(300);
+    pthread_barrier_wait(ready);
+    while (held)
+        churn(1000, 64);
+    return NULL;
+}
+
+static void start_holders(void)
+{
+    static pthread_barrier_t ready;
+    pthread_barrier_init(&ready, NULL, 3);
+    for (int i = 0; i < 2; i++)
+        EXPECT(pthread_create(&(pthread_t){0}, NULL, hold_on_stack, &ready) == 0);
+    pthread_barrier_wait(&ready);
+}
+
+static void *exit_after(void *first)
+{
+    pthread_join((pthread_t)first, NULL);
+    exit(STATUS);
+}
+
+static void wait_for_line(void)
+{
+    printf("%d\n", getpid());
+    fflush(stdout);
+    EXPECT(read(STDIN_FILENO, &(char){0}, 1) == 1);
+}
+
+static void await_child(pid_t child)
+{
+    int status = 0;
+    EXPECT(waitpid(child, &status, 0) == child && status == W_EXITCODE(STATUS, 0));
+}
+
+/* The grandchild's own blocks hang from memory that the first process has given back by then. */
+static void fork_twice(void)
+{
+    static void **volatile table;
+    static void **volatile mapped;
+    int freed[2];
+    EXPECT(pipe(freed) == 0);
+    table = calloc(MANY, sizeof *table);
+    mapped = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const pid_t child = fork();
+    if (child) {
+        free((void *)table);
+        munmap((void *)mapped, 4096);
+        EXPECT(write(freed[1], "", 1) == 1);
+        await_child(child);
+        return;
+    }
+    EXPECT(read(freed[0], &(char){0}, 1) == 1);
+    const pid_t grandchild = fork();
+    if (grandchild) {
+        await_child(grandchild);
+        _exit(STATUS);
+    }
+    for (int i = 0; i < MANY; i++)
+        table[i] = malloc(24);
+    *mapped = malloc(24);
+    site_lost();
+    scrub_stack();
+    _exit(STATUS);
+}
+
+static void end(const char *how)
+{
+    void *volatile on_stack = malloc(200);
+    if (strcmp(how, "exit") == 0)
+        exit(STATUS);
+    if (strcmp(how, "_exit") == 0)
+        _exit(STATUS);
+    if (strcmp(how, "quick_exit") == 0)
+        quick_exit(STATUS);
+    free(on_stack);
+}
+
+int main(int count, char **arguments)
+{
+    EXPECT(count == 2);
+    const char *how = arguments[1];
+    kept = malloc(500);
+    site_lost();
+    scrub_stack();
+    end(how);
+    if (strcmp(how, "handlers") == 0) {
+        until_handler = malloc(30);
+        until_destructor = malloc(4);
+        atexit(drop_in_handler);
+    } else if (strcmp(how, "threads") == 0) {
+        start_holders();
+    } else if (strcmp(how, "last_thread") == 0) {
+        EXPECT(pthread_create(&(pthread_t){0}, NULL, exit_after, (void *)pthread_self()) == 0);
+        pthread_exit(NULL);
+    } else if (strcmp(how, "forks") == 0) {
+        fork_twice();
+    } else if (strcmp(how, "sandboxed") == 0) {
+        install_filter((const int[]){SYS_exit_group, -1}, SECCOMP_RET_ALLOW,
+                       SECCOMP_RET_KILL_PROCESS, true);
+    } else if (strcmp(how, "not_dumpable") == 0) {
+        prctl(PR_SET_DUMPABLE, 0);
+    } else if (strcmp(how, "on_input") == 0) {
+        wait_for_line();
+    } else if (strcmp(how, "abort") == 0) {
+        abort();
+    } else if (strcmp(how, "system_call") == 0) {
+        syscall(SYS_exit_group, STATUS);
+    }
+    scrub_stack();
+    return STATUS;
+}
