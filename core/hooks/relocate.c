@@ -3,7 +3,7 @@
 #include <Zydis/Zydis.h>
 #include <yprof/support/map.h>
 
-enum { FUNCTION_ALIGNMENT = 16, MAX_VISITED = 100000 };
+enum { FUNCTION_ALIGNMENT = 16, MAX_VISITED = 100000, MAX_STRAIGHT_SIZE = 64 };
 enum { OPCODE_JUMP = 0xe9, OPCODE_ESCAPE = 0x0f, OPCODE_BRANCH = 0x80, CONDITION_MASK = 0x0f };
 /* In the ModRM byte of an indirect call or jump. */
 enum { OPERATION_MASK = 0x38, OPERATION_JUMP = 0x20, NEEDS_SIB = 4, R11_LOW_BITS = 3 };
@@ -44,6 +44,17 @@ static bool ends_flow(const instruction *at)
 static bool is_pc_relative(const instruction *at)
 {
     return !at->target && at->is.attributes & ZYDIS_ATTRIB_IS_RELATIVE;
+}
+
+/* For a symbol without a size, as assembly often has: code that runs straight to one jump or return
+ * is all of its function. Otherwise 0. */
+static uint64_t straight_size(const module_file *module, uint64_t start)
+{
+    for (instruction at = {.next = start};
+         at.next - start < MAX_STRAIGHT_SIZE && decode(module, at.next, &at) && !at.target;)
+        if (ends_flow(&at))
+            return at.next - start;
+    return 0;
 }
 
 /* ---- Checks ---- */
@@ -204,9 +215,12 @@ static const char *move_entry(const module_file *module, uint64_t entry, moved_c
     }
 }
 
-const char *relocate_entry(const module_file *module, const module_function *function,
+const char *relocate_entry(const module_file *module, const module_function *symbol,
                            planned_patch *patch)
 {
+    module_function sized = *symbol;
+    sized.size = sized.size ?: straight_size(module, sized.address);
+    const module_function *function = &sized;
     instruction first;
     if (!function->size || !decode(module, function->address, &first))
         return "has code that cannot be decoded";

@@ -6,7 +6,7 @@
 
 /* Fills in the patch's `function`, `skipped` and `moved`. Returns NULL, or else why it cannot be
  * done, as in "is too short". */
-const char *relocate_entry(const module_file *module, const module_function *function,
+const char *relocate_entry(const module_file *module, const module_function *symbol,
                            planned_patch *patch);
 
 #endif

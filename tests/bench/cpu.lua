@@ -15,17 +15,6 @@ local function has_perf()
   return os.execute(PERF .. " true >/dev/null 2>&1")
 end
 
--- Noise only ever adds, and the effect is smaller than the noise, so the fastest round counts.
-local function fastest(commands, rounds)
-  local best = {}
-  for _ = 1, rounds do
-    for name, result in pairs(bench.interleave(commands, 1)) do
-      best[name] = math.min(best[name] or math.huge, result.wall)
-    end
-  end
-  return best
-end
-
 -- The clock runs around the program alone, so a profiler's own start and end do not count.
 function suites.cpu()
   local perf = has_perf()
@@ -33,7 +22,7 @@ function suites.cpu()
   local title = "The program's time, against alone"
   bench.header(title, "workload", "alone", "cpu", "cpu, ticks only", "waits", "perf")
   for _, name in ipairs(NAMES) do
-    local best = fastest({
+    local best = bench.fastest({
       alone = workloads.command(name, "TIMED"),
       cpu = workloads.record(name, "", "--source cpu", "TIMED"),
       ticks = workloads.record(name, "", "--source cpu --set cpu.perf_events=false", "TIMED"),

@@ -56,6 +56,17 @@ function harness.interleave(commands, runs)
   return medians
 end
 
+-- Noise only ever adds, and the effect is smaller than the noise, so the fastest round counts.
+function harness.fastest(commands, rounds)
+  local best = {}
+  for _ = 1, rounds do
+    for name, result in pairs(harness.interleave(commands, 1)) do
+      best[name] = math.min(best[name] or math.huge, result.wall)
+    end
+  end
+  return best
+end
+
 function harness.geometric_mean(values)
   local logs = 0
   for _, value in ipairs(values) do

@@ -21,6 +21,8 @@ local ORDER = {
   "wide",
   "cpu",
   "profiles",
+  "waits",
+  "opengl",
   "naming",
   "idle",
 }
@@ -35,6 +37,7 @@ local MODULES = {
   "wide",
   "host_cost",
   "cpu",
+  "waits",
 }
 
 local suites = {}

@@ -10,8 +10,8 @@ static const char *api;
 static GLuint compile(GLenum stage, const char *body)
 {
     const bool embedded = strstr((const char *)glGetString(GL_VERSION), "OpenGL ES");
-    const char *parts[] = {embedded ? "#version 300 es\nprecision highp float;\n" : "#version 330\n",
-                           body};
+    const char *parts[] = {
+        embedded ? "#version 300 es\nprecision highp float;\n" : "#version 330\n", body};
     const GLuint shader = glCreateShader(stage);
     glShaderSource(shader, 2, parts, NULL);
     glCompileShader(shader);
@@ -26,10 +26,11 @@ OPAQUE static void build_program(void (*link)(GLuint program))
                    compile(GL_VERTEX_SHADER,
                            "void main() { gl_Position = "
                            "vec4(gl_VertexID % 2 * 4 - 1, gl_VertexID / 2 * 4 - 1, 0, 1); }"));
-    glAttachShader(program, compile(GL_FRAGMENT_SHADER,
-                                    "uniform int rounds; out vec4 color; void main() {"
-                                    "color = gl_FragCoord;"
-                                    "for (int i = 0; i < rounds; i++) color = sin(color + 1.0); }"));
+    glAttachShader(program,
+                   compile(GL_FRAGMENT_SHADER,
+                           "uniform int rounds; out vec4 color; void main() {"
+                           "color = gl_FragCoord;"
+                           "for (int i = 0; i < rounds; i++) color = sin(color + 1.0); }"));
     link(program);
     glUseProgram(program);
     GLuint array = 0;
@@ -43,7 +44,7 @@ static void draw(int rounds)
     glDrawArrays(GL_TRIANGLES, 0, 3);
 }
 
-enum { HEAVY = 3000 };
+enum { HEAVY = 1500 };
 
 OPAQUE static void present(const rig *window)
 {
@@ -63,6 +64,16 @@ static void plain(void)
 {
     const rig window = rig_open(api);
     clear_frames(&window, 6);
+}
+
+static void steady(void)
+{
+    const rig window = rig_open(api);
+    build_program(glLinkProgram);
+    for (int frame = 0; frame < 2000; frame++) {
+        draw(1);
+        present(&window);
+    }
 }
 
 /* Frame 4 is heavy, and so is 6, which waits for its work. Frame 8 sleeps before it draws, and 9
@@ -163,7 +174,7 @@ static void failed_swap(void)
     clear_frames(&window, 2);
     EXPECT(!eglSwapBuffers(window.egl, EGL_NO_SURFACE) && eglGetError() == EGL_BAD_SURFACE);
     EXPECT(!eglMakeCurrent(window.egl, window.surface, window.surface, (EGLContext)&window) &&
-          eglGetError() == EGL_BAD_CONTEXT);
+           eglGetError() == EGL_BAD_CONTEXT);
     clear_frames(&window, 2);
 }
 
@@ -196,7 +207,7 @@ int main(int count, char **arguments)
         void (*run)(void);
     } cases[] = {{"plain", plain},       {"hitches", hitches},     {"two_windows", two_windows},
                  {"reopened", reopened}, {"own_state", own_state}, {"failed_swap", failed_swap},
-                 {"marked", marked},     {"serve", serve}};
+                 {"marked", marked},     {"serve", serve},         {"steady", steady}};
     EXPECT(count == 3);
     api = arguments[2];
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)

@@ -28,7 +28,7 @@ static void assert_frames(const char *expected)
 
 static int64_t of_frame(int index, const char *column)
 {
-    return shell_int("yprof query t.yprof 'trace.frames:where{index = %d}:first().%s'", index,
+    return shell_int("yprof query t.yprof 'trace.frames:where{index = %d}:rows()().%s'", index,
                      column);
 }
 
@@ -70,7 +70,7 @@ Test(opengl, gpu_time_is_the_work_and_not_the_sleep)
     /* The swap waits on a condition, which is not counted again. */
     assert_int(query_int("trace.waits:where{call = \"glXSwapBuffers\", frame = 4}:count()"), 1);
     assert_int(query_int("trace.waits:where{call = \"pthread_cond_wait\", frame = 4, "
-                         "tid = trace.frames:first().tid}:count()"),
+                         "tid = trace.frames:rows()().tid}:count()"),
                0);
 }
 

@@ -26,7 +26,8 @@ static void open_glx(rig *self, bool core)
     self->window = make_window(self->display, glXGetVisualFromFBConfig(self->display, *configs));
     const PFNGLXCREATECONTEXTATTRIBSARBPROC create =
         rig_function(self, "glXCreateContextAttribsARB");
-    const int version[] = {GLX_CONTEXT_MAJOR_VERSION_ARB, 3, GLX_CONTEXT_MINOR_VERSION_ARB, 3, None};
+    const int version[] = {GLX_CONTEXT_MAJOR_VERSION_ARB, 3, GLX_CONTEXT_MINOR_VERSION_ARB, 3,
+                           None};
     self->glx = core ? create(self->display, *configs, NULL, True, version)
                      : glXCreateNewContext(self->display, *configs, GLX_RGBA_TYPE, NULL, True);
     EXPECT(self->glx);
@@ -40,8 +41,8 @@ static void open_egl(rig *self)
     EGLint id = 0;
     const EGLint wanted[] = {EGL_RENDERABLE_TYPE, EGL_OPENGL_ES2_BIT, EGL_RED_SIZE, 8, EGL_NONE};
     EXPECT(eglInitialize(self->egl, NULL, NULL) &&
-          eglChooseConfig(self->egl, wanted, &config, 1, &count) && count == 1 &&
-          eglGetConfigAttrib(self->egl, config, EGL_NATIVE_VISUAL_ID, &id));
+           eglChooseConfig(self->egl, wanted, &config, 1, &count) && count == 1 &&
+           eglGetConfigAttrib(self->egl, config, EGL_NATIVE_VISUAL_ID, &id));
     XVisualInfo visual = {.visualid = (VisualID)id};
     self->window =
         make_window(self->display, XGetVisualInfo(self->display, VisualIDMask, &visual, &count));
@@ -66,7 +67,7 @@ rig rig_open(const char *api)
 void rig_use(const rig *self)
 {
     EXPECT(self->egl ? eglMakeCurrent(self->egl, self->surface, self->surface, self->context)
-                    : (EGLBoolean)glXMakeCurrent(self->display, self->window, self->glx));
+                     : (EGLBoolean)glXMakeCurrent(self->display, self->window, self->glx));
 }
 
 void rig_swap(const rig *self)

@@ -19,8 +19,8 @@ typedef struct rig {
     bool with_damage;
 } rig;
 
-/* `api` is glx (a compatibility profile), core, gles, or damage (gles, swapped by an extension). The
- * new context is current. */
+/* `api` is glx (a compatibility profile), core, gles, or damage (gles, swapped by an extension).
+ * The new context is current. */
 rig rig_open(const char *api);
 void rig_use(const rig *self);
 void rig_swap(const rig *self);

@@ -4,8 +4,8 @@
 #define UNCHANGED "\"$PROGRAMS/waits_unchanged\" "
 #define RECORD_WAITS RECORD "--source waits "
 
-/* The waits of at least the planted length whose site starts so, in order: "SITE CALL KIND". One that
- * is unfinished ends in "...". */
+/* The waits of at least the planted length whose site starts so, in order: "SITE CALL KIND". One
+ * that is unfinished ends in "...". */
 static const char *waits_at(const char *prefix)
 {
     return shell_ok(
@@ -40,8 +40,8 @@ Test(waits, each_kind_has_its_call_and_site)
         assert_complete();
     }
     assert_int(query_int("trace.waits:group(\"pid\"):count()"), 2);
-    assert_int(query_int("trace.waits:where{site = \"on_mutex\"}:first().waker"),
-               query_int("trace.waits:where{call = \"usleep\"}:first().tid"));
+    assert_int(query_int("trace.waits:where{site = \"on_mutex\"}:rows()().waker"),
+               query_int("trace.waits:where{call = \"usleep\"}:rows()().tid"));
     assert_contains(shell_ok("yprof export folded t.yprof --table waits"),
                     ";on_mutex;pthread_mutex_lock ");
 }
@@ -88,8 +88,9 @@ Test(waits, a_deadlock_outlasts_a_kill)
     assert_int(shell(RECORD_WAITS "-- " BLOCKING "deadlock").status, 128 + 9);
     cr_assert_str_eq(waits_at("lock_backward"), "lock_backward pthread_mutex_lock lock...\n");
     assert_contains(waits_at("deadlock"), "deadlock pthread_mutex_lock lock...\n");
-    assert_int(query_int("trace.waits:where{site = \"deadlock\", unfinished = true}:first().waker"),
-               query_int("trace.waits:where{site = \"lock_backward\"}:first().tid"));
+    assert_int(
+        query_int("trace.waits:where{site = \"deadlock\", unfinished = true}:rows()().waker"),
+        query_int("trace.waits:where{site = \"lock_backward\"}:rows()().tid"));
 }
 
 Test(waits, a_hang_after_a_flood_of_calls_has_a_row)
