@@ -35,7 +35,7 @@ static module_files open_files(const char *path)
         identity.build_id_size = (uint32_t)size;
         memcpy(identity.build_id, id, (size_t)size);
     }
-    files.separate = debug_file_find(files.own.elf, path, &identity, false, NULL);
+    files.separate = debug_file_find(files.own.elf, path, &identity, false, &(debug_places){0});
     return files;
 }
 
