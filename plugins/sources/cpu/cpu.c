@@ -48,10 +48,11 @@ static bool check_silence(cpu_source *self, int64_t cpu_time)
     if (cpu_time <= self->max_silence)
         return true;
     if (!self->reported_silence)
-        self->host->incomplete(self->host,
-                               "a program used CPU time that could not be sampled, as one does "
-                               "that manages its threads or signals without the C library",
-                               0);
+        self->host->incomplete(
+            self->host,
+            "a program used CPU time that could not be sampled: it is sandboxed, "
+            "or manages its threads or signals without the C library",
+            0);
     self->reported_silence = true;
     return false;
 }

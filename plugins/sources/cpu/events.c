@@ -16,6 +16,10 @@ enum {
     /* A thread that blocks the signal has them queued, and a full queue would send it SIGIO. So an
      * event gets this many at a time, and more only as samples arrive. */
     GRANT = 256,
+    /* An event sets a hardware timer whenever its thread wakes, which takes microseconds in a
+     * virtual machine. So a thread that sleeps more often than this has only its ticks. */
+    MIN_SLEEP_PERIOD = 1000000,
+    COUNTING_TIME = 50000000,
 };
 
 #define IDLE_AFTER INT64_C(2000000000)
@@ -81,10 +85,16 @@ static int open_for_thread(const perf_events *self, const yprof_record *record,
     return -1;
 }
 
-static void remove_event(perf_events *self, thread_event *event)
+static void close_event(thread_event *event)
 {
     if (event->file >= 0)
         close(event->file);
+    event->file = -1;
+}
+
+static void remove_event(perf_events *self, thread_event *event)
+{
+    close_event(event);
     *event = self->threads.items[--self->threads.count];
 }
 
@@ -96,24 +106,42 @@ static thread_event *find_event(perf_events *self, uint32_t thread)
     return NULL;
 }
 
+/* A thread gets its event as soon as it seems calm, and loses it only on better evidence. */
+static void open_or_close(const perf_events *self, thread_event *event, const yprof_record *record,
+                          const cpu_sample *sample)
+{
+    const int64_t elapsed = record->time - event->counted_from;
+    const uint64_t sleeps = sample->sleeps - event->sleeps;
+    const uint64_t allowed = (uint64_t)elapsed / MIN_SLEEP_PERIOD;
+    if (event->file < 0 && !event->refused && sleeps < allowed) {
+        event->file = open_for_thread(self, record, sample);
+        event->refused = event->file < 0;
+        event->granted = sample->events;
+    }
+    if (elapsed < COUNTING_TIME)
+        return;
+    if (sleeps > allowed)
+        close_event(event);
+    event->counted_from = record->time;
+    event->sleeps = sample->sleeps;
+}
+
 void events_on_sample(perf_events *self, const yprof_record *record, const cpu_sample *sample)
 {
     thread_event *event = find_event(self, record->thread);
-    if (sample->flags & SAMPLE_LAST) {
-        if (event)
-            remove_event(self, event);
+    const bool ends = sample->flags & SAMPLE_LAST;
+    if (!event) {
+        if (self->period && !ends && self->threads.count < MAX_THREADS)
+            YPROF_PUSH(&self->threads, {record->thread, -1, .last_sample = record->time,
+                                        .counted_from = record->time, .sleeps = sample->sleeps});
         return;
     }
-    /* Most threads that get one sample end before an event could serve them. */
-    if (!event && self->period && !(sample->flags & SAMPLE_FIRST) &&
-        self->threads.count < MAX_THREADS) {
-        YPROF_PUSH(&self->threads,
-                   {record->thread, open_for_thread(self, record, sample), sample->events});
-        event = &YPROF_LAST(&self->threads);
-    }
-    if (!event)
+    if (ends) {
+        remove_event(self, event);
         return;
+    }
     event->last_sample = record->time;
+    open_or_close(self, event, record, sample);
     if (event->file >= 0 && event->granted < sample->events + GRANT) {
         ioctl(event->file, PERF_EVENT_IOC_REFRESH, GRANT);
         event->granted += GRANT;

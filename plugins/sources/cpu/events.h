@@ -10,9 +10,12 @@
 
 typedef struct thread_event {
     uint32_t thread;
-    int file;         /* -1 if it could not be opened */
+    int file; /* or -1 */
+    bool refused;
     uint64_t granted; /* it stops when the thread has had this many signals */
     int64_t last_sample;
+    int64_t counted_from; /* when it had slept this often: */
+    uint64_t sleeps;
 } thread_event;
 
 typedef struct perf_events {

@@ -32,6 +32,7 @@ typedef struct cpu_sample {
     int64_t own, stalled, own_age;
     uint64_t origin; /* equal for threads that start in the same function or program */
     uint64_t events; /* how many signals the thread has had from perf events */
+    uint64_t sleeps; /* how often it has given up its CPU */
     /* While this word holds this value, the thread's process has the sampler's handler. */
     uint64_t proof_address, proof;
 } cpu_sample;

@@ -47,7 +47,7 @@ typedef struct sampler_state {
     const yprof_runtime *runtime;
     atomic_uint channel; /* 0 unless it samples */
     int64_t interval, tick;
-    int64_t user_weight; /* of each sample in user code, while a thread has an event */
+    int64_t user_weight;   /* of each sample in user code, while a thread has an event */
     bool may_miss_threads; /* the program ran before the hooks were there */
 } sampler_state;
 

@@ -7,9 +7,9 @@
 enum {
     DESCRIPTOR_SIZE = 4096,
     STACK_NEEDED = 2048,
-    QUIET_TICKS = 2,       /* in user code with no event, after which the thread has none */
-    MAX_UNWEIGHED = 8,     /* in ticks */
-    MIN_AWAY = 4000, /* less is the time between reading the two clocks */
+    QUIET_TICKS = 2,   /* in user code with no event, after which the thread has none */
+    MAX_UNWEIGHED = 8, /* in ticks */
+    MIN_AWAY = 4000,   /* less is the time between reading the two clocks */
 };
 
 static int64_t wall_time(void)
@@ -102,6 +102,7 @@ static void send_sample(sampled_thread *thread, uint32_t channel, int64_t weight
     cpu_sample *sample = &usage->next;
     sample->tid = thread->tid;
     sample->duration = weight;
+    sample->sleeps = (uint64_t)usage->sleeps;
     sample->own_age = sample->own ? usage->wall - usage->own_at : 0;
     sample->proof_address = (uintptr_t)&thread->proof;
     sample->proof = thread->proof;

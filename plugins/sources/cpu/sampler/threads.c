@@ -17,6 +17,7 @@ __thread sampled_thread *current_thread;
 
 static yprof_lock lock;
 static sampled_thread *all, *vacant;
+static char *unused, *unused_end;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
@@ -31,6 +32,24 @@ static void report_unsampled(void)
 
 /* ---- With the lock held ---- */
 
+/* Ever more at a time, since a process may have only so many mappings. */
+static sampled_thread *map_thread(void)
+{
+    enum { SIZE = SIGNAL_STACK_SIZE + 4096, MAX_BATCH = 64 };
+    static size_t count;
+    if (unused == unused_end) {
+        const size_t batch = count / 4 < MAX_BATCH ? count / 4 + 1 : MAX_BATCH;
+        char *memory = sampler.runtime->map(batch * SIZE);
+        if (!memory)
+            return NULL;
+        unused = memory;
+        unused_end = memory + batch * SIZE;
+    }
+    count++;
+    unused += SIZE;
+    return (sampled_thread *)unused - 1;
+}
+
 static sampled_thread *take_thread(void)
 {
     sampled_thread *thread = vacant;
@@ -39,13 +58,11 @@ static sampled_thread *take_thread(void)
         *thread = (sampled_thread){.next = thread->next, .timer = NO_TIMER};
         return thread;
     }
-    enum { PAGE = 4096 };
-    char *memory = sampler.runtime->map(SIGNAL_STACK_SIZE + PAGE);
-    if (!memory) {
+    thread = map_thread();
+    if (!thread) {
         report_unsampled();
         return NULL;
     }
-    thread = (sampled_thread *)(memory + SIGNAL_STACK_SIZE + PAGE) - 1;
     *thread = (sampled_thread){.next = all, .timer = NO_TIMER};
     return all = thread;
 }
@@ -267,6 +284,7 @@ static void restart_in_child(void)
 {
     sampled_thread *thread = all = current_thread;
     vacant = NULL;
+    unused = unused_end = NULL; /* another thread may have been changing them */
     signal_claim();
     if (!thread)
         return;
