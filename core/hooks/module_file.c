@@ -1,6 +1,5 @@
 #include "hooks/module_file.h"
 
-#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -263,14 +262,7 @@ void module_visit_functions(const module_file *self, function_visit_fn *visit, v
 bool module_visit_debug_functions(const module_file *self, const char *path,
                                   function_visit_fn *visit, void *context)
 {
-    module_identity identity = {0};
-    const void *id = NULL;
-    const ssize_t size = dwelf_elf_gnu_build_id(self->file.elf, &id);
-    if (size > 0 && size <= BUILD_ID_MAX) {
-        identity.build_id_size = (uint32_t)size;
-        memcpy(identity.build_id, id, identity.build_id_size);
-    }
-    elf_file debug = debug_file_find(self->file.elf, path, &identity, false, &(debug_places){0});
+    elf_file debug = debug_file_with_symbols(self->file.elf, path);
     const bool found = debug.elf && visit_sections(debug.elf, SHT_SYMTAB, visit, context);
     elf_file_close(&debug);
     return found;

@@ -90,15 +90,33 @@ elf_file debug_file_find(Elf *own, const char *path, const module_identity *iden
     return self.found;
 }
 
+/* Without a build id if the size is not that of one. */
+static module_identity identity_of(const void *id, ssize_t size)
+{
+    module_identity identity = {0};
+    if (size > 0 && size <= BUILD_ID_MAX) {
+        identity.build_id_size = (uint32_t)size;
+        memcpy(identity.build_id, id, identity.build_id_size);
+    }
+    return identity;
+}
+
+elf_file debug_file_with_symbols(Elf *own, const char *path)
+{
+    const void *id = NULL;
+    const ssize_t size = dwelf_elf_gnu_build_id(own, &id);
+    const module_identity identity = identity_of(id, size);
+    return debug_file_find(own, path, &identity, false, &(debug_places){0});
+}
+
 elf_file debug_file_add_common(Dwarf *dwarf, debug_places *places)
 {
     const char *path = NULL;
     const void *id = NULL;
     const ssize_t size = dwarf ? dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &id) : 0;
-    if (size <= 0 || size > BUILD_ID_MAX)
+    const module_identity identity = identity_of(id, size);
+    if (!identity.build_id_size)
         return (elf_file){0};
-    module_identity identity = {.build_id_size = (uint32_t)size};
-    memcpy(identity.build_id, id, identity.build_id_size);
     search self = {&identity, places, .with_dwarf = true};
     try_build_id(&self);
     if (*path == '/')

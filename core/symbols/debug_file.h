@@ -17,6 +17,9 @@ typedef struct debug_places {
 elf_file debug_file_find(Elf *own, const char *path, const module_identity *identity,
                          bool with_dwarf, debug_places *places);
 
+/* The same for a file at hand, in the usual places, and only for its symbols. */
+elf_file debug_file_with_symbols(Elf *own, const char *path);
+
 /* Gives the DWARF the file that dwz has moved its common parts to. Close that after it. */
 elf_file debug_file_add_common(Dwarf *dwarf, debug_places *places);
 

@@ -1,6 +1,5 @@
 #include "symbols/module_data.h"
 
-#include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <pthread.h>
 
@@ -28,14 +27,7 @@ static module_files open_files(const char *path)
     GElf_Shdr header;
     if (!files.own.elf || find_section(files.own.elf, SHT_SYMTAB, &header))
         return files;
-    module_identity identity = {0};
-    const void *id = NULL;
-    const ssize_t size = dwelf_elf_gnu_build_id(files.own.elf, &id);
-    if (size > 0 && size <= BUILD_ID_MAX) {
-        identity.build_id_size = (uint32_t)size;
-        memcpy(identity.build_id, id, (size_t)size);
-    }
-    files.separate = debug_file_find(files.own.elf, path, &identity, false, &(debug_places){0});
+    files.separate = debug_file_with_symbols(files.own.elf, path);
     return files;
 }
 
