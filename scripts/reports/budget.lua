@@ -1,7 +1,9 @@
 local yp = require "yprof"
+local frames = require "yprof.helpers.frames"
 local heap = require "yprof.helpers.heap"
 local measures = require "yprof.helpers.measures"
 local processes = require "yprof.helpers.processes"
+local reach = require "yprof.helpers.reach"
 local stacks = require "yprof.helpers.stacks"
 local suppress = require "yprof.helpers.suppress"
 local words = require "yprof.helpers.words"
@@ -14,16 +16,19 @@ local CRASHES =
 local SURE_SAMPLES = 10
 
 local options = heap.options(
-  suppress.options {
+  frames.options(suppress.options {
     baseline = { type = "text", help = "a store to compare with" },
-    pass = { type = "time", help = "limit: the median time of every pass" },
-    pass_growth = { type = "ratio", help = "how far any pass may exceed its time in the baseline" },
     tables = { type = "list", help = "limits on tables with stacks, each as NAME=LIMIT" },
     tables_growth = { type = "list", help = "how far each may exceed the baseline's, as NAME=5%" },
     crashes = { default = false, help = "accept a run in which the program crashed" },
-  },
+  }),
   3
 )
+for _, part in ipairs(measures.PARTS) do
+  options[part.name] = { type = "time", help = "limit: the median time of every " .. part.name }
+  options[part.name .. "_growth"] =
+    { type = "ratio", help = "how far any may exceed its time in the baseline" }
+end
 for _, measure in ipairs(measures.ALL) do
   options[measure.name] = { type = OPTION_TYPES[measure.unit], help = "limit: " .. measure.title }
   options[measure.name .. "_growth"] =
@@ -88,9 +93,9 @@ end
 function Gate:blame(measure, new, old)
   local rows, by = measures.rows(measure, new)
   if not rows then
-    return ""
+    return measure.report and "; see yprof report " .. measure.report or ""
   end
-  if old and measure.table and not measures.has_table(old, measure.table) then
+  if old and not measures.value(measure, old) then
     old = nil
   end
   local gains = old and measures.changed_sites(measure, new, old):where { delta = { min = 1 } }
@@ -124,27 +129,31 @@ function Gate:check_measure(measure, runs, limit, growth, out)
   end)
 end
 
+---@param part yprof.helpers.Part
 ---@param new yprof.helpers.Run
 ---@param old yprof.helpers.Run?
-function Gate:check_passes(new, old)
-  local opt, passes = new.opt, measures.passes(new)
-  local before = {}
-  for _, pass in ipairs(old and opt.pass_growth and measures.passes(old) or {}) do
-    before[("%s %s"):format(pass.origin, pass.label)] = pass
+function Gate:check_parts(part, new, old)
+  local limit, growth = new.opt[part.name], new.opt[part.name .. "_growth"]
+  local function title_of(row)
+    local pipeline = row.pipeline and (" (%s)"):format(row.pipeline) or ""
+    return ("%s %s%s"):format(part.name, words.name(row.label or row.name), pipeline)
   end
-  if #passes == 0 then
-    self:check(false, "passes: none were measured")
+  local function key_of(row)
+    return ("%s\0%s\0%s"):format(row.origin, row.label or row.name, row.pipeline)
   end
-  for _, pass in ipairs(heap.largest(passes, #passes, "median")) do
-    -- A pass that the baseline lacks took no time there.
-    local earlier = before[("%s %s"):format(pass.origin, pass.label)] or { median = 0 }
-    local figure = {
-      title = "pass " .. words.name(pass.label),
-      unit = "duration",
-      new = pass.median,
-      old = earlier.median,
-    }
-    self:limit(figure, opt.pass, opt.pass_growth, function()
+  local rows, before = measures.medians(part, new), {}
+  for _, row in ipairs(old and growth and measures.medians(part, old) or {}) do
+    before[key_of(row)] = row
+  end
+  if #rows == 0 then
+    self:check(false, "%s: none were measured", part.table)
+  end
+  for _, row in ipairs(heap.largest(rows, #rows, "median")) do
+    -- One that the baseline lacks took no time there.
+    local earlier = before[key_of(row)] or { median = 0 }
+    local figure =
+      { title = title_of(row), unit = "duration", new = row.median, old = earlier.median }
+    self:limit(figure, limit, growth, function()
       return ""
     end)
   end
@@ -187,14 +196,22 @@ function Gate:check_leaks_are_known(run)
   if view.running and not view.collected then
     self:check(
       false,
-      "leaked bytes: not known, since a process was still running when recording stopped"
+      "bytes not freed: not known, since a process was still running when recording stopped"
     )
   elseif view.sample and limit and limit < SURE_SAMPLES * view.sample then
     self:check(
       false,
-      "leaked bytes: sampling cannot prove a limit under %s",
+      "bytes not freed: sampling cannot prove a limit under %s",
       words.bytes(SURE_SAMPLES * view.sample)
     )
+  end
+end
+
+---A total that lacks some process could pass by accident.
+---@param run yprof.helpers.Run
+function Gate:check_lost_is_whole(run)
+  for _, gap in ipairs(reach.gaps(measures.leaks(run).scans)) do
+    self:check(false, "lost bytes%s: %s", run.is_baseline and " of the baseline" or "", gap)
   end
 end
 
@@ -254,14 +271,14 @@ local function check_options(opt)
   end
   if limits == 0 then
     error(
-      "no limit is set; try peak=512MiB, leaked=0, p99=20ms, or baseline=OLD with peak_growth=5%",
+      "no limit is set; try peak=512MiB, lost=0, p99=20ms, or baseline=OLD with peak_growth=5%",
       0
     )
   end
 end
 
 return yp.analysis {
-  summary = "A gate for CI: fails on limits for peak, allocations, leaks and frame times",
+  summary = "A gate for CI: fails on limits for memory, leaks, CPU time and frame times",
   options = options,
   prepare = function(opt)
     suppress.rules(opt)
@@ -282,9 +299,19 @@ return yp.analysis {
     if opt.leaked or opt.leaked_growth then
       gate:check_leaks_are_known(new)
     end
+    if opt.lost or opt.lost_growth then
+      gate:check_lost_is_whole(new)
+    end
+    if opt.lost_growth then
+      gate:check_lost_is_whole(old)
+    end
+    if opt.cpu or opt.cpu_growth then
+      trace:table "cpu" -- its error names the source to record with
+    end
     for _, measure in ipairs(measures.ALL) do
       local limit, growth = opt[measure.name], opt[measure.name .. "_growth"]
-      if limit or growth then
+      local has_failed = measure.name == "lost" and new.leaks and not new.leaks.lost
+      if (limit or growth) and not has_failed then
         gate:check_measure(measure, runs, limit, growth, out)
       end
     end
@@ -294,8 +321,10 @@ return yp.analysis {
       local growth = parse_limit("tables_growth", "ratio", asked.tables_growth)
       gate:check_measure(measure, runs, limit, growth, out)
     end
-    if opt.pass or opt.pass_growth then
-      gate:check_passes(new, old)
+    for _, part in ipairs(measures.PARTS) do
+      if opt[part.name] or opt[part.name .. "_growth"] then
+        gate:check_parts(part, new, old)
+      end
     end
 
     local failed = 0
@@ -308,7 +337,12 @@ return yp.analysis {
       failed > 0 and ("Over budget: %d of %s failed."):format(failed, checks)
         or "Within budget: " .. checks .. " passed."
     )
-    measures.sampling(new, old, out)
+    measures.caveats(new, old, out)
+    if opt.leaked or opt.leaked_growth then
+      for _, sentence in ipairs(new.leaks.excess) do
+        out:text("%s", sentence)
+      end
+    end
     if new.leaks then
       suppress.explain(new.leaks, out)
     end

@@ -1,18 +1,21 @@
 local yp = require "yprof"
 local charts = require "yprof.helpers.charts"
+local frames = require "yprof.helpers.frames"
 local heap = require "yprof.helpers.heap"
 local measures = require "yprof.helpers.measures"
+local reach = require "yprof.helpers.reach"
 local stacks = require "yprof.helpers.stacks"
 local suppress = require "yprof.helpers.suppress"
 local words = require "yprof.helpers.words"
 
 local PAGE_ROWS = 25
-local MAIN = { peak = true, allocations = true, leaked = true, p50 = true, p99 = true }
+local MINOR = { allocated = true, p95 = true, slowest = true }
+local NOISE_SHARE, PART_NOISE = 0.05, yp.ms(0.1)
 
 ---@param measure yprof.helpers.Measure
 ---@return boolean
 local function is_main(measure)
-  return MAIN[measure.name] or measure.table ~= nil
+  return not MINOR[measure.name]
 end
 
 ---The figures that both traces have.
@@ -21,13 +24,14 @@ end
 ---@return {measure: yprof.helpers.Measure, old: integer, new: integer}[]
 local function compare(new, old)
   local heaps = new.opt.heap or #new.trace:heaps() > 0 and #old.trace:heaps() > 0
-  local frames = new.trace:has "frames" and old.trace:has "frames"
+  local drawn = new.trace:has "frames" and old.trace:has "frames"
   local figures, all = {}, { table.unpack(measures.ALL) }
   for _, each in ipairs(stacks.tables(new.trace)) do
-    all[#all + 1] = measures.of_table(each)
+    all[#all + 1] = each.name ~= "cpu" and measures.of_table(each) or nil
   end
   for _, measure in ipairs(all) do
-    if measure.blocks and heaps or measure.percentile and frames or measure.table then
+    local recorded = measure.blocks and heaps or measure.percentile and drawn
+    if recorded or measure.table or measure.value then
       local figure = {
         measure = measure,
         old = measures.value(measure, old),
@@ -39,19 +43,54 @@ local function compare(new, old)
   return figures
 end
 
+---The passes and the spans, if both traces have them.
+---@param new yprof.helpers.Run
+---@param old yprof.helpers.Run
+---@return {part: yprof.helpers.Part, changes: yprof.Query}[]
+local function compare_parts(new, old)
+  local found = {}
+  for _, part in ipairs(measures.PARTS) do
+    if new.trace:has(part.table) and old.trace:has(part.table) then
+      found[#found + 1] = { part = part, changes = measures.changed_medians(part, new, old) }
+    end
+  end
+  return found
+end
+
+---@param title string
+---@param figure {old: integer, new: integer}
+---@param unit string
+---@param noise integer?
+---@return string? clause nil if the change is no news
+local function describe_change(title, figure, unit, noise)
+  local size = math.abs(figure.new - figure.old)
+  if size <= (noise and math.max(noise, figure.old * NOISE_SHARE) or 0) then
+    return nil
+  end
+  return ("%s %s by %s%s"):format(
+    title,
+    figure.new > figure.old and "rose" or "fell",
+    yp.format(size, unit),
+    figure.old > 0 and (" (%s)"):format(words.share(size, figure.old)) or ""
+  )
+end
+
 ---@param figures table[]
+---@param parts table[]
 ---@return string
-local function answer(figures)
+local function answer(figures, parts)
   local changes = {}
   for _, figure in ipairs(figures) do
-    if figure.old ~= figure.new and is_main(figure.measure) then
-      local size = math.abs(figure.new - figure.old)
-      changes[#changes + 1] = ("%s %s by %s%s"):format(
-        figure.measure.title,
-        figure.new > figure.old and "rose" or "fell",
-        yp.format(size, figure.measure.unit),
-        figure.old > 0 and (" (%s)"):format(words.share(size, figure.old)) or ""
-      )
+    local measure = figure.measure
+    changes[#changes + 1] = is_main(measure)
+        and describe_change(measure.title, figure, measure.unit, measure.noise)
+      or nil
+  end
+  for _, each in ipairs(parts) do
+    local most = each.changes:at(1)
+    if most and most.old and most.new then
+      local title = ("the %s %s"):format(each.part.name, words.name(most.label or most.name))
+      changes[#changes + 1] = describe_change(title, most, "duration", PART_NOISE)
     end
   end
   if #changes == 0 then
@@ -83,7 +122,7 @@ local function show_totals(figures, out)
   out:table(
     "totals",
     words.table("figure:text old:text new:text change:text", rows),
-    { title = "Totals" }
+    { title = "Totals", detail = #rows == 0 }
   )
 end
 
@@ -97,12 +136,22 @@ local function show_changes(key, title, changes, top, out)
   out:table(key, yp.table(changes:columns(), rows), { title = title, detail = #rows == 0 })
 end
 
+---@param run yprof.helpers.Run
+---@param which string
+---@param out yprof.Output
+local function show_gaps(run, which, out)
+  local scans = run.leaks and run.leaks.scans
+  for _, gap in ipairs(scans and scans.expected and reach.gaps(scans) or {}) do
+    out:text("In the %s trace, lost bytes were %s.", which, gap)
+  end
+end
+
 return yp.analysis {
-  summary = "What changed since a baseline: peak, allocations, leaks, frame and pass times",
+  summary = "What changed since a baseline: memory, leaks, CPU time, and frame times",
   options = heap.options(
-    suppress.options {
+    frames.options(suppress.options {
       baseline = { type = "text", help = "the older store" },
-    },
+    }),
     5
   ),
   prepare = suppress.rules,
@@ -111,13 +160,15 @@ return yp.analysis {
       error("name the older store: yprof diff OLD NEW, or the option baseline", 0)
     end
     local new, old = measures.pair(trace, opt)
-    local figures = compare(new, old)
-    if #figures == 0 then
+    local figures, parts = compare(new, old), compare_parts(new, old)
+    if #figures + #parts == 0 then
       error("the traces have neither a heap nor frames in common, nor a table with stacks", 0)
     end
 
-    out:text("%s", answer(figures))
-    measures.sampling(new, old, out)
+    out:text("%s", answer(figures, parts))
+    measures.caveats(new, old, out)
+    show_gaps(old, "old", out)
+    show_gaps(new, "new", out)
     heap.completeness(old.trace, "The old trace", out)
     heap.completeness(trace, "The new trace", out)
     show_totals(figures, out)
@@ -144,8 +195,8 @@ return yp.analysis {
         )
       end
     end
-    if trace:has "passes" and old.trace:has "passes" then
-      show_changes("passes", "Median time, by pass", measures.changed_passes(new, old), top, out)
+    for _, each in ipairs(parts) do
+      show_changes(each.part.table, "Median time, by " .. each.part.name, each.changes, top, out)
     end
   end,
 }

@@ -1,5 +1,6 @@
 yprof_add_program(server "${PROJECT_SOURCE_DIR}/sdk/examples/server.c")
 target_link_libraries(server PRIVATE yprof::sdk)
+yprof_add_program(appetite appetite.c)
 yprof_add_program(library_user library_user.cpp)
 
 add_library(scripted_source MODULE scripted_source.c)
@@ -9,4 +10,4 @@ target_link_libraries(scripted_source PRIVATE yprof::support)
 yprof_host_code(scripted_source)
 
 yprof_add_test(reports scripted.c writers.c sinks.c memory.c growth.c gates.c plugin_tables.c)
-add_dependencies(test_reports server library_user scripted_source)
+add_dependencies(test_reports appetite server library_user scripted_source)

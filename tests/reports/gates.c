@@ -76,6 +76,68 @@ Test(budget, limits_frames_and_passes)
     assert_contains(slower.out, "passed  pass sky");
 }
 
+static void record_appetite(const char *name, const char *flags, const char *arguments)
+{
+    shell_ok("yprof record -q -o %s.yprof %s -- \"$PROGRAMS/appetite\" %s", name, flags, arguments);
+}
+
+Test(budget, tells_lost_blocks_from_those_that_are_not_freed)
+{
+    record_appetite("old", "", "keep 10");
+    record_appetite("new", "", "lose 10");
+    assert_int(budget("old", "lost=0").status, 0);
+    assert_int(budget("old", "leaked=0").status, 1);
+    assert_contains(budget("new", "lost=0").out, "most from lose");
+    assert_int(budget("new", "lost=0 suppress=lose").status, 0);
+    assert_contains(budget("new", "baseline=old.yprof lost_growth=5%").out, "lose grew most");
+    assert_contains(shell_ok("yprof diff old.yprof new.yprof"), "Lost bytes rose");
+
+    record_appetite("blind", "--no-snapshots", "keep 10");
+    assert_contains(budget("blind", "lost=1GiB").out, "FAILED  lost bytes: not measured");
+    assert_int(budget("old", "baseline=blind.yprof lost_growth=5%").status, 1);
+    shell("yprof record -q -o part.yprof -- sh -c 'sh -c \"kill -TERM \\$$\"; :'");
+    assert_contains(budget("part", "lost=1GiB").out, "FAILED  lost bytes: not measured in sh");
+}
+
+Test(budget, limits_resident_memory_where_the_heap_is_the_same)
+{
+    record_appetite("old", "", "touch 1");
+    record_appetite("new", "", "touch 60");
+    assert_int(budget("new", "baseline=old.yprof peak_growth=0%").status, 0);
+    assert_int(budget("old", "resident=30MiB").status, 0);
+    assert_int(budget("new", "resident=30MiB").status, 1);
+    assert_int(budget("new", "baseline=old.yprof resident_growth=100%").status, 1);
+    assert_contains(shell_ok("yprof diff old.yprof new.yprof"), "Peak resident rose");
+}
+
+Test(budget, limits_cpu_time)
+{
+    record_appetite("old", "--source cpu", "spin 20");
+    record_appetite("new", "--source cpu", "spin 400");
+    assert_int(budget("old", "cpu=200ms").status, 0);
+    assert_int(budget("new", "cpu=200ms").status, 1);
+    assert_int(budget("new", "baseline=old.yprof cpu_growth=100%").status, 1);
+    assert_contains(shell_ok("yprof diff old.yprof new.yprof"), "CPU time rose");
+    record_appetite("heap", "", "keep 1");
+    assert_contains(budget("heap", "cpu=1s").err, "source cpu");
+}
+
+Test(budget, limits_spans)
+{
+    play_trace("old", "process|app\ntable|spans|time|duration|name\n"
+                      "row|1|2000000|physics\nrow|2|1000000|audio\nexit|9000000\n");
+    play_trace("new", "process|app\ntable|spans|time|duration|name\n"
+                      "row|1|5000000|physics\nrow|2|1000000|audio\nexit|9000000\n");
+    assert_int(budget("new", "span=5ms").status, 0);
+    const outcome slower = budget("new", "baseline=old.yprof span_growth=50%");
+    assert_contains(slower.out, "FAILED  span physics");
+    assert_contains(slower.out, "passed  span audio");
+    json_t *diff = shell_json("yprof diff old.yprof new.yprof --format json");
+    cr_assert_str_eq(json_text_at(diff, "tables.spans.0.name"), "physics");
+    assert_int(json_int_at(diff, "tables.spans.0.delta"), 3000000);
+    assert_contains(json_text_at(diff, "text.0"), "physics");
+}
+
 Test(budget, refuses_a_call_that_checks_nothing)
 {
     play_builds();

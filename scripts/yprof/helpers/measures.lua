@@ -1,6 +1,9 @@
 -- The figures of a trace that `diff` compares and `budget` limits.
 local yp = require "yprof"
+local cpu = require "yprof.helpers.cpu"
+local frames = require "yprof.helpers.frames"
 local heap = require "yprof.helpers.heap"
+local resident = require "yprof.helpers.resident"
 local stacks = require "yprof.helpers.stacks"
 local suppress = require "yprof.helpers.suppress"
 local words = require "yprof.helpers.words"
@@ -13,14 +16,18 @@ local measures = {}
 ---@field is_baseline boolean?
 ---@field view yprof.helpers.View? there once a heap figure has been asked for
 ---@field leaks yprof.helpers.Leaks?
+---@field frames yprof.helpers.Frames? there once a frame time has been asked for
 
 ---@class yprof.helpers.Measure
 ---@field name string
 ---@field title string
 ---@field unit string
----@field blocks (fun(run: yprof.helpers.Run): yprof.Query)? for a figure of the heap
+---@field blocks (fun(run: yprof.helpers.Run): yprof.Query?)? for a figure of the heap
 ---@field table yprof.helpers.StackTable? for the weight of a table with stacks
 ---@field percentile number? for a figure of frame time
+---@field value (fun(run: yprof.helpers.Run): integer?)? for any other figure
+---@field report string? the one that explains it, if it has no sites
+---@field noise integer? a change below this, or below a twentieth, is within what runs vary
 
 ---@param run yprof.helpers.Run
 local function check_baseline_heap(run)
@@ -51,17 +58,52 @@ local function allocated(run)
   return measures.view(run).allocated
 end
 
-local function leaked(run)
+---@param run yprof.helpers.Run
+---@return yprof.helpers.Leaks
+function measures.leaks(run)
   run.leaks = run.leaks or suppress.leaks(measures.view(run), run.opt)
-  return run.leaks.blocks
+  return run.leaks
 end
+
+local function leaked(run)
+  return measures.leaks(run).blocks
+end
+
+local function lost(run)
+  local found = measures.leaks(run).lost
+  return found and found.blocks
+end
+
+local function peak_resident(run)
+  return resident.peak(run.trace, run.opt)
+end
+
+---@param run yprof.helpers.Run
+---@return yprof.helpers.Frames
+local function steady_frames(run)
+  run.frames = run.frames or frames.view(run.trace, run.opt)
+  return run.frames
+end
+
+---@type yprof.helpers.StackTable
+local CPU = { name = "cpu", stack = "stack", weight = "duration", unit = "duration", title = "" }
 
 ---@type yprof.helpers.Measure[]
 measures.ALL = {
   { name = "peak", title = "peak", unit = "bytes", blocks = at_peak },
   { name = "allocations", title = "allocations", unit = "count", blocks = allocated },
   { name = "allocated", title = "allocated bytes", unit = "bytes", blocks = allocated },
-  { name = "leaked", title = "leaked bytes", unit = "bytes", blocks = leaked },
+  { name = "lost", title = "lost bytes", unit = "bytes", blocks = lost },
+  { name = "leaked", title = "bytes not freed", unit = "bytes", blocks = leaked },
+  {
+    name = "resident",
+    title = "peak resident",
+    unit = "bytes",
+    value = peak_resident,
+    report = "resident",
+    noise = 1 << 20,
+  },
+  { name = "cpu", title = "CPU time", unit = "duration", table = CPU, noise = yp.ms(10) },
   { name = "p50", title = "median frame", unit = "duration", percentile = 50 },
   { name = "p95", title = "95th percentile frame", unit = "duration", percentile = 95 },
   { name = "p99", title = "99th percentile frame", unit = "duration", percentile = 99 },
@@ -82,7 +124,9 @@ end
 ---@return string weight
 function measures.rows(measure, run)
   if measure.table then
-    return stacks.rows(run.trace, measure.table, run.opt), measure.table.weight
+    local rows = stacks.rows(run.trace, measure.table, run.opt)
+    local without_recording = measure.table.name == "cpu" and cpu.recorded(run.trace)
+    return without_recording and rows:where { own = false } or rows, measure.table.weight
   end
   return measure.blocks and measure.blocks(run), measure.unit
 end
@@ -121,38 +165,37 @@ function measures.pair(trace, opt)
   return { trace = trace, opt = opt }, old
 end
 
----Says so if any figure that was asked for is an estimate.
+---Says so if any figure that was asked for is an estimate, or leaves out the warm-up.
 ---@param new yprof.helpers.Run
 ---@param old yprof.helpers.Run?
 ---@param out yprof.Output
-function measures.sampling(new, old, out)
+function measures.caveats(new, old, out)
   local sample = new.view and new.view.sample or old and old.view and old.view.sample
   if sample then
     out:text("Heap figures are estimated, from one sample in %s allocated.", words.bytes(sample))
   end
+  local warm_up = new.frames and frames.describe_warm_up(new.frames)
+  if warm_up then
+    out:text("%s", warm_up)
+  end
   heap.values(out, { { "estimated", sample ~= nil } })
-end
-
----A table's rows in the processes that the options name.
----@param run yprof.helpers.Run
----@param name string
----@return yprof.Query
-local function chosen(run, name)
-  return run.trace:table(name, { process = run.opt.process })
 end
 
 ---@param measure yprof.helpers.Measure
 ---@param run yprof.helpers.Run
 ---@return integer? value nil if it was not measured
 function measures.value(measure, run)
-  if measure.blocks then
-    return measures.view(run):total(measure.blocks(run))[measure.unit]
+  if measure.value then
+    return measure.value(run)
+  elseif measure.blocks then
+    local blocks = measure.blocks(run)
+    return blocks and measures.view(run):total(blocks)[measure.unit]
   elseif measure.table then
     return measures.has_table(run, measure.table)
-        and stacks.total(stacks.rows(run.trace, measure.table, run.opt), measure.table)
+        and stacks.total(assert((measures.rows(measure, run))), measure.table)
       or nil
   end
-  return chosen(run, "frames"):percentile("duration", measure.percentile)
+  return steady_frames(run).frames:percentile("duration", measure.percentile)
 end
 
 ---The sites that changed a figure with stacks, by the size of the change.
@@ -170,26 +213,70 @@ function measures.changed_sites(measure, new, old)
     :select("delta", "old", "new", "site")
 end
 
----Each pass's median time: on the GPU where that was measured.
----@param run yprof.helpers.Run
----@return table[] rows of `origin`, `label` and `median`
-function measures.passes(run)
-  local medians = { gpu = { "percentile", "gpu_time", 50 }, cpu = { "percentile", "duration", 50 } }
-  local rows = chosen(run, "passes"):group("origin", "label", medians):rows()
+---@class yprof.helpers.Part a kind of part of a frame, each of which has a median time
+---@field name string
+---@field table string
+---@field keys string[] the columns that tell one from another; a pass's `pipeline` is often nil
+---@field medians fun(rows: yprof.Query): table[] rows of the keys and `median`
+
+local MEDIANS = { gpu = { "percentile", "gpu_time", 50 }, cpu = { "percentile", "duration", 50 } }
+
+---On the GPU where that was measured.
+---@param passes yprof.Query
+---@return table[]
+local function pass_medians(passes)
+  local keys = { "origin", "label" }
+  for _, column in ipairs(passes:columns()) do
+    keys[#keys + 1] = column.name == "pipeline" and column.name or nil
+  end
+  keys[#keys + 1] = MEDIANS
+  local rows, uses = passes:group(table.unpack(keys)):rows(), {}
+  local function label_of(row)
+    return ("%s %s"):format(row.origin, row.label)
+  end
   for _, row in ipairs(rows) do
-    row.median = row.gpu or row.cpu
+    uses[label_of(row)] = (uses[label_of(row)] or 0) + 1
+  end
+  for _, row in ipairs(rows) do
+    row.median, row.pipeline = row.gpu or row.cpu, uses[label_of(row)] > 1 and row.pipeline or nil
   end
   return rows
 end
 
+---@param spans yprof.Query
+---@return table[]
+local function span_medians(spans)
+  return spans:select("name", "duration"):group("name", { median = MEDIANS.cpu }):rows()
+end
+
+---@type yprof.helpers.Part[]
+measures.PARTS = {
+  {
+    name = "pass",
+    table = "passes",
+    keys = { "origin", "label", "pipeline" },
+    medians = pass_medians,
+  },
+  { name = "span", table = "spans", keys = { "name" }, medians = span_medians },
+}
+
+---@param part yprof.helpers.Part
+---@param run yprof.helpers.Run
+---@return table[] rows of its keys and `median`
+function measures.medians(part, run)
+  return part.medians(run.trace:table(part.table, { process = run.opt.process }))
+end
+
+---@param part yprof.helpers.Part
 ---@param new yprof.helpers.Run
 ---@param old yprof.helpers.Run
 ---@return yprof.Query
-function measures.changed_passes(new, old)
-  local function medians(run)
-    return words.table("origin:text label:text median:duration", measures.passes(run))
-  end
-  return medians(new):diff(medians(old), "median"):select("delta", "old", "new", "origin", "label")
+function measures.changed_medians(part, new, old)
+  local columns = table.concat(part.keys, ":text ") .. ":text median:duration"
+  return words
+    .table(columns, measures.medians(part, new))
+    :diff(words.table(columns, measures.medians(part, old)), "median")
+    :select("delta", "old", "new", table.unpack(part.keys))
 end
 
 ---"+1.00 MiB (+25.0%)".
