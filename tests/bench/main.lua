@@ -10,6 +10,7 @@ local ORDER = {
   "threads",
   "memory",
   "workers",
+  "snapshots",
   "sampling",
   "reports",
   "import",
@@ -36,6 +37,7 @@ local MODULES = {
   "many_frames",
   "wide",
   "host_cost",
+  "snapshots",
   "cpu",
   "waits",
 }

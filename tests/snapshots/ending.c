@@ -6,22 +6,13 @@
 #include <sys/wait.h>
 
 #include "recording/seccomp_rules.h"
+#include "snapshots/losing.h"
 
 enum { STATUS = 7, MANY = 1000 };
 
 static void *volatile kept;
 static void *volatile until_handler;
 static void *volatile until_destructor;
-
-LEAKING_SITE(site_lost, 1000)
-
-/* Overwrites the dead stack, where the lost block's address would linger. */
-static OPAQUE void scrub_stack(void)
-{
-    char area[16384];
-    memset(area, 0, sizeof area);
-    KEEP(area);
-}
 
 static void drop_in_handler(void)
 {
@@ -54,6 +45,7 @@ static void start_holders(void)
 static void *exit_after(void *first)
 {
     pthread_join((pthread_t)first, NULL);
+    lose_block();
     exit(STATUS);
 }
 
@@ -96,8 +88,7 @@ static void fork_twice(void)
     for (int i = 0; i < MANY; i++)
         table[i] = malloc(24);
     *mapped = malloc(24);
-    site_lost();
-    scrub_stack();
+    lose_block();
     _exit(STATUS);
 }
 
@@ -118,18 +109,19 @@ int main(int count, char **arguments)
     EXPECT(count == 2);
     const char *how = arguments[1];
     kept = malloc(500);
-    site_lost();
-    scrub_stack();
+    if (strcmp(how, "last_thread") == 0) {
+        EXPECT(pthread_create(&(pthread_t){0}, NULL, exit_after, (void *)pthread_self()) == 0);
+        pthread_exit(NULL);
+    }
+    lose_block();
     end(how);
     if (strcmp(how, "handlers") == 0) {
         until_handler = malloc(30);
         until_destructor = malloc(4);
         atexit(drop_in_handler);
+        forget_addresses();
     } else if (strcmp(how, "threads") == 0) {
         start_holders();
-    } else if (strcmp(how, "last_thread") == 0) {
-        EXPECT(pthread_create(&(pthread_t){0}, NULL, exit_after, (void *)pthread_self()) == 0);
-        pthread_exit(NULL);
     } else if (strcmp(how, "forks") == 0) {
         fork_twice();
     } else if (strcmp(how, "sandboxed") == 0) {
@@ -144,6 +136,5 @@ int main(int count, char **arguments)
     } else if (strcmp(how, "system_call") == 0) {
         syscall(SYS_exit_group, STATUS);
     }
-    scrub_stack();
     return STATUS;
 }

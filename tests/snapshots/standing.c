@@ -8,16 +8,7 @@
 #include <sys/epoll.h>
 #include <sys/wait.h>
 
-#include "heap_cases/case.h"
-
-LEAKING_SITE(site_lost, 1000)
-
-static OPAQUE void scrub_stack(void)
-{
-    char area[16384];
-    memset(area, 0, sizeof area);
-    KEEP(area);
-}
+#include "snapshots/losing.h"
 
 static bool input_ends(int timeout)
 {
@@ -80,8 +71,7 @@ int main(int count, char **arguments)
     EXPECT(count == 2);
     const char *what = arguments[1];
     const pid_t child = strcmp(what, "fork") == 0 ? fork() : -1;
-    site_lost();
-    scrub_stack();
+    lose_block();
     pthread_t threads[3];
     size_t started = 0;
     void *(*const *work)(void *) = strcmp(what, "waits") == 0          ? waits

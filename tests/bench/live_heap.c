@@ -1,0 +1,37 @@
+/* live_heap BLOCKS BYTES [THREADS]: exits with that many live blocks, in lists that visit them in
+ * no order. Every word of a block holds something, so none of it can be passed over. */
+#include <pthread.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { LISTS = 1 << 16 };
+
+static void *volatile lists[LISTS];
+
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+int main(int count, char **arguments)
+{
+    if (count < 3)
+        return 2;
+    const size_t words = strtoul(arguments[2], NULL, 10) / sizeof(uintptr_t);
+    uint64_t random = 1;
+    for (long left = strtol(arguments[1], NULL, 10); left > 0 && words; left--) {
+        uintptr_t *block = malloc(words * sizeof *block);
+        if (!block)
+            return 1;
+        for (size_t i = 1; i < words; i++)
+            block[i] = i;
+        random = random * 6364136223846793005U + 1442695040888963407U;
+        block[0] = (uintptr_t)lists[random >> 48];
+        lists[random >> 48] = block;
+    }
+    for (long left = count > 3 ? strtol(arguments[3], NULL, 10) : 0; left > 0; left--)
+        pthread_create(&(pthread_t){0}, NULL, idle, NULL);
+    return 0;
+}
