@@ -40,7 +40,9 @@ static void read_any(lua_State *L, const yprof_query *query, condition *into)
 static void read_range(lua_State *L, int table, const yprof_query *query, condition *into)
 {
     const yprof_column *is = column_of(query, into->column);
-    if (is->type != YPROF_INT && is->type != YPROF_FLOAT)
+    const bool bounded =
+        lua_getfield(L, table, "min") != LUA_TNIL || lua_getfield(L, table, "max") != LUA_TNIL;
+    if (bounded && is->type != YPROF_INT && is->type != YPROF_FLOAT)
         binding_fail(L, "%s is not a number, so it has no min or max", is->name);
     into->min = is->type == YPROF_FLOAT ? yprof_float_cell(-INFINITY) : YPROF_NIL + 1;
     into->max = is->type == YPROF_FLOAT ? yprof_float_cell(INFINITY) : INT64_MAX;

@@ -5,12 +5,19 @@ local words = require "yprof.helpers.words"
 
 local SHARED = "(shared)"
 local REACHABLE = { reach = "reachable" }
+local CHAIN_COLUMNS = "pointer:text address:address bytes:bytes " .. heap.SITE_COLUMNS
 local HOLDER_KEYS = { "holder", "holder_kind", "holder_module" }
 
 ---@param row table with the HOLDER_KEYS
 ---@return table condition that the rows of the same holder meet
 local function same_holder(row)
   return { holder = row.holder, holder_module = row.holder_module }
+end
+
+---@param row table with the HOLDER_KEYS
+---@return string
+local function name_of(row)
+  return row.holder == SHARED and "what several roots share" or words.name(row.holder)
 end
 
 ---@param measured table[]
@@ -70,13 +77,15 @@ local function add_sites(view, held, holder)
 end
 
 ---@param holder table
+---@param root string? where its chain starts
 ---@return string
-local function describe(holder)
+local function describe(holder, root)
   local part = holder.sites[1].bytes
   local source = part * 2000 >= holder.bytes * 1999 and ""
     or (", %s of it"):format(words.share(part, holder.bytes))
+  local roots = root and words.name(root) .. " and other roots" or "Several roots"
   return ("%s %s%s from %s."):format(
-    holder.holder == SHARED and "Several roots share" or words.name(holder.holder) .. " holds",
+    holder.holder == SHARED and roots .. " share" or words.name(holder.holder) .. " holds",
     words.blocks(holder),
     source,
     words.name(holder.site)
@@ -107,8 +116,8 @@ end
 ---@param view yprof.helpers.View
 ---@param held yprof.Query
 ---@param holder table?
----@return yprof.Query
-local function chain(view, held, holder)
+---@return table[]
+local function find_chain(view, held, holder)
   local rows = {}
   if holder and view.trace:has "chains" then
     local snapshot = held:where(same_holder(holder)):group("snapshot"):top(1, "bytes"):at(1)
@@ -126,7 +135,7 @@ local function chain(view, held, holder)
       rows[#rows + 1], previous = link, link.position
     end
   end
-  return words.table("pointer:text address:address bytes:bytes " .. heap.SITE_COLUMNS, rows)
+  return rows
 end
 
 ---@param old yprof.Query
@@ -180,13 +189,14 @@ local function describe_growth(view, compared, top, out)
   for _, row in ipairs(changes(old:where(REACHABLE), new:where(REACHABLE), HOLDER_KEYS)) do
     if row.delta > 0 and #grown < math.max(top, 1) then
       local same = same_holder(row)
-      grown[#grown + 1], row.site = row, changes(old:where(same), new:where(same), { "site" })[1].site
+      row.site = changes(old:where(same), new:where(same), { "site" })[1].site
+      grown[#grown + 1] = row
     end
   end
   local period, most = describe_period(compared), grown[1]
   if most then
     local text = "%s, %s grew most: by %s, mainly from %s."
-    out:text(text, period, words.name(most.holder), words.bytes(most.delta), words.name(most.site))
+    out:text(text, period, name_of(most), words.bytes(most.delta), words.name(most.site))
   else
     out:text("%s, no holder grew.", period)
   end
@@ -218,6 +228,7 @@ end
 ---@field total {count: integer?, bytes: integer?}
 ---@field holders table[] the largest
 ---@field shown table? the holder whose sites and chain are shown
+---@field chain table[]
 ---@field held yprof.Query? the reachable rows of the table `reach`
 ---@field grown table[]
 
@@ -237,13 +248,21 @@ local function describe_holdings(view, scans, opt, out)
     holder.share = words.ratio(holder.bytes, total.bytes)
   end
   local leading = featured(all, opt.holder)
+  local chain = find_chain(view, held, leading[1])
   for _, holder in ipairs(leading) do
     add_sites(view, held, holder)
-    out:text("%s", describe(holder))
+    out:text("%s", describe(holder, chain[1] and chain[1].root))
   end
   local grown = describe_growth(view, compared, opt.top, out)
   out:text("%s", describe_whole(view, chosen, total))
-  return { total = total, holders = holders, shown = leading[1], held = held, grown = grown }
+  return {
+    total = total,
+    holders = holders,
+    shown = leading[1],
+    chain = chain,
+    held = held,
+    grown = grown,
+  }
 end
 
 ---@param view yprof.helpers.View
@@ -255,13 +274,15 @@ local function show_tables(view, found, top, out)
     out:table(key, rows, { title = title, detail = rows:count() == 0 })
   end
   local shown = found.shown
-  local name = shown and words.name(shown.holder) or "the largest holder"
+  local name = not shown and "the largest holder"
+    or shown.holder == SHARED and "several roots"
+    or words.name(shown.holder)
   local columns = "bytes:bytes share:ratio count:count holder:text kind:text module:text site:text"
   show("holders", "Holders", words.table(columns, found.holders))
   columns = "delta:bytes old:bytes new:bytes holder:text site:text"
   show("growth", "Holders that grew", words.table(columns, found.grown))
-  show("sites", "Sites of " .. name, view:site_table(shown and shown.sites or {}, top))
-  show("chain", "A chain of pointers of " .. name, chain(view, found.held, shown))
+  show("sites", "Held by " .. name, view:site_table(shown and shown.sites or {}, top))
+  show("chain", "One chain of pointers", words.table(CHAIN_COLUMNS, found.chain))
   if shown then
     view:flame(out, "holder_flame", found.held:where(same_holder(shown)), "Held by " .. name)
     view:flame(out, "flame", found.held, "Reachable")
@@ -279,7 +300,7 @@ return yp.analysis {
     local view = heap.view(trace, opt)
     local scans = reach.scans(view)
     local found = scans.rows and describe_holdings(view, scans, opt, out)
-      or { total = {}, holders = {}, grown = {} }
+      or { total = {}, holders = {}, chain = {}, grown = {} }
     if scans.why then
       out:text("Holders were %s.", reach.gaps(scans)[1])
     end

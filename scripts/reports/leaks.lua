@@ -23,7 +23,7 @@ local function describe_lost(found, out)
       out:text("Of that, lost indirectly, through other lost blocks: %s.", words.blocks(indirect))
     end
   elseif found.lost then
-    out:text("%s", sentence(found:is_clean() and "no leaks" or found:nothing_lost()))
+    out:text("%s", found:is_clean() and "No leaks." or sentence(found:nothing_lost()))
   end
   found:explain_gaps(out)
 end
@@ -56,7 +56,7 @@ local function describe_unfreed(found, out)
     heap.naming_hint(found:any_lost() and {} or found.unfreed, out)
   elseif view.collected then
     out:text("Nothing was %s.", view:remains():lower())
-  elseif not found.lost and not view.running then
+  elseif not found.lost and not view.running and #view.processes > 0 then
     out:text("%s", sentence(found:nothing_left()))
   end
 end
@@ -92,7 +92,7 @@ local function show_tables(found, opt, out)
   found:show_lost_stacks(opt.stacks, out)
   found:show_unfreed_sites(opt.top, out)
   out:table("stacks", view:stack_table(leaks.blocks, leaks.sites, opt.stacks), {
-    title = "Largest stacks",
+    title = found:any_lost() and "Largest stacks, lost or not" or "Largest stacks",
     detail = #leaks.sites == 0 or found:any_lost(),
   })
   local suppressing = #leaks.rules > 1 or leaks.rules[1] and leaks.rules[1].rule ~= suppress.SYSTEM

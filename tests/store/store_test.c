@@ -218,8 +218,8 @@ Test(store, outlives_a_disk_that_another_program_fills)
     cr_assert(shell_int(TICKS_STORED, "a.yprof") >= 200);
 }
 
-/* The store is an import of small.heapprof, and the figures are those of its expected file. */
-Test(store, of_format_1_still_opens_whole)
+/* The stores are imports of small.heapprof, and the figures are those of its expected file. */
+Test(store, of_an_older_format_still_opens_whole)
 {
     static const struct {
         const char *query;
@@ -231,11 +231,14 @@ Test(store, of_format_1_still_opens_whole)
         {"allocs:where{lifetime={min=0}}:sum('time')", INT64_C(444973) * 1000000},
         {"allocs:where{leaked=true}:sum('bytes')", 6058045},
         {"allocs:live_at('102ms'):where{type='Démo.注文'}:sum('bytes')", 3200},
+        {"allocs:where{reach={}}:count()", 0},
         {"gcs:count()", 7},
     };
-    shell_ok("zstd -dq $SOURCE/tests/store/format-1.yprof.zst -o old.yprof");
-    for (size_t i = 0; i < YPROF_COUNT(known); i++)
-        assert_int(shell_int("yprof query old.yprof \"trace.%s\"", known[i].query),
-                   known[i].answer);
-    assert_contains(shell_ok("yprof export folded old.yprof"), ":L7 ");
+    for (int format = 1; format <= 2; format++) {
+        shell_ok("zstd -dqf $SOURCE/tests/store/format-%d.yprof.zst -o old.yprof", format);
+        for (size_t i = 0; i < YPROF_COUNT(known); i++)
+            assert_int(shell_int("yprof query old.yprof \"trace.%s\"", known[i].query),
+                       known[i].answer);
+        cr_assert(format > 1 || strstr(shell_ok("yprof export folded old.yprof"), ":L7 "));
+    }
 }

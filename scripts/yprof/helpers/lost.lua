@@ -79,9 +79,9 @@ end
 ---@return string clause for the scans that found nothing
 function Findings:nothing_lost()
   local scans = self.leaks.scans
-  return #scans.missed > 0 and "nothing lost where measured"
-    or (self.view.running or #scans.early > 0) and "nothing lost so far"
-    or "nothing lost"
+  return #scans.missed > 0 and "nothing is lost where it was measured"
+    or (self.view.running or #scans.early > 0) and "nothing is lost so far"
+    or "nothing is lost"
 end
 
 ---The end of the overview's headline, such as "lost 4.14 KiB in 13 blocks, with 30.4 MiB in 70
@@ -202,6 +202,9 @@ end
 ---@param out yprof.Output
 function Findings:show_all_sites(key, top, out)
   local sites = self.leaks.sites
+  if out.interactive and self:any_lost() then
+    return -- a page shows details too
+  end
   out:table(key, self.view:site_table(sites, top), {
     title = self:any_lost() and "Lost and not freed together" or self.view:remains(),
     detail = #sites == 0 or self:any_lost(),

@@ -73,7 +73,7 @@ local function why_not(view, process, attempt)
     return attempt.no_reach
   elseif view.sample then
     return "allocations were sampled"
-  elseif not info.finished and process and process.ending == "running" then
+  elseif not info.finished and (not process or process.ending == "running") then
     return "there is no snapshot yet; `yprof snapshot STORE` takes one while recording goes on"
   end
   return info.complete and "the store has no snapshots" or "the recording ended without a snapshot"
