@@ -274,9 +274,8 @@ local function show_tables(view, found, top, out)
     out:table(key, rows, { title = title, detail = rows:count() == 0 })
   end
   local shown = found.shown
-  local name = not shown and "the largest holder"
-    or shown.holder == SHARED and "several roots"
-    or words.name(shown.holder)
+  local holder = shown and shown.holder or "the largest holder"
+  local name = holder == SHARED and "several roots" or words.name(holder)
   local columns = "bytes:bytes share:ratio count:count holder:text kind:text module:text site:text"
   show("holders", "Holders", words.table(columns, found.holders))
   columns = "delta:bytes old:bytes new:bytes holder:text site:text"

@@ -7,8 +7,8 @@
  *     threads   leaves 200 threads unjoined, and joins one
  *     pool      joins 100 threads with small stacks, which were all there at once
  *     setenv    sets a variable to 20,000 values
- *     serve     for each line of input, adds 50 blocks of 40 bytes to `history` and loses 211 bytes,
- *               and answers with a line */
+ *     serve     for each line of input, adds 50 blocks of 40 bytes to `history` and loses 211
+ * bytes, and answers with a line */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>

@@ -69,7 +69,8 @@ static void assert_not_measured(const char *reason)
         const char *text = shell_ok("yprof report %s t.yprof", names[i]);
         assert_contains(text, "were not measured: ");
         assert_contains(text, reason);
-        cr_assert(!strcasestr(text, "no leaks") && !strcasestr(text, "nothing is lost"), "%s", text);
+        cr_assert(!strcasestr(text, "no leaks") && !strcasestr(text, "nothing is lost"), "%s",
+                  text);
         cr_assert(json_is_null(json_at(report(names[i], ""), "values.reachable_bytes")));
     }
     cr_assert(json_is_null(json_at(report("leaks", ""), "values.lost_bytes")));
@@ -196,8 +197,9 @@ Test(set_apart, the_pool_of_openmp_fails_no_gate)
 Test(set_apart, the_standard_input_of_rust_fails_no_gate)
 {
     require_command("rustc");
-    write_file("echo.rs", "fn main() { let mut line = String::new();\n"
-                          "std::io::stdin().read_line(&mut line).unwrap(); print!(\"{line}\"); }\n");
+    write_file("echo.rs",
+               "fn main() { let mut line = String::new();\n"
+               "std::io::stdin().read_line(&mut line).unwrap(); print!(\"{line}\"); }\n");
     shell_ok("rustc echo.rs");
     assert_passes_both_gates("./echo");
 }

@@ -3,7 +3,7 @@
 
 #include "reports/scripted.h"
 
-static const char *const all_reports[] = {"summary",   "peak",  "leaks", "hotspots",
+static const char *const all_reports[] = {"summary",   "peak",  "leaks",  "hotspots",
                                           "lifetimes", "reuse", "growth", "holders"};
 
 /* Writes custom.lua with this body, and small.yprof to run it on. */

@@ -210,6 +210,11 @@ local function find_kept(view, leaked)
   return kept
 end
 
+---@class yprof.helpers.Kept
+---@field count integer
+---@field bytes integer?
+---@field [integer] table the rows of find_kept that these add up
+
 ---@param kind string
 ---@param total {count: integer, bytes: integer?}
 ---@param allowances number how many processes share it
@@ -225,10 +230,11 @@ end
 ---part without a scan of the blocks; processes that had none pool their allowances.
 ---@param view yprof.helpers.View
 ---@param scans yprof.helpers.Scans
----@param group {kind: string, count: integer, bytes: integer?} and the rows of that kind
+---@param kind string
+---@param group yprof.helpers.Kept of that kind
 ---@return table<integer, boolean> by stack id
-local function find_excess(view, scans, group)
-  local kind, excess = group.kind, {}
+local function find_excess(view, scans, kind, group)
+  local excess = {}
   local function blame(rows, allowances)
     local any = false
     for _, row in ipairs(rows) do
@@ -261,18 +267,19 @@ local function find_excess(view, scans, group)
 end
 
 ---@param rows table[]
----@return {count: integer, bytes: integer?} rows the same, with their sums
+---@return yprof.helpers.Kept
 local function with_total(rows)
-  rows.count, rows.bytes = 0, rows[1] and rows[1].bytes and 0
-  for _, row in ipairs(rows) do
-    rows.count, rows.bytes = rows.count + row.count, row.bytes and rows.bytes + row.bytes
+  local group = { count = 0, bytes = rows[1] and rows[1].bytes and 0 }
+  for index, row in ipairs(rows) do
+    group[index] = row
+    group.count, group.bytes = group.count + row.count, row.bytes and group.bytes + row.bytes
   end
-  return rows
+  return group
 end
 
 ---Makes the system's frames in these stacks wrappers, so that their site is the program's call.
 ---@param view yprof.helpers.View
----@param group table[]
+---@param group yprof.helpers.Kept
 ---@return string sentence
 local function blame_callers(view, group)
   local wrappers, largest = {}, group[1]
@@ -304,14 +311,14 @@ function system.kept(view, leaked, scans)
   end
   for _, row in ipairs(find_kept(view, leaked)) do
     if not lost[row.stack.id] then
-      groups[row.kind] = groups[row.kind] or { kind = row.kind }
+      groups[row.kind] = groups[row.kind] or {}
       table.insert(groups[row.kind], row)
     end
   end
   for _, kind in ipairs { "threads", "caches", "loader", "runtime" } do
-    local group, blamed = with_total(groups[kind] or { kind = kind }), {}
+    local group, blamed = with_total(groups[kind] or {}), {}
     -- In other heaps, a library's state is mappings of any size.
-    local too_much = scans.expected and find_excess(view, scans, group) or {}
+    local too_much = scans.expected and find_excess(view, scans, kind, group) or {}
     for _, row in ipairs(group) do
       table.insert(too_much[row.stack.id] and blamed or kept, row)
     end
