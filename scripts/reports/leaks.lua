@@ -28,16 +28,20 @@ local function describe_lost(found, out)
   found:explain_gaps(out)
 end
 
----Whether snapshots at exit found all that is merely not freed to be reachable.
+---Whether all that is merely not freed was found to be reachable, and what to add to that.
 ---@param found yprof.helpers.Findings
----@return boolean
-local function is_reachable(found)
+---@return boolean reachable
+---@return string remark
+local function judge_unfreed(found)
   local view, scans = found.view, found.leaks.scans
   if #reach.gaps(scans) > 0 then
-    return false
+    return false, ""
   end
   local scanned = view:total(reach.rows(view.trace, scans.ended)).count
-  return scanned >= view:total(view.blocks:where { leaked = true }).count
+  if scanned < view:total(view.blocks:where { leaked = true }).count then
+    return false, " Some may be from before an exec, which is not scanned; the rest is reachable."
+  end
+  return true, " The holders report says who keeps it."
 end
 
 ---@param found yprof.helpers.Findings
@@ -45,13 +49,13 @@ end
 local function describe_unfreed(found, out)
   local view = found.view
   if found.unfreed.count > 0 then
-    local reachable = is_reachable(found)
+    local reachable, remark = judge_unfreed(found)
     out:text(
       "%s%s: %s.%s",
       view:remains(),
       reachable and ", but still reachable" or "",
       found:describe(found.unfreed),
-      reachable and " The holders report says who keeps it." or ""
+      remark
     )
     heap.naming_hint(found:any_lost() and {} or found.unfreed, out)
   elseif view.collected then
@@ -95,10 +99,9 @@ local function show_tables(found, opt, out)
     title = found:any_lost() and "Largest stacks, lost or not" or "Largest stacks",
     detail = #leaks.sites == 0 or found:any_lost(),
   })
-  local suppressing = #leaks.rules > 1 or leaks.rules[1] and leaks.rules[1].rule ~= suppress.SYSTEM
   out:table("suppressed", words.table("bytes:bytes count:count rule:text", leaks.rules), {
     title = "Suppressed",
-    detail = not suppressing,
+    detail = not (opt.suppress or opt.suppressions or suppress.count(leaks) > 0),
   })
 end
 

@@ -182,7 +182,14 @@ static void assert_passes_both_gates(const char *command)
     shell_ok("echo line | yprof record -q -o t.yprof -- %s", command);
     cr_assert_gt(json_int_at(report("leaks", ""), "values.suppressed_bytes"), 0);
     cr_assert_eq(gate("leaked=0"), 0, "%s", shell_ok("yprof report leaks t.yprof"));
-    assert_int(json_int_at(report("leaks", ""), "values.lost_bytes"), 0);
+    assert_int(gate("lost=0"), 0);
+}
+
+Test(set_apart, the_start_of_tcmalloc_fails_no_gate)
+{
+    shell_ok("cc -pthread -o linked $SOURCE/tests/reports/leaker.c -l:libtcmalloc_minimal.so.4");
+    assert_passes_both_gates("./linked");
+    cr_assert_null(strstr(shell_ok("yprof report leaks t.yprof"), "Lost"));
 }
 
 Test(set_apart, the_pool_of_openmp_fails_no_gate)

@@ -6,7 +6,7 @@ local words = require "yprof.helpers.words"
 
 local suppress = {}
 
-suppress.SYSTEM = "(system libraries)"
+local SYSTEM = "(system libraries)"
 
 local OPTIONS = {
   suppress = { type = "list", help = "ignore leaks whose stack has this function, file or module" },
@@ -144,7 +144,7 @@ local function sift(view, blocks, rules, kept)
     end
     totals[#totals + 1] = (rule_total.count > 0 or not rule.quiet) and rule_total or nil
   end
-  set_apart({ rule = suppress.SYSTEM, quiet = true }, kept)
+  set_apart({ rule = SYSTEM, quiet = true }, kept)
   local by_stack = blocks:group "stack"
   for _, rule in ipairs(rules) do
     set_apart(rule, by_stack:through(compile(rule.rule)):where({ stack = rule.only }):rows())
@@ -157,9 +157,10 @@ end
 ---@param view yprof.helpers.View
 ---@param unreachable yprof.Query
 ---@param rules yprof.helpers.Rule[]
+---@param opt table
 ---@return yprof.helpers.Sifted
-local function sift_lost(view, unreachable, rules)
-  local lost = sift(view, unreachable, rules, {})
+local function sift_lost(view, unreachable, rules, opt)
+  local lost = sift(view, unreachable, rules, opt.system and {} or system.dropped(unreachable))
   -- With no block left that is lost directly, the others all hang from suppressed ones.
   local direct = lost.blocks:where { reach = "lost" }
   if lost.apart.count > 0 and direct:count() == 0 then
@@ -188,23 +189,29 @@ function suppress.leaks(view, opt)
   end
   local leaks = sift(view, blocks, rules, kept) --[[@as yprof.helpers.Leaks]]
   leaks.scans, leaks.excess = scans, excess
-  leaks.lost = scans.rows and sift_lost(view, reach.unreachable(scans.rows), rules)
+  leaks.lost = scans.rows and sift_lost(view, reach.unreachable(scans.rows), rules, opt)
   return leaks
+end
+
+---@param sifted yprof.helpers.Sifted
+---@return integer blocks that rules set apart, beside those of system libraries
+function suppress.count(sifted)
+  local first = sifted.rules[1]
+  return sifted.apart.count - (first and first.rule == SYSTEM and first.count or 0)
 end
 
 ---Says what was not freed, yet is in no figure of leaks.
 ---@param leaks yprof.helpers.Leaks
 ---@param out yprof.Output
 function suppress.explain(leaks, out)
-  local first = leaks.rules[1]
-  local kept = first and first.rule == suppress.SYSTEM and first.count or 0
-  local reason = kept == leaks.apart.count and "that system libraries keep for life"
-    or kept == 0 and "suppressed"
+  local suppressed = suppress.count(leaks)
+  local reason = suppressed == 0 and "that system libraries keep for life"
+    or suppressed == leaks.apart.count and "suppressed"
     or "suppressed or kept by system libraries"
   if leaks.apart.count > 0 then
     out:text("Set apart: %s %s.", words.blocks(leaks.apart), reason)
   end
-  if leaks.lost and leaks.lost.apart.count > leaks.apart.count - kept then
+  if leaks.lost and suppress.count(leaks.lost) > suppressed then
     out:text("Lost, but suppressed: %s.", words.blocks(leaks.lost.apart))
   end
 end

@@ -70,8 +70,11 @@ local CACHING_FUNCTIONS = {
 }
 
 -- All that these keep is their own, but for what their allocators hand out.
-local RUNTIMES = { "^libgomp[-.]", "^libi?omp5?[-.]" }
+local RUNTIMES = { "^libgomp[-.]", "^libi?omp5?[-.]", "^libtcmalloc" }
 local RUNTIME_ALLOCATORS = { "omp_.*alloc", "^GOMP_alloc", "^acc_", "^_*kmpc?_%a*alloc$" }
+
+-- tcmalloc drops one small block on purpose as it starts.
+local DROPPING_SITE = "MallocExtension::Register"
 
 -- Rust's standard library is part of the program. These functions of it make one-time state.
 local RUST_LIBRARY = { "^<?std::[%l_]+::", "^<?core::", "^<?alloc::" }
@@ -299,6 +302,13 @@ local function blame_callers(view, group)
   return text:format(view.about, words.blocks(group), words.name(caller.name))
 end
 
+---What is lost by design. Any other lost block counts, whatever made it.
+---@param unreachable yprof.Query
+---@return table[] rows of `stack`, `count` and `bytes`
+function system.dropped(unreachable)
+  return unreachable:where({ site = { contains = DROPPING_SITE } }):group("stack"):rows()
+end
+
 ---@param view yprof.helpers.View
 ---@param leaked yprof.Query blocks
 ---@param scans yprof.helpers.Scans
@@ -306,8 +316,11 @@ end
 ---@return string[] excess a sentence for each kind that is past its bound, and so not among them
 function system.kept(view, leaked, scans)
   local lost, groups, kept, excess = {}, {}, {}, {}
-  for _, row in ipairs(scans.rows and reach.unreachable(scans.rows):group("stack"):rows() or {}) do
-    lost[row.stack.id] = true
+  if scans.rows then
+    local unreachable = reach.unreachable(scans.rows)
+    for row in unreachable:except({ site = { contains = DROPPING_SITE } }):group("stack"):each() do
+      lost[row.stack.id] = true
+    end
   end
   for _, row in ipairs(find_kept(view, leaked)) do
     if not lost[row.stack.id] then
