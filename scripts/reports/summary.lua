@@ -14,6 +14,11 @@ local words = require "yprof.helpers.words"
 local NOTABLE = yp.bytes "4MiB"
 local PAGE_ROWS = 25
 
+---@class yprof.helpers.Found
+---@field at_peak yprof.Query
+---@field allocated yprof.helpers.Sites
+---@field leaks yprof.helpers.Findings
+
 -- Programs can count on these keys, even where there is no heap to measure.
 local HEAP_VALUES = {
   "allocations",
@@ -139,7 +144,7 @@ local function name_hotspot(allocated, out)
 end
 
 ---@param view yprof.helpers.View
----@param found {at_peak: yprof.Query, allocated: yprof.helpers.Sites, leaks: yprof.helpers.Findings}
+---@param found yprof.helpers.Found
 ---@param top integer
 ---@param out yprof.Output
 local function show_sites(view, found, top, out)

@@ -80,7 +80,7 @@ end
 ---@param ... string
 ---@return yprof.Query
 function causes.group(stacks, ...)
-  local arguments = { ... }
+  local arguments = { ... } ---@type any[]
   arguments[#arguments + 1] = {
     pinned_sum = { "sum", "pinned" },
     resident_sum = { "sum", "resident" },
