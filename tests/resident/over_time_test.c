@@ -109,6 +109,14 @@ Test(overview, keeps_the_peak_and_the_last_of_very_many_samples)
     assert_int(json_int_at(points, "30.bytes"), 5000);
 }
 
+Test(overview, leads_with_what_is_lost_and_fits_a_screen)
+{
+    shell_ok("yprof record -q -o t.yprof -- \"$PROGRAMS/server\" 400");
+    assert_contains(shell_ok("yprof report t.yprof | sed -n 1p | cut -c -5"), "Lost ");
+    cr_assert_str_eq(shell_ok("yprof report t.yprof | grep -A1 -m1 '^$' | tail -1"), "Lost\n");
+    cr_assert_leq(shell_int("yprof report t.yprof | wc -l"), 24);
+}
+
 Test(trace_alone, describes_the_gap_the_peak_or_any_time)
 {
     record_case("", "", "pinned linger");
