@@ -93,7 +93,7 @@ const scenarios = {
     await page.click('.switcher button', 'Top-down');
     await page.click('.switcher button', 'Allocations');
     await reads('.about .figures', '4 (100.0%)');
-    await page.click('.switcher button', 'Leaked');
+    await page.click('.switcher button', 'Not freed');
     await reads(BOXES, 'all|main|log');
     await reads('.found', 'No match');
   },
