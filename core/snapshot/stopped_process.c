@@ -68,6 +68,17 @@ static bool read_by_force(const stopped_process *self, int memory, memory_range 
     return whole;
 }
 
+/* process_vm_readv pins the pages, which gives the process a copy of each that it shares through
+ * fork. /proc/PID/mem leaves them shared. */
+static bool has_shared_pages(const stopped_process *self, memory_range range)
+{
+    for (size_t i = process_pages_from(self, range.start);
+         i < self->pages.count && self->pages.items[i].start < range.end; i++)
+        if (!(self->pages.items[i].flags & (PAGES_FILE | PAGES_EXCLUSIVE)))
+            return true;
+    return false;
+}
+
 bool process_read_ranges(const stopped_process *self, const memory_range *ranges, size_t count,
                          void *to)
 {
@@ -76,25 +87,29 @@ bool process_read_ranges(const stopped_process *self, const memory_range *ranges
     int memory = -1;
     for (const memory_range *const end = ranges + count; ranges < end;) {
         struct iovec remote[IOV_MAX];
-        const size_t batch = YPROF_MIN((size_t)(end - ranges), IOV_MAX);
+        const size_t limit = YPROF_MIN((size_t)(end - ranges), IOV_MAX);
         struct iovec local = {next, 0};
-        for (size_t i = 0; i < batch; i++) {
-            remote[i] = (struct iovec){(void *)ranges[i].start, ranges[i].end - ranges[i].start};
-            local.iov_len += remote[i].iov_len;
+        size_t batch = 0;
+        for (; batch < limit && !has_shared_pages(self, ranges[batch]); batch++) {
+            const memory_range range = ranges[batch];
+            remote[batch] = (struct iovec){(void *)range.start, range.end - range.start};
+            local.iov_len += remote[batch].iov_len;
         }
-        const ssize_t result = process_vm_readv(self->reader, &local, 1, remote, batch, 0);
+        const ssize_t result =
+            batch ? process_vm_readv(self->reader, &local, 1, remote, batch, 0) : 0;
         size_t got = result > 0 ? (size_t)result : 0;
         size_t done = 0;
         for (; done < batch && got >= remote[done].iov_len; done++) {
             got -= remote[done].iov_len;
             next += remote[done].iov_len;
         }
-        if (done < batch) {
+        if (done < limit) {
             if (memory < 0)
                 memory = process_open(self, "mem");
             const memory_range rest = {ranges[done].start + got, ranges[done].end};
             whole &= read_by_force(self, memory, rest, next + got);
-            next += remote[done++].iov_len;
+            next += ranges[done].end - ranges[done].start;
+            done++;
         }
         ranges += done;
     }

@@ -141,6 +141,16 @@ Test(causes, of_a_forked_worker_include_its_parents_blocks)
     assert_int(json_array_size(json_at(found, "tables.processes")), 5);
 }
 
+Test(snapshots, leave_pages_shared)
+{
+    shell_ok("mkfifo input; (" AWAIT "await grep -q ready output && "
+             "yprof snapshot t.yprof >&2 && yprof snapshot t.yprof >&2) > input 2> log & "
+             "yprof record -q -o t.yprof -- " CASES " sharers wait < input > output && wait $!");
+    const char *asked = "trace.resident_causes:where{snapshot = {max = 4}}";
+    assert_int(shell_int("yprof query t.yprof '%s:count()'", asked), 4);
+    assert_mib(shell_int("yprof query t.yprof '%s:min(\"shared\")'", asked), 30, 34);
+}
+
 Test(causes, under_sampling_leave_the_free_space_whole)
 {
     record_case("", "--sample 16KiB", "pinned");

@@ -212,6 +212,14 @@ static void workers(void)
     }
 }
 
+/* Only the child goes on. */
+static void sharers(void)
+{
+    fill(BLOCKS, BLOCK);
+    if (fork() != 0)
+        _exit(wait(NULL) < 0);
+}
+
 /* Two children write to all that they share with their parent, which no counter shows. */
 static void copiers(void)
 {
@@ -253,7 +261,7 @@ int main(int argc, char **argv)
         {"pinned", pinned},   {"kept", kept},           {"in_turn", in_turn}, {"at_once", at_once},
         {"live", live},       {"arena_top", arena_top}, {"tiny", tiny},       {"mapped", mapped},
         {"globals", globals}, {"stacks", stacks},       {"spike", spike},     {"workers", workers},
-        {"churn", churn},     {"copiers", copiers},
+        {"churn", churn},     {"copiers", copiers},     {"sharers", sharers},
     };
     arguments = argv;
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
