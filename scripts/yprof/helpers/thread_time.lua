@@ -35,6 +35,22 @@ function thread_time.has(trace, name, wanted)
   return true
 end
 
+---@param threads yprof.Query
+---@param text string a tid, or part of a name
+---@return table condition
+local function thread_condition(threads, text)
+  local tid = text:find "^%d+$" and math.tointeger(tonumber(text))
+  local condition = tid and { tid = tid } or { thread = { contains = text } }
+  if threads:where(condition):count() == 0 then
+    local names = {}
+    for row in threads:group("thread"):limit(20):each() do
+      names[#names + 1] = row.thread
+    end
+    error(('no thread matches "%s" (there are: %s)'):format(text, table.concat(names, ", ")), 0)
+  end
+  return condition
+end
+
 ---@param trace yprof.Trace
 ---@param name string
 ---@param opt table with any of `process`, `thread`, `from` and `to`
@@ -42,16 +58,8 @@ end
 function thread_time.rows(trace, name, opt)
   local rows = trace:table(name, { process = opt.process })
   if opt.thread and opt.thread ~= "" then
-    local tid = opt.thread:find "^%d+$" and math.tointeger(tonumber(opt.thread))
-    local chosen = tid and { tid = tid } or { thread = { contains = opt.thread } }
-    if trace:table("threads", { process = opt.process }):where(chosen):count() == 0 then
-      local names = {}
-      for row in trace:table("threads", { process = opt.process }):group("thread"):limit(20):each() do
-        names[#names + 1] = row.thread
-      end
-      error(('no thread matches "%s" (there are: %s)'):format(opt.thread, table.concat(names, ", ")), 0)
-    end
-    rows = rows:where(chosen)
+    local threads = trace:table("threads", { process = opt.process })
+    rows = rows:where(thread_condition(threads, opt.thread))
   end
   if opt.from and opt.to and opt.from > opt.to then
     error(("from (%s) is after to (%s)"):format(words.time(opt.from), words.time(opt.to)), 0)
