@@ -60,7 +60,8 @@ function suites.opengl()
     untimed = recorded("opengl --set opengl.gpu_time=false", command),
   }, bench.runs)
   bench.header("2,000 light frames", "recording", "time", "added to a frame")
-  for _, row in ipairs { { "alone", "none" }, { "untimed", "frames" }, { "timed", "GPU time too" } } do
+  local rows = { { "alone", "none" }, { "untimed", "frames" }, { "timed", "GPU time too" } }
+  for _, row in ipairs(rows) do
     local time = best[row[1]]
     bench.row("%s | %.2f s | %.1f µs", row[2], time, (time - best.alone) / 2000 * 1e6)
   end

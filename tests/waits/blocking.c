@@ -234,7 +234,7 @@ OPAQUE static void in_handler(int unused)
 
 static void nested(void)
 {
-    signal(SIGUSR1, in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = in_handler, .sa_flags = SA_RESTART}, NULL);
     plant(NULL, on_read, interrupt);
 }
 
