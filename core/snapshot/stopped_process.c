@@ -85,9 +85,9 @@ bool process_read_ranges(const stopped_process *self, const memory_range *ranges
     char *next = to;
     bool whole = true;
     int memory = -1;
-    for (const memory_range *const end = ranges + count; ranges < end;) {
+    while (count) {
         struct iovec remote[IOV_MAX];
-        const size_t limit = YPROF_MIN((size_t)(end - ranges), IOV_MAX);
+        const size_t limit = YPROF_MIN(count, IOV_MAX);
         struct iovec local = {next, 0};
         size_t batch = 0;
         for (; batch < limit && !has_shared_pages(self, ranges[batch]); batch++) {
@@ -112,6 +112,7 @@ bool process_read_ranges(const stopped_process *self, const memory_range *ranges
             done++;
         }
         ranges += done;
+        count -= done;
     }
     if (memory >= 0)
         close(memory);
