@@ -1,11 +1,11 @@
-/* live_heap BLOCKS BYTES [THREADS]: exits with that many live blocks, in lists that visit them in
- * no order. Every word of a block holds something, so none of it can be passed over. */
+/* live_heap BLOCKS BYTES [THREADS]: exits with that many live blocks, dealt at random to a few
+ * hundred lists. Every word of a block holds something, so none of it can be passed over. */
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { LISTS = 1 << 16 };
+enum { LIST_BITS = 8, LISTS = 1 << LIST_BITS };
 
 static void *volatile lists[LISTS];
 
@@ -28,8 +28,9 @@ int main(int count, char **arguments)
         for (size_t i = 1; i < words; i++)
             block[i] = i;
         random = random * 6364136223846793005U + 1442695040888963407U;
-        block[0] = (uintptr_t)lists[random >> 48];
-        lists[random >> 48] = block;
+        void *volatile *list = &lists[random >> (64 - LIST_BITS)];
+        block[0] = (uintptr_t)*list;
+        *list = block;
     }
     for (long left = count > 3 ? strtol(arguments[3], NULL, 10) : 0; left > 0; left--)
         pthread_create(&(pthread_t){0}, NULL, idle, NULL);
