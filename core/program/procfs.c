@@ -137,6 +137,15 @@ int64_t procfs_status(pid_t pid, const char *key, int index)
     return at ? strtoll(at, NULL, 10) : -1;
 }
 
+bool procfs_has_own_filters(pid_t tid)
+{
+    status_text status;
+    if (strtol(status_line(tid, "Seccomp", status) ?: "", NULL, 10) == 0)
+        return false;
+    const int64_t ours = procfs_status(getpid(), "Seccomp_filters", 0);
+    return ours <= 0 || procfs_status(tid, "Seccomp_filters", 0) != ours;
+}
+
 long procfs_system_call(pid_t tid)
 {
     char text[16];

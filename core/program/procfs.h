@@ -45,6 +45,10 @@ int procfs_open(pid_t pid, const char *name, int flags);
 /* The number at this index, from 0, of a line of its `status`; or -1. */
 int64_t procfs_status(pid_t pid, const char *key, int index);
 
+/* Whether seccomp may forbid a thread more than it does the host, whose filters it has inherited.
+ */
+bool procfs_has_own_filters(pid_t tid);
+
 /* The number of the call that a thread is blocked in, or -1. */
 long procfs_system_call(pid_t tid);
 

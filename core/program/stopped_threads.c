@@ -93,6 +93,19 @@ static void restart_failed_call(stopped_thread *self)
 #endif
 }
 
+void thread_avoid_restart_call(stopped_thread *self)
+{
+#ifdef __x86_64__
+    if ((long)self->registers.orig_rax >= 0 && (long)self->registers.rax == RESTART_REMAINDER &&
+        procfs_has_own_filters(self->tid)) {
+        self->registers.rax = (unsigned long)RESTART_UNLESS_HANDLED;
+        thread_set_registers(self);
+    }
+#else
+    (void)self;
+#endif
+}
+
 /* The thread may have ended since it was listed, and its number gone to another process. */
 static bool seize(pid_t pid, pid_t tid)
 {

@@ -66,6 +66,10 @@ bool threads_stop(stopped_threads *self, pid_t pid);
 /* Gives the thread its changed `registers`. */
 bool thread_set_registers(const stopped_thread *self);
 
+/* A sleep that a stop has interrupted goes on through restart_syscall. Where a seccomp filter may
+ * forbid that, this has the thread make its own call again. */
+void thread_avoid_restart_call(stopped_thread *self);
+
 /* Lets it run to the end of its next system call. False if anything else came first. */
 bool thread_run_system_call(stopped_thread *self);
 

@@ -95,7 +95,9 @@ __attribute__((noinline)) static void ask_and_wait(process_image *image, bool in
     critical_section_enter(&saved);
     atomic_uint *stage = &image->shared->snapshots.exit_stage;
     /* Any other thread that exits meanwhile only waits. */
-    if (atomic_compare_exchange_strong(stage, &(uint32_t){EXIT_NOT_ASKED}, EXIT_ASKED)) {
+    const bool asks =
+        atomic_compare_exchange_strong(stage, &(uint32_t){EXIT_NOT_ASKED}, EXIT_ASKED);
+    if (asks) {
         exit_request request = {(uintptr_t)__builtin_dwarf_cfa(),
                                 (uintptr_t)__builtin_thread_pointer(),
                                 .had_threads = !__libc_single_threaded};
@@ -106,7 +108,7 @@ __attribute__((noinline)) static void ask_and_wait(process_image *image, bool in
             *stage = EXIT_RELEASED;
         yprof_own_depth++;
     }
-    if (wait_for_release(image) == EXIT_UNFILTERED && saved.masked)
+    if (wait_for_release(image) == EXIT_UNFILTERED && asks && saved.masked)
         drop_signals(&saved.signals);
     critical_section_leave(&saved);
 }

@@ -1,6 +1,7 @@
 /* ending HOW: loses 1000 bytes, keeps others, and ends in the named way with status 7. */
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -40,6 +41,31 @@ static void start_holders(void)
     for (int i = 0; i < 2; i++)
         EXPECT(pthread_create(&(pthread_t){0}, NULL, hold_on_stack, &ready) == 0);
     pthread_barrier_wait(&ready);
+}
+
+static atomic_bool spawned;
+
+static int linger(void *unused)
+{
+    (void)unused;
+    spawned = true;
+    return (int)syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 200000000}, NULL);
+}
+
+/* As in vfork, the thread cannot be stopped until its child has ended. */
+static void *spawn(void *unused)
+{
+    static _Alignas(16) char stack[65536];
+    EXPECT(clone(linger, stack + sizeof stack, CLONE_VM | CLONE_VFORK, NULL) > 0);
+    pause();
+    return unused;
+}
+
+static void start_spawner(void)
+{
+    EXPECT(pthread_create(&(pthread_t){0}, NULL, spawn, NULL) == 0);
+    while (!spawned)
+        sched_yield();
 }
 
 static void *exit_after(void *first)
@@ -127,6 +153,12 @@ int main(int count, char **arguments)
     } else if (strcmp(how, "sandboxed") == 0) {
         install_filter((const int[]){SYS_exit_group, -1}, SECCOMP_RET_ALLOW,
                        SECCOMP_RET_KILL_PROCESS, true);
+    } else if (strcmp(how, "sandboxed_threads") == 0) {
+        start_holders();
+        install_filter((const int[]){SYS_restart_syscall, SYS_rt_sigtimedwait, -1},
+                       SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW, true);
+    } else if (strcmp(how, "slow_to_stop") == 0) {
+        start_spawner();
     } else if (strcmp(how, "not_dumpable") == 0) {
         prctl(PR_SET_DUMPABLE, 0);
     } else if (strcmp(how, "on_input") == 0) {

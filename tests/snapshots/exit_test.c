@@ -7,8 +7,10 @@ TestSuite(exit, .timeout = 300);
 
 Test(exit, each_way_to_exit_has_one)
 {
-    static const char *const ways[] = {"return",  "exit",        "_exit",    "quick_exit",
-                                       "threads", "last_thread", "sandboxed"};
+    static const char *const ways[] = {
+        "return",      "exit",        "_exit",     "quick_exit",
+        "threads",     "last_thread", "sandboxed", "sandboxed_threads",
+        "slow_to_stop"};
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
         const outcome run = shell(RECORD "-- " ENDING "%s", ways[i]);
         cr_assert_eq(run.status, 7, "%s: %d %s", ways[i], run.status, run.err);

@@ -9,14 +9,12 @@
 #include "protocol/futex.h"
 #include "protocol/ticks.h"
 
-enum { MILLISECOND = 1000000, SECOND = 1000 * MILLISECOND };
-
-/* False after that many nanoseconds. */
-static bool wait_for(sem_t *semaphore, uint64_t limit)
+static bool wait_for(sem_t *semaphore, int seconds)
 {
-    const uint64_t end = monotonic_now() + limit;
-    const struct timespec deadline = {(time_t)(end / SECOND), (long)(end % SECOND)};
-    return TEMP_FAILURE_RETRY(sem_clockwait(semaphore, CLOCK_MONOTONIC, &deadline)) == 0;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += seconds;
+    return TEMP_FAILURE_RETRY(sem_timedwait(semaphore, &deadline)) == 0;
 }
 
 static bool explain(snapshot_job *self, int error)
@@ -74,20 +72,20 @@ void release_exiting(shared_image *shared, exit_stage stage)
         syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
 }
 
-/* Those that it has from the host let through what the host calls itself. */
-static bool has_only_our_filters(pid_t pid)
+/* Filters are a thread's own. */
+static exit_stage stage_after_snapshot(const snapshot_job *self)
 {
-    static atomic_llong ours = -1;
-    if (ours < 0)
-        ours = procfs_status(getpid(), "Seccomp_filters", 0);
-    return procfs_status(pid, ours > 0 ? "Seccomp_filters" : "Seccomp", 0) == YPROF_MAX(ours, 0);
+    YPROF_EACH (each, &self->process.threads)
+        if (each->thread_pointer == self->exit.thread_pointer && !procfs_has_own_filters(each->tid))
+            return EXIT_UNFILTERED;
+    return EXIT_RELEASED;
 }
 
 /* Alone, the other threads would have had no time to trip over what the destructors left. They go
  * on only if the exit takes long, as when it needs one of their locks. */
 static void let_exit_run_first(stopped_threads *threads, uint64_t thread_pointer)
 {
-    enum { STEP = 100000, MAX_WAIT = 200 * MILLISECOND };
+    enum { STEP = 100000, MAX_WAIT = 200000000 };
     for (size_t i = 0; i < threads->count; i++) {
         if (thread_pointer_of(&threads->items[i]) == thread_pointer) {
             thread_resume(&threads->items[i]);
@@ -105,8 +103,7 @@ static void finish(snapshot_job *self)
     self->pause = (int64_t)(monotonic_now() - self->began);
     self->measured = true;
     if (self->process.exiting)
-        release_exiting(self->shared, has_only_our_filters(self->process.reader) ? EXIT_UNFILTERED
-                                                                                 : EXIT_RELEASED);
+        release_exiting(self->shared, stage_after_snapshot(self));
     if (self->process.exiting && self->threads.count) {
         uv_async_send(self->wake);
         let_exit_run_first(&self->threads, self->exit.thread_pointer);
@@ -129,6 +126,8 @@ static void *stop_and_measure(void *context)
     snapshot_job *self = context;
     stopped_process *process = &self->process;
     self->stop_error = threads_stop(&self->threads, process->pid) ? 0 : errno;
+    YPROF_EACH (each, &self->threads)
+        thread_avoid_restart_call(each);
     if (self->stop_error) {
         threads_resume(&self->threads);
         sem_post(&self->stopped);
@@ -141,7 +140,7 @@ static void *stop_and_measure(void *context)
                    exits ? describe_exiting_thread(each->tid, &self->exit) : describe_thread(each));
     }
     sem_post(&self->stopped);
-    if (!wait_for(&self->view_ready, HOST_TIMEOUT * (uint64_t)SECOND))
+    if (!wait_for(&self->view_ready, HOST_TIMEOUT))
         yprof_fail(&self->failure, HOST_WAS_STUCK);
     else if (self->cancelled)
         explain(self, ESRCH);
@@ -190,7 +189,7 @@ static bool try_to_stop(snapshot_job *self, atomic_uint *progress)
 {
     if (!start_worker(self, stop_and_measure))
         return false;
-    for (; !wait_for(&self->stopped, 2 * (uint64_t)SECOND); ++*progress)
+    for (; !wait_for(&self->stopped, 2); ++*progress)
         reap_ended_threads(self->process.pid);
     if (self->stop_error) {
         pthread_join(self->worker, NULL);
@@ -219,13 +218,10 @@ bool job_stop(snapshot_job *self, atomic_uint *progress)
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD); /* the tracer waits for it */
     pthread_sigmask(SIG_BLOCK, &child, &before);
-    bool stopped = try_to_stop(self, progress);
-    while (self->stop_error == ETIMEDOUT && !*self->failure.text &&
-           monotonic_now() - self->began < SECOND)
-        stopped = try_to_stop(self, progress);
+    const bool stopped = try_to_stop(self, progress);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     uv_async_send(self->wake); /* for any SIGCHLD that was the loop's */
-    if (self->stop_error && !*self->failure.text) {
+    if (self->stop_error) {
         process->reader = procfs_living_thread(process->pid);
         explain(self, self->stop_error);
     }

@@ -38,7 +38,7 @@ typedef struct snapshot_job {
 } snapshot_job;
 
 /* Returns once the process cannot change, or else false with a `failure`. `progress` is counted up
- * during a long wait. */
+ * during a long wait. If `stop_error` is ETIMEDOUT, a new job may do better: release this one. */
 bool job_stop(snapshot_job *self, atomic_uint *progress);
 
 /* Once the process has its heaps. */

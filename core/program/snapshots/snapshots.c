@@ -1,5 +1,6 @@
 #include "program/snapshots/snapshots.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <sys/wait.h>
 
@@ -8,6 +9,9 @@
 
 /* More than there are processors, so that a small process need not wait for a few large ones. */
 enum { MAX_JOBS = 16 };
+
+/* For how long a process is tried again while one of its threads does not stop. */
+enum { RETRY_TIME = 2000000000 };
 
 #define TURNED_OFF "snapshots were turned off"
 
@@ -18,6 +22,7 @@ typedef struct subject {
     bool wanted;    /* it is in the queue */
     bool requested; /* the request waits for it */
     bool has_last_row;
+    int64_t first_try; /* 0 unless one has failed */
 
     snapshot_job *job;
     snapshot_reason reason; /* of that job */
@@ -179,7 +184,8 @@ static const char *obstacle(const snapshots *self, const subject *about)
     return ring_set_is_read(about->of.ring_set) ? NULL : "it was no longer recorded";
 }
 
-static void start_job(snapshots *self, subject *about)
+/* False if it is to be tried again. */
+static bool start_job(snapshots *self, subject *about)
 {
     const yprof_image image = *about->of.image;
     const snapshot_reason reason = about->exits      ? SNAPSHOT_EXIT
@@ -188,11 +194,12 @@ static void start_job(snapshots *self, subject *about)
     const int64_t time = rings_now(self->setup.rings).time;
     const char *failure = obstacle(self, about);
     if (failure) {
+        about->wanted = false;
         add_failure(self, about, reason, time, failure);
         release_exiting(about->of.shared, EXIT_RELEASED);
-        return;
+        return true;
     }
-    snapshot_job *job = about->job = YPROF_NEW(snapshot_job, 1);
+    snapshot_job *job = YPROF_NEW(snapshot_job, 1);
     *job = (snapshot_job){.process = {.time = time,
                                       .exiting = about->exits,
                                       .pid = (pid_t)image.pid,
@@ -202,23 +209,34 @@ static void start_job(snapshots *self, subject *about)
                           .exit = about->exit,
                           .libraries = &self->libraries,
                           .wake = self->setup.wake};
+    const bool stopped = job_stop(job, &self->setup.session->progress);
+    about->first_try = about->first_try ?: time;
+    if (job->stop_error == ETIMEDOUT && time - about->first_try < RETRY_TIME) {
+        job_release(job);
+        free(job);
+        return false;
+    }
+    about->first_try = 0;
+    about->wanted = false;
+    about->job = job;
     about->reason = reason;
     about->answers_request = about->requested;
     about->stored = false;
     YPROF_PUSH(&self->running, about);
-    if (!job_stop(job, &self->setup.session->progress)) {
+    if (!stopped) {
         end_job(self, about);
-        return;
+        return true;
     }
     /* The second drain takes what an image without a clock has stamped ahead of the time. */
     const int drains =
         job->has_worker || job->exit.had_threads ? 1 + !!job->shared->counts_stamps : 0;
     for (int i = 0; i < drains && subject_of(self, image.id); i++)
         self->setup.drain(self->setup.context);
-    if (!subject_of(self, image.id))
-        return;
-    complete_view(self, about);
-    job_measure(job);
+    if (subject_of(self, image.id)) {
+        complete_view(self, about);
+        job_measure(job);
+    }
+    return true;
 }
 
 static void want(snapshots *self, subject *about)
@@ -236,12 +254,8 @@ void snapshots_start_due(snapshots *self)
         subject *next = subject_of(self, self->queue.items[i]);
         if (!next || next->has_last_row)
             continue;
-        if (next->job || self->running.count == MAX_JOBS) {
+        if (next->job || self->running.count == MAX_JOBS || !start_job(self, next))
             self->queue.items[kept++] = self->queue.items[i];
-        } else {
-            next->wanted = false;
-            start_job(self, next);
-        }
     }
     self->queue.count = kept;
 }
@@ -253,8 +267,7 @@ bool snapshots_request(snapshots *self, snapshot_request *request, yprof_error *
     if (self->setup.host->no_snapshots)
         return yprof_fail(error, TURNED_OFF " for this recording");
     self->request = request;
-    EACH_SUBJECT(each, self)
-    {
+    EACH_SUBJECT (each, self) {
         if (each->has_last_row)
             continue;
         each->requested = true;
@@ -274,9 +287,10 @@ void snapshots_wait(snapshots *self)
 void snapshots_finish(snapshots *self)
 {
     self->finishing = true;
-    EACH_SUBJECT(each, self)
-    want(self, each);
-    for (snapshots_start_due(self); self->running.count; snapshots_start_due(self)) {
+    EACH_SUBJECT (each, self)
+        want(self, each);
+    for (snapshots_start_due(self); self->running.count || self->queue.count;
+         snapshots_start_due(self)) {
         nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
         self->setup.drain(self->setup.context);
     }
@@ -314,7 +328,7 @@ void snapshots_image_exits(snapshots *self, uint32_t image, const process_event 
     about->exits = true;
     atomic_compare_exchange_strong(&about->of.shared->snapshots.exit_stage, &(uint32_t){EXIT_ASKED},
                                    EXIT_QUEUED);
-    if (self->finishing && !about->wanted) /* it has had its last, or is having it */
+    if (about->has_last_row || (self->finishing && !about->wanted)) /* or it is having its last */
         release_exiting(about->of.shared, EXIT_RELEASED);
     else
         want(self, about);
@@ -381,8 +395,7 @@ void snapshots_close(snapshots *self)
 {
     snapshots_wait(self);
     const int64_t time = rings_now(self->setup.rings).time;
-    EACH_SUBJECT(each, self)
-    {
+    EACH_SUBJECT (each, self) {
         if (!each->has_last_row)
             add_failure(self, each, SNAPSHOT_STOP, time,
                         obstacle(self, each) ?: "recording stopped as it began");
