@@ -40,7 +40,7 @@ return yp.analysis {
   run = function(trace, opt, out)
     local view = frames.view(trace, opt)
     local times, gpu = view.times, view.frames:stats "gpu_time"
-    local slowest = assert(view.frames:top(1, "duration"):at(1))
+    local slowest = assert(view.frames:where({ duration = times.max }):at(1))
 
     out:text(
       "%s: median %s, 95th percentile %s, 99th %s; the slowest, %s, took %s.",

@@ -13,7 +13,7 @@ local MAX_SENTENCES = 5
 -- usual amounts, is as ever.
 local NOTABLE = 0.05
 
-local NO_ATTRIBUTES = {}
+local NO_ATTRIBUTES = { gpu_time = true }
 for name in frames.COLUMNS:gmatch "%S+" do
   NO_ATTRIBUTES[name] = true
 end
@@ -73,8 +73,7 @@ local function finding_rows(findings, frame)
       local step, other = finding.step, finding.other
       local row = { kind = finding.kind, thread = thread, grew = finding.grew }
       row.duration, row.usual = finding.duration, finding.usual
-      row["function"] = finding.kind ~= "preempted" and step.name or nil
-      row["in"] = finding.inner and finding.inner.name
+      row["function"], row["in"] = step.name, finding.inner and finding.inner.name
       row.file, row.line = step.file, step.line
       rows[#rows + 1] = row
       finding, thread = other and other.finding, other and (other.thread or tostring(other.tid))
@@ -226,9 +225,9 @@ return yp.analysis {
     local view = frames.view(trace, opt)
     local threshold = opt.threshold or (frames.SLOW * view.times.p50)
     local slow = view.frames:where { duration = { min = threshold + 1 } }
-    local count = slow:count()
     local top = out.interactive and math.max(opt.top, PAGE_FRAMES) or opt.top
-    local chosen = (opt.frame and asked_frames(view, opt.frame) or slow):top(top, "duration"):rows()
+    local chosen, count = frames.longest(slow, opt.frame and 0 or top)
+    chosen = opt.frame and asked_frames(view, opt.frame):rows() or chosen
     local shown, memory = #chosen, causes.memory(view, opt)
     chosen[shown + 1] = not opt.frame and frames.slowest_warm_up(view) or nil
     local explained = causes.explain(view, chosen, #chosen > 0 and memory or nil)

@@ -28,11 +28,16 @@ static pthread_mutex_t textures = PTHREAD_MUTEX_INITIALIZER;
 static sem_t requested, started;
 static int saved_game[2]; /* a pipe stands for a slow disk */
 
-static double now_us(void)
+static double clock_us(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+}
+
+static double now_us(void)
+{
+    return clock_us(CLOCK_MONOTONIC);
 }
 
 /* Stands for a disk or a GPU, and returns how long it took. */
@@ -45,12 +50,13 @@ static double wait_us(long microseconds)
 
 /* Stands for any computation. As a macro, it counts as its caller's own. */
 #define COMPUTE_US(microseconds)                                                                   \
-    for (const double stop = now_us() + (microseconds); now_us() < stop;)                          \
-        for (volatile int step = 0; step < 20000; step = step + 1)
+    for (const double stop = clock_us(CLOCK_THREAD_CPUTIME_ID) + (microseconds);                   \
+         clock_us(CLOCK_THREAD_CPUTIME_ID) < stop;)                                                \
+        for (volatile int step = 0; step < 100000; step = step + 1)
 
 static void rebuild_navmesh(void)
 {
-    COMPUTE_US(80000) {}
+    COMPUTE_US(50000) {}
 }
 
 static char *load_chunk(void)
@@ -62,7 +68,7 @@ static char *load_chunk(void)
 
 static void decode_texture(void)
 {
-    COMPUTE_US(120000) {}
+    COMPUTE_US(80000) {}
 }
 
 static void *run_loader(void *unused)
@@ -75,7 +81,7 @@ static void *run_loader(void *unused)
     pthread_mutex_unlock(&textures);
 
     sem_wait(&requested);
-    wait_us(100000);
+    wait_us(60000);
     if (write(saved_game[1], "!", 1) != 1)
         abort();
     return unused;

@@ -14,7 +14,8 @@ scene.ns = ns
 local TIMES = "time:int:time duration:int:duration+ thread:thread "
 local COLUMNS = {
   frames = TIMES .. "index:int gpu_time:int:duration+ origin:string",
-  passes = TIMES .. "frame:int gpu_time:int:duration+ origin:string label:string id:int pipeline:string",
+  passes = TIMES
+    .. "frame:int gpu_time:int:duration+ origin:string label:string id:int pipeline:string",
   spans = TIMES .. "name:string",
   cpu = TIMES .. "stack:stack own:bool stalled:int:duration preempted:int:duration estimated:bool",
   waits = TIMES .. "stack:stack call:string kind:string cpu_time:int:duration waker:int",
@@ -38,7 +39,8 @@ function Thread:stack(names)
   local stack, places = 0, self.game.places
   for step in ("__libc_start_main@/usr/lib/libc.so.6;" .. names):gmatch "[^;]+" do
     local name, module = step:match "^([^@]*)@?(.*)$"
-    places[step] = places[step] or record.place(module ~= "" and module or "/game", name, "game.c", 7)
+    module = module ~= "" and module or "/game"
+    places[step] = places[step] or record.place(module, name, "game.c", 7)
     stack = record.stack(stack, places[step])
   end
   return stack

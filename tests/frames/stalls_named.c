@@ -14,8 +14,8 @@ void assert_stalls_named(void)
 
     const char *locked = json_text_at(explained_frame(40), "cause");
     assert_contains(locked, "lookup_texture waited ");
-    assert_contains(locked, " in pthread_mutex_lock for the thread \"streamer\", where "
-                            "unpack_texture ran for ");
+    assert_contains(locked, " in pthread_mutex_lock for the thread \"streamer\"");
+    assert_contains(locked, ", where unpack_texture ran for ");
 
     const char *burst = json_text_at(explained_frame(60), "cause");
     assert_contains(burst, "emit_sparks ");

@@ -133,13 +133,14 @@ end
 
 ---Where little of the excess is the program's own, a cause must still be this large.
 ---@param found yprof.helpers.Explanation
+---@param divisor integer of the excess
 ---@return number
-local function noticeable(found)
-  return math.min(found.excess / 10, found.median / 2)
+local function noticeable(found, divisor)
+  return math.min(found.excess / divisor, found.median / 2)
 end
 
----A site is a cause if it was at work for most of the excess, or if its blocks can have cost enough
----and the thread was not seen to spend that time elsewhere.
+---A site is a cause if its blocks can have cost enough and the thread was not seen to spend that
+---time elsewhere. Less will do if it was at work for most of the excess, or is in a named cause.
 ---@param found yprof.helpers.Explanation
 ---@param memory yprof.helpers.View
 ---@param own number the excess that is the program's
@@ -158,9 +159,10 @@ local function blame_site(found, memory, own)
   end
   local site, cost, time = allocations.costliest(memory, found.frame, assert(found.sites), threads)
   local left = own - sum(found.blamed.thread, "grew") - sum(found.blamed.gpu, "delayed")
-  local costly = cost >= math.max(own / 10, noticeable(found))
-    and (named[site and site.site] or left >= own * SIGNIFICANT)
-  if site and (costly or cost >= found.excess / 100 and time >= found.excess / 2) then
+  local seen = named[site and site.site]
+  local costly = cost >= math.max(own / 10, noticeable(found, 10))
+    and (seen or left >= own * SIGNIFICANT)
+  if site and (costly or cost >= noticeable(found, 100) and (seen or time >= found.excess / 2)) then
     found.blamed.site = site
     return time
   end
@@ -193,7 +195,7 @@ end
 local function blame(found, base, view, spans, memory)
   local blamed, outside = found.blamed, (found.preempted or 0) + (found.recording or 0)
   local own = math.max(found.excess - outside, 0)
-  local least = math.max(own * SIGNIFICANT, noticeable(found))
+  local least = math.max(own * SIGNIFICANT, noticeable(found, 10))
   blamed.thread = found.window and excess.of_thread(found.window, base.profiles, least) or {}
   for _, finding in ipairs(blamed.thread) do
     blockers.follow({ view = view, frame = found.frame, median = found.median }, finding)
@@ -203,14 +205,13 @@ local function blame(found, base, view, spans, memory)
   -- A span or a pass on the CPU also grows while its thread is preempted.
   local enclosing = #blamed.thread > 0 and found.excess * SIGNIFICANT or least + outside
   blamed.spans = excess.find("span", spans, enclosing)
-  for _, pass in ipairs(heap.largest(found.passes, #found.passes, "delayed")) do
-    local list = pass.on_gpu and blamed.gpu or blamed.marked
+  blamed.marked = delays.blame(found.passes, false, function(pass)
+    return pass.delayed >= enclosing
+  end)
+  blamed.gpu = delays.blame(found.passes, true, function(pass)
     local room = pass.origin == delays.UPPER_BOUND and for_gpu or own - elsewhere
-    local enough = pass.on_gpu and math.min(pass.delayed, room) >= least
-      or not pass.on_gpu and pass.delayed >= enclosing
-    -- The layer and the program may have timed the same work.
-    list[#list + 1] = enough and pass.origin == (list[1] or pass).origin and pass or nil
-  end
+    return math.min(pass.delayed, room) >= least
+  end)
   local allocating = memory and blame_site(found, memory, own) or 0
 
   -- These overlap, so the best of them counts.
@@ -287,16 +288,18 @@ end
 ---@return string?
 function causes.hint(view, explained)
   local cpu, waits = activity.table(view.trace, "cpu"), activity.has_waits(view.trace)
-  local needed = false
+  local needed, is_vague = false, false
   for _, found in ipairs(explained) do
     local named = #found.blamed.thread > 0 or found.bound == "GPU"
     needed = needed or found.window ~= nil and not found.is_usual and not named
+    is_vague = is_vague or found.bound == "CPU" and not cpu and not waits
   end
   if not needed or cpu and waits then
     return nil
   end
-  return ("The trace has no %s. To see %s, record with --frames."):format(
+  return ("The trace has no %s%s. To see %s, record with --frames."):format(
     cpu and "waits" or waits and "CPU samples" or "CPU samples and no waits",
+    is_vague and ', so a frame that is bound by the "CPU" may have been waiting' or "",
     cpu and "what a frame waited for"
       or waits and "which function ran longer"
       or "which function ran or waited longer"
@@ -321,7 +324,7 @@ function causes.summarise(trace, opt, out)
     return -- the page includes slowest-frames
   end
   local slow = view.frames:where { duration = { min = frames.SLOW * times.p50 + 1 } }
-  local chosen = words.select(slow, frames.COLUMNS):top(opt.top, "duration"):rows()
+  local chosen, count = frames.longest(words.select(slow, frames.COLUMNS), opt.top)
   local shown = #chosen
   chosen[shown + 1] = frames.slowest_warm_up(view)
   local explained = causes.explain(view, chosen, #chosen > 0 and causes.memory(view, opt) or nil)
@@ -336,8 +339,8 @@ function causes.summarise(trace, opt, out)
   if hint then
     out:text("%s", hint)
   elseif shown > 0 then
-    local count = words.count(slow:count(), "slow frame")
-    out:text("For more on the %s, see yprof report slowest-frames.", count)
+    local text = "For more on the %s, see yprof report slowest-frames."
+    out:text(text, words.count(count, "slow frame"))
   end
 end
 

@@ -11,9 +11,8 @@ local FIRST_FRAMES, STEADY_FRAMES, MIN_FRAMES = 1000, 3, 50
 ---A frame is slow if it takes longer than this many times the median.
 frames.SLOW = 2
 
----The columns of `frames` that say when and where, not what was drawn.
-frames.COLUMNS = "index time duration gpu_time unfinished open_for origin "
-  .. "thread tid pid process image"
+---The columns of `frames` that say when and where. `gpu_time` can take a scan of all passes.
+frames.COLUMNS = "index time duration unfinished open_for origin thread tid pid process image"
 
 ---@class yprof.helpers.Frames
 ---@field trace yprof.Trace
@@ -44,7 +43,7 @@ end
 ---@param program {count: integer, median: integer}
 ---@return table[]
 local function unsettled(first, program)
-  local rows, last_slow = first:limit(program.count // 10):rows(), 0
+  local rows, last_slow = words.select(first, frames.COLUMNS):limit(program.count // 10):rows(), 0
   for position, frame in ipairs(rows) do
     if position - last_slow > STEADY_FRAMES then
       break
@@ -184,7 +183,7 @@ function frames.tell_apart(passes, among)
   end
   for _, pass in ipairs(passes) do
     local shared = pass.id and (ids[label_key(pass)] or pass.id) ~= pass.id
-    pass.pipeline = shared and (pass.pipeline or "#" .. pass.id) or nil
+    pass.pipeline = shared and (pass.pipeline or ("#" .. pass.id)) or nil
   end
 end
 
@@ -216,6 +215,30 @@ function frames.spans(view, top)
     frames = { "count", "frame" },
   })
   return spans:top(top, "total"):rows()
+end
+
+---A few rows that lie all over a long table, in the order of the first of these columns. Grouping
+---skips the chunks without such rows, which reading in time order would have to sort.
+---@param rows yprof.Query
+---@param names string "name name ..."; those that the query lacks are left out
+---@return yprof.Query
+function frames.scattered(rows, names)
+  local keys = {}
+  for at, column in ipairs(words.select(rows, names):columns()) do
+    keys[at] = column.name
+  end
+  return rows:select(table.unpack(keys)):group(table.unpack(keys))
+end
+
+---The longest of these frames. Finding their least duration first spares most chunks the sorting.
+---@param rows yprof.Query frames with a duration
+---@param top integer
+---@return table[] rows
+---@return integer count of all
+function frames.longest(rows, top)
+  local count = rows:count()
+  local least = count > top and top > 0 and rows:percentile("duration", 100 * (1 - top / count))
+  return rows:where({ duration = { min = least or nil } }):top(top, "duration"):rows(), count
 end
 
 ---How long a frame really lasted: a program can give a frame any `duration`.

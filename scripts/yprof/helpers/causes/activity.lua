@@ -1,5 +1,6 @@
 -- What a thread did in a window of time: where it ran, where it waited, and in which spans.
 local yp = require "yprof"
+local frames = require "yprof.helpers.frames"
 local thread_time = require "yprof.helpers.thread_time"
 local words = require "yprof.helpers.words"
 
@@ -7,8 +8,8 @@ local activity = {}
 
 -- Longer intervals are few, so they are read wherever they begin.
 local LONG = yp.ms(100)
--- Past this many intervals, the shortest are left out.
-local MAX_INTERVALS = 50000
+-- So many rows are held at once. Of more waits or spans, the shortest are left out.
+local MAX_ROWS = 50000
 -- The sample that tells of a window's last moments comes within a tick of the scheduler.
 local TICK = yp.ms(12)
 
@@ -119,11 +120,16 @@ local function read_intervals(trace, name, columns, windows)
   if not rows then
     return
   end
-  rows = words.select(rows, "time duration tid image " .. columns)
+  columns = "time duration tid image " .. columns
   local short = near(rows, windows, LONG, 0):where { duration = { min = 1, max = LONG } }
-  local long = near(rows, windows, trace:info().duration, 0):where { duration = { min = LONG + 1 } }
-  for _, part in ipairs { short:top(MAX_INTERVALS, "duration"):sort "time", long } do
-    sweep(part, windows, 0, duration_of, function(window, row)
+  local count = short:count()
+  if count > MAX_ROWS then
+    local least = short:percentile("duration", 100 * (1 - MAX_ROWS / count))
+    short = short:where { duration = { min = least } }
+  end
+  local long = rows:where { duration = { min = LONG + 1 } }
+  for _, part in ipairs { short, near(long, windows, trace:info().duration, 0) } do
+    sweep(frames.scattered(part, columns), windows, 0, duration_of, function(window, row)
       local from, to = math.max(row.time, window.from), math.min(row.time + row.duration, window.to)
       table.insert(window[name], setmetatable({ from = from, to = to }, { __index = row }))
     end)
@@ -183,11 +189,14 @@ local function read_samples(trace, windows)
   if not rows then
     return
   end
-  rows = words.select(rows, "time duration tid image stack own stalled preempted estimated")
+  local columns = "time duration tid image stack own stalled preempted estimated"
+  rows = near(rows, windows, 0, TICK)
+  -- A frame that hung has too many samples to hold.
+  rows = (rows:count() > MAX_ROWS and words.select or frames.scattered)(rows, columns)
   local function instant()
     return 0
   end
-  sweep(near(rows, windows, 0, TICK), windows, TICK, instant, function(window, sample)
+  sweep(rows, windows, TICK, instant, function(window, sample)
     cursors[window] = cursors[window] or { wait = 1, waited = 0, taken = 0 }
     add_sample(window, cursors[window], sample)
   end)

@@ -9,10 +9,10 @@ local BLOCK_COST, BYTE_COST = 100, 0.25
 -- Fewer blocks than this say nothing of how long a site was at work, and fewer samples are noise.
 local MIN_BLOCKS, MIN_SAMPLES = 16, 8
 
-local QUARTILES = {
+local SPREAD = {
   first = { "min", "time" },
-  early = { "percentile", "time", 25 },
-  late = { "percentile", "time", 75 },
+  early = { "percentile", "time", 10 },
+  late = { "percentile", "time", 90 },
   last = { "max", "time" },
 }
 
@@ -82,10 +82,9 @@ end
 ---@param frame table
 ---@return yprof.Query
 local function blocks_of(memory, frame)
-  local from = frame.time or 0
-  local open = { min = from, max = from + frames.extent(frame) }
-  -- In two steps, so that `frame` is looked up only for the blocks of that time.
-  return memory.allocated:where({ time = open, image = frame.image }):where { frame = frame.index }
+  local from = frame.time or math.mininteger + 1
+  local open = { min = from, max = from + frames.extent(frame) - 1 }
+  return memory.allocated:where { time = open, image = frame.image }
 end
 
 ---The sites of the frame's thread, and those of other threads that went beyond their usual rate.
@@ -130,10 +129,10 @@ function allocations.costliest(memory, frame, sites, threads)
   if not best or best.beyond.count < MIN_BLOCKS then
     return best, highest, 0
   end
-  -- Twice the middle half, so that a block at each end of the frame does not claim all of it.
+  -- From the middle four fifths, so that a stray block at one end does not claim the whole frame.
   local blocks = blocks_of(memory, frame):where { site = best.site, tid = best.tid }
-  local times = assert(blocks:group(QUARTILES):at(1))
-  return best, highest, math.min(2 * (times.late - times.early), times.last - times.first)
+  local times = assert(blocks:group(SPREAD):at(1))
+  return best, highest, math.min((times.late - times.early) * 5 // 4, times.last - times.first)
 end
 
 return allocations

@@ -23,6 +23,7 @@ end
 ---@field thread string?
 ---@field certain boolean whether the wait named it; otherwise only the timing points to it
 ---@field finding yprof.helpers.Finding? what it was doing
+---@field preempted integer? if that was for much of the wait
 
 ---@class yprof.helpers.Scene
 ---@field view yprof.helpers.Frames
@@ -73,12 +74,8 @@ local function named_thread(scene, wait)
   local finding = main_activity(window, {}, 0.25, function()
     return true
   end)
-  if not finding and 2 * window.preempted > wait.to - wait.from then
-    local time = window.preempted
-    finding = { kind = "preempted", step = { name = "it" }, entries = {}, usual = 0 }
-    finding.grew, finding.duration = time, time
-  end
-  return { tid = wait.waker, certain = true, finding = finding }
+  local preempted = 4 * window.preempted > wait.to - wait.from and window.preempted or nil
+  return { tid = wait.waker, certain = true, finding = finding, preempted = preempted }
 end
 
 ---The other threads that ran most during a wait, or came out of long waits of their own in it.

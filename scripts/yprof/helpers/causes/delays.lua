@@ -1,6 +1,7 @@
 -- Which passes held up a slow frame. The GPU runs behind the program, so a frame may be slow
 -- because it waited for what an earlier one submitted.
 local frames = require "yprof.helpers.frames"
+local heap = require "yprof.helpers.heap"
 
 local delays = {}
 
@@ -158,6 +159,31 @@ function delays.find(view, slow, bases)
     frames.tell_apart(found[rank].passes, among)
   end
   return found
+end
+
+---The passes that delayed a frame by enough. If the rest did so only together, a last row adds them
+---up, and has their number in `several`. The layer and the program may have timed the same work,
+---so all are of one origin.
+---@param passes table[] a frame's
+---@param on_gpu boolean which of them to look at
+---@param is_enough fun(pass: table): boolean
+---@return table[]
+function delays.blame(passes, on_gpu, is_enough)
+  local blamed, rest = {}, { several = 0, delayed = 0 }
+  for _, pass in ipairs(heap.largest(passes, #passes, "delayed")) do
+    if pass.on_gpu == on_gpu and pass.origin == (rest.origin or pass.origin) then
+      rest.origin = pass.origin
+      if is_enough(pass) then
+        blamed[#blamed + 1] = pass
+      else
+        rest.several = rest.several + (pass.delayed > 0 and 1 or 0)
+        rest.delayed = rest.delayed + pass.delayed
+      end
+    end
+  end
+  rest.others = #blamed > 0
+  blamed[#blamed + 1] = on_gpu and rest.several > 1 and is_enough(rest) and rest or nil
+  return blamed
 end
 
 return delays

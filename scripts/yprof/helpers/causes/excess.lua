@@ -7,9 +7,10 @@ local excess = {}
 local NOISE_SAMPLES = 2.5
 
 ---@class yprof.helpers.Finding
----@field kind "cpu"|"wait"|"span"|"preempted"
+---@field kind "cpu"|"wait"|"span"
 ---@field step yprof.helpers.Step the function or span
 ---@field inner yprof.helpers.Step? what most of its growth was in: a callee, or the blocking call
+---@field exact boolean? whether all of it was
 ---@field grew integer
 ---@field duration integer
 ---@field usual integer
@@ -33,7 +34,7 @@ local READERS = {}
 function READERS.cpu(window, visit)
   for id, samples in pairs(window.samples) do
     visit(id, function()
-      return paths.of(samples.stack)
+      return paths.of_sample(samples.stack)
     end, samples.time, { count = samples.count })
   end
 end
@@ -41,13 +42,7 @@ end
 function READERS.wait(window, visit)
   for _, wait in ipairs(window.waits) do
     visit(("%s %s"):format(wait.stack and wait.stack.id, wait.call), function()
-      local path = paths.of(wait.stack)
-      if path.own == 0 then
-        path = { { name = "the thread" }, own = 1 }
-      end
-      path = table.move(path, 1, path.own, 1, { own = path.own })
-      path[#path + 1] = wait.call and { name = wait.call } or nil
-      return path
+      return paths.of_wait(wait)
     end, wait.to - wait.from, { wait = wait })
   end
 end
@@ -165,11 +160,13 @@ local function finding(kind, entries, depth)
     local most = 2 * (sum.duration - sum.usual) > time - usual
     inner = most and (not inner or sum.depth > inner.depth) and sum or inner
   end
+  local step, exact = heaviest.path[depth], heaviest.path[depth].kind == "call"
   local duration, rounded = math.floor(time + 0.5), math.floor(usual + 0.5)
   return {
     kind = kind,
-    step = heaviest.path[depth],
-    inner = inner and inner.step,
+    step = exact and heaviest.path[depth - 1] or step,
+    inner = exact and step or inner and inner.step,
+    exact = exact,
     grew = duration - rounded,
     duration = duration,
     usual = rounded,
@@ -230,11 +227,14 @@ function excess.find(kind, entries, least)
   excess.sort(search.found)
   local merged, by_name = {}, {}
   for _, each in ipairs(search.found) do
-    local key = each.step.name .. "\0" .. (each.inner and each.inner.name or "")
+    local key = each.step.name .. "\0" .. (each.exact and each.inner.name or "")
     local same = by_name[key]
     if same then
       same.grew, same.duration = same.grew + each.grew, same.duration + each.duration
       same.usual = same.usual + each.usual
+      if (same.inner or {}).name ~= (each.inner or {}).name then
+        same.inner = nil
+      end
       table.move(each.entries, 1, #each.entries, #same.entries + 1, same.entries)
     else
       by_name[key], merged[#merged + 1] = each, each

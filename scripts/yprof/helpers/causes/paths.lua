@@ -6,10 +6,12 @@ local paths = {}
 ---@class yprof.helpers.Path
 ---@field [integer] yprof.helpers.Step
 ---@field own integer how many steps lead to the last one that can be named as a cause
+---@field foreign boolean? whether that one is no function of the program's
 
 ---@class yprof.helpers.Step
----@field name string a function, a span, or the module of code that has no name
----@field unnamed boolean?
+---@field name string a function, a span, a blocking call or a module
+---@field kind "unnamed"|"module"|"call"|nil an unnamed step has its module's name
+---@field module string?
 ---@field file string?
 ---@field line integer?
 
@@ -57,7 +59,8 @@ function paths.of(stack)
   for at = stack and #stack or 0, 1, -1 do
     local frame = assert(stack)[at]
     local runtime, unnamed = is_runtime(frame), words.offset(frame.name) ~= nil
-    local step = { name = unnamed and frame.module or frame.name, unnamed = unnamed }
+    local step = { name = unnamed and frame.module or frame.name, module = frame.module }
+    step.kind = unnamed and "unnamed" or nil
     local repeated = runtime and in_runtime or unnamed and step.name == (path[#path] or {}).name
     -- What starts a thread is the same for all, and may be cut off.
     if not repeated and (outside or not runtime) then
@@ -70,7 +73,35 @@ function paths.of(stack)
     end
     in_runtime = runtime
   end
-  path.own = own or outside or 0
+  path.own, path.foreign = own or outside or 0, not own
+  return path
+end
+
+---The path of a CPU sample. Without a function of the program's to add up under, the many ways
+---into a library add up by the module that ran.
+---@param stack yprof.Stack
+---@return yprof.helpers.Path
+function paths.of_sample(stack)
+  local path = paths.of(stack)
+  local last = path[path.own]
+  if not path.foreign or not last or not last.module then
+    return path
+  end
+  local flat = { path[1], { name = last.module, kind = "module" }, own = 2 }
+  for _, step in ipairs(path) do
+    flat[#flat + 1] = not step.kind and step ~= path[1] and step or nil
+  end
+  return flat
+end
+
+---The path of a wait, which ends in its call.
+---@param wait table a row of `waits`
+---@return yprof.helpers.Path
+function paths.of_wait(wait)
+  local path = paths.of(wait.stack)
+  path = table.move(path, 1, path.own, 1, { { name = "the thread" } })
+  path[#path + 1] = wait.call and { name = wait.call, kind = "call" } or nil
+  path.own = #path
   return path
 end
 

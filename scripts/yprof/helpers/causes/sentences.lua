@@ -12,7 +12,8 @@ local MANY_BLOCKS = 1000
 ---@param step yprof.helpers.Step
 ---@return string
 local function name(step)
-  return step.unnamed and "unnamed code in " .. step.name or words.name(step.name)
+  return (({ unnamed = "unnamed code in ", module = "code in " })[step.kind] or "")
+    .. words.name(step.name)
 end
 
 ---@param clauses string[]
@@ -42,8 +43,6 @@ local function describe(finding)
   local time, inner = words.time(finding.grew), finding.inner
   if finding.kind == "span" then
     return ('the span "%s" grew by %s'):format(finding.step.name, time)
-  elseif finding.kind == "preempted" then
-    return "it was preempted for " .. time
   end
   local verb = finding.kind == "cpu" and "ran" or is_work(finding) and "spent" or "waited"
   local new = 10 * finding.usual <= finding.grew
@@ -53,7 +52,7 @@ local function describe(finding)
     not new and time .. (verb == "spent" and " more" or " longer")
       or verb == "ran" and "for " .. time
       or time,
-    inner and (finding.kind == "cpu" and ", mostly in " or " in ") .. name(inner) or ""
+    inner and (finding.exact and " in " or ", mostly in ") .. name(inner) or ""
   )
   local other = finding.other
   if not other then
@@ -64,13 +63,18 @@ local function describe(finding)
     return ("%s, while on %s %s"):format(text, thread, describe(assert(other.finding)))
   end
   local there = other.finding and ", where " .. describe(other.finding) or ""
-  return ("%s for %s%s"):format(text, thread, there)
+  local preempted = other.preempted and (" (preempted for %s)"):format(words.time(other.preempted))
+  return ("%s for %s%s%s"):format(text, thread, preempted or "", there)
 end
 
 ---@param pass table
 ---@param frame table
 ---@return string
 local function describe_pass(pass, frame)
+  if pass.several then
+    local passes = words.count(pass.several, "", pass.others and "other passes" or "passes")
+    return ("%s on the GPU grew by %s together"):format(passes, words.time(pass.delayed))
+  end
   return ('the pass "%s"%s%s grew by %s'):format(
     pass.label or "",
     pass.pipeline and " (" .. pass.pipeline .. ")" or "",
@@ -135,7 +139,7 @@ function sentences.frame(view, found)
   if found.is_usual then
     return ("%s, %s the median of %s."):format(
       opening,
-      frame.duration < found.median and "less than" or "about",
+      frame.duration < found.median * 0.9 and "less than" or "about",
       words.time(found.median)
     )
   end

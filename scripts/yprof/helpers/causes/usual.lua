@@ -1,6 +1,6 @@
 -- What a slow frame is compared with. It is drawn from the whole run, so a frame's explanation does
 -- not depend on which others were asked for, and costs the same in a run of any length.
-local words = require "yprof.helpers.words"
+local frames = require "yprof.helpers.frames"
 
 local usual = {}
 
@@ -38,13 +38,14 @@ end
 ---@param image integer?
 ---@return yprof.helpers.Usual
 function usual.of(view, image)
-  local rows = words.select(sample(view, image), "index time duration open_for tid image"):rows()
+  local columns = "index time duration open_for tid image"
+  local rows = frames.scattered(sample(view, image), columns):rows()
   local found, durations = { sample = {}, frames = {} }, {}
   for at, frame in ipairs(rows) do
     found.sample[at], durations[at] = frame.index, frame.duration
   end
   table.sort(durations)
-  local middle = durations[(#durations + 1) // 2] or view.times.p50
+  local middle = durations[(#durations + 1) // 2] or 0
   found.median = view.images == 1 and view.times.p50 or middle
 
   local near = {}
