@@ -23,3 +23,11 @@ set_target_properties(frame_source PROPERTIES
   PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/programs")
 target_link_libraries(frame_source PRIVATE yprof::support)
 yprof_host_code(frame_source)
+
+yprof_add_program(large_heap large_heap.c)
+target_include_directories(large_heap PRIVATE ..)
+target_link_libraries(large_heap PRIVATE yprof::sdk)
+add_library(drop_frees MODULE drop_frees.c)
+target_compile_definitions(drop_frees PRIVATE _GNU_SOURCE)
+set_target_properties(drop_frees PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/programs")

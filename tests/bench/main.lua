@@ -26,6 +26,10 @@ local ORDER = {
   "opengl",
   "naming",
   "idle",
+  "lost",
+  "dropped",
+  "scan",
+  "memcheck",
 }
 
 local MODULES = {
@@ -40,6 +44,7 @@ local MODULES = {
   "snapshots",
   "cpu",
   "waits",
+  "leaks",
 }
 
 local suites = {}

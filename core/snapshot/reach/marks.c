@@ -84,7 +84,7 @@ static inline void visit_unreached(void *context, uint32_t from, edge to)
 {
     (void)from;
     marks *self = context;
-    if (self->of[to.block].state == UNREACHED && !to.doubtful) {
+    if (self->of[to.block].state == UNREACHED) {
         self->of[to.block].state = VISITED;
         YPROF_PUSH(&self->queue, to.block);
     }
@@ -94,7 +94,7 @@ static inline void visit_indirect(void *context, uint32_t from, edge to)
 {
     (void)from;
     marks *self = context;
-    if (self->of[to.block].state == VISITED && !to.doubtful) {
+    if (self->of[to.block].state == VISITED) {
         self->of[to.block].state = INDIRECT;
         YPROF_PUSH(&self->queue, to.block);
     }

@@ -13,6 +13,7 @@ enum {
     BUFFER_BYTES = 112 * 1024, /* it stays in the cache, and malloc does not map it anew */
     MAX_GAP = 2048,            /* reading this much costs less than starting another range */
     BATCH = 256,
+    DOUBTFUL_DEPTH = 1 << 20, /* other words often fall into a block this large */
 };
 
 /* Below this, small numbers and parts of pointers look like unaligned addresses. */
@@ -139,11 +140,13 @@ static void resolve_candidates(scanner *self)
     for (size_t i = 0; i < count; i++) {
         const candidate *each = &self->candidates[i];
         const uint32_t block = block_index_search(index, each->bucket, each->address);
-        if (block == NO_BLOCK || (each->position % WORD && each->address < HIGH_ADDRESSES &&
-                                  each->address != index->blocks[block].address))
+        if (block == NO_BLOCK)
             continue;
-        self->pointers[found++] =
-            (found_pointer){self->pointers[i].at, self->pointers[i].source, block, each->doubtful};
+        const uint64_t depth = each->address - index->blocks[block].address;
+        if (depth && each->position % WORD && each->address < HIGH_ADDRESSES)
+            continue;
+        self->pointers[found++] = (found_pointer){self->pointers[i].at, self->pointers[i].source,
+                                                  block, each->doubtful || depth >= DOUBTFUL_DEPTH};
     }
     if (found)
         self->found(self->context, self->pointers, found);

@@ -21,8 +21,9 @@ typedef struct found_pointer {
     uint64_t at;
     uint32_t source;
     uint32_t block : 31;
-    /* It is tagged, mangled or unaligned, or lies past the bytes that were requested. That keeps
-     * its block from being lost, but it may well be chance, so it takes none from a holder. */
+    /* It is tagged, mangled or unaligned, lies past the bytes that were requested, or points far
+     * into its block. It may well be chance, so it keeps the block from being lost, but takes it
+     * from no holder. */
     uint32_t doubtful : 1;
 } found_pointer;
 

@@ -1,0 +1,38 @@
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  return()
+endif()
+set(CMAKE_C_VISIBILITY_PRESET default)
+
+yprof_add_test(reach planted_test.c scanner_test.c)
+
+# add_planted(NAME SOURCE [COMPILER OPTION...])
+function(add_planted name source)
+  yprof_add_program(${name} ${source})
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  target_compile_options(${name} PRIVATE -fno-builtin ${ARGN})
+  target_include_directories(${name} PRIVATE ..)
+  target_link_libraries(${name} PRIVATE yprof::sdk)
+  # Lazy binding would leave copies of all registers on the stack.
+  target_link_options(${name} PRIVATE LINKER:-z,now)
+  set_target_properties(${name} PROPERTIES BUILD_RPATH "$ORIGIN")
+  add_dependencies(test_reach ${name})
+endfunction()
+
+add_planted(memory_roots memory_roots.c)
+add_planted(memory_roots_slack memory_roots.c -DUSES_SLACK)
+add_planted(memory_roots_low memory_roots.c -fno-pie)
+add_planted(thread_roots thread_roots.c)
+add_planted(shapes shapes.c)
+add_planted(stripped_shapes shapes.c -DSTRIPPED)
+add_planted(busy_mover busy.c)
+add_planted(known_leaks known_leaks.c)
+add_planted(known_leaks_low known_leaks.c -fno-pie)
+add_planted(known_leaks_plain known_leaks.c -O0 -DIN_VARIABLE -fPIC -fstack-protector-all)
+target_link_options(memory_roots_low PRIVATE -no-pie)
+target_link_options(known_leaks_low PRIVATE -no-pie)
+target_link_options(stripped_shapes PRIVATE -s)
+
+add_library(dynamic_tls SHARED dynamic_tls.c)
+set_target_properties(dynamic_tls PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/programs")
+add_dependencies(test_reach dynamic_tls)
