@@ -3,7 +3,7 @@
 #include "snapshot/reach/range_sets.h"
 
 /* A block keeps its edges if it has few, or while all blocks together have few. */
-enum { FEW_EDGES = 16, MEAN_EDGES = 8, SPARE_EDGES = 1 << 16 };
+enum { FEW_EDGES = 16, MEAN_EDGES = 8, SPARE_EDGES = 1 << 16, MAX_EDGES = EDGES_NOT_KEPT - 1 };
 
 /* No allocator's size classes lie further apart than a quarter, or 32 bytes for small blocks. */
 static uint64_t usable_end(const graph *self, uint32_t block)
@@ -31,30 +31,40 @@ static edge edge_of(const graph *self, const found_pointer *pointer)
     return (edge){pointer->block, pointer->doubtful, clamped_offset(pointer->at - start)};
 }
 
+static void keep_edge(graph *self, edge_list *list, edge added)
+{
+    if (!list->has_one && !list->count) {
+        if (!added.doubtful) {
+            *list = (edge_list){true, added.block, added.offset};
+            return;
+        }
+        list->first = (uint32_t)self->edges.count;
+    } else if (list->has_one) {
+        if (list->count == added.block)
+            return;
+        YPROF_PUSH(&self->edges, {list->count, .offset = list->first});
+        *list = (edge_list){false, 1, (uint32_t)self->edges.count - 1};
+    } else if (list->count == EDGES_NOT_KEPT ||
+               (YPROF_LAST(&self->edges).block == added.block &&
+                YPROF_LAST(&self->edges).doubtful <= added.doubtful)) {
+        return;
+    }
+    const size_t budget = (size_t)self->target->index.count * MEAN_EDGES + SPARE_EDGES;
+    if (self->edges.count >= (list->count < FEW_EDGES ? MAX_EDGES : YPROF_MIN(budget, MAX_EDGES))) {
+        self->edges.count = list->first;
+        list->count = EDGES_NOT_KEPT;
+    } else {
+        YPROF_PUSH(&self->edges, added);
+        list->count++;
+    }
+}
+
 static void keep_edges(void *context, const found_pointer *pointers, size_t count)
 {
     graph *self = context;
-    const size_t budget = (size_t)self->target->index.count * MEAN_EDGES + SPARE_EDGES;
-    YPROF_RESERVE(&self->edges, self->edges.count + count);
-    for (const found_pointer *each = pointers; each < pointers + count; each++) {
-        edge_list *list = &self->lists[each->source];
-        if (each->block == each->source || list->count == EDGES_NOT_KEPT)
-            continue;
-        if (!list->count) {
-            list->first = (uint32_t)self->edges.count;
-        } else if (YPROF_LAST(&self->edges).block == each->block &&
-                   YPROF_LAST(&self->edges).doubtful <= each->doubtful) {
-            continue;
-        }
-        if ((list->count >= FEW_EDGES && self->edges.count >= budget) ||
-            self->edges.count >= UINT32_MAX - 1) {
-            self->edges.count = list->first;
-            list->count = EDGES_NOT_KEPT;
-        } else {
-            self->edges.items[self->edges.count++] = edge_of(self, each);
-            list->count++;
-        }
-    }
+    for (const found_pointer *each = pointers; each < pointers + count; each++)
+        if (each->block != each->source)
+            keep_edge(self, &self->lists[each->source], edge_of(self, each));
 }
 
 void graph_build(graph *self, scanned_process *target, const memory_ranges *usable)

@@ -11,13 +11,16 @@ typedef struct edge {
     uint32_t offset; /* of the pointer in its own block; at most UINT32_MAX */
 } edge;
 
+/* A block's edges. A single one lies here, which halves the cache misses along a linked list. */
 typedef struct edge_list {
-    uint32_t first, count;
+    uint32_t has_one : 1;
+    uint32_t count : 31; /* with `has_one`, the block that it leads to */
+    uint32_t first;      /* with `has_one`, its offset */
 } edge_list;
 
 /* The count of a block that is read again whenever it is visited. That bounds the graph's size by
  * the number of blocks. */
-#define EDGES_NOT_KEPT UINT32_MAX
+enum { EDGES_NOT_KEPT = INT32_MAX };
 
 typedef struct graph {
     scanned_process *target;
@@ -40,7 +43,9 @@ __attribute__((always_inline)) static inline void graph_visit(graph *self, uint3
                                                               edge_fn *visit, void *context)
 {
     const edge_list list = self->lists[block];
-    if (list.count == EDGES_NOT_KEPT)
+    if (list.has_one)
+        visit(context, block, (edge){list.count, .offset = list.first});
+    else if (list.count == EDGES_NOT_KEPT)
         graph_visit_by_reading(self, block, visit, context);
     else
         for (uint32_t i = 0; i < list.count; i++)

@@ -10,6 +10,8 @@ uint32_t holders_add(holders *self, holder added)
 {
     if (!self->all.count)
         YPROF_PUSH(&self->all, {HOLDER_SHARED, .text = "(shared)", .stored = SHARED_HOLDER + 1});
+    if (self->all.count == 1 << HOLDER_BITS)
+        return (1 << HOLDER_BITS) - 1;
     added.group = (uint32_t)self->all.count;
     YPROF_PUSH(&self->all, added);
     return added.group;

@@ -5,6 +5,8 @@
 #include "heap/reach_writer.h"
 #include "snapshot/reach/modules.h"
 
+enum { HOLDER_BITS = 24 };
+
 typedef struct holder {
     holder_kind kind;
     uint32_t group;     /* a holder that it has become part of, or its own number */
@@ -26,6 +28,7 @@ typedef struct holders {
     uint32_t run_start;      /* the first of the latest pointers without a symbol that lie close */
 } holders;
 
+/* Once the numbers have run out, the last holder stands for all later ones. */
 uint32_t holders_add(holders *self, holder added);
 /* Adds it only if the key is new. A key is the address of what names the holder. */
 uint32_t holders_keyed(holders *self, uint64_t key, holder added);

@@ -1,6 +1,6 @@
 #include "snapshot/reach/marks.h"
 
-enum { PREFETCH_DISTANCE = 8 };
+enum { PREFETCH_DISTANCE = 8, WIDE_SHARE = 128, MIN_WIDE = 1024 };
 
 void marks_open(marks *self, graph *pointers, holders *roots)
 {
@@ -9,6 +9,7 @@ void marks_open(marks *self, graph *pointers, holders *roots)
 
 void marks_close(marks *self)
 {
+    YPROF_RELEASE(&self->level);
     YPROF_RELEASE(&self->queue);
     YPROF_RELEASE(&self->doubtful);
 }
@@ -16,12 +17,12 @@ void marks_close(marks *self)
 /* ---- What is reachable ---- */
 
 /* A block is queued at most twice: when it gets a holder, and when it becomes shared. */
-static inline void meet(marks *self, block_mark arriving, edge to)
+__attribute__((always_inline)) static inline void meet(marks *self, block_mark arriving, edge to)
 {
     block_mark *mark = &self->of[to.block];
     const bool is_certain = !to.doubtful || self->rank == RANK_DOUBTFUL;
     arriving.offset = to.offset;
-    arriving.rank = (uint8_t)self->rank;
+    arriving.rank = self->rank;
     if (mark->state != REACHED && is_certain) {
         arriving.state = REACHED;
         *mark = arriving;
@@ -39,31 +40,82 @@ static inline void meet(marks *self, block_mark arriving, edge to)
     }
 }
 
+static void meet_arrivals(marks *self)
+{
+    for (size_t i = 0; i < self->arrival_count; i++)
+        meet(self, self->arrivals[i].mark, self->arrivals[i].to);
+    self->arrival_count = 0;
+}
+
+static inline void arrive(marks *self, block_mark mark, edge to)
+{
+    __builtin_prefetch(&self->of[to.block], true);
+    /* Along a list there is nothing else to do while both arrive. */
+    if (self->level.count <= (size_t)2 * PREFETCH_DISTANCE)
+        __builtin_prefetch(&self->graph->lists[to.block]);
+    self->arrivals[self->arrival_count++] = (arrival){mark, to};
+    if (self->arrival_count == MAX_ARRIVALS)
+        meet_arrivals(self);
+}
+
 void marks_add_root(marks *self, uint32_t holder_number, edge to)
 {
-    meet(self, (block_mark){holder_number, .holder = holder_number, .from_root = true}, to);
+    arrive(self, (block_mark){holder_number, .holder = holder_number}, to);
 }
 
 static inline void follow(void *context, uint32_t from, edge to)
 {
     marks *self = context;
-    meet(self, (block_mark){from, .holder = self->of[from].holder}, to);
+    const block_mark *source = &self->of[from];
+    arrive(self,
+           (block_mark){from, .holder = source->holder,
+                        .depth = source->depth + (source->depth < MAX_DEPTH)},
+           to);
 }
 
-/* Breadth first, which keeps the chains short, and tells ahead which memory is needed. */
-void marks_spread(marks *self)
+static inline void prefetch_after(const marks *self, size_t position)
 {
     const graph *pointers = self->graph;
-    for (size_t i = 0; i < self->queue.count; i++) {
-        if (i + (size_t)2 * PREFETCH_DISTANCE < self->queue.count) {
-            const uint32_t *ahead = &self->queue.items[i + PREFETCH_DISTANCE];
-            __builtin_prefetch(&pointers->lists[ahead[PREFETCH_DISTANCE]]);
-            if (pointers->lists[*ahead].count)
-                __builtin_prefetch(&pointers->edges.items[pointers->lists[*ahead].first]);
+    if (position + (size_t)2 * PREFETCH_DISTANCE >= self->level.count)
+        return;
+    const uint32_t *ahead = &self->level.items[position + PREFETCH_DISTANCE];
+    __builtin_prefetch(&pointers->lists[ahead[PREFETCH_DISTANCE]]);
+    __builtin_prefetch(&self->of[*ahead]);
+    const edge_list list = pointers->lists[*ahead];
+    if (!list.has_one && list.count && list.count != EDGES_NOT_KEPT)
+        __builtin_prefetch(&pointers->edges.items[list.first]);
+}
+
+static void sort_level(marks *self)
+{
+    const size_t words = self->graph->target->index.count / 64 + 1;
+    uint64_t *bits = YPROF_NEW(uint64_t, words);
+    YPROF_EACH (block, &self->level)
+        bits[*block / 64] |= (uint64_t)1 << *block % 64;
+    self->level.count = 0;
+    for (size_t i = 0; i < words; i++)
+        for (uint64_t rest = bits[i]; rest; rest &= rest - 1)
+            self->level.items[self->level.count++] =
+                (uint32_t)(i * 64) + (uint32_t)__builtin_ctzll(rest);
+    free(bits);
+}
+
+/* Breadth first, which keeps the chains short. A wide level is taken in the order of memory. */
+void marks_spread(marks *self)
+{
+    const size_t wide = self->graph->target->index.count / WIDE_SHARE + MIN_WIDE;
+    for (meet_arrivals(self); self->queue.count; meet_arrivals(self)) {
+        const block_numbers done = self->level;
+        self->level = self->queue;
+        self->queue = done;
+        self->queue.count = 0;
+        if (self->level.count >= wide)
+            sort_level(self);
+        for (size_t i = 0; i < self->level.count; i++) {
+            prefetch_after(self, i);
+            graph_visit(self->graph, self->level.items[i], follow, self);
         }
-        graph_visit(self->graph, self->queue.items[i], follow, self);
     }
-    self->queue.count = 0;
 }
 
 static void follow_doubtful(marks *self)
@@ -71,7 +123,7 @@ static void follow_doubtful(marks *self)
     self->rank = RANK_DOUBTFUL;
     YPROF_EACH (block, &self->doubtful) {
         block_mark arriving = self->of[*block];
-        if (!arriving.from_root)
+        if (arriving.depth)
             arriving.holder = self->of[arriving.parent].holder;
         meet(self, arriving, (edge){*block, .offset = arriving.offset});
     }
@@ -84,7 +136,7 @@ static inline void visit_unreached(void *context, uint32_t from, edge to)
 {
     (void)from;
     marks *self = context;
-    if (self->of[to.block].state == UNREACHED) {
+    if (self->of[to.block].state == UNREACHED && !to.doubtful) {
         self->of[to.block].state = VISITED;
         YPROF_PUSH(&self->queue, to.block);
     }
@@ -94,7 +146,7 @@ static inline void visit_indirect(void *context, uint32_t from, edge to)
 {
     (void)from;
     marks *self = context;
-    if (self->of[to.block].state == VISITED) {
+    if (self->of[to.block].state == VISITED && !to.doubtful) {
         self->of[to.block].state = INDIRECT;
         YPROF_PUSH(&self->queue, to.block);
     }
@@ -103,7 +155,7 @@ static inline void visit_indirect(void *context, uint32_t from, edge to)
 __attribute__((always_inline)) static inline void walk_from(marks *self, uint32_t block,
                                                             mark_state state, edge_fn *visit)
 {
-    self->of[block].state = (uint8_t)state;
+    self->of[block].state = state;
     graph_visit(self->graph, block, visit, self);
     while (self->queue.count)
         graph_visit(self->graph, self->queue.items[--self->queue.count], visit, self);
@@ -113,7 +165,7 @@ __attribute__((always_inline)) static inline void walk_from(marks *self, uint32_
  * reached has nothing that leads to it, except its own cycle. */
 static void find_lost(marks *self)
 {
-    YPROF_ARRAY(uint32_t) starts = {0};
+    block_numbers starts = {0};
     for (uint32_t block = 0; block < self->graph->target->index.count; block++) {
         if (self->of[block].state == UNREACHED) {
             YPROF_PUSH(&starts, block);

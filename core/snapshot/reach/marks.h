@@ -23,13 +23,26 @@ typedef enum mark_state {
     LOST,
 } mark_state;
 
+enum { MAX_DEPTH = 7 };
+
 typedef struct block_mark {
-    /* The pointer that first led here lies in this block or, with `from_root`, this holder. */
+    /* The pointer that first led here lies in this block or, at depth 0, this holder. */
     uint32_t parent, offset;
-    uint32_t holder;
-    uint8_t state, rank;
-    bool from_root;
+    uint32_t holder : HOLDER_BITS;
+    uint32_t state : 3;
+    uint32_t rank : 2;
+    uint32_t depth : 3; /* the blocks before it in its chain, up to MAX_DEPTH */
 } block_mark;
+
+/* A pointer whose block's mark is on its way from memory. */
+typedef struct arrival {
+    block_mark mark;
+    edge to;
+} arrival;
+
+enum { MAX_ARRIVALS = 64 };
+
+typedef YPROF_ARRAY(uint32_t) block_numbers;
 
 typedef struct marks {
     graph *graph;
@@ -37,7 +50,9 @@ typedef struct marks {
     block_mark *of; /* by block */
     size_t reached;
     root_rank rank;
-    YPROF_ARRAY(uint32_t) queue, doubtful;
+    block_numbers level, queue, doubtful;
+    size_t arrival_count;
+    arrival arrivals[MAX_ARRIVALS];
 } marks;
 
 void marks_open(marks *self, graph *pointers, holders *roots);

@@ -170,13 +170,35 @@ static void store_blocks(reach_storing *self)
     }
 }
 
+static size_t chain_length(const reach_scan *self, size_t block, size_t limit)
+{
+    size_t count = 1;
+    for (; self->marks[block].depth && count < limit; block = self->marks[block].parent)
+        count++;
+    return count;
+}
+
+/* Far down a list, a block of the same holder and stack near its head serves better. */
+static size_t nearer_block(reach_scan *self, size_t block)
+{
+    enum { LONG_CHAIN = 64 };
+    if (chain_length(self, block, LONG_CHAIN) < LONG_CHAIN)
+        return block;
+    const sorted_blocks *blocks = &self->heap->blocks;
+    const holder *wanted = group_of(self, self->marks[block].holder);
+    for (size_t i = 0; i < blocks->count; i++)
+        if (self->marks[i].depth < self->marks[block].depth && self->marks[i].state == REACHED &&
+            blocks->items[i].stack == blocks->items[block].stack &&
+            !is_inherited(&blocks->items[i]) && group_of(self, self->marks[i].holder) == wanted)
+            block = i;
+    return block;
+}
+
 static void store_chain(reach_storing *self, size_t target, size_t block)
 {
     reach_scan *scan = self->scan;
     const bool is_shared = scan->marks[block].holder == SHARED_HOLDER;
-    size_t count = 1;
-    for (size_t at = block; !scan->marks[at].from_root; at = scan->marks[at].parent)
-        count++;
+    const size_t count = chain_length(scan, block, SIZE_MAX);
     chain_link *links = YPROF_NEW(chain_link, count);
     for (size_t i = count; i--; block = scan->marks[block].parent) {
         const sorted_block *each = &scan->heap->blocks.items[block];
@@ -204,7 +226,7 @@ void reach_store(reach_scan *self, recorder *owner)
         size_t count = 0;
         const size_t *targets = reach_writer_targets(storing.writer, &count);
         for (size_t i = 0; i < count; i++)
-            store_chain(&storing, i, targets[i]);
+            store_chain(&storing, i, nearer_block(self, targets[i]));
     }
     YPROF_EACH (text, &self->suppressions)
         reach_writer_add_suppressions(storing.writer, *text);
