@@ -10,17 +10,21 @@
 
 enum {
     FRAME_TRUNCATED = 1, /* stands for outer frames that are missing */
-    FRAME_GENERATED,     /* code that belongs to no module */
     FRAME_SIGNAL,        /* between a handler and the code that it interrupted */
     PSEUDO_FRAMES_END,
 };
+
+/* Added to a frame whose code belongs to no module. */
+#define FRAME_GENERATED ((uint64_t)1 << 63)
 
 enum {
     UNWIND_MAX_FRAMES = 16384, /* with the outermost one that marks a cut */
     UNWIND_MAX_NOTE = 16384,
 };
 
-enum { NOTE_MODULE = 1, NOTE_EXPORTS, NOTE_CALL };
+/* NOTE_GENERATED is only its kind. An image sends it before its first generated frame and, if it
+ * had one, as it exits. It waits both times, so that the host finds its perf map while it lives. */
+enum { NOTE_MODULE = 1, NOTE_EXPORTS, NOTE_CALL, NOTE_GENERATED };
 enum { BUILD_ID_MAX = 64 };
 
 /* Identifies one version of a file that has no build id. All zero if the file is gone. */

@@ -26,12 +26,25 @@ void report_not_spawned(void)
         send_data_record(RECORD_NOT_SPAWNED, (uint64_t)getpid(), NULL, 0, NULL);
 }
 
+/* A JVM writes its perf map as it exits, and the host compares that with its memory. */
+static void wait_for_perf_map(void)
+{
+    ring_writer *writer = unwind_met_generated_code() ? writer_enter(NULL) : NULL;
+    if (!writer)
+        return;
+    const uint64_t note = NOTE_GENERATED;
+    if (writer_put_data(writer, RECORD_CODE, 0, &note, sizeof note, NULL))
+        writer_wait_for_host(writer);
+    writer_leave(writer);
+}
+
 static void report_exit(int status, bool in_handler)
 {
     process_image *image = image_owned();
     if (image) {
         if (image->forks)
             send_data_record(RECORD_EXITING, 0, NULL, 0, NULL);
+        wait_for_perf_map();
         snapshot_before_exit(image, in_handler);
         image->shared->exit_status = (uint8_t)status;
         set_exit_reason(image, REASON_EXIT);

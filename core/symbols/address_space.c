@@ -166,6 +166,8 @@ bool address_space_note(address_space *space, const void *note, size_t size)
         return handle_module(space, note, size);
     if (kind == NOTE_CALL)
         return handle_call(space, note, size);
+    if (kind == NOTE_GENERATED)
+        return true;
     return kind == NOTE_EXPORTS && handle_exports(space, note, size);
 }
 
@@ -174,13 +176,14 @@ uint32_t address_space_add(address_space *space, uint64_t frame)
     static const char *const pseudo_names[PSEUDO_FRAMES_END] = {
         "[unknown]",
         [FRAME_TRUNCATED] = "[truncated]",
-        [FRAME_GENERATED] = "[jit]",
         [FRAME_SIGNAL] = "[signal]",
     };
     resolver *symbols = space->code->resolver;
     uint32_t location_id = 0;
     if (frame < PSEUDO_FRAMES_END) {
         location_id = resolver_pseudo_location(symbols, pseudo_names[frame]);
+    } else if (frame & FRAME_GENERATED) {
+        location_id = resolver_pseudo_location(symbols, "[jit]");
     } else {
         mapping *holder = mapping_at(space->code, frame - 1);
         if (!holder)

@@ -83,7 +83,7 @@ static bool add_frame(void *context, const libgcc_frame *frame)
         self->added[self->depth++] = FRAME_TRUNCATED;
         return false;
     }
-    self->added[self->depth++] = send_frame_notes(self, frame) ? frame->pc : FRAME_GENERATED;
+    self->added[self->depth++] = frame->pc | (send_frame_notes(self, frame) ? 0 : FRAME_GENERATED);
     return true;
 }
 

@@ -21,6 +21,7 @@ address_range loader_code;
 static known_module known[MAX_MODULES];
 static _Atomic size_t known_count;
 static uint32_t image; /* counts forks */
+static _Atomic bool met_generated_code;
 
 static void invalidate_caches(void)
 {
@@ -40,6 +41,7 @@ address_range modules_range(uintptr_t address)
 void modules_start(void)
 {
     image++;
+    met_generated_code = false;
     loader_code = modules_range(_r_debug.r_ldbase);
     invalidate_caches();
 }
@@ -85,11 +87,26 @@ static void add_known(uintptr_t start, uintptr_t end, module_kind kind)
     }
 }
 
+static void note_generated_code(void)
+{
+    if (met_generated_code)
+        return;
+    unwind_send_note(&(uint64_t){NOTE_GENERATED}, sizeof(uint64_t), true);
+    met_generated_code = true;
+}
+
+bool unwind_met_generated_code(void)
+{
+    return met_generated_code;
+}
+
 /* Threads that race here each send the note, which the host takes once. */
 module_kind modules_find(uintptr_t address, struct dl_find_object *found, note_buffer *buffer)
 {
-    if (_dl_find_object(pointer_to(address), found) != 0)
+    if (_dl_find_object(pointer_to(address), found) != 0) {
+        note_generated_code();
         return MODULE_NONE;
+    }
     const uintptr_t start = (uintptr_t)found->dlfo_map_start;
     const uintptr_t end = (uintptr_t)found->dlfo_map_end;
     known_module *module = find_known(start, end);

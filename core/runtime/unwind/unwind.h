@@ -32,6 +32,9 @@ typedef void unwind_note_fn(const void *note, size_t size, bool wait);
 /* Once in each image, also after fork, when the host knows no module yet. */
 void unwind_start(unwind_mode mode, unwind_note_fn *note);
 
+/* Whether a stack of this image has passed through code that belongs to no module. */
+bool unwind_met_generated_code(void);
+
 /* A new one is this many zeroed bytes, of which it touches few. */
 size_t unwinder_size(void);
 /* Forgets the last stack: for another thread, or after a capture that the host did not get. */

@@ -126,7 +126,7 @@ __attribute__((noinline)) static step_result step_slowly(unwinder *self, const v
     if (!rules_cached(frame->at.pc, &frame->rule))
         step_find_rule(self, caller, frame);
     if (frame->rule & RULE_GENERATED)
-        *output_slot(self, frame) = FRAME_GENERATED;
+        *output_slot(self, frame) = frame->at.pc | FRAME_GENERATED;
     else if (rule_kind_of(frame->rule) == RULE_SIGNAL)
         *output_slot(self, frame) = FRAME_SIGNAL;
     return step_carefully(self, caller, frame, outer);
