@@ -6,7 +6,7 @@ local words = require "yprof.helpers.words"
 local SHARED = "(shared)"
 local REACHABLE = { reach = "reachable" }
 local CHAIN_COLUMNS = "pointer:text address:address bytes:bytes " .. heap.SITE_COLUMNS
-local HOLDER_KEYS = { "holder", "holder_kind", "holder_module" }
+local HOLDER_KEYS = { "holder", "holder_module" }
 
 ---@param row table with the HOLDER_KEYS
 ---@return table condition that the rows of the same holder meet
@@ -73,7 +73,7 @@ end
 local function add_sites(view, held, holder)
   holder.sites = holder.sites or view:sites(held:where(same_holder(holder)))
   holder.site = heap.largest(holder.sites, 1, "bytes")[1].site
-  holder.kind, holder.module = holder.holder_kind, holder.holder_module
+  holder.module = holder.holder_module
 end
 
 ---@param holder table
@@ -112,7 +112,7 @@ local function featured(holders, asked)
 end
 
 ---The pointers from a holder's root to one of its blocks. Of several processes, that in which it
----holds the most.
+---holds the most from its first site.
 ---@param view yprof.helpers.View
 ---@param held yprof.Query
 ---@param holder table?
@@ -120,7 +120,8 @@ end
 local function find_chain(view, held, holder)
   local rows = {}
   if holder and view.trace:has "chains" then
-    local snapshot = held:where(same_holder(holder)):group("snapshot"):top(1, "bytes"):at(1)
+    local most = held:where(same_holder(holder)):where { site = holder.site }
+    local snapshot = most:group("snapshot"):top(1, "bytes"):at(1)
     local links = view.trace:table("chains"):where { snapshot = assert(snapshot).snapshot }
     local previous = 0
     for _, link in ipairs(links:where(same_holder(holder)):rows()) do
@@ -248,10 +249,12 @@ local function describe_holdings(view, scans, opt, out)
     holder.share = words.ratio(holder.bytes, total.bytes)
   end
   local leading = featured(all, opt.holder)
-  local chain = find_chain(view, held, leading[1])
   for _, holder in ipairs(leading) do
     add_sites(view, held, holder)
-    out:text("%s", describe(holder, chain[1] and chain[1].root))
+  end
+  local chain = find_chain(view, held, leading[1])
+  for _, holder in ipairs(leading) do
+    out:text("%s", describe(holder, #chosen == 1 and chain[1] and chain[1].root or nil))
   end
   local grown = describe_growth(view, compared, opt.top, out)
   out:text("%s", describe_whole(view, chosen, total))
@@ -276,7 +279,7 @@ local function show_tables(view, found, top, out)
   local shown = found.shown
   local holder = shown and shown.holder or "the largest holder"
   local name = holder == SHARED and "several roots" or words.name(holder)
-  local columns = "bytes:bytes share:ratio count:count holder:text kind:text module:text site:text"
+  local columns = "bytes:bytes share:ratio count:count holder:text module:text site:text"
   show("holders", "Holders", words.table(columns, found.holders))
   columns = "delta:bytes old:bytes new:bytes holder:text site:text"
   show("growth", "Holders that grew", words.table(columns, found.grown))
