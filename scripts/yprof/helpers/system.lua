@@ -296,7 +296,8 @@ local function blame_callers(view, group)
   local caller = largest.stack[largest.caller or 0] or largest.stack[largest.stack.site or 1]
   if largest.kind == "threads" then
     local text = "%s%s were never joined or detached, or still ran at the end; most are from %s."
-    return text:format(view.about, words.count(group.count, "thread"), words.name(caller.name))
+    local about = view.sample and "About " or ""
+    return text:format(about, words.count(group.count, "thread"), words.name(caller.name))
   end
   local text = "Too much to set apart as the state of system libraries: %s%s, most of it for %s."
   return text:format(view.about, words.blocks(group), words.name(caller.name))
