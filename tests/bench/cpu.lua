@@ -28,7 +28,7 @@ function suites.cpu()
       ticks = workloads.record(name, "", "--source cpu --set cpu.perf_events=false", "TIMED"),
       waits = workloads.record(name, "", "--source waits", "TIMED"),
       perf = perf and workloads.command(name, PERF .. " TIMED") or nil,
-    }, 2 * bench.runs)
+    }, bench.runs + 2)
     local cells = {}
     for index, key in ipairs { "cpu", "ticks", "waits", "perf" } do
       table.insert(ratios[key], best[key] and best[key] / best.alone)
@@ -63,7 +63,7 @@ local function perf_shares()
     if not name then
       counted = false
     elseif not counted and module:find "^/" then
-      add(shares, name, 1)
+      add(shares, name:find "@plt$" and "[unknown]" or name, 1) -- no symbol covers those
       total, counted = total + 1, true
     end
   end
