@@ -156,7 +156,7 @@ const scenarios = {
   },
 
   async comparison() {
-    await page.click('.switcher button', 'Leaked bytes');
+    await page.click('.switcher button', 'Bytes not freed');
     await reads('.flame .more', 'all|main|added');
     await reads('.flame .less', 'gone');
     await reads('.flame .plain', 'log');
