@@ -33,6 +33,11 @@ def missing_events(old, new, place):
             yield f"{place} lacks {event}"
 
 
+def by_figure(totals):
+    """A diff's totals are text for people. It may compare more figures, and one has a new title."""
+    return {row.pop("figure").replace("leaked bytes", "bytes not freed"): row for row in totals}
+
+
 def read(path):
     with path.open(encoding="utf-8", newline="") as file:
         if path.suffix == ".csv":
@@ -40,6 +45,8 @@ def read(path):
         if path.suffix == ".txt":
             return file.readlines()
         content = json.load(file)
+        if path.name == "diff.report":
+            content["tables"]["totals"] = by_figure(content["tables"]["totals"])
         if path.suffix == ".report":
             # A report's sentences are for people, and may be reworded.
             return {key: content[key] for key in ("values", "tables")}
