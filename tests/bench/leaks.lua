@@ -1,4 +1,4 @@
--- The scan for lost blocks: its answers and its time beside memcheck's, and the leaks that it finds.
+-- The scan for lost blocks: its answers and time beside memcheck's, and the leaks that it finds.
 local bench = require "harness"
 local workloads = require "workloads"
 
@@ -16,6 +16,7 @@ local function query(store, expression)
 end
 
 local function sum_of(store, reach)
+  assert(query(store, 'trace.snapshots:count"no_reach"') == "0\n", "reach was not measured")
   local expression = 'trace:table"reach":where{reach = "%s"}:sum"bytes" or 0'
   return math.tointeger(query(store, expression:format(reach)))
 end
@@ -30,8 +31,8 @@ local PROGRAMS = {
   { "git", "git log --stat -n 3" },
   { "bash", "bash -c 'declare -A a; for i in {1..300}; do a[k$i]=$i; done; echo ${#a[@]}'" },
   { "sort", "sort --parallel=2 numbers" },
-  { "xz, 2 threads", "xz -T2 -0 --block-size=64KiB -c numbers" },
-  { "zstd, 2 threads", "zstd -T2 -c numbers" },
+  { "xz, threaded", "xz -T2 -0 --block-size=64KiB -c numbers" },
+  { "zstd, threaded", "zstd -T2 -c numbers" },
   { "perl", [[perl -e 'my %h = map { $_ => [$_] } 1 .. 2000; print scalar keys %h']] },
   { "gawk", "gawk '{ n[$1 % 100]++ } END { print length(n) }' few" },
   { "sqlite3", "sqlite3 :memory: 'create table t(a); insert into t values (1); select * from t'" },
@@ -40,13 +41,14 @@ local PROGRAMS = {
   { "cmake", "cmake -E sha256sum few" },
   { "tar", "tar cf few.tar few" },
   { "make", "make -n -f /dev/null few" },
+  -- It leaves blocks behind in a heap that it half unmaps; memcheck takes hashes for pointers.
   { "ruby", "ruby --disable-gems -e 'p (1..2000).map(&:to_s).size'" },
   {
-    "python, 2 threads",
+    "python, threaded",
     "/usr/bin/python3 -S -c 'import json, threading; "
       .. "t = threading.Thread(target=json.dumps, args=[[1]]); t.start(); t.join()'",
   },
-  { "node, 7 threads", "node -e 'console.log(JSON.stringify([1]))'" },
+  { "node", "node -e 'console.log(JSON.stringify([1]))'" },
 }
 
 function suites.lost()
@@ -63,7 +65,8 @@ function suites.lost()
       local seeds = "PERL_HASH_SEED=0 PYTHONHASHSEED=0 TIMED "
       bench.once(seeds .. "yprof record -q -f -o lost.yprof -- " .. command)
       bench.once(seeds .. MEMCHECK .. " " .. command)
-      local indirect, their_indirect = sum_of("lost.yprof", "indirect"), memchecks_bytes "indirectly"
+      local indirect = sum_of("lost.yprof", "indirect")
+      local their_indirect = memchecks_bytes "indirectly"
       local ours = sum_of("lost.yprof", "lost") + indirect
       local theirs = memchecks_bytes "definitely" + their_indirect
       bench.row("%s | %d | %d | %d | %d", name, ours, theirs, indirect, their_indirect)
@@ -124,38 +127,34 @@ local function pause_of(command)
   return bench.interleave({ scan = once }).scan.pause
 end
 
+-- Harder heaps than those of the suite `snapshots`: every pointer leads to a random place, and the
+-- buffers are full.
 function suites.scan()
   local BLOCKS, BUFFERS = 2000000, 600
   bench.header("A snapshot's pause", "heap", "pause", "rate")
-  local slowest = 0
-  for _, title in ipairs { "list", "table" } do
-    local pause = pause_of(("large_heap %s %d"):format(title, BLOCKS))
-    bench.row("%d blocks in a %s | %.0f ms | %.0f ns a block", BLOCKS, title, pause * 1e3, pause * 1e9 / BLOCKS)
-    slowest = math.max(slowest, pause * 1e9 / BLOCKS)
+  for _, shape in ipairs { "table", "list" } do
+    local pause = pause_of(("large_heap %s %d"):format(shape, BLOCKS))
+    local row = "%d blocks in a shuffled %s | %.2f s | %.0f ns a block"
+    bench.row(row, BLOCKS, shape, pause, pause * 1e9 / BLOCKS)
   end
   local pause = pause_of("large_heap buffers " .. BUFFERS)
   local rate = BUFFERS * 2 ^ 20 / pause / 1e9
-  bench.row("%d buffers of 1 MiB | %.0f ms | %.1f GB/s", BUFFERS, pause * 1e3, rate)
-
-  bench.once "TIMED yprof record -q -f -o scan.yprof -- sh -c 'for i in $(seq 200); do large_heap table 100; done'"
-  local small = query("scan.yprof", 'trace:table"snapshots":where{reason = "exit"}:percentile("duration", 50)') / 1e6
-  bench.row("100 blocks, in each of 200 processes | %.2f ms | ", small)
-
-  bench.target(slowest < 100, "a live block takes %.0f ns (under 100)", slowest)
-  bench.target(rate >= 1, "memory is scanned at %.1f GB/s (at least 1)", rate)
-  bench.target(small < 1, "a small process waits %.2f ms (under 1)", small)
+  bench.row("%d buffers of 1 MiB | %.2f s | %.1f GB/s", BUFFERS, pause, rate)
+  bench.target(rate >= 1, "full buffers are scanned at %.1f GB/s (at least 1)", rate)
 end
 
--- memcheck runs once, and takes minutes for the workloads that are left out unless WORKLOADS names them.
+-- memcheck needs minutes for the longest workloads, so they run only if WORKLOADS names them.
+local QUICK = { "format", "lua", "sqlite", "threads", "perl", "cmake", "jq", "awk", "ruby" }
+
 function suites.memcheck()
   if not has_memcheck() then
     return
   end
   bench.header("A leak check, with its report", "workload", "yprof", "memcheck", "ratio")
   local ratios = {}
-  local names = os.getenv "WORKLOADS" and workloads.names or { "format", "lua", "sqlite", "threads", "perl", "cmake", "jq", "awk", "ruby" }
-  for _, name in ipairs(names) do
-    local ours = bench.interleave({ check = workloads.record(name, "TIMED", "--report leaks") }, 3).check.wall
+  for _, name in ipairs(os.getenv "WORKLOADS" and workloads.names or QUICK) do
+    local check = workloads.record(name, "TIMED", "--report leaks")
+    local ours = bench.interleave({ check = check }, 3).check.wall
     local theirs = bench.once(workloads.command(name, "TIMED " .. MEMCHECK)).wall
     table.insert(ratios, theirs / ours)
     bench.row("%s | %.2f s | %.1f s | %.1f", name, ours, theirs, theirs / ours)

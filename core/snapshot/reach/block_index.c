@@ -3,15 +3,14 @@
 /* Linux maps nothing above this unless a program asks for it. */
 #define USUAL_ADDRESSES ((uint64_t)1 << 47)
 
-/* `first` is the first block that ends in the zone or after it. */
-static void add_zone(block_index *self, uint64_t zone, uint32_t first)
+/* Takes the first block that lies in the zone, and returns the last. */
+static uint32_t add_zone(block_index *self, uint64_t zone, uint32_t first)
 {
     const sorted_block *blocks = self->blocks;
-    uint32_t after = first;
-    while (after < self->count && blocks[after].address >> ZONE_BITS <= zone)
-        after++;
+    uint32_t after = block_index_from(self, (zone + 1) << ZONE_BITS);
+    after += after < self->count && blocks[after].address >> ZONE_BITS <= zone;
     unsigned shift = ZONE_BITS;
-    while (shift && (uint64_t)1 << (ZONE_BITS - shift) < after - first)
+    while (shift && (uint64_t)1 << (ZONE_BITS - shift) < (after - first) / 2)
         shift--;
 
     self->filter[zone / 64 % FILTER_WORDS] |= (uint64_t)1 << zone % 64;
@@ -24,6 +23,7 @@ static void add_zone(block_index *self, uint64_t zone, uint32_t first)
             first++;
         self->buckets.items[self->buckets.count++] = first;
     }
+    return first;
 }
 
 void block_index_build(block_index *self, const sorted_blocks *blocks)
@@ -35,12 +35,10 @@ void block_index_build(block_index *self, const sorted_blocks *blocks)
     self->span = high - self->low;
     self->address_mask = high <= USUAL_ADDRESSES ? USUAL_ADDRESSES - 1 : UINT64_MAX;
 
-    uint64_t zone = 0; /* the first that has not been added */
-    for (uint32_t i = 0; i < self->count; i++) {
-        const sorted_block *each = &self->blocks[i];
-        zone = YPROF_MAX(zone, each->address >> ZONE_BITS);
-        for (; zone <= (block_end(each) - 1) >> ZONE_BITS; zone++)
-            add_zone(self, zone, i);
+    for (uint64_t zone = 0, first = 0; first < self->count; zone++) {
+        zone = YPROF_MAX(zone, self->blocks[first].address >> ZONE_BITS);
+        first = add_zone(self, zone, (uint32_t)first);
+        first += block_end(&self->blocks[first]) <= (zone + 1) << ZONE_BITS;
     }
 }
 

@@ -1,5 +1,6 @@
 /* Finds the block that an address lies in. The address space is cut into zones, and each zone that
- * has blocks into about as many buckets, so the index grows with the blocks and not their bytes. */
+ * has blocks into a bucket for every one or two, so the index grows with the blocks and not their
+ * bytes. */
 #ifndef CORE_SNAPSHOT_REACH_BLOCK_INDEX_H
 #define CORE_SNAPSHOT_REACH_BLOCK_INDEX_H
 

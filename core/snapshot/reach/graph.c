@@ -35,7 +35,8 @@ static void keep_edge(graph *self, edge_list *list, edge added)
 {
     if (!list->has_one && !list->count) {
         if (!added.doubtful) {
-            *list = (edge_list){true, added.block, added.offset};
+            /* Stored whole: setting its bit fields one by one stalls. */
+            memcpy(list, &(edge_list){true, added.block, added.offset}, sizeof *list);
             return;
         }
         list->first = (uint32_t)self->edges.count;

@@ -25,8 +25,8 @@ enum { EDGES_NOT_KEPT = INT32_MAX };
 typedef struct graph {
     scanned_process *target;
     const memory_ranges *usable; /* where bytes past a block's requested size may be in use */
-    scanner *scanner;
-    edge_list *lists; /* by block */
+    scanner *scanner;            /* free for others to use, between visits */
+    edge_list *lists;            /* by block */
     YPROF_ARRAY(edge) edges;
 } graph;
 

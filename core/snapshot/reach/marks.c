@@ -73,7 +73,8 @@ static inline void follow(void *context, uint32_t from, edge to)
            to);
 }
 
-static inline void prefetch_after(const marks *self, size_t position)
+/* gcc drops a call to a function that does nothing but prefetch. */
+__attribute__((always_inline)) static inline void prefetch_after(const marks *self, size_t position)
 {
     const graph *pointers = self->graph;
     if (position + (size_t)2 * PREFETCH_DISTANCE >= self->level.count)

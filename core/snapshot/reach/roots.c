@@ -214,7 +214,6 @@ static void mark_pointers(void *context, const found_pointer *pointers, size_t c
         marks_add_root(self->marks, number,
                        (edge){each->block, each->doubtful, clamped_offset(each->at - base)});
     }
-    marks_spread(self->marks);
 }
 
 /* Blocks may lie inside a root, as where an allocator has a static arena. */
@@ -240,6 +239,7 @@ static void mark_rank(root_finder *self, root_rank rank)
         if (each->rank == rank)
             scan_between_blocks(self, each);
     scanner_finish(self->scanner);
+    marks_spread(self->marks);
 }
 
 static void mark_value(root_finder *self, uint32_t holder_number, uint64_t value)
@@ -281,7 +281,7 @@ static bool has_unreached(const root_finder *self)
 void roots_mark(const root_sources *sources, marks *marked)
 {
     root_finder self = {*sources, sources->target->process, marked, marked->holders,
-                        scanner_new(sources->target)};
+                        marked->graph->scanner};
     find_named_roots(&self);
     mark_rank(&self, RANK_DATA);
     mark_rank(&self, RANK_STACK);
@@ -292,7 +292,6 @@ void roots_mark(const root_sources *sources, marks *marked)
     }
     if (has_unreached(&self))
         mark_epoll_data(&self);
-    scanner_free(self.scanner);
     YPROF_RELEASE(&self.claimed);
     YPROF_RELEASE(&self.layer);
     YPROF_RELEASE(&self.roots);

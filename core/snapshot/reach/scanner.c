@@ -93,8 +93,6 @@ scanner *scanner_new(scanned_process *process)
 
 void scanner_free(scanner *self)
 {
-    if (!self)
-        return;
     YPROF_RELEASE(&self->reads);
     YPROF_RELEASE(&self->pieces);
     free(self->buffer);
@@ -185,7 +183,7 @@ static inline uint64_t unaligned_positions(const uint8_t *group, uint64_t zeros,
                                            uint64_t next_zeros, bool has_low_blocks)
 {
 #define ZERO_AT(byte) (zeros >> (byte) | next_zeros << (GROUP - (byte)))
-    uint64_t plausible = ~ZERO_AT(5);
+    uint64_t plausible = ~ZERO_AT(5) & ~(ZERO_AT(1) & ZERO_AT(2) & ZERO_AT(3) & ZERO_AT(4));
     if (has_low_blocks)
         plausible |= ~(ZERO_AT(2) & ZERO_AT(3) & ZERO_AT(4)) & bytes_without(group, WORD - 1);
     return plausible & ZERO_AT(6) & ZERO_AT(7) & ~ALIGNED_POSITIONS;

@@ -5,7 +5,7 @@
 #include "snapshot/reach/block_index.h"
 #include "snapshot/stopped_process.h"
 
-/* What the scanners of one process share. */
+/* A process, with what is needed to recognise its pointers. */
 typedef struct scanned_process {
     const stopped_process *process;
     block_index index;
