@@ -86,13 +86,12 @@ char *default_suppressions(const stopped_process *process, const loaded_module *
     text_buffer text = {0};
     while (next && text.count < MAX_TEXT) {
         const size_t size = process->page_size - next % process->page_size;
-        YPROF_RESERVE(&text, text.count + size);
-        char *part = text.items + text.count;
+        YPROF_RESIZE(&text, text.count + size);
+        char *part = text.items + text.count - size;
         if (!process_read(process, next, part, size))
             break;
         if (memchr(part, 0, size))
             return text.items;
-        text.count += size;
         next += size;
     }
     YPROF_RELEASE(&text);
