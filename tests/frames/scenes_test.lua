@@ -298,6 +298,20 @@ function cases.the_innermost_span_that_grew()
   equal(physics.frames, 100)
 end
 
+function cases.a_span_that_is_numbered_by_frame_has_a_usual_time()
+  local function numbered(main, game)
+    main:span("tick " .. game.frame, function()
+      main:vanish(30)
+    end)
+  end
+  local frame = explain(function(main)
+    main:span("level 2", function()
+      main:vanish(80)
+    end)
+  end, { every = numbered, without = OLD_TRACE.without })
+  equal(frame.cause, 'the span "level 2" grew by 80.0 ms')
+end
+
 function cases.a_span_counts_in_the_frames_that_it_overlaps()
   local frame = explain(function(main)
     main:add("spans", { name = "level", time = 0, duration = ns(1000) })

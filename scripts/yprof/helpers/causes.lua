@@ -51,6 +51,7 @@ local NOT_FOR_THE_GPU = { lock = true, io = true, compile = true }
 
 ---@class yprof.helpers.Baseline: yprof.helpers.Usual
 ---@field windows yprof.helpers.Window[]
+---@field compared yprof.helpers.Window[] those of the frames to explain
 ---@field profiles table<string, yprof.helpers.Profile>
 ---@field sites yprof.helpers.UsualSites?
 
@@ -68,7 +69,7 @@ end
 ---@return yprof.helpers.Baseline
 local function baseline(view, image, memory)
   local found = usual.of(view, image) --[[@as yprof.helpers.Baseline]]
-  found.windows, found.profiles = {}, {}
+  found.windows, found.compared, found.profiles = {}, {}, {}
   for _, frame in ipairs(found.frames) do
     found.windows[#found.windows + 1] = window_of(frame)
   end
@@ -240,9 +241,11 @@ function causes.explain(view, chosen, memory)
     end
     all[rank] = { frame = frame, median = bases[image].median, window = window_of(frame) }
     windows[#windows + 1] = all[rank].window
+    bases[image].compared[#bases[image].compared + 1] = all[rank].window
   end
   activity.read(view.trace, windows)
   for _, base in pairs(bases) do
+    activity.unify_span_names(base.windows, base.compared)
     for _, kind in ipairs { "cpu", "wait", "span" } do
       base.profiles[kind] = excess.profile(kind, base.windows)
     end

@@ -43,7 +43,7 @@ end
 ---@param program {count: integer, median: integer}
 ---@return table[]
 local function unsettled(first, program)
-  local rows, last_slow = words.select(first, frames.COLUMNS):limit(program.count // 10):rows(), 0
+  local rows, last_slow = first:limit(program.count // 10):rows(), 0
   for position, frame in ipairs(rows) do
     if position - last_slow > STEADY_FRAMES then
       break
@@ -58,7 +58,8 @@ end
 ---@return table[] rows of the frames that are warm-up
 ---@return {last: integer, image: integer?}[] ends the index at which each program's ends
 local function find_warm_up(all)
-  local first = all:where { index = { max = FIRST_FRAMES }, duration = {} }
+  local first = words.select(all, frames.COLUMNS):where { index = { max = FIRST_FRAMES } }
+  first = first:where { duration = {} }
   local programs = first:group("image", { median = { "percentile", "duration", 50 } }):rows()
   local found, ends = {}, {}
   for _, program in ipairs(programs) do

@@ -6,9 +6,9 @@ local words = require "yprof.helpers.words"
 
 local activity = {}
 
--- Longer intervals are few, so they are read wherever they begin.
-local LONG = yp.ms(100)
--- So many rows are held at once. Of more waits or spans, the shortest are left out.
+-- An interval may begin as long before a window as it lasts, so they are read by their length.
+local LENGTHS = { yp.us(10), yp.ms(1), yp.ms(100), math.maxinteger // 4 }
+-- So many rows are held at once. Of more waits or spans of one length, the shortest are left out.
 local MAX_ROWS = 50000
 -- The sample that tells of a window's last moments comes within a tick of the scheduler.
 local TICK = yp.ms(12)
@@ -121,18 +121,21 @@ local function read_intervals(trace, name, columns, windows)
     return
   end
   columns = "time duration tid image " .. columns
-  local short = near(rows, windows, LONG, 0):where { duration = { min = 1, max = LONG } }
-  local count = short:count()
-  if count > MAX_ROWS then
-    local least = short:percentile("duration", 100 * (1 - MAX_ROWS / count))
-    short = short:where { duration = { min = least } }
+  local function add(window, row)
+    local from, to = math.max(row.time, window.from), math.min(row.time + row.duration, window.to)
+    table.insert(window[name], setmetatable({ from = from, to = to }, { __index = row }))
   end
-  local long = rows:where { duration = { min = LONG + 1 } }
-  for _, part in ipairs { short, near(long, windows, trace:info().duration, 0) } do
-    sweep(frames.scattered(part, columns), windows, 0, duration_of, function(window, row)
-      local from, to = math.max(row.time, window.from), math.min(row.time + row.duration, window.to)
-      table.insert(window[name], setmetatable({ from = from, to = to }, { __index = row }))
-    end)
+  for at, longest in ipairs(LENGTHS) do
+    local length = { min = (LENGTHS[at - 1] or 0) + 1, max = longest }
+    local part = near(rows, windows, longest, 0):where { duration = length }
+    local count = part:count()
+    if count > MAX_ROWS then
+      local least = part:percentile("duration", 100 * (1 - MAX_ROWS / count))
+      part = part:where { duration = { min = least } }
+    end
+    if count > 0 then
+      sweep(frames.scattered(part, columns), windows, 0, duration_of, add)
+    end
   end
   for _, window in ipairs(windows) do
     table.sort(window[name], function(a, b)
@@ -221,6 +224,32 @@ function activity.read(trace, windows)
       local idle = 1 - (wait.cpu_time or 0) / wait.duration
       window.waited = window.waited + wait.to - wait.from
       window.blocked = window.blocked + math.floor((wait.to - wait.from) * idle)
+    end
+  end
+end
+
+---A span whose name has a new number in each frame has no usual time, so its numbers become "#".
+---@param usual yprof.helpers.Window[]
+---@param others yprof.helpers.Window[]
+function activity.unify_span_names(usual, others)
+  local last_window, recurs, varying = {}, {}, {}
+  for _, window in ipairs(usual) do
+    for _, span in ipairs(window.spans) do
+      local name = span.name or ""
+      recurs[name] = recurs[name] or (last_window[name] or window) ~= window
+      last_window[name] = window
+    end
+  end
+  for name, is_recurring in pairs(recurs) do
+    local pattern = name:gsub("%d+", "#")
+    varying[pattern] = varying[pattern] or not is_recurring and pattern ~= name
+  end
+  for _, windows in ipairs(#usual > 1 and { usual, others } or {}) do
+    for _, window in ipairs(windows) do
+      for _, span in ipairs(window.spans) do
+        local pattern = span.name and not recurs[span.name] and span.name:gsub("%d+", "#")
+        span.name = varying[pattern] and pattern or span.name
+      end
     end
   end
 end
