@@ -166,8 +166,7 @@ const command yprof_commands[] = {
             "Asks the yprof that is writing STORE to stop each of its processes for a moment, and\n"
             "to find what is lost, who holds the rest and what is resident. Returns once\n"
             "reports can read that. Only the user who records can ask.",
-        .examples = "  yprof record -o server.yprof -- ./server &\n"
-                    "  yprof snapshot server.yprof && yprof report leaks server.yprof\n",
+        .examples = "  yprof snapshot server.yprof && yprof report leaks server.yprof\n",
         .flags = WITH(HELP),
         .min_operands = 1,
         .max_operands = 1,

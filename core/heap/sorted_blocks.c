@@ -39,12 +39,10 @@ static void merge_behind(const yprof_heap *heap, sorted_blocks *kept, sorted_blo
     size_t next = 0;
     uint64_t covered = 0;
     YPROF_EACH (each, added) {
-        for (const uint64_t end = end_of(each); covered < end;) {
+        for (const uint64_t end = end_of(each); YPROF_MAX(each->address, covered) < end;) {
             const uint64_t from = YPROF_MAX(each->address, covered);
             const uint64_t limit = next < kept->count ? kept->items[next].address : UINT64_MAX;
-            if (from >= end) {
-                break;
-            } else if (limit <= from) {
+            if (limit <= from) {
                 YPROF_PUSH(&merged, kept->items[next++]);
                 covered = YPROF_MAX(covered, end_of(&YPROF_LAST(&merged)));
             } else if (from == each->address && limit >= end) {

@@ -56,7 +56,7 @@ static bool connect_to_host(int host, const char *path, yprof_error *error)
 static int print_answer(FILE *from, yprof_error *error)
 {
     int status = STATUS_OK;
-    int last = 0;
+    char last = 0;
     char *line = NULL;
     for (size_t capacity = 0; getline(&line, &capacity, from) > 0;) {
         last = *line;

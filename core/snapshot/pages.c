@@ -69,11 +69,13 @@ static uint32_t flags_of(uint64_t entry)
 /* Pages come in order. */
 static void add_page(stopped_process *self, uint64_t address, uint32_t flags)
 {
-    page_run *last = self->pages.count ? &YPROF_LAST(&self->pages) : NULL;
-    if (last && last->end == address && last->flags == flags &&
-        address < self->mappings.items[last->mapping].end) {
-        last->end += self->page_size;
-        return;
+    if (self->pages.count) {
+        page_run *last = &YPROF_LAST(&self->pages);
+        if (last->end == address && last->flags == flags &&
+            address < self->mappings.items[last->mapping].end) {
+            last->end += self->page_size;
+            return;
+        }
     }
     const process_mapping *mapping = process_mapping_at(self, address);
     if (mapping)
@@ -97,11 +99,10 @@ static uint64_t window_end(const stopped_process *self, uint64_t start, const me
 static bool read_entries(stopped_process *self, int pagemap, const memory_ranges *used)
 {
     uint64_t entries[WINDOW_PAGES];
-    uint64_t next = 0; /* the entry of `at` */
     uint64_t loaded_end = 0;
     uint64_t loaded_start = 0;
     YPROF_EACH (range, used) {
-        for (uint64_t at = range->start; at < range->end; at += self->page_size, next++) {
+        for (uint64_t at = range->start; at < range->end; at += self->page_size) {
             if (at >= loaded_end) {
                 loaded_start = at;
                 loaded_end = window_end(self, at, range, &YPROF_LAST(used));
@@ -111,9 +112,7 @@ static bool read_entries(stopped_process *self, int pagemap, const memory_ranges
                           (off_t)(at / self->page_size * sizeof *entries)) != (ssize_t)size)
                     return false;
             }
-            if (at == loaded_start || at == range->start)
-                next = (at - loaded_start) / self->page_size;
-            const uint32_t flags = flags_of(entries[next]);
+            const uint32_t flags = flags_of(entries[(at - loaded_start) / self->page_size]);
             if (flags)
                 add_page(self, at, flags);
         }

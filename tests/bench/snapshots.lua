@@ -40,10 +40,12 @@ local function large_heaps()
   local BLOCKS, LARGE_BLOCKS, LARGE_BYTES = 5000000, 16384, 65536
   local many = added(("live_heap %d 32"):format(BLOCKS))
   local large = added(("live_heap %d %d"):format(LARGE_BLOCKS, LARGE_BYTES))
+  local shared = added(("live_heap %d %d shared"):format(LARGE_BLOCKS, LARGE_BYTES))
   local each, rate = many.wall * 1e9 / BLOCKS, LARGE_BLOCKS * LARGE_BYTES / 1e9 / large.wall
   bench.header("Added by the snapshot of a large heap", "heap", "wall", "CPU")
   bench.row("5 million blocks of 32 bytes | %.2f s | %.2f s", many.wall, many.cpu)
   bench.row("1 GiB in blocks of 64 KiB | %.2f s | %.2f s", large.wall, large.cpu)
+  bench.row("the same, shared with a forked child | %.2f s | %.2f s", shared.wall, shared.cpu)
   bench.target(each < 100, "a live block takes %.0f ns (under 100)", each)
   bench.target(rate >= 1, "memory is scanned at %.1f GB/s (at least 1)", rate)
 end
