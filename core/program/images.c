@@ -165,12 +165,15 @@ void images_begin(images *self, const joining_process *process, image_memory mem
     shared->id = id;
     introduce(self, begun, process);
     const bool fork_was_seen = forks_joined(&self->forks, process->fork, begun->public.thread);
-    begun->ring_set =
-        rings_add(self->rings, &(ring_set_setup){memory, begun->public, process->own_pid, begun});
+    const image_origin origin = origin_of(self, process, fork_was_seen);
+    const image *parent = process->forked ? image_of(self, process->parent) : NULL;
+    begun->ring_set = rings_add(
+        self->rings, &(ring_set_setup){memory, begun->public, process->own_pid, begun,
+                                       origin == ORIGIN_ATTACHED || origin == ORIGIN_UNSEEN_FORK,
+                                       parent ? parent->ring_set : NULL});
     snapshots_add_image(self->snapshots,
                         &(snapshot_subject){&begun->public, shared, begun->ring_set,
-                                            process->own_pid != process->pid,
-                                            origin_of(self, process, fork_was_seen),
+                                            process->own_pid != process->pid, origin,
                                             (uint32_t)(process->fork >> 32)});
     *yprof_map_slot(&self->unfinished, process->pid) = (uintptr_t)begun;
     yprof_map_remove(&self->unreaped, process->pid);

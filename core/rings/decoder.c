@@ -80,6 +80,37 @@ static inline yprof_heap_event *add_event(decoder *self, const ring_reader *read
     return event;
 }
 
+static inline uint32_t push_location(decoder *self, address_space *space, uint32_t stack,
+                                     uint32_t location_id)
+{
+    return names_child(self->names, address_space_with_callee(space, stack, location_id),
+                       location_id);
+}
+
+/* Notes the generated frames of a delta, and locates the kept ones anew if their names changed. */
+__attribute__((noinline)) static void track_generated(decoder *self, ring_reader *reader,
+                                                      record from, size_t start)
+{
+    address_space *space = &reader->set->space;
+    const size_t kept = from.header.detail;
+    YPROF_RESIZE(&reader->generated, kept + 1);
+    for (size_t at = from.header.words; at-- > start;) {
+        const uint64_t frame = shared_word(&from.words[at]);
+        YPROF_PUSH(&reader->generated, frame & FRAME_GENERATED ? frame : 0);
+    }
+    const uint64_t version = generated_code_version(space->generated);
+    if (reader->generated_version == version)
+        return;
+    reader->generated_version = version;
+    uint32_t *stacks = reader->stacks.items;
+    for (size_t i = 1; i <= kept; i++) {
+        const uint64_t frame = reader->generated.items[i];
+        stacks[i] = push_location(self, space, stacks[i - 1],
+                                  frame ? address_space_location(space, frame)
+                                        : self->names->nodes.items[stacks[i]].location);
+    }
+}
+
 /* Applies the stack delta in the record's words from `start` on. NO_STACK if it is malformed. */
 static inline uint32_t decode_stack(decoder *self, ring_reader *reader, record from, size_t start)
 {
@@ -90,13 +121,14 @@ static inline uint32_t decode_stack(decoder *self, ring_reader *reader, record f
         return NO_STACK;
     YPROF_RESERVE(&reader->stacks, depth + 1);
     reader->stacks.count = depth + 1;
+    address_space *space = &reader->set->space;
+    if (UNLIKELY(space->generated))
+        track_generated(self, reader, from, start);
     uint32_t *stack = &reader->stacks.items[kept];
     uint32_t id = *stack;
-    address_space *space = &reader->set->space;
     for (size_t at = from.header.words; at-- > start;) {
         const uint32_t location_id = address_space_location(space, shared_word(&from.words[at]));
-        *++stack = id = names_child(self->names, address_space_with_callee(space, id, location_id),
-                                    location_id);
+        *++stack = id = push_location(self, space, id, location_id);
     }
     return address_space_with_callee(space, id, NO_INNER_FRAME);
 }

@@ -60,6 +60,10 @@ ring_set *rings_add(rings *self, const ring_set_setup *setup)
     added->setup = *setup;
     added->chain = ring_chain_start(setup->memory.image);
     address_space_open(&added->space, self->decoder.setup.resolver, setup->image.pid);
+    if (setup->ran_before)
+        address_space_ran_before(&added->space);
+    if (setup->forked_from)
+        address_space_inherit(&added->space, &setup->forked_from->space);
     *yprof_map_slot(&added->threads, (uint32_t)setup->first_tid) = setup->image.thread + 1;
     YPROF_PUSH(&self->sets, added);
     return added;
@@ -77,6 +81,7 @@ static void ring_set_free(rings *owner, ring_set *self)
             munmap((*reader)->ring, CHAINED_RING_MAPPING);
         ring_budget_remove(&owner->budget, *reader);
         YPROF_RELEASE(&(*reader)->stacks);
+        YPROF_RELEASE(&(*reader)->generated);
         free(*reader);
     }
     YPROF_RELEASE(&self->readers);
@@ -231,6 +236,7 @@ static void read_heads(rings *self, ring_set *set)
     if (shared->counts_stamps)
         set->last_stamp = shared->last_stamp;
     self->needs_polling |= set->unread_rings && shared->cannot_wake;
+    address_space_refresh(&set->space);
     queue_end(self, set);
 }
 

@@ -52,6 +52,8 @@ typedef struct ring_set_setup {
     yprof_image image;   /* its command outlives the set */
     int32_t first_tid;   /* as the image knows it */
     void *owner;
+    bool ran_before;             /* it joins late, as when it is attached to */
+    const ring_set *forked_from; /* or NULL; used only by rings_add */
 } ring_set_setup;
 
 rings *rings_new(const rings_setup *setup);

@@ -27,6 +27,10 @@ typedef struct ring_reader {
     uint32_t tid; /* 0 until the first RECORD_THREAD */
     /* The thread's last stack: the id of each of its prefixes, from the empty one. */
     YPROF_ARRAY(uint32_t) stacks;
+    /* By the same index, those of its frames that are generated, or else 0. Their code can be
+     * replaced while the stack stays the same. */
+    YPROF_ARRAY(uint64_t) generated;
+    uint64_t generated_version;
     ring_use use;
 } ring_reader;
 

@@ -1,5 +1,6 @@
 #include "symbols/address_space.h"
 
+#include "symbols/perf_map_file.h"
 #include "symbols/resolver_modules.h"
 
 #include <inttypes.h>
@@ -17,6 +18,7 @@ typedef struct mapping {
 struct mapped_code {
     resolver *resolver;
     int64_t pid;
+    uint64_t since;                /* as for perf_map_file_open */
     YPROF_ARRAY(mapping) mappings; /* by address; none overlap */
 };
 
@@ -25,6 +27,27 @@ void address_space_open(address_space *space, resolver *symbols, int64_t pid)
     *space = (address_space){.code = YPROF_NEW(struct mapped_code, 1)};
     space->code->resolver = symbols;
     space->code->pid = pid;
+    space->code->since = perf_map_now();
+}
+
+void address_space_ran_before(address_space *space)
+{
+    space->code->since = 0;
+}
+
+static generated_code *open_generated(address_space *space, generated_code *parent)
+{
+    const struct mapped_code *code = space->code;
+    if (!space->generated)
+        space->generated =
+            generated_code_open(resolver_names(code->resolver), code->pid, code->since, parent);
+    return space->generated;
+}
+
+void address_space_inherit(address_space *space, const address_space *parent)
+{
+    if (parent->generated)
+        open_generated(space, parent->generated);
 }
 
 static void unmap(address_space *space, mapping *old)
@@ -39,6 +62,8 @@ void address_space_close(address_space *space)
 {
     if (!space->code)
         return;
+    generated_code_close(space->generated);
+    space->generated = NULL;
     yprof_map_release(&space->locations);
     YPROF_EACH (old, &space->code->mappings)
         unmap(space, old);
@@ -166,8 +191,10 @@ bool address_space_note(address_space *space, const void *note, size_t size)
         return handle_module(space, note, size);
     if (kind == NOTE_CALL)
         return handle_call(space, note, size);
-    if (kind == NOTE_GENERATED)
+    if (kind == NOTE_GENERATED) {
+        generated_code_exiting(open_generated(space, NULL));
         return true;
+    }
     return kind == NOTE_EXPORTS && handle_exports(space, note, size);
 }
 
@@ -178,12 +205,12 @@ uint32_t address_space_add(address_space *space, uint64_t frame)
         [FRAME_TRUNCATED] = "[truncated]",
         [FRAME_SIGNAL] = "[signal]",
     };
+    if (frame & FRAME_GENERATED)
+        return generated_code_location(open_generated(space, NULL), (frame & ~FRAME_GENERATED) - 1);
     resolver *symbols = space->code->resolver;
     uint32_t location_id = 0;
     if (frame < PSEUDO_FRAMES_END) {
         location_id = resolver_pseudo_location(symbols, pseudo_names[frame]);
-    } else if (frame & FRAME_GENERATED) {
-        location_id = resolver_pseudo_location(symbols, "[jit]");
     } else {
         mapping *holder = mapping_at(space->code, frame - 1);
         if (!holder)

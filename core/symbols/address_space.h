@@ -2,16 +2,29 @@
 #ifndef CORE_SYMBOLS_ADDRESS_SPACE_H
 #define CORE_SYMBOLS_ADDRESS_SPACE_H
 
+#include "symbols/generated_code.h"
 #include "symbols/resolver.h"
 
 typedef struct address_space {
     yprof_map locations; /* a frame's address to its location + 1 */
     struct mapped_code *code;
+    generated_code *generated; /* NULL until it has any */
     bool has_call_notes;
 } address_space;
 
 void address_space_open(address_space *space, resolver *resolver, int64_t pid);
 void address_space_close(address_space *space);
+
+/* Right after opening: the image ran before that, or was forked from this other one. */
+void address_space_ran_before(address_space *space);
+void address_space_inherit(address_space *space, const address_space *parent);
+
+/* Before each batch of its frames, once they have all been written. */
+static inline void address_space_refresh(address_space *space)
+{
+    if (space->generated)
+        generated_code_begin_round(space->generated);
+}
 
 /* Takes a note of unwind_note_fn, in order with the stacks. False if it is malformed. */
 bool address_space_note(address_space *space, const void *note, size_t size);

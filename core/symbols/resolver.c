@@ -83,6 +83,11 @@ void resolver_collect(resolver *self, bool wait)
     worker_collect(self->worker, self->names, wait);
 }
 
+yprof_names *resolver_names(const resolver *self)
+{
+    return self->names;
+}
+
 uint32_t resolver_pseudo_location(resolver *self, const char *name)
 {
     return names_frame_location(self->names,

@@ -25,6 +25,7 @@ void module_add_call(resolver *self, module *code, uint64_t address, uint64_t fu
                      uint64_t callee);
 /* As address_space_with_callee. */
 uint32_t resolver_with_callee(resolver *self, uint32_t stack, uint32_t inner);
+yprof_names *resolver_names(const resolver *self);
 /* A location that is only a name. */
 uint32_t resolver_pseudo_location(resolver *self, const char *name);
 
