@@ -55,7 +55,7 @@ static const yprof_frame unnamed_frame = {.function = UNNAMED, .file = "", .modu
 /* Names a location, or finds the one that all of the function's code shares. */
 static uint32_t describe(generated_code *self, uint32_t id, const map_entry *entry, bool doubtful)
 {
-    jit_name name = jit_name_parse(entry->name);
+    jit_name name = jit_name_parse(entry->name, self->map.file.is_dump);
     char *function = yprof_format("%s%s", name.function, doubtful ? DOUBT_MARK : "");
     const yprof_frame frame = {function, name.file, "", .line = name.line};
     if (id == SHARED_LOCATION)
@@ -96,7 +96,7 @@ static uint32_t location_of_entry(generated_code *self, map_entry *entry)
 /* A JVM frees and reuses the space of methods, but keeps its interpreter and stubs. */
 static bool may_be_outdated(const generated_code *self, const map_entry *entry)
 {
-    return self->map.file.is_dump && entry->name[strlen(entry->name) - 1] == ')';
+    return self->map.file.is_dump && is_jvm_method(entry->name);
 }
 
 /* False if it has to wait on. */

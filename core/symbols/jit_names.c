@@ -102,8 +102,25 @@ static bool parse_method(char *text, jit_name *name)
     return true;
 }
 
-jit_name jit_name_parse(const char *text)
+static bool is_stub(const char *text, bool from_jvm)
 {
+    static const char *const kinds[] = {"Builtin:", "BytecodeHandler:", "Stub:", "stub ", "stub<"};
+    for (size_t i = 0; i < YPROF_COUNT(kinds); i++)
+        if (strncmp(text, kinds[i], strlen(kinds[i])) == 0)
+            return true;
+    return from_jvm && !is_jvm_method(text);
+}
+
+bool is_jvm_method(const char *text)
+{
+    const char *parameters = strchr(text, '(');
+    return parameters && memchr(text, '.', (size_t)(parameters - text));
+}
+
+jit_name jit_name_parse(const char *text, bool from_jvm)
+{
+    if (is_stub(text, from_jvm))
+        return (jit_name){yprof_format("[%s]", text), yprof_copy("")};
     char *copy = yprof_copy(text);
     jit_name name = {copy};
     (void)(parse_v8(copy, &name) || parse_python(copy, &name) || parse_dotnet(copy, &name) ||

@@ -2,6 +2,7 @@
 #ifndef CORE_SYMBOLS_JIT_NAMES_H
 #define CORE_SYMBOLS_JIT_NAMES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct jit_name {
@@ -10,8 +11,11 @@ typedef struct jit_name {
     uint32_t line;
 } jit_name;
 
-/* `text` is not empty. One of an unknown form is the function as it is. */
-jit_name jit_name_parse(const char *text);
+/* `text` is not empty. One of an unknown form is the function as it is. A runtime's own stubs
+ * and interpreter get brackets, as other frames that are no function do. */
+jit_name jit_name_parse(const char *text, bool from_jvm);
 void jit_name_release(jit_name *name);
+
+bool is_jvm_method(const char *text);
 
 #endif

@@ -257,8 +257,8 @@ function output.collect(job, trace, interactive)
   local page = { trace = trace, sections = {}, keys = {} }
   analysis.run(job, trace, new_output(page, interactive))
   local advice = job.name ~= "query" and require("yprof.unnamed").advice(trace, page.sections)
-  if advice then
-    table.insert(page.sections, { kind = "text", text = advice })
+  for _, sentence in ipairs(advice or {}) do
+    table.insert(page.sections, { kind = "text", text = sentence })
   end
   return { name = job.name, summary = job.analysis.summary, sections = page.sections }
 end

@@ -4,12 +4,15 @@ local unnamed = {}
 -- About what a reader sees of a table, and of each stack.
 local ROWS, FRAMES = 10, 4
 local MAX_MODULES = 4
+local JIT_ADVICE = "[jit] is generated code. For its names, have the runtime write a perf map; "
+  .. "docs/jit.md gives the switches for Node, Java, .NET, Mono and Python."
 
 ---@class yprof.Tally
 ---@field seen integer names
 ---@field unnamed integer
 ---@field leads boolean? a table's first site is unnamed
 ---@field merged boolean? a diff has made one row of a module's unnamed code
+---@field jit boolean? a site is `[jit]`, or a stack has no other generated frames
 ---@field modules string[] in the order met
 
 ---@param tally yprof.Tally
@@ -33,6 +36,20 @@ local function count(tally, name)
   return true
 end
 
+---@param stack yprof.Stack
+---@return boolean
+local function has_only_unnamed_jit(stack)
+  local found = false
+  for depth = 1, #stack do
+    local frame = stack[depth]
+    if not frame.module and not frame.name:find "^%[" then
+      return false
+    end
+    found = found or frame.name == "[jit]"
+  end
+  return found
+end
+
 ---@param tally yprof.Tally
 ---@param rows yprof.Query
 local function count_table(tally, rows)
@@ -43,7 +60,9 @@ local function count_table(tally, rows)
         local cell = row[column.name]
         if is_name and cell then
           tally.leads = count(tally, cell) and index == 1 or tally.leads
+          tally.jit = tally.jit or cell == "[jit]"
         elseif cell and cell.site then
+          tally.jit = tally.jit or has_only_unnamed_jit(cell)
           for depth = cell.site, math.min(#cell, cell.site + FRAMES - 1) do
             count(tally, cell[depth].name)
           end
@@ -74,15 +93,9 @@ end
 
 ---A sentence, if a table leads with unnamed code or over a quarter of the names are missing.
 ---@param trace yprof.Trace
----@param sections table[]
+---@param tally yprof.Tally
 ---@return string?
-function unnamed.advice(trace, sections)
-  local tally = { seen = 0, unnamed = 0, modules = {} }
-  for _, section in ipairs(sections) do
-    if section.kind == "table" and not section.detail then
-      count_table(tally, section.rows)
-    end
-  end
+local function advice_on_modules(trace, tally)
   if not (tally.leads or tally.merged or tally.unnamed * 4 > tally.seen) then
     return nil
   end
@@ -95,6 +108,21 @@ function unnamed.advice(trace, sections)
     tally.merged and ", and unnamed sites cannot be matched between builds" or "",
     remedy
   )
+end
+
+---@param trace yprof.Trace
+---@param sections table[]
+---@return string[] sentences
+function unnamed.advice(trace, sections)
+  local tally = { seen = 0, unnamed = 0, modules = {} }
+  for _, section in ipairs(sections) do
+    if section.kind == "table" and not section.detail then
+      count_table(tally, section.rows)
+    end
+  end
+  local sentences = { advice_on_modules(trace, tally) }
+  sentences[#sentences + 1] = tally.jit and JIT_ADVICE or nil
+  return sentences
 end
 
 return unnamed

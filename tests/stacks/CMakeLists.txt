@@ -1,4 +1,4 @@
-yprof_add_test(stacks frames.c names.c notes.c stripped.c unloading.c unwinding.c)
+yprof_add_test(stacks frames.c jit.c names.c notes.c perf_maps.c stripped.c unloading.c unwinding.c)
 add_dependencies(test_stacks stale_frames)
 
 # stacks_program(FILE): the program stacks_NAME. The tests of names also build some their own way.
@@ -14,7 +14,7 @@ foreach(file IN ITEMS charsets.c churn.c deep.c exceptions.cpp inlined.c loader.
   stacks_program(${file})
 endforeach()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  foreach(file IN ITEMS generated.cpp random_stacks.c side_stacks.c)
+  foreach(file IN ITEMS generated.cpp mapped_jit.c random_stacks.c side_stacks.c)
     stacks_program(${file})
   endforeach()
 endif()

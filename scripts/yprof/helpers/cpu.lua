@@ -58,6 +58,25 @@ local function running(stack)
   return index
 end
 
+---@param frame yprof.Frame
+---@return boolean
+local function is_generated(frame)
+  return not frame.module and not frame.name:find "^%["
+end
+
+---Generated code, and the runtime that works for it, are called from the script's own functions.
+---@param stack yprof.Stack
+---@param index integer
+---@return string?
+local function generated_caller_of(stack, index)
+  for outer = math.max(index + 1, stack.site), #stack do
+    if is_generated(stack[outer]) and stack[outer].name ~= stack[index].name then
+      return stack[outer].name
+    end
+  end
+  return nil
+end
+
 ---The function to look at when this one is hot: the first with a name and, from a system library,
 ---the first outside those.
 ---@param stack yprof.Stack
@@ -65,6 +84,9 @@ end
 ---@return string?
 local function caller_of(stack, index)
   local own = stack[index]
+  if stack.site and is_generated(stack[stack.site]) then
+    return generated_caller_of(stack, index)
+  end
   local in_library = matches(own.path, SYSTEM_LIBRARIES)
   local first
   for outer = index + 1, #stack do

@@ -1,0 +1,101 @@
+/* Programs that write perf maps. Each prints its map's path. */
+#include "frames.h"
+
+#ifdef __x86_64__
+
+#include <unistd.h>
+
+#define MAPPED_JIT "$PROGRAMS/stacks_mapped_jit"
+#define ADVICE "docs/jit.md"
+
+TestSuite(jit, .timeout = 600);
+
+static void record_and_remove_map(const char *options, const char *command)
+{
+    char path[64] = "";
+    sscanf(record(options, command), "%63s", path);
+    unlink(path);
+}
+
+static int64_t blocks_through(int bytes, const char *function)
+{
+    return shell_int("yprof query t.yprof 'trace.allocs:where{bytes=%d}:through(\"%s\"):count()'",
+                     bytes, function);
+}
+
+static const char *hottest_function(void)
+{
+    return shell_ok("yprof query t.yprof 'trace.cpu:where{own=false}:group(\"site\")"
+                    ":top(1, \"duration\"):at(1).site'");
+}
+
+Test(jit, a_process_that_ends_at_once_has_its_names)
+{
+    record_and_remove_map("", MAPPED_JIT);
+    assert_stack(stacks_of(4001), "1 _start;*;main;run;first;allocate");
+    record_and_remove_map("", MAPPED_JIT " buffered");
+    assert_stack(stacks_of(4001), "1 _start;*;main;run;first;allocate");
+    record_and_remove_map("--set malloc.unwinder=slow", MAPPED_JIT);
+    assert_stack(stacks_of(4001), "1 first;allocate");
+}
+
+Test(jit, a_forked_child_has_its_parents_names)
+{
+    record_and_remove_map("", MAPPED_JIT " fork");
+    assert_stack(stacks_of(4002), "1 _start;*;main;run;first;allocate");
+}
+
+Test(jit, code_is_replaced_under_an_unchanged_stack)
+{
+    record_and_remove_map("", MAPPED_JIT " replace");
+    const char *first = stacks_of(4001);
+    const char *second = stacks_of(4002);
+    assert_contains(first, ";first;");
+    cr_assert_not(strstr(first, ";second;"), "%s", first);
+    assert_contains(second, ";second;");
+    cr_assert_not(strstr(second, ";first"), "%s", second);
+}
+
+Test(jit, own_pid_namespace_and_tmp)
+{
+    if (shell("unshare -Urmpf true").status != 0)
+        cr_skip_test("cannot make namespaces");
+    record("", "unshare -Urmpf " MAPPED_JIT " private");
+    assert_stack(stacks_of(4001), "1 _start;*;main;run;first;allocate");
+}
+
+Test(jit, node)
+{
+    require_command("node");
+    record_and_remove_map("--source malloc --source cpu",
+                          "node --perf-basic-prof --interpreted-frames-native-stack " FIXTURES
+                          "/cart.js");
+    assert_int(blocks_through(4001, "fill"), 5000);
+    assert_contains(places_of(4001), ";(anonymous cart.js:1)@cart.js:1;fill@cart.js:1;");
+    cr_assert_str_eq(hottest_function(), "spin\n");
+    const char *report = shell_ok("yprof report peak t.yprof");
+    cr_assert_not(strstr(report, ADVICE), "%s", report);
+}
+
+Test(jit, without_a_map_a_report_points_to_the_manual)
+{
+    record("", "$PROGRAMS/stacks_generated");
+    assert_contains(shell_ok("yprof report hotspots t.yprof"), ADVICE);
+    record("", "$PROGRAMS/stacks_two_calls");
+    cr_assert_not(strstr(shell_ok("yprof report hotspots t.yprof"), ADVICE));
+}
+
+Test(jit, java)
+{
+    require_command("javac");
+    shell_ok("javac -d . " FIXTURES "/Cart.java");
+    /* -Xbatch waits for each compilation, so that a busy machine does not delay them. */
+    record_and_remove_map("--source malloc --source cpu",
+                          "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit "
+                          "-XX:+PreserveFramePointer -Xbatch -cp . Cart");
+    cr_assert_gt(blocks_through(4008, "Cart.fill"), 2000);
+    assert_contains(stacks_of(4008), ";[Interpreter];Cart.fill;");
+    cr_assert_str_eq(hottest_function(), "Cart.spin\n");
+}
+
+#endif
