@@ -135,10 +135,11 @@ static int run_list(const invocation *call)
 }
 
 #define COMMON (WITH(SET) | WITH(HELP))
-#define READING (COMMON | WITH(OUTPUT) | WITH(STORE) | WITH(WRAPPER))
+#define SITE_RULES (WITH(WRAPPER) | WITH(NO_WRAPPER) | WITH(SITES))
+#define READING (COMMON | WITH(OUTPUT) | WITH(STORE) | SITE_RULES)
 #define WRITING                                                                                    \
     (COMMON | WITH(NEW_STORE) | WITH(FORCE) | WITH(QUIET) | WITH(SINK) | WITH(REPORT) |            \
-     WITH(STORE) | WITH(WRAPPER))
+     WITH(STORE) | SITE_RULES)
 
 const command yprof_commands[] = {
     {

@@ -32,6 +32,8 @@ typedef enum flag_id {
     FLAG_TABLE,
     FLAG_STORE,
     FLAG_WRAPPER,
+    FLAG_NO_WRAPPER,
+    FLAG_SITES,
     FLAG_SET,
     FLAG_HELP,
     FLAG_COUNT,

@@ -1,5 +1,6 @@
 /* A stack as a Lua value: a list of frames, innermost first, made when it is first looked at. */
 #include "lua/query_objects.h"
+#include "trace/wrappers.h"
 
 static const char stack_type[] = "yprof.stack";
 
@@ -39,7 +40,8 @@ static void push_frame(lua_State *L, yprof_names *names, uint32_t location_id, s
                     *path ? (yprof_cell)names->locations.items[location_id].address : YPROF_NIL);
     binding_set_int(L, "line", frame.line ? frame.line : YPROF_NIL);
     binding_set_flag(L, "inlined", depth + 1 < count);
-    binding_set_flag(L, "wrapper", names_is_wrapper(names, frame.function));
+    binding_set_flag(L, "wrapper",
+                     names_frame_role(names, location_id, (uint32_t)depth) != FRAME_SITE);
 }
 
 /* Pushes the list of frames, which also holds `site`. */

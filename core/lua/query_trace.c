@@ -1,5 +1,6 @@
 /* The trace object: its tables are fields, beside its methods. */
 #include "lua/query_objects.h"
+#include "trace/wrappers.h"
 
 static const char trace_type[] = "yprof.trace";
 
@@ -181,11 +182,79 @@ static int wrappers(lua_State *L)
     if (!lua_istable(L, 2))
         binding_fail(L, "give a list of function names, such as {\"my_alloc\", \"pool_*\"}");
     for (lua_Integer i = 1; lua_rawgeti(L, 2, i) != LUA_TNIL; i++) {
-        dataset_add_wrapper(data, binding_text(L, -1, "a wrapper"));
+        sites_add_rule(data, binding_text(L, -1, "a wrapper"));
         lua_pop(L, 1);
     }
     forget_tables(L, 1);
     lua_settop(L, 1);
+    return 1;
+}
+
+static int site_mode(lua_State *L)
+{
+    dataset *data = check_trace(L);
+    yprof_error error;
+    for (int i = 2, last = lua_gettop(L); i <= last; i++) {
+        const char *mode = binding_text(L, i, "a kind of site");
+        if (!check_site_mode(mode, &error))
+            binding_raise(L, &error);
+        sites_add_rule(data, lua_pushfstring(L, "%c%s", RULE_MODE, mode));
+        lua_pop(L, 1);
+        forget_tables(L, 1);
+    }
+    lua_newtable(L);
+    YPROF_EACH (rule, &data->names->rules.all) {
+        if (**rule != RULE_MODE)
+            continue;
+        if (strcmp(*rule + 1, "default") == 0) {
+            lua_pop(L, 1);
+            lua_newtable(L);
+        } else {
+            lua_pushstring(L, *rule + 1);
+            lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+        }
+    }
+    return 1;
+}
+
+static int match_sites(lua_State *L)
+{
+    dataset *data = check_trace(L);
+    dataset **model = luaL_testudata(L, 2, trace_type);
+    yprof_error error;
+    if (!model || !*model)
+        binding_fail(L, "give the trace to compare with, as in old:match_sites(new)");
+    if (!sites_match(data, *model, &error))
+        binding_raise(L, &error);
+    forget_tables(L, 1);
+    lua_settop(L, 1);
+    return 1;
+}
+
+static int skipped_wrappers(lua_State *L)
+{
+    dataset *data = check_trace(L);
+    if (!lua_istable(L, 2))
+        binding_fail(L, "give a list of sites, such as {\"parse\"}");
+    const size_t count = lua_rawlen(L, 2);
+    uint32_t *ids = binding_scratch(L, count, sizeof *ids);
+    sites_prepare(data);
+    for (size_t i = 0; i < count; i++, lua_pop(L, 1)) {
+        lua_rawgeti(L, 2, (lua_Integer)i + 1);
+        ids[i] = names_find(data->names, binding_text(L, -1, "a site"));
+    }
+    yprof_map wanted = {0};
+    for (size_t i = 0; i < count; i++)
+        *yprof_map_slot(&wanted, ids[i]) = 1;
+    sites_add_names(data, &wanted);
+    string_ids found = sites_skipped(data, &wanted);
+    yprof_map_release(&wanted);
+    lua_newtable(L);
+    for (size_t i = 0; i < found.count; i++) {
+        lua_pushstring(L, names_text(data->names, found.items[i]));
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    YPROF_RELEASE(&found);
     return 1;
 }
 
@@ -227,10 +296,19 @@ void binding_open_trace(lua_State *L)
 {
     static const luaL_Reg metamethods[] = {
         {"__tostring", trace_text}, {"__gc", trace_collect}, {NULL, NULL}};
-    static const luaL_Reg methods[] = {
-        {"table", table},       {"tables", tables}, {"has", has},   {"heap", heap},
-        {"heaps", heaps},       {"blocks", blocks}, {"info", info}, {"wrappers", wrappers},
-        {"describe", describe}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"table", table},
+                                       {"tables", tables},
+                                       {"has", has},
+                                       {"heap", heap},
+                                       {"heaps", heaps},
+                                       {"blocks", blocks},
+                                       {"info", info},
+                                       {"wrappers", wrappers},
+                                       {"describe", describe},
+                                       {"site_mode", site_mode},
+                                       {"match_sites", match_sites},
+                                       {"skipped_wrappers", skipped_wrappers},
+                                       {NULL, NULL}};
     binding_new_type(L, trace_type, metamethods); /* yp meta */
     luaL_newlib(L, methods);                      /* yp meta methods */
     lua_pushvalue(L, -1);

@@ -1,6 +1,7 @@
 #include "plugins/open_store.h"
 
 #include "plugins/source_hint.h"
+#include "trace/wrappers.h"
 
 store store_of(const instance *store_plugin)
 {
@@ -14,7 +15,7 @@ static dataset *open_dataset(instance *store_plugin, const string_list *wrappers
     if (!opened)
         return NULL;
     YPROF_EACH (pattern, wrappers)
-        names_add_wrapper(opened->names, *pattern);
+        names_add_rule(opened->names, *pattern);
     dataset *data = dataset_new(opened, closed, store_plugin);
     dataset_set_source_hint(data, installed_source_hint);
     return data;

@@ -1,4 +1,4 @@
-/* Opens traces in store plugins. `wrappers` are patterns for names_add_wrapper. */
+/* Opens traces in store plugins. `wrappers` are rules for names_add_rule. */
 #ifndef CORE_PLUGINS_OPEN_STORE_H
 #define CORE_PLUGINS_OPEN_STORE_H
 

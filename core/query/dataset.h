@@ -4,14 +4,7 @@
 
 #include "query/interval_index.h"
 #include "query/query.h"
-
-/* The innermost frame of a location that is no wrapper. Unknown parts are nil. */
-typedef struct site {
-    yprof_cell function, file, line, module;
-    uint32_t depth; /* among the location's frames */
-    bool known;
-    bool wrapper; /* all its frames are, and this is the outermost */
-} site;
+#include "query/sites.h"
 
 typedef YPROF_ARRAY(yprof_cell) cell_array;
 
@@ -58,33 +51,17 @@ struct dataset {
     void *context;
     source_hint_fn *source_hint; /* may be NULL */
 
-    /* That of the empty stack, then two for each location: the second in the stacks of waits. */
-    YPROF_ARRAY(site) sites;
-    uint32_t *stack_sites; /* by stack: an index of `sites`, or 0 until it is asked for */
-    size_t stack_site_count;
-
+    site_cache sites;
     frame_origins origins;
     interval_index frames, spans;
 };
 
-/* Adds a pattern as names_add_wrapper does. Results that are already computed keep their sites. */
-void dataset_add_wrapper(dataset *self, const char *pattern);
-
-/* Any frame of a location, in the form of a site. */
-site describe_frame(yprof_names *names, uint32_t location_id, uint32_t depth);
-
-/* Grows the caches to hold every stack and location so far. Call it before `stack_site`. */
-void sites_prepare(dataset *self);
-uint32_t sites_find(dataset *self, uint32_t stack);
-
+/* Call sites_prepare first. */
 static inline const site *stack_site(dataset *self, uint32_t stack)
 {
-    const uint32_t known = self->stack_sites[stack];
-    return &self->sites.items[known ? known : sites_find(self, stack)];
+    const uint32_t known = self->sites.by_stack[stack];
+    return &self->sites.all.items[known ? known : sites_find(self, stack)];
 }
-
-/* The stack that ends at the location of this stack's site. */
-uint32_t stack_at_site(dataset *self, uint32_t stack);
 
 bool dataset_has(const dataset *self, const char *table);
 /* Whether any installed source records a table of that name. Slow: it is for error messages. */

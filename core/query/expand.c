@@ -55,7 +55,7 @@ typedef struct expansion {
 } expansion;
 
 static const expansion expansions[] = {
-    {YPROF_STACK, YPROF_STRING, "site", offsetof(site, function)},
+    {YPROF_STACK, YPROF_STRING, "site", offsetof(site, name)},
     {YPROF_STACK, YPROF_STRING, "file", offsetof(site, file)},
     {YPROF_STACK, YPROF_INT, "line", offsetof(site, line)},
     {YPROF_STACK, YPROF_STRING, "module", offsetof(site, module)},

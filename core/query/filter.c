@@ -244,6 +244,19 @@ static const query_kind filter_kind = {.state_size = sizeof(filter_scan),
                                        .bounds = input_bounds,
                                        .release = release};
 
+/* A function's name stands for all its sites, whatever else their names say. */
+static void widen_to_sites(dataset *data, test *made)
+{
+    if (made->kind == TEST_RANGE)
+        *yprof_map_slot(&made->values, (uint64_t)made->range.min) = 1;
+    const size_t asked = made->values.count;
+    sites_add_names(data, &made->values);
+    if (made->values.count > asked) {
+        made->kind = TEST_ANY;
+        made->range = (cell_range){0, INT64_MAX};
+    }
+}
+
 static test make_test(const yprof_query *query, const condition *asked)
 {
     const yprof_type type = column_of(query, asked->column)->type;
@@ -268,6 +281,10 @@ static test make_test(const yprof_query *query, const condition *asked)
             made.range.max = YPROF_MAX(made.range.max, *value);
         }
     }
+    const bool of_sites = type == YPROF_STRING && query->data->source &&
+                          strcmp(column_of(query, asked->column)->name, "site") == 0;
+    if (of_sites && (made.kind == TEST_ANY || made.range.min == made.range.max))
+        widen_to_sites(query->data, &made);
     return made;
 }
 

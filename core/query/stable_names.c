@@ -25,7 +25,7 @@ static size_t clone_suffix_length(const char *text)
         const char *end = text + strlen(suffixes[i]);
         while (end[0] == '.' && isdigit((unsigned char)end[1]))
             end += 1 + strspn(end + 1, "0123456789");
-        if (*end == '\0' || *end == '.')
+        if (strchr(".: ", *end)) /* or the end */
             return (size_t)(end - text);
     }
     return 0;

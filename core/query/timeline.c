@@ -224,7 +224,7 @@ static yprof_cell name_series(dataset *data, const yprof_column *column, yprof_c
         return names_intern(data->names, value ? "true" : "false");
     if (column->type == YPROF_STACK) {
         sites_prepare(data);
-        return stack_site(data, (uint32_t)value)->function;
+        return stack_site(data, (uint32_t)value)->name;
     }
     const yprof_label label = column->type == YPROF_FLOAT
                                   ? yprof_label_float(yprof_cell_float(value), column->unit)

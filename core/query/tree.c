@@ -60,12 +60,9 @@ static const symbol *symbols_of(const tree *self, uint32_t stack, size_t *count)
     return names_symbols(self->names, self->names->nodes.items[stack].location, count);
 }
 
-/* Adds it to the child of `parent` that has its function. */
-static void add_frame(tree *self, uint32_t parent, weighted_frame next)
+/* Adds it to the child of `parent` that has this name. */
+static void add_named(tree *self, uint32_t parent, uint32_t function, weighted_frame next)
 {
-    size_t count = 0;
-    const uint32_t function = next.stack ? symbols_of(self, next.stack, &count)[next.depth].function
-                                         : (uint32_t)stack_site(self->data, 0)->function;
     if (function >= self->by_function.count)
         YPROF_RESIZE(&self->by_function, self->names->strings.entries.count);
     uint32_t *known = &self->by_function.items[function];
@@ -80,6 +77,12 @@ static void add_frame(tree *self, uint32_t parent, weighted_frame next)
         child->heaviest = next;
     if (next.stack)
         YPROF_PUSH(&child->frames, next);
+}
+
+static void add_frame(tree *self, uint32_t parent, weighted_frame next)
+{
+    size_t count = 0;
+    add_named(self, parent, symbols_of(self, next.stack, &count)[next.depth].function, next);
 }
 
 static void add_callees(tree *self, uint32_t parent, uint32_t stack)
@@ -177,9 +180,9 @@ static void add_roots(tree *self, const result *stacks)
         if (magnitude(is) == 0)
             continue;
         if (inverted || stack == 0) {
-            add_frame(self, 0,
-                      (weighted_frame){stack_at_site(self->data, stack),
-                                       stack_site(self->data, stack)->depth, is});
+            const site *found = stack_site(self->data, stack);
+            add_named(self, 0, (uint32_t)found->name,
+                      (weighted_frame){stack_at_site(self->data, stack), found->depth, is});
             continue;
         }
         self->values[stack] = is.value;

@@ -5,6 +5,7 @@
 
 #include "plugins/options.h"
 #include "program/procfs.h"
+#include "trace/wrappers.h"
 
 static void use_release(plugin_use *self)
 {
@@ -92,6 +93,19 @@ static bool set_attach(plan *self, const char *text, yprof_error *error)
     return true;
 }
 
+static bool add_site_modes(plan *self, const char *text, yprof_error *error)
+{
+    string_list modes = {0};
+    string_list_split(&modes, text, ",");
+    bool ok = true;
+    YPROF_EACH (mode, &modes) {
+        ok = ok && check_site_mode(*mode, error);
+        YPROF_PUSH(&self->wrappers, yprof_format("%c%s", RULE_MODE, *mode));
+    }
+    string_list_release(&modes);
+    return ok;
+}
+
 bool plan_set(plan *self, const char *key, const char *text, const char *time, yprof_error *error)
 {
     if (strcmp(key, "attach") == 0)
@@ -116,6 +130,12 @@ bool plan_set(plan *self, const char *key, const char *text, const char *time, y
         YPROF_PUSH(&self->wrappers, yprof_copy(text));
         return true;
     }
+    if (strcmp(key, "no_wrappers") == 0) {
+        YPROF_PUSH(&self->wrappers, yprof_format("%c%s", RULE_KEEP, text));
+        return true;
+    }
+    if (strcmp(key, "sites") == 0)
+        return add_site_modes(self, text, error);
     free(self->open);
     self->open = yprof_copy(text);
     return true;

@@ -43,8 +43,8 @@ typedef struct plan {
     int signal;       /* that asks for the reports while recording; 0 for none */
     bool debug_info;
     bool no_snapshots;
-    bool frames; /* adds the sources that explain frames */
-    string_list wrappers;
+    bool frames;          /* adds the sources that explain frames */
+    string_list wrappers; /* rules for names_add_rule */
 
     /* For whichever store the session has. */
     bool keep_store; /* if none is named, the default store instead of a temporary one */
@@ -68,8 +68,8 @@ static inline bool plan_records_program(const plan *self)
     return self->run.count || self->attach;
 }
 
-/* Sets open, attach, duration, every, signal, debug_info, frames or snapshots, or adds to wrappers.
- */
+/* Sets open, attach, duration, every, signal, debug_info, frames or snapshots, or adds to wrappers,
+ * no_wrappers or sites. */
 bool plan_set(plan *self, const char *key, const char *text, const char *time, yprof_error *error);
 
 /* Adds what a session file says. */

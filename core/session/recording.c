@@ -6,6 +6,7 @@
 #include "plugins/watches.h"
 #include "session/interrupts.h"
 #include "session/recording_state.h"
+#include "trace/wrappers.h"
 
 enum { SECOND = 1000000000, COMMIT_PERIOD = SECOND / 2, NAMING_POLL = SECOND / 50 };
 
@@ -187,7 +188,7 @@ static recorder *open_recorder(session *running)
                                      (int64_t)wall.tv_sec * SECOND + wall.tv_nsec);
     free(command);
     YPROF_EACH (pattern, &planned->wrappers)
-        names_add_wrapper(recorder_names(opened), *pattern);
+        names_add_rule(recorder_names(opened), *pattern);
     tap(&running->plugins, opened);
     return opened;
 }

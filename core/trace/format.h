@@ -21,7 +21,7 @@ enum {
     STREAM_LOCATIONS,
     STREAM_SYMBOLS,
     STREAM_NODES,
-    STREAM_WRAPPERS, /* patterns that the session named */
+    STREAM_WRAPPERS, /* the session's rules for sites */
     STREAM_IMAGES,
     STREAM_THREADS,
     STREAM_REASONS,

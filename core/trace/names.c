@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "trace/wrappers.h"
+
 yprof_names *names_new(void)
 {
     yprof_names *names = YPROF_NEW(yprof_names, 1);
@@ -23,10 +25,8 @@ void names_free(yprof_names *names)
     yprof_map_release(&names->other_children);
     yprof_interner_release(&names->known_frames);
     YPROF_RELEASE(&names->frame_locations);
-    YPROF_EACH (pattern, &names->wrapper_patterns)
-        free(*pattern);
-    YPROF_RELEASE(&names->wrapper_patterns);
-    YPROF_RELEASE(&names->wrapper_verdicts);
+    names_clear_rules(names);
+    YPROF_RELEASE(&names->verdicts);
     free(names);
 }
 
@@ -139,17 +139,19 @@ size_t names_frames(yprof_names *names, uint32_t id, yprof_frame *frames, size_t
 {
     if (id >= names->locations.count)
         return 0;
+    names_load_uses(names);
     size_t count = 0;
     const symbol *symbols = names_symbols(names, id, &count);
     const location *entry = &names->locations.items[id];
     for (size_t i = 0; i < count && i < max; i++)
-        frames[i] = (yprof_frame){.function = names_text(names, symbols[i].function),
-                                  .file = names_text(names, symbols[i].file),
-                                  .module = names_text(names, entry->module),
-                                  .address = entry->address,
-                                  .line = symbols[i].line,
-                                  .inlined = i + 1 < count,
-                                  .wrapper = names_is_wrapper(names, symbols[i].function)};
+        frames[i] =
+            (yprof_frame){.function = names_text(names, symbols[i].function),
+                          .file = names_text(names, symbols[i].file),
+                          .module = names_text(names, entry->module),
+                          .address = entry->address,
+                          .line = symbols[i].line,
+                          .inlined = i + 1 < count,
+                          .wrapper = names_frame_role(names, id, (uint32_t)i) != FRAME_SITE};
     return YPROF_MIN(count, max);
 }
 

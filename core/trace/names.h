@@ -26,6 +26,13 @@ typedef struct location {
     uint32_t symbol_count; /* 0 until it is described */
 } location;
 
+/* What the user has said of sites. */
+typedef struct site_rules {
+    YPROF_ARRAY(char *) all; /* as given; the rest follows from them */
+    bool own_code, by_line;
+    YPROF_ARRAY(char *) own_patterns;
+} site_rules;
+
 /* Read the arrays freely; change them through the functions. */
 struct yprof_names {
     yprof_interner strings;
@@ -41,8 +48,11 @@ struct yprof_names {
     yprof_interner known_frames;
     YPROF_ARRAY(uint32_t) frame_locations;
 
-    YPROF_ARRAY(char *) wrapper_patterns;
-    YPROF_ARRAY(uint8_t) wrapper_verdicts; /* by function */
+    /* See trace/wrappers.h. */
+    site_rules rules;
+    YPROF_ARRAY(struct function_verdict) verdicts; /* by function */
+    void (*load_uses)(void *context);              /* fills in each verdict's `use`; or NULL */
+    void *uses_context;
 };
 
 yprof_names *names_new(void);
@@ -96,14 +106,5 @@ static inline uint32_t names_child(yprof_names *names, uint32_t parent, uint32_t
     }
     return names_add_child(names, parent, location_id);
 }
-
-/* Whether a function (a string id) is an allocator or a wrapper of one, and so never a site. */
-bool names_is_wrapper(yprof_names *names, uint32_t function);
-/* Adds a wrapper: a function's name without its parameters, where * matches anything. */
-void names_add_wrapper(yprof_names *names, const char *pattern);
-/* Whether a location stands for a blocking call: see yprof/waits.h. */
-bool names_is_wait(yprof_names *names, uint32_t location_id);
-/* Whether this frame of a location is a standard library's, and so never the site of a wait. */
-bool names_passes_wait_on(yprof_names *names, uint32_t location_id, uint32_t depth);
 
 #endif

@@ -1,122 +1,157 @@
-/* Which functions only pass an allocation or a wait on, and so are never its site. */
+#include "trace/wrappers.h"
+
 #include <yprof/waits.h>
 
-#include "trace/names.h"
+enum { UNDECIDED, NO_RULE, SKIPPED, KEPT };
 
-enum { UNDECIDED, SITE, WRAPPER };
-
-/* clang-format off */
-static const char *const known_wrappers[] = {
-    /* C */
-    "malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign", "memalign",
-    "valloc", "pvalloc", "mmap", "mmap64", "mremap", "strdup", "strndup", "wcsdup", "asprintf",
-    "vasprintf", "__asprintf*", "__vasprintf*", "__strdup", "__strndup", "__libc_*alloc*",
-    "fopen", "fopen64", "__fopen_internal", "fdopen", "getline", "getdelim", "realpath", "opendir",
-    "opendir_tail", "__alloc_dir",
-    "mallocx", "rallocx", "je_*alloc*", "tc_*alloc*", "tc_new*", "mi_*alloc*", "mi_new*",
-    "zmalloc", "zcalloc", "zrealloc", "z*alloc_usable", "ztry*alloc",
-    "xmalloc", "xcalloc", "xrealloc", "xreallocarray", "xzalloc", "xnmalloc", "xnrealloc",
-    "x2realloc", "x2nrealloc", "xpalloc", "ximalloc", "xirealloc", "xstrdup", "xstrndup", "xmemdup",
-    "g_malloc*", "g_realloc*", "g_try_malloc*", "g_try_realloc*", "g_strdup*", "g_strndup",
-    "g_memdup*", "g_slice_alloc*", "CRYPTO_malloc", "CRYPTO_zalloc", "CRYPTO_realloc",
-    "av_malloc*", "av_calloc", "av_realloc*", "yprof_pool_allocate", "vkAllocateMemory",
-    /* C++ */
-    "operator new*", "std::allocator<*", "std::allocator_traits<*", "std::__new_allocator<*",
-    "__gnu_cxx::new_allocator<*", "__gnu_cxx::__alloc_traits<*", "std::__1::allocator<*",
-    "std::__1::allocator_traits<*", "std::__1::__libcpp_allocate*",
-    "std::__1::__libcpp_operator_new*", "std::__1::__allocate_at_least*",
-    /* Their containers and owners, whose users are the ones to know about */
-    "std::*vector<*", "std::_Vector_base<*", "std::*basic_string<*", "std::string::*",
-    "std::*deque<*", "std::_Deque_base<*", "std::*list<*", "std::*_List_base<*", "std::_Rb_tree<*",
-    "std::*map<*", "std::*set<*", "std::_Hashtable<*", "std::__detail::_Hashtable_alloc<*",
-    "std::__detail::_Map_base<*", "std::__detail::_Insert*", "std::__detail::_AllocNode<*",
-    "std::__1::__tree<*", "std::__1::__hash_table<*", "std::__1::__split_buffer<*",
-    "std::*make_unique<*", "std::*make_shared<*", "std::*allocate_shared<*", "std::*shared_ptr<*",
-    "std::__shared_count<*", "std::__allocate_guarded<*", "std::operator+<*", "std::pair<*",
-    "std::_Construct<*", "std::*uninitialized_*", "std::__do_uninit_*", "std::function<*",
-    "std::_Function_base::*", "std::*stringbuf<*", "std::*stringstream<*", "std::basic_streambuf<*",
-    "std::__ostream_insert<*", "std::operator<<*",
-    "llvm::SmallVector*", "llvm::allocate_buffer", "llvm::safe_*alloc",
-    /* Rust */
-    "alloc::*", "<alloc::*", "<* as core::alloc::global::GlobalAlloc>::*",
-    "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc*::__r*",
-    "std::sys::*alloc::*", "hashbrown::*", "<hashbrown::*", "std::collections::*",
-    "<std::collections::*", "<core::*", "core::fmt::*", "core::iter::*", "core::ops::*",
-    "core::option::*", "core::result::*", "<T as *", "<[*", "<&T as *", "<&mut alloc::*", "<str as *",
-    "<char as *", "<u8 as *", "<u32 as *", "<u64 as *", "<usize as *", "<i32 as *", "<i64 as *",
-    /* Interpreters and databases */
-    "Perl_safesys*alloc", "PyMem_*alloc", "_PyMem_*alloc", "PyObject_*alloc", "_PyObject_*alloc",
-    "sqlite3Malloc*", "sqlite3MemMalloc", "sqlite3MemRealloc", "sqlite3Realloc", "sqlite3DbMalloc*",
-    "sqlite3DbRealloc*", "sqlite3_malloc*", "sqlite3_realloc*", "l_alloc", "luaM_*",
-};
-/* clang-format on */
-
-/* Unlike fnmatch, this leaves [ and ? alone, which names contain. Parameters may follow. */
-static bool matches(const char *pattern, const char *name)
-{
-    const char *star = NULL;
-    const char *resume = NULL;
-    while (*pattern || (*name && *name != '(')) {
-        if (*pattern == '*') {
-            star = ++pattern;
-            resume = name;
-        } else if (*name && *pattern == *name) {
-            pattern++;
-            name++;
-        } else if (star && *resume) {
-            pattern = star;
-            name = ++resume;
-        } else {
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool is_listed(const yprof_names *names, const char *name)
-{
-    for (size_t i = 0; i < YPROF_COUNT(known_wrappers); i++)
-        if (*known_wrappers[i] == *name && matches(known_wrappers[i], name))
-            return true;
-    YPROF_EACH (pattern, &names->wrapper_patterns)
-        if (matches(*pattern, name))
-            return true;
-    return false;
-}
-
-bool names_is_wrapper(yprof_names *names, uint32_t function)
-{
-    if (function >= names->wrapper_verdicts.count)
-        YPROF_RESIZE(&names->wrapper_verdicts, (size_t)function + 1);
-    uint8_t *verdict = &names->wrapper_verdicts.items[function];
-    if (*verdict == UNDECIDED)
-        *verdict = is_listed(names, names_text(names, function)) ? WRAPPER : SITE;
-    return *verdict == WRAPPER;
-}
-
-void names_add_wrapper(yprof_names *names, const char *pattern)
-{
-    YPROF_PUSH(&names->wrapper_patterns, yprof_copy(pattern));
-    names->wrapper_verdicts.count = 0;
-}
-
-/* ---- Waits ---- */
+static const char own_prefix[] = "own=";
 
 static const char *module_of(yprof_names *names, uint32_t location_id)
 {
     return names_text(names, names->locations.items[location_id].module);
 }
 
+bool is_system_module(const char *module)
+{
+    static const char *const modules[] = {
+        "ld-*",       "ld.so*",     "ld64.so*",    "libc.so*",   "libc-*",     "libstdc++.*",
+        "libc++*",    "libgcc_s.*", "libpthread*", "libdl.*",    "libdl-*",    "libnss_*",
+        "libresolv*", "libgomp*",   "libomp*",     "libiomp5.*", "libyprof_*", NULL};
+    return name_matches_any(modules, basename(module));
+}
+
+/* ---- Rules ---- */
+
+static const char *own_pattern(const char *mode)
+{
+    return strncmp(mode, own_prefix, strlen(own_prefix)) == 0 ? mode + strlen(own_prefix) : NULL;
+}
+
+bool check_site_mode(const char *mode, yprof_error *error)
+{
+    return strcmp(mode, "own") == 0 || strcmp(mode, "lines") == 0 || strcmp(mode, "default") == 0 ||
+           (own_pattern(mode) && *own_pattern(mode)) ||
+           yprof_fail(error, "unknown kind of site \"%s\"; valid: own, own=PATTERN, lines, default",
+                      mode);
+}
+
+static void set_default_mode(site_rules *rules)
+{
+    rules->own_code = rules->by_line = false;
+    YPROF_EACH (pattern, &rules->own_patterns)
+        free(*pattern);
+    YPROF_RELEASE(&rules->own_patterns);
+}
+
+static void set_mode(site_rules *rules, const char *mode)
+{
+    if (strcmp(mode, "default") == 0)
+        set_default_mode(rules);
+    rules->by_line |= strcmp(mode, "lines") == 0;
+    rules->own_code |= strcmp(mode, "own") == 0 || own_pattern(mode);
+    if (own_pattern(mode))
+        YPROF_PUSH(&rules->own_patterns, yprof_format("*%s*", own_pattern(mode)));
+}
+
+static void forget_rulings(yprof_names *names)
+{
+    YPROF_EACH (verdict, &names->verdicts)
+        verdict->rule = UNDECIDED;
+}
+
+void names_add_rule(yprof_names *names, const char *rule)
+{
+    YPROF_PUSH(&names->rules.all, yprof_copy(rule));
+    if (*rule == RULE_MODE)
+        set_mode(&names->rules, rule + 1);
+    forget_rulings(names);
+}
+
+void names_clear_rules(yprof_names *names)
+{
+    YPROF_EACH (rule, &names->rules.all)
+        free(*rule);
+    YPROF_RELEASE(&names->rules.all);
+    set_default_mode(&names->rules);
+    forget_rulings(names);
+}
+
+static uint8_t apply_rules(const site_rules *rules, const char *function)
+{
+    for (size_t i = rules->all.count; i-- > 0;) {
+        const char *rule = rules->all.items[i];
+        if (*rule != RULE_MODE && name_matches(rule + (*rule == RULE_KEEP), function))
+            return *rule == RULE_KEEP ? KEPT : SKIPPED;
+    }
+    return NO_RULE;
+}
+
+/* ---- Frames ---- */
+
+function_verdict *names_verdict(yprof_names *names, uint32_t function)
+{
+    if (function >= names->verdicts.count)
+        YPROF_RESIZE(&names->verdicts, (size_t)function + 1);
+    function_verdict *verdict = &names->verdicts.items[function];
+    if (!verdict->name)
+        verdict->name = kind_of_name(names_text(names, function));
+    if (verdict->rule == UNDECIDED)
+        verdict->rule = apply_rules(&names->rules, names_text(names, function));
+    return verdict;
+}
+
+void names_load_uses(yprof_names *names)
+{
+    void (*load)(void *) = names->load_uses;
+    names->load_uses = NULL;
+    if (load)
+        load(names->uses_context);
+}
+
+static bool is_own_code(yprof_names *names, uint32_t location_id, symbol frame)
+{
+    /* clang-format off */
+    static const char *const installed_libraries[] = {
+        "/usr/*.so*", "/lib*.so*", "/nix/store/*.so*", "*/site-packages/*", "*/node_modules/*",
+        NULL};
+    static const char *const installed_sources[] = {
+        "/usr/include/*", "/usr/local/include/*", "/usr/lib/*", "*/include/c++/*", "/rustc/*",
+        "library/*.rs", "/rust/deps/*", "*/.cargo/*", "*/.rustup/*", "*/.conan*/*", "*/_deps/*",
+        "*/vcpkg_installed/*", "*/third_party/*", "*/vendor/*", NULL};
+    static const char *const library_functions[] = {
+        "std::*", "<std::*", "core::*", "__gnu_cxx::*", "boost::*", "absl::*", "_start", NULL};
+    /* clang-format on */
+    const char *module = module_of(names, location_id);
+    const char *file = names_text(names, frame.file);
+    const char *function = names_text(names, frame.function);
+    YPROF_EACH (pattern, &names->rules.own_patterns)
+        if (name_matches(*pattern, basename(module)) || name_matches(*pattern, file) ||
+            name_matches(*pattern, function))
+            return true;
+    return names->rules.own_patterns.count == 0 && !is_system_module(module) &&
+           !name_matches_any(installed_libraries, module) &&
+           !name_matches_any(installed_sources, file) &&
+           !name_matches_any(library_functions, function);
+}
+
+frame_role names_frame_role(yprof_names *names, uint32_t location_id, uint32_t depth)
+{
+    size_t count = 0;
+    const symbol frame = names_symbols(names, location_id, &count)[depth];
+    const function_verdict *verdict = names_verdict(names, frame.function);
+    if (verdict->rule == SKIPPED)
+        return FRAME_EXPECTED;
+    if (verdict->rule != KEPT && wraps_by_default(verdict))
+        return verdict->name == NAME_STANDARD ? FRAME_EXPECTED : FRAME_RECOGNISED;
+    return names->rules.own_code && !is_own_code(names, location_id, frame) ? FRAME_FOREIGN
+                                                                            : FRAME_SITE;
+}
+
+/* ---- Waits ---- */
+
 bool names_is_wait(yprof_names *names, uint32_t location_id)
 {
     return strcmp(module_of(names, location_id), YPROF_WAIT_MODULE) == 0;
-}
-
-static bool matches_any(const char *const *patterns, const char *name)
-{
-    while (*patterns && !matches(*patterns, name))
-        patterns++;
-    return *patterns;
 }
 
 bool names_passes_wait_on(yprof_names *names, uint32_t location_id, uint32_t depth)
@@ -131,8 +166,9 @@ bool names_passes_wait_on(yprof_names *names, uint32_t location_id, uint32_t dep
     const symbol frame = names_symbols(names, location_id, &count)[depth];
     const char *function = names_text(names, frame.function);
     /* Without debug information, a thread's own function may show only as this one. */
-    if (matches("std::thread::_State_impl<*", function))
+    if (name_matches("std::thread::_State_impl<*", function))
         return false;
-    return matches_any(modules, module_of(names, location_id)) ||
-           matches_any(functions, function) || matches_any(files, names_text(names, frame.file));
+    return name_matches_any(modules, module_of(names, location_id)) ||
+           name_matches_any(functions, function) ||
+           name_matches_any(files, names_text(names, frame.file));
 }

@@ -35,7 +35,7 @@ function yp.table(columns, rows) end
 ---@field build_id string? the module's, in hexadecimal
 ---@field address integer? within the module
 ---@field inlined boolean into the next frame outward
----@field wrapper boolean an allocator or a wrapper of one
+---@field wrapper boolean an allocator or a wrapper of one; with `--sites own`, any code of others
 
 ---Frames, innermost first. It has `#`, `==` and `tostring`.
 ---@class yprof.Stack
@@ -297,6 +297,21 @@ function Trace:info() end
 ---@param patterns string[]
 ---@return yprof.Trace
 function Trace:wrappers(patterns) end
+
+---Chooses kinds of site, as --sites does, and returns those in force.
+---@param ... string "own", "own=PATTERN", "lines" or "default"
+---@return string[]
+function Trace:site_mode(...) end
+
+---Takes the rules, wrappers and names of sites from a trace that this one will be compared with.
+---@param other yprof.Trace
+---@return yprof.Trace
+function Trace:match_sites(other) end
+
+---The recognised wrappers that these sites allocate through, the most used first.
+---@param sites string[]
+---@return string[]
+function Trace:skipped_wrappers(sites) end
 
 ---The program's timeline with this label, or else one derived from the heap with this name.
 ---@param name string? nil for a heap: the one that `how` names, or the default

@@ -256,6 +256,10 @@ end
 function output.collect(job, trace, interactive)
   local page = { trace = trace, sections = {}, keys = {} }
   analysis.run(job, trace, new_output(page, interactive))
+  local note = job.name ~= "query" and require("yprof.skipped").note(trace, page.sections)
+  if note then
+    table.insert(page.sections, { kind = "text", text = note })
+  end
   local advice = job.name ~= "query" and require("yprof.unnamed").advice(trace, page.sections)
   for _, sentence in ipairs(advice or {}) do
     table.insert(page.sections, { kind = "text", text = sentence })

@@ -22,6 +22,8 @@ local session = {}
 ---@field every integer|string|nil also run the reports at this interval while recording
 ---@field signal "USR1"|"USR2"|nil also run the reports when yprof gets this signal
 ---@field wrappers string[]? functions that only wrap an allocator; * is any text
+---@field no_wrappers string[]? functions that are not to be skipped as wrappers
+---@field sites string[]? "own", "own=PATTERN", "lines" or "default"
 ---@field snapshots boolean? false takes none, so that nothing tells what is lost
 ---@field debug_info boolean? also read the debug files of system libraries
 
@@ -46,6 +48,8 @@ local KEYS = {
   every = "string|number",
   signal = "string",
   wrappers = "table",
+  no_wrappers = "table",
+  sites = "table",
   debug_info = "boolean",
   snapshots = "boolean",
 }
@@ -162,8 +166,11 @@ function session.new(spec)
       table.insert(flat.settings, setting(key, spec[key], position))
     end
   end
-  for _, pattern in ipairs(list(spec, "wrappers", word, "strings")) do
-    table.insert(flat.settings, setting("wrappers", pattern, position))
+  -- In this order, `no_wrappers = { "*" }` leaves the functions that `wrappers` names.
+  for _, key in ipairs { "no_wrappers", "wrappers", "sites" } do
+    for _, rule in ipairs(list(spec, key, word, "strings")) do
+      table.insert(flat.settings, setting(key, rule, position))
+    end
   end
   return setmetatable(flat, Session)
 end

@@ -58,14 +58,19 @@ function model.process(pid, command, time, thread_count)
   return process
 end
 
+local MODULES = { "/usr/lib/libz.so", "/opt/game/game", "/usr/lib/libm.so" }
+
+-- Each function has one module and one file, so that its name is its site's.
 local function random_place(index)
-  local module = model.pick { "/usr/lib/libz.so", "/opt/game/game", "/usr/lib/libm.so" }
+  local module_index = random(#MODULES)
+  local module = MODULES[module_index]
   local frames, arguments = {}, {}
   for depth = 1, random(4) == 1 and random(3) or 1 do
     local wrapper, known = random(5) == 1, random(4) > 1
+    local number = (random(9) - 1) * #MODULES + module_index
     frames[depth] = {
-      name = wrapper and model.pick { "xmalloc", "strdup" } or "function_" .. random(25),
-      file = known and "src/file_" .. random(6) .. ".c" or nil,
+      name = wrapper and model.pick { "xmalloc", "strdup" } or "function_" .. number,
+      file = known and "src/file_" .. number % 7 .. ".c" or nil,
       line = known and index or nil,
       module = module:match "[^/]*$",
       path = module,

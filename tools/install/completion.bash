@@ -48,6 +48,7 @@ _yprof() {
       --report) _yprof_offer "$(_yprof_names Reports)" ;;
       --weight) _yprof_offer "allocations bytes peak leaked lost" ;;
       --pid | -p) _yprof_offer "$(cd /proc && echo [0-9]*)" ;;
+      --sites) _yprof_offer "own lines default" ;;
       --signal) _yprof_offer "USR1 USR2" ;;
       --set)
         compopt -o nospace 2>/dev/null

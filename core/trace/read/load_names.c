@@ -1,5 +1,6 @@
 /* Loads and checks the strings, locations, symbols and stacks. */
 #include "trace/read/reader_state.h"
+#include "trace/wrappers.h"
 
 /* They are the first strings of the names, so their ids stay as they were stored. */
 static bool load_strings(trace *self, yprof_error *error)
@@ -54,7 +55,7 @@ static bool take_node(void *context, const void *cells)
 
 static bool take_wrapper(void *context, const void *cells)
 {
-    names_add_wrapper(context, names_text(context, ((const text_row *)cells)->text));
+    names_add_rule(context, names_text(context, ((const text_row *)cells)->text));
     return true;
 }
 

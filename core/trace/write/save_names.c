@@ -41,8 +41,8 @@ static void save_description(recorder *self, uint32_t id)
 static void save_wrappers(recorder *self)
 {
     stream *wrappers = self->streams.items[STREAM_WRAPPERS];
-    for (size_t i = wrappers->rows; i < self->names->wrapper_patterns.count; i++) {
-        const uint32_t pattern = names_intern(self->names, self->names->wrapper_patterns.items[i]);
+    for (size_t i = wrappers->rows; i < self->names->rules.all.count; i++) {
+        const uint32_t pattern = names_intern(self->names, self->names->rules.all.items[i]);
         const text_row row = {recorder_text(self, pattern)};
         if (row.text == YPROF_NIL || !recorder_add_row(self, wrappers, &row))
             return;

@@ -161,7 +161,7 @@ function measures.pair(trace, opt)
     end,
   })
   local old = opt.baseline
-    and { trace = yp.open(opt.baseline), opt = same_heap, is_baseline = true }
+    and { trace = yp.open(opt.baseline):match_sites(trace), opt = same_heap, is_baseline = true }
   return { trace = trace, opt = opt }, old
 end
 

@@ -160,7 +160,8 @@ end
 ---@param opt table
 ---@return yprof.helpers.Sifted
 local function sift_lost(view, unreachable, rules, opt)
-  local lost = sift(view, unreachable, rules, opt.system and {} or system.dropped(unreachable))
+  local dropped = opt.system and {} or system.dropped(view.trace, unreachable)
+  local lost = sift(view, unreachable, rules, dropped)
   -- With no block left that is lost directly, the others all hang from suppressed ones.
   local direct = lost.blocks:where { reach = "lost" }
   if lost.apart.count > 0 and direct:count() == 0 then

@@ -303,10 +303,29 @@ local function blame_callers(view, group)
   return text:format(view.about, words.blocks(group), words.name(caller.name))
 end
 
+---What counts as a leak must not depend on the kind of site that is shown. The user's kind returns
+---when the result is closed.
+---@param trace yprof.Trace
+---@return table? restorer
+local function use_default_sites(trace)
+  local kinds = trace:site_mode()
+  if #kinds == 0 then
+    return nil
+  end
+  trace:site_mode "default"
+  return setmetatable({}, {
+    __close = function()
+      trace:site_mode(table.unpack(kinds))
+    end,
+  })
+end
+
 ---What is lost by design. Any other lost block counts, whatever made it.
+---@param trace yprof.Trace
 ---@param unreachable yprof.Query
 ---@return table[] rows of `stack`, `count` and `bytes`
-function system.dropped(unreachable)
+function system.dropped(trace, unreachable)
+  local _ <close> = use_default_sites(trace)
   return unreachable:where({ site = { contains = DROPPING_SITE } }):group("stack"):rows()
 end
 
@@ -316,6 +335,7 @@ end
 ---@return table[] kept rows of `stack`, `count` and `bytes`
 ---@return string[] excess a sentence for each kind that is past its bound, and so not among them
 function system.kept(view, leaked, scans)
+  local _ <close> = use_default_sites(view.trace)
   local lost, groups, kept, excess = {}, {}, {}, {}
   if scans.rows then
     local unreachable = reach.unreachable(scans.rows)

@@ -1,0 +1,1 @@
+yprof_add_test(sites wrappers.c namesakes.c)
