@@ -128,6 +128,7 @@ static site describe_site(dataset *self, uint32_t location_id, search how)
         depth++;
     site found = describe_frame(self->names, location_id, YPROF_MIN(depth, (uint32_t)count - 1));
     found.skipped = depth == count;
+    found.is_wait = names_is_wait(self->names, location_id);
     if (self->sites.namesakes)
         name_site(self, &found, location_id);
     return found;
@@ -166,7 +167,8 @@ static search_end find_site(dataset *self, uint32_t stack)
 {
     if (!stack)
         return (search_end){0};
-    const bool is_wait = names_is_wait(self->names, self->names->nodes.items[stack].location);
+    const bool is_wait =
+        self->sites.all.items[site_of_location(self, stack, SEARCH_USUAL).index].is_wait;
     const search_end end = search_outward(self, stack, is_wait ? SEARCH_WAIT : SEARCH_USUAL);
     if (!self->sites.all.items[end.index].skipped)
         return end;
@@ -210,8 +212,11 @@ static void find_sites_of_leaves(dataset *self)
 static void name_sites(dataset *self, const namesakes *model)
 {
     namesakes *found = namesakes_new(self->names);
-    YPROF_EACH (each, &self->sites.allocating)
-        stack_site(self, each->stack);
+    YPROF_EACH (each, &self->sites.allocating) {
+        site *its = &self->sites.all.items[sites_find(self, each->stack)];
+        its->example = each->stack;
+        its->allocations += (uint64_t)each->count;
+    }
     add_known_sites(self, found, true);
     find_sites_of_leaves(self);
     add_known_sites(self, found, false);
@@ -282,15 +287,15 @@ string_ids sites_skipped(dataset *self, const yprof_map *site_names)
     string_ids wrappers = {0};
     yprof_map uses = {0};
     sites_prepare(self);
-    YPROF_EACH (each, &self->sites.allocating) {
-        if (!yprof_map_get(site_names, (uint64_t)stack_site(self, each->stack)->name))
+    YPROF_EACH (each, &self->sites.all) {
+        if (!each->example || !yprof_map_get(site_names, (uint64_t)each->name))
             continue;
-        const uint32_t wrapper = recognised_wrapper(self, each->stack);
+        const uint32_t wrapper = recognised_wrapper(self, each->example);
         if (!wrapper)
             continue;
         if (!yprof_map_get(&uses, wrapper))
             YPROF_PUSH(&wrappers, wrapper);
-        *yprof_map_slot(&uses, wrapper) += (uint64_t)each->count;
+        *yprof_map_slot(&uses, wrapper) += each->allocations;
     }
     if (wrappers.count > 1)
         qsort_r(wrappers.items, wrappers.count, sizeof *wrappers.items, by_use, &uses);

@@ -11,6 +11,9 @@ typedef struct site {
     uint32_t depth; /* among the location's frames */
     bool known;
     bool skipped; /* all its frames are, and this is the outermost */
+    bool is_wait;
+    uint32_t example; /* a stack that allocates here, or 0 */
+    uint64_t allocations;
 } site;
 
 /* What one stack allocated in one heap. */

@@ -6,6 +6,7 @@
 enum {
     MAX_CHUNKS = 128, /* that are read of a heap without totals */
     MAX_CHAIN = 8,    /* wrappers around one another */
+    TELLING_LOCATIONS = 4,
     MAX_MALLOC_PLACES = 3,
     /* Without a name: */
     FEW = 3,
@@ -72,8 +73,9 @@ heap_stacks read_heap_stacks(const trace *source)
     YPROF_EACH (heap, &source->heaps) {
         if (heap->info.flags & YPROF_HEAP_COLLECTED)
             continue;
-        if (heap->totals[TOTALS_BY_STACK][TOTALS_ALL])
-            read_totals(heap->totals[TOTALS_BY_STACK][TOTALS_ALL], cells, &found);
+        const stored_table *totals = heap->totals[TOTALS_BY_STACK][TOTALS_ALL];
+        if (totals)
+            read_totals(totals, cells, &found);
         else
             read_blocks(heap, cells, &found);
     }
@@ -333,14 +335,58 @@ static bool judge(inference *self)
     return found;
 }
 
+/* ---- Choosing the stacks to walk ---- */
+
+typedef enum location_kind { NOT_LOOKED_AT, ALL_WRAPPERS, HAS_SITE, HAS_CANDIDATE } location_kind;
+
+static location_kind kind_of_location(inference *self, uint32_t stack)
+{
+    for (frame_at at = {stack}; at.stack == stack; at = caller_of(self->names, at))
+        if (!wraps_by_default(verdict_at(self->names, at)))
+            return candidate_at(self, at) ? HAS_CANDIDATE : HAS_SITE;
+    return ALL_WRAPPERS;
+}
+
+static uint64_t hash_inner_locations(const yprof_names *names, uint32_t stack)
+{
+    uint64_t hash = 0;
+    for (int i = 0; i < TELLING_LOCATIONS && stack; i++, stack = names->nodes.items[stack].parent)
+        hash = (hash + names->nodes.items[stack].location + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash;
+}
+
+/* There may be millions of stacks. Of those that differ only far from the candidate, a few will do.
+ */
+static void start_walks(inference *self, const heap_stacks *stacks)
+{
+    const yprof_node *nodes = self->names->nodes.items;
+    uint8_t *kinds = YPROF_NEW(uint8_t, self->names->locations.count);
+    yprof_map taken = {0};
+    YPROF_EACH (each, stacks) {
+        location_kind kind = ALL_WRAPPERS;
+        uint32_t stack = each->stack;
+        for (; stack; stack = nodes[stack].parent) {
+            uint8_t *known = &kinds[nodes[stack].location];
+            *known = *known ?: kind_of_location(self, stack);
+            kind = *known;
+            if (kind != ALL_WRAPPERS)
+                break;
+        }
+        if (kind != HAS_CANDIDATE ||
+            ++*yprof_map_slot(&taken, hash_inner_locations(self->names, stack)) > MANY)
+            continue;
+        walk first = {{stack}, (uint64_t)(each->bytes / each->count)};
+        if (advance(self, &first))
+            YPROF_PUSH(&self->walks, first);
+    }
+    yprof_map_release(&taken);
+    free(kinds);
+}
+
 void find_thin_wrappers(yprof_names *names, const heap_stacks *stacks)
 {
     inference self = {names};
-    YPROF_EACH (each, stacks) {
-        walk first = {{each->stack}, (uint64_t)(each->bytes / each->count)};
-        if (advance(&self, &first))
-            YPROF_PUSH(&self.walks, first);
-    }
+    start_walks(&self, stacks);
     if (self.walks.count > 0)
         self.used_locations = find_used_locations(names, stacks);
     for (int round = 0; round < MAX_CHAIN && self.walks.count > 0; round++) {

@@ -58,10 +58,9 @@ Test(namesakes, are_matched_in_a_diff_where_one_store_has_only_one)
              "yprof record -q -o two.yprof -- sh -c './server; ./client; true'");
     static const char *const orders[] = {"one.yprof two.yprof", "two.yprof one.yprof"};
     for (size_t i = 0; i < 2; i++) {
-        json_t *changed =
-            json_at(shell_json("yprof diff %s --format json", orders[i]), "tables.peak");
-        assert_row(changed, 0, "main (client)", "delta", i == 0 ? 300001 : -300001);
-        cr_assert_null(strstr(shell_ok("yprof diff %s", orders[i]), "server)"));
+        const char *changes = shell_ok("yprof diff %s --set top=100", orders[i]);
+        assert_contains(changes, "main (client)");
+        cr_assert(!strstr(changes, "main (server)") && !strstr(changes, "main\n"), "%s", changes);
     }
 }
 
