@@ -1,6 +1,6 @@
 /* A stack as a Lua value: a list of frames, innermost first, made when it is first looked at. */
 #include "lua/query_objects.h"
-#include "trace/wrappers.h"
+#include "query/sites.h"
 
 static const char stack_type[] = "yprof.stack";
 

@@ -1,6 +1,6 @@
 /* The trace object: its tables are fields, beside its methods. */
 #include "lua/query_objects.h"
-#include "trace/wrappers.h"
+#include "query/sites.h"
 
 static const char trace_type[] = "yprof.trace";
 

@@ -1,7 +1,7 @@
 #include "plugins/open_store.h"
 
 #include "plugins/source_hint.h"
-#include "trace/wrappers.h"
+#include "query/sites.h"
 
 store store_of(const instance *store_plugin)
 {

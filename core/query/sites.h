@@ -3,6 +3,7 @@
 #define CORE_QUERY_SITES_H
 
 #include "query/query.h"
+#include "trace/wrappers.h"
 
 /* The innermost frame of a location that is not skipped. Unknown parts are nil. */
 typedef struct site {

@@ -103,7 +103,8 @@ static uint32_t module_at(const yprof_names *names, frame_at at)
 static uint32_t function_at(yprof_names *names, frame_at at)
 {
     size_t count = 0;
-    return names_symbols(names, location_at(names, at), &count)[at.depth].function;
+    return names_unmarked(names,
+                          names_symbols(names, location_at(names, at), &count)[at.depth].function);
 }
 
 static const function_verdict *verdict_at(yprof_names *names, frame_at at)
@@ -289,7 +290,7 @@ static void count_places(inference *self)
         const symbol *frames = names_symbols(self->names, *id, &count);
         const uint64_t address = self->names->locations.items[*id].address;
         for (const symbol *frame = frames; frame < frames + count; frame++) {
-            candidate *found = find_candidate(self, frame->function);
+            candidate *found = find_candidate(self, names_unmarked(self->names, frame->function));
             if (!found)
                 continue;
             distinct_add(&found->places, frame->line ? frame->line : address);

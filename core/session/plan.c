@@ -5,7 +5,7 @@
 
 #include "plugins/options.h"
 #include "program/procfs.h"
-#include "trace/wrappers.h"
+#include "query/sites.h"
 
 static void use_release(plugin_use *self)
 {

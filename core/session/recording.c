@@ -4,9 +4,9 @@
 #include "heap/heap.h"
 #include "plugins/open_store.h"
 #include "plugins/watches.h"
+#include "query/sites.h"
 #include "session/interrupts.h"
 #include "session/recording_state.h"
-#include "trace/wrappers.h"
 
 enum { SECOND = 1000000000, COMMIT_PERIOD = SECOND / 2, NAMING_POLL = SECOND / 50 };
 

@@ -88,11 +88,28 @@ static uint8_t apply_rules(const site_rules *rules, const char *function)
 
 /* ---- Frames ---- */
 
-function_verdict *names_verdict(yprof_names *names, uint32_t function)
+static function_verdict *verdict_slot(yprof_names *names, uint32_t function)
 {
     if (function >= names->verdicts.count)
         YPROF_RESIZE(&names->verdicts, (size_t)function + 1);
-    function_verdict *verdict = &names->verdicts.items[function];
+    return &names->verdicts.items[function];
+}
+
+uint32_t names_unmarked(yprof_names *names, uint32_t function)
+{
+    function_verdict *verdict = verdict_slot(names, function);
+    if (!verdict->unmarked) {
+        const char *text = names_text(names, function);
+        const char *mark = strstr(text, " [or ") ?: strstr(text, " [tail call]");
+        verdict->unmarked = mark ? names_string(names, text, (size_t)(mark - text)) : function;
+    }
+    return verdict->unmarked;
+}
+
+function_verdict *names_verdict(yprof_names *names, uint32_t function)
+{
+    function = names_unmarked(names, function);
+    function_verdict *verdict = verdict_slot(names, function);
     if (!verdict->name)
         verdict->name = kind_of_name(names_text(names, function));
     if (verdict->rule == UNDECIDED)

@@ -25,12 +25,16 @@ bool name_matches_any(const char *const *patterns, const char *name);
 typedef enum function_use { USE_UNKNOWN, USE_THIN, USE_WORKS } function_use;
 
 typedef struct function_verdict {
+    uint32_t unmarked;
     uint8_t name; /* a name_kind */
     uint8_t use;  /* a function_use */
     uint8_t rule; /* what the user's rules say */
 } function_verdict;
 
-/* By string id. Good until the next call. */
+/* A name may end in a mark, such as " [tail call]". Returns the string id of what precedes it. */
+uint32_t names_unmarked(yprof_names *names, uint32_t function);
+
+/* By string id; a marked name has that of its function. Good until the next call. */
 function_verdict *names_verdict(yprof_names *names, uint32_t function);
 
 /* Whether it is a wrapper by its name or its use, whatever the user's rules say. */

@@ -44,6 +44,14 @@ Test(wrappers, are_told_by_their_names)
         cr_expect_eq(kind_of_name(cases[i].name), cases[i].kind, "%s", cases[i].name);
 }
 
+Test(wrappers, are_judged_without_their_marks)
+{
+    yprof_names *names = names_new();
+    cr_assert(wraps_by_default(names_verdict(names, names_intern(names, "xmalloc [tail call]"))));
+    cr_assert_not(wraps_by_default(names_verdict(names, names_intern(names, "f [or xmalloc]"))));
+    names_free(names);
+}
+
 Test(wrappers, of_a_program_are_skipped_and_those_that_work_are_not)
 {
     record_wrapped("");
