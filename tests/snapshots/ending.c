@@ -29,8 +29,8 @@ static void *hold_on_stack(void *ready)
 {
     void *volatile held = malloc(300);
     pthread_barrier_wait(ready);
-    while (held)
-        churn(1000, 64);
+    for (; held; usleep(1000))
+        churn(10, 64);
     return NULL;
 }
 

@@ -60,7 +60,7 @@ Test(request, leaves_a_stopped_process_stopped)
 
 Test(request, the_end_of_the_recording_takes_one)
 {
-    shell_ok(STANDING("--duration 2s", "waits") "wait $host && kill -0 $pid");
+    shell_ok(STANDING("--duration 4s", "waits") "wait $host && kill -0 $pid");
     cr_assert_str_eq(snapshot_rows(), "stop: measured\n");
     assert_int(lost_bytes(), 1000);
 }
