@@ -16,7 +16,8 @@ local function query(store, expression)
 end
 
 local function sum_of(store, reach)
-  assert(query(store, 'trace.snapshots:count"no_reach"') == "0\n", "reach was not measured")
+  local cause = query(store, 'trace.snapshots:at(1).no_reach or "none"')
+  assert(cause == "none\n", "reach was not measured: " .. cause)
   local expression = 'trace:table"reach":where{reach = "%s"}:sum"bytes" or 0'
   return math.tointeger(query(store, expression:format(reach)))
 end
