@@ -40,6 +40,7 @@ void heap_writer_close(heap_writer *self)
 {
     YPROF_RELEASE(&self->stack_contexts);
     yprof_map_release(&self->other_contexts);
+    yprof_map_release(&self->imported_contexts);
     YPROF_RELEASE(&self->contexts);
     for (totals_key key = 0; key < TOTALS_KEYS; key++)
         YPROF_RELEASE(&self->totals[key]);
@@ -49,12 +50,31 @@ void heap_writer_close(heap_writer *self)
     YPROF_RELEASE(&self->logged);
 }
 
-uint32_t heap_writer_add_context(heap_writer *self, uint64_t key)
+static uint32_t save_context(heap_writer *self, uint64_t key, uint32_t imported)
 {
     const uint32_t context = (uint32_t)self->contexts.count;
     YPROF_PUSH(&self->contexts, key);
     YPROF_PUSH(&self->totals[TOTALS_BY_STACK], {0});
     context_row row = context_of(self, context);
+    recorder_use_stack(self->owner, (size_t)row.stack);
+    row.type = recorder_text(self->owner, (uint32_t)row.type);
+    row.imported = imported;
+    recorder_add_row(self->owner, self->parts[PART_CONTEXTS], &row);
+    return context;
+}
+
+uint32_t heap_writer_imported_context(heap_writer *self, uint64_t key, uint32_t imported)
+{
+    uint64_t *known = yprof_map_slot(&self->imported_contexts, (uint64_t)imported << 1 | (key & 1));
+    if (!*known || self->contexts.items[*known - 1] != key)
+        *known = (uint64_t)save_context(self, key, imported) + 1;
+    return (uint32_t)(*known - 1);
+}
+
+uint32_t heap_writer_add_context(heap_writer *self, uint64_t key)
+{
+    const uint32_t context = save_context(self, key, 0);
+    const context_row row = context_of(self, context);
     const size_t stack = (size_t)row.stack;
     if (!row.type && !row.carried &&
         stack < (context + MIN_CONTEXTS) * (size_t)MAX_STACKS_PER_CONTEXT) {
@@ -63,9 +83,6 @@ uint32_t heap_writer_add_context(heap_writer *self, uint64_t key)
     } else {
         *yprof_map_slot(&self->other_contexts, key) = (uint64_t)context + 1;
     }
-    recorder_use_stack(self->owner, stack);
-    row.type = recorder_text(self->owner, (uint32_t)row.type);
-    recorder_add_row(self->owner, self->parts[PART_CONTEXTS], &row);
     return context;
 }
 

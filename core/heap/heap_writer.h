@@ -48,6 +48,7 @@ typedef struct heap_writer {
      * uses few of the stacks; the others are hashed. */
     YPROF_ARRAY(uint32_t) stack_contexts;
     yprof_map other_contexts;
+    yprof_map imported_contexts; /* by context_row.imported and `carried` */
     YPROF_ARRAY(uint64_t) contexts;
     YPROF_ARRAY(running_totals) totals[TOTALS_KEYS]; /* by context; by owner */
 
@@ -65,6 +66,7 @@ void heap_writer_open(heap_writer *self, recorder *owner, const yprof_heap_info 
 void heap_writer_close(heap_writer *self);
 
 uint32_t heap_writer_add_context(heap_writer *self, uint64_t key);
+uint32_t heap_writer_imported_context(heap_writer *self, uint64_t key, uint32_t imported);
 void heap_writer_add_step(heap_writer *self);
 void heap_writer_add_run(heap_writer *self);
 void heap_writer_flush_run(heap_writer *self, size_t alloc_chunk);

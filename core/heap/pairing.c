@@ -78,7 +78,9 @@ HOT void record_alloc(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t 
                       live_block block)
 {
     live_block *inserted = insert_block(heap, set, slot, key, block.bytes);
-    heap_writer_alloc(&heap->writer, &block, has_flag(heap, YPROF_HEAP_NO_ADDRESSES) ? 0 : key);
+    const bool keeps_key =
+        !has_flag(heap, YPROF_HEAP_NO_ADDRESSES) || has_flag(heap, YPROF_HEAP_IMPORTED);
+    heap_writer_alloc(&heap->writer, &block, keeps_key ? key : 0);
     *inserted = block;
     if (heap->recorder->heap_sink)
         heap_queue_row(heap, SINK_ALLOCS, key, inserted);
@@ -126,9 +128,12 @@ HOT void allocate(yprof_heap *heap, live_set *set, uint32_t *slot, const yprof_h
     const uint64_t context =
         context_key(event->stack < names->nodes.count ? event->stack : 0,
                     event->type < names->strings.entries.count ? event->type : 0, carried);
+    const uint32_t index = has_flag(heap, YPROF_HEAP_IMPORTED)
+                               ? heap_writer_imported_context(&heap->writer, context, event->scope)
+                               : heap_writer_context(&heap->writer, context);
     record_alloc(heap, set, slot, event->key,
                  (live_block){.bytes = bytes,
-                              .context = heap_writer_context(&heap->writer, context),
+                              .context = index,
                               .owner = event->thread * 2 + carried,
                               .weight = YPROF_MAX(event->weight, 1)});
 }

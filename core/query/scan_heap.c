@@ -149,11 +149,13 @@ static const query_column block_columns[] = {
     [HEAP_STACK] = {{"stack", YPROF_STACK}},
     [HEAP_TYPE] = {{"type", YPROF_STRING}},
     [HEAP_CARRIED] = {{"carried", YPROF_BOOL}},
+    [HEAP_IMPORTED] = {{"imported"}, .internal = true},
     [HEAP_DIED] = {{"died"}, .internal = true},
     [HEAP_ENDED] = {{"ended"}, .internal = true},
     [HEAP_LEAKED] = {{"leaked", YPROF_BOOL}},
     [HEAP_REACH] = {{"reach", YPROF_STRING}},
     [HEAP_HOLDER] = {{"holder", YPROF_STRING}},
+    [HEAP_KEY] = {{"key"}, .internal = true},
     [BLOCK_REUSED] = {{"reused", YPROF_INT, YPROF_UNIT_BYTES, YPROF_AMOUNT}, .on_request = true},
     [BLOCK_FREED] = {{"freed", YPROF_INT, YPROF_UNIT_TIME},
                      .derive = derive_freed,
@@ -176,6 +178,28 @@ static const query_column block_columns[] = {
      .from_count = 2},
 };
 
+static bool derive_context(const derivation *batch, yprof_cell *cells, yprof_error *error)
+{
+    (void)error;
+    for (size_t i = 0; i < batch->rows; i++)
+        cells[i] = batch->from[0][i] ? batch->from[0][i] - 1 : YPROF_NIL;
+    return true;
+}
+
+/* From the key and `carried`: a block from before the trace has no record of its own. */
+static bool derive_offset(const derivation *batch, yprof_cell *cells, yprof_error *error)
+{
+    (void)error;
+    for (size_t i = 0; i < batch->rows; i++)
+        cells[i] = batch->from[1][i] ? YPROF_NIL : batch->from[0][i];
+    return true;
+}
+
+static const query_column imported_columns[] = {
+    {{"context"}, .derive = derive_context, .from = {HEAP_IMPORTED}, .from_count = 1},
+    {{"offset"}, .derive = derive_offset, .from = {HEAP_KEY, HEAP_CARRIED}, .from_count = 2},
+};
+
 yprof_query *scan_heap(dataset *data, const stored_heap *heap)
 {
     static const char *const order[] = {
@@ -190,6 +214,9 @@ yprof_query *scan_heap(dataset *data, const stored_heap *heap)
     query_expand(query, HEAP_THREAD, false);
     for (size_t i = 0; i < YPROF_COUNT(order); i++)
         YPROF_PUSH(&query->shown, query_find(query, order[i]));
+    for (size_t i = 0; heap->info.flags & YPROF_HEAP_IMPORTED && i < YPROF_COUNT(imported_columns);
+         i++)
+        query_add(query, imported_columns[i], true);
     return query;
 }
 

@@ -151,6 +151,7 @@ typedef struct alloc_row {
 
 typedef struct context_row {
     yprof_cell stack, type, carried;
+    yprof_cell imported; /* the index of a context in an imported file, + 1 */
 } context_row;
 
 /* A run holds frees, in order, of blocks from one chunk of allocations. */

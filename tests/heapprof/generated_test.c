@@ -25,6 +25,31 @@ Test(heapprof, objects_have_types_and_stacks)
     assert_contains(shell_ok("yprof report gc t.yprof"), "0 collections freed");
 }
 
+Test(heapprof, a_script_reaches_every_index_and_number)
+{
+    write_header();
+    write_resize(1, 4096);
+    const object first = write_allocation(1, TWIN);
+    write_allocation(2, SMALL);
+    write_checkpoint(3);
+    write_allocation(5, OTHER_TWIN);
+    write_collection(6, &first, 1);
+    write_resize(7, 8192);
+    write_tables();
+    import("");
+    assert_rows("trace.allocs:limit(2):select(\"context\", \"offset\")", "2,36\n0,44\n");
+    assert_int(stored_int("trace.allocs:where{context = 3}:sum \"bytes\""), 200);
+    assert_rows("trace.checkpoints:select \"event_number\"", "2\n");
+    assert_rows("trace.backtraces", "0,0,1\n0,1,0\n");
+    assert_rows("trace.methods", "0,A:Main ()\n1,A:Make ()\n");
+    for (int window = 0; window < 2; window++) {
+        import(window ? "--from 4ms" : "");
+        assert_rows("trace.gcs:select \"event_number\"", "3\n");
+        assert_rows("trace.counters:select \"event_number\"", "1\n4\n");
+    }
+    assert_rows("trace.allocs:where{carried = true}:select(\"context\", \"offset\")", "2,\n0,\n");
+}
+
 Test(heapprof, a_file_may_have_no_records)
 {
     write_header();

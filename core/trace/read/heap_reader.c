@@ -133,7 +133,7 @@ static bool take_context(void *context, const void *cells)
     heap_reader *self = context;
     const context_row *row = cells;
     for (size_t column = 0; column < CONTEXT_COLUMNS; column++) {
-        const yprof_cell cell = ((const yprof_cell *)cells)[column];
+        const yprof_cell cell = YPROF_MAX(((const yprof_cell *)cells)[column], 0); /* or absent */
         YPROF_PUSH(&self->contexts[column], (uint32_t)cell);
         self->context_ranges[column].max = YPROF_MAX(self->context_ranges[column].max, cell);
     }
@@ -231,7 +231,7 @@ static bool load_for(heap_reader *self, heap_column column, yprof_error *error)
 {
     if (column >= HEAP_REACH)
         return load_reach(self, error);
-    return column <= HEAP_CARRIED ? load_contexts(self, error) : load_frees(self, error);
+    return column <= HEAP_IMPORTED ? load_contexts(self, error) : load_frees(self, error);
 }
 
 /* ---- Allocations ---- */
@@ -370,7 +370,7 @@ static bool is_unmeasured(const stored_heap *heap, heap_column column)
 {
     return (column == HEAP_BYTES && heap->info.flags & YPROF_HEAP_NO_SIZES) ||
            (column == HEAP_ADDRESS && heap->info.flags & YPROF_HEAP_NO_ADDRESSES) ||
-           (column >= HEAP_REACH && !has_part(heap->reader, PART_REACH));
+           ((column == HEAP_REACH || column == HEAP_HOLDER) && !has_part(heap->reader, PART_REACH));
 }
 
 bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_cell *cells,
@@ -381,16 +381,16 @@ bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_
         fill(cells, chunk_rows(self->rows, chunk), YPROF_NIL);
         return true;
     }
-    if (column <= HEAP_WEIGHT)
-        return read_allocs(self, chunk, column, cells, error);
+    if (column <= HEAP_WEIGHT || column == HEAP_KEY)
+        return read_allocs(self, chunk, column == HEAP_KEY ? HEAP_ADDRESS : column, cells, error);
     if (!load_for(self, column, error))
         return false;
     if (column >= HEAP_REACH) {
         reach_reader_read(self->reach, chunk, column, cells);
         return true;
     }
-    return column <= HEAP_CARRIED ? read_context(self, chunk, column - HEAP_STACK, cells, error)
-                                  : read_ends(self, chunk, column, cells, error);
+    return column <= HEAP_IMPORTED ? read_context(self, chunk, column - HEAP_STACK, cells, error)
+                                   : read_ends(self, chunk, column, cells, error);
 }
 
 static bool alloc_range(const heap_reader *self, size_t chunk, heap_column column,
@@ -410,15 +410,15 @@ bool heap_range(const stored_heap *heap, size_t chunk, heap_column column, cell_
     *range = (cell_range){1, 0};
     if (is_unmeasured(heap, column))
         return true;
-    if (column <= HEAP_WEIGHT)
-        return alloc_range(self, chunk, column, range, error);
+    if (column <= HEAP_WEIGHT || column == HEAP_KEY)
+        return alloc_range(self, chunk, column == HEAP_KEY ? HEAP_ADDRESS : column, range, error);
     if (!load_for(self, column, error))
         return false;
     if (column >= HEAP_REACH) {
         *range = reach_reader_range(self->reach, chunk, column);
         return true;
     }
-    if (column <= HEAP_CARRIED) {
+    if (column <= HEAP_IMPORTED) {
         *range = self->context_ranges[column - HEAP_STACK];
         return true;
     }

@@ -52,12 +52,14 @@ typedef enum heap_column {
     HEAP_WEIGHT,
     HEAP_STACK,
     HEAP_TYPE,
-    HEAP_CARRIED, /* already live, or the rest of a split block: live, but not an allocation */
-    HEAP_DIED,    /* the event that freed or leaked it, or NEVER */
-    HEAP_ENDED,   /* the time of that event, or nil */
+    HEAP_CARRIED,  /* already live, or the rest of a split block: live, but not an allocation */
+    HEAP_IMPORTED, /* as context_row.imported */
+    HEAP_DIED,     /* the event that freed or leaked it, or NEVER */
+    HEAP_ENDED,    /* the time of that event, or nil */
     HEAP_LEAKED,
     HEAP_REACH, /* text, from the last snapshot that it was live in; nil without one */
     HEAP_HOLDER,
+    HEAP_KEY, /* the stored address, even where it is none */
     HEAP_COLUMNS,
 } heap_column;
 

@@ -164,6 +164,7 @@ YPROF_EXPORT const yprof_plugin yprof_entry = {
             .start = start,
             .read = read_some,
             .tables = (const char *const[]){"types", "contexts", "gcs", "survivals", "checkpoints",
-                                            "checkpoint_contexts", "checkpoint_types", NULL},
+                                            "checkpoint_contexts", "checkpoint_types", "methods",
+                                            "backtraces", NULL},
             .heaps = (const char *const[]){"managed", NULL}},
 };

@@ -5,28 +5,31 @@
 /* clang-format off */
 #define INT(name, unit) {name, YPROF_INT, YPROF_UNIT_##unit}
 #define AMOUNT(name, unit) {name, YPROF_INT, YPROF_UNIT_##unit, YPROF_AMOUNT}
+#define EVENT_NUMBER INT("event_number", NONE)
 #define TYPE {"type", YPROF_STRING}
 
 static const struct {
     const char *name;
-    yprof_column columns[10];
+    yprof_column columns[11];
 } layouts[TABLE_COUNT] = {
     {"types", {INT("index", NONE), TYPE, INT("peak", BYTES)}},
     {"contexts", {INT("index", NONE), TYPE, INT("size", BYTES), INT("backtrace", NONE),
                   {"stack", YPROF_STACK}}},
     {"gcs", {INT("index", NONE), INT("time", TIME), INT("before", BYTES), INT("after", BYTES),
              AMOUNT("freed_objects", COUNT), INT("live_objects", COUNT), INT("heap_size", BYTES),
-             INT("offset", NONE), {"thread", YPROF_THREAD}}},
+             INT("offset", NONE), {"thread", YPROF_THREAD}, EVENT_NUMBER}},
     {"survivals", {TYPE, INT("collections", COUNT), {"freed", YPROF_BOOL},
                    AMOUNT("objects", COUNT)}},
     {"counters", {{"name", YPROF_STRING}, INT("time", TIME), INT("value", BYTES),
-                  {"thread", YPROF_THREAD}}},
+                  {"thread", YPROF_THREAD}, EVENT_NUMBER}},
     {"checkpoints", {INT("index", NONE), INT("time", TIME), INT("objects", COUNT),
-                     INT("bytes", BYTES), INT("offset", NONE)}},
+                     INT("bytes", BYTES), INT("offset", NONE), EVENT_NUMBER}},
     {"checkpoint_contexts", {INT("checkpoint", NONE), INT("context", NONE),
                              AMOUNT("objects", COUNT)}},
     {"checkpoint_types", {INT("checkpoint", NONE), INT("type_index", NONE), TYPE,
                           AMOUNT("bytes", BYTES)}},
+    {"methods", {INT("index", NONE), {"name", YPROF_STRING}}},
+    {"backtraces", {INT("index", NONE), INT("position", NONE), INT("method", NONE)}},
 };
 /* clang-format on */
 
@@ -48,6 +51,18 @@ static void add_types(import_tables *self, const heapprof_file *file)
         YPROF_PUSH(&self->types, name);
     }
     yprof_map_release(&uses);
+}
+
+static void add_methods(import_tables *self, const heapprof_file *file)
+{
+    const yprof_host *host = self->host;
+    YPROF_EACH (name, &file->methods)
+        ADD_ROW(self, TABLE_METHODS, name - file->methods.items,
+                host->string(host, *name, strlen(*name)));
+    YPROF_EACH (each, &file->backtraces)
+        for (uint32_t position = 0; position < each->depth; position++)
+            ADD_ROW(self, TABLE_BACKTRACES, each - file->backtraces.items, position,
+                    each->methods[position]);
 }
 
 static uint32_t add_call(const yprof_host *host, uint32_t caller, const char *function)
@@ -100,6 +115,7 @@ bool import_tables_open(import_tables *self, const yprof_host *host, const heapp
             return false;
     }
     add_types(self, file);
+    add_methods(self, file);
     add_contexts(self, file);
     return true;
 }

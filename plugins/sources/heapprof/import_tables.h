@@ -17,6 +17,8 @@ typedef enum table_id {
     TABLE_CHECKPOINTS,
     TABLE_CHECKPOINT_CONTEXTS,
     TABLE_CHECKPOINT_TYPES,
+    TABLE_METHODS,
+    TABLE_BACKTRACES,
     TABLE_COUNT,
 } table_id;
 
@@ -38,7 +40,7 @@ typedef struct import_tables {
     YPROF_ARRAY(object_kind) kinds;
 } import_tables;
 
-/* Declares the tables, and fills `types` and `contexts`. */
+/* Declares the tables, and fills those that the file ends with. */
 bool import_tables_open(import_tables *self, const yprof_host *host, const heapprof_file *file,
                         yprof_error *error);
 void import_tables_close(import_tables *self);

@@ -145,6 +145,7 @@ static bool parse_checkpoint(heapprof_reader *self, read_buffer *from, heapprof_
     }
     from->at = arrays + size;
     self->at.checkpoints++;
+    self->at.events++;
     if (!from->visitor->checkpoint)
         return true;
     YPROF_RESERVE(&self->counts, contexts + types + 1);
@@ -158,7 +159,7 @@ static bool parse_checkpoint(heapprof_reader *self, read_buffer *from, heapprof_
     return true;
 }
 
-/* The record's number is skipped: its byte order was the writing machine's. */
+/* The record's number is counted, not read: its byte order was the writing machine's. */
 static bool parse_special(heapprof_reader *self, read_buffer *from, heapprof_record record)
 {
     static const uint64_t sizes[] = {SPECIAL_BYTES, RESIZE_BYTES, CHECKPOINT_BYTES};
@@ -173,12 +174,14 @@ static bool parse_special(heapprof_reader *self, read_buffer *from, heapprof_rec
     add_to_time_index(self, record);
     if (kind == SPECIAL_CHECKPOINT)
         return parse_checkpoint(self, from, record);
+    self->at.events++;
     if (kind == SPECIAL_GC) {
         self->at.collection = record.offset;
         self->at.collections++;
         if (visitor->collection)
             visitor->collection(visitor->self, record);
     } else {
+        self->at.resize_event = self->at.events;
         self->at.heap_size =
             next_heap_size(self->at.heap_size, word_at(next_bytes(from) + SPECIAL_BYTES));
         if (visitor->resize)
@@ -271,7 +274,9 @@ bool heapprof_start(heapprof_reader *self, const heapprof_file *file, int64_t fr
             self->at = passed;
         } else if (entry->kind == SPECIAL_RESIZE) {
             passed.heap_size = next_heap_size(passed.heap_size, entry->size);
+            passed.resize_event = passed.events + 1;
         }
+        passed.events++;
         passed.collections += entry->kind == SPECIAL_GC;
         passed.checkpoints += entry->kind == SPECIAL_CHECKPOINT;
     }

@@ -34,7 +34,8 @@ typedef struct heapprof_position {
     uint64_t offset;
     uint64_t collections, checkpoints; /* so far; a callback's own record counts */
     uint64_t heap_size;                /* 0 before the first resize */
-    uint64_t collection;               /* the offset of the one that it is inside, or 0 */
+    uint64_t events, resize_event; /* records of those three kinds so far, and at the last resize */
+    uint64_t collection;           /* the offset of the one that it is inside, or 0 */
 } heapprof_position;
 
 typedef enum heapprof_stop {

@@ -16,8 +16,9 @@ static inline void add_event(replay *self, yprof_heap_verb verb, uint64_t key, u
     const uint64_t change = verb == YPROF_FREED ? -(uint64_t)objects : objects;
     self->live_objects += change;
     self->live_bytes += change * kind.size;
-    self->events[self->event_count++] = (yprof_heap_event){
-        self->time, key, kind.size, verb, self->thread, kind.stack, kind.type, objects};
+    self->events[self->event_count++] =
+        (yprof_heap_event){self->time, key,       kind.size, verb,       self->thread,
+                           kind.stack, kind.type, objects,   context + 1};
     if (self->event_count == EVENT_BATCH)
         replay_flush(self);
 }
@@ -74,17 +75,23 @@ static void collected(void *state, bool whole)
             measured(self, self->bytes_before), measured(self, self->live_bytes),
             whole ? (yprof_cell)(self->objects_before - self->live_objects) : YPROF_NIL,
             whole ? (yprof_cell)self->live_objects : YPROF_NIL, nil_if_zero(at->heap_size),
-            (yprof_cell)self->collection, self->thread);
+            (yprof_cell)self->collection, self->thread, (yprof_cell)at->events);
+}
+
+static void add_heap_size(replay *self)
+{
+    static const char name[] = "heap_size";
+    const yprof_host *host = self->tables->host;
+    const heapprof_position *at = &self->reader->at;
+    ADD_ROW(self->tables, TABLE_COUNTERS, host->string(host, name, strlen(name)), self->time,
+            (yprof_cell)at->heap_size, self->thread, (yprof_cell)at->resize_event);
 }
 
 static void resize(void *state, heapprof_record record, uint64_t heap_size)
 {
-    static const char name[] = "heap_size";
-    replay *self = state;
-    const yprof_host *host = self->tables->host;
-    advance(self, record);
-    ADD_ROW(self->tables, TABLE_COUNTERS, host->string(host, name, strlen(name)), self->time,
-            (yprof_cell)heap_size, self->thread);
+    (void)heap_size;
+    advance(state, record);
+    add_heap_size(state);
 }
 
 /* Adds a row for each context that is live, and returns their objects. Bytes by type come from
@@ -126,7 +133,7 @@ static void checkpoint(void *state, heapprof_record record, const heapprof_check
                     (yprof_cell)self->type_bytes.items[i]);
     }
     ADD_ROW(tables, TABLE_CHECKPOINTS, index, self->time, (yprof_cell)objects, (yprof_cell)bytes,
-            (yprof_cell)record.offset);
+            (yprof_cell)record.offset, (yprof_cell)self->reader->at.events);
 }
 
 heapprof_visitor replay_visitor(replay *self)
@@ -138,13 +145,13 @@ void replay_begin(replay *self, import_tables *tables, const heapprof_reader *re
                   const already_live *carried, const char *command, int64_t time)
 {
     const yprof_host *host = tables->host;
-    const uint32_t flags = YPROF_HEAP_COLLECTED | YPROF_HEAP_NO_ADDRESSES |
+    const uint32_t flags = YPROF_HEAP_COLLECTED | YPROF_HEAP_NO_ADDRESSES | YPROF_HEAP_IMPORTED |
                            (reader->file->has_tables ? 0 : YPROF_HEAP_NO_SIZES);
     *self = (replay){tables, reader, carried, .ages.tables = tables, .time = time};
     self->heap = host->heap(host, &(yprof_heap_info){"managed", flags});
     self->thread = host->begin_process(host, command, time);
     if (reader->at.heap_size)
-        resize(self, (heapprof_record){0}, reader->at.heap_size);
+        add_heap_size(self);
     for (size_t i = 0; i < carried->groups.count; i++)
         add_event(self, YPROF_ALREADY_LIVE, GROUP_KEY(i), carried->groups.items[i].context,
                   carried->groups.items[i].objects);

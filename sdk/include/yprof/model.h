@@ -121,6 +121,8 @@ enum {
     YPROF_HEAP_DEFAULT = 256,    /* reports read it unless told otherwise; else the first heap */
     YPROF_HEAP_SCANNED = 512,    /* set by the host, once a snapshot has measured its `reach` */
     YPROF_HEAP_GENERAL = 1024,   /* all of the program's malloc: snapshots scan it for pointers */
+    /* Read from a file. `offset` is a block's key, and `context` is its event's `scope` less 1. */
+    YPROF_HEAP_IMPORTED = 2048,
 };
 
 typedef enum yprof_heap_verb {
