@@ -151,6 +151,14 @@ Test(csv, keeps_hostile_names_as_text)
     assert_plain(read_file("table.csv"));
 }
 
+Test(csv, no_formula_follows_another_separator)
+{
+    play_trace("t", sampled);
+    cr_assert_str_eq(shell_ok("yprof query t.yprof --format csv "
+                              "'\"x;=1+1;y\\t @a\\n\\\"-b\\\"+c\"'"),
+                     "\"x;'=1+1;y\t' @a\n'\"\"-b\"\"+c\"\n");
+}
+
 Test(csv, prints_queries_and_tables_of_reports)
 {
     play_trace("t", sampled);

@@ -17,19 +17,23 @@ typedef struct writer {
     latest_field *fields; /* by column */
 } writer;
 
-/* A spreadsheet would run text that starts like a formula; an apostrophe keeps it text. */
+/* A spreadsheet would run text that starts like a formula; an apostrophe keeps it text. One that
+ * splits at semicolons or tabs misses the quotes, and starts a cell after each, and on each line.
+ */
 static void append_field(yprof_buffer *line, const char *text)
 {
-    const char first = text[strspn(text, " \t\n")];
-    const bool formula = first && strchr("=+-@", first);
     const bool quoted = !*text || strpbrk(text, ",;\"\t\n");
     yprof_append(line, quoted ? "\"" : "");
-    yprof_append(line, formula ? "'" : "");
-    for (const char *quote; (quote = strchr(text, '"')); text = quote + 1) {
-        YPROF_EXTEND(line, text, (size_t)(quote - text));
-        yprof_append(line, "\"\"");
+    for (bool starts_cell = true; *text;) {
+        const char first = text[strspn(text, " \"")];
+        if (starts_cell && first && strchr("=+-@", first))
+            yprof_append(line, "'");
+        const size_t length = strcspn(text, "\";\t\n");
+        YPROF_EXTEND(line, text, length + (text[length] != '\0'));
+        yprof_append(line, text[length] == '"' ? "\"" : "");
+        starts_cell = text[length] != '"';
+        text += length + (text[length] != '\0');
     }
-    yprof_append(line, text);
     yprof_append(line, quoted ? "\"" : "");
 }
 
