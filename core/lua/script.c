@@ -2,6 +2,7 @@
 
 #include <lauxlib.h>
 #include <lualib.h>
+#include <stdatomic.h>
 
 #include "lua/calls.h"
 #include "lua/native.h"
@@ -29,11 +30,55 @@ void script_free(script *self)
     free(self);
 }
 
+static atomic_bool is_interrupted;
+
+/* The hook stays, so that a script cannot catch the error and go on. */
+static void fail_if_interrupted(lua_State *L, lua_Debug *where)
+{
+    (void)where;
+    if (!is_interrupted)
+        return;
+    lua_sethook(L, fail_if_interrupted, LUA_MASKCOUNT, 1);
+    lua_pushliteral(L, "interrupted");
+    lua_error(L);
+}
+
+/* Each coroutine has a hook of its own, which a signal handler cannot reach. So they poll. The
+ * upvalue is coroutine.create or coroutine.wrap. */
+static int make_polling_coroutine(lua_State *L)
+{
+    enum { INSTRUCTIONS = 10000 };
+    luaL_checktype(L, 1, LUA_TFUNCTION);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_pushvalue(L, 1);
+    lua_call(L, 1, 1);
+    const int made = lua_gettop(L);
+    if (lua_isfunction(L, made))
+        lua_getupvalue(L, made, 1);
+    if (lua_isthread(L, -1))
+        lua_sethook(lua_tothread(L, -1), fail_if_interrupted, LUA_MASKCOUNT, INSTRUCTIONS);
+    lua_settop(L, made);
+    return 1;
+}
+
+static void make_coroutines_poll(lua_State *L)
+{
+    static const char *const makers[] = {"create", "wrap"};
+    lua_getglobal(L, "coroutine");
+    for (size_t i = 0; i < YPROF_COUNT(makers); i++) {
+        lua_getfield(L, -1, makers[i]);
+        lua_pushcclosure(L, make_polling_coroutine, 1);
+        lua_setfield(L, -2, makers[i]);
+    }
+    lua_pop(L, 1);
+}
+
 lua_State *script_state(script *self)
 {
     if (!self->state) {
         lua_State *L = luaL_newstate();
         luaL_openlibs(L);
+        make_coroutines_poll(L);
         native_install(L, &self->open_options);
         self->state = L;
     }
@@ -109,16 +154,9 @@ void script_set_open_options(script *self, const char *store, const string_list 
     self->open_options = (open_options){store, wrappers};
 }
 
-/* The hook stays, so that a script cannot catch the error and go on. */
-static void fail_interrupted(lua_State *L, lua_Debug *where)
-{
-    (void)where;
-    lua_pushliteral(L, "interrupted");
-    lua_error(L);
-}
-
 void script_interrupt(script *self)
 {
+    is_interrupted = true;
     if (self->state)
-        lua_sethook(self->state, fail_interrupted, LUA_MASKCOUNT, 1);
+        lua_sethook(self->state, fail_if_interrupted, LUA_MASKCOUNT, 1);
 }

@@ -71,6 +71,22 @@ function errors.where(position, key)
   return ("%s:%d: "):format(position.file, line)
 end
 
+---The source that follows `key =` in the table at a position; "" if it cannot be read.
+---@param position yprof.Position?
+---@param key string
+---@return string
+function errors.source_of(position, key)
+  local file <close> = position and native.is_file(position.file) and io.open(position.file) or nil
+  if not file or not position then
+    return ""
+  end
+  local text, start = file:read "a", 1
+  for _ = 2, line_of_key(text, position.line, key) do
+    start = (text:find("\n", start, true) or #text) + 1
+  end
+  return text:match("%f[%w_]" .. key:gsub("%p", "%%%0") .. "%s*=%s*(.*)", start) or ""
+end
+
 ---An error whose text is complete as it is.
 local PositionedError = {
   __tostring = function(self)

@@ -87,7 +87,7 @@ local function nanoseconds(amount, unit)
   if not exact then
     errors.fail("a time needs a number of moderate size, not %s", tostring(amount))
   end
-  return options.made_time(math.tointeger(exact) or math.floor(exact + 0.5))
+  return options.time(math.tointeger(exact) or math.floor(exact + 0.5))
 end
 
 ---@param amount number
@@ -118,7 +118,7 @@ end
 ---@return integer nanoseconds
 function yp.time(text)
   local time, why = native.parse("time", options.text(text, true))
-  return options.made_time(time or errors.fail("%s", why))
+  return options.time(time or errors.fail("%s", why))
 end
 
 ---@param text string|integer such as "64MiB"

@@ -123,14 +123,20 @@ local function type_of(default)
     or "text"
 end
 
--- The results of yp.ms and its like that are unlikely to be a count as well.
-local made_times = {}
+-- A smaller default is hardly meant as a time.
+local SMALLEST_TIME = 1000
+local TIME_MAKERS = { ns = true, us = true, ms = true, seconds = true, time = true }
 
----@param nanoseconds integer
----@return integer # the same; as a default, it makes a time option
-function options.made_time(nanoseconds)
-  made_times[nanoseconds] = nanoseconds > 10000 or nil
-  return options.time(nanoseconds)
+---yp.ms(3) is a plain integer, so only the report's source tells that a default is a time.
+---@param name string
+---@param default any
+---@return boolean
+local function is_written_as_time(name, default)
+  if math.type(default) ~= "integer" or default < SMALLEST_TIME then
+    return false
+  end
+  local written = errors.source_of(errors.caller(), name):gsub("^{%s*default%s*=%s*", "")
+  return TIME_MAKERS[written:match "^yp%.(%a+)%s*%b()%s*[,;}\n]"] or false
 end
 
 ---@param name string
@@ -140,7 +146,10 @@ local function declare(name, given)
   local long = type(given) == "table" and #given == 0 and next(given) ~= nil and given
     or { default = given }
   errors.check_fields(long, LONG_FORM, ('option "%s"'):format(name))
-  local kind = long.type or made_times[long.default] and "time" or type_of(long.default) or "text"
+  local kind = long.type
+    or is_written_as_time(name, long.default) and "time"
+    or type_of(long.default)
+    or "text"
   local why = not TYPES[kind] and errors.unknown("type", kind, TYPES) or nil
   local option = { name = name, type = kind, help = long.help }
   if not why and long.default ~= nil then
@@ -150,7 +159,8 @@ local function declare(name, given)
       or options.text(long.default, kind == "time")
     option.may_be_time = kind == "integer"
       and not long.type
-      and options.text(long.default, true):find "ns$" ~= nil
+      and long.default >= SMALLEST_TIME
+      and (long.default % SMALLEST_TIME == 0 or long.default >= SURELY_NANOSECONDS)
   end
   if why then
     errors.fail_at(errors.where(errors.caller(), name), 'option "%s": %s', name, why)

@@ -17,6 +17,12 @@ local COLUMNS = {
   { "note", "text" },
 }
 
+-- A sample of another timeline can be added as it is, and loses its time.
+local FIELDS = {}
+for _, column in ipairs(COLUMNS) do
+  FIELDS[column[1]] = column[2] == "text" and "string" or "number"
+end
+
 ---@class yprof.Sample
 ---@field time integer? nil if it was added in Lua
 ---@field label string?
@@ -140,7 +146,7 @@ function Timeline:append(sample)
 end
 
 ---Adds to this object, not to the trace. A size that is left out is 0.
----@param label string?
+---@param label string|yprof.Sample|nil or all of these by name
 ---@param stage string?
 ---@param device string?
 ---@param bytes integer?
@@ -150,6 +156,17 @@ end
 ---@param note string?
 ---@return boolean added false if a size is no integer, or one other than `delta` is negative
 function Timeline:add(label, stage, device, bytes, peak, delta, reused, note)
+  if type(label) == "table" then
+    local named = label --[[@as yprof.Sample]]
+    errors.check_fields(named, FIELDS, "timeline:add")
+    label, stage, device, note = named.label, named.stage, named.device, named.note
+    bytes, peak, delta, reused = named.bytes, named.peak, named.delta, named.reused
+  end
+  for name, text in pairs { label = label, stage = stage, device = device, note = note } do
+    if type(text) ~= "string" then
+      errors.fail("timeline:add: %s must be text, not a %s", name, type(text))
+    end
+  end
   local sample = { bytes = bytes or 0, peak = peak or 0, delta = delta or 0, reused = reused or 0 }
   for name, size in pairs(sample) do
     sample[name] = math.tointeger(size)

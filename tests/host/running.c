@@ -70,6 +70,7 @@ static void assert_interrupted(const char *body)
               "-o out & await test -e begun; kill -INT $!; wait $!",
         body);
     assert_int(result.status, 130);
+    assert_contains(result.err, "interrupted");
     cr_assert_str_eq(shell_ok("ls -A"), "a.yprof\nbegun\n");
 }
 
@@ -80,4 +81,6 @@ Test(running, ctrl_c_stops_any_endless_script, .timeout = 60)
     assert_interrupted("while true do pcall(function() while true do end end) end");
     assert_interrupted("while true do trace.allocs:group(\"bytes\"):rows() end");
     assert_interrupted("coroutine.wrap(function() while true do end end)()");
+    assert_interrupted("while true do coroutine.resume(coroutine.create(function() "
+                       "while true do pcall(function() while true do end end) end end)) end");
 }

@@ -64,6 +64,25 @@ Test(scripts, an_integer_that_stands_for_a_size_or_a_time_takes_its_unit)
     assert_refused(REPORT " --set top=8ms", 2, "not an integer");
 }
 
+Test(scripts, an_options_type_does_not_depend_on_anothers_value)
+{
+    record_sample();
+    write_report("r.lua", "slow = yp.ms(1), most = 1000000", "out:text('%d', opt.most)");
+    cr_assert_str_eq(shell_ok("yprof report r.lua a.yprof --set most=5000"), "5000\n");
+    assert_refused(REPORT " --set slow=5000", 2, "not a time with a unit");
+}
+
+Test(scripts, a_timeline_takes_named_fields_and_refuses_others)
+{
+    record_sample();
+    const char *add = "yprof query a.yprof 'local line = yp.memory_timeline \"t\"; "
+                      "assert(line:add(%s)); return line:describe()'";
+    assert_contains(shell_ok(add, "{ label = \"a\", bytes = 70, delta = -3 }"),
+                    "1 sample, peak 70 bytes, delta -3 bytes");
+    assert_contains(shell(add, "{ byts = 70 }").err, "byts");
+    assert_contains(shell(add, "70, 80").err, "label must be text");
+}
+
 Test(scripts, no_result_is_emitted_empty_or_rounded)
 {
     record_sample();
