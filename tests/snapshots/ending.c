@@ -29,8 +29,8 @@ static void *hold_on_stack(void *ready)
 {
     void *volatile held = malloc(300);
     pthread_barrier_wait(ready);
-    for (; held; usleep(1000))
-        churn(10, 64);
+    for (; held; usleep(5000))
+        churn(2, 64);
     return NULL;
 }
 

@@ -223,20 +223,30 @@ static bool start_job(snapshots *self, subject *about)
     about->answers_request = about->requested;
     about->stored = false;
     YPROF_PUSH(&self->running, about);
-    if (!stopped) {
+    if (!stopped)
         end_job(self, about);
-        return true;
-    }
-    /* The second drain takes what an image without a clock has stamped ahead of the time. */
-    const int drains =
-        job->has_worker || job->exit.had_threads ? 1 + !!job->shared->counts_stamps : 0;
-    for (int i = 0; i < drains && subject_of(self, image.id); i++)
-        self->setup.drain(self->setup.context);
-    if (subject_of(self, image.id)) {
-        complete_view(self, about);
-        job_measure(job);
-    }
     return true;
+}
+
+/* One drain serves all the processes that have just been stopped. */
+static void measure_stopped(snapshots *self)
+{
+    int drains = 0;
+    YPROF_EACH (each, &self->running) {
+        const snapshot_job *job = (*each)->job;
+        /* The second takes what an image without a clock has stamped ahead of the time. */
+        if (!job->has_view && (job->has_worker || job->exit.had_threads))
+            drains = YPROF_MAX(drains, job->shared->counts_stamps ? 2 : 1);
+    }
+    while (drains--)
+        self->setup.drain(self->setup.context);
+    YPROF_EACH (each, &self->running) {
+        if (!(*each)->job->has_view) {
+            complete_view(self, *each);
+            job_measure((*each)->job);
+            self->setup.session->progress++;
+        }
+    }
 }
 
 static void want(snapshots *self, subject *about)
@@ -249,7 +259,6 @@ static void want(snapshots *self, subject *about)
 void snapshots_start_due(snapshots *self)
 {
     size_t kept = 0;
-    /* Starting one may drain, which may add to the queue. */
     for (size_t i = 0; i < self->queue.count; i++) {
         subject *next = subject_of(self, self->queue.items[i]);
         if (!next || next->has_last_row)
@@ -258,6 +267,7 @@ void snapshots_start_due(snapshots *self)
             self->queue.items[kept++] = self->queue.items[i];
     }
     self->queue.count = kept;
+    measure_stopped(self);
 }
 
 bool snapshots_request(snapshots *self, snapshot_request *request, yprof_error *error)
