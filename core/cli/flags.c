@@ -45,7 +45,7 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_STORE] = {0, "store", "NAME", "the store plugin (default: " DEFAULT_STORE ")"},
     [FLAG_WRAPPER] = {0, "wrapper", "PATTERN",
                       "a function that only wraps an allocator; * is any text", "wrappers"},
-    [FLAG_NO_WRAPPER] = {0, "no-wrapper", "PATTERN",
+    [FLAG_NO_WRAPPER] = {0, "no-wrapper", "NAME",
                          "a function not to skip as a wrapper; '*' for all", "no_wrappers"},
     [FLAG_SITES] = {0, "sites", "KIND,...",
                     "own: the first frame in your code; lines: one for each line", "sites"},

@@ -63,9 +63,11 @@ void sites_add_rule(dataset *self, const char *rule)
 
 bool sites_match(dataset *self, dataset *model, yprof_error *error)
 {
-    for (const dataset *each = model; each; each = each->sites.model)
-        if (each == self)
-            return yprof_fail(error, "a trace cannot take its sites from itself");
+    const dataset *last = model;
+    while (last != self && last->sites.model)
+        last = last->sites.model;
+    if (last == self)
+        return yprof_fail(error, "a trace cannot take its sites from itself");
     dataset_retain(model);
     dataset_release(self->sites.model);
     self->sites.model = model;

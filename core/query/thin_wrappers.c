@@ -51,7 +51,7 @@ static void read_blocks(const stored_heap *heap, yprof_cell *cells, heap_stacks 
             if (stacks[i] <= 0 || weights[i] <= 0)
                 continue;
             uint64_t *index = yprof_map_slot(&indices, (uint64_t)stacks[i]);
-            if (!*index) {
+            if (!*index || !into->items) {
                 YPROF_PUSH(into, {(uint32_t)stacks[i]});
                 *index = into->count;
             }
