@@ -175,9 +175,12 @@ static void read_common_entry(machine *state, reader *in)
     const uint8_t version = *in->at++;
     const char *letters = (const char *)in->at;
     in->at += strlen(letters) + 1;
+    /* Version 4, which only .debug_frame has, adds the sizes of an address and a segment. */
+    if (version == 4)
+        in->unsupported |= read_fixed(in, 2) != WORD;
     state->code_unit = (uint64_t)read_unsigned(in);
     state->data_unit = read_signed(in);
-    in->unsupported |= read_unsigned(in) != REGISTER_PC || (version != 1 && version != 3);
+    in->unsupported |= read_unsigned(in) != REGISTER_PC || (version != 1 && version != 3 && version != 4);
     state->has_augmentation = *letters == 'z';
     if (!state->has_augmentation || in->unsupported) {
         in->unsupported |= *letters != '\0';
@@ -365,7 +368,7 @@ static uint32_t rule_of_row(const row *found)
 }
 
 /* Sets `found` if it gets as far as a row. */
-static uint32_t read_rule(const void *description, uintptr_t address, uintptr_t *start, row *found)
+static uint32_t read_rule(const void *description, uintptr_t address, cfi_extent *code, row *found)
 {
     if (!description)
         return RULE_GUESSED;
@@ -376,17 +379,18 @@ static uint32_t read_rule(const void *description, uintptr_t address, uintptr_t 
     reader common = open_entry(link - read_fixed(&own, 4));
     machine state = {description, .now.base_register = COMPUTED};
     read_common_entry(&state, &common);
-    *start = read_pointer(&own, state.pointer_encoding);
+    const uintptr_t start = read_pointer(&own, state.pointer_encoding);
     const uintptr_t size = read_pointer(&own, state.pointer_encoding & POINTER_FORMAT);
     if (common.unsupported || own.unsupported)
         return RULE_OTHER;
-    if (address - *start >= size)
+    *code = (cfi_extent){start, start + size};
+    if (address - start >= size)
         return RULE_GUESSED;
     if (state.is_signal_frame)
         return RULE_SIGNAL;
     if (state.has_augmentation)
         read_block(&own);
-    state.location = *start;
+    state.location = start;
     if (!run_until(&state, &common, address))
         return RULE_OTHER;
     state.initial = state.now;
@@ -399,14 +403,21 @@ static uint32_t read_rule(const void *description, uintptr_t address, uintptr_t 
 
 uint32_t cfi_rule(const void *description, uintptr_t address)
 {
-    return read_rule(description, address, &(uintptr_t){0}, NULL);
+    return read_rule(description, address, &(cfi_extent){0}, NULL);
+}
+
+cfi_extent cfi_extent_of(const void *description)
+{
+    cfi_extent code = {0};
+    read_rule(description, 0, &code, NULL);
+    return code;
 }
 
 uintptr_t cfi_function(const void *description, uintptr_t address)
 {
-    uintptr_t start = 0;
-    const bool covered = read_rule(description, address, &start, NULL) != RULE_GUESSED;
-    return covered && cfi_rule(description, start) == (RULE_FROM_SP | WORD) ? start : 0;
+    const cfi_extent code = cfi_extent_of(description);
+    const bool covered = address >= code.start && address < code.end;
+    return covered && cfi_rule(description, code.start) == (RULE_FROM_SP | WORD) ? code.start : 0;
 }
 
 typedef struct step_input {
@@ -470,7 +481,7 @@ bool cfi_step(const void *description, uintptr_t address, cfi_registers *all, cf
               void *context)
 {
     row found = {.pc = UNDEFINED};
-    read_rule(description, address, &(uintptr_t){0}, &found);
+    read_rule(description, address, &(cfi_extent){0}, &found);
     if ((found.pc >= UNCHANGED && found.pc < IN_REGISTER) || found.sp != UNCHANGED)
         return false;
     uintptr_t *values = all->values;

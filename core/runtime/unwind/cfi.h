@@ -11,6 +11,19 @@ enum { REGISTER_BX = 3, REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_PC = 16 };
  */
 const void *cfi_find(const void *index, uintptr_t address);
 
+typedef struct cfi_extent {
+    uintptr_t start, end;
+} cfi_extent;
+
+/* The described code; zeros if the description is NULL or not understood. */
+cfi_extent cfi_extent_of(const void *description);
+
+static inline bool cfi_covers(const void *description, uintptr_t address)
+{
+    const cfi_extent code = cfi_extent_of(description);
+    return address >= code.start && address < code.end;
+}
+
 /* Where the described function starts; 0 if the description is NULL or does not cover the address,
  * or is for a part that the compiler has split off, which is entered with a frame already made. */
 uintptr_t cfi_function(const void *description, uintptr_t address);

@@ -16,6 +16,13 @@ void libgcc_start(void)
     lock_may_be_orphaned |= atomic_exchange(&threads_inside, 0) != 0;
 }
 
+bool libgcc_is_replaced(void)
+{
+    struct dl_find_object module;
+    return _dl_find_object((void *)_Unwind_Backtrace, &module) == 0 &&
+           !strstr(module.dlfo_link_map->l_name, "libgcc_s");
+}
+
 bool libgcc_may_be_locked(uintptr_t pc)
 {
     return range_holds(libgcc_code, pc);

@@ -21,6 +21,9 @@ typedef bool libgcc_visit_fn(void *context, const libgcc_frame *frame);
 
 void libgcc_start(void);
 
+/* Whether the program brings a libunwind, whose functions are then called in place of libgcc's. */
+bool libgcc_is_replaced(void);
+
 /* Whether a frame at this address may hold libgcc's lock. */
 bool libgcc_may_be_locked(uintptr_t pc);
 

@@ -1,5 +1,6 @@
 #include "runtime/unwind/loaded_modules.h"
 
+#include "runtime/unwind/file_frames.h"
 #include "runtime/unwind/rules.h"
 
 #include <errno.h>
@@ -57,6 +58,7 @@ void modules_detect_unloads(void)
             continue;
         /* In this order, so that no thread finds the table clean and the caches stale. */
         invalidate_caches();
+        file_frames_drop(start);
         atomic_compare_exchange_strong(&module->start, &start, VACANT);
     }
 }

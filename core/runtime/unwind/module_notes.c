@@ -197,12 +197,42 @@ void identify_module(const struct dl_find_object *found, module_note *note)
     read_segments(find_segments(found, note->identity.is_program), note);
 }
 
+bool locate_module(const struct dl_find_object *found, note_buffer *buffer)
+{
+    identify_module(found, &buffer->module);
+    return find_file(found->dlfo_link_map->l_name, buffer);
+}
+
+static segment_list segments_of(const struct dl_find_object *found)
+{
+    return find_segments(found, found->dlfo_link_map->l_name[0] == '\0');
+}
+
+loaded_segment module_segment(const struct dl_find_object *found, uintptr_t address)
+{
+    const segment_list all = segments_of(found);
+    for (const segment_header *each = all.first; each < all.first + all.count; each++) {
+        const uintptr_t start = found->dlfo_link_map->l_addr + each->p_vaddr;
+        if (each->p_type == PT_LOAD && each->p_flags & PF_R && address - start < each->p_filesz)
+            return (loaded_segment){start, start + each->p_filesz};
+    }
+    return (loaded_segment){0};
+}
+
+uintptr_t module_header(const struct dl_find_object *found)
+{
+    const segment_list all = segments_of(found);
+    for (const segment_header *each = all.first; each < all.first + all.count; each++)
+        if (each->p_type == PT_LOAD && each->p_flags & PF_R && each->p_offset == 0)
+            return found->dlfo_link_map->l_addr + each->p_vaddr;
+    return 0;
+}
+
 module_kind describe_module(const struct dl_find_object *found, bool inherited, note_buffer *buffer)
 {
     const struct link_map *map = found->dlfo_link_map;
     module_note *note = &buffer->module;
-    identify_module(found, note);
-    const bool exists = find_file(map->l_name, buffer);
+    const bool exists = locate_module(found, buffer);
     const module_kind kind = is_system_path(buffer->path) ? MODULE_SYSTEM : MODULE_USER;
     /* A program can remove or rewrite its own files, and end, before the host next looks. */
     const bool at_risk = !inherited && (!exists || kind == MODULE_USER);

@@ -39,6 +39,18 @@ const void *dynamic_table(const struct link_map *map, ElfW(Sxword) tag);
 /* Fills in what the module's memory tells, which is all but the stamp. */
 void identify_module(const struct dl_find_object *found, module_note *note);
 
+/* The same, with the stamp and the path. False if the file is gone. */
+bool locate_module(const struct dl_find_object *found, note_buffer *buffer);
+
+typedef struct loaded_segment {
+    uintptr_t start, end;
+} loaded_segment;
+
+/* The readable segment that holds the address; zeros if there is none. */
+loaded_segment module_segment(const struct dl_find_object *found, uintptr_t address);
+/* Where the start of its file is mapped, or 0. */
+uintptr_t module_header(const struct dl_find_object *found);
+
 /* The module must stay loaded meanwhile. It is `inherited` if a process that this one was forked
  * from has described it. */
 module_kind describe_module(const struct dl_find_object *found, bool inherited,

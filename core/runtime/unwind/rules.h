@@ -13,6 +13,7 @@ typedef enum rule_kind {
     RULE_GUESSED,   /* there is no unwind data, but perhaps a frame pointer */
     RULE_SIGNAL,    /* a ucontext lies at sp */
     RULE_OTHER, /* it takes all the unwind data; an offset says that a realignment is half done */
+    RULE_LOST,  /* there is neither unwind data nor a frame pointer */
 } rule_kind;
 
 /* A rule is one word: its kind, an offset in bytes, and how many words below the return address
@@ -67,6 +68,13 @@ static inline bool rules_cached(uintptr_t pc, uint32_t *rule)
     }
     return false;
 }
+
+/* As cfi_find, but where the module's index has nothing for the address, from its file. */
+const void *rules_description(const struct dl_find_object *module, uintptr_t address,
+                              note_buffer *buffer);
+
+/* Whether the address has unwind data in its module's index, where libgcc finds it. */
+bool rules_indexed(uintptr_t address);
 
 /* Finds and caches the rule for a frame outside `caller` that lies in a module. False for other
  * code. */

@@ -152,7 +152,34 @@ static bool step_by_cfi(unwinder *self, const stack_frame *frame, cfi_registers 
     struct dl_find_object module;
     const uintptr_t address = frame->at.pc - 1;
     return _dl_find_object(pointer_to(address), &module) == 0 &&
-           cfi_step(cfi_find(module.dlfo_eh_frame, address), address, all, read_for_cfi, self);
+           cfi_step(rules_description(&module, address, &self->note), address, all, read_for_cfi,
+                    self);
+}
+
+/* With the frame's sp and bp added to the registers that are known. */
+static step_result step_with_registers(unwinder *self, const stack_frame *frame, cfi_registers *all,
+                                       registers *outer)
+{
+    all->values[REGISTER_SP] = frame->at.sp;
+    all->values[REGISTER_BP] = frame->at.bp;
+    all->known |= 1U << REGISTER_SP | 1U << REGISTER_BP;
+    if (!step_by_cfi(self, frame, all) || !may_be_code(all->values[REGISTER_PC])) {
+        prevent_reuse(self);
+        return STEP_LOST;
+    }
+    *outer =
+        (registers){all->values[REGISTER_SP], all->values[REGISTER_PC], all->values[REGISTER_BP]};
+    return STEP_TAKEN;
+}
+
+/* libgcc cannot get past a frame that is described only in its module's file. */
+__attribute__((noinline)) static step_result
+step_unusually(unwinder *self, const void *caller, const stack_frame *frame, registers *outer)
+{
+    for (const stack_frame *each = frame; each <= &self->stack[UNWIND_MAX_FRAMES]; each++)
+        if (!(each->rule & RULE_GENERATED) && !rules_indexed(each->at.pc - 1))
+            return step_with_registers(self, frame, &(cfi_registers){0}, outer);
+    return step_through_libgcc(self, caller, frame, outer);
 }
 
 /* An interrupted function may find its caller through any register, as may the lazy binder. So the
@@ -174,15 +201,7 @@ step_from_signal(unwinder *self, const stack_frame *frame, registers *outer)
         inner--;
     if (inner > frame)
         all.known = 0;
-    all.values[REGISTER_SP] = frame->at.sp;
-    all.values[REGISTER_BP] = frame->at.bp;
-    all.known |= 1U << REGISTER_SP | 1U << REGISTER_BP;
-    if (!step_by_cfi(self, frame, &all) || !may_be_code(all.values[REGISTER_PC])) {
-        prevent_reuse(self);
-        return STEP_LOST;
-    }
-    *outer = (registers){all.values[REGISTER_SP], all.values[REGISTER_PC], all.values[REGISTER_BP]};
-    return STEP_TAKEN;
+    return step_with_registers(self, frame, &all, outer);
 }
 
 step_result step_carefully(unwinder *self, const void *caller, const stack_frame *frame,
@@ -207,7 +226,9 @@ step_result step_carefully(unwinder *self, const void *caller, const stack_frame
         return step_over_signal(self, at.sp, outer);
     case RULE_OTHER:
         return self->interrupted ? step_from_signal(self, frame, outer)
-                                 : step_through_libgcc(self, caller, frame, outer);
+                                 : step_unusually(self, caller, frame, outer);
+    case RULE_LOST:
+        return STEP_LOST;
     default:
         return STEP_END;
     }
