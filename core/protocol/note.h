@@ -62,13 +62,16 @@ typedef struct exported_function {
     uint64_t address, size;
 } exported_function;
 
+typedef enum call_kind { CALL_OTHER, CALL_POINTER, CALL_POINTER_TO_HOOK } call_kind;
+
 /* A function that ends by jumping to another leaves no frame. But where a frame's call leads to one
  * function and the next frame inward lies in another, the first is known to be missing. */
 typedef struct call_note {
     uint64_t kind;
     uint64_t frame;
     uint64_t function; /* where the frame's function starts; 0 if that is not known */
-    uint64_t callee;   /* where the function that it calls starts, in the same module; or 0 */
+    uint64_t callee;   /* where the function that it calls starts, in a non-system module; or 0 */
+    uint64_t how;      /* a call_kind */
 } call_note;
 
 static inline file_stamp file_stamp_of(const struct stat *status)

@@ -83,8 +83,7 @@ static inline yprof_heap_event *add_event(decoder *self, const ring_reader *read
 static inline uint32_t push_location(decoder *self, address_space *space, uint32_t stack,
                                      uint32_t location_id)
 {
-    return names_child(self->names, address_space_with_callee(space, stack, location_id),
-                       location_id);
+    return address_space_child(space, self->names, stack, location_id);
 }
 
 /* Notes the generated frames of a delta, and locates the kept ones anew if their names changed. */
@@ -130,7 +129,7 @@ static inline uint32_t decode_stack(decoder *self, ring_reader *reader, record f
         const uint32_t location_id = address_space_location(space, shared_word(&from.words[at]));
         *++stack = id = push_location(self, space, id, location_id);
     }
-    return address_space_with_callee(space, id, NO_INNER_FRAME);
+    return address_space_finish(space, id);
 }
 
 static inline bool decode_allocation(decoder *self, ring_reader *reader, record from)

@@ -170,16 +170,23 @@ static bool handle_call(address_space *space, const void *bytes, size_t size)
     const mapping *holder = mapping_at(space->code, note.frame - 1);
     if (!holder)
         return true;
-    module_add_call(space->code->resolver, holder->code, note.frame - 1 - holder->bias,
-                    note.function ? note.function - holder->bias : 0,
-                    note.callee ? note.callee - holder->bias : 0);
-    space->has_call_notes |= note.callee != 0;
+    const mapping *called = note.callee ? mapping_at(space->code, note.callee) : NULL;
+    note.frame -= holder->bias;
+    note.function -= note.function ? holder->bias : 0;
+    note.callee = called ? note.callee - called->bias : 0;
+    module_add_call(space->code->resolver, holder->code, &note, called ? called->code : NULL);
+    space->has_call_notes = true;
     return true;
 }
 
-uint32_t address_space_add_callee(address_space *space, uint32_t stack, uint32_t inner)
+uint32_t address_space_add_child(address_space *space, uint32_t stack, uint32_t inner)
 {
-    return resolver_with_callee(space->code->resolver, stack, inner);
+    return resolver_child(space->code->resolver, stack, inner);
+}
+
+uint32_t address_space_add_callees(address_space *space, uint32_t stack)
+{
+    return resolver_finish(space->code->resolver, stack);
 }
 
 bool address_space_note(address_space *space, const void *note, size_t size)

@@ -38,16 +38,21 @@ static inline uint32_t address_space_location(address_space *space, uint64_t fra
     return known ? (uint32_t)(known - 1) : address_space_add(space, frame);
 }
 
-uint32_t address_space_add_callee(address_space *space, uint32_t stack, uint32_t inner);
+uint32_t address_space_add_child(address_space *space, uint32_t stack, uint32_t inner);
+uint32_t address_space_add_callees(address_space *space, uint32_t stack);
 
-#define NO_INNER_FRAME UINT32_MAX
-
-/* The stack, plus the function that its innermost frame called if a tail call removed that
- * function's frame. `inner` is the location of the frame that comes next, or NO_INNER_FRAME. */
-static inline uint32_t address_space_with_callee(address_space *space, uint32_t stack,
-                                                 uint32_t inner)
+/* As names_child, with the frames that tail calls have removed between the two. */
+static inline uint32_t address_space_child(address_space *space, yprof_names *names, uint32_t stack,
+                                           uint32_t inner)
 {
-    return space->has_call_notes ? address_space_add_callee(space, stack, inner) : stack;
+    return space->has_call_notes ? address_space_add_child(space, stack, inner)
+                                 : names_child(names, stack, inner);
+}
+
+/* The same after the innermost frame. */
+static inline uint32_t address_space_finish(address_space *space, uint32_t stack)
+{
+    return space->has_call_notes ? address_space_add_callees(space, stack) : stack;
 }
 
 #endif

@@ -1,7 +1,6 @@
 #include "symbols/binary.h"
 
-#include "symbols/debug_info.h"
-#include "symbols/symbol_table.h"
+#include "symbols/folded.h"
 #include "symbols/unwind_table.h"
 
 struct binary {
@@ -9,7 +8,7 @@ struct binary {
     const char *path;
     bool with_dwarf;
     debug_places *places;
-    bool prepared;
+    bool prepared, linker_folds;
     elf_file own, separate, common, mini;
     unwind_table functions;
     symbol_table symbols;
@@ -71,6 +70,7 @@ static void prepare(binary *self)
                                          self->with_dwarf, self->places);
         self->debug = read_dwarf(self, self->separate.dwarf);
     }
+    self->linker_folds = linker_can_fold(self->own.elf) || linker_can_fold(self->separate.elf);
     self->functions = unwind_table_of(self->own.elf);
     /* A full table has the exported functions too. */
     if (symbol_table_add_elf(&self->symbols, self->separate.elf, SHT_SYMTAB) ||
@@ -113,23 +113,79 @@ static void look_up(binary *self, uint64_t address, yprof_interner *texts, frame
     YPROF_LAST(frames).function = text_intern(&text, texts);
 }
 
+static void keep_outermost(frame_list *frames)
+{
+    frames->items[0] = YPROF_LAST(frames);
+    frames->count = 1;
+}
+
+static name_list functions_sharing(binary *self, uint64_t address, yprof_interner *texts)
+{
+    return folded_functions(&self->symbols, self->debug, self->linker_folds, address, texts);
+}
+
+static bool is_among(const name_list *names, const char *name)
+{
+    YPROF_EACH (each, names)
+        if (name && strcmp(*each, name) == 0)
+            return true;
+    return false;
+}
+
+/* A compiler that folds redirects the calls too, and a folded caller has the calls of several. */
+static yprof_frame called_function(binary *self, uint64_t caller, yprof_interner *texts)
+{
+    if (!caller || !self->debug || !self->linker_folds)
+        return (yprof_frame){0};
+    name_list callers = functions_sharing(self, caller, texts);
+    const bool is_folded = callers.count > 1;
+    YPROF_RELEASE(&callers);
+    return is_folded ? (yprof_frame){0} : debug_info_callee(self->debug, caller, texts);
+}
+
+/* The lines and inlined frames of folded code may be those of any of its functions. */
+static void name_folded(binary *self, code_place place, yprof_interner *texts, frame_list *frames)
+{
+    name_list all = functions_sharing(self, place.address, texts);
+    if (all.count > 1) {
+        keep_outermost(frames);
+        const yprof_frame called = called_function(self, place.caller, texts);
+        if (is_among(&all, called.function))
+            frames->items[0] = called;
+        else
+            frames->items[0].function = folded_name(&all, texts);
+    }
+    YPROF_RELEASE(&all);
+}
+
+static void name_tail_call(yprof_frame *frame, yprof_interner *texts)
+{
+    text_buffer text = {0};
+    text_append(&text, frame->function);
+    text_append(&text, *frame->function ? " [tail call]" : "");
+    frame->function = text_intern(&text, texts);
+}
+
 static bool is_stale(const binary *self)
 {
     return elf_file_rewritten(&self->own) || elf_file_rewritten(&self->separate);
 }
 
-void binary_describe(binary *self, uint64_t address, bool whole_function, yprof_interner *texts,
-                     frame_list *frames)
+void binary_describe(binary *self, code_place place, yprof_interner *texts, frame_list *frames)
 {
     if (is_stale(self)) {
         elf_file again = elf_file_open(self->path, self->identity);
         binary_load(self, &again);
     }
-    look_up(self, address, texts, frames);
+    look_up(self, place.address, texts, frames);
+    if (frames->count)
+        name_folded(self, place, texts, frames);
+    if (frames->count && place.flags & LOCATION_WHOLE_FUNCTION)
+        keep_outermost(frames);
+    if (frames->count && place.flags & LOCATION_TAIL_CALL) {
+        frames->count = 1;
+        name_tail_call(frames->items, texts);
+    }
     if (is_stale(self))
         frames->count = 0;
-    if (whole_function && frames->count > 1) {
-        frames->items[0] = YPROF_LAST(frames);
-        frames->count = 1;
-    }
 }

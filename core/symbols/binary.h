@@ -27,9 +27,14 @@ void binary_add_exports(binary *self, const void *bytes, size_t size);
 /* Frees what was read; it may be loaded again. */
 void binary_unload(binary *self);
 
-/* Fills an empty list with the frames at an address, innermost first; none if nothing is known.
- * Their text lies in `texts`. For a `whole_function`, what is inlined there is left out. */
-void binary_describe(binary *self, uint64_t address, bool whole_function, yprof_interner *texts,
-                     frame_list *frames);
+typedef struct code_place {
+    uint64_t address;
+    uint64_t caller; /* within the one call in this module that leads there, or 0 */
+    uint32_t flags;  /* a location's */
+} code_place;
+
+/* Fills an empty list with the frames at a place, innermost first; none if nothing is known. Their
+ * text lies in `texts`. */
+void binary_describe(binary *self, code_place place, yprof_interner *texts, frame_list *frames);
 
 #endif

@@ -10,6 +10,8 @@ struct debug_info {
     range_index by_address;
     YPROF_ARRAY(Dwarf_Die) units;
     scopes scopes;
+    Dwarf *dwarf;
+    yprof_interner defined; /* read on first use, when it also gets "" */
 };
 
 typedef YPROF_ARRAY(Dwarf_Die) die_list;
@@ -17,6 +19,7 @@ typedef YPROF_ARRAY(Dwarf_Die) die_list;
 debug_info *debug_info_new(Dwarf *dwarf)
 {
     debug_info *self = YPROF_NEW(debug_info, 1);
+    self->dwarf = dwarf;
     Dwarf_Die root;
     for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;)
         if (add_die_ranges(&self->by_address, &root, self->units.count))
@@ -34,6 +37,7 @@ void debug_info_free(debug_info *self)
     ranges_release(&self->by_address);
     YPROF_RELEASE(&self->units);
     scopes_release(&self->scopes);
+    yprof_interner_release(&self->defined);
     free(self);
 }
 
@@ -129,4 +133,87 @@ void debug_info_describe(debug_info *self, uint64_t address, yprof_interner *tex
             YPROF_PUSH(frames, frame_of_call(root, &functions.items[i], texts));
     }
     YPROF_RELEASE(&functions);
+}
+
+/* DWARF 5 and GNU's extension to DWARF 4 have different names for the same things. */
+static bool find_callee(Dwarf_Die *scope, uint64_t return_address, Dwarf_Die *callee)
+{
+    Dwarf_Die call;
+    for (int end = dwarf_child(scope, &call); !end; end = dwarf_siblingof(&call, &call)) {
+        const bool is_gnu = dwarf_tag(&call) == DW_TAG_GNU_call_site;
+        Dwarf_Attribute attribute;
+        Dwarf_Addr address = 0;
+        if ((is_gnu || dwarf_tag(&call) == DW_TAG_call_site) &&
+            dwarf_formaddr(
+                dwarf_attr(&call, is_gnu ? DW_AT_low_pc : DW_AT_call_return_pc, &attribute),
+                &address) == 0 &&
+            address == return_address)
+            return dwarf_formref_die(
+                dwarf_attr(&call, is_gnu ? DW_AT_abstract_origin : DW_AT_call_origin, &attribute),
+                callee);
+    }
+    return false;
+}
+
+/* dwarf_decl_file takes file 0 for none, but in DWARF 5 it is the unit's own. */
+static const char *declaring_file(Dwarf_Die *function, yprof_interner *texts)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index = 0;
+    Dwarf_Die root;
+    Dwarf_Files *files = NULL;
+    if (dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &index) != 0 ||
+        !dwarf_cu_die(attribute.cu, &root, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&root, &files, NULL) != 0)
+        return "";
+    return full_path(&root, dwarf_filesrc(files, index, NULL, NULL), texts);
+}
+
+yprof_frame debug_info_callee(debug_info *self, uint64_t address, yprof_interner *texts)
+{
+    const code_range *range = ranges_find(&self->by_address, address);
+    if (!range)
+        return (yprof_frame){0};
+    Dwarf_Die unit = unit_with_functions(&self->units.items[range->value]);
+    Dwarf_Die scope;
+    Dwarf_Die callee;
+    bool found = scopes_function_at(&self->scopes, &unit, address, &scope);
+    while (found && !find_callee(&scope, address + 1, &callee))
+        found = scopes_enter(&self->scopes, &scope, address);
+    if (!found)
+        return (yprof_frame){0};
+    text_buffer name = {0};
+    scopes_name(&self->scopes, &callee, &name);
+    int line = 0;
+    dwarf_decl_line(&callee, &line);
+    return (yprof_frame){.function = text_intern(&name, texts),
+                         .file = declaring_file(&callee, texts),
+                         .line = (uint32_t)line};
+}
+
+/* The entry of a function that the linker has dropped stays, with an address that means nothing. */
+static void read_definitions(debug_info *self, Dwarf_Die unit)
+{
+    Dwarf_Die child;
+    for (int end = dwarf_child(&unit, &child); !end; end = dwarf_siblingof(&child, &child)) {
+        const bool has_code =
+            dwarf_tag(&child) == DW_TAG_subprogram &&
+            (dwarf_hasattr(&child, DW_AT_low_pc) || dwarf_hasattr(&child, DW_AT_ranges));
+        const char *name = has_code ? dwarf_diename(&child) : NULL;
+        if (name)
+            yprof_intern(&self->defined, name, strlen(name));
+    }
+}
+
+bool debug_info_defines(debug_info *self, const char *name)
+{
+    if (!self->defined.entries.count) {
+        yprof_intern(&self->defined, "", 0);
+        Dwarf_Die root;
+        for (Dwarf_CU *unit = NULL;
+             dwarf_get_units(self->dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;)
+            if (root.addr)
+                read_definitions(self, unit_with_functions(&root));
+    }
+    return yprof_intern_find(&self->defined, name, strlen(name)) != YPROF_NOT_INTERNED;
 }

@@ -17,4 +17,11 @@ void debug_info_free(debug_info *self);
 void debug_info_describe(debug_info *self, uint64_t address, yprof_interner *texts,
                          frame_list *frames);
 
+/* The function that the call ending at this address names, and where it is declared. Its name is
+ * NULL if the DWARF does not tell. */
+yprof_frame debug_info_callee(debug_info *self, uint64_t address, yprof_interner *texts);
+
+/* Whether a function of this plain name was compiled to code of its own, as no alias is. */
+bool debug_info_defines(debug_info *self, const char *name);
+
 #endif

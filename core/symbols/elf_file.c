@@ -75,18 +75,17 @@ static void handle_bus_errors(void)
     sigaction(SIGBUS, &action, &earlier_handler);
 }
 
-/* From now on, what is cut off a mapped file reads as zeros on this thread. */
-static void survive_truncation(void)
+void elf_file_survive_truncation(bool on)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, handle_bus_errors);
-    reads_mapped_files = true;
+    reads_mapped_files = on;
 }
 
 void elf_file_finish_open(elf_file *file, bool with_dwarf)
 {
     if (file->mapped_path)
-        survive_truncation();
+        elf_file_survive_truncation(true);
     if (elf_file_rewritten(file))
         elf_file_close(file);
     if (!file->elf)
@@ -98,6 +97,16 @@ void elf_file_finish_open(elf_file *file, bool with_dwarf)
     elf_cntl(file->elf, ELF_C_FDDONE);
     close(file->descriptor);
     file->descriptor = -1;
+}
+
+elf_file elf_file_map_again(const elf_file *file, const char *path)
+{
+    elf_file_survive_truncation(true);
+    Elf *elf = elf_begin(file->descriptor, ELF_C_READ_MMAP, NULL);
+    elf_cntl(elf, ELF_C_FDDONE);
+    elf_file_survive_truncation(false);
+    return (elf_file){elf, NULL, -1, elf && !is_system_path(path) ? yprof_copy(path) : NULL,
+                      file->stamp};
 }
 
 elf_file elf_file_mini_debug_info(const elf_file *file)

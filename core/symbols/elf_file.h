@@ -24,6 +24,10 @@ elf_file elf_file_open(const char *path, const module_identity *identity);
 /* Opens the DWARF if it is wanted, which can take long, and closes the descriptor. Call it on the
  * thread that will read the file. */
 void elf_file_finish_open(elf_file *file, bool with_dwarf);
+/* Another view of a file that elf_file_open has just given, mapped and without a descriptor. */
+elf_file elf_file_map_again(const elf_file *file, const char *path);
+/* While this is on, what is cut off a mapped file reads as zeros on this thread. */
+void elf_file_survive_truncation(bool on);
 /* The symbols that a stripped file carries compressed; closed if it has none. */
 elf_file elf_file_mini_debug_info(const elf_file *file);
 void elf_file_close(elf_file *file);

@@ -1,39 +1,12 @@
-#include "symbols/resolver_modules.h"
-#include "symbols/worker.h"
+#include "symbols/resolver_state.h"
+
+#include <time.h>
+#include <xxhash.h>
 
 /* Files that no running image maps stay loaded for the next one, such as a build's compiler. */
 enum { MAX_IDLE_MODULES = 64, MAX_IDLE_BYTES = 64 << 20 };
 
 enum { DOWNLOAD_NANOSECONDS = 2000000000 };
-
-struct module {
-    binary *binary; /* the worker's, until it has stopped */
-    const module_identity *identity;
-    const char *path;
-    uint32_t build_id;   /* a string id */
-    yprof_map locations; /* an address to its location + 1 */
-    yprof_map functions; /* the same for whole functions, by their start */
-    size_t users;
-    bool has_file;
-    size_t copied_bytes;
-};
-
-/* Addresses within a module; 0 is unknown. */
-typedef struct call {
-    module *code;
-    uint64_t function, callee;
-} call;
-
-struct resolver {
-    yprof_names *names;
-    resolver_options options;
-    worker *worker;
-    debug_places places;           /* the worker's, until it has stopped */
-    yprof_interner keys;           /* an identity and a path */
-    YPROF_ARRAY(module *) modules; /* by key */
-    YPROF_ARRAY(module *) idle;    /* longest idle first */
-    YPROF_ARRAY(call) calls;       /* by location */
-};
 
 resolver *resolver_new(yprof_names *names, const resolver_options *options)
 {
@@ -44,6 +17,12 @@ resolver *resolver_new(yprof_names *names, const resolver_options *options)
     elf_version(EV_CURRENT);
     self->worker = worker_new();
     return self;
+}
+
+static void close_code(module *code)
+{
+    code_file_close(&code->file);
+    jumps_release(&code->jumps);
 }
 
 void resolver_free(resolver *self)
@@ -59,11 +38,17 @@ void resolver_free(resolver *self)
         binary_free((*code)->binary);
         yprof_map_release(&(*code)->locations);
         yprof_map_release(&(*code)->functions);
+        yprof_map_release(&(*code)->marks);
+        yprof_map_release(&(*code)->pointer_chains);
+        close_code(*code);
         free(*code);
     }
     YPROF_RELEASE(&self->modules);
     YPROF_RELEASE(&self->idle);
     YPROF_RELEASE(&self->calls);
+    YPROF_RELEASE(&self->chains);
+    yprof_map_release(&self->direct_chains);
+    yprof_map_release(&self->by_caller);
     yprof_interner_release(&self->keys);
     free(self);
 }
@@ -125,9 +110,36 @@ static void remove_idle(resolver *self, const module *code)
     self->idle.count = kept;
 }
 
+/* Until the file system's clock has ticked, a file can change again and keep its change time. One
+ * that keeps no fractions may count in steps of two seconds. */
+static bool may_change_unseen(const module_identity *identity)
+{
+    enum { SECOND = 1000000000, LONGEST_TICK = SECOND / 50 };
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const int64_t age = (int64_t)((uint64_t)now.tv_sec * SECOND + now.tv_nsec - identity->changed);
+    return !identity->build_id_size &&
+           age < LONGEST_TICK + (identity->changed % SECOND ? 0 : 2 * SECOND);
+}
+
+static uint64_t hash_contents(const char *path, const module_identity *identity)
+{
+    elf_file_survive_truncation(true);
+    elf_file file = elf_file_open(path, identity);
+    size_t size = 0;
+    const char *bytes = elf_rawfile(file.elf, &size);
+    const uint64_t hash = bytes ? XXH3_64bits(bytes, size) : 0;
+    elf_file_close(&file);
+    elf_file_survive_truncation(false);
+    return hash;
+}
+
 module *module_acquire(resolver *self, const module_identity *identity, const char *path)
 {
-    module *code = find_module(self, identity, path);
+    module_identity version = *identity;
+    if (may_change_unseen(identity))
+        version.changed ^= hash_contents(path, identity);
+    module *code = find_module(self, &version, path);
     if (code->users++ == 0)
         remove_idle(self, code);
     return code;
@@ -151,6 +163,7 @@ void module_release(resolver *self, module *code)
         remove_idle(self, oldest);
         oldest->has_file = false;
         oldest->copied_bytes = 0;
+        close_code(oldest);
         worker_add(self->worker, (job){JOB_UNLOAD, oldest->binary});
     }
 }
@@ -167,6 +180,8 @@ void module_offer_file(resolver *self, module *code, const char *path)
         return;
     code->has_file = true;
     code->copied_bytes = file.copied_bytes;
+    close_code(code);
+    code->file.file = elf_file_map_again(&file, path);
     elf_file *copy = YPROF_NEW(elf_file, 1);
     *copy = file;
     worker_add(self->worker, (job){JOB_LOAD, code->binary, .file = copy});
@@ -178,43 +193,27 @@ void module_offer_exports(resolver *self, module *code, const void *functions, s
     worker_add(self->worker, (job){JOB_EXPORTS, code->binary, .exports = {copy, size}});
 }
 
-static uint32_t locate(resolver *self, module *code, uint64_t address, bool whole_function)
+uint32_t resolver_add_location(resolver *self, module *code, code_place place)
 {
-    uint64_t *known = yprof_map_slot(whole_function ? &code->functions : &code->locations, address);
-    if (!*known) {
-        const uint32_t location_id = names_add_location(self->names, code->path, address);
-        names_set_origin(self->names, location_id, code->build_id,
-                         (code->identity->is_program ? LOCATION_IN_PROGRAM : 0) |
-                             (whole_function ? LOCATION_WHOLE_FUNCTION : 0));
-        *known = (uint64_t)location_id + 1;
-        worker_add(self->worker, (job){JOB_DESCRIBE, code->binary,
-                                       .describe = {address, location_id, whole_function}});
-    }
+    const uint32_t location_id = names_add_location(self->names, code->path, place.address);
+    names_set_origin(self->names, location_id, code->build_id,
+                     place.flags | (code->identity->is_program ? LOCATION_IN_PROGRAM : 0));
+    YPROF_RESIZE(&self->calls, (size_t)location_id + 1);
+    self->calls.items[location_id].code = code;
+    worker_add(self->worker, (job){JOB_DESCRIBE, code->binary, .describe = {place, location_id}});
+    return location_id;
+}
+
+uint32_t resolver_locate(resolver *self, module *code, uint64_t address, uint32_t flags)
+{
+    yprof_map *all = flags ? &code->functions : &code->locations;
+    uint64_t *known = yprof_map_slot(flags & LOCATION_TAIL_CALL ? &code->marks : all, address);
+    if (!*known)
+        *known = (uint64_t)resolver_add_location(self, code, (code_place){address, 0, flags}) + 1;
     return (uint32_t)(*known - 1);
 }
 
 uint32_t module_location(resolver *self, module *code, uint64_t address)
 {
-    return locate(self, code, address, false);
-}
-
-void module_add_call(resolver *self, module *code, uint64_t address, uint64_t function,
-                     uint64_t callee)
-{
-    const uint32_t location_id = module_location(self, code, address);
-    if (location_id >= self->calls.count)
-        YPROF_RESIZE(&self->calls, (size_t)location_id + 1);
-    self->calls.items[location_id] = (call){code, function, callee};
-}
-
-uint32_t resolver_with_callee(resolver *self, uint32_t stack, uint32_t inner)
-{
-    const uint32_t outer = self->names->nodes.items[stack].location;
-    if (stack == 0 || outer >= self->calls.count || !self->calls.items[outer].callee)
-        return stack;
-    const call *from = &self->calls.items[outer];
-    const call *to = inner < self->calls.count ? &self->calls.items[inner] : NULL;
-    if (to && to->code == from->code && (to->function == from->callee || !to->function))
-        return stack;
-    return names_child(self->names, stack, locate(self, from->code, from->callee, true));
+    return resolver_locate(self, code, address, 0);
 }

@@ -20,11 +20,12 @@ void module_offer_file(resolver *self, module *code, const char *path);
 void module_offer_exports(resolver *self, module *code, const void *functions, size_t size);
 
 uint32_t module_location(resolver *self, module *code, uint64_t address);
-/* As a call_note, with addresses within the module. */
-void module_add_call(resolver *self, module *code, uint64_t address, uint64_t function,
-                     uint64_t callee);
-/* As address_space_with_callee. */
-uint32_t resolver_with_callee(resolver *self, uint32_t stack, uint32_t inner);
+/* As a call_note, with addresses within their modules. `callee_code` is NULL without a callee. */
+void module_add_call(resolver *self, module *code, const call_note *note, module *callee_code);
+/* As address_space_child. */
+uint32_t resolver_child(resolver *self, uint32_t stack, uint32_t inner);
+/* As address_space_finish. */
+uint32_t resolver_finish(resolver *self, uint32_t stack);
 yprof_names *resolver_names(const resolver *self);
 /* A location that is only a name. */
 uint32_t resolver_pseudo_location(resolver *self, const char *name);

@@ -21,7 +21,8 @@ static void add_section(symbol_table *table, Elf *elf, Elf_Scn *section, size_t 
         const char *name = elf_strptr(elf, names, entry.st_name);
         if (name)
             add(table, (exported_function){entry.st_value, entry.st_size},
-                (function_symbol){name, GELF_ST_BIND(entry.st_info) == STB_LOCAL});
+                (function_symbol){name, GELF_ST_BIND(entry.st_info) == STB_LOCAL,
+                                  GELF_ST_BIND(entry.st_info) == STB_WEAK});
     }
 }
 
@@ -90,4 +91,15 @@ const char *symbol_table_find(symbol_table *table, uint64_t address)
         if (is_better(&table->functions.items[alias->value], best))
             best = &table->functions.items[alias->value];
     return *best->name ? best->name : NULL;
+}
+
+symbol_list symbol_table_all(symbol_table *table, uint64_t address)
+{
+    symbol_list all = {0};
+    const code_range *nearest = ranges_find(&table->by_address, address);
+    for (const code_range *each = nearest; each && each->start == nearest->start;
+         each = ranges_next(&table->by_address, each, address))
+        if (each->end == nearest->end)
+            YPROF_PUSH(&all, table->functions.items[each->value]);
+    return all;
 }

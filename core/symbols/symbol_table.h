@@ -9,13 +9,15 @@
 
 typedef struct function_symbol {
     const char *name;
-    bool is_local;
+    bool is_local, is_weak;
 } function_symbol;
+
+typedef YPROF_ARRAY(function_symbol) symbol_list;
 
 /* A zeroed one is empty. */
 typedef struct symbol_table {
     range_index by_address;
-    YPROF_ARRAY(function_symbol) functions;
+    symbol_list functions;
     yprof_interner exported_names;
 } symbol_table;
 
@@ -27,5 +29,7 @@ void symbol_table_release(symbol_table *table);
 
 /* The most public name of the function that covers the address, or NULL. */
 const char *symbol_table_find(symbol_table *table, uint64_t address);
+/* All symbols of exactly that function's code. Release the result. */
+symbol_list symbol_table_all(symbol_table *table, uint64_t address);
 
 #endif

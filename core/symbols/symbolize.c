@@ -51,7 +51,34 @@ static char *open_module(elf_file *file, const char *path, const module_identity
     return found;
 }
 
-static size_t describe_all(yprof_names *names, binary *code, const location_list *locations)
+/* For each location, the one that leads to it in every stack, plus one; else 0 or SEVERAL. */
+#define SEVERAL UINT32_MAX
+static uint32_t *find_callers(const yprof_names *names)
+{
+    uint32_t *callers = YPROF_NEW(uint32_t, names->locations.count + 1);
+    for (size_t id = 1; id < names->nodes.count; id++) {
+        const yprof_node node = names->nodes.items[id];
+        const uint32_t caller =
+            node.parent ? names->nodes.items[node.parent].location + 1 : SEVERAL;
+        uint32_t *known = &callers[node.location];
+        *known = *known && *known != caller ? SEVERAL : caller;
+    }
+    return callers;
+}
+
+static code_place place_of(const yprof_names *names, const uint32_t *callers, uint32_t id)
+{
+    const location *entry = &names->locations.items[id];
+    const location *caller =
+        callers[id] && callers[id] != SEVERAL ? &names->locations.items[callers[id] - 1] : NULL;
+    const bool calls = caller && caller->module == entry->module &&
+                       caller->build_id == entry->build_id &&
+                       !(caller->flags & (LOCATION_WHOLE_FUNCTION | LOCATION_TAIL_CALL));
+    return (code_place){entry->address, calls ? caller->address : 0, entry->flags};
+}
+
+static size_t describe_all(yprof_names *names, binary *code, const location_list *locations,
+                           const uint32_t *callers)
 {
     yprof_interner texts = {0};
     frame_list frames = {0};
@@ -61,8 +88,7 @@ static size_t describe_all(yprof_names *names, binary *code, const location_list
         const detail before = stored_detail(names, *id);
         frames.count = 0;
         if (before < NAME_AND_LINE)
-            binary_describe(code, entry.address, entry.flags & LOCATION_WHOLE_FUNCTION, &texts,
-                            &frames);
+            binary_describe(code, place_of(names, callers, *id), &texts, &frames);
         const detail now = frames.count
                                ? detail_of(names_text(names, entry.module),
                                            YPROF_LAST(&frames).function, YPROF_LAST(&frames).file)
@@ -78,8 +104,8 @@ static size_t describe_all(yprof_names *names, binary *code, const location_list
 
 /* As in a recording, a system library that has its names gets no lines unless they are asked for.
  */
-static size_t name_module(yprof_names *names, const location_list *locations, debug_places *places,
-                          bool system_debug_info)
+static size_t name_module(yprof_names *names, const location_list *locations,
+                          const uint32_t *callers, debug_places *places, bool system_debug_info)
 {
     const location first = names->locations.items[locations->items[0]];
     const char *path = names_text(names, first.module);
@@ -95,7 +121,7 @@ static size_t name_module(yprof_names *names, const location_list *locations, de
     char *found = open_module(&file, path, &identity, places);
     binary *code = binary_new(&identity, found, true, places);
     binary_load(code, &file);
-    const size_t improved = describe_all(names, code, locations);
+    const size_t improved = describe_all(names, code, locations, callers);
     binary_free(code);
     free(found);
     return improved;
@@ -119,12 +145,15 @@ module_outcomes symbolize(yprof_names *names, debug_places *places, bool system_
         }
         YPROF_PUSH(&lists.items[*index - 1], id);
     }
+    uint32_t *callers = find_callers(names);
     for (size_t i = 0; i < lists.count; i++) {
-        modules.items[i].improved = name_module(names, &lists.items[i], places, system_debug_info);
+        modules.items[i].improved =
+            name_module(names, &lists.items[i], callers, places, system_debug_info);
         YPROF_EACH (id, &lists.items[i])
             modules.items[i].unnamed += stored_detail(names, *id) < NAME;
         YPROF_RELEASE(&lists.items[i]);
     }
+    free(callers);
     YPROF_RELEASE(&lists);
     yprof_map_release(&known);
     return modules;

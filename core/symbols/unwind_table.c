@@ -38,7 +38,7 @@ unwind_table unwind_table_of(Elf *elf)
     return table;
 }
 
-uint64_t unwind_table_function(const unwind_table *self, uint64_t address)
+static uint64_t find_function(const unwind_table *self, uint64_t address, uint64_t *size)
 {
     const int64_t wanted = (int64_t)(address - self->address);
     int64_t after = 0;
@@ -58,5 +58,22 @@ uint64_t unwind_table_function(const unwind_table *self, uint64_t address)
     const bool covers =
         entry + FUNCTION_IN_ENTRY + word_at(self, entry + FUNCTION_IN_ENTRY) == start &&
         (uint64_t)wanted - (uint64_t)start < (uint32_t)word_at(self, entry + LENGTH_IN_ENTRY);
+    *size = (uint32_t)word_at(self, entry + LENGTH_IN_ENTRY);
     return covers ? self->address + (uint64_t)start : 0;
+}
+
+uint64_t unwind_table_function(const unwind_table *self, uint64_t address)
+{
+    return find_function(self, address, &(uint64_t){0});
+}
+
+uint64_t unwind_table_size(const unwind_table *self, uint64_t start)
+{
+    uint64_t size = 0;
+    return find_function(self, start, &size) == start ? size : 0;
+}
+
+uint64_t unwind_table_start(const unwind_table *self, size_t index)
+{
+    return self->address + (uint64_t)word_at(self, PAIRS_AT + (int64_t)index * PAIR_SIZE);
 }

@@ -18,4 +18,9 @@ unwind_table unwind_table_of(Elf *elf);
 /* The start of the function that covers the address, or 0. */
 uint64_t unwind_table_function(const unwind_table *self, uint64_t address);
 
+/* The size of the function that starts there, or 0. */
+uint64_t unwind_table_size(const unwind_table *self, uint64_t start);
+/* Where each of the `count` functions starts, in rising order. */
+uint64_t unwind_table_start(const unwind_table *self, size_t index);
+
 #endif

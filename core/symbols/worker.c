@@ -55,8 +55,7 @@ static void run(worker *self, const job *next, frame_list *frames)
         binary_add_exports(next->target, next->exports.bytes, next->exports.size);
         break;
     case JOB_DESCRIBE:
-        binary_describe(next->target, next->describe.address, next->describe.whole_function,
-                        &self->texts, frames);
+        binary_describe(next->target, next->describe.place, &self->texts, frames);
         break;
     case JOB_UNLOAD:
         binary_unload(next->target);

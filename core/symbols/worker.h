@@ -18,9 +18,8 @@ typedef struct job {
             size_t size;
         } exports;
         struct {
-            uint64_t address;
+            code_place place;
             uint32_t location;
-            bool whole_function; /* so without what is inlined at that address */
         } describe;
     };
 } job;

@@ -1,4 +1,5 @@
-yprof_add_test(stacks frames.c jit.c names.c notes.c perf_maps.c stripped.c unloading.c unwinding.c)
+yprof_add_test(stacks frames.c jit.c marks.c names.c notes.c perf_maps.c stripped.c
+  unloading.c unwinding.c)
 add_dependencies(test_stacks stale_frames)
 
 # stacks_program(FILE): the program stacks_NAME. The tests of names also build some their own way.

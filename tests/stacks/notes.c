@@ -4,6 +4,7 @@
 #include "symbols/address_space.h"
 #include "symbols/elf_file.h"
 
+#include <time.h>
 #include <unistd.h>
 
 enum { START = 0x400000, SIZE = 0x10000 };
@@ -85,6 +86,22 @@ Test(notes, images_share_the_locations_of_a_file)
     address_space_close(&other);
 }
 
+/* The builds differ only in a name, and the note is the same for both. */
+Test(notes, builds_that_take_turns_within_one_tick)
+{
+    shell_ok("for name in one two; do echo \"int $name(void) { return 1; }\" | "
+             "cc -xc - -shared -Wl,--build-id=none -o $name; done; touch -d @1 one two; "
+             "cp -p one app");
+    const uint64_t code = (uint64_t)shell_int("echo $((0x$(nm one | awk '/ one$/ {print $1}')))");
+    full_note note = note_for("app", START);
+    note.module.identity.changed = (uint64_t)(time(NULL) + 600) * 1000000000;
+    cr_assert(address_space_note(&space, &note, sizeof note));
+    cr_assert_str_eq(name_at(START + code), "one");
+    shell_ok("cp -p two app");
+    cr_assert(address_space_note(&space, &note, sizeof note));
+    cr_assert_str_eq(name_at(START + code), "two");
+}
+
 Test(notes, paths_to_what_is_no_module)
 {
     shell_ok("mkfifo pipe && mkdir folder && : > empty && head -c 200 /bin/sh > cut");
@@ -137,7 +154,7 @@ Test(notes, corrupted)
         taken += address_space_note(&space, &note, size);
         const uint32_t place = address_space_location(&space, note.module.start + round % SIZE);
         const uint32_t stack =
-            address_space_with_callee(&space, names_child(names, 0, place), NO_INNER_FRAME);
+            address_space_finish(&space, address_space_child(&space, names, 0, place));
         cr_assert_lt(names->nodes.items[stack].location, names->locations.count);
     }
     resolver_collect(symbols, true);

@@ -180,7 +180,8 @@ static void read_common_entry(machine *state, reader *in)
         in->unsupported |= read_fixed(in, 2) != WORD;
     state->code_unit = (uint64_t)read_unsigned(in);
     state->data_unit = read_signed(in);
-    in->unsupported |= read_unsigned(in) != REGISTER_PC || (version != 1 && version != 3 && version != 4);
+    in->unsupported |=
+        read_unsigned(in) != REGISTER_PC || (version != 1 && version != 3 && version != 4);
     state->has_augmentation = *letters == 'z';
     if (!state->has_augmentation || in->unsupported) {
         in->unsupported |= *letters != '\0';

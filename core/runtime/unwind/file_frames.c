@@ -169,7 +169,8 @@ static file_frames *read_frames(int file, const struct dl_find_object *module)
         add_functions(self, copy, found.debug_frame.sh_size);
     }
     const uintptr_t loaded = self->bias + found.eh_frame.sh_addr;
-    if (found.eh_frame.sh_size && module_segment(module, loaded).end >= loaded + found.eh_frame.sh_size)
+    if (found.eh_frame.sh_size &&
+        module_segment(module, loaded).end >= loaded + found.eh_frame.sh_size)
         add_functions(self, pointer_to(loaded), found.eh_frame.sh_size);
     sort_functions(self->functions, self->function_count);
     return self;

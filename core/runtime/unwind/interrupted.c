@@ -6,27 +6,10 @@
 
 #include <ucontext.h>
 
-#define OWN_PREFIX "libyprof_"
-
-/* By its soname, since a library may be opened through a descriptor. */
-static bool is_profilers_code(uintptr_t address)
-{
-    struct dl_find_object module;
-    if (_dl_find_object(pointer_to(address), &module) != 0)
-        return false;
-    const struct link_map *map = module.dlfo_link_map;
-    for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag == DT_SONAME) {
-            const char *names = dynamic_table(map, DT_STRTAB);
-            return strncmp(names + entry->d_un.d_val, OWN_PREFIX, strlen(OWN_PREFIX)) == 0;
-        }
-    }
-    return false;
-}
-
 bool unwind_interrupted_profiler(const void *context)
 {
-    return is_profilers_code((uintptr_t)((const ucontext_t *)context)->uc_mcontext.gregs[REG_RIP]);
+    return modules_is_profilers(
+        (uintptr_t)((const ucontext_t *)context)->uc_mcontext.gregs[REG_RIP]);
 }
 
 /* A hook's frame lies between a function and its caller. The host's stack then differs from ours
@@ -35,7 +18,7 @@ static unwind_delta drop_profilers_frames(unwinder *self, unwind_delta delta)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < delta.added; i++) {
-        if (is_profilers_code(self->added[i] - 1))
+        if (modules_is_profilers(self->added[i] - 1))
             self->depth = delta.kept + delta.added - i - 1;
         else
             self->added[count++] = self->added[i];

@@ -39,6 +39,24 @@ address_range modules_range(uintptr_t address)
     return (address_range){start, (uintptr_t)found.dlfo_map_end - start};
 }
 
+#define OWN_PREFIX "libyprof_"
+
+/* By its soname, since a library may be opened through a descriptor. */
+bool modules_is_profilers(uintptr_t address)
+{
+    struct dl_find_object module;
+    if (_dl_find_object(pointer_to(address), &module) != 0)
+        return false;
+    const struct link_map *map = module.dlfo_link_map;
+    for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_SONAME) {
+            const char *names = dynamic_table(map, DT_STRTAB);
+            return strncmp(names + entry->d_un.d_val, OWN_PREFIX, strlen(OWN_PREFIX)) == 0;
+        }
+    }
+    return false;
+}
+
 void modules_start(void)
 {
     image++;

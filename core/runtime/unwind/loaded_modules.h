@@ -24,6 +24,9 @@ void modules_start(void);
 /* The addresses of the module that holds this one; empty if none does. */
 address_range modules_range(uintptr_t address);
 
+/* Whether the address lies in one of the profiler's libraries. */
+bool modules_is_profilers(uintptr_t address);
+
 /* Finds the module around an address on this thread's stack, and makes sure that the host knows it.
  */
 module_kind modules_find(uintptr_t address, struct dl_find_object *found, note_buffer *buffer);

@@ -219,6 +219,16 @@ loaded_segment module_segment(const struct dl_find_object *found, uintptr_t addr
     return (loaded_segment){0};
 }
 
+bool module_is_constant(const struct dl_find_object *found, uintptr_t address)
+{
+    const segment_list all = segments_of(found);
+    for (const segment_header *each = all.first; each < all.first + all.count; each++)
+        if (each->p_type == PT_GNU_RELRO &&
+            address - found->dlfo_link_map->l_addr - each->p_vaddr < each->p_memsz)
+            return true;
+    return false;
+}
+
 uintptr_t module_header(const struct dl_find_object *found)
 {
     const segment_list all = segments_of(found);

@@ -48,6 +48,8 @@ typedef struct loaded_segment {
 
 /* The readable segment that holds the address; zeros if there is none. */
 loaded_segment module_segment(const struct dl_find_object *found, uintptr_t address);
+/* Whether the address lies in what the loader makes read-only once it has relocated it. */
+bool module_is_constant(const struct dl_find_object *found, uintptr_t address);
 /* Where the start of its file is mapped, or 0. */
 uintptr_t module_header(const struct dl_find_object *found);
 

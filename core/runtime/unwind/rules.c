@@ -68,6 +68,10 @@ static uint32_t rule_without_data(const struct dl_find_object *module, uintptr_t
     const loaded_segment code = module_segment(module, pc - 1);
     if (range_holds(loader_code, pc) || pc - 1 >= code.end)
         return RULE_GUESSED;
+    /* A sample in a linkage table, which LLD does not describe. */
+    if ((pc - 1) % WORD == 0 && code.end - pc >= STUB_SIZE && pc - code.start >= CALL_SIZE &&
+        *(const uint8_t *)pointer_to(pc - CALL_SIZE) != CALL_OPCODE && calls_stub_slot(pc - 1))
+        return RULE_FROM_SP | WORD;
     const uintptr_t function = file_frames_function(file_frames_of(module, buffer), pc - 1);
     const uintptr_t start = function ?: cfi_extent_of(cfi_find(module->dlfo_eh_frame, pc - 1)).end;
     const uintptr_t lowest = start > code.start ? start : code.start;
@@ -98,7 +102,7 @@ bool rules_learn(uintptr_t pc, const void *caller, uint32_t *rule, note_buffer *
     if (kind == MODULE_NONE)
         return false;
     if (kind == MODULE_USER) {
-        const call_note note = calls_describe(&module, pc, caller);
+        const call_note note = calls_describe(&module, pc, caller, buffer);
         unwind_send_note(&note, sizeof note, false);
     }
     *rule = find_rule(&module, pc, buffer);
