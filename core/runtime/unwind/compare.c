@@ -45,25 +45,33 @@ static bool compare_frame(void *context, const libgcc_frame *slow)
     if (fast->at.pc != slow->pc || fast->at.sp != slow->sp)
         differ(self, slow->pc);
     self->left--;
-    /* libgcc stops where the unwind data that it finds does. */
-    self->may_end_early = fast->rule & RULE_GENERATED ? rule_kind_of(fast->rule) == RULE_GUESSED
-                                                      : !rules_indexed(fast->at.pc - 1);
+    /* libgcc stops where unwind data does. */
+    self->may_end_early = rule_kind_of(fast->rule) == RULE_GUESSED;
     return !self->may_end_early;
 }
 
-/* LLVM's libunwind leaves out the frame that it cannot step from. */
-static bool is_last_for_llvm(const comparison *self)
+static bool is_outside_index(const stack_frame *frame)
+{
+    return !(frame->rule & RULE_GENERATED) && !rules_indexed(frame->at.pc - 1);
+}
+
+/* libgcc ends at a frame that it finds no data for. LLVM's libunwind ends before that frame, and
+ * before the outermost one. */
+static bool had_to_end(const comparison *self)
 {
     const stack_frame *next = &self->fast->stack[self->left];
+    if (self->left < self->fast->depth && is_outside_index(next + 1))
+        return true;
+    const rule_kind kind = rule_kind_of(next->rule);
     return libgcc_is_replaced() &&
-           (rule_kind_of(next->rule) == RULE_OUTERMOST || !rules_indexed(next->at.pc - 1));
+           (kind == RULE_OUTERMOST || kind == RULE_GUESSED || is_outside_index(next));
 }
 
 void walk_compare(const unwinder *self, const void *caller)
 {
     comparison state = {self, self->depth};
     if (libgcc_walk(caller, compare_frame, &state) && state.left > 0 && !state.may_end_early &&
-        !is_last_for_llvm(&state))
+        !had_to_end(&state))
         differ(&state, 0);
 }
 
