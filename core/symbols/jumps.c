@@ -202,7 +202,7 @@ static void match_slot(jump_index *self, code_file *code, const uint8_t *bytes, 
         add_source(self, ANY_ALLOCATOR, address);
 }
 
-static void find_sources(jump_index *self, code_file *code)
+static void find_starts(jump_index *self, const code_file *code)
 {
     const unwind_table *table = &code->functions;
     self->low = unwind_table_start(table, 0);
@@ -211,6 +211,11 @@ static void find_sources(jump_index *self, code_file *code)
     self->starts = YPROF_NEW(uint8_t, self->size / 8 + 1);
     for (size_t i = 0; self->size && i < table->count; i++)
         set_bit(self, self->starts, unwind_table_start(table, i));
+}
+
+static void find_sources(jump_index *self, code_file *code)
+{
+    self->has_sources = true;
     scan_code(self, code, OPCODE_JUMP, match_jump);
     scan_code(self, code, JUMP_VIA_RIP, match_slot);
 }
@@ -239,6 +244,9 @@ static void find_taken(jump_index *self, code_file *code)
     const bool is_fixed = gelf_getehdr(code->file.elf, &header) && header.e_type == ET_EXEC;
     YPROF_EACH (segment, &code->segments) {
         const bool anywhere = is_fixed && segment->p_flags & PF_X;
+        /* Only the first segment mixes code with the loader's tables. */
+        if (!is_fixed && segment->p_flags & PF_X && segment->p_offset)
+            continue;
         const uint64_t mask = anywhere ? UINT32_MAX : UINT64_MAX;
         for (uint64_t at = -segment->p_vaddr % 8; at + 8 <= segment->p_filesz;
              at += anywhere ? 1 : 8) {
@@ -305,14 +313,18 @@ static int count_ways_in(path_search *search, uint64_t goal, int depth, uint64_t
 jump_chain jumps_through_pointer(jump_index *self, code_file *code, uint64_t goal)
 {
     if (!self->starts)
+        find_starts(self, code);
+    jump_chain chain = {0};
+    if (goal != ANY_ALLOCATOR && is_taken(self, code, goal))
+        return chain;
+    if (!self->has_sources)
         find_sources(self, code);
     path_search search = {self, code};
-    jump_chain chain = {0};
     uint64_t way = 0;
     int ways = count_ways_in(&search, goal, 0, &way);
     if (goal == ANY_ALLOCATOR)
         return (jump_chain){.unknown_before = ways > 0};
-    if (ways == 0 || is_taken(self, code, goal))
+    if (ways == 0)
         return chain;
     while (ways == 1 && chain.count < MAX_CHAIN) {
         memmove(chain.functions + 1, chain.functions, chain.count++ * sizeof way);

@@ -26,6 +26,7 @@ typedef struct jump_index {
     yprof_map decoded;             /* a function to its list's index + 1 */
     uint64_t low, size;            /* the code that the bitmaps cover, a bit for each byte */
     uint8_t *starts, *taken;       /* functions, and those that a pointer can lead to */
+    bool has_sources;
     YPROF_ARRAY(jump_source) sources;
     yprof_map first_source; /* by target, as jump_source.next */
 } jump_index;
