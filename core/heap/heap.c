@@ -84,11 +84,13 @@ static void heap_destroy(yprof_heap *heap)
             YPROF_RELEASE(&(*image)->family.forks);
             YPROF_RELEASE(&(*image)->family.inherited);
             yprof_map_release(&(*image)->family.freed);
+            yprof_map_release(&(*image)->family.unjudged);
         }
         free(*image);
     }
     YPROF_RELEASE(&heap->images);
     YPROF_RELEASE(&heap->by_thread);
+    YPROF_RELEASE(&heap->deferred_verdicts);
     for (int table = 0; table < SINK_TABLES; table++)
         YPROF_RELEASE(&heap->sink_rows[table]);
     heap_writer_close(&heap->writer);

@@ -5,6 +5,7 @@
 #include "heap/heap.h"
 #include "heap/heap_writer.h"
 #include "heap/sorted_blocks.h"
+#include "trace/reach.h"
 
 /* A block in the middle of realloc. */
 typedef struct moving_block {
@@ -19,6 +20,15 @@ typedef struct fork_link {
     struct image_blocks *child; /* NULL until it has joined */
 } fork_link;
 
+/* What one snapshot says of some blocks of one stack: a row of the table `reach`, less its sums. */
+typedef struct verdict {
+    int64_t snapshot;
+    uint32_t thread, stack;
+    block_reach reach;
+    uint32_t leak;                        /* of unreachable blocks */
+    uint32_t holder, holder_kind, module; /* of the others; strings of the recorder's names */
+} verdict;
+
 /* In image_family.freed, for a key without a range. */
 enum { FREED_KEY = 1 };
 
@@ -32,6 +42,10 @@ typedef struct image_family {
     /* What it has from ancestors that have ended, apart from the blocks that passed to it. */
     sorted_blocks inherited;
     bool disinherited; /* there were too many of those to keep */
+
+    /* The blocks that an exiting image left for its heir to judge, until a snapshot has: a key to
+     * an index + 1 of the heap's `deferred_verdicts`. */
+    yprof_map unjudged;
 } image_family;
 
 typedef struct image_blocks {
@@ -62,6 +76,7 @@ struct yprof_heap {
     struct {
         yprof_table *reach, *chains, *suppressions;
     } tables; /* of snapshots; NULL until they are needed */
+    YPROF_ARRAY(verdict) deferred_verdicts;
 };
 
 static inline bool has_flag(const yprof_heap *heap, uint32_t flag)
@@ -90,9 +105,11 @@ void heap_pass_blocks(yprof_heap *heap, image_blocks *ended, image_blocks *heir,
 /* Before the child's parent is settled: copies what snapshots will need to know of its blocks. */
 void heap_keep_inherited(const yprof_heap *heap, image_blocks *child, bool is_heir);
 void heap_leak_blocks(yprof_heap *heap, image_blocks *ended);
+/* Stores the deferred verdicts on the blocks that an ended image is left with. */
+void heap_judge_leftovers(yprof_heap *heap, image_blocks *ended);
 
-/* The fork whose child would go on with the blocks of the thread's image, if that ended now. */
-const fork_link *inheritance_next_heir(yprof_heap *heap, uint32_t thread);
+/* The fork whose child would go on with the image's blocks, if that ended now. */
+const fork_link *inheritance_next_heir(const image_blocks *image);
 /* The child must have a parent. */
 fork_link *inheritance_link(const image_blocks *child);
 /* A child frees a key, or with `bytes` a range, that is not its own. */

@@ -85,21 +85,13 @@ static bool can_settle(const image_blocks *image)
 }
 
 /* The latest child has the most of its blocks. */
-static const fork_link *latest_fork(const image_blocks *image)
+const fork_link *inheritance_next_heir(const image_blocks *image)
 {
     const fork_link *latest = NULL;
     YPROF_EACH (link, &image->family.forks)
         if (!latest || link->number > latest->number)
             latest = link;
     return latest;
-}
-
-const fork_link *inheritance_next_heir(yprof_heap *heap, uint32_t thread)
-{
-    const image_blocks *image = heap_blocks_of(heap, thread);
-    const fork_link *latest = image ? latest_fork(image) : NULL;
-    const image_blocks *child = latest ? latest->child : NULL;
-    return child && (child->ended || child->family.exiting) ? NULL : latest;
 }
 
 /* Each child but the heir needs a whole copy, so a large parent can have only so many. */
@@ -122,11 +114,12 @@ static void keep_for_snapshots(const yprof_heap *heap, const image_blocks *image
 
 static void settle(yprof_heap *heap, image_blocks *image)
 {
-    const fork_link *latest = latest_fork(image);
+    const fork_link *latest = inheritance_next_heir(image);
     image_blocks *heir = latest ? latest->child : NULL;
     keep_for_snapshots(heap, image, heir);
     if (heir)
         heap_pass_blocks(heap, image, heir, latest->rows);
+    heap_judge_leftovers(heap, image);
     heap_leak_blocks(heap, image);
     YPROF_EACH (link, &image->family.forks)
         if (link->child && (link->child != heir || !image->family.parent))
@@ -136,6 +129,7 @@ static void settle(yprof_heap *heap, image_blocks *image)
     orphan(image);
     YPROF_RELEASE(&image->family.forks);
     YPROF_RELEASE(&image->family.inherited);
+    yprof_map_release(&image->family.unjudged);
 }
 
 /* The image if it is ready, and the descendants that have waited for it. */

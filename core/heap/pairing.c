@@ -426,10 +426,14 @@ void heap_pass_blocks(yprof_heap *heap, image_blocks *ended, image_blocks *heir,
         record_free(heap, *key, &block);
         block.owner = heir->thread * 2 + 1;
         const uint64_t before = begin_changes(heap);
-        if (still_has(heir, *key, block.bytes))
+        if (still_has(heir, *key, block.bytes)) {
             carry_block(heap, &heir->live, block, scope, *key);
-        else if (heir->family.forks.count) /* the heir's children may have it */
+            const uint64_t deferred = yprof_map_get(&ended->family.unjudged, *key);
+            if (deferred)
+                *yprof_map_slot(&heir->family.unjudged, *key) = deferred;
+        } else if (heir->family.forks.count) { /* the heir's children may have it */
             YPROF_PUSH(&heir->live.removed, {*key, UINT64_MAX, block});
+        }
         end_changes(heap, heir, before);
     }
     YPROF_RELEASE(&shared.keys);

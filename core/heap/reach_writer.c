@@ -4,18 +4,18 @@
 
 enum { MAX_CHAINS = 16, CHAIN_ENDS = 6 /* the links that are kept at each end of a chain */ };
 
-/* The blocks of one context that have one reach and holder. */
+/* The blocks that have one verdict. */
 typedef struct tally {
     amount sum;
+    verdict verdict;
     size_t first_id;
-    uint32_t context, holder;
-    block_reach reach;
+    uint32_t holder;
+    uint32_t deferred;        /* an index + 1 of the heap's `deferred_verdicts`, or 0 */
+    yprof_cell stored_holder; /* 0 until a mark needs it */
 } tally;
 
 typedef struct holder_state {
-    uint32_t name, module; /* strings of the recorder's names */
-    holder_kind kind;
-    yprof_cell stored_name; /* 0 until it has a block */
+    uint32_t name, kind, module; /* strings of the recorder's names */
     uint64_t bytes;
     const tally *heaviest;
 } holder_state;
@@ -23,6 +23,7 @@ typedef struct holder_state {
 struct reach_writer {
     yprof_heap *heap;
     reach_snapshot snapshot;
+    image_blocks *image;
     const fork_link *heir;
     YPROF_ARRAY(holder_state) holders;
     YPROF_ARRAY(tally) tallies;
@@ -52,7 +53,8 @@ reach_writer *reach_writer_open(yprof_heap *heap, const reach_snapshot *snapshot
     reach_writer *self = YPROF_NEW(reach_writer, 1);
     self->heap = heap;
     self->snapshot = *snapshot;
-    self->heir = snapshot->exiting ? inheritance_next_heir(heap, snapshot->thread) : NULL;
+    self->image = heap_blocks_of(heap, snapshot->thread);
+    self->heir = self->image && snapshot->exiting ? inheritance_next_heir(self->image) : NULL;
     reach_writer_add_holder(self, HOLDER_SHARED, "(shared)", NULL);
     return self;
 }
@@ -60,44 +62,71 @@ reach_writer *reach_writer_open(yprof_heap *heap, const reach_snapshot *snapshot
 uint32_t reach_writer_add_holder(reach_writer *self, holder_kind kind, const char *name,
                                  const char *module)
 {
+    static const char *const kind_names[] = {"shared", "global", "stack", "tls", "mapping"};
     yprof_names *names = self->heap->recorder->names;
     const char *slash = module ? strrchr(module, '/') : NULL;
-    YPROF_PUSH(&self->holders,
-               {names_intern(names, name), names_intern(names, slash ? slash + 1 : module), kind});
+    YPROF_PUSH(&self->holders, {names_intern(names, name), names_intern(names, kind_names[kind]),
+                                names_intern(names, slash ? slash + 1 : module)});
     return (uint32_t)self->holders.count - 1;
 }
 
-static void mark_block(reach_writer *self, uint64_t row, block_reach reach, holder_state *holder)
+static void mark_block(reach_writer *self, tally *group, const live_block *block)
 {
     recorder *owner = self->heap->recorder;
-    if (holder && !holder->stored_name)
-        holder->stored_name = recorder_text(owner, holder->name);
+    if (group->verdict.holder && !group->stored_holder)
+        group->stored_holder = recorder_text(owner, group->verdict.holder);
     if (recorder_reserve(owner, ROW_COST(mark_row)))
-        STREAM_ADD(self->heap->writer.parts[PART_REACH], mark_row, (yprof_cell)row, reach,
-                   holder ? holder->stored_name : 0);
+        STREAM_ADD(self->heap->writer.parts[PART_REACH], mark_row, (yprof_cell)block->row,
+                   group->verdict.reach, group->stored_holder);
 }
 
-void reach_writer_add_block(reach_writer *self, const live_block *block, size_t id,
-                            block_reach reach, uint32_t holder)
+static void add_tally(reach_writer *self, const sorted_block *block, size_t id, block_reach reach,
+                      uint32_t cause, bool deferred)
 {
-    /* Such a block passes to the child, whose own snapshot judges it. */
-    if (self->heir && is_shared(block, self->heir->rows))
-        return;
-    const bool held = reach == REACH_REACHABLE;
-    mark_block(self, block->row, reach, held ? &self->holders.items[holder] : NULL);
-    const uint64_t key = (uint64_t)block->context << 32 | (held ? holder + REACH_KINDS : reach);
+    tally added = {.verdict = {self->snapshot.index, self->snapshot.thread, block->stack, reach},
+                   .first_id = id};
+    if (reach == REACH_REACHABLE) {
+        const holder_state *holder = &self->holders.items[cause];
+        added.holder = cause;
+        added.verdict.holder = holder->name;
+        added.verdict.holder_kind = holder->kind;
+        added.verdict.module = holder->module;
+    } else {
+        added.verdict.leak = cause;
+    }
+    if (deferred) {
+        YPROF_PUSH(&self->heap->deferred_verdicts, added.verdict);
+        added.deferred = (uint32_t)self->heap->deferred_verdicts.count;
+    }
+    YPROF_PUSH(&self->tallies, added);
+}
+
+void reach_writer_add_block(reach_writer *self, const sorted_block *block, size_t id,
+                            block_reach reach, uint32_t cause)
+{
+    /* Such a block passes to the child, which may still have a pointer to it. */
+    const bool deferred = self->heir && is_shared(&block->block, self->heir->rows);
+    const uint64_t key = (uint64_t)block->stack << 32 | cause << 3 | reach << 1 | deferred;
     uint64_t *slot = yprof_map_slot(&self->tally_of, key);
     if (!*slot) {
-        YPROF_PUSH(&self->tallies, {{0}, id, block->context, holder, reach});
+        add_tally(self, block, id, reach, cause, deferred);
         *slot = self->tallies.count;
     }
-    self->tallies.items[*slot - 1].sum += amount_of(block);
+    tally *group = &self->tallies.items[*slot - 1];
+    group->sum += amount_of(&block->block);
+    if (deferred) {
+        *yprof_map_slot(&self->image->family.unjudged, block->address) = group->deferred;
+        return;
+    }
+    if (self->image && self->image->family.unjudged.count)
+        yprof_map_remove(&self->image->family.unjudged, block->address);
+    mark_block(self, group, &block->block);
 }
 
 static void weigh_holders(reach_writer *self)
 {
     YPROF_EACH (each, &self->tallies) {
-        if (each->reach != REACH_REACHABLE)
+        if (each->verdict.reach != REACH_REACHABLE)
             continue;
         holder_state *holder = &self->holders.items[each->holder];
         holder->bytes += each->sum[BYTES];
@@ -175,7 +204,6 @@ void reach_writer_add_suppressions(reach_writer *self, const char *text)
 
 static void save_totals(reach_writer *self)
 {
-    static const char *const kind_names[] = {"shared", "global", "stack", "tls", "mapping"};
     static const yprof_column columns[] = {
         {"snapshot"},
         {"thread", YPROF_THREAD},
@@ -183,6 +211,7 @@ static void save_totals(reach_writer *self)
         {"holder", YPROF_STRING},
         {"holder_kind", YPROF_STRING},
         {"holder_module", YPROF_STRING},
+        {"leak"},
         {"stack", YPROF_STACK},
         {"count", YPROF_INT, YPROF_UNIT_COUNT, YPROF_AMOUNT},
         {"bytes", YPROF_INT, YPROF_UNIT_BYTES, YPROF_AMOUNT},
@@ -192,29 +221,24 @@ static void save_totals(reach_writer *self)
         list_table(owner, &self->heap->tables.reach, "reach", columns, YPROF_COUNT(columns));
     if (!table)
         return;
-    yprof_cell reaches[REACH_KINDS];
-    yprof_cell kinds[YPROF_COUNT(kind_names)];
-    for (block_reach reach = 0; reach < REACH_KINDS; reach++)
-        reaches[reach] = names_intern(owner->names, reach_name(reach));
-    for (size_t kind = 0; kind < YPROF_COUNT(kinds); kind++)
-        kinds[kind] = names_intern(owner->names, kind_names[kind]);
     YPROF_ARRAY(yprof_cell) cells = {0};
     YPROF_EACH (each, &self->tallies) {
-        const holder_state *holder =
-            each->reach == REACH_REACHABLE ? &self->holders.items[each->holder] : NULL;
+        const verdict *said = &each->verdict;
         const yprof_cell row[YPROF_COUNT(columns)] = {
-            self->snapshot.index,
-            self->snapshot.thread,
-            reaches[each->reach],
-            holder ? holder->name : YPROF_NIL,
-            holder ? kinds[holder->kind] : YPROF_NIL,
-            holder ? text_or_nil(holder->module) : YPROF_NIL,
-            context_of(&self->heap->writer, each->context).stack,
+            said->snapshot,
+            said->thread,
+            names_intern(owner->names, reach_name(said->reach)),
+            text_or_nil(said->holder),
+            text_or_nil(said->holder_kind),
+            text_or_nil(said->module),
+            said->reach == REACH_REACHABLE ? YPROF_NIL : said->leak,
+            said->stack,
             (yprof_cell)each->sum[COUNT],
             (yprof_cell)each->sum[BYTES]};
-        YPROF_EXTEND(&cells, row, YPROF_COUNT(row));
+        if (!each->deferred)
+            YPROF_EXTEND(&cells, row, YPROF_COUNT(row));
     }
-    table_append(table, cells.items, self->tallies.count);
+    table_append(table, cells.items, cells.count / YPROF_COUNT(columns));
     YPROF_RELEASE(&cells);
 }
 
@@ -227,4 +251,36 @@ void reach_writer_close(reach_writer *self)
     YPROF_RELEASE(&self->tallies);
     yprof_map_release(&self->tally_of);
     free(self);
+}
+
+static void judge_leftover(void *context, uint64_t key, const live_block *block)
+{
+    reach_writer *self = context;
+    const uint64_t deferred = yprof_map_get(&self->image->family.unjudged, key);
+    const verdict *said = deferred ? &self->heap->deferred_verdicts.items[deferred - 1] : NULL;
+    /* The heir may have another block at that address by now. */
+    if (!said || said->stack != context_of(&self->heap->writer, block->context).stack)
+        return;
+    uint64_t *slot = yprof_map_slot(&self->tally_of, deferred);
+    if (!*slot) {
+        YPROF_PUSH(&self->tallies, {.verdict = *said});
+        *slot = self->tallies.count;
+    }
+    tally *group = &self->tallies.items[*slot - 1];
+    group->sum += amount_of(block);
+    mark_block(self, group, block);
+}
+
+/* An heir that is killed may have used the blocks to the last, so those stay without a reach. */
+void heap_judge_leftovers(yprof_heap *heap, image_blocks *ended)
+{
+    const recorder *owner = heap->recorder;
+    const yprof_cell ending =
+        owner->images.items[recorder_thread_image(owner, ended->thread)].ending;
+    if (!ended->family.unjudged.count || (ending != IMAGE_EXITED && ending != IMAGE_EXECED))
+        return;
+    reach_writer *self = YPROF_NEW(reach_writer, 1);
+    *self = (reach_writer){heap, .image = ended};
+    live_visit_sorted(&ended->live, judge_leftover, self);
+    reach_writer_close(self);
 }

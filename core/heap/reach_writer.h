@@ -6,7 +6,7 @@
 #ifndef CORE_HEAP_REACH_WRITER_H
 #define CORE_HEAP_REACH_WRITER_H
 
-#include "heap/live_set.h"
+#include "heap/sorted_blocks.h"
 #include "trace/reach.h"
 #include "trace/write/recorder.h"
 
@@ -48,10 +48,11 @@ uint32_t reach_writer_add_holder(reach_writer *self, holder_kind kind, const cha
                                  const char *module);
 
 /* Adds a block of the image's own live set, so none that only its parent's has. Neighbours in the
- * address space should follow each other. `holder` counts only for a reachable block. `id` is the
- * caller's own, for reach_writer_targets. */
-void reach_writer_add_block(reach_writer *self, const live_block *block, size_t id,
-                            block_reach reach, uint32_t holder);
+ * address space should follow each other. `cause` is a reachable block's holder, and for any other
+ * the stack of the directly lost block that it is, or hangs from. `id` is the caller's own, for
+ * reach_writer_targets. */
+void reach_writer_add_block(reach_writer *self, const sorted_block *block, size_t id,
+                            block_reach reach, uint32_t cause);
 
 /* After the last block: the ids of the few blocks that chains should lead to. For each of the
  * largest holders, that is a block from its heaviest stack. */

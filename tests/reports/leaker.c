@@ -1,8 +1,10 @@
 /* leaker MODE: loses and keeps known blocks.
  *
- *     mixed     loses 10 of open_connection's 1,000 blocks of 300 bytes, and make_tree's 64 bytes
+ *     mixed     loses 10 of open_connection's 1,000 blocks of 300 bytes, and add_root's 64 bytes
  *               with its 3 leaves of 100; keeps the rest in `connections`, and a list in `history`
  *     crash     the same, and is then killed
+ *     launch    as mixed, and then forks a child that calls exec once its parent is gone
+ *     daemon    the same, but the child exits
  *     known     loses 7,001 bytes that it suppresses itself, and 211 that it does not
  *     threads   leaves 200 threads unjoined, and joins one
  *     pool      joins 100 threads with small stacks, which were all there at once
@@ -11,9 +13,11 @@
  * bytes, and answers with a line */
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define SITE __attribute__((noinline))
 #define KEEP(block) __asm__ volatile("" : : "r"(block) : "memory")
@@ -49,9 +53,15 @@ SITE void add_leaf(void **slot)
     *slot = calloc(1, 100);
 }
 
+SITE void add_root(void ***slot)
+{
+    *slot = (void **)calloc(1, 64);
+}
+
 SITE void make_tree(void)
 {
-    void **root = (void **)calloc(1, 64);
+    void **root;
+    add_root(&root);
     for (int i = 0; i < 3; i++)
         add_leaf(&root[i]);
     KEEP(root);
@@ -134,10 +144,21 @@ static void serve(void)
     }
 }
 
+static void leave_child(bool execs)
+{
+    int ends[2];
+    if (pipe(ends) != 0 || fork() != 0)
+        return;
+    close(ends[1]);
+    if (read(ends[0], &(char){0}, 1) == 0 && execs)
+        execlp("true", "true", NULL);
+}
+
 int main(int count, char **arguments)
 {
     const char *mode = count > 1 ? arguments[1] : "";
-    if (strcmp(mode, "mixed") == 0 || strcmp(mode, "crash") == 0) {
+    const bool forks = strcmp(mode, "launch") == 0 || strcmp(mode, "daemon") == 0;
+    if (strcmp(mode, "mixed") == 0 || strcmp(mode, "crash") == 0 || forks) {
         make_tree();
         accept_all();
         remember();
@@ -157,6 +178,8 @@ int main(int count, char **arguments)
         serve();
     }
     scrub();
+    if (forks)
+        leave_child(strcmp(mode, "launch") == 0);
     return strcmp(mode, "crash") == 0 ? raise(SIGKILL) : 0;
 }
 

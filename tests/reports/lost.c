@@ -115,6 +115,20 @@ Test(lost, a_tree_names_the_processes_that_had_no_snapshot)
                0);
 }
 
+Test(lost, a_child_that_outlives_its_parent_neither_hides_nor_doubles_it)
+{
+    const char *const modes[] = {"launch", "daemon"};
+    for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {
+        record("", modes[i]);
+        json_t *leaks = report("leaks", "");
+        assert_int(json_int_at(leaks, "values.lost_bytes"), 3364);
+        assert_int(json_int_at(leaks, "values.reachable_bytes"), 307000);
+        assert_int(shell_int("yprof export csv t.yprof --weight lost | wc -l"), 15);
+        cr_assert_str_eq(json_text_at(report("holders", ""), "tables.chain.0.pointer"),
+                         "connections");
+    }
+}
+
 Test(lost, suppressions_apply_to_it_and_to_what_hangs_from_it)
 {
     record("", "mixed");
@@ -123,6 +137,11 @@ Test(lost, suppressions_apply_to_it_and_to_what_hangs_from_it)
     assert_int(json_int_at(leaks, "values.lost_bytes"), 364);
     leaks = report("leaks", "--set 'suppress=open_connection,make_tree'");
     assert_int(json_int_at(leaks, "values.lost_bytes"), 0);
+    leaks = report("leaks", "--set suppress=add_root");
+    assert_int(json_int_at(leaks, "values.lost_bytes"), 3000);
+    assert_contains(json_text_at(leaks, "text.1"), "still reachable: 300 KiB in 1,041 blocks");
+    leaks = report("leaks", "--set suppress=add_leaf");
+    assert_int(json_int_at(leaks, "values.lost_bytes"), 3064);
     shell_ok("iconv -t UTF-16 'old mac.supp' > wide.supp");
     assert_contains(shell("yprof report leaks t.yprof --set suppressions=wide.supp").err, "UTF-8");
 }

@@ -18,7 +18,8 @@ static yprof_heap *allocate(fixture *test, uint64_t first, uint64_t count)
 
 static void add(reach_writer *writer, uint64_t row, block_reach reach, uint32_t holder)
 {
-    reach_writer_add_block(writer, &(live_block){row, 16, .weight = 1}, row, reach, holder);
+    reach_writer_add_block(writer, &(sorted_block){row, {row, 16, .weight = 1}}, row, reach,
+                           holder);
 }
 
 static const char *text_at(fixture *test, uint64_t row, heap_column column)
@@ -102,23 +103,50 @@ Test(reach, chains_lead_to_the_largest_holders_and_lose_their_middle)
     fixture_close(&test);
 }
 
-Test(reach, a_parent_that_exits_leaves_its_blocks_to_its_heir)
+/* A parent forks, and then exits having lost block 0 from before that and block 1 from after. */
+static uint32_t exit_before_child(fixture *test)
 {
-    fixture test = fixture_open();
-    yprof_heap *heap = allocate(&test, 0, 1);
+    yprof_heap *heap = allocate(test, 0, 1);
     heap_follow_forks(heap);
-    heap_begin_fork(test.recorder, 0, 1);
-    const uint32_t child = recorder_begin_image(test.recorder, 11, 10, "child", 1);
-    heap_finish_fork(test.recorder, 0, 1, recorder_add_thread(test.recorder, child, 11));
-    allocate(&test, 1, 1);
+    heap_begin_fork(test->recorder, 0, 1);
+    const uint32_t child = recorder_begin_image(test->recorder, 11, 10, "child", 1);
+    heap_finish_fork(test->recorder, 0, 1, recorder_add_thread(test->recorder, child, 11));
+    allocate(test, 1, 1);
+    heap_begin_exit(test->recorder, 0);
     reach_writer *writer = reach_writer_open(heap, &(reach_snapshot){1, .exiting = true});
     add(writer, 0, REACH_LOST, 0);
     add(writer, 1, REACH_LOST, 0);
     reach_writer_close(writer);
-    fixture_read(&test, true);
-    cr_assert_str_eq(text_at(&test, 0, HEAP_REACH), "nil");
-    assert_int(column_of(&test, "reach", "count")[0], 1);
-    fixture_close(&test);
+    return child;
+}
+
+Test(reach, a_parents_verdict_stands_if_its_heir_ends_in_order_without_one)
+{
+    enum { PASSED_ROW = 2 };
+    const struct {
+        image_ending ending;
+        bool child_is_first, stands;
+    } cases[] = {{IMAGE_RUNNING},
+                 {IMAGE_KILLED},
+                 {IMAGE_EXECED, false, true},
+                 {IMAGE_EXECED, true, true},
+                 {IMAGE_EXITED, true, true}};
+    for (size_t i = 0; i < YPROF_COUNT(cases); i++) {
+        fixture test = fixture_open();
+        const uint32_t child = exit_before_child(&test);
+        if (!cases[i].child_is_first)
+            recorder_end_image(test.recorder, 0, 2, IMAGE_EXITED, 0);
+        recorder_end_image(test.recorder, child, 3, cases[i].ending, 0);
+        if (cases[i].child_is_first)
+            recorder_end_image(test.recorder, 0, 4, IMAGE_EXITED, 0);
+        fixture_read(&test, true);
+        cr_assert_str_eq(text_at(&test, 0, HEAP_REACH), "nil");
+        cr_assert_str_eq(text_at(&test, 1, HEAP_REACH), "lost");
+        cr_assert_str_eq(text_at(&test, PASSED_ROW, HEAP_REACH), cases[i].stands ? "lost" : "nil");
+        assert_int(trace_table(test.trace, "reach")->rows, 1 + cases[i].stands);
+        assert_int(column_of(&test, "reach", "count")[cases[i].stands], 1);
+        fixture_close(&test);
+    }
 }
 
 Test(reach, a_store_that_fills_up_stays_whole)

@@ -145,9 +145,9 @@ static inline void visit_unreached(void *context, uint32_t from, edge to)
 
 static inline void visit_indirect(void *context, uint32_t from, edge to)
 {
-    (void)from;
     marks *self = context;
     if (self->of[to.block].state == VISITED && !to.doubtful) {
+        self->of[to.block].parent = self->of[from].parent;
         self->of[to.block].state = INDIRECT;
         YPROF_PUSH(&self->queue, to.block);
     }
@@ -157,6 +157,7 @@ __attribute__((always_inline)) static inline void walk_from(marks *self, uint32_
                                                             mark_state state, edge_fn *visit)
 {
     self->of[block].state = state;
+    self->of[block].parent = block;
     graph_visit(self->graph, block, visit, self);
     while (self->queue.count)
         graph_visit(self->graph, self->queue.items[--self->queue.count], visit, self);

@@ -26,7 +26,8 @@ typedef enum mark_state {
 enum { MAX_DEPTH = 7 };
 
 typedef struct block_mark {
-    /* The pointer that first led here lies in this block or, at depth 0, this holder. */
+    /* The pointer that first led here lies in this block or, at depth 0, this holder. For an
+     * unreachable block, `parent` is the LOST one that it is, or hangs from. */
     uint32_t parent, offset;
     uint32_t holder : HOLDER_BITS;
     uint32_t state : 3;

@@ -157,8 +157,8 @@ static void store_blocks(reach_storing *self)
     const sorted_blocks *blocks = &self->scan->heap->blocks;
     for (size_t i = 0; i < blocks->count; i++) {
         const block_mark *mark = &self->scan->marks[i];
-        const live_block *block = &blocks->items[i].block;
-        if (is_inherited(&blocks->items[i]))
+        const sorted_block *block = &blocks->items[i];
+        if (is_inherited(block))
             continue;
         if (mark->state == REACHED)
             reach_writer_add_block(self->writer, block, i, REACH_REACHABLE,
@@ -166,7 +166,7 @@ static void store_blocks(reach_storing *self)
         else
             reach_writer_add_block(self->writer, block, i,
                                    mark->state == LOST ? REACH_LOST : REACH_INDIRECT,
-                                   SHARED_HOLDER);
+                                   blocks->items[mark->parent].stack);
     }
 }
 

@@ -165,6 +165,7 @@ void recorder_end_image(recorder *self, uint32_t image, int64_t time, image_endi
     const bool fits = reserve_image(self, row, self->heaps.count * HEAP_END_COST);
     if (row->ending == IMAGE_RUNNING) {
         row->end = YPROF_MAX(time, row->time);
+        row->ending = ending; /* heaps look at it */
         if (ending != IMAGE_RUNNING && fits)
             YPROF_EACH (heap, &self->heaps)
                 self->heap_calls->end_image(*heap, image, row->end);

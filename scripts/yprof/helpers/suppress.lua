@@ -121,6 +121,7 @@ end
 ---@field blocks yprof.Query what is left to fix
 ---@field sites yprof.helpers.Sites of those blocks
 ---@field apart {count: integer, bytes: integer?} what was set apart
+---@field stacks yprof.Stack[] those that were set apart
 ---@field rules table[] a row for each rule: `rule`, and the `count` and `bytes` that it set apart
 
 ---Takes out the stacks that rules match. A stack counts for the first rule that has it.
@@ -150,22 +151,32 @@ local function sift(view, blocks, rules, kept)
     set_apart(rule, by_stack:through(compile(rule.rule)):where({ stack = rule.only }):rows())
   end
   blocks = #stacks > 0 and blocks:except { stack = { any = stacks } } or blocks
-  return { blocks = blocks, sites = view:sites(blocks), apart = apart, rules = totals }
+  local sites = view:sites(blocks)
+  return { blocks = blocks, sites = sites, apart = apart, stacks = stacks, rules = totals }
 end
 
----Its `blocks` are rows of the table `reach`, each with a `count` and `bytes`.
+---@class yprof.helpers.Lost: yprof.helpers.Sifted
+---@field unmatched yprof.Query the `blocks`, and those that only hang from suppressed ones
+
+---Its `blocks` are rows of the table `reach`, each with a `count` and `bytes`. As in LeakSanitizer,
+---what hangs from a suppressed block is suppressed with it.
 ---@param view yprof.helpers.View
 ---@param unreachable yprof.Query
 ---@param rules yprof.helpers.Rule[]
 ---@param opt table
----@return yprof.helpers.Sifted
+---@return yprof.helpers.Lost
 local function sift_lost(view, unreachable, rules, opt)
   local dropped = opt.system and {} or system.dropped(view.trace, unreachable)
-  local lost = sift(view, unreachable, rules, dropped)
-  -- With no block left that is lost directly, the others all hang from suppressed ones.
-  local direct = lost.blocks:where { reach = "lost" }
-  if lost.apart.count > 0 and direct:count() == 0 then
-    lost.blocks, lost.sites, lost.apart = direct, view:sites(direct), view:total(unreachable)
+  local lost = sift(view, unreachable, rules, dropped) --[[@as yprof.helpers.Lost]]
+  lost.unmatched = lost.blocks
+  if #lost.stacks > 0 then
+    local direct = unreachable:where { reach = "lost", stack = { any = lost.stacks } }
+    local hangs = { leak = reach.any(direct:group("leak"):rows(), "leak") }
+    local hanging = view:total(lost.blocks:where(hangs))
+    lost.blocks = lost.blocks:except(hangs)
+    lost.sites = view:sites(lost.blocks)
+    lost.apart.count = lost.apart.count + hanging.count
+    lost.apart.bytes = lost.apart.bytes + hanging.bytes
   end
   return lost
 end
@@ -173,7 +184,7 @@ end
 ---Of the blocks that were not freed; for a collected heap, those that are live at exit.
 ---@class yprof.helpers.Leaks: yprof.helpers.Sifted
 ---@field scans yprof.helpers.Scans
----@field lost yprof.helpers.Sifted? nil if no snapshot measured it
+---@field lost yprof.helpers.Lost? nil if no snapshot measured it
 ---@field excess string[] a sentence for each thing that system libraries keep too much of
 
 ---@param view yprof.helpers.View
