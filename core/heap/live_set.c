@@ -55,36 +55,6 @@ void live_visit(const live_set *set, live_visit_fn *visit, void *context)
     free(keys);
 }
 
-static int compare_keys(const void *left, const void *right)
-{
-    const yprof_map_entry *a = left;
-    const yprof_map_entry *b = right;
-    return (a->key > b->key) - (a->key < b->key);
-}
-
-void live_visit_sorted(const live_set *set, live_visit_fn *visit, void *context)
-{
-    enum { SPAN = LEAF_SLOTS << SLOT_SHIFT };
-    yprof_map_entry *leaves = YPROF_NEW(yprof_map_entry, set->leaf_of.count);
-    size_t count = 0;
-    for (const yprof_map_entry *entry = NULL; (entry = yprof_map_next(&set->leaf_of, entry));)
-        leaves[count++] = *entry;
-    qsort(leaves, count, sizeof *leaves, compare_keys);
-    /* Leaves whose keys differ only in the lowest bits interleave. */
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && leaves[end].key / SPAN == leaves[first].key / SPAN)
-            end++;
-        for (uint64_t slot = 0; slot < LEAF_SLOTS; slot++) {
-            for (const yprof_map_entry *leaf = leaves + first; leaf < leaves + end; leaf++) {
-                const uint32_t block = set->leaves.items[leaf->value - 1].slots[slot];
-                if (block)
-                    visit(context, leaf->key | slot << SLOT_SHIFT, &set->blocks.items[block - 1]);
-            }
-        }
-    }
-    free(leaves);
-}
-
 void live_clear(live_set *set, live_visit_fn *visit, void *context)
 {
     if (visit)

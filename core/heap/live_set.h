@@ -49,8 +49,6 @@ uint64_t live_add_leaf(live_set *set, uint64_t key);
 /* Keeps the next `count` calls of live_slot from moving or reusing any slot. */
 void live_prepare(live_set *set, size_t count);
 void live_visit(const live_set *set, live_visit_fn *visit, void *context);
-/* The same, in the order of their keys. */
-void live_visit_sorted(const live_set *set, live_visit_fn *visit, void *context);
 /* Visits every block, then frees all and leaves the set empty. `visit` may be NULL. */
 void live_clear(live_set *set, live_visit_fn *visit, void *context);
 

@@ -1,6 +1,7 @@
 #include "heap/reach_writer.h"
 
 #include "heap/heap_state.h"
+#include "heap/sorted_leaves.h"
 
 enum { MAX_CHAINS = 16, CHAIN_ENDS = 6 /* the links that are kept at each end of a chain */ };
 

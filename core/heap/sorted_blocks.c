@@ -1,6 +1,8 @@
 #include "heap/sorted_blocks.h"
 
+#include "base/parallel.h"
 #include "heap/heap_state.h"
+#include "heap/sorted_leaves.h"
 
 /* Stands for a range that a child has freed, while its ancestors' blocks are merged in. */
 #define FREED_ROW (INHERITED_ROW - 1)
@@ -65,18 +67,63 @@ static void merge_behind(const yprof_heap *heap, sorted_blocks *kept, sorted_blo
     *kept = merged;
 }
 
+enum { BLOCKS_PER_PART = 1 << 16, MAX_PARTS = 16 };
+
+typedef struct own_copy {
+    const yprof_heap *heap;
+    sorted_leaves leaves;
+    size_t parts;
+    size_t starts[MAX_PARTS + 1]; /* at first, the size of the part before */
+    sorted_block *items;
+} own_copy;
+
+typedef struct copy_cursor {
+    const yprof_heap *heap;
+    sorted_block *next;
+} copy_cursor;
+
+static void count_part(void *context, size_t part)
+{
+    own_copy *self = context;
+    const sorted_leaves some = leaves_part(&self->leaves, part, self->parts);
+    self->starts[part + 1] = leaves_count_blocks(&some);
+}
+
+static void copy_block(void *context, uint64_t key, const live_block *block)
+{
+    copy_cursor *self = context;
+    *self->next++ = sorted(self->heap, key, block);
+}
+
+static void copy_part(void *context, size_t part)
+{
+    const own_copy *self = context;
+    const sorted_leaves some = leaves_part(&self->leaves, part, self->parts);
+    leaves_visit(&some, copy_block, &(copy_cursor){self->heap, self->items + self->starts[part]});
+}
+
+/* Most of the time goes to the kernel's clearing of the new pages, which threads can share. */
+static void copy_own(const yprof_heap *heap, const live_set *set, sorted_blocks *blocks)
+{
+    const size_t parts = (set->blocks.count - set->spare_blocks.count) / BLOCKS_PER_PART + 1;
+    own_copy copy = {heap, leaves_sort(set), YPROF_MIN(parts, MAX_PARTS)};
+    parallel_for(copy.parts, count_part, &copy);
+    for (size_t part = 0; part < copy.parts; part++)
+        copy.starts[part + 1] += copy.starts[part];
+    blocks->count = copy.starts[copy.parts];
+    YPROF_RESERVE(blocks, blocks->count);
+    copy.items = blocks->items;
+    if (blocks->count)
+        parallel_for(copy.parts, copy_part, &copy);
+    free(copy.leaves.items);
+}
+
 typedef struct collector {
     const yprof_heap *heap;
     sorted_blocks *blocks;
     const yprof_map *freed; /* by the child */
     uint64_t rows;          /* of the fork */
 } collector;
-
-static void collect_own(void *context, uint64_t key, const live_block *block)
-{
-    const collector *self = context;
-    YPROF_PUSH(self->blocks, sorted(self->heap, key, block));
-}
 
 static void collect_unless_freed(const collector *self, uint64_t key, const live_block *block)
 {
@@ -185,8 +232,7 @@ bool heap_sort_blocks(yprof_heap *heap, uint32_t thread, sorted_blocks *blocks)
     const image_blocks *image = blocks_of(heap, thread);
     if (!image)
         return true;
-    YPROF_RESERVE(blocks, image->live.blocks.count - image->live.spare_blocks.count);
-    live_visit_sorted(&image->live, collect_own, &(collector){heap, blocks});
+    copy_own(heap, &image->live, blocks);
     const bool has_freed_ranges = has_flag(heap, YPROF_HEAP_RANGES) && image->family.freed.count;
     if (has_freed_ranges)
         add_freed_ranges(heap, &image->family.freed, blocks);

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/resource.h>
 #include <yprof/support/memory.h>
 
+#include "base/parallel.h"
 #include "protocol/futex.h"
 #include "protocol/handshake.h"
 
@@ -90,13 +90,7 @@ static void *forward_wakeups(void *context)
 
 static bool start_wakeup_thread(session_memory *self, yprof_error *error)
 {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    const int failure = pthread_create(&self->wakeup_thread, &attributes, forward_wakeups, self);
-    pthread_attr_destroy(&attributes);
+    const int failure = start_thread_without_signals(&self->wakeup_thread, forward_wakeups, self);
     return !failure || yprof_fail(error, "cannot start a thread: %s", strerror(failure));
 }
 

@@ -1,5 +1,10 @@
 #include "snapshot/passes.h"
 
+#include "base/parallel.h"
+
+/* With fewer blocks, a thread costs more than it saves. */
+enum { MANY_BLOCKS = 1 << 15 };
+
 void passes_prepare(snapshot_passes *self, const stopped_process *process,
                     snapshot_results *results)
 {
@@ -7,11 +12,30 @@ void passes_prepare(snapshot_passes *self, const stopped_process *process,
         results->reach = reach_new(process, self->recorder);
 }
 
+typedef struct measuring {
+    const stopped_process *process;
+    snapshot_results *results;
+} measuring;
+
+enum { REACH_PASS, RESIDENT_PASS, PASSES };
+
+static void measure_pass(void *context, size_t pass)
+{
+    const measuring *self = context;
+    if (pass == RESIDENT_PASS)
+        resident_measure(self->process, &self->results->resident);
+    else if (self->results->reach)
+        reach_measure(self->results->reach, &self->results->no_reach);
+}
+
 void passes_measure(const stopped_process *process, snapshot_results *results)
 {
-    resident_measure(process, &results->resident);
-    if (results->reach)
-        reach_measure(results->reach, &results->no_reach);
+    measuring both = {process, results};
+    if (results->reach && process_default_heap(process)->blocks.count >= MANY_BLOCKS)
+        parallel_for(PASSES, measure_pass, &both);
+    else
+        for (size_t pass = 0; pass < PASSES; pass++)
+            measure_pass(&both, pass);
 }
 
 void passes_store(snapshot_passes *self, const stopped_process *process, snapshot_results *results)

@@ -49,6 +49,20 @@ int process_open(const stopped_process *self, const char *name)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
+uint64_t process_stack_start(const stopped_process *self)
+{
+    enum { NAME_FIELD = 2, STACK_FIELD = 28 };
+    char text[1024] = "";
+    const int file = process_open(self, "stat");
+    if (file < 0)
+        return 0;
+    const char *at = read(file, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    close(file);
+    for (int field = NAME_FIELD; at && field < STACK_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
 /* Slower than process_vm_readv, but it gets at pages that the program has protected. */
 static bool read_by_force(const stopped_process *self, int memory, memory_range range, char *to)
 {

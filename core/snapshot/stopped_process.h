@@ -97,6 +97,9 @@ const process_mapping *process_mapping_at(const stopped_process *self, uint64_t 
 /* The index of the first run that ends after this address; `pages.count` if there is none. */
 size_t process_pages_from(const stopped_process *self, uint64_t address);
 
+/* Where the kernel began the first thread's stack, below the arguments; 0 if that is not known. */
+uint64_t process_stack_start(const stopped_process *self);
+
 /* These two work only while the process is stopped. What cannot be read is zeroed, and makes them
  * return false. The second packs the ranges one after the other, a thousand to a system call. */
 bool process_read(const stopped_process *self, uint64_t address, void *to, size_t size);

@@ -42,7 +42,9 @@ local PROGRAMS = {
   { "cmake", "cmake -E sha256sum few" },
   { "tar", "tar cf few.tar few" },
   { "make", "make -n -f /dev/null few" },
-  -- It leaves blocks behind in a heap that it half unmaps; memcheck takes hashes for pointers.
+  -- It differs. At its exit it unmaps the lower half of its heap's pages: the older ones under
+  -- memcheck, and the newer ones without (`setarch -L` turns that round). Memcheck also takes
+  -- hashes for pointers into one lost block of 1 MiB.
   { "ruby", "ruby --disable-gems -e 'p (1..2000).map(&:to_s).size'" },
   {
     "python, threaded",

@@ -5,9 +5,11 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <yprof/runtime.h>
 
 #include "planted.h"
@@ -120,13 +122,24 @@ OPAQUE static void keep_in_mappings(void)
     *above_break = held_by("mappings by keep_in_mappings");
 }
 
-OPAQUE static void keep_elsewhere(void)
+OPAQUE static void keep_in_kernel(void)
 {
     int ends[2];
     EXPECT(pipe(ends) == 0);
     struct epoll_event event = {EPOLLIN, {.ptr = held_by("epoll")}};
     EXPECT(epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, ends[0], &event) == 0);
 
+    struct sigevent expiry = {{.sival_ptr = held_by("timers")}, SIGALRM, SIGEV_SIGNAL};
+    EXPECT(timer_create(CLOCK_MONOTONIC, &expiry, &(timer_t){0}) == 0);
+
+    enum { STACK = 1 << 16 };
+    EXPECT(sigaltstack(&(stack_t){plant_sized(STACK, "lost", "nil"), 0, STACK}, NULL) == 0);
+    stack_t second = {plant_sized(STACK, "reachable", "TLS of main"), 0, STACK};
+    EXPECT(sigaltstack(&second, NULL) == 0);
+}
+
+OPAQUE static void keep_for_yprof(void)
+{
     const yprof_runtime *runtime = yprof_runtime_find();
     EXPECT(runtime);
     runtime->begin_own();
@@ -173,7 +186,8 @@ int main(void)
 #endif
     keep_in_tls();
     keep_in_mappings();
-    keep_elsewhere();
+    keep_in_kernel();
+    keep_for_yprof();
     lose_in_dead_stack();
     lose_blocks();
     wipe_stack();

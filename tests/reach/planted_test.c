@@ -47,7 +47,7 @@ static void check_planted(const char *command, int blocks)
 #define TCMALLOC WITH("libtcmalloc_minimal.so.4")
 #define MIMALLOC WITH("libmimalloc.so")
 
-enum { MEMORY_BLOCKS = 31, THREAD_BLOCKS = 17, SHAPE_BLOCKS = 138 };
+enum { MEMORY_BLOCKS = 34, THREAD_BLOCKS = 17, SHAPE_BLOCKS = 138 };
 
 Test(planted, pointers_in_any_memory_and_form_keep_their_blocks)
 {
@@ -72,6 +72,26 @@ Test(planted, living_threads_keep_blocks_and_ended_ones_do_not)
 {
     check_planted("$PROGRAMS/thread_roots", THREAD_BLOCKS);
     check_planted(JEMALLOC "$PROGRAMS/thread_roots", THREAD_BLOCKS);
+}
+
+Test(planted, of_an_ended_first_threads_stack_only_the_arguments_keep_blocks)
+{
+    check_planted("$PROGRAMS/first_thread", 2);
+}
+
+static int64_t count_where(const char *filter)
+{
+    return shell_int("yprof query t.yprof 'trace.allocs:where{%s}:count()'", filter);
+}
+
+Test(planted, a_large_heap_is_scanned_in_parts)
+{
+    enum { EACH = 50000 };
+    record("", "$PROGRAMS/many_reached");
+    assert_int(count_where("holder = [[g_list]]"), EACH);
+    assert_int(count_where("holder = [[g_table]]"), 2 * EACH + 1);
+    assert_int(count_where("reach = [[lost]]"), 1);
+    assert_int(count_where("reach = [[indirect]]"), EACH - 1);
 }
 
 Test(planted, holders_and_cycles)

@@ -8,10 +8,9 @@
 enum { BLOCKS = 3000, BYTES = 1 << 20 };
 
 /* Empty, small and large ones, side by side or far apart. They are never read. */
-static sorted_blocks make_blocks(uint64_t *seed)
+static sorted_blocks make_blocks(uint64_t address, uint64_t *seed)
 {
     sorted_blocks blocks = {0};
-    uint64_t address = 0x561234567000;
     for (int i = 0; i < BLOCKS; i++) {
         const uint64_t bytes = random_below(seed, i % 97 ? 64 : 9 << 20);
         YPROF_PUSH(&blocks, {address, {.bytes = bytes}});
@@ -41,10 +40,10 @@ static void note_found(void *context, const found_pointer *pointers, size_t coun
         *yprof_map_slot(context, each->at) = (uint64_t)each->block * 2 + each->doubtful + 1;
 }
 
-Test(scanner, finds_each_pointer_wherever_ranges_and_buffers_end)
+static void check_scan(uint64_t first_address)
 {
     uint64_t seed = 15;
-    sorted_blocks blocks = make_blocks(&seed);
+    sorted_blocks blocks = make_blocks(first_address, &seed);
     uint8_t *memory = yprof_zeroed(BYTES, 1);
     yprof_map planted = {0}, found = {0};
     for (size_t at = 0; at + 8 <= BYTES;
@@ -52,7 +51,8 @@ Test(scanner, finds_each_pointer_wherever_ranges_and_buffers_end)
         const uint64_t address = address_near_a_block(&blocks, &seed);
         const uint32_t block = search_all(&blocks, address);
         memcpy(memory + at, &address, sizeof address);
-        if (block == NO_BLOCK)
+        if (block == NO_BLOCK ||
+            (at % 8 && address < HIGH_ADDRESSES && address != blocks.items[block].address))
             continue;
         const bool doubtful = at % 8 || address - blocks.items[block].address >= 1 << 20;
         *yprof_map_slot(&planted, (uintptr_t)memory + at) = (uint64_t)block * 2 + doubtful + 1;
@@ -78,12 +78,14 @@ Test(scanner, finds_each_pointer_wherever_ranges_and_buffers_end)
     YPROF_EACH (range, &ranges) {
         for (uint64_t at = range->start; at + 8 <= range->end; at++) {
             expected += yprof_map_get(&planted, at) != 0;
-            if (yprof_map_get(&found, at) != yprof_map_get(&planted, at))
+            if (yprof_map_get(&planted, at) &&
+                yprof_map_get(&found, at) != yprof_map_get(&planted, at))
                 cr_assert_fail("at %zu", (size_t)(at - all.start));
         }
     }
-    cr_assert_gt(expected, 20000);
-    cr_assert_eq(found.count, expected);
+    cr_assert_gt(expected, 10000);
+    /* Parts of two low addresses may make a third. */
+    cr_assert(first_address < HIGH_ADDRESSES || found.count == expected);
 
     scanner_free(reader);
     block_index_release(&target.index);
@@ -93,4 +95,17 @@ Test(scanner, finds_each_pointer_wherever_ranges_and_buffers_end)
     yprof_map_release(&planted);
     yprof_map_release(&found);
     free(memory);
+}
+
+Test(scanner, finds_each_pointer_wherever_ranges_and_buffers_end)
+{
+    check_scan(0x561234567000);
+    check_scan(0x55fff0000000); /* the top byte changes */
+}
+
+Test(scanner, finds_each_pointer_to_low_blocks)
+{
+    check_scan(0x1234000);
+    check_scan(0xf0000000);
+    check_scan(HIGH_ADDRESSES - 0x10000000);
 }

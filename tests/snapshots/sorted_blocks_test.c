@@ -49,7 +49,7 @@ static void assert_blocks(yprof_heap *heap, uint32_t thread, const char *expecte
 
 Test(sorted_blocks, are_in_order_whatever_their_alignment)
 {
-    enum { BLOCKS = 5000, STEP = 7919 };
+    enum { BLOCKS = 150000 /* enough to be copied in parts */, STEP = 7919 };
     fixture test = fixture_open();
     yprof_heap *heap = open_heap(&test, 0);
     for (uint64_t i = 0; i < BLOCKS; i++)
@@ -58,7 +58,8 @@ Test(sorted_blocks, are_in_order_whatever_their_alignment)
     cr_assert(heap_sort_blocks(heap, PARENT, &blocks));
     assert_int(blocks.count, BLOCKS);
     for (size_t i = 0; i < BLOCKS; i++)
-        assert_int(blocks.items[i].address, i * 12);
+        if (blocks.items[i].address != i * 12)
+            cr_assert_fail("block %zu is out of place", i);
     YPROF_RELEASE(&blocks);
     fixture_close(&test);
 }

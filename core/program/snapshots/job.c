@@ -5,6 +5,7 @@
 #include <sys/uio.h>
 #include <sys/wait.h>
 
+#include "base/parallel.h"
 #include "program/snapshots/registers.h"
 #include "protocol/futex.h"
 #include "protocol/ticks.h"
@@ -154,13 +155,7 @@ static void *stop_and_measure(void *context)
 
 static bool start_worker(snapshot_job *self, void *(*work)(void *))
 {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_getattr_default_np(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    const int failure = pthread_create(&self->worker, &attributes, work, self);
-    pthread_attr_destroy(&attributes);
+    const int failure = start_thread_without_signals(&self->worker, work, self);
     self->has_worker = !failure;
     return !failure ||
            yprof_fail(&self->failure, "yprof could not start a thread: %s", strerror(failure));

@@ -26,6 +26,30 @@ static uint32_t add_zone(block_index *self, uint64_t zone, uint32_t first)
     return first;
 }
 
+static void describe_high_blocks(block_index *self, uint64_t end)
+{
+    const uint32_t first = block_index_from(self, HIGH_ADDRESSES);
+    const uint64_t start = first < self->count ? self->blocks[first].address : UINT64_MAX;
+    self->least_top = (uint8_t)YPROF_MIN(YPROF_MAX(start >> HIGH_BITS, 1), UINT8_MAX);
+    self->most_top = (uint8_t)YPROF_MIN(YPROF_MAX(end >> HIGH_BITS, self->least_top), UINT8_MAX);
+}
+
+static void describe_low_blocks(block_index *self)
+{
+    enum { BITS_PER_BLOCK = 16, MIN_LOG = 17 };
+    if (self->low >= HIGH_ADDRESSES)
+        return;
+    for (self->low_start_bits = MIN_LOG;
+         (uint64_t)1 << self->low_start_bits < (uint64_t)self->count * BITS_PER_BLOCK;)
+        self->low_start_bits++;
+    self->low_starts = YPROF_NEW(uint64_t, ((size_t)1 << self->low_start_bits) / 64);
+    for (uint32_t i = 0; i < self->count && self->blocks[i].address < HIGH_ADDRESSES; i++) {
+        const uint64_t bit = low_start_hash(self, self->blocks[i].address);
+        self->low_starts[bit / 64] |= (uint64_t)1 << bit % 64;
+        self->low_starts_end = self->blocks[i].address + 1;
+    }
+}
+
 void block_index_build(block_index *self, const sorted_blocks *blocks)
 {
     self->blocks = blocks->items;
@@ -34,6 +58,8 @@ void block_index_build(block_index *self, const sorted_blocks *blocks)
     const uint64_t high = block_end(&YPROF_LAST(blocks));
     self->span = high - self->low;
     self->address_mask = high <= USUAL_ADDRESSES ? USUAL_ADDRESSES - 1 : UINT64_MAX;
+    describe_high_blocks(self, high);
+    describe_low_blocks(self);
 
     for (uint64_t zone = 0, first = 0; first < self->count; zone++) {
         zone = YPROF_MAX(zone, self->blocks[first].address >> ZONE_BITS);
@@ -46,6 +72,7 @@ void block_index_release(block_index *self)
 {
     yprof_map_release(&self->zones);
     YPROF_RELEASE(&self->buckets);
+    free(self->low_starts);
 }
 
 uint32_t block_index_from(const block_index *self, uint64_t address)

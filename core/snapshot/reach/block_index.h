@@ -9,6 +9,11 @@
 enum { ZONE_BITS = 21, FILTER_WORDS = 1024, MAX_BLOCKS = INT32_MAX };
 #define NO_BLOCK UINT32_MAX
 
+/* Below this, small numbers and parts of pointers look like unaligned addresses. The heap of a
+ * program that is not position-independent lies there. */
+enum { HIGH_BITS = 40 };
+#define HIGH_ADDRESSES ((uint64_t)1 << HIGH_BITS)
+
 typedef struct block_index {
     const sorted_block *blocks;
     uint32_t count;
@@ -17,6 +22,11 @@ typedef struct block_index {
     uint64_t filter[FILTER_WORDS]; /* a bit for each zone, by the low bits of its number */
     yprof_map zones;               /* to its first bucket * 256 + the log of a bucket's size */
     YPROF_ARRAY(uint32_t) buckets; /* the first block that ends after the bucket's start */
+
+    uint8_t least_top, most_top; /* of bits 40 to 47, in the high addresses of blocks */
+    uint64_t low_starts_end;     /* no low block starts from here on; 0 if there is none */
+    uint64_t *low_starts;        /* a bit for each start, by a hash */
+    unsigned low_start_bits;     /* the log of the number of bits */
 } block_index;
 
 /* Fills a zeroed index. There are 1 to MAX_BLOCKS blocks, and they outlive it. */
@@ -37,6 +47,20 @@ static inline bool block_index_may_have(const block_index *self, uint64_t addres
 {
     const uint64_t zone = address >> ZONE_BITS;
     return (address - self->low < self->span) & self->filter[zone / 64 % FILTER_WORDS] >> zone % 64;
+}
+
+static inline uint64_t low_start_hash(const block_index *self, uint64_t address)
+{
+    const uint64_t word = address / sizeof address;
+    return (word + (word >> self->low_start_bits) * 0x9e3779b1U) &
+           (((uint64_t)1 << self->low_start_bits) - 1);
+}
+
+/* Only if there are low blocks. */
+static inline bool block_index_may_start_low(const block_index *self, uint64_t address)
+{
+    const uint64_t bit = low_start_hash(self, address);
+    return (address < self->low_starts_end) & self->low_starts[bit / 64] >> bit % 64;
 }
 
 /* A look-up has two steps, so that many can wait for memory at once. NULL if no block is near. */

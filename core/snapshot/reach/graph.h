@@ -3,6 +3,8 @@
 #ifndef CORE_SNAPSHOT_REACH_GRAPH_H
 #define CORE_SNAPSHOT_REACH_GRAPH_H
 
+#include <stdatomic.h>
+
 #include "snapshot/reach/scanner.h"
 
 typedef struct edge {
@@ -15,19 +17,26 @@ typedef struct edge {
 typedef struct edge_list {
     uint32_t has_one : 1;
     uint32_t count : 31; /* with `has_one`, the block that it leads to */
-    uint32_t first;      /* with `has_one`, its offset */
+    uint32_t first;      /* in the edges of the block's part; with `has_one`, its offset */
 } edge_list;
 
 /* The count of a block that is read again whenever it is visited. That bounds the graph's size by
  * the number of blocks. */
 enum { EDGES_NOT_KEPT = INT32_MAX };
 
+typedef YPROF_ARRAY(edge) edges;
+
 typedef struct graph {
     scanned_process *target;
     const memory_ranges *usable; /* where bytes past a block's requested size may be in use */
     scanner *scanner;            /* free for others to use, between visits */
     edge_list *lists;            /* by block */
-    YPROF_ARRAY(edge) edges;
+
+    /* The blocks are cut into parts, which several threads read. */
+    unsigned part_bits; /* the log of a part's size */
+    size_t part_count;
+    edges *parts;
+    atomic_size_t edge_count; /* of all parts, while they are read */
 } graph;
 
 /* `usable` is NULL for a program that keeps to the requested sizes. */
@@ -37,6 +46,11 @@ void graph_release(graph *self);
 typedef void edge_fn(void *context, uint32_t from, edge to);
 
 void graph_visit_by_reading(graph *self, uint32_t block, edge_fn *visit, void *context);
+
+static inline const edge *graph_edges(const graph *self, uint32_t block, edge_list list)
+{
+    return &self->parts[block >> self->part_bits].items[list.first];
+}
 
 /* `visit` must not visit another block. */
 __attribute__((always_inline)) static inline void graph_visit(graph *self, uint32_t block,
@@ -49,7 +63,7 @@ __attribute__((always_inline)) static inline void graph_visit(graph *self, uint3
         graph_visit_by_reading(self, block, visit, context);
     else
         for (uint32_t i = 0; i < list.count; i++)
-            visit(context, block, self->edges.items[list.first + i]);
+            visit(context, block, graph_edges(self, block, list)[i]);
 }
 
 static inline uint32_t clamped_offset(uint64_t offset)

@@ -16,25 +16,28 @@ void marks_close(marks *self)
 
 /* ---- What is reachable ---- */
 
-/* A block is queued at most twice: when it gets a holder, and when it becomes shared. */
-__attribute__((always_inline)) static inline void meet(marks *self, block_mark arriving, edge to)
+static inline block_mark mark_of(const marks *self, const arrival *arriving, mark_state state)
 {
+    return (block_mark){arriving->parent, arriving->to.offset, arriving->holder, state,
+                        self->rank,       arriving->depth};
+}
+
+/* A block is queued at most twice: when it gets a holder, and when it becomes shared. */
+__attribute__((always_inline)) static inline void meet(marks *self, const arrival *arriving)
+{
+    const edge to = arriving->to;
     block_mark *mark = &self->of[to.block];
     const bool is_certain = !to.doubtful || self->rank == RANK_DOUBTFUL;
-    arriving.offset = to.offset;
-    arriving.rank = self->rank;
     if (mark->state != REACHED && is_certain) {
-        arriving.state = REACHED;
-        *mark = arriving;
+        *mark = mark_of(self, arriving, REACHED);
         self->reached++;
         YPROF_PUSH(&self->queue, to.block);
     } else if (mark->state == UNREACHED) {
-        arriving.state = DOUBTFUL;
-        *mark = arriving;
+        *mark = mark_of(self, arriving, DOUBTFUL);
         YPROF_PUSH(&self->doubtful, to.block);
-    } else if (is_certain && mark->holder != arriving.holder && mark->holder != SHARED_HOLDER &&
+    } else if (is_certain && mark->holder != arriving->holder && mark->holder != SHARED_HOLDER &&
                mark->rank == self->rank && self->rank < RANK_OTHER &&
-               !holders_join(self->holders, mark->holder, arriving.holder)) {
+               !holders_join(self->holders, mark->holder, arriving->holder)) {
         mark->holder = SHARED_HOLDER;
         YPROF_PUSH(&self->queue, to.block);
     }
@@ -43,34 +46,32 @@ __attribute__((always_inline)) static inline void meet(marks *self, block_mark a
 static void meet_arrivals(marks *self)
 {
     for (size_t i = 0; i < self->arrival_count; i++)
-        meet(self, self->arrivals[i].mark, self->arrivals[i].to);
+        meet(self, &self->arrivals[i]);
     self->arrival_count = 0;
 }
 
-static inline void arrive(marks *self, block_mark mark, edge to)
+static inline void arrive(marks *self, arrival arriving)
 {
+    const edge to = arriving.to;
     __builtin_prefetch(&self->of[to.block], true);
     /* Along a list there is nothing else to do while both arrive. */
     if (self->level.count <= (size_t)2 * PREFETCH_DISTANCE)
         __builtin_prefetch(&self->graph->lists[to.block]);
-    self->arrivals[self->arrival_count++] = (arrival){mark, to};
+    self->arrivals[self->arrival_count++] = arriving;
     if (self->arrival_count == MAX_ARRIVALS)
         meet_arrivals(self);
 }
 
 void marks_add_root(marks *self, uint32_t holder_number, edge to)
 {
-    arrive(self, (block_mark){holder_number, .holder = holder_number}, to);
+    arrive(self, (arrival){holder_number, holder_number, 0, to});
 }
 
 static inline void follow(void *context, uint32_t from, edge to)
 {
     marks *self = context;
     const block_mark *source = &self->of[from];
-    arrive(self,
-           (block_mark){from, .holder = source->holder,
-                        .depth = source->depth + (source->depth < MAX_DEPTH)},
-           to);
+    arrive(self, (arrival){from, source->holder, source->depth + (source->depth < MAX_DEPTH), to});
 }
 
 /* gcc drops a call to a function that does nothing but prefetch. */
@@ -84,7 +85,7 @@ __attribute__((always_inline)) static inline void prefetch_after(const marks *se
     __builtin_prefetch(&self->of[*ahead]);
     const edge_list list = pointers->lists[*ahead];
     if (!list.has_one && list.count && list.count != EDGES_NOT_KEPT)
-        __builtin_prefetch(&pointers->edges.items[list.first]);
+        __builtin_prefetch(graph_edges(pointers, *ahead, list));
 }
 
 static void sort_level(marks *self)
@@ -123,10 +124,10 @@ static void follow_doubtful(marks *self)
 {
     self->rank = RANK_DOUBTFUL;
     YPROF_EACH (block, &self->doubtful) {
-        block_mark arriving = self->of[*block];
-        if (arriving.depth)
-            arriving.holder = self->of[arriving.parent].holder;
-        meet(self, arriving, (edge){*block, .offset = arriving.offset});
+        const block_mark mark = self->of[*block];
+        const uint32_t holder_number = mark.depth ? self->of[mark.parent].holder : mark.holder;
+        meet(self,
+             &(arrival){mark.parent, holder_number, mark.depth, {*block, .offset = mark.offset}});
     }
     marks_spread(self);
 }

@@ -37,7 +37,7 @@ typedef struct block_mark {
 
 /* A pointer whose block's mark is on its way from memory. */
 typedef struct arrival {
-    block_mark mark;
+    uint32_t parent, holder, depth; /* as in the mark */
     edge to;
 } arrival;
 

@@ -1,7 +1,7 @@
 #include "snapshot/reach/roots.h"
 
-#include "snapshot/reach/epoll_data.h"
 #include "snapshot/reach/glibc.h"
+#include "snapshot/reach/kernel_values.h"
 #include "snapshot/reach/range_sets.h"
 
 enum { MAX_OWN_STACK = 65536 };
@@ -171,6 +171,18 @@ static void find_named_roots(root_finder *self)
 
 /* ---- The other roots ---- */
 
+/* Above the first frame lie the arguments and the environment, which outlive the first thread. */
+static void exclude_ended_first_stack(root_finder *self)
+{
+    YPROF_EACH (thread, &self->process->threads)
+        if (thread->tid == self->process->pid)
+            return;
+    const memory_range stack = first_stack(self->process);
+    const uint64_t first_frame = process_stack_start(self->process);
+    if (range_has(stack, first_frame))
+        exclude(self, (memory_range){stack.start, first_frame});
+}
+
 static void find_other_roots(root_finder *self)
 {
     YPROF_EACH (stack, &self->stacks)
@@ -187,6 +199,7 @@ static void find_other_roots(root_finder *self)
         exclude(self, thread->stack);
     }
     YPROF_RELEASE(&ended);
+    exclude_ended_first_stack(self);
     exclude_all(self, &self->from.allocators->mapped);
     end_layer(self);
 
@@ -264,11 +277,11 @@ static void mark_registers(root_finder *self)
     marks_spread(self->marks);
 }
 
-static void mark_epoll_data(root_finder *self)
+/* Releases them. */
+static void mark_kernel_values(root_finder *self, const char *name, kernel_values values)
 {
-    epoll_values values = epoll_data_of(self->process->reader);
     YPROF_EACH (value, &values)
-        mark_value(self, holder_called(self, "epoll"), *value);
+        mark_value(self, holder_called(self, name), *value);
     marks_spread(self->marks);
     YPROF_RELEASE(&values);
 }
@@ -291,7 +304,9 @@ void roots_mark(const root_sources *sources, marks *marked)
         mark_rank(&self, RANK_OTHER);
     }
     if (has_unreached(&self))
-        mark_epoll_data(&self);
+        mark_kernel_values(&self, "epoll", epoll_values(self.process));
+    if (has_unreached(&self))
+        mark_kernel_values(&self, "timers", timer_values(self.process));
     YPROF_RELEASE(&self.claimed);
     YPROF_RELEASE(&self.layer);
     YPROF_RELEASE(&self.roots);

@@ -16,8 +16,6 @@ enum {
     DOUBTFUL_DEPTH = 1 << 20, /* other words often fall into a block this large */
 };
 
-/* Below this, small numbers and parts of pointers look like unaligned addresses. */
-#define HIGH_ADDRESSES ((uint64_t)1 << 40)
 #define ALIGNED_POSITIONS 0x0101010101010101U
 
 /* A part of the buffer that was asked for. */
@@ -107,19 +105,19 @@ static size_t place_candidates(scanner *self)
     const piece *in = self->next_piece, *last = &YPROF_LAST(&self->pieces);
     size_t kept = 0;
     for (size_t i = 0; i < self->candidate_count; i++) {
-        candidate each = self->candidates[i];
+        const candidate each = self->candidates[i];
         const uint32_t end = each.position + WORD;
         while (in->end < end && in < last)
             in++;
         if (each.position < in->start || in->end < end)
             continue;
-        each.bucket = block_index_bucket(&self->target->index, each.address);
-        if (!each.bucket)
+        const uint32_t *bucket = block_index_bucket(&self->target->index, each.address);
+        if (!bucket)
             continue;
-        __builtin_prefetch(each.bucket);
-        each.doubtful |= end > in->requested_end;
+        __builtin_prefetch(bucket);
         self->pointers[kept] = (found_pointer){in->origin + each.position, in->source};
-        self->candidates[kept++] = each;
+        self->candidates[kept++] = (candidate){each.address, bucket, each.position,
+                                               each.doubtful || end > in->requested_end};
     }
     self->next_piece = in;
     self->candidate_count = 0;
@@ -177,16 +175,45 @@ static inline uint64_t bytes_without(const uint8_t *group, uint8_t bits)
     return found;
 }
 
-/* The positions where an unaligned address may start, told by its zero bytes. A low one must be
- * the start of a block, and so a multiple of 8. */
-static inline uint64_t unaligned_positions(const uint8_t *group, uint64_t zeros,
-                                           uint64_t next_zeros, bool has_low_blocks)
+/* A bit for each byte of a group that lies in this range. */
+static inline uint64_t bytes_between(const uint8_t *group, uint8_t least, uint8_t most)
+{
+    uint64_t found = 0;
+#ifdef __SSE2__
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < GROUP; i += sizeof(__m128i)) {
+        const __m128i above =
+            _mm_sub_epi8(_mm_loadu_si128((const __m128i *)(group + i)), _mm_set1_epi8((char)least));
+        const __m128i excess = _mm_subs_epu8(above, _mm_set1_epi8((char)(most - least)));
+        found |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(excess, _mm_setzero_si128())) << i;
+    }
+#else
+    for (unsigned i = 0; i < GROUP; i++)
+        found |= (uint64_t)(least <= group[i] && group[i] <= most) << i;
+#endif
+    return found;
+}
+
+/* The positions where an unaligned address may start, told by its zero bytes and its top one. A
+ * low one must be the start of a block, and so a multiple of 8. */
+static inline uint64_t unaligned_positions(const block_index *index, const uint8_t *group,
+                                           uint64_t zeros, uint64_t next_zeros)
 {
 #define ZERO_AT(byte) (zeros >> (byte) | next_zeros << (GROUP - (byte)))
-    uint64_t plausible = ~ZERO_AT(5) & ~(ZERO_AT(1) & ZERO_AT(2) & ZERO_AT(3) & ZERO_AT(4));
-    if (has_low_blocks)
-        plausible |= ~(ZERO_AT(2) & ZERO_AT(3) & ZERO_AT(4)) & bytes_without(group, WORD - 1);
-    return plausible & ZERO_AT(6) & ZERO_AT(7) & ~ALIGNED_POSITIONS;
+    const uint64_t short_enough = ZERO_AT(6) & ZERO_AT(7) & ~ALIGNED_POSITIONS;
+    uint64_t found =
+        short_enough & ~ZERO_AT(5) & ~(ZERO_AT(1) & ZERO_AT(2) & ZERO_AT(3) & ZERO_AT(4));
+    if (found)
+        found &= bytes_between(group + HIGH_BITS / 8, index->least_top, index->most_top);
+    if (!index->low_starts_end)
+        return found;
+    uint64_t low = short_enough & ZERO_AT(5) & ~(ZERO_AT(2) & ZERO_AT(3) & ZERO_AT(4));
+    if (index->low_starts_end <= UINT32_MAX)
+        low &= ZERO_AT(4);
+    for (low &= bytes_without(group, WORD - 1); low; low &= low - 1)
+        found |= low & -low &
+                 -(uint64_t)block_index_may_start_low(index, word_at(group + __builtin_ctzll(low)));
+    return found;
 #undef ZERO_AT
 }
 
@@ -214,7 +241,6 @@ static inline void add_candidate(scanner *self, uint32_t position, uint64_t addr
 static void search_buffer(scanner *self)
 {
     const scanned_process *target = self->target;
-    const bool has_low_blocks = target->index.low < HIGH_ADDRESSES;
     memset(self->buffer + self->filled, 0, (size_t)2 * GROUP);
     self->next_piece = self->pieces.items;
     uint64_t next_zeros = bytes_without(self->buffer, UINT8_MAX);
@@ -222,7 +248,7 @@ static void search_buffer(scanner *self)
         const uint8_t *group = self->buffer + start;
         const uint64_t zeros = next_zeros;
         next_zeros = bytes_without(group + GROUP, UINT8_MAX);
-        uint64_t positions = unaligned_positions(group, zeros, next_zeros, has_low_blocks);
+        uint64_t positions = unaligned_positions(&target->index, group, zeros, next_zeros);
         if (~zeros)
             positions |= aligned_positions(target, group);
         for (; positions; positions &= positions - 1) {
@@ -251,7 +277,7 @@ static void note_unreadable(scanner *self)
             const process_mapping *mapping = process_mapping_at(process, start);
             end = mapping ? YPROF_MIN(mapping->end, range->end) : range->end;
             if (!process_read(process, start, to, end - start) && mapping && !mapping->shared)
-                self->target->unreadable = start;
+                self->target->unreadable = true;
             to += end - start;
         }
     }

@@ -2,6 +2,8 @@
 #ifndef CORE_SNAPSHOT_REACH_SCANNER_H
 #define CORE_SNAPSHOT_REACH_SCANNER_H
 
+#include <stdatomic.h>
+
 #include "snapshot/reach/block_index.h"
 #include "snapshot/stopped_process.h"
 
@@ -11,7 +13,7 @@ typedef struct scanned_process {
     block_index index;
     memory_ranges written;  /* the pages that can hold pointers; no others are read */
     uint64_t pointer_guard; /* with which glibc mangles pointers */
-    uint64_t unreadable;    /* an address in private memory that could not be read, or 0 */
+    atomic_bool unreadable; /* some private memory could not be read */
 } scanned_process;
 
 /* Fills in `written`. */
@@ -32,6 +34,7 @@ typedef void found_fn(void *context, const found_pointer *pointers, size_t count
 
 typedef struct scanner scanner;
 
+/* Several threads may each use one on the same process. */
 scanner *scanner_new(scanned_process *process);
 void scanner_free(scanner *self);
 

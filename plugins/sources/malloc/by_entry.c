@@ -3,6 +3,7 @@
 
 #include "hooks/blocks.h"
 #include "hooks/mappings.h"
+#include "hooks/signal_stack.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define HOOKS(array) .hooks = (array), .count = COUNT(array)
@@ -157,6 +158,8 @@ static const yprof_hook mapping_calls[] = {
     HOOK("brk", hook_brk), HOOK("sbrk", hook_sbrk),
 };
 
+static const yprof_hook signal_calls[] = {HOOK("sigaltstack", hook_sigaltstack)};
+
 static const yprof_hook raw_calls[] = {HOOK("syscall", hook_syscall)};
 
 /* clang-format on */
@@ -198,6 +201,7 @@ static const yprof_hook_group allocator_groups[] = {
     {"an allocator", HOOKS(inner_functions), INNER, "- _rjem_"},
     {"the C++ library", HOOKS(library_operators), .sonames = "libstdc++.so libc++.so libc++abi.so"},
     {"the C++ library", HOOKS(new_failures), YPROF_HOOK_OPTIONAL | YPROF_HOOK_LOCAL},
+    {"the C library's signals", HOOKS(signal_calls), YPROF_HOOK_OPTIONAL, .sonames = LIBC},
 };
 
 /* tcmalloc has its own mmap, for the whole program. */

@@ -6,6 +6,7 @@
 
 #include "hooks/blocks.h"
 #include "hooks/mappings.h"
+#include "hooks/signal_stack.h"
 
 extern const yprof_runtime yprof_runtime_1;
 
@@ -26,7 +27,8 @@ extern const yprof_runtime yprof_runtime_1;
     NAME(mremap, hook_mremap)                                                                      \
     NAME(mprotect, hook_mprotect)                                                                  \
     NAME(shmat, hook_shmat)                                                                        \
-    NAME(shmdt, hook_shmdt)
+    NAME(shmdt, hook_shmdt)                                                                        \
+    NAME(sigaltstack, hook_sigaltstack)
 
 #define DECLARE(name, hook) static yprof_definition next_##name;
 NAMES(DECLARE)
