@@ -163,6 +163,7 @@ static int info(lua_State *L)
     binding_set_int(L, "first_time", source->start);
     binding_set_int(L, "duration", source->info.duration);
     binding_set_int(L, "lost_events", source->info.lost_events);
+    binding_set_int(L, "format", source->format);
     binding_set_flag(L, "complete", source->info.complete);
     binding_set_flag(L, "finished", source->finished);
     binding_set_flag(L, "has_build_ids", source->has_build_ids);

@@ -160,6 +160,26 @@ const yprof_cell *cursor_cells(yprof_cursor *cursor, size_t column, yprof_error 
     return slot->cells;
 }
 
+bool pick_from_all(yprof_cursor *cursor, size_t column, const row_index *rows, size_t count,
+                   yprof_cell *cells, yprof_error *error)
+{
+    const yprof_cell *all = cursor_cells(cursor, column, error);
+    for (size_t i = 0; all && i < count; i++)
+        cells[i] = all[rows[i]];
+    return all;
+}
+
+bool cursor_pick(yprof_cursor *cursor, size_t column, const row_index *rows, size_t count,
+                 yprof_cell *cells, yprof_error *error)
+{
+    enum { FEW_ROWS = CHUNK_ROWS / 16 };
+    const query_column *asked = &cursor->query->columns.items[column];
+    const query_kind *kind = cursor->query->kind;
+    const bool pays = kind->pick && asked->is.type == YPROF_STRING && !asked->derive &&
+                      !cursor->slots[column].cells && count <= FEW_ROWS;
+    return (pays ? kind->pick : pick_from_all)(cursor, column, rows, count, cells, error);
+}
+
 bool cursor_gather(yprof_cursor *cursor, const size_t *columns, size_t count,
                    const yprof_cell **cells, yprof_error *error)
 {

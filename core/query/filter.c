@@ -26,9 +26,6 @@ typedef struct filter {
     intervals anywhere; /* the same without scopes, if they are few enough to skip chunks by */
 } filter;
 
-typedef uint16_t row_index;
-_Static_assert(CHUNK_ROWS <= UINT16_MAX, "a row_index must reach every row of a chunk");
-
 enum { MAX_LIMITS = 4 };
 
 typedef struct filter_scan {
@@ -216,13 +213,25 @@ static bool step(yprof_cursor *cursor, yprof_error *error)
 static const yprof_cell *fetch(yprof_cursor *cursor, size_t column, yprof_error *error)
 {
     const filter_scan *scan = cursor->state;
-    const yprof_cell *all = cursor_cells(cursor->input, column, error);
-    if (!all || cursor->rows == cursor->input->rows)
-        return all;
+    if (cursor->rows == cursor->input->rows)
+        return cursor_cells(cursor->input, column, error);
     yprof_cell *cells = cursor_buffer(cursor, column);
-    for (size_t i = 0, rows = cursor->rows; i < rows; i++)
-        cells[i] = all[scan->kept[i]];
-    return cells;
+    const bool ok = cursor_pick(cursor->input, column, scan->kept, cursor->rows, cells, error);
+    return ok ? cells : NULL;
+}
+
+static bool pick(yprof_cursor *cursor, size_t column, const row_index *rows, size_t count,
+                 yprof_cell *cells, yprof_error *error)
+{
+    const filter_scan *scan = cursor->state;
+    if (cursor->rows == cursor->input->rows)
+        return cursor_pick(cursor->input, column, rows, count, cells, error);
+    row_index *of_input = YPROF_NEW(row_index, count);
+    for (size_t i = 0; i < count; i++)
+        of_input[i] = scan->kept[rows[i]];
+    const bool ok = cursor_pick(cursor->input, column, of_input, count, cells, error);
+    free(of_input);
+    return ok;
 }
 
 static void release(void *details)
@@ -241,6 +250,7 @@ static const query_kind filter_kind = {.state_size = sizeof(filter_scan),
                                        .needs = needs,
                                        .step = step,
                                        .fetch = fetch,
+                                       .pick = pick,
                                        .bounds = input_bounds,
                                        .release = release};
 

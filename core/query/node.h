@@ -9,6 +9,9 @@
 
 enum { MAX_SOURCES = 4 };
 
+typedef uint16_t row_index;
+_Static_assert(CHUNK_ROWS <= UINT16_MAX, "a row_index must reach every row of a chunk");
+
 /* One batch of the columns that another is derived from. */
 typedef struct derivation {
     dataset *data;
@@ -63,6 +66,9 @@ typedef struct query_kind {
     /* Sets cursor->rows, to 0 at the end. cursor->input is open if the query has an input. */
     bool (*step)(yprof_cursor *cursor, yprof_error *error);
     const yprof_cell *(*fetch)(yprof_cursor *cursor, size_t column, yprof_error *error);
+    /* As cursor_pick. */
+    bool (*pick)(yprof_cursor *cursor, size_t column, const row_index *rows, size_t count,
+                 yprof_cell *cells, yprof_error *error);
     /* Narrows `range` to bounds on the batch's cells that are not nil. */
     bool (*bounds)(yprof_cursor *cursor, size_t column, cell_range *range, yprof_error *error);
     void (*stop)(yprof_cursor *cursor);
@@ -170,6 +176,13 @@ bool cursor_step(yprof_cursor *cursor, yprof_error *error);
 const yprof_batch *cursor_skip(yprof_cursor *cursor, uint64_t skipped, yprof_error *error);
 /* Lives until the next step. */
 const yprof_cell *cursor_cells(yprof_cursor *cursor, size_t column, yprof_error *error);
+/* Some rows of the batch, in rising order, into `cells`, which has space for a whole batch. A few
+ * rows' strings cost less this way than the whole column's. */
+bool cursor_pick(yprof_cursor *cursor, size_t column, const row_index *rows, size_t count,
+                 yprof_cell *cells, yprof_error *error);
+/* As `pick`, for a node that has none. */
+bool pick_from_all(yprof_cursor *cursor, size_t column, const row_index *rows, size_t count,
+                   yprof_cell *cells, yprof_error *error);
 /* Several columns at once; NO_COLUMN gives NULL. */
 bool cursor_gather(yprof_cursor *cursor, const size_t *columns, size_t count,
                    const yprof_cell **cells, yprof_error *error);

@@ -211,6 +211,15 @@ static const yprof_cell *fetch(yprof_cursor *cursor, size_t column, yprof_error 
     return cells;
 }
 
+static bool pick(yprof_cursor *cursor, size_t column, const row_index *rows, size_t count,
+                 yprof_cell *cells, yprof_error *error)
+{
+    const stored_table *table = ((const table_details *)cursor->query->details)->table;
+    return merges(cursor)
+               ? pick_from_all(cursor, column, rows, count, cells, error)
+               : table_pick(table, current_chunk(cursor), column, rows, count, cells, error);
+}
+
 static bool bounds(yprof_cursor *cursor, size_t column, cell_range *range, yprof_error *error)
 {
     const table_details *details = cursor->query->details;
@@ -229,8 +238,12 @@ static void stop(yprof_cursor *cursor)
     free(scan->decoded);
 }
 
-static const query_kind table_kind = {
-    .state_size = sizeof(table_scan), .step = step, .fetch = fetch, .bounds = bounds, .stop = stop};
+static const query_kind table_kind = {.state_size = sizeof(table_scan),
+                                      .step = step,
+                                      .fetch = fetch,
+                                      .pick = pick,
+                                      .bounds = bounds,
+                                      .stop = stop};
 
 yprof_query *scan_table(dataset *data, const stored_table *table)
 {

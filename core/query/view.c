@@ -13,8 +13,14 @@ static const yprof_cell *fetch_view(yprof_cursor *cursor, size_t column, yprof_e
     return cursor_cells(cursor->input, column, error);
 }
 
+static bool pick_view(yprof_cursor *cursor, size_t column, const row_index *rows, size_t count,
+                      yprof_cell *cells, yprof_error *error)
+{
+    return cursor_pick(cursor->input, column, rows, count, cells, error);
+}
+
 static const query_kind view_kind = {
-    .step = step_view, .fetch = fetch_view, .bounds = input_bounds};
+    .step = step_view, .fetch = fetch_view, .pick = pick_view, .bounds = input_bounds};
 
 yprof_query *query_view(yprof_query *input)
 {

@@ -223,6 +223,7 @@ function Query:columns() end
 ---@field lost_events integer
 ---@field finished boolean false while it is being written, or if its host died
 ---@field path string? of the store
+---@field format integer the version of the store's format
 ---@field has_build_ids boolean whether `yprof symbolize` can work on it
 
 ---@class yprof.HeapInfo

@@ -158,6 +158,16 @@ Test(reading, the_strings_of_a_table_are_loaded_only_with_it)
     const yprof_cell shared = cells[0];
     cr_assert_lt(names->strings.entries.count, 20);
 
+    /* A few rows cost only their own strings, in whatever order their chunks are read. */
+    for (size_t chunk = SPANS / CHUNK_ROWS; chunk-- > 0;) {
+        char name[32];
+        snprintf(name, sizeof name, "request %zu", chunk * CHUNK_ROWS + 30000);
+        cr_assert(table_pick(stored, chunk, 0, (uint16_t[]){7, 30000}, 2, cells, &test.error));
+        cr_assert_str_eq(names_text(names, cells[1]), name);
+    }
+    assert_int(cells[0], shared);
+    cr_assert_lt(names->strings.entries.count, 30);
+
     /* Equal text has one id, whenever it was loaded. */
     cr_assert(table_read(stored, 0, 0, cells, &test.error));
     assert_int(cells[5], asked_for);

@@ -39,7 +39,7 @@ typedef struct heap_reader {
 
 static bool has_part(const heap_reader *self, size_t part)
 {
-    return part < heap_parts_in(self->owner->reader->version);
+    return part < heap_parts_in(self->owner->format);
 }
 
 static const stored_table *open_table(heap_reader *self, size_t part, const yprof_column *columns,

@@ -7,7 +7,6 @@
 
 struct trace_reader {
     chunk_reader *chunks;
-    uint32_t version;
     YPROF_ARRAY(yprof_cell) stream_rows;
     YPROF_ARRAY(const char *) reasons, table_names;
     YPROF_ARRAY(yprof_heap_info) heap_infos;
@@ -42,15 +41,32 @@ bool read_rows(const trace *self, uint64_t stream, size_t width, row_fn *take, v
 bool read_rows_from(const trace *self, uint64_t stream, uint64_t first, size_t width, row_fn *take,
                     void *context, yprof_error *error);
 
+/* A place in a stream of strings. */
+typedef struct string_cursor {
+    size_t chunks; /* that were read */
+    YPROF_ARRAY(char) text;
+    size_t at;     /* where in `text` the next string starts */
+    uint64_t last; /* the stored id of the one before it */
+} string_cursor;
+
 typedef struct string_loader {
     uint64_t stream;
-    size_t chunks;             /* that were read */
-    YPROF_ARRAY(char) text;    /* the start of a string that goes on in the next chunk */
+    string_cursor loading;
     YPROF_ARRAY(uint32_t) ids; /* in the trace's names, by stored id */
+
+    string_cursor skimming;
+    yprof_map picked; /* the same for some strings past those */
+    size_t rewinds;
 } string_loader;
 
 /* Loads strings until `ids` has the stored id `wanted`, or the stream ends. */
 bool strings_load(const trace *self, string_loader *loader, uint64_t wanted, yprof_error *error);
+/* Turns stored ids into ids of the trace's names, and keeps no other string of a long stream. */
+bool strings_pick(const trace *self, string_loader *loader, yprof_cell *cells, size_t count,
+                  yprof_error *error);
+/* The same for ids up to `highest`, loading all of those. */
+bool strings_translate(const trace *self, string_loader *loader, yprof_cell highest,
+                       yprof_cell *cells, size_t count, yprof_error *error);
 void strings_release(string_loader *loader);
 
 bool load_names(trace *self, yprof_error *error);

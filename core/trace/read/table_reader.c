@@ -91,20 +91,6 @@ static bool has_own_strings(const stored_table *table, size_t column)
     return table->strings && table->columns.items[column].type == YPROF_STRING;
 }
 
-/* Turns ids of the table's strings, up to `highest`, into ids of the trace's names. */
-static bool translate_strings(const stored_table *table, yprof_cell highest, yprof_cell *cells,
-                              size_t count, yprof_error *error)
-{
-    if (!strings_load(table->owner, table->strings, (uint64_t)highest, error))
-        return false;
-    if (!below(highest, table->strings->ids.count))
-        return damaged(table->owner, error, "an id names nothing");
-    const uint32_t *ids = table->strings->ids.items;
-    for (size_t i = 0; i < count; i++)
-        cells[i] = cells[i] == YPROF_NIL ? YPROF_NIL : ids[cells[i]];
-    return true;
-}
-
 bool table_read(const stored_table *table, size_t chunk, size_t column, yprof_cell *cells,
                 yprof_error *error)
 {
@@ -113,7 +99,21 @@ bool table_read(const stored_table *table, size_t chunk, size_t column, yprof_ce
         !decode_column(table->owner, &found, cells, error))
         return false;
     return !has_own_strings(table, column) || found.range.min > found.range.max ||
-           translate_strings(table, found.range.max, cells, found.rows, error);
+           strings_translate(table->owner, table->strings, found.range.max, cells, found.rows,
+                             error);
+}
+
+bool table_pick(const stored_table *table, size_t chunk, size_t column, const uint16_t *rows,
+                size_t count, yprof_cell *cells, yprof_error *error)
+{
+    stored_column found;
+    if (!find_table_column(table, chunk, column, &found, error) ||
+        !decode_column(table->owner, &found, cells, error))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        cells[i] = cells[rows[i]];
+    return !has_own_strings(table, column) ||
+           strings_pick(table->owner, table->strings, cells, count, error);
 }
 
 bool table_range(const stored_table *table, size_t chunk, size_t column, cell_range *range,
@@ -129,7 +129,7 @@ bool table_range(const stored_table *table, size_t chunk, size_t column, cell_ra
         *range = (cell_range){0, UINT32_MAX};
         return true;
     }
-    if (!translate_strings(table, range->max, &range->min, 1, error))
+    if (!strings_pick(table->owner, table->strings, &range->min, 1, error))
         return false;
     range->max = range->min;
     return true;

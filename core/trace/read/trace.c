@@ -8,7 +8,7 @@
 
 static bool check_version(trace *self, store source, yprof_error *error)
 {
-    uint32_t *version = &self->reader->version;
+    uint32_t *version = &self->format;
     if (!chunks_version(self->reader->chunks, version, error))
         return false;
     if (*version >= OLDEST_FORMAT && *version <= FORMAT_VERSION)
@@ -34,7 +34,7 @@ static yprof_cell *read_root(const trace *self, size_t column, size_t *count, yp
 
 static bool has_stream(const trace *self, uint64_t fixed_stream)
 {
-    return fixed_stream < fixed_streams_in(self->reader->version);
+    return fixed_stream < fixed_streams_in(self->format);
 }
 
 static bool load_root(trace *self, root_cells *root, yprof_error *error)
@@ -44,7 +44,7 @@ static bool load_root(trace *self, root_cells *root, yprof_error *error)
     yprof_cell *cells = read_root(self, ROOT_ROWS, &count, error);
     if (!cells)
         return false;
-    if (count >= WIDTH(root_cells) + fixed_streams_in(reader->version)) {
+    if (count >= WIDTH(root_cells) + fixed_streams_in(self->format)) {
         memcpy(root, cells, sizeof *root);
         YPROF_EXTEND(&reader->stream_rows, cells + WIDTH(root_cells), count - WIDTH(root_cells));
     }
@@ -126,7 +126,7 @@ static bool take_column(void *context, const void *cells)
                                 .rows = rows_in(self, (uint64_t)row->stream),
                                 .stream = (uint64_t)row->stream,
                                 .declared.table = row->table};
-        if (tables_have_strings(self->reader->version)) {
+        if (tables_have_strings(self->format)) {
             table->strings = YPROF_NEW(string_loader, 1);
             table->strings->stream = table->stream + TABLE_STRINGS;
         }
@@ -198,7 +198,7 @@ static bool read_heaps(const trace *self, heap_rows *heaps, yprof_error *error)
 static bool load_heaps(trace *self, yprof_error *error)
 {
     heap_rows rows = {0};
-    bool ok = self->reader->version == 1 ? read_format_1_heaps(self, &rows, error)
+    bool ok = self->format == 1 ? read_format_1_heaps(self, &rows, error)
                                          : read_heaps(self, &rows, error);
     YPROF_RESIZE(&self->heaps, rows.count);
     for (size_t i = 0; ok && i < rows.count; i++)
@@ -272,7 +272,7 @@ static bool load(trace *self, yprof_error *error)
         !read_rows(self, STREAM_COLUMNS, WIDTH(column_row), take_column, self, error) ||
         !load_roles(self, error) || !load_heaps(self, error))
         return false;
-    upgrade_trace(self, self->reader->version);
+    upgrade_trace(self, self->format);
     describe_tables(self);
     put_default_heap_first(self);
     name_unnamed_threads(self);

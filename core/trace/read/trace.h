@@ -88,6 +88,7 @@ struct trace {
     const char *path; /* of the store, or NULL */
     yprof_names *names;
     size_t stored_strings; /* the first strings of `names` */
+    uint32_t format;       /* the version of the stored format */
     bool has_build_ids;
     bool lacks_names;                   /* that its recording could have found */
     YPROF_ARRAY(stored_table *) tables; /* those that sources declared */
@@ -122,6 +123,9 @@ static inline size_t chunk_rows(uint64_t rows, size_t chunk)
 /* These decode one column of one chunk into `cells`, which has space for chunk_rows. */
 bool table_read(const stored_table *table, size_t chunk, size_t column, yprof_cell *cells,
                 yprof_error *error);
+/* The same for some rows, in rising order, into the first cells. It loads only their strings. */
+bool table_pick(const stored_table *table, size_t chunk, size_t column, const uint16_t *rows,
+                size_t count, yprof_cell *cells, yprof_error *error);
 bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_cell *cells,
                yprof_error *error);
 
