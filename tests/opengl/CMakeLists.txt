@@ -17,5 +17,7 @@ foreach(target opengl_cases opengl_module)
   target_include_directories(${target} PRIVATE ..)
 endforeach()
 
-yprof_add_test(opengl opengl_test.c)
+set(hooks "${PROJECT_SOURCE_DIR}/plugins/sources/opengl/hooks")
+yprof_add_test(opengl opengl_test.c timer_test.c "${hooks}/gpu_timer.c" "${hooks}/gl.c")
+target_include_directories(test_opengl PRIVATE "${hooks}")
 add_dependencies(test_opengl plugin_opengl plugin_waits opengl_cases opengl_loader opengl_module)

@@ -168,6 +168,16 @@ static void own_state(void)
     clear_frames(&window, 2);
 }
 
+/* OpenGL ignores the names that are not in use. */
+static void stale_names(void)
+{
+    const rig window = rig_open(api);
+    clear_frames(&window, 2);
+    for (GLuint name = 1; name < 1000; name++)
+        glDeleteQueries(1, &name);
+    clear_frames(&window, 4);
+}
+
 static void failed_swap(void)
 {
     const rig window = rig_open(api);
@@ -205,9 +215,16 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"plain", plain},       {"hitches", hitches},     {"two_windows", two_windows},
-                 {"reopened", reopened}, {"own_state", own_state}, {"failed_swap", failed_swap},
-                 {"marked", marked},     {"serve", serve},         {"steady", steady}};
+    } cases[] = {{"plain", plain},
+                 {"hitches", hitches},
+                 {"two_windows", two_windows},
+                 {"reopened", reopened},
+                 {"own_state", own_state},
+                 {"failed_swap", failed_swap},
+                 {"marked", marked},
+                 {"serve", serve},
+                 {"steady", steady},
+                 {"stale_names", stale_names}};
     EXPECT(count == 3);
     api = arguments[2];
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)

@@ -43,6 +43,12 @@ Test(opengl, each_swap_ends_a_frame)
     assert_contains(shell_ok("yprof report frames t.yprof"), "6 frames");
 }
 
+Test(opengl, a_program_may_delete_names_that_it_does_not_own)
+{
+    shell_ok(RECORD_GL "-- " CASES "stale_names core");
+    assert_frames("-ggggg");
+}
+
 Test(opengl, libraries_may_come_at_run_time)
 {
     for (int egl = 0; egl < 2; egl++) {

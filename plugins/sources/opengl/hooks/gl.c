@@ -79,8 +79,9 @@ bool gl_load(gl_api *gl, gl_loader *load)
           LOAD(gl, GetQueryObjectuiv, suffix) && LOAD(gl, GetQueryObjectui64v, suffix) &&
           LOAD(gl, IsBuffer, "") && LOAD(gl, BindBuffer, "")))
         return false;
-    /* Early drivers for OpenGL ES 2 have the extension without this function. */
-    if (!strings.embedded || strings.version >= 30)
+    /* ARB_timer_query does not bring this function, nor do early drivers for OpenGL ES 2. */
+    if (strings.embedded ? strings.version >= 30
+                         : strings.version >= 32 || has_extension(gl, &strings, "GL_ARB_sync"))
         LOAD(gl, GetInteger64v, "");
     if (!strings.embedded) {
         gl->compatibility = is_compatibility(gl, &strings);

@@ -27,7 +27,7 @@ enum {
 typedef void *gl_loader(const char *name);
 
 typedef struct gl_api {
-    bool compatibility; /* it has display lists, and takes query names that it did not generate */
+    bool compatibility; /* it has display lists */
     bool has_query_buffer;
     bool software;
     uint64_t counter_mask;

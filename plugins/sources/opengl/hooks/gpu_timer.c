@@ -4,14 +4,15 @@
 
 #include "session.h"
 
-enum { CALIBRATION_INTERVAL = 1000000000, CLOCK_SLACK = 2000000 };
+enum { CALIBRATION_INTERVAL = 1000000000, MAX_FAILED_CALIBRATIONS = 8, CLOCK_SLACK = 2000000 };
 
-/* In a compatibility profile a program may choose names without generating them, and chooses small
- * ones. So those are generated first, and given back. */
+/* A compatibility profile and EXT_disjoint_timer_query let a program choose names without
+ * generating them, and any program may delete a name twice. Those are small, so the small ones are
+ * generated first, and given back. */
 static void generate_queries(gpu_timer *self)
 {
     unsigned small[4096];
-    const int skipped = self->gl.compatibility ? sizeof small / sizeof *small : 0;
+    const int skipped = sizeof small / sizeof *small;
     self->gl.GenQueries(skipped, small);
     self->gl.GenQueries(2 * MAX_SEGMENTS, &self->queries[0][0]);
     self->gl.DeleteQueries(skipped, small);
@@ -70,17 +71,20 @@ static int64_t gpu_difference(const gpu_timer *self, uint64_t later, uint64_t ea
     return ahead <= mask / 2 ? (int64_t)ahead : -(int64_t)((earlier - later) & mask);
 }
 
-/* Without the GPU's clock, the work is taken to end when it was submitted. */
+/* A counter of 30 bits wraps in a second, so the stamp is compared with the GPU's clock as it was
+ * at the submission. Without that clock, the work is taken to end then. */
 static int64_t time_of(const gpu_timer *self, uint64_t stamped, const segment *part)
 {
-    return self->calibrated_at
-               ? self->calibrated_at + gpu_difference(self, stamped, self->calibration)
-               : part->closed;
+    const uint64_t submitted = self->calibration + (uint64_t)(part->closed - self->calibrated_at);
+    return part->closed + (self->calibrated_at ? gpu_difference(self, stamped, submitted) : 0);
 }
 
+/* A slow answer is of no use. The thread may have been preempted, but a driver may also wait for
+ * the GPU to give it, so after a few in a row it is not asked again. */
 static void calibrate(gpu_timer *self, int64_t now)
 {
-    if (!self->gl.GetInteger64v || now - self->calibrated_at < CALIBRATION_INTERVAL)
+    if (!self->gl.GetInteger64v || self->failed_calibrations == MAX_FAILED_CALIBRATIONS ||
+        now - self->calibrated_at < CALIBRATION_INTERVAL)
         return;
     int64_t gpu_now = 0;
     const int64_t before = monotonic_now();
@@ -89,6 +93,9 @@ static void calibrate(gpu_timer *self, int64_t now)
     if (gpu_now && after - before < CLOCK_SLACK / 10) {
         self->calibration = (uint64_t)gpu_now;
         self->calibrated_at = after;
+        self->failed_calibrations = 0;
+    } else if (++self->failed_calibrations == MAX_FAILED_CALIBRATIONS) {
+        self->calibrated_at = 0; /* the clocks would drift apart */
     }
 }
 
@@ -129,7 +136,8 @@ static bool read_segment(gpu_timer *self, uint32_t at)
     if (self->gl.software)
         duration = software_duration(self, part, end, duration);
     /* Asking whether the GPU's clock was disjoint would take that answer from the program. */
-    const bool plausible = first && second && duration >= 0 &&
+    const bool may_have_wrapped = (uint64_t)(part->closed - part->opened) > self->gl.counter_mask;
+    const bool plausible = first && second && duration >= 0 && !may_have_wrapped &&
                            duration <= monotonic_now() - part->opened + CLOCK_SLACK;
     self->sum = plausible && self->sum >= 0 ? self->sum + duration : -1;
     self->last_end = end;

@@ -30,6 +30,7 @@ typedef struct gpu_timer {
     int64_t last_end;
     int64_t calibrated_at;
     uint64_t calibration; /* the GPU's clock at that time */
+    int failed_calibrations;
 } gpu_timer;
 
 /* Around a time in which the context gets no work. Each does nothing if it is done already. */
