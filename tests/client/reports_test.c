@@ -66,7 +66,7 @@ Test(frame_reports, slowest_frames_explains_each)
     assert_int(json_int_at(report, "values.threshold_ns"), 20000000);
     assert_int(json_int_at(report, "values.slow_frames"), 3);
     assert_text(report, "tables.frames.0.bound", "GPU");
-    assert_text(report, "tables.frames.1.bound", "CPU");
+    cr_assert_not(json_is_string(json_object_get(json_at(report, "tables.frames.1"), "bound")));
     assert_text(report, "tables.passes.0.label", "draw");
     assert_int(json_int_at(report, "tables.passes.0.grew"), 40000000);
     assert_text(report, "tables.passes.1.label", "compile");

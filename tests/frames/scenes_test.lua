@@ -187,6 +187,13 @@ function cases.a_condition_leads_to_the_thread_that_did_something_unusual()
     end),
     waited .. ', while on the thread "loader" load waited 79.0 ms in pread'
   )
+  -- One that was done long before.
+  equal(
+    waits_for(function(game, now)
+      game.worker:at(now):run(50, "work;autosave")
+    end),
+    waited
+  )
   -- One that goes on afterwards, and two that could each be it.
   equal(
     waits_for(function(game, now)
@@ -236,6 +243,26 @@ function cases.preemption_and_recording_are_not_the_programs()
   end)
   equal(frame.cause, "rebuild_navmesh ran for 10.0 ms")
   equal(frame.bound, "CPU")
+end
+
+function cases.a_large_block_is_no_cause_of_time_off_the_processor()
+  local frame = explain(function(main)
+    main:allocate(1, 1 << 30, "main;reserve"):vanish(200)
+  end)
+  equal(frame.cause, nil)
+  equal(frame.bound, "waiting")
+end
+
+function cases.a_frame_is_not_bound_by_the_cpu_for_lack_of_evidence()
+  local frame = explain(function(main)
+    main:wait(80, "main;read_save", "read", "io")
+  end, {
+    without = OLD_TRACE.without,
+    every = function(main)
+      main:pass(1, "draw")
+    end,
+  })
+  equal(frame.bound, nil)
 end
 
 function cases.a_site_beyond_its_usual_rate()

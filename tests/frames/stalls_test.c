@@ -35,4 +35,6 @@ Test(stalls, the_example_has_a_hitch_of_each_kind)
     assert_contains(cause_of(42), "allocated 40.0 MiB");
     assert_contains(cause_of(60), "bind_textures waited ");
     assert_contains(cause_of(80), "read_saved_game waited ");
+    const char *text = shell_ok("yprof report slowest-frames t.yprof --set frame=80");
+    assert_contains(strstr(text, "The frame\n"), "\n         read_saved_game waited ");
 }

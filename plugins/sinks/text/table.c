@@ -4,7 +4,7 @@
 #include "shorten.h"
 
 /* Widths come from this many rows at a time, so that a table of any length streams. */
-enum { BUFFERED_ROWS = 4096, MIN_TEXT_WIDTH = 8, STACK_WIDTH = 44 };
+enum { BUFFERED_ROWS = 4096, MIN_TEXT_WIDTH = 8, STACK_WIDTH = 44, BELOW_INDENT = 9 };
 
 typedef struct field {
     yprof_column column;
@@ -12,6 +12,7 @@ typedef struct field {
     size_t line_source; /* for `file`: the `line` that is shown with it, or 0 */
     int width;          /* 0 while no row has anything to show */
     int needed;         /* by its widest text among the buffered rows */
+    bool below;         /* it is a sentence with no space beside the others */
     text_list texts;    /* of those rows, if any is cut */
 } field;
 
@@ -183,6 +184,9 @@ static void fit(table *self)
 {
     if (width_within(self, UNLIMITED, false) <= self->page->width)
         return;
+    field *last = &YPROF_LAST(&self->fields);
+    last->below = last->column.type == YPROF_STRING && is_named(&last->column, "cause");
+    last->width = last->below ? 0 : last->width;
     int max = self->page->width;
     while (max > MIN_TEXT_WIDTH && width_within(self, max, false) > self->page->width)
         max--;
@@ -225,6 +229,15 @@ static void print_row(table *self, const yprof_cell *row)
         page_end_line(out);
 }
 
+static void print_below(table *self, const field *each, const yprof_cell *row)
+{
+    const char *text = each->below && each->width == 0 ? cell_text(self, each, row) : "";
+    if (*text) {
+        page_move(self->page, BELOW_INDENT);
+        page_paragraph(self->page, DIM, text, self->page->width);
+    }
+}
+
 static bool buffer_rows(table *self)
 {
     self->buffered.count = 0;
@@ -246,8 +259,11 @@ void print_table(page *self, yprof_rows *rows)
             collect_texts(&grid, each);
         if (rows->seen <= BUFFERED_ROWS)
             print_row(&grid, NULL);
-        for (size_t at = 0; at < grid.buffered.count; at += grid.row_size)
+        for (size_t at = 0; at < grid.buffered.count; at += grid.row_size) {
             print_row(&grid, grid.buffered.items + at);
+            YPROF_EACH (each, &grid.fields)
+                print_below(&grid, each, grid.buffered.items + at);
+        }
     }
     if (rows->seen == 0 && !rows->failed)
         print_none(self);

@@ -19,6 +19,8 @@ local SIGNIFICANT = 0.2
 local NEAR_MEDIAN = 0.1
 -- Less time than this off the processor may be only a gap between samples.
 local SAMPLE_GAP = 20000000
+-- Finding the slowest of more frames than this, and their passes, would hold the overview up.
+local MAX_OVERVIEW_FRAMES = 500000
 
 -- Kinds of wait. A thread may also be waiting for the GPU when it sleeps, polls or awaits a signal.
 local FOR_THE_GPU = { gpu = true, present = true }
@@ -33,6 +35,7 @@ local NOT_FOR_THE_GPU = { lock = true, io = true, compile = true }
 ---@field blamed yprof.helpers.Blamed what the cause names
 ---@field preempted integer? more than usual; nil if CPU time was not recorded
 ---@field recording integer?
+---@field ran integer? the same of its thread's CPU time
 ---@field absent integer? for how long its thread was neither seen to run nor to wait
 ---@field unexplained integer
 ---@field bound "GPU"|"CPU"|"waiting"|nil
@@ -90,11 +93,18 @@ end
 
 ---@param found yprof.helpers.Explanation
 ---@param base yprof.helpers.Baseline
----@param column "preempted"|"recording"
+---@param column "preempted"|"recording"|"ran"
 ---@return integer
 local function beyond_usual(found, base, column)
   local mean = sum(base.windows, column) // math.max(#base.windows, 1)
   return math.min(math.max(found.window[column] - mean, 0), found.excess)
+end
+
+---A store of release 0.1.0 keeps its answers, in which "CPU" is any frame that is not "GPU".
+---@param trace yprof.Trace
+---@return boolean
+local function has_two_bounds(trace)
+  return trace:info().format < 3
 end
 
 ---@param found yprof.helpers.Explanation
@@ -102,21 +112,22 @@ end
 ---@param view yprof.helpers.Frames
 ---@return "GPU"|"CPU"|"waiting"|nil
 local function bound(found, delay, view)
-  local by_gpu, window = delays.bound(view, found.frame, delay), found.window
-  if by_gpu == "GPU" and delay.upper_bound then
+  local by_gpu, window = delays.is_gpu_bound(view, found.frame, delay), found.window
+  if by_gpu and delay.upper_bound then
     local waited = 0
     for _, wait in ipairs(window and window.waits or {}) do
       waited = waited + (FOR_THE_GPU[wait.kind] and wait.to - wait.from or 0)
     end
-    by_gpu = 2 * waited > frames.extent(found.frame) and by_gpu or nil
+    by_gpu = 2 * waited > frames.extent(found.frame)
   end
-  if by_gpu == "GPU" or not window then
-    return by_gpu
-  end
-  if 2 * (window.blocked + (found.absent or 0)) > window.to - window.from then
+  if by_gpu then
+    return "GPU"
+  elseif window and 2 * (window.blocked + (found.absent or 0)) > window.to - window.from then
     return "waiting"
   end
-  return (found.preempted or activity.has_waits(view.trace)) and "CPU" or by_gpu
+  -- With neither samples nor waits, a thread that ran cannot be told from one that was blocked.
+  local is_seen = window and (found.preempted or activity.has_waits(view.trace))
+  return (is_seen or by_gpu == false and has_two_bounds(view.trace)) and "CPU" or nil
 end
 
 ---Each span's time, with those inside it.
@@ -160,6 +171,14 @@ local function blame_site(found, memory, own)
   end
   local site, cost, time = allocations.costliest(memory, found.frame, assert(found.sites), threads)
   local left = own - sum(found.blamed.thread, "grew") - sum(found.blamed.gpu, "delayed")
+  if found.ran then
+    -- Memory costs CPU time, if only in page faults. A large block that is not touched costs none.
+    local running = found.ran + found.recording
+    for _, finding in ipairs(found.blamed.thread) do
+      running = running - (finding.kind == "cpu" and finding.grew or 0)
+    end
+    left = math.min(left, running)
+  end
   local seen = named[site and site.site]
   local costly = cost >= math.max(own / 10, noticeable(found, 10))
     and (seen or left >= own * SIGNIFICANT)
@@ -261,6 +280,7 @@ function causes.explain(view, chosen, memory)
     if window and activity.table(view.trace, "cpu") then
       found.preempted = beyond_usual(found, base, "preempted")
       found.recording = beyond_usual(found, base, "recording")
+      found.ran = beyond_usual(found, base, "ran")
       local absent = window.to - window.from - window.ran - window.waited
       absent = absent - window.preempted - window.recording
       found.absent = absent > SAMPLE_GAP and absent or nil
@@ -291,18 +311,17 @@ end
 ---@return string?
 function causes.hint(view, explained)
   local cpu, waits = activity.table(view.trace, "cpu"), activity.has_waits(view.trace)
-  local needed, is_vague = false, false
+  local needed = false
   for _, found in ipairs(explained) do
     local named = #found.blamed.thread > 0 or found.bound == "GPU"
     needed = needed or found.window ~= nil and not found.is_usual and not named
-    is_vague = is_vague or found.bound == "CPU" and not cpu and not waits
   end
   if not needed or cpu and waits then
     return nil
   end
   return ("The trace has no %s%s. To see %s, record with --frames."):format(
     cpu and "waits" or waits and "CPU samples" or "CPU samples and no waits",
-    is_vague and ', so a frame that is bound by the "CPU" may have been waiting' or "",
+    has_two_bounds(view.trace) and ', so a frame that is bound by the "CPU" may have waited' or "",
     cpu and "what a frame waited for"
       or waits and "which function ran longer"
       or "which function ran or waited longer"
@@ -325,6 +344,10 @@ function causes.summarise(trace, opt, out)
   )
   if out.interactive then
     return -- the page includes slowest-frames
+  end
+  if times.count > MAX_OVERVIEW_FRAMES then
+    out:text "For why the slowest were slow, see yprof report slowest-frames."
+    return
   end
   local slow = view.frames:where { duration = { min = frames.SLOW * times.p50 + 1 } }
   local chosen, count = frames.longest(words.select(slow, frames.COLUMNS), opt.top)

@@ -13,6 +13,8 @@ local MAX_ROWS = 50000
 -- The sample that tells of a window's last moments comes within a tick of the scheduler.
 local TICK = yp.ms(12)
 
+---@alias yprof.helpers.Samples {stack: yprof.Stack, time: integer, count: integer, last: integer}
+
 ---@class yprof.helpers.Window
 ---@field from integer
 ---@field to integer
@@ -20,7 +22,7 @@ local TICK = yp.ms(12)
 ---@field image integer?
 ---@field waits table[] rows of `waits` in time order, cut to the window as `from` and `to`
 ---@field spans table[] the same of `spans`, each after those around it
----@field samples table<integer, {stack: yprof.Stack, time: integer, count: integer}> by stack
+---@field samples table<integer, yprof.helpers.Samples> by stack
 ---@field ran integer CPU time in the program's code, outside those waits
 ---@field waited integer the time of those waits
 ---@field blocked integer the part of it in which the thread did not run
@@ -179,8 +181,9 @@ local function add_sample(window, cursor, sample)
   end
   window.ran = window.ran + time
   if late == 0 and time > 0 and sample.stack and not sample.estimated then
-    local known = window.samples[sample.stack.id] or { stack = sample.stack, time = 0, count = 0 }
-    known.time, known.count = known.time + time, known.count + 1
+    local known = window.samples[sample.stack.id]
+      or { stack = sample.stack, time = 0, count = 0, last = now }
+    known.time, known.count, known.last = known.time + time, known.count + 1, now
     window.samples[sample.stack.id] = known
   end
 end

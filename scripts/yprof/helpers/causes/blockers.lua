@@ -10,6 +10,8 @@ local blockers = {}
 local MAX_CHAIN, MAX_CANDIDATES = 3, 8
 -- A wait's row leaves out the time that its call ran, so its end is not exact.
 local SLACK = yp.ms(1)
+-- From a thread's last sample until the one that it wakes is running.
+local WAKING = yp.ms(10)
 
 -- The kinds of wait that only another thread ends.
 local THREAD_KINDS = { "lock", "condition", "semaphore", "futex", "barrier", "join" }
@@ -112,8 +114,20 @@ local function calm_time(scene, wait)
   return calm and lasts and calm.time or wait.from - length
 end
 
+---Work that was over long before a wait ended is not what ended it.
+---@param finding yprof.helpers.Finding
+---@param wait table
+---@return boolean
+local function lasts_to_end(finding, wait)
+  local last = wait.from
+  for _, entry in ipairs(finding.entries) do
+    last = math.max(last, entry.last or last)
+  end
+  return wait.to - last <= math.max((wait.to - wait.from) // 10, WAKING)
+end
+
 ---Where a wait names no thread: the one that did something else than it does in usual frames, for
----most of the wait. Several count as one if they did the same, and otherwise none is named.
+---most of the wait and to its end. Several count as one if they did the same; else none is named.
 ---@param scene yprof.helpers.Scene
 ---@param wait table
 ---@return yprof.helpers.Other?
@@ -133,7 +147,7 @@ local function likely_thread(scene, wait)
       return not FOR_A_THREAD[other.kind] -- it may be idle, or wait for the same thing
     end)
     -- On a busy machine a thread gets more of the processor at one time than at another.
-    if finding and finding.grew > 2 * finding.usual then
+    if finding and finding.grew > 2 * finding.usual and lasts_to_end(finding, wait) then
       if found and found.finding.step.name ~= finding.step.name then
         return nil
       elseif not found or finding.grew > found.finding.grew then

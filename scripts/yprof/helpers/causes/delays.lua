@@ -1,12 +1,17 @@
 -- Which passes held up a slow frame. The GPU runs behind the program, so a frame may be slow
 -- because it waited for what an earlier one submitted.
+local yp = require "yprof"
 local frames = require "yprof.helpers.frames"
 local heap = require "yprof.helpers.heap"
+local words = require "yprof.helpers.words"
 
 local delays = {}
 
 ---OpenGL can only put a timestamp at each end of a frame, so its time includes the GPU's idle time.
 delays.UPPER_BOUND = "opengl"
+
+-- A pass runs within this many of the longest frames of its own, and this time.
+local MAX_LAG_FRAMES, MAX_LAG = 10, yp.ms(1000)
 
 ---@class yprof.helpers.Delay
 ---@field passes table[] rows of frames.passes_by_frame, with their medians, how far they `grew`,
@@ -22,14 +27,38 @@ local function pass_key(row)
   return table.concat(parts, "\0")
 end
 
+---Some of the passes, among them all those of these frames. Where the program's frames replace a
+---layer's, a pass's `frame` is looked up, so only its time lets the rest of the trace go unread.
+---@param view yprof.helpers.Frames
+---@param passes yprof.Query
+---@param near table[] rows of `frames`
+---@return yprof.Query
+local function passes_near(view, passes, near)
+  local lag, periods = MAX_LAG_FRAMES * view.times.max + MAX_LAG, {}
+  for at, frame in ipairs(near) do
+    if not frame.time or not view.marked or frame.origin ~= view.marked then
+      return passes
+    end
+    periods[at] = { frame.time - lag, frames.extent(frame) + 2 * lag }
+  end
+  local is_mixed = words.select(passes, "origin submitted"):columns()[2] ~= nil
+  return is_mixed and passes:during(yp.table({ "time", "duration" }, periods), { scope = "any" })
+    or passes
+end
+
 ---Each pass's median time in a frame. One that at least half of the frames lack usually takes none.
+---@param view yprof.helpers.Frames
 ---@param passes yprof.Query
 ---@param bases table<integer|string, yprof.helpers.Usual> by image
 ---@return table<string, table>
-local function usual_passes(passes, bases)
+local function usual_passes(view, passes, bases)
   local usual = {}
   for image, base in pairs(bases) do
-    local sample = passes:where { frame = { any = base.sample } }
+    local indices = {}
+    for at, frame in ipairs(base.sample) do
+      indices[at] = frame.index
+    end
+    local sample = passes_near(view, passes, base.sample):where { frame = { any = indices } }
     if image ~= "" then -- those without a thread are of every image
       sample = sample:except({ image = { max = image - 1 } }):except { image = { min = image + 1 } }
     end
@@ -50,7 +79,7 @@ end
 
 ---What the GPU did while a frame lasted.
 ---@param timed yprof.Query the passes that were timed on the GPU's own clock
----@param longest integer? the longest of them
+---@param longest integer? none of them is longer
 ---@param frame table
 ---@return yprof.helpers.Delay
 local function gpu_work(timed, longest, frame)
@@ -98,15 +127,14 @@ end
 ---@param view yprof.helpers.Frames
 ---@param frame table
 ---@param delay yprof.helpers.Delay
----@return "GPU"|"CPU"|nil bound nil if GPU time was not measured
-function delays.bound(view, frame, delay)
+---@return boolean? nil if GPU time was not measured
+function delays.is_gpu_bound(view, frame, delay)
   if delay.gpu_busy then
-    return 2 * delay.gpu_busy > frames.extent(frame) and "GPU" or "CPU"
+    return 2 * delay.gpu_busy > frames.extent(frame)
   end
   -- All the work of a frame that was seen from outside may have run after its end.
   local from_outside = frame.origin and frame.origin ~= view.marked
-  local busy = frame.gpu_time and (from_outside and 0 or frame.gpu_time)
-  return busy and (2 * busy > frame.duration and "GPU" or "CPU")
+  return frame.gpu_time and not from_outside and 2 * frame.gpu_time > frame.duration
 end
 
 ---Adds the frame's own passes, and those of other frames that made a tenth of its delay.
@@ -141,7 +169,7 @@ end
 function delays.find(view, slow, bases)
   local passes = #slow > 0 and view.all.passes or nil
   local timed = passes and view.marked and passes:except { origin = view.marked } or passes
-  local longest = timed and timed:max "gpu_time"
+  local longest = passes and passes:max "gpu_time"
   local found, indices = {}, {}
   for rank, frame in ipairs(slow) do
     found[rank] = gpu_work(timed --[[@as yprof.Query]], longest, frame)
@@ -149,8 +177,8 @@ function delays.find(view, slow, bases)
       indices[#indices + 1] = index
     end
   end
-  local usual, among = passes and usual_passes(passes, bases) or {}, {}
-  local grown = passes and grown_passes(passes, indices, usual) or {}
+  local usual, among = passes and usual_passes(view, passes, bases) or {}, {}
+  local grown = passes and grown_passes(passes_near(view, passes, slow), indices, usual) or {}
   for _, pass in pairs(usual) do
     among[#among + 1] = pass
   end

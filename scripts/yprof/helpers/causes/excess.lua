@@ -23,6 +23,7 @@ local NOISE_SAMPLES = 2.5
 ---@field time number in the window
 ---@field usual number
 ---@field count integer? of samples
+---@field last integer? when a sample or a wait was last seen
 ---@field wait table? one of the window's waits
 
 ---A path is made only for a key that is new. `entry` has more fields for its entry.
@@ -35,7 +36,7 @@ function READERS.cpu(window, visit)
   for id, samples in pairs(window.samples) do
     visit(id, function()
       return paths.of_sample(samples.stack)
-    end, samples.time, { count = samples.count })
+    end, samples.time, { count = samples.count, last = samples.last })
   end
 end
 
@@ -43,7 +44,7 @@ function READERS.wait(window, visit)
   for _, wait in ipairs(window.waits) do
     visit(("%s %s"):format(wait.stack and wait.stack.id, wait.call), function()
       return paths.of_wait(wait)
-    end, wait.to - wait.from, { wait = wait })
+    end, wait.to - wait.from, { wait = wait, last = wait.to })
   end
 end
 

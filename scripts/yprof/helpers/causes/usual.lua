@@ -11,7 +11,7 @@ local TOLERANCE, MAX_FRAMES, MAX_TIME = 0.25, 32, 4000000000
 
 ---@class yprof.helpers.Usual one program's
 ---@field median integer
----@field sample integer[] the indices of up to 1,024 frames of any length
+---@field sample table[] up to 1,024 frames of any length
 ---@field frames table[] some of those that took about the median
 
 ---@param view yprof.helpers.Frames
@@ -38,11 +38,11 @@ end
 ---@param image integer?
 ---@return yprof.helpers.Usual
 function usual.of(view, image)
-  local columns = "index time duration open_for tid image"
+  local columns = "index time duration open_for origin tid image"
   local rows = frames.scattered(sample(view, image), columns):rows()
-  local found, durations = { sample = {}, frames = {} }, {}
+  local found, durations = { sample = rows, frames = {} }, {}
   for at, frame in ipairs(rows) do
-    found.sample[at], durations[at] = frame.index, frame.duration
+    durations[at] = frame.duration
   end
   table.sort(durations)
   local middle = durations[(#durations + 1) // 2] or 0
