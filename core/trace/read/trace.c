@@ -199,7 +199,7 @@ static bool load_heaps(trace *self, yprof_error *error)
 {
     heap_rows rows = {0};
     bool ok = self->format == 1 ? read_format_1_heaps(self, &rows, error)
-                                         : read_heaps(self, &rows, error);
+                                : read_heaps(self, &rows, error);
     YPROF_RESIZE(&self->heaps, rows.count);
     for (size_t i = 0; ok && i < rows.count; i++)
         ok = heap_reader_open(self, &self->heaps.items[i], &rows.items[i], error);
