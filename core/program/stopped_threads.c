@@ -18,6 +18,9 @@
 
 enum { SYSTEM_CALL_STOP = SIGTRAP | 0x80, STOP_TIME = 20000000 };
 
+/* glibc lets no program use this one, so a timer that sends it is a sampler's. */
+enum { RESERVED_SIGNAL = 33 };
+
 typedef struct tracer_result {
     bool succeeded;
     yprof_error error;
@@ -93,6 +96,43 @@ static void restart_failed_call(stopped_thread *self)
 #endif
 }
 
+static bool is_going_to_restart(const stopped_thread *self)
+{
+#ifdef __x86_64__
+    const long result = (long)self->registers.rax;
+    return (long)self->registers.orig_rax >= 0 &&
+           (result == RESTART_UNLESS_HANDLED || result == RESTART_REMAINDER);
+#else
+    (void)self;
+    return false;
+#endif
+}
+
+static bool is_sample(const siginfo_t *signal)
+{
+    return signal->si_signo == RESERVED_SIGNAL && signal->si_code == SI_TIMER;
+}
+
+/* If so, the thread stops for a signal before it runs any code. */
+static bool has_sample_to_take(pid_t tid)
+{
+    siginfo_t pending[8];
+    const struct __ptrace_peeksiginfo_args first = {.nr = YPROF_COUNT(pending)};
+    uint64_t blocked = 0;
+    for (long i = ptrace(PTRACE_PEEKSIGINFO, tid, &first, pending); i-- > 0;)
+        if (is_sample(&pending[i]))
+            return ptrace(PTRACE_GETSIGMASK, tid, sizeof blocked, &blocked) == 0 &&
+                   !(blocked >> (RESERVED_SIGNAL - 1) & 1);
+    return false;
+}
+
+static bool is_taking_sample(const stopped_thread *self)
+{
+    siginfo_t signal;
+    return self->signal && ptrace(PTRACE_GETSIGINFO, self->tid, NULL, &signal) == 0 &&
+           is_sample(&signal);
+}
+
 void thread_avoid_restart_call(stopped_thread *self)
 {
 #ifdef __x86_64__
@@ -164,10 +204,26 @@ static int await_stop(stopped_thread *self, uint64_t deadline)
     return number;
 }
 
+/* A sample that fell due as a call began to wait comes when the stop wakes the thread, and would
+ * make that call fail with EINTR. It is dropped; the next one stands for its time. */
+static bool await_interrupt(stopped_thread *self, uint64_t deadline)
+{
+    if (!await_stop(self, deadline))
+        return false;
+    if (self->job_stopped || !is_going_to_restart(self))
+        return true;
+    if (!self->signal && has_sample_to_take(self->tid) &&
+        ptrace(PTRACE_CONT, self->tid, NULL, NULL) == 0 && !await_stop(self, deadline))
+        return false;
+    if (is_taking_sample(self))
+        self->signal = 0;
+    return true;
+}
+
 bool thread_stop(stopped_thread *self, pid_t pid, pid_t tid)
 {
     *self = (stopped_thread){tid, epoll_sleep_find(tid)};
-    return seize(pid, tid) && interrupt(tid) && await_stop(self, monotonic_now() + STOP_TIME);
+    return seize(pid, tid) && interrupt(tid) && await_interrupt(self, monotonic_now() + STOP_TIME);
 }
 
 static bool attracts_signals(pid_t pid, pid_t tid)
@@ -236,7 +292,7 @@ static int stop_new_threads(stopped_threads *self, pid_t pid, yprof_map *seen)
             interrupt(thread->tid);
     const uint64_t deadline = monotonic_now() + STOP_TIME;
     YPROF_EACH (thread, &found) {
-        if (thread->tid && await_stop(thread, deadline))
+        if (thread->tid && await_interrupt(thread, deadline))
             YPROF_PUSH(self, *thread);
         else if (thread->tid && errno != ESRCH)
             failure = errno;

@@ -45,6 +45,30 @@ static void calls(void)
     }
 }
 
+/* The kernel restarts each of these in a way of its own. */
+static void *sleep_forever(void *kind)
+{
+    static const struct timespec moment = {.tv_nsec = 100000000};
+    const int epoll = epoll_create1(0);
+    for (;;) {
+        const uintptr_t call = (uintptr_t)kind % 4;
+        EXPECT((call == 0   ? nanosleep(&moment, NULL)
+                : call == 1 ? ppoll(NULL, 0, &moment, NULL)
+                : call == 2 ? poll(NULL, 0, 100)
+                            : epoll_wait(epoll, &(struct epoll_event){0}, 1, 100)) == 0);
+    }
+    return NULL;
+}
+
+static void sleepers(void)
+{
+    for (uintptr_t i = 0; i < 100; i++)
+        EXPECT(pthread_create(&(pthread_t){0}, NULL, sleep_forever, (void *)i) == 0);
+    puts("ready");
+    fflush(stdout);
+    getchar();
+}
+
 static void handlers(void)
 {
     for (int number = 1; number < NSIG; number++)
@@ -277,6 +301,7 @@ int main(int argc, char **argv)
 {
     static const mode modes[] = {
         {"calls", calls},
+        {"sleepers", sleepers},
         {"handlers", handlers},
         {"own_profiler", own_profiler},
         {"own_tls", own_tls},

@@ -25,6 +25,12 @@ CASE(threads_change_their_user_and_are_cancelled, "user")
 CASE(a_stack_needs_no_room_for_a_signal, "coroutine")
 CASE(small_signal_stacks_do_not_overflow, "signal_stacks")
 
+Test(unchanged, no_call_is_cut_short_by_a_sample_and_a_snapshot_together)
+{
+    shell_ok(FUNCTIONS "serve " RECORD "--source malloc,cpu -- " SIGNAL_USER "sleepers; "
+                       "for _ in {1..40}; do yprof snapshot t.yprof; done; echo >&7; wait $pid");
+}
+
 Test(unchanged, a_profiler_of_its_own_gets_no_blame)
 {
     shell_ok(RECORD_CPU "--set cpu.perf_events=false -- " SIGNAL_USER "own_profiler");

@@ -102,6 +102,11 @@ void take_sample(const siginfo_t *signal, ucontext_t *context);
 /* Sends what the current thread has used since its last sample. */
 void send_last_sample(void);
 
+/* ---- restart.c ---- */
+
+/* In the handler. Does not return if the thread was about to go on with a call after a stop. */
+void leave_if_restarting(const ucontext_t *context);
+
 /* ---- signals.c: keeping the signal and its stack out of the program's way ---- */
 
 bool signal_install(void);

@@ -23,10 +23,12 @@ static atomic_bool has_small_stack;
 
 static void on_signal(int number, siginfo_t *signal, void *context)
 {
-    if (signal->si_code == SI_TIMER || signal->si_code == POLL_IN || signal->si_code == POLL_HUP)
+    if (signal->si_code == SI_TIMER || signal->si_code == POLL_IN || signal->si_code == POLL_HUP) {
+        leave_if_restarting(context);
         take_sample(signal, context);
-    else if (shared_with.sa_handler != SIG_DFL && shared_with.sa_handler != SIG_IGN)
+    } else if (shared_with.sa_handler != SIG_DFL && shared_with.sa_handler != SIG_IGN) {
         shared_with.sa_sigaction(number, signal, context);
+    }
 }
 
 void signal_claim(void)
