@@ -151,6 +151,13 @@ static bool is_own_code(yprof_names *names, uint32_t location_id, symbol frame)
            !name_matches_any(library_functions, function);
 }
 
+static bool is_standard_source(const char *file)
+{
+    static const char *const sources[] = {"*/include/c++/*", "/usr/lib/gcc/*", "/rustc/*",
+                                          "/rust/deps/*", NULL};
+    return name_matches_any(sources, file);
+}
+
 frame_role names_frame_role(yprof_names *names, uint32_t location_id, uint32_t depth)
 {
     size_t count = 0;
@@ -160,6 +167,9 @@ frame_role names_frame_role(yprof_names *names, uint32_t location_id, uint32_t d
         return FRAME_EXPECTED;
     if (verdict->rule != KEPT && wraps_by_default(verdict))
         return verdict->name == NAME_STANDARD ? FRAME_EXPECTED : FRAME_RECOGNISED;
+    const bool is_inlined = depth + 1 < count;
+    if (verdict->rule != KEPT && is_inlined && is_standard_source(names_text(names, frame.file)))
+        return FRAME_EXPECTED;
     return names->rules.own_code && !is_own_code(names, location_id, frame) ? FRAME_FOREIGN
                                                                             : FRAME_SITE;
 }

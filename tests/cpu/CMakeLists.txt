@@ -29,9 +29,12 @@ target_include_directories(busy_asan PRIVATE ..)
 target_compile_options(busy_asan PRIVATE -fsanitize=address)
 target_link_options(busy_asan PRIVATE -fsanitize=address)
 
+yprof_add_program(busy_inlined inlined.cpp)
+target_compile_options(busy_inlined PRIVATE -O2 -g)
+
 add_library(busy_constructor SHARED busy_constructor.c)
 target_include_directories(busy_constructor PRIVATE ..)
 yprof_own_code(busy_constructor)
 set_target_properties(busy_constructor PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/programs")
-add_dependencies(test_cpu signal_user_static busy_asan busy_constructor)
+add_dependencies(test_cpu signal_user_static busy_asan busy_inlined busy_constructor)

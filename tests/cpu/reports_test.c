@@ -60,6 +60,13 @@ Test(time_reports, cpu_adds_up_unnamed_code_by_module)
     assert_between(json_int_at(cpu, "tables.functions.0.self") / 1000000, 150, 250);
 }
 
+Test(time_reports, inlined_library_code_counts_as_its_user_in_every_report)
+{
+    shell_ok(RECORD_CPU "-- \"$PROGRAMS/busy_inlined\"");
+    assert_contains(json_text_at(report("cpu"), "tables.functions.0.function"), "search");
+    assert_contains(shell("yprof report budget t.yprof --set cpu=1ms").out, "most from search");
+}
+
 #define RECORD_PIPELINE                                                                            \
     RECORD "--source cpu,waits -- sh -c '{ sleep 0.3; echo; sleep 0.6 >&-; } | head -c1; " BUSY    \
            "execed'"

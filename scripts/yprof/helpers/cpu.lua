@@ -15,7 +15,8 @@ cpu.STARTUP = {
 }
 
 local EVERY_BRANCH = 1 << 30
-local LIBRARY_SOURCES = { "^/usr/include/", "^/usr/lib/", "^/rustc/", "/include/c%+%+/" }
+local LIBRARY_SOURCES =
+  { "^/usr/include/", "^/usr/lib/", "^/rustc/", "^/rust/deps/", "/include/c%+%+/" }
 local SYSTEM_LIBRARIES = { "^/lib.*%.so", "^/usr/lib.*%.so", "^linux%-vdso" }
 
 ---@class yprof.helpers.Cpu
