@@ -197,6 +197,18 @@ static void change_thread(decoder *self, ring_reader *reader, uint32_t tid, bool
     YPROF_RESIZE(&reader->stacks, 1);
 }
 
+/* The runtime stands in front of some functions, such as waitpid, and so is their caller. */
+static uint32_t without_runtime(yprof_names *names, uint32_t stack)
+{
+    for (; stack; stack = names->nodes.items[stack].parent) {
+        const uint32_t location_id = names->nodes.items[stack].location;
+        const char *module = names_text(names, names->locations.items[location_id].module);
+        if (strcmp(basename(module), "libyprof_runtime.so") != 0)
+            break;
+    }
+    return stack;
+}
+
 static bool decode_message(decoder *self, ring_reader *reader, record from, uint64_t channel,
                            size_t size)
 {
@@ -206,6 +218,7 @@ static bool decode_message(decoder *self, ring_reader *reader, record from, uint
         message.stack = decode_stack(self, reader, from, DATA_START + words_for(size));
     if (message.stack == NO_STACK)
         return false;
+    message.stack = without_runtime(self->names, message.stack);
     message.time = decoder_sync(self, from.ticks);
     self->setup.message(self->setup.message_context, channel, &message);
     return true;

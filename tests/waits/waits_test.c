@@ -44,6 +44,7 @@ Test(waits, each_kind_has_its_call_and_site)
                query_int("trace.waits:where{call = \"usleep\"}:rows()().tid"));
     assert_contains(shell_ok("yprof export folded t.yprof --table waits"),
                     ";on_mutex;pthread_mutex_lock ");
+    assert_contains(shell_ok("yprof export folded t.yprof --table waits"), ";on_child;wait4 ");
 }
 
 Test(waits, the_site_is_outside_the_cxx_library)
