@@ -65,7 +65,10 @@ static void keep_checkpoint(thread_timing *self, const checkpoint *point)
         self->last.ticks ? CLAMP(measured, MIN_TICK_RATE, MAX_TICK_RATE) : MIN_TICK_RATE;
     const int64_t age = CLAMP(timing.threshold / 4, MIN_CHECKPOINT_AGE, MAX_CHECKPOINT_AGE);
     const int64_t earned = point->time / CREDIT_INTERVAL - self->last.time / CREDIT_INTERVAL;
-    self->credit = (uint32_t)CLAMP(self->credit + earned, 0, MAX_CREDIT);
+    /* In a flood of calls, the few that it could announce would hardly include one that hangs. */
+    const bool floods = self->unannounced > earned;
+    self->credit = floods ? 0 : (uint32_t)CLAMP(self->credit + earned, 0, MAX_CREDIT);
+    self->unannounced = 0;
     self->last = *point;
     self->current.not_before = point->time;
     self->expires = point->ticks + (uint64_t)(rate * (double)age);
@@ -97,6 +100,8 @@ void timing_before_fork(bool shares_memory)
 {
     thread_timing *self = &this_thread;
     self->expires = self->last.ticks;
+    self->unannounced = 0;
+    self->credit = self->credit ?: 1; /* the host watches a thread only once it has heard of it */
     self->vfork_parent = shares_memory && timing.runtime.may_read_usage() ? getpid() : 0;
 }
 

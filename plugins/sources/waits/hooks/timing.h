@@ -37,6 +37,7 @@ typedef struct thread_timing {
     call_class class;
     uint32_t channel; /* of the session in which it began */
     uint32_t credit;  /* how many more calls it may announce that need not block */
+    uint32_t unannounced; /* calls since `last` */
     bool announced;
     pid_t vfork_parent; /* until it is seen to run again */
 
@@ -90,6 +91,7 @@ INLINE void timing_begin(const char *call, const char *kind, call_class class, p
         if (now - self->last.ticks < self->expires - self->last.ticks) {
             timing_enter(self, call, kind, class, caller);
             self->start = now;
+            self->unannounced++;
             return;
         }
     }
