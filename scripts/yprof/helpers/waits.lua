@@ -43,11 +43,11 @@ end
 ---@return string
 local function where_most(rows, total)
   local site = waits.sites(rows, 1, total)[1]
-  return ("%s of it in %s (%s, on thread %s)"):format(
+  return ("%s of it in %s (%s, on %s)"):format(
     words.share(site.duration, total),
     words.name(site.site),
     site.call,
-    site.thread
+    site.thread:find "^thread %d+$" and site.thread or "thread " .. site.thread
   )
 end
 
@@ -73,7 +73,8 @@ function waits.describe(rows)
       where_most(idle, idle_time)
     )
   end
-  return #sentences > 0 and sentences or { "No thread waited for longer than the threshold" }
+  sentences[1] = sentences[1] or "No call of the C library blocked for longer than the threshold"
+  return sentences
 end
 
 return waits

@@ -35,8 +35,8 @@ typedef struct thread_timing {
     current_call current;
     uint64_t start; /* in ticks; 0 until the call is under way */
     call_class class;
-    uint32_t channel; /* of the session in which it began */
-    uint32_t credit;  /* how many more calls it may announce that need not block */
+    uint32_t channel;     /* of the session in which it began */
+    uint32_t credit;      /* how many more calls it may announce that need not block */
     uint32_t unannounced; /* calls since `last` */
     bool announced;
     pid_t vfork_parent; /* until it is seen to run again */
