@@ -19,7 +19,7 @@ end
 function suites.cpu()
   local perf = has_perf()
   local ratios = { cpu = {}, ticks = {}, waits = {}, perf = {} }
-  local title = "The program's time, against alone"
+  local title = "The program's CPU time, against alone"
   bench.header(title, "workload", "alone", "cpu", "cpu, ticks only", "waits", "perf")
   for _, name in ipairs(NAMES) do
     local best = bench.fastest({
@@ -28,7 +28,7 @@ function suites.cpu()
       ticks = workloads.record(name, "", "--source cpu --set cpu.perf_events=false", "TIMED"),
       waits = workloads.record(name, "", "--source waits", "TIMED"),
       perf = perf and workloads.command(name, PERF .. " TIMED") or nil,
-    }, bench.runs + 2)
+    }, bench.runs + 2, "cpu")
     local cells = {}
     for index, key in ipairs { "cpu", "ticks", "waits", "perf" } do
       table.insert(ratios[key], best[key] and best[key] / best.alone)

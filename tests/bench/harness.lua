@@ -57,11 +57,12 @@ function harness.interleave(commands, runs)
 end
 
 -- Noise only ever adds, and the effect is smaller than the noise, so the fastest round counts.
-function harness.fastest(commands, rounds)
+-- `figure` is "wall" unless it is given.
+function harness.fastest(commands, rounds, figure)
   local best = {}
   for _ = 1, rounds do
     for name, result in pairs(harness.interleave(commands, 1)) do
-      best[name] = math.min(best[name] or math.huge, result.wall)
+      best[name] = math.min(best[name] or math.huge, result[figure or "wall"])
     end
   end
   return best

@@ -28,12 +28,12 @@ local function least_printed(command)
 end
 
 function suites.waits()
-  bench.header("The program's time with `waits`, against alone", "program", "alone", "ratio")
+  bench.header("CPU time with `waits`, against alone", "program", "alone", "ratio")
   local ratios = {}
   for index, program in ipairs(PROGRAMS) do
     local command = "TIMED " .. program[2]
-    local best =
-      bench.fastest({ alone = command, waits = recorded("waits", command) }, 2 * bench.runs)
+    local commands = { alone = command, waits = recorded("waits", command) }
+    local best = bench.fastest(commands, 2 * bench.runs, "cpu")
     ratios[index] = best.waits / best.alone
     bench.row("%s | %.2f s | %.3f", program[1], best.alone, ratios[index])
   end
