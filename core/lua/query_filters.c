@@ -168,6 +168,21 @@ static int live_at(lua_State *L)
     return 1;
 }
 
+static int live_between(lua_State *L)
+{
+    static const yprof_column moment = {"each time", YPROF_INT, YPROF_UNIT_TIME};
+    yprof_query *query = binding_check_query(L, 1);
+    const int64_t from = binding_to_cell(L, 2, query->data, &moment, floor);
+    const int64_t to = binding_to_cell(L, 3, query->data, &moment, floor);
+    if (from > to)
+        binding_fail(L, "give the earlier time first");
+    if (!query->heap)
+        binding_fail(L, "it needs the blocks of a heap, such as trace.allocs, ungrouped");
+    yprof_error error;
+    binding_push_query(L, query_live_between(query, from, to, &error), &error);
+    return 1;
+}
+
 static int during(lua_State *L)
 {
     static const char *const options[] = {"scope", NULL};
@@ -218,6 +233,7 @@ const binding_verb binding_filters[] = {
     {"except", except, 1},
     {"through", through, 1},
     {"live_at", live_at, 1},
+    {"live_between", live_between, 2},
     {"during", during, 2},
     {"top", top, 2},
     {"sort", sort, 1},

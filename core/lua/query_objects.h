@@ -83,6 +83,8 @@ extern const binding_verb binding_filters[], binding_aggregates[], binding_reade
 /* Sets trace_methods in the table on top of the stack. */
 void binding_open_trace(lua_State *L);
 void binding_open_rows(lua_State *L);
+/* Pushes what was cut from the query, or else nil and returns NULL. */
+yprof_query *binding_push_omitted(lua_State *L, yprof_query *query);
 int binding_make_table(lua_State *L);
 /* The name that yp.table and `columns` have for a column's kind of value. */
 const char *binding_unit_name(const yprof_column *column);

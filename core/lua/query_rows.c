@@ -1,5 +1,6 @@
 /* The verbs that bring rows into Lua. */
 #include "lua/query_objects.h"
+#include "query/omitted.h"
 
 static const char reader_type[] = "yprof.reader";
 
@@ -114,6 +115,10 @@ static int rows(lua_State *L)
     lua_pushinteger(L, 0);
     lua_pushcclosure(L, next_listed, 1);
     lua_setfield(L, -2, "__call");
+    if (query_may_omit(binding_to_query(L, 1))) { /* for yp.table */
+        lua_pushvalue(L, 1);
+        lua_setfield(L, -2, "cut");
+    }
     lua_setmetatable(L, -2);
     return 1;
 }
@@ -197,9 +202,27 @@ static int columns(lua_State *L)
     return 1;
 }
 
+yprof_query *binding_push_omitted(lua_State *L, yprof_query *query)
+{
+    yprof_query *found = NULL;
+    yprof_error error;
+    if (!query_omitted(query, &found, &error))
+        binding_raise(L, &error);
+    if (found)
+        return binding_push_query(L, found, NULL);
+    lua_pushnil(L);
+    return NULL;
+}
+
+static int omitted(lua_State *L)
+{
+    binding_push_omitted(L, binding_check_query(L, 1));
+    return 1;
+}
+
 const binding_verb binding_readers[] = {
-    {"rows", rows, 0},     {"each", each, 0},       {"at", at, 1},
-    {"latest", latest, 0}, {"columns", columns, 0}, {0},
+    {"rows", rows, 0},       {"each", each, 0},       {"at", at, 1}, {"latest", latest, 0},
+    {"columns", columns, 0}, {"omitted", omitted, 0}, {0},
 };
 
 void binding_open_rows(lua_State *L)

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "lua/query_objects.h"
+#include "query/omitted.h"
 
 enum { COLUMNS = 1, ROWS = 2 };
 
@@ -156,6 +157,46 @@ static void fill_column(lua_State *L, yprof_query *query, size_t index)
     }
 }
 
+/* From {rows = ..., COLUMN = ...} on top of the stack. */
+static yprof_query *push_given_omitted(lua_State *L, const yprof_query *table)
+{
+    const int given = lua_gettop(L);
+    yprof_column *columns = binding_scratch(L, table->shown.count + 1, sizeof *columns);
+    size_t count = 0;
+    columns[count++] = (yprof_column){"rows", YPROF_INT, YPROF_UNIT_COUNT};
+    YPROF_EACH (shown, &table->shown) {
+        const yprof_column *column = column_of(table, *shown);
+        if (lua_getfield(L, given, column->name) != LUA_TNIL && column->type == YPROF_INT &&
+            strcmp(column->name, "rows") != 0)
+            columns[count++] = *column;
+        lua_pop(L, 1);
+    }
+    yprof_query *omitted =
+        binding_push_query(L, query_literal(table->data, columns, count, 1), NULL);
+    for (size_t i = 0; i < count; i++) {
+        if (lua_getfield(L, given, columns[i].name) != LUA_TNUMBER)
+            binding_fail(L, "omitted.%s must be a number", columns[i].name);
+        omitted->computed->columns[i][0] = binding_to_cell(L, -1, table->data, &columns[i], round);
+        lua_pop(L, 1);
+    }
+    return omitted->computed->columns[0][0] > 0 ? omitted : NULL;
+}
+
+/* A list tells what was cut from it by its field `omitted`, or else by the query it came from. */
+static void keep_omitted(lua_State *L, yprof_query *table)
+{
+    const int top = lua_gettop(L);
+    yprof_query *omitted = NULL;
+    lua_pushliteral(L, "omitted");
+    if (lua_rawget(L, ROWS) == LUA_TTABLE)
+        omitted = push_given_omitted(L, table);
+    else if (luaL_getmetafield(L, ROWS, "cut") && binding_to_query(L, lua_gettop(L)))
+        omitted = binding_push_omitted(L, binding_to_query(L, lua_gettop(L)));
+    if (omitted)
+        query_set_omitted(table, omitted);
+    lua_settop(L, top);
+}
+
 int binding_make_table(lua_State *L)
 {
     if (lua_gettop(L) == 1) {
@@ -178,5 +219,6 @@ int binding_make_table(lua_State *L)
     binding_push_query(L, query, NULL);
     for (size_t i = 0; i < count; i++)
         fill_column(L, query, i);
+    keep_omitted(L, query);
     return 1;
 }

@@ -11,6 +11,14 @@ static const yprof_query *query_field(lua_State *L, const char *key)
     return query;
 }
 
+static int64_t integer_or_zero(lua_State *L, const char *key)
+{
+    lua_getfield(L, -1, key);
+    const int64_t value = lua_tointeger(L, -1);
+    lua_pop(L, 1);
+    return value;
+}
+
 static yprof_section_kind kind_named(const char *name)
 {
     static const char *const names[] = {
@@ -39,6 +47,9 @@ static const yprof_section *read_section(lua_State *L)
         .style = text_field(L, "style"),
         .rows = query_field(L, "rows"),
         .inverted = query_field(L, "inverted"),
+        .omitted = query_field(L, "omitted"),
+        .facts = query_field(L, "facts"),
+        .optional = integer_or_zero(L, "optional"),
     };
     return section;
 }
@@ -50,7 +61,7 @@ static const yprof_report *read_report(lua_State *L)
         YPROF_PUSH(&sections, read_section(L));
     yprof_report *report = YPROF_NEW(yprof_report, 1);
     *report = (yprof_report){sizeof *report, text_field(L, "name"), text_field(L, "summary"),
-                             sections.items, sections.count};
+                             sections.items, sections.count,        sizeof(yprof_section)};
     return report;
 }
 

@@ -319,10 +319,15 @@ yprof_query *query_live_at(yprof_query *input, int64_t time, yprof_error *error)
 {
     if (has_intervals(input))
         return intervals_live_at(input, time);
+    return query_live_between(input, time, time, error);
+}
+
+yprof_query *query_live_between(yprof_query *input, int64_t from, int64_t to, yprof_error *error)
+{
     if (!query_needs_blocks(input, false, error))
         return NULL;
-    const condition allocated = {HEAP_TIME, .min = YPROF_NIL, .max = time};
-    const condition ended = {HEAP_ENDED, .min = YPROF_NIL, .max = time};
+    const condition allocated = {HEAP_TIME, .min = YPROF_NIL, .max = to};
+    const condition ended = {HEAP_ENDED, .min = YPROF_NIL, .max = from};
     yprof_query *earlier = query_where(input, &allocated, 1, false);
     return query_replace(earlier, query_where(earlier, &ended, 1, true));
 }

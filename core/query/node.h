@@ -84,7 +84,7 @@ struct yprof_query {
     void *details;
     dataset *data;
     yprof_query *input;
-    yprof_query *other; /* the second operand of `during` and `diff` */
+    yprof_query *other; /* the second operand of `during` and `diff`; what a literal omits */
 
     const char *table;
     const yprof_table_info *roles; /* of that table, if a source declared it */

@@ -1,4 +1,5 @@
 /* `top` and `sort`: one pass over one column chooses the rows, and another fetches them. */
+#include "query/omitted.h"
 #include "query/order.h"
 #include "query/verbs.h"
 
@@ -136,6 +137,16 @@ static yprof_query *rank(yprof_query *input, ranking order)
     query->reordered = true;
     query_request(query, order.column);
     return query;
+}
+
+bool query_is_ranking(const yprof_query *query, size_t *column, size_t *max_rows)
+{
+    if (query->kind != &rank_kind)
+        return false;
+    const ranking *order = query->details;
+    *column = order->column;
+    *max_rows = order->max_rows;
+    return true;
 }
 
 yprof_query *query_top(yprof_query *input, size_t count, size_t column)

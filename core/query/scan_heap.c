@@ -139,6 +139,23 @@ static bool derive_freed(const derivation *batch, yprof_cell *cells, yprof_error
     return true;
 }
 
+static bool derive_false(const derivation *batch, yprof_cell *cells, yprof_error *error)
+{
+    (void)error;
+    memset(cells, 0, batch->rows * sizeof *cells);
+    return true;
+}
+
+/* What a collector has not freed by the end is no leak. The stored column still tells `freed`. */
+static void deny_leaks(yprof_query *query)
+{
+    query_column never = query->columns.items[HEAP_LEAKED];
+    never.derive = derive_false;
+    never.from[never.from_count++] = HEAP_CARRIED; /* which stored totals have too */
+    query->columns.items[HEAP_LEAKED].internal = true;
+    query_add(query, never, false);
+}
+
 static const query_column block_columns[] = {
     [HEAP_BORN] = {{"born"}, .internal = true},
     [HEAP_TIME] = {{"time", YPROF_INT, YPROF_UNIT_TIME}},
@@ -210,6 +227,8 @@ yprof_query *scan_heap(dataset *data, const stored_heap *heap)
     query->table = "allocs";
     query->heap = heap;
     YPROF_EXTEND(&query->columns, block_columns, YPROF_COUNT(block_columns));
+    if (heap->info.flags & YPROF_HEAP_COLLECTED)
+        deny_leaks(query);
     query_expand(query, HEAP_STACK, false);
     query_expand(query, HEAP_THREAD, false);
     for (size_t i = 0; i < YPROF_COUNT(order); i++)

@@ -28,6 +28,8 @@ yprof_query *query_where(yprof_query *input, const condition *conditions, size_t
                          bool except);
 yprof_query *query_where_equal(yprof_query *input, size_t column, yprof_cell value);
 yprof_query *query_live_at(yprof_query *input, int64_t time, yprof_error *error);
+/* The blocks that are live at any moment from one time to another. */
+yprof_query *query_live_between(yprof_query *input, int64_t from, int64_t to, yprof_error *error);
 /* At an exact moment, such as a peak's, where several events may share one time. */
 yprof_query *query_live_at_event(yprof_query *input, int64_t event, yprof_error *error);
 

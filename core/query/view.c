@@ -1,4 +1,5 @@
 /* Nodes that compute nothing: other columns of the same rows, a run of them, or given rows. */
+#include "query/omitted.h"
 #include "query/verbs.h"
 
 static bool step_view(yprof_cursor *cursor, yprof_error *error)
@@ -90,6 +91,11 @@ yprof_query *query_slice(yprof_query *input, uint64_t skipped, uint64_t count)
     yprof_query *query = query_like(&slice_kind, input, sizeof(slice));
     *(slice *)query->details = (slice){skipped, skipped + count};
     return query;
+}
+
+bool query_is_slice(const yprof_query *query)
+{
+    return query->kind == &slice_kind;
 }
 
 static bool count_batch(void *context, yprof_cursor *cursor, yprof_error *error)

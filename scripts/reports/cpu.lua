@@ -57,9 +57,14 @@ local function function_table(view, opt)
     end
     return a["function"] < b["function"]
   end)
+  local shown = table.move(rows, 1, math.min(#rows, opt.top), 1, {})
+  shown.omitted = { rows = #rows - #shown, self = 0 }
+  for index = #shown + 1, #rows do
+    shown.omitted.self = shown.omitted.self + rows[index].self
+  end
   return words.table(
     "self:duration total:duration share:ratio function:text file:text line:id module:text",
-    table.move(rows, 1, math.min(#rows, opt.top), 1, {})
+    shown
   )
 end
 

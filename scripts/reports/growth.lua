@@ -204,7 +204,7 @@ return yp.analysis {
     stacks = { default = 2, help = "stacks to show" },
   }, 5),
   run = function(trace, opt, out)
-    local view = heap.view(trace, opt)
+    local view = heap.view(trace, heap.whole_run(opt))
     if not view.sizes then
       error("growth needs bytes, which were not measured in this heap", 0)
     end

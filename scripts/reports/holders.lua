@@ -6,6 +6,7 @@ local words = require "yprof.helpers.words"
 local SHARED = "(shared)"
 local REACHABLE = { reach = "reachable" }
 local CHAIN_COLUMNS = "pointer:text address:address bytes:bytes " .. heap.SITE_COLUMNS
+local PAGE_ROWS = 100
 local HOLDER_KEYS = { "holder", "holder_module" }
 
 ---@param row table with the HOLDER_KEYS
@@ -191,8 +192,8 @@ local function describe_growth(view, compared, top, out)
     if row.delta > 0 and #grown < math.max(top, 1) then
       local same = same_holder(row)
       row.site = changes(old:where(same), new:where(same), { "site" })[1].site
-      grown[#grown + 1] = row
     end
+    grown[#grown + 1] = row.delta > 0 and row or nil
   end
   local period, most = describe_period(compared), grown[1]
   if most then
@@ -205,18 +206,19 @@ local function describe_growth(view, compared, top, out)
   if lost > 0 then
     out:text("In that time, lost bytes rose by %s; see the leaks report.", words.bytes(lost))
   end
-  return table.move(grown, 1, top, 1, {})
+  return heap.largest(grown, top, "delta")
 end
 
 ---@param view yprof.helpers.View
 ---@param chosen table[] snapshots
+---@param found yprof.Query what they found
 ---@param total {count: integer, bytes: integer?}
 ---@return string
-local function describe_whole(view, chosen, total)
+local function describe_whole(view, chosen, found, total)
   local when = #chosen > 1 and "in " .. words.count(#chosen, "process", "processes")
     or chosen[1].reason == "exit" and "at exit"
     or ("in snapshot %d, at %s"):format(chosen[1].index, words.time(chosen[1].time))
-  local lost = view:total(reach.unreachable(reach.rows(view.trace, chosen)))
+  local lost = view:total(reach.unreachable(found))
   return ("Reachable %s: %s.%s"):format(
     when,
     total.count > 0 and words.blocks(total) or "nothing",
@@ -241,8 +243,11 @@ end
 ---@return yprof.reports.Holdings
 local function describe_holdings(view, scans, opt, out)
   local chosen, compared = choose_snapshots(scans.measured, opt)
-  local held = reach.rows(view.trace, chosen):where(REACHABLE)
-  local total, all = view:total(held), held:group(table.unpack(HOLDER_KEYS)):rows()
+  local found = view.stretch and scans.rows or reach.rows(view.trace, chosen)
+  local held = found:where(REACHABLE)
+  -- Blocks, unlike the table `reach`, know a holder only by its name.
+  local keys = view.stretch and { "holder" } or HOLDER_KEYS
+  local total, all = view:total(held), held:group(table.unpack(keys)):rows()
   local holders = heap.largest(all, opt.top, "bytes")
   for _, holder in ipairs(holders) do
     add_sites(view, held, holder)
@@ -252,12 +257,12 @@ local function describe_holdings(view, scans, opt, out)
   for _, holder in ipairs(leading) do
     add_sites(view, held, holder)
   end
-  local chain = find_chain(view, held, leading[1])
+  local chain = view.stretch and {} or find_chain(view, held, leading[1])
   for _, holder in ipairs(leading) do
     out:text("%s", describe(holder, #chosen == 1 and chain[1] and chain[1].root or nil))
   end
-  local grown = describe_growth(view, compared, opt.top, out)
-  out:text("%s", describe_whole(view, chosen, total))
+  local grown = view.stretch and {} or describe_growth(view, compared, opt.top, out)
+  out:text("%s", describe_whole(view, chosen, found, total))
   return {
     total = total,
     holders = holders,
@@ -299,6 +304,10 @@ return yp.analysis {
     since = { type = "integer", help = "the snapshot to compare with; by default the first" },
   }, 5),
   run = function(trace, opt, out)
+    if (opt.from or opt.to) and (opt.snapshot or opt.since) then
+      error("from and to look at the last snapshot, so they do not go with snapshot or since", 0)
+    end
+    opt.top = out.interactive and opt.top >= 0 and math.max(opt.top, PAGE_ROWS) or opt.top
     local view = heap.view(trace, opt)
     local scans = reach.scans(view)
     local found = scans.rows and describe_holdings(view, scans, opt, out)
@@ -306,7 +315,7 @@ return yp.analysis {
     if scans.why then
       out:text("Holders were %s.", reach.gaps(scans)[1])
     end
-    heap.completeness(trace, "The trace", out)
+    view:caveats(out)
     view:values(out, {
       { "reachable_bytes", found.total.bytes, "bytes", "Reachable" },
       { "reachable_blocks", found.total.count, "count", "Blocks" },

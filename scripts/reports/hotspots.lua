@@ -8,6 +8,7 @@ return yp.analysis {
     stacks = { default = 3, help = "stacks to show" },
   }, 5),
   run = function(trace, opt, out)
+    heap.fit_rows(opt, out)
     local view = heap.view(trace, opt)
     local sites = view:sites(view.allocated, "count")
     local by_calls = view:site_table(sites, opt.top, "count")
@@ -24,6 +25,10 @@ return yp.analysis {
         words.count(sites.count, "allocation")
       )
     end
+    local stayed = view.stretch and view:sites(view.allocated:live_at(view.stretch.to))
+    if stayed and not empty then
+      out:text("Of those, still live at the stretch's end: %s%s.", view.about, words.blocks(stayed))
+    end
     heap.naming_hint(sites, out)
     view:caveats(out)
     view:values(out, {
@@ -37,6 +42,14 @@ return yp.analysis {
       view:flame(out, "bytes_flame", view.allocated, "Allocated bytes")
       local by_bytes = view:site_table(view:sites(view.allocated), opt.top)
       out:table("sites_by_bytes", by_bytes, { title = "Most bytes", detail = empty })
+    end
+    if stayed then
+      heap.values(out, {
+        { "stayed_bytes", stayed.bytes, "bytes", "Stayed" },
+        { "stayed_blocks", stayed.count, "count" },
+      })
+      local how = { title = "Still live at the stretch's end", detail = #stayed == 0 }
+      out:table("stayed", view:site_table(stayed, opt.top), how)
     end
     local stacks = view:stack_table(view.allocated, sites, opt.stacks, "count")
     out:table("stacks", stacks, { title = "Busiest stacks", detail = empty })

@@ -37,8 +37,8 @@ local function judge_unfreed(found)
   if #reach.gaps(scans) > 0 then
     return false, ""
   end
-  local scanned = view:total(reach.rows(view.trace, scans.ended)).count
-  if scanned < view:total(view.blocks:where { leaked = true }).count then
+  local scanned = view:total(scans.rows:where { image = reach.any(scans.ended, "image") }).count
+  if scanned < view:total(view.born:where { leaked = true }).count then
     return false, " Some may be from before an exec, which is not scanned; the rest is reachable."
   end
   return true, " The holders report says who keeps it."
@@ -115,6 +115,7 @@ return yp.analysis {
   ),
   prepare = suppress.rules,
   run = function(trace, opt, out)
+    heap.fit_rows(opt, out)
     local view = heap.view(trace, opt)
     local found = lost.find(view, opt)
     local leaks = found.leaks
@@ -125,9 +126,9 @@ return yp.analysis {
     found:explain_apart(out)
     view:caveats(out)
     heap.values(out, found:values())
+    local leaked = view.collected and { count = 0, bytes = view.sizes and 0 or nil } or leaks.sites
+    lost.leaked_values(leaked, "Lost and not freed together", out)
     view:values(out, {
-      { "leaked_bytes", leaks.sites.bytes, "bytes", view:remains() },
-      { "leaked_blocks", leaks.sites.count, "count" },
       { "suppressed_bytes", leaks.apart.bytes, "bytes", "Set apart" },
       { "suppressed_blocks", leaks.apart.count, "count" },
     })

@@ -55,6 +55,7 @@ return yp.analysis {
     buckets = { default = 8, help = "maximum bars in each histogram" },
   }, 5),
   run = function(trace, opt, out)
+    heap.fit_rows(opt, out)
     local view = heap.view(trace, opt)
     local total = view:total(view.allocated)
     local short = view:sites(view.allocated:where { lifetime = { max = opt.short } }, "count")

@@ -51,8 +51,11 @@ end
 ---@param top integer
 ---@return yprof.Query
 local function largest(stacks, key, by, top)
-  local rows = {}
-  for index, group in ipairs(causes.group(stacks, key):top(top, by .. "_sum"):rows()) do
+  local groups = causes.group(stacks, key)
+  local kept = groups:top(top, by .. "_sum")
+  local rest = groups:sum(by .. "_sum") and groups:sum(by .. "_sum") - (kept:sum(by .. "_sum") or 0)
+  local rows = { omitted = { rows = groups:count() - kept:count(), [by] = rest } }
+  for index, group in ipairs(kept:rows()) do
     local row = { [key] = group[key] }
     for name, column in pairs(SUMS) do
       row[name] = group[column .. "_sum"]
@@ -141,6 +144,10 @@ local function show_processes(view, snapshots, top, out)
     row.cause = causes.name(row, causes.largest(row))
     row.command = processes.name(by_image[row.image])
     rows[index] = row
+  end
+  rows.omitted = { rows = #snapshots - #rows, bytes = 0 }
+  for index = #rows + 1, #snapshots do
+    rows.omitted.bytes = rows.omitted.bytes + snapshots[index].bytes
   end
   local columns = "bytes:bytes shared:bytes cause:text snapshot:id pid:id command:text"
   local alone = not snapshots[2] or snapshots[2].bytes < snapshots[1].bytes // 10
@@ -325,6 +332,7 @@ return yp.analysis {
   prepare = check_moment,
   run = function(trace, opt, out)
     check_moment(opt)
+    heap.fit_rows(opt, out)
     local view = heap.view(trace, {
       top = opt.top,
       process = opt.process,
@@ -345,7 +353,7 @@ return yp.analysis {
       out:text "Resident memory was not measured: that takes the source proc, or a snapshot."
       heap.values(out, { { "resident_bytes" } })
     end
-    local peak = resident.peak(trace, opt)
+    local peak = resident.peak(trace, { process = opt.process })
     view:values(out, { { "peak_resident_bytes", peak, "bytes", "Peak resident" } })
     if moment or #snapshots > 0 then
       charts.live_bytes(view, out, true)

@@ -53,6 +53,7 @@ return yp.analysis {
   summary = "Reused against fresh bytes by site, and where a pool would save calls",
   options = heap.options({}, 8),
   run = function(trace, opt, out)
+    heap.fit_rows(opt, out)
     local view = heap.view(trace, opt)
     local reason = unmeasured(view)
     local total, sites, pools = sum_by_site(view, not reason)

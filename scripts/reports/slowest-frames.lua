@@ -146,6 +146,10 @@ local function tabulate(explained, trace, opt, max_rows)
       attributes = { attributes(trace.frames, frame, previous[rank] or frame) },
     } do
       tables[key] = tables[key] or {}
+      for name, amount in pairs(list.omitted or {}) do
+        tables[key].omitted = tables[key].omitted or {}
+        tables[key].omitted[name] = (tables[key].omitted[name] or 0) + amount
+      end
       for _, each in ipairs(list) do
         each.frame, each.pid = frame.index, frame.pid
         table.insert(tables[key], each)
@@ -214,13 +218,16 @@ local function asked_frames(view, index)
   return asked
 end
 
+local options = frames.options(heap.options({
+  threshold = { type = "time", help = "a longer frame is slow; by default twice the median" },
+  frame = { type = "integer", help = "explain this frame, slow or not" },
+  each = { default = 3, help = "passes, spans and sites to show for each frame" },
+}, 3))
+options.from, options.to = nil, nil
+
 return yp.analysis {
   summary = "Why the slowest frames were slow: what ran, waited or allocated more than usual",
-  options = frames.options(heap.options({
-    threshold = { type = "time", help = "a longer frame is slow; by default twice the median" },
-    frame = { type = "integer", help = "explain this frame, slow or not" },
-    each = { default = 3, help = "passes, spans and sites to show for each frame" },
-  }, 3)),
+  options = options,
   run = function(trace, opt, out)
     local view = frames.view(trace, opt)
     local threshold = opt.threshold or (frames.SLOW * view.times.p50)
@@ -264,6 +271,14 @@ return yp.analysis {
 
     frames.chart(view, out)
     local max_rows = math.max(opt.each, out.interactive and PAGE_ROWS or 0)
-    show_tables(view, tabulate(explained, trace, opt, max_rows), opt, out)
+    local tables = tabulate(explained, trace, opt, max_rows)
+    if count > shown and not opt.frame then
+      local duration = slow:sum "duration"
+      for _, frame in ipairs(tables.frames) do
+        duration = duration - frame.duration
+      end
+      tables.frames.omitted = { rows = count - shown, duration = duration }
+    end
+    show_tables(view, tables, opt, out)
   end,
 }

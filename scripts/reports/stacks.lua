@@ -13,6 +13,7 @@ return yp.analysis {
   summary = "Where the weight of any table with stacks comes from: sites and a flame graph",
   options = options,
   run = function(trace, opt, out)
+    heap.fit_rows(opt, out)
     local name = opt.table or (stacks.tables(trace)[1] or {}).name
     if not name then
       error("no source recorded a table with stacks; for a heap, see the report hotspots", 0)

@@ -12,7 +12,18 @@ local words = require "yprof.helpers.words"
 
 -- Below this, mappings are not worth a line.
 local NOTABLE = yp.bytes "4MiB"
-local PAGE_ROWS = 25
+local TOP = 3
+
+-- What the overview of one process gives up to fit the screen, from the last. The headline, the
+-- slowest frame, the ending, the doubts and what is lost always stay.
+local RANKS = {
+  remarks = 1,
+  peak_sites = 2,
+  more_sites = 3,
+  more_remarks = 4,
+  chart = 5,
+  threads = 6,
+}
 
 ---@class yprof.helpers.Found
 ---@field at_peak yprof.Query
@@ -28,10 +39,24 @@ local HEAP_VALUES = {
   "peak_time_ns",
   "lost_bytes",
   "lost_blocks",
+  "not_freed_bytes",
+  "not_freed_blocks",
   "reachable_bytes",
   "leaked_blocks",
   "leaked_bytes",
 }
+
+---@param rows table[] of `processes`
+---@param opt table
+---@param out yprof.Output
+---@return table<string, yprof.Output> outs for each of RANKS
+local function ranked_outputs(rows, opt, out)
+  local outs = {}
+  for name, rank in pairs(RANKS) do
+    outs[name] = processes.count(rows) <= 1 and opt.top <= TOP and out:optional(rank) or out
+  end
+  return outs
+end
 
 ---@param trace yprof.Trace
 ---@param opt table
@@ -49,6 +74,7 @@ local function describe_other_heaps(view, peak_bytes, out)
   for _, other in ipairs(view.trace:heaps()) do
     if other.name ~= view.name and other.sizes then
       local blocks = view.trace:blocks { heap = other.name, process = view.process }
+      blocks = view.stretch and blocks:live_between(view.stretch.from, view.stretch.to) or blocks
       local bytes = blocks:peak().bytes or 0
       local large = bytes >= NOTABLE and bytes >= peak_bytes // 4
       if large or other.name ~= "mmap" and bytes > 0 then
@@ -84,7 +110,7 @@ local function describe_resident(view, highest, out)
     return
   end
   local gap = resident.widest_gap(view, charts.steps(view))
-  if gap then
+  if gap and not (view.stretch and (gap.time < view.stretch.from or gap.time > view.stretch.to)) then
     out:text(
       "The heap explains little of resident memory, which %s %s at %s, with %s%s live.%s "
         .. "See yprof report resident.",
@@ -147,18 +173,19 @@ end
 ---@param found yprof.helpers.Found
 ---@param top integer
 ---@param out yprof.Output
-local function show_sites(view, found, top, out)
-  local function site_table(key, title, sites, by, hidden)
+---@param outs table<string, yprof.Output>
+local function show_sites(view, found, top, out, outs)
+  local function site_table(to, key, title, sites, by, hidden)
     local how = { title = title, detail = #sites == 0 or hidden }
-    out:table(key, view:site_table(sites, top, by), how)
+    to:table(key, view:site_table(sites, top, by), how)
   end
   if not out.interactive then
     found.leaks:show_lost_sites(top, out)
-    found.leaks:show_unfreed_sites(top, out)
+    found.leaks:show_unfreed_sites(top, outs.more_sites)
   end
   local at_peak = view:sites(found.at_peak)
   if found.allocated.count > 0 or (at_peak.bytes or 0) > 0 then
-    charts.live_bytes(view, out, view.name == "malloc")
+    charts.live_bytes(view, outs.chart, view.name == "malloc")
   end
   if view.sizes then
     view:flame(out, "peak_flame", found.at_peak, "Peak")
@@ -166,13 +193,13 @@ local function show_sites(view, found, top, out)
   end
   view:flame(out, "allocations_flame", view.allocated, "Allocations", "count")
   found.leaks:show_flames("leaked_flame", out)
-  site_table("peak_sites", "Live at the peak", at_peak)
+  site_table(outs.peak_sites, "peak_sites", "Live at the peak", at_peak)
   local crowded = is_crowded(found.leaks, out)
-  site_table("allocation_sites", "Most allocations", found.allocated, "count", crowded)
+  site_table(outs.more_sites, "allocation_sites", "Most allocations", found.allocated, "count", crowded)
   if out.interactive then
     found.leaks:show_sites(top, out)
   else
-    found.leaks:show_all_sites("leak_sites", top, out)
+    found.leaks:show_all_sites("leak_sites", top, outs.more_sites)
   end
 end
 
@@ -181,7 +208,7 @@ end
 ---@return integer
 local function count_frees(view, allocations)
   -- A carried block of malloc's is one that a forked child took over, so it is not freed yet.
-  local blocks = view.name == "malloc" and not view.process and view.blocks or view.allocated
+  local blocks = view.name == "malloc" and not view.process and view.born or view.allocated
   local unfreed = (view.running or view.collected) and blocks:except { freed = {} }
     or blocks:where { leaked = true }
   return allocations - unfreed:count()
@@ -195,26 +222,26 @@ local function summarise_heap(view, opt, out)
   local findings = lost.find(view, opt)
   local leaks, live = findings.leaks, findings.live
   local allocated = view:sites(view.allocated, "count")
-  local leaked = view.blocks:where { leaked = true }
+  local outs = ranked_outputs(view.processes, opt, out)
+  local leaked = view.born:where { leaked = true }
   local total_resident = resident.peak(view.trace, opt)
   local of_each = resident.counter(view.trace, view.process, "resident")
   processes.add_titles(view.trace, view.processes)
 
   out:text("%s", answer(view, peak, allocated, findings))
   if timed_frames(view.trace, opt) then
-    frame_causes.summarise(view.trace, opt, out)
+    frame_causes.summarise(view.trace, opt, out, outs.more_remarks)
   end
   processes.endings(view.trace, view.processes, out)
   findings:explain(out)
-  view:caveats(out)
-  describe_resident(view, total_resident, out)
-  describe_other_heaps(view, peak.bytes or 0, out)
+  view:caveats(out, "The peak is that %s, and the other figures are of what was allocated then.")
+  describe_resident(view, total_resident, outs.remarks)
+  describe_other_heaps(view, peak.bytes or 0, outs.remarks)
   if is_crowded(findings, out) then
-    name_hotspot(allocated, out)
+    name_hotspot(allocated, outs.more_remarks)
   end
-  stacks.summarise(view.trace, opt, out)
+  stacks.summarise(view.trace, opt, outs.remarks)
 
-  local all_leaked = view:total(leaked)
   heap.values(out, {
     { "peak_bytes", peak.bytes, "bytes", "Peak" },
     { "peak_time_ns", peak.time, "time" },
@@ -223,19 +250,18 @@ local function summarise_heap(view, opt, out)
     { "allocated_bytes", allocated.bytes, "bytes", "Allocated" },
   })
   heap.values(out, findings:values())
+  lost.leaked_values(view:total(leaked), "Left at exit, with what is set apart", out)
   view:values(out, {
-    { "leaked_blocks", all_leaked.count, "count" },
-    { "leaked_bytes", all_leaked.bytes, "bytes" },
     { "suppressed_bytes", leaks.apart.bytes, "bytes" },
-    { "unsuppressed_bytes", leaks.sites.bytes, "bytes", view:remains() },
+    { "unsuppressed_bytes", leaks.sites.bytes, "bytes" },
     { "live_bytes", view.sizes and (live.bytes or 0) or nil, "bytes" },
     { "resident_bytes", of_each and of_each:max "value", "bytes" },
     { "peak_resident_bytes", total_resident, "bytes", "Peak resident" },
   })
 
-  local top = out.interactive and math.max(opt.top, PAGE_ROWS) or opt.top
-  show_sites(view, { at_peak = at_peak, allocated = allocated, leaks = findings }, top, out)
-  processes.breakdown(view, at_peak, leaks, top, out)
+  local found = { at_peak = at_peak, allocated = allocated, leaks = findings }
+  show_sites(view, found, opt.top, out, outs)
+  processes.breakdown(view, at_peak, leaks, opt.top, outs.threads)
 end
 
 ---@param trace yprof.Trace
@@ -243,7 +269,7 @@ end
 ---@param out yprof.Output
 local function summarise_without_heap(trace, opt, out)
   if timed_frames(trace, opt) then
-    frame_causes.summarise(trace, opt, out)
+    frame_causes.summarise(trace, opt, out, out)
   elseif #stacks.tables(trace) == 0 then
     out:text(
       "No heap and no frames were recorded; the tables are %s.",
@@ -272,10 +298,11 @@ end
 
 return yp.analysis {
   summary = "The overview: peak, allocations, leaks, and how the program ended",
-  options = heap.options(suppress.options {}, 3),
+  options = heap.options(suppress.options {}, TOP),
   prepare = suppress.rules,
   run = function(trace, opt, out)
     if #trace:heaps() > 0 or opt.heap then
+      heap.fit_rows(opt, out)
       summarise_heap(heap.view(trace, opt), opt, out)
     else
       summarise_without_heap(trace, opt, out)

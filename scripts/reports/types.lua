@@ -2,7 +2,7 @@ local yp = require "yprof"
 local heap = require "yprof.helpers.heap"
 local words = require "yprof.helpers.words"
 
-local PAGE_TYPES, PAGE_TREES = 200, 10
+local PAGE_TREES = 10
 local ORDERS = { live = "Live", allocated = "Allocated", peak = "Live" }
 local COLUMNS = "live:bytes live_objects:count peak:bytes allocated:bytes objects:count type:text"
 
@@ -12,46 +12,25 @@ local COLUMNS = "live:bytes live_objects:count peak:bytes allocated:bytes object
 ---@return table[] rows
 local function by_type(blocks, allocated, live)
   local rows, named = {}, {}
+  local function row_of(type)
+    if not named[type or ""] then
+      local row = { type = type, peak = 0, live = 0, allocated = 0, live_objects = 0, objects = 0 }
+      rows[#rows + 1], named[type or ""] = row, row
+    end
+    return named[type or ""]
+  end
   for group in blocks:group("type", { peak = { "peak_bytes" } }):each() do
-    local row = { type = group.type, peak = group.peak, live = 0, allocated = 0 }
-    row.live_objects, row.objects = 0, 0
-    rows[#rows + 1], named[group.type or ""] = row, row
+    row_of(group.type).peak = group.peak
   end
   for group in allocated:group("type"):each() do
-    local row = named[group.type or ""]
+    local row = row_of(group.type)
     row.allocated, row.objects = group.bytes, group.count
   end
   for group in live:group("type"):each() do
-    local row = named[group.type or ""]
+    local row = row_of(group.type)
     row.live, row.live_objects = group.bytes, group.count
   end
   return rows
-end
-
----@param view yprof.helpers.View
----@param at string
----@return yprof.Query live
----@return integer? time
----@return string moment as it reads in a sentence
-local function live_at(view, at)
-  if at == "peak" then
-    local peak, live = view:peak()
-    return live, peak.time, "At the peak, after " .. words.time(peak.time)
-  end
-  local first = view.processes[1].time
-  local last = view.trace:info().duration - (view.running and 0 or 1)
-  local time = at == "end" and last or yp.time(at)
-  if time < first or time > last then
-    error(
-      ("at=%s is outside the trace, which runs from %s to %s"):format(
-        at,
-        words.time(first),
-        words.time(last)
-      ),
-      0
-    )
-  end
-  return view.blocks:live_at(time), time, at == "end" and "At the end" or "At " .. words.time(time)
 end
 
 ---All that a file without names and sizes can tell: the bytes of each type at its checkpoints.
@@ -84,6 +63,7 @@ return yp.analysis {
     trees = { default = 2, help = "types to show with their allocating methods" },
   }, 8),
   run = function(trace, opt, out)
+    heap.fit_rows(opt, out)
     local view = heap.view(trace, opt)
     if not ORDERS[opt.by] then
       error(("by is live, peak or allocated, not %q"):format(opt.by), 0)
@@ -98,14 +78,15 @@ return yp.analysis {
     end
 
     local chosen = { type = opt.type and { contains = opt.type } }
-    local live, time, moment = live_at(view, opt.at)
+    local live, time = view:live_at(opt.at)
+    local moment = opt.at == "end" and "At the end"
+      or (opt.at == "peak" and "At the peak, after " or "At ") .. words.time(time)
     local allocated = view.allocated:where(chosen)
     live = live:where(chosen)
     local total = view:total(live)
-    local rows = by_type(view.blocks:where(chosen), allocated, live)
+    local rows = by_type(view:present():where(chosen), allocated, live)
     local largest = heap.largest(rows, 1, "live")[1]
-    local shown =
-      heap.largest(rows, out.interactive and math.max(opt.top, PAGE_TYPES) or opt.top, opt.by)
+    local shown = heap.largest(rows, opt.top, opt.by)
 
     out:text(
       "%s, %s in %s were live%s.",
@@ -119,7 +100,7 @@ return yp.analysis {
           )
         or ""
     )
-    view:caveats(out)
+    view:caveats(out, "Peaks and allocations are those %s.")
     view:values(out, {
       { "time_ns", time, "time" },
       { "live_bytes", total.bytes, "bytes", "Live" },

@@ -49,6 +49,7 @@ function yp.table(columns, rows) end
 ---A list that `for row in rows do` can also walk.
 ---@class yprof.Rows
 ---@field [integer] yprof.Row
+---@field omitted yprof.Row? set it if you cut the list: `rows`, and sums by column
 ---@overload fun(): yprof.Row?
 
 ---@alias yprof.Value number|string|boolean|yprof.Stack
@@ -104,6 +105,12 @@ function Query:through(text) end
 ---@param moment integer|string|"peak"|yprof.Peak
 ---@return yprof.Query
 function Query:live_at(moment) end
+
+---The blocks that are live at any moment from one time to another.
+---@param from integer|string
+---@param to integer|string
+---@return yprof.Query
+function Query:live_between(from, to) end
 
 ---The rows whose `time` lies in one of the periods, in the same process; for spans, on the same thread.
 ---@param periods yprof.Query with `time` and `duration`
@@ -212,6 +219,10 @@ function Query:latest() end
 
 ---@return yprof.Column[]
 function Query:columns() end
+
+---One row about those that `top` or `limit` cut: their number as `rows`, and their main amounts.
+---@return yprof.Query? # nil if nothing was cut
+function Query:omitted() end
 
 ---@class yprof.TraceInfo
 ---@field command string

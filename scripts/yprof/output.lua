@@ -41,6 +41,8 @@ local Output = {}
 
 -- By `out`: its page, and the name of the included report that it belongs to.
 local pages, included = setmetatable({}, { __mode = "k" }), setmetatable({}, { __mode = "k" })
+-- By an `out` that out:optional gave: the report's own, and the rank of its sections.
+local owners, ranks = setmetatable({}, { __mode = "k" }), setmetatable({}, { __mode = "k" })
 
 ---@param page yprof.Page
 ---@param interactive boolean
@@ -92,7 +94,7 @@ local function add(out, kind, key, how)
   errors.check_fields(how, HOW, "out:" .. kind)
   local section =
     { kind = kind, key = key, title = how.title or key, detail = how.detail, group = how.group }
-  section.by, section.from = out, included[out]
+  section.by, section.from, section.optional = owners[out] or out, included[out], ranks[out]
   claim_key(page, section)
   table.insert(page.sections, section)
   return section, how
@@ -108,7 +110,7 @@ local function to_query(kind, rows, how, needed)
   if type(rows) == "table" and type(rows.query) == "function" then
     rows = rows:query()
   elseif type(rows) == "table" then
-    local is_one_row = #rows == 0 and next(rows) ~= nil
+    local is_one_row = #rows == 0 and next(rows) ~= nil and type(rawget(rows, "omitted")) ~= "table"
     rows = native.queries.table(how.columns, is_one_row and { rows } or rows)
   elseif not native.is_query(rows) then
     errors.fail("out:%s takes a query or a list of rows, not %s", kind, type(rows))
@@ -134,7 +136,19 @@ end
 ---@param format string as for string.format, if more arguments follow
 function Output:text(format, ...)
   local text = select("#", ...) > 0 and string.format(format, ...) or tostring(format)
-  table.insert(page_of(self).sections, { kind = "text", text = text })
+  table.insert(page_of(self).sections, { kind = "text", text = text, optional = ranks[self] })
+end
+
+---An `out` whose sections are left out of text that would not fit the screen with them.
+---@param rank integer from 1; the higher, the sooner
+---@return yprof.Output
+function Output:optional(rank)
+  if math.type(rank) ~= "integer" or rank < 1 then
+    errors.fail("out:optional takes a whole number from 1, not %s", tostring(rank))
+  end
+  local out = new_output(page_of(self), self.interactive)
+  owners[out], included[out], ranks[out] = owners[self] or self, included[self], rank
+  return out
 end
 
 ---@param key string
@@ -211,10 +225,31 @@ function Output:flame(key, rows, how)
   section.rows, section.inverted = query:tree(weight), query:tree(weight, { inverted = true })
 end
 
+---@class yprof.Facts what a check compared, for programs
+---@field metric string?
+---@field value number?
+---@field limit number?
+---@field [string] number|string|boolean|nil
+
+---@param facts yprof.Facts
+---@return yprof.Query
+local function facts_row(facts)
+  local columns = { "metric", "value", "limit" }
+  for _, name in ipairs(errors.sorted_keys(facts)) do
+    if name == "ok" or name == "message" then
+      errors.fail('out:check: "%s" is taken; give that fact another name', name)
+    elseif name ~= "metric" and name ~= "value" and name ~= "limit" then
+      columns[#columns + 1] = name
+    end
+  end
+  return native.queries.table(columns, { facts })
+end
+
 ---A gate: if it fails, yprof exits with status 1.
 ---@param ok boolean?
 ---@param message string
-function Output:check(ok, message)
+---@param facts yprof.Facts?
+function Output:check(ok, message, facts)
   local page = page_of(self)
   if type(ok) ~= "boolean" and ok ~= nil or type(message) ~= "string" then
     errors.fail(
@@ -223,7 +258,8 @@ function Output:check(ok, message)
       type(message)
     )
   end
-  table.insert(page.sections, { kind = "check", ok = ok, text = message })
+  facts = type(facts) == "table" and facts_row(facts) or nil
+  table.insert(page.sections, { kind = "check", ok = ok, text = message, facts = facts })
 end
 
 ---Runs another report into this one.
@@ -256,6 +292,9 @@ end
 function output.collect(job, trace, interactive)
   local page = { trace = trace, sections = {}, keys = {} }
   analysis.run(job, trace, new_output(page, interactive))
+  for _, section in ipairs(job.name ~= "query" and page.sections or {}) do
+    section.omitted = section.kind == "table" and section.rows:omitted() or nil
+  end
   local note = job.name ~= "query" and require("yprof.skipped").note(trace, page.sections)
   if note then
     table.insert(page.sections, { kind = "text", text = note })

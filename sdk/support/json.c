@@ -95,10 +95,11 @@ void yprof_json_cell(FILE *out, const yprof_rows *rows, size_t column)
     write_and_release(out, &buffer);
 }
 
-void yprof_json_row(FILE *out, const yprof_rows *rows)
+/* The current row's members, after `opening`, and the closing brace. */
+static void write_fields(FILE *out, const yprof_rows *rows, const char *opening)
 {
     yprof_buffer buffer = {0};
-    YPROF_PUSH(&buffer, '{');
+    yprof_append(&buffer, opening);
     for (size_t column = 0; column < rows->batch->column_count; column++) {
         yprof_append(&buffer, column ? ", " : "");
         yprof_json_append_text(&buffer, rows->batch->columns[column].name);
@@ -107,6 +108,20 @@ void yprof_json_row(FILE *out, const yprof_rows *rows)
     }
     YPROF_PUSH(&buffer, '}');
     write_and_release(out, &buffer);
+}
+
+void yprof_json_row(FILE *out, const yprof_rows *rows)
+{
+    write_fields(out, rows, "{");
+}
+
+static bool write_only_row(FILE *out, const yprof_host *host, const yprof_query *query,
+                           const char *opening, yprof_error *error)
+{
+    yprof_rows rows = yprof_rows_open(host, query, error);
+    if (yprof_rows_next(&rows))
+        write_fields(out, &rows, opening);
+    return yprof_rows_close(&rows);
 }
 
 /* Lists have an item a line: this starts one, and `end_list` ends the last. */
@@ -145,7 +160,7 @@ static bool write_value(FILE *out, const yprof_host *host, const yprof_query *qu
 }
 
 static bool write_section(FILE *out, const yprof_host *host, const yprof_section *section,
-                          int depth, yprof_error *error)
+                          const yprof_query *facts, int depth, yprof_error *error)
 {
     switch (section->kind) {
     case YPROF_SECTION_TEXT:
@@ -154,6 +169,8 @@ static bool write_section(FILE *out, const yprof_host *host, const yprof_section
     case YPROF_SECTION_CHECK:
         fprintf(out, "{\"ok\": %s, \"message\": ", truth(section->ok));
         yprof_json_text(out, section->text);
+        if (facts)
+            return write_only_row(out, host, facts, ", ", error);
         fputc('}', out);
         return true;
     case YPROF_SECTION_VALUE:
@@ -166,7 +183,7 @@ static bool write_section(FILE *out, const yprof_host *host, const yprof_section
 bool yprof_json_section(FILE *out, const yprof_host *host, const yprof_section *section,
                         yprof_error *error)
 {
-    return write_section(out, host, section, 0, error);
+    return write_section(out, host, section, NULL, 0, error);
 }
 
 /* A member of a report's object, and the kinds of section that it holds. */
@@ -174,6 +191,7 @@ typedef struct member {
     const char *name;
     unsigned kinds;
     bool keyed;
+    bool of_cuts; /* it has what was cut from them, and not their contents */
 } member;
 
 static const member members[] = {
@@ -183,6 +201,7 @@ static const member members[] = {
      1 << YPROF_SECTION_TABLE | 1 << YPROF_SECTION_HISTOGRAM | 1 << YPROF_SECTION_SERIES |
          1 << YPROF_SECTION_FLAME,
      true},
+    {"omitted", 1 << YPROF_SECTION_TABLE, true, true},
     {"checks", 1 << YPROF_SECTION_CHECK, false},
 };
 
@@ -190,17 +209,22 @@ static bool write_member(FILE *out, const yprof_host *host, const yprof_report *
                          const member *part, yprof_error *error)
 {
     fprintf(out, ",\n  \"%s\": %c", part->name, part->keyed ? '{' : '[');
+    const bool has_facts = YPROF_SECTION_HAS(report, facts);
+    const bool has_omitted = YPROF_SECTION_HAS(report, omitted);
     uint64_t items = 0;
     for (size_t i = 0; i < report->section_count; i++) {
         const yprof_section *section = report->sections[i];
-        if (!(part->kinds >> section->kind & 1))
+        if (!(part->kinds >> section->kind & 1) ||
+            (part->of_cuts && !(has_omitted && section->omitted)))
             continue;
         begin_item(out, items++, 1);
         if (part->keyed) {
             yprof_json_text(out, section->key);
             fputs(": ", out);
         }
-        if (!write_section(out, host, section, 2, error))
+        const yprof_query *facts = has_facts ? section->facts : NULL;
+        if (part->of_cuts ? !write_only_row(out, host, section->omitted, "{", error)
+                          : !write_section(out, host, section, facts, 2, error))
             return false;
     }
     end_list(out, items, 1, part->keyed ? '}' : ']');

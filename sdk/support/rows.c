@@ -171,6 +171,30 @@ void yprof_stack_frames(const yprof_host *host, yprof_names *names, yprof_cell s
     }
 }
 
+static void append_amount(yprof_buffer *buffer, const yprof_column *column, yprof_cell cell)
+{
+    yprof_append(buffer, ", ");
+    if (strcmp(column->name, "bytes") != 0 && strcmp(column->name, "duration") != 0) {
+        yprof_append_plain(buffer, column->name, "");
+        yprof_append(buffer, cell > 0 && strcmp(column->name, "delta") == 0 ? " +" : " ");
+    }
+    yprof_append(buffer, yprof_label_int(cell, column->unit).text);
+}
+
+bool yprof_append_omitted(yprof_buffer *buffer, const yprof_host *host,
+                          const yprof_section *section, yprof_error *error)
+{
+    yprof_rows rows = yprof_rows_open(host, section->omitted, error);
+    if (yprof_rows_next(&rows)) {
+        yprof_append(buffer, yprof_label_int(yprof_rows_at(&rows, 0), YPROF_UNIT_COUNT).text);
+        yprof_append(buffer, yprof_rows_at(&rows, 0) == 1 ? " row" : " rows");
+        for (size_t i = 1; i < rows.batch->column_count; i++)
+            if (yprof_rows_at(&rows, i) != YPROF_NIL)
+                append_amount(buffer, &rows.batch->columns[i], yprof_rows_at(&rows, i));
+    }
+    return yprof_rows_close(&rows);
+}
+
 const yprof_section *yprof_query_answer(const yprof_report *const *reports, size_t count)
 {
     if (count != 1 || strcmp(reports[0]->name, "query") != 0 || reports[0]->section_count != 1)

@@ -146,6 +146,18 @@ static const yprof_section *choose_table(const yprof_export *self,
     return chosen;
 }
 
+/* CSV has no place for a remark. */
+static bool warn_of_cut(const yprof_host *host, const yprof_section *section, yprof_error *error)
+{
+    yprof_buffer text = {0};
+    yprof_append(&text, "the report cut this table; not shown: ");
+    const bool read = yprof_append_omitted(&text, host, section, error);
+    if (read)
+        host->warn(host, yprof_buffer_text(&text));
+    YPROF_RELEASE(&text);
+    return read;
+}
+
 static bool render(void *state, const yprof_report *const *reports, size_t count,
                    const yprof_output *output, yprof_error *error)
 {
@@ -153,6 +165,8 @@ static bool render(void *state, const yprof_report *const *reports, size_t count
     const yprof_section *section = yprof_query_answer(reports, count);
     if (!section || !section->rows)
         section = choose_table(self, reports, count, error);
+    if (section && section->omitted && !warn_of_cut(self->host, section, error))
+        return false;
     return section && write_rows(yprof_rows_open(self->host, section->rows, error),
                                  section->kind != YPROF_SECTION_VALUE, output->stream);
 }

@@ -456,10 +456,26 @@ static bool write_heaps(trace_writer *self, const yprof_trace_info *info, yprof_
     return true;
 }
 
+/* Viewers do not show `otherData`, so a slice as long as the trace says it on a track of its own.
+ */
+static void mark_incomplete(trace_writer *self, const yprof_trace_info *info, const char *caveats)
+{
+    int64_t start = 0;
+    const int64_t tid = events_claim_lane(&self->events, self->first_pid, "Incomplete trace",
+                                          &start, info->duration);
+    events_begin(&self->events, 'X', caveats, self->first_pid, tid);
+    events_add_times(&self->events, start, info->duration);
+    APPEND_LITERAL(&self->events.text, ", \"cat\": \"yprof\"}");
+}
+
 static void write_ending(trace_writer *self, const yprof_trace_info *info)
 {
     yprof_buffer caveats = {0};
     yprof_export_caveats(self->options, &caveats);
+    if (!info->complete) {
+        mark_incomplete(self, info, yprof_buffer_text(&caveats));
+        yprof_export_warn(self->options);
+    }
     yprof_buffer *text = &self->events.text;
     APPEND_LITERAL(text, "\n], \"displayTimeUnit\": \"ms\", \"otherData\": {\"command\": ");
     yprof_json_append_text(text, info->command);

@@ -4,13 +4,14 @@
 #include "sections.h"
 #include "shorten.h"
 
-enum { FILE_WIDTH = 100, MIN_WIDTH = 40 };
+enum { FILE_WIDTH = 100, MIN_WIDTH = 40, SCREEN_WIDTH = 80 };
 
 typedef struct text_sink {
     const yprof_host *host;
     bool detail;
     int64_t depth;
     int64_t width;
+    int64_t height;
     const char *color;
 } text_sink;
 
@@ -18,6 +19,8 @@ typedef struct printer {
     page page;
     bool detail;
     int prose_width;
+    int64_t height; /* that optional sections must keep a report under; 0 for any */
+    bool *left_out; /* by section of the report */
     bool headline_printed;
     yprof_error *error;
 } printer;
@@ -47,9 +50,9 @@ static bool print_value(printer *self, const yprof_section *section)
     return yprof_rows_close(&rows);
 }
 
-static bool is_shown(const printer *self, const yprof_section *section)
+static bool is_shown(const printer *self, const yprof_report *report, size_t index)
 {
-    return self->detail || !section->detail;
+    return self->detail || !(report->sections[index]->detail || self->left_out[index]);
 }
 
 /* Values that follow each other line up: the widest title from here to the end of their run. */
@@ -58,7 +61,7 @@ static int title_width(printer *self, const yprof_report *report, size_t first)
     int widest = 0;
     for (size_t i = first; i < report->section_count; i++) {
         const yprof_section *section = report->sections[i];
-        if (!is_shown(self, section))
+        if (!is_shown(self, report, i))
             continue;
         if (section->kind != YPROF_SECTION_VALUE)
             break;
@@ -97,7 +100,7 @@ static bool is_line_of(const yprof_section *section, const char *group)
 static bool print_pair(printer *self, const yprof_section *front, const yprof_section *back,
                        bool *drawn)
 {
-    if (!is_line_of(front, back->group) || !is_line_of(back, front->group) || !is_shown(self, back))
+    if (!is_line_of(front, back->group) || !is_line_of(back, front->group))
         return true;
     page *out = &self->page;
     yprof_rows solid = yprof_rows_open(out->host, front->rows, self->error);
@@ -112,6 +115,22 @@ static bool print_pair(printer *self, const yprof_section *front, const yprof_se
     }
     const bool read = yprof_rows_close(&solid);
     return yprof_rows_close(&shaded) && read;
+}
+
+/* What was cut from a table follows its title. */
+static bool print_title(printer *self, const yprof_section *section)
+{
+    yprof_buffer title = {0};
+    yprof_append(&title, title_of(section));
+    bool read = true;
+    if (section->omitted) {
+        yprof_append(&title, " (not shown: ");
+        read = yprof_append_omitted(&title, self->page.host, section, self->error);
+        yprof_append(&title, ")");
+    }
+    page_paragraph(&self->page, BOLD, yprof_buffer_text(&title), self->prose_width);
+    YPROF_RELEASE(&title);
+    return read;
 }
 
 static bool print_section(printer *self, const yprof_section *section, int titles)
@@ -136,26 +155,50 @@ static bool print_section(printer *self, const yprof_section *section, int title
         return print_value(self, section);
     default:
         page_space(out);
-        page_paragraph(out, BOLD, title_of(section), self->prose_width);
-        return print_rows(self, section);
+        return print_title(self, section) && print_rows(self, section);
     }
 }
 
-static bool print_report(printer *self, const yprof_report *report)
+/* One line, which names what it has room for. */
+static void print_left_out(printer *self, const yprof_report *report)
+{
+    static const char remedy[] = " (--set text.height=0 shows all)";
+    yprof_buffer names = {0};
+    bool sentences = false;
+    for (size_t i = 0; i < report->section_count; i++) {
+        const yprof_section *section = report->sections[i];
+        sentences |= self->left_out[i] && section->kind == YPROF_SECTION_TEXT;
+        if (!self->left_out[i] || section->kind == YPROF_SECTION_TEXT)
+            continue;
+        yprof_append(&names, names.count ? ", " : "Left out: ");
+        yprof_append(&names, title_of(section));
+    }
+    if (sentences)
+        yprof_append(&names, names.count ? ", remarks" : "Left out: remarks");
+    if (names.count) {
+        put_truncated(&self->page, DIM, yprof_buffer_text(&names),
+                      self->page.width - (int)strlen(remedy));
+        page_put(&self->page, DIM, remedy);
+        page_end_line(&self->page);
+    }
+    YPROF_RELEASE(&names);
+}
+
+static bool print_sections(printer *self, const yprof_report *report)
 {
     const yprof_section *previous = NULL;
     int titles = 0;
     self->headline_printed = false;
     for (size_t i = 0; i < report->section_count; i++) {
         const yprof_section *section = report->sections[i];
-        if (!is_shown(self, section))
+        if (!is_shown(self, report, i))
             continue;
         if (!previous || previous->kind != section->kind) {
             page_space(&self->page);
             titles = title_width(self, report, i);
         }
         bool paired = false;
-        if (i + 1 < report->section_count &&
+        if (i + 1 < report->section_count && is_shown(self, report, i + 1) &&
             !print_pair(self, section, report->sections[i + 1], &paired))
             return false;
         if (paired)
@@ -164,7 +207,80 @@ static bool print_report(printer *self, const yprof_report *report)
             return false;
         previous = section;
     }
+    print_left_out(self, report);
     return true;
+}
+
+/* Judged at one width, so that a report says the same in a file and on any terminal. */
+static bool fits(const printer *self, const yprof_report *report)
+{
+    char *text = NULL;
+    size_t length = 0;
+    printer trial = *self;
+    trial.page = (page){.host = self->page.host,
+                        .out = open_memstream(&text, &length),
+                        .width = SCREEN_WIDTH,
+                        .depth = self->page.depth,
+                        .spaced = true};
+    trial.prose_width = SCREEN_WIDTH;
+    if (!trial.page.out)
+        return true;
+    print_sections(&trial, report); /* an error comes again when the report is printed */
+    fclose(trial.page.out);
+    int64_t lines = 0;
+    for (size_t i = 0; i < length; i++)
+        lines += text[i] == '\n';
+    free(text);
+    YPROF_RELEASE(&trial.page.scratch);
+    return lines < self->height; /* the prompt takes one */
+}
+
+static void leave_out(printer *self, const yprof_report *report, size_t first, bool left_out)
+{
+    const yprof_section *section = report->sections[first];
+    self->left_out[first] = left_out;
+    if (first + 1 < report->section_count && is_line_of(section, section->group) &&
+        is_line_of(report->sections[first + 1], section->group))
+        self->left_out[first + 1] = left_out;
+}
+
+/* The optional section that has not been tried and is wanted most, or else the count. */
+static size_t next_optional(const yprof_report *report, const bool *untried)
+{
+    size_t best = report->section_count;
+    for (size_t i = report->section_count; i-- > 0;)
+        if (untried[i] && (best == report->section_count ||
+                           report->sections[i]->optional <= report->sections[best]->optional))
+            best = i;
+    return best;
+}
+
+/* Takes in the optional sections that fit, in the order of their worth. */
+static void choose_sections(printer *self, const yprof_report *report)
+{
+    const size_t count = report->section_count;
+    bool *untried = YPROF_NEW(bool, count + 1);
+    for (size_t i = 0; i < count; i++)
+        untried[i] = report->sections[i]->optional > 0 && !report->sections[i]->detail;
+    if (next_optional(report, untried) < count && !fits(self, report)) {
+        memcpy(self->left_out, untried, count);
+        for (size_t next; (next = next_optional(report, untried)) < count; untried[next] = false) {
+            leave_out(self, report, next, false);
+            untried[next + 1] &= self->left_out[next + 1];
+            leave_out(self, report, next, !fits(self, report));
+        }
+    }
+    free(untried);
+}
+
+static bool print_report(printer *self, const yprof_report *report)
+{
+    self->left_out = YPROF_NEW(bool, report->section_count + 1);
+    if (self->height > 0 && !self->detail)
+        choose_sections(self, report);
+    const bool printed = print_sections(self, report);
+    free(self->left_out);
+    return printed;
 }
 
 static bool print_reports(printer *self, const yprof_report *const *reports, size_t count)
@@ -218,6 +334,7 @@ static printer new_printer(const text_sink *self, const yprof_output *output, yp
                               .spaced = true},
                      .detail = self->detail,
                      .prose_width = width ? width : UNLIMITED,
+                     .height = self->height,
                      .error = error};
 }
 
@@ -244,6 +361,8 @@ static const yprof_option options[] = {
      "frames of each stack, from its site outward; 0 for whole stacks"},
     {"width", YPROF_OPT_INT, "0", offsetof(text_sink, width),
      "columns to fill; 0 for the terminal's width, or 100 elsewhere"},
+    {"height", YPROF_OPT_INT, "24", offsetof(text_sink, height),
+     "lines of the screen that the overview of one process must fit; 0 for all of it"},
     {"color", YPROF_OPT_TEXT, "auto", offsetof(text_sink, color),
      "auto is on a terminal, unless NO_COLOR is set", "auto|always|never"},
     {0},

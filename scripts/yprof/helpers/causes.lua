@@ -302,7 +302,8 @@ end
 ---@param opt table with the values of heap.options
 ---@return yprof.helpers.View?
 function causes.memory(view, opt)
-  return (opt.heap or #view.trace:heaps() > 0) and heap.view(view.trace, opt) or nil
+  return (opt.heap or #view.trace:heaps() > 0) and heap.view(view.trace, heap.whole_run(opt))
+    or nil
 end
 
 ---What the trace lacks to find more, if one of these frames needs it.
@@ -332,7 +333,8 @@ end
 ---@param trace yprof.Trace one with frames that have durations
 ---@param opt table with the values of heap.options
 ---@param out yprof.Output
-function causes.summarise(trace, opt, out)
+---@param extra yprof.Output for what a crowded screen can do without
+function causes.summarise(trace, opt, out, extra)
   local view = frames.view(trace, { process = opt.process })
   local times = view.times
   out:text(
@@ -355,15 +357,16 @@ function causes.summarise(trace, opt, out)
   chosen[shown + 1] = frames.slowest_warm_up(view)
   local explained = causes.explain(view, chosen, #chosen > 0 and causes.memory(view, opt) or nil)
   for rank = 1, shown do
-    out:text("%s", sentences.frame(view, explained[rank]))
+    local to = rank == 1 and out or extra
+    to:text("%s", sentences.frame(view, explained[rank]))
   end
   if explained[shown + 1] then
     local text = "Warm-up, %s, is set apart. %s"
-    out:text(text, words.count(#view.warm_up, "frame"), sentences.frame(view, explained[shown + 1]))
+    extra:text(text, words.count(#view.warm_up, "frame"), sentences.frame(view, explained[shown + 1]))
   end
   local hint = causes.hint(view, explained)
   if hint then
-    out:text("%s", hint)
+    extra:text("%s", hint)
   elseif shown > 0 then
     local text = "For more on the %s, see yprof report slowest-frames."
     out:text(text, words.count(count, "slow frame"))

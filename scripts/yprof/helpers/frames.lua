@@ -202,11 +202,14 @@ end
 ---@return table[]
 function frames.spans(view, top)
   local names, named = {}, view.spans and view.spans:select("name", "duration"):group "name"
-  for _, span in ipairs(named and named:top(top, "duration"):rows() or {}) do
+  local longest = named and named:top(top, "duration")
+  for _, span in ipairs(longest and longest:rows() or {}) do
     names[#names + 1] = span.name
   end
+  local rest = longest and longest:omitted()
+  local omitted = rest and { rows = rest:sum "rows", total = rest:sum "duration" } or nil
   if #names == 0 then
-    return {}
+    return { omitted = omitted }
   end
   local spans = frames.spans_by_frame(view.spans:where { name = { any = names } }):group("name", {
     p50 = { "percentile", "duration", 50 },
@@ -215,7 +218,9 @@ function frames.spans(view, top)
     total = { "sum", "duration" },
     frames = { "count", "frame" },
   })
-  return spans:top(top, "total"):rows()
+  local rows = spans:top(top, "total"):rows()
+  rows.omitted = omitted
+  return rows
 end
 
 ---A few rows that lie all over a long table, in the order of the first of these columns. Grouping

@@ -1,14 +1,23 @@
 -- The heap that a memory report looks at, and the tables that such reports share. Nothing here
 -- needs more than a trace's stored totals.
+local yp = require "yprof"
+local stretch = require "yprof.helpers.stretch"
 local words = require "yprof.helpers.words"
 
 local heap = {}
+
+local PAGE_ROWS, PAGE_STACKS = 500, 50
+
+-- The sum of these over several rows means nothing.
+local NOT_ADDITIVE = { peak = true, median = true }
 
 ---@class yprof.helpers.View
 ---@field trace yprof.Trace
 ---@field name string
 ---@field blocks yprof.Query every block of the chosen heap and processes
----@field allocated yprof.Query the blocks that count as allocations
+---@field stretch yprof.helpers.Stretch?
+---@field born yprof.Query those of the blocks that began in the stretch
+---@field allocated yprof.Query those of them that count as allocations
 ---@field amount "bytes"|"count" what ranks sites: bytes, where they were measured
 ---@field sizes boolean
 ---@field addresses boolean
@@ -35,10 +44,42 @@ View.__index = View
 function heap.options(own, top)
   own.top = { default = top, help = "rows in each table" }
   own.heap = { type = "text", help = "a heap other than the default" }
+  own.from = own.from or { type = "time", help = "look only at the stretch from this time on" }
+  own.to = own.to or { type = "time", help = "look only at the stretch up to this time" }
   own.process = { type = "text", help = "only this pid, or commands that contain this text" }
   own.wrappers =
     { type = "list", help = "more functions that only wrap an allocator; * is any text" }
   return own
+end
+
+---Raises `top` and `stacks` for a page, which has room for far more rows than a terminal.
+---@param opt table
+---@param out yprof.Output
+function heap.fit_rows(opt, out)
+  if out.interactive and opt.top >= 0 then
+    opt.top = math.max(opt.top, PAGE_ROWS)
+    if (rawget(opt, "stacks") or 0) > 0 then
+      opt.stacks = math.max(opt.stacks, PAGE_STACKS)
+    end
+  end
+end
+
+---The same options, for a view of the whole run.
+---@param opt table
+---@return table
+function heap.whole_run(opt)
+  return setmetatable({ from = false, to = false }, { __index = opt })
+end
+
+---The heaps that are the process's own memory, the default first. The default counts in any case.
+---@param trace yprof.Trace
+---@return string[]
+function heap.own_heaps(trace)
+  local names = {}
+  for index, info in ipairs(trace:heaps()) do
+    names[#names + 1] = (index == 1 or info.name ~= "vulkan") and info.name or nil
+  end
+  return names
 end
 
 ---@param text string?
@@ -67,7 +108,9 @@ function heap.view(trace, opt)
   end
   local self = setmetatable({ trace = trace, process = given(opt.process) }, View)
   self.blocks = trace:blocks { heap = opt.heap, process = opt.process }
-  self.allocated = self.blocks:where { carried = false }
+  self.stretch = stretch.of(trace, opt)
+  self.born = stretch.rows(self.stretch, self.blocks)
+  self.allocated = self.born:where { carried = false }
   for index, info in ipairs(trace:heaps()) do
     if index == 1 or info.name == opt.heap then
       self.name, self.collected, self.scanned = info.name, info.collected, info.scanned
@@ -85,17 +128,59 @@ function heap.view(trace, opt)
   return self
 end
 
----The peak, and the blocks that were live at it.
+---The blocks that were live at some moment of the stretch. Their peak is the stretch's.
+---@return yprof.Query
+function View:present()
+  return self.stretch and self.blocks:live_between(self.stretch.from, self.stretch.to) or self.blocks
+end
+
+---The peak within the stretch, and the blocks that were live at it.
 ---@return {bytes: integer?, time: integer?, blocks: integer?}, yprof.Query
 function View:peak()
-  local peak = self.blocks:peak()
-  return peak, self.blocks:live_at(self.process and peak or "peak")
+  local blocks = self:present()
+  local peak = blocks:peak()
+  local live = blocks:live_at((self.process or self.stretch) and peak or "peak")
+  if self.stretch and peak.time then
+    peak = { bytes = peak.bytes, blocks = peak.blocks, time = math.max(peak.time, self.stretch.from) }
+  end
+  return peak, live
+end
+
+---The blocks that were live at the moment that the option `at` names, and its time.
+---@param at string "peak", "end" or a time
+---@return yprof.Query
+---@return integer?
+function View:live_at(at)
+  if at == "peak" then
+    local peak, live = self:peak()
+    return live, peak.time
+  end
+  local first, last = self.trace:info().first_time, self.trace:info().duration
+  if self.stretch then
+    first, last = self.stretch.from, self.stretch.to
+  end
+  local time = at ~= "end" and yp.parse("time", at) or nil
+  if at == "end" then
+    -- A process's blocks go with it.
+    local ended = 0
+    for _, process in ipairs(self.processes) do
+      ended = math.max(ended, process.time + (process.duration or last))
+    end
+    time = self.running and last or math.min(last, ended - 1)
+  elseif not time then
+    error(('at: "%s" is not peak, end or a time such as 1.5s'):format(at), 0)
+  elseif time < first or time > last then
+    local message = "at=%s is outside the %s, which runs from %s to %s"
+    local whole = self.stretch and "stretch" or "trace"
+    error(message:format(at, whole, words.time(first), words.time(last)), 0)
+  end
+  return self.blocks:live_at(time), time
 end
 
 ---The blocks that were live when recording stopped, in processes that ran on.
 ---@return yprof.Query
 function View:still_live()
-  return self.blocks:live_at(self.trace:info().duration)
+  return self.born:live_at(self.trace:info().duration)
 end
 
 ---Where a look at the heap over time begins: later than 0 for the window of an import, after
@@ -114,7 +199,7 @@ function View:total(query)
   return { count = row.count or 0, bytes = self.sizes and (row.bytes or 0) or nil }
 end
 
----Sorts rows by a column, largest first, and returns the first few.
+---Sorts rows by a column, largest first, and returns the first few, with what that omits.
 ---@param rows table[]
 ---@param top integer
 ---@param by string
@@ -128,7 +213,18 @@ function heap.largest(rows, top, by)
     local left, right = a[by] or 0, b[by] or 0
     return left > right or left == right and order[a] < order[b]
   end)
-  return table.move(rows, 1, math.min(top, #rows), 1, {})
+  local kept = table.move(rows, 1, math.min(top, #rows), 1, {})
+  if top < #rows then
+    local omitted = { rows = #rows - top }
+    for _, name in ipairs { "bytes", by ~= "bytes" and not NOT_ADDITIVE[by] and by or nil } do
+      for index = top + 1, #rows do
+        local amount = rows[index][name]
+        omitted[name] = amount and (omitted[name] or 0) + amount or omitted[name]
+      end
+    end
+    kept.omitted = omitted
+  end
+  return kept
 end
 
 ---Blocks by site, in one pass. A site that allocates on several lines shows its heaviest.
@@ -241,7 +337,11 @@ end
 
 ---Says what a reader must know before trusting the figures.
 ---@param out yprof.Output
-function View:caveats(out)
+---@param meaning string? what the stretch means here, with %s for it
+function View:caveats(out, meaning)
+  if self.stretch then
+    out:text(meaning or "Only the blocks allocated %s count.", stretch.describe(self.stretch))
+  end
   if self.sample then
     out:text("Figures are estimated, from one sample in %s allocated.", words.bytes(self.sample))
   end
@@ -285,6 +385,12 @@ function View:values(out, values)
     { "estimated", self.sample ~= nil },
     { "complete", self.trace:info().complete },
   })
+  if self.stretch then
+    heap.values(out, {
+      { "from_ns", self.stretch.from, "time" },
+      { "to_ns", self.stretch.to, "time" },
+    })
+  end
 end
 
 return heap

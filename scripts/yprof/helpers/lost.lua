@@ -43,7 +43,7 @@ function lost.find(view, opt)
   local self = setmetatable({ view = view, leaks = leaks, unfreed = leaks.sites }, Findings)
   self.live = view.running and view:total(view:still_live()) or { count = 0 }
   if leaks.lost then
-    local ended = leaks.lost.unmatched:where { snapshot = reach.any(leaks.scans.ended, "index") }
+    local ended = leaks.lost.unmatched:where { image = reach.any(leaks.scans.ended, "image") }
     self.lost = leaks.lost.sites
     self.unfreed = subtract(leaks.sites, view:sites(ended))
     self.reachable = view:total(leaks.scans.rows:where { reach = "reachable" })
@@ -151,9 +151,22 @@ function Findings:values()
   return {
     { "lost_bytes", total.bytes, "bytes", "Lost" },
     { "lost_blocks", total.count, "count" },
+    -- Under the label that the headline and the table give it: without what is lost.
+    { "not_freed_bytes", self.unfreed.bytes, "bytes", self.view:remains() },
+    { "not_freed_blocks", self.unfreed.count, "count" },
     { "reachable_bytes", self.reachable and self.reachable.bytes, "bytes" },
     { "unscanned_processes", scans.expected and #scans.missed or nil, "count" },
   }
+end
+
+---What programs know as `leaked`. People see it only among the details, under a label that tells
+---it from the headline's figure.
+---@param leaked {count: integer, bytes: integer?}
+---@param title string
+---@param out yprof.Output
+function lost.leaked_values(leaked, title, out)
+  out:value("leaked_bytes", leaked.bytes, { title = title, unit = "bytes", detail = true })
+  out:value("leaked_blocks", leaked.count, { title = title .. ", in blocks", detail = true })
 end
 
 ---Splits the bytes of these rows into `direct` and `indirect`.
@@ -226,7 +239,8 @@ function Findings:show_flames(key, out)
   if self:any_lost() then
     self.view:flame(out, "lost_flame", self.leaks.lost.blocks, "Lost")
   end
-  self.view:flame(out, key, self.leaks.blocks, self.view:remains())
+  local title = self:any_lost() and "Lost and not freed together" or self.view:remains()
+  self.view:flame(out, key, self.leaks.blocks, title)
 end
 
 ---The overview's tables.

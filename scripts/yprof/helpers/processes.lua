@@ -1,5 +1,6 @@
 -- How processes ended, and a heap broken down by process and by thread.
 local heap = require "yprof.helpers.heap"
+local stretch = require "yprof.helpers.stretch"
 local words = require "yprof.helpers.words"
 
 local processes = {}
@@ -137,8 +138,11 @@ local function figures(view, at_peak, key)
   for group in at_peak:group(key):each() do
     row_of(group).at_peak = group.bytes
   end
-  for group in view.blocks:where({ leaked = true }):group(key):each() do
+  for group in view.born:where({ leaked = true }):group(key):each() do
     row_of(group).leaked = group.bytes
+  end
+  for _, row in ipairs(rows) do
+    row.left_at_exit = row.leaked
   end
   return by_key, rows
 end
@@ -150,17 +154,17 @@ local function add_peaks(view, peak_bytes)
   local peaks, resident = {}, {}
   if view.sizes and #view.processes == 1 then
     peaks[view.processes[1].image] = peak_bytes
-  elseif view.sizes and view.trace:has "process_peaks" then
+  elseif view.sizes and not view.stretch and view.trace:has "process_peaks" then
     for row in view.trace:table("process_peaks"):where({ heap = view.name }):each() do
       peaks[row.image] = row.bytes
     end
   elseif view.sizes then
-    for group in view.blocks:group("image", { peak = { "peak_bytes" } }):each() do
+    for group in view:present():group("image", { peak = { "peak_bytes" } }):each() do
       peaks[group.image] = group.peak
     end
   end
   if view.trace:has "counters" and view.processes[1] and view.processes[1].pid then
-    local samples = view.trace:table("counters"):where { name = "resident" }
+    local samples = stretch.rows(view.stretch, view.trace:table("counters"):where { name = "resident" })
     for group in samples:group("image", { highest = { "max", "value" } }):each() do
       resident[group.image or -1] = group.highest
     end
@@ -172,6 +176,8 @@ local function add_peaks(view, peak_bytes)
 end
 
 local FIGURES = "allocations:count allocated:bytes at_peak:bytes leaked:bytes "
+-- On a page, `leaked` would stand beside "no leaks": it includes what is set apart.
+local PAGE_FIGURES = FIGURES:gsub("leaked", "left_at_exit")
 local PEAKS = "peak:bytes resident:bytes "
 
 processes.COLUMNS =
@@ -220,6 +226,8 @@ function processes.breakdown(view, at_peak, leaks, top, out)
   local by_image, busy = figures(view, at_peak, "image")
   local none = view.sizes and 0 or nil
   local idle = { allocations = 0, allocated = none, at_peak = none, leaked = none }
+  idle.left_at_exit = none
+  local columns = out.interactive and PAGE_FIGURES or FIGURES
   local lost = lost_by_image(leaks)
   for _, process in ipairs(view.processes) do
     for name, value in pairs(by_image[process.image] or idle) do
@@ -228,7 +236,7 @@ function processes.breakdown(view, at_peak, leaks, top, out)
     process.lost = lost[process.image]
   end
   add_peaks(view, busy[1] and busy[1].at_peak)
-  local all = words.table(FIGURES .. PEAKS .. "lost:bytes " .. processes.COLUMNS, view.processes)
+  local all = words.table(columns .. PEAKS .. "lost:bytes " .. processes.COLUMNS, view.processes)
   out:table("processes", all, { title = "Processes", detail = true })
   if #busy > 1 and not out.interactive then
     show_busiest(view, all, (all:max "lost" or 0) > 0, top, out)
@@ -238,7 +246,7 @@ function processes.breakdown(view, at_peak, leaks, top, out)
     return
   end
   threads = heap.largest(threads, top, view.sizes and "allocated" or "allocations")
-  local rows = words.table(FIGURES .. "thread:text", threads)
+  local rows = words.table(columns .. "thread:text", threads)
   local how = { title = "Busiest threads", detail = #threads < 2 }
   if out.interactive then
     out:table("threads", rows, how)

@@ -7,7 +7,8 @@ local reach = {}
 ---@class yprof.helpers.Scans
 ---@field measured table[] the rows of `snapshots` that measured reach, in order
 ---@field last table[] the last of those in each process image
----@field rows yprof.Query? what they found, from the table `reach`; nil if there are none
+---@field all_rows yprof.Query? what they found, from the table `reach`; nil if there are none
+---@field rows yprof.Query? the part of that which was allocated in the view's stretch
 ---@field ended table[] those of `last` whose processes did not run on
 ---@field expected boolean whether snapshots scan this heap at all
 ---@field why string? why reach was not measured: anywhere, or else in `missed`
@@ -51,6 +52,27 @@ function reach.last(snapshots)
     last[#last + 1] = by_image[snapshot.image] == snapshot and snapshot or nil
   end
   return last, by_image
+end
+
+---The like of `reach.rows` for the blocks allocated in the view's stretch. The table `reach` has no
+---times, so this reads the blocks.
+---@param view yprof.helpers.View
+---@param last table[] the last snapshot of each process image
+---@return yprof.Query
+local function rows_in_stretch(view, last)
+  local scanned = { reach = { any = { "reachable", "lost", "indirect" } } }
+  scanned.image = reach.any(last, "image")
+  -- A block that was freed before its process's last snapshot still has the reach of an earlier one.
+  local blocks = view.born:where(scanned)
+  local gone = blocks:where({ freed = {} }):group("image"):rows()
+  for _, snapshot in ipairs(last) do
+    for _, each in ipairs(gone) do
+      if each.image == snapshot.image then
+        blocks = blocks:except { image = each.image, freed = { max = snapshot.time } }
+      end
+    end
+  end
+  return blocks:group("image", "reach", "holder", "stack")
 end
 
 ---@param view yprof.helpers.View
@@ -104,7 +126,8 @@ function reach.scans(view)
     end
   end
   if #last > 0 then
-    scans.last, scans.rows = last, reach.rows(view.trace, last)
+    scans.last, scans.all_rows = last, reach.rows(view.trace, last)
+    scans.rows = view.stretch and rows_in_stretch(view, last) or scans.all_rows
   end
   if #scans.missed > 0 or #last == 0 then
     local example = scans.missed[1] or processes.main(view.processes)

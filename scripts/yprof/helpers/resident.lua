@@ -1,6 +1,7 @@
 -- Resident memory over time, from what the source `proc` has sampled.
 local yp = require "yprof"
 local processes = require "yprof.helpers.processes"
+local stretch = require "yprof.helpers.stretch"
 local words = require "yprof.helpers.words"
 
 local resident = {}
@@ -56,10 +57,14 @@ end
 
 ---The figure that `diff` and `budget` take.
 ---@param trace yprof.Trace
----@param opt {process: string?}
+---@param opt {process: string?, from: integer?, to: integer?}
 ---@return integer? bytes nil if it was not measured
 function resident.peak(trace, opt)
-  local rows = resident.samples(trace, opt.process)
+  local rows, chosen = resident.samples(trace, opt.process), stretch.of(trace, opt)
+  if rows and chosen then -- a level holds until the next sample
+    local before = rows:where({ time = { max = chosen.from } }):max "time"
+    rows = rows:where { time = { min = before, max = chosen.to } }
+  end
   return rows and rows:max "value" --[[@as integer?]]
 end
 

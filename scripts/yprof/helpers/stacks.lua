@@ -1,6 +1,7 @@
 -- The tables whose rows have a stack and a weight, whichever source recorded them.
 local yp = require "yprof"
 local cpu = require "yprof.helpers.cpu"
+local stretch = require "yprof.helpers.stretch"
 local waits = require "yprof.helpers.waits"
 local words = require "yprof.helpers.words"
 
@@ -68,13 +69,14 @@ end
 
 ---@param trace yprof.Trace
 ---@param of yprof.helpers.StackTable
----@param opt table with `process`, and perhaps `wrappers`
+---@param opt table with `process`, and perhaps `wrappers`, `from` and `to`
 ---@return yprof.Query
 function stacks.rows(trace, of, opt)
   if opt.wrappers then
     trace:wrappers(opt.wrappers)
   end
-  return trace:table(of.name, { process = opt.process })
+  local rows = trace:table(of.name, { process = opt.process })
+  return has_column(rows, "time") and stretch.rows(stretch.of(trace, opt), rows) or rows
 end
 
 ---@param rows yprof.Query
@@ -100,10 +102,11 @@ end
 ---@param key string "site" or the column of stacks
 ---@return yprof.Query
 function stacks.heaviest(rows, of, top, key)
-  local total, found = stacks.total(rows, of), {}
+  local total = stacks.total(rows, of)
   local shares = of.weight ~= "share" and not stacks.has_negative(rows, of)
   local groups = rows:group(key):except { [of.weight] = 0 }
-  for index, group in ipairs(groups:top(top, of.weight):rows()) do
+  local found = groups:top(top, of.weight):rows()
+  for index, group in ipairs(found) do
     local weight = group[of.weight]
     found[index] = { share = shares and words.ratio(weight, total) or nil, count = group.count }
     found[index][of.weight], found[index][key] = weight, group[key]
@@ -135,11 +138,12 @@ function stacks.describe(rows, of, opt)
       or yp.format(first[of.weight], of.unit)
     source = (", %s from %s"):format(part, words.name(first.site))
   end
-  return ("%s: %s%s%s%s"):format(
+  return ("%s: %s%s%s%s%s"):format(
     of.title,
     yp.format(total, of.unit),
     of.weight ~= "count" and " in " .. words.count(rows:count(), "row") or "",
     opt.process and not names_processes(rows) and " of all processes" or "",
+    (opt.from or opt.to) and not has_column(rows, "time") and " of the whole run" or "",
     source
   )
 end
@@ -152,7 +156,7 @@ function stacks.summarise(trace, opt, out)
   for _, each in ipairs(stacks.tables(trace)) do
     local rows = stacks.rows(trace, each, opt)
     if each.name == "cpu" and cpu.recorded(trace) then
-      local view = cpu.view(trace, { process = opt.process })
+      local view = cpu.view(trace, { process = opt.process, from = opt.from, to = opt.to })
       out:text("%s; see yprof report cpu.", cpu.describe(view))
     elseif each.name == "waits" and waits.recorded(trace) then
       out:text("%s; see yprof report waits.", waits.describe(rows)[1])

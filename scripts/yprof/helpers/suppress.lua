@@ -1,6 +1,7 @@
 -- Sets apart the leaks that are not the program's to fix: what system libraries keep for the life
 -- of a process, and what the user or the program suppresses.
 local reach = require "yprof.helpers.reach"
+local stretch = require "yprof.helpers.stretch"
 local system = require "yprof.helpers.system"
 local words = require "yprof.helpers.words"
 
@@ -198,6 +199,10 @@ function suppress.leaks(view, opt)
   local kept, excess = {}, {}
   if not opt.system and not view.collected then
     kept, excess = system.kept(view, blocks, scans)
+  end
+  if view.stretch then -- the bounds on what libraries keep are for the whole run
+    blocks = stretch.rows(view.stretch, blocks)
+    kept = blocks:where({ stack = reach.any(kept, "stack") }):group("stack"):rows()
   end
   local leaks = sift(view, blocks, rules, kept) --[[@as yprof.helpers.Leaks]]
   leaks.scans, leaks.excess = scans, excess

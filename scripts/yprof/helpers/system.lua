@@ -338,7 +338,7 @@ function system.kept(view, leaked, scans)
   local _ <close> = use_default_sites(view.trace)
   local lost, groups, kept, excess = {}, {}, {}, {}
   if scans.rows then
-    local unreachable = reach.unreachable(scans.rows)
+    local unreachable = reach.unreachable(scans.all_rows)
     for row in unreachable:except({ site = { contains = DROPPING_SITE } }):group("stack"):each() do
       lost[row.stack.id] = true
     end

@@ -175,6 +175,16 @@ typedef struct yprof_section {
      * before children: `parent` (a row, from 1; 0 at the top), `function`, `file`, `line`,
      * `module`, `value` (with the children's), `self`, and in a comparison `old`. */
     const yprof_query *inverted;
+
+    /* Release 0.1.0 has none of what follows: see YPROF_SECTION_HAS. */
+
+    /* Tables that were cut: one row about the rest, with their number as `rows`, then the sums of
+     * their main amounts. Otherwise NULL. A sink for people must say so. */
+    const yprof_query *omitted;
+    /* Checks: NULL, or one row for programs, such as `metric`, `value` and `limit`. */
+    const yprof_query *facts;
+    /* Above 0, a sink may leave it out to fit a screen: the higher, the sooner. */
+    int64_t optional;
 } yprof_section;
 
 typedef struct yprof_report {
@@ -183,7 +193,13 @@ typedef struct yprof_report {
     const char *summary;
     const yprof_section *const *sections;
     size_t section_count;
+    size_t section_size;
 } yprof_report;
+
+/* Whether the host is new enough to give its sections this member. */
+#define YPROF_SECTION_HAS(report, member)                                                          \
+    ((report)->size > offsetof(yprof_report, section_size) &&                                      \
+     (report)->section_size > offsetof(yprof_section, member))
 
 /* Where the `path` option that every report sink and exporter is given leads. The host checks the
  * stream for errors, and puts a file in place only once it is whole. */

@@ -23,7 +23,8 @@ void yprof_json_row(FILE *out, const yprof_rows *rows);
 /* What a section holds: its text, its bare value, or an array of its rows. */
 bool yprof_json_section(FILE *out, const yprof_host *host, const yprof_section *section,
                         yprof_error *error);
-/* {"report", "text", "values", "tables", "checks"}; all sections with rows are tables. */
+/* {"report", "text", "values", "tables", "omitted", "checks"}; all sections with rows are tables.
+ */
 bool yprof_json_report(FILE *out, const yprof_host *host, const yprof_report *report,
                        yprof_error *error);
 

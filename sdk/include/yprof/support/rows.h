@@ -61,6 +61,10 @@ void yprof_location_frames(const yprof_host *host, yprof_names *names, uint32_t 
 void yprof_stack_frames(const yprof_host *host, yprof_names *names, yprof_cell stack,
                         yprof_frames *frames);
 
+/* Appends what a section's `omitted` says, such as "38 rows, 1.20 MiB". It must have one. */
+bool yprof_append_omitted(yprof_buffer *buffer, const yprof_host *host,
+                          const yprof_section *section, yprof_error *error);
+
 /* The one section of what `yprof query` prints, or NULL if these are ordinary reports. */
 const yprof_section *yprof_query_answer(const yprof_report *const *reports, size_t count);
 

@@ -1,0 +1,1 @@
+yprof_add_plugin(markdown markdown.c inert.c)
