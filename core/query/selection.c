@@ -88,8 +88,6 @@ static yprof_query *choose_blocks(yprof_query *input, const yprof_selection *sel
         return except_freed(input);
     if (selection->blocks == YPROF_BLOCKS_LOST)
         return choose_lost(input, error);
-    if (selection->blocks == YPROF_BLOCKS_LEAKED)
-        return query_where_equal(input, query_find(input, "leaked"), true);
     if (selection->blocks != YPROF_BLOCKS_ALLOCATED)
         return query_where_equal(input, HEAP_LEAKED, true);
     return query_where_equal(input, HEAP_CARRIED, false);

@@ -1,19 +1,14 @@
 local yp = require "yprof"
+local callers = require "yprof.helpers.callers"
 local frames = require "yprof.helpers.frames"
 local heap = require "yprof.helpers.heap"
 local measures = require "yprof.helpers.measures"
-local processes = require "yprof.helpers.processes"
-local reach = require "yprof.helpers.reach"
+local proof = require "yprof.helpers.proof"
 local stacks = require "yprof.helpers.stacks"
 local suppress = require "yprof.helpers.suppress"
 local words = require "yprof.helpers.words"
 
 local OPTION_TYPES = { bytes = "bytes", count = "integer", duration = "time" }
-local CRASHES =
-  { SIGABRT = true, SIGBUS = true, SIGFPE = true, SIGILL = true, SIGKILL = true, SIGSEGV = true }
-
--- Sampling misses a leak of this many intervals less than once in 20,000 runs.
-local SURE_SAMPLES = 10
 
 local options = heap.options(
   frames.options(suppress.options {
@@ -36,103 +31,146 @@ for _, measure in ipairs(measures.ALL) do
 end
 
 ---@class yprof.helpers.Gate
----@field checks {ok: boolean, message: string}[]
+---@field runs {new: yprof.helpers.Run, old: yprof.helpers.Run?}
+---@field checks {ok: boolean, message: string, facts: yprof.Facts}[]
 ---@field tables {key: string, title: string, rows: yprof.Query}[] what caused each failure
 local Gate = {}
 Gate.__index = Gate
 
+---@class yprof.reports.Limited
+---@field metric string the option that limits it
+---@field title string
+---@field unit string
+---@field heap string?
+---@field name string? of a pass, a span or a table
+---@field new integer?
+---@field old integer?
+
 ---@param ok boolean
+---@param facts yprof.Facts
 ---@param format string
-function Gate:check(ok, format, ...)
-  self.checks[#self.checks + 1] = { ok = ok, message = format:format(...) }
+function Gate:check(ok, facts, format, ...)
+  self.checks[#self.checks + 1] = { ok = ok, facts = facts, message = format:format(...) }
 end
 
----Checks a figure against its limits.
----@param figure {title: string, unit: string, new: integer?, old: integer?}
+---@param figure yprof.reports.Limited
+---@param limit integer
+---@param cause fun(): string what to say of a failure
+function Gate:check_limit(figure, limit, cause)
+  local facts = { metric = figure.metric, value = figure.new, limit = limit, unit = figure.unit }
+  facts.heap, facts.name = figure.heap, figure.name
+  if not figure.new then
+    return self:check(false, facts, "%s: not measured", figure.title)
+  end
+  local ok = figure.new <= limit
+  self:check(
+    ok,
+    facts,
+    "%s: %s, %s the limit of %s%s",
+    figure.title,
+    yp.format(figure.new, figure.unit),
+    ok and "within" or yp.format(figure.new - limit, figure.unit) .. " over",
+    yp.format(limit, figure.unit),
+    ok and "" or cause()
+  )
+end
+
+---@param figure yprof.reports.Limited
+---@param growth number
+---@param cause fun(): string what to say of a failure
+function Gate:check_growth(figure, growth, cause)
+  local old, new = figure.old, figure.new
+  local facts = { metric = figure.metric .. "_growth", limit = growth, unit = "ratio" }
+  facts.heap, facts.name, facts.old, facts.new = figure.heap, figure.name, old, new
+  if not old or not new then
+    local where = new and " in the baseline" or ""
+    return self:check(false, facts, "%s: not measured%s", figure.title, where)
+  end
+  facts.value = old == new and 0 or words.ratio(new - old, math.abs(old))
+  -- The margin is for ratios such as 10%, which no float holds exactly.
+  local ok = new - old <= math.abs(old) * growth * (1 + 1e-12)
+  self:check(
+    ok,
+    facts,
+    "%s: %s, %s against the baseline, %s the %s allowed%s",
+    figure.title,
+    yp.format(new, figure.unit),
+    measures.change(old, new, figure.unit),
+    ok and "within" or "over",
+    yp.format(growth, "ratio"),
+    ok and "" or cause()
+  )
+end
+
+---@param figure yprof.reports.Limited
 ---@param limit integer?
 ---@param growth number?
----@param cause fun(): string what to say of a failure
+---@param cause fun(): string
 function Gate:limit(figure, limit, growth, cause)
-  if not figure.new or growth and not figure.old then
-    self:check(false, "%s: not measured%s", figure.title, figure.new and " in the baseline" or "")
-    return
-  end
-  local value = figure.title .. ": " .. yp.format(figure.new, figure.unit)
   if limit then
-    local ok = figure.new <= limit
-    local verdict = ok and "within" or yp.format(figure.new - limit, figure.unit) .. " over"
-    self:check(
-      ok,
-      "%s, %s the limit of %s%s",
-      value,
-      verdict,
-      yp.format(limit, figure.unit),
-      ok and "" or cause()
-    )
+    self:check_limit(figure, limit, cause)
   end
   if growth then
-    -- The margin is for ratios such as 10%, which no float holds exactly.
-    local ok = figure.new - figure.old <= figure.old * growth * (1 + 1e-12)
-    self:check(
-      ok,
-      "%s, %s against the baseline, %s the %s allowed%s",
-      value,
-      measures.change(figure.old, figure.new, figure.unit),
-      ok and "within" or "over",
-      yp.format(growth, "ratio"),
-      ok and "" or cause()
-    )
+    self:check_growth(figure, growth, cause)
   end
 end
 
 ---Names the site behind a failure, and adds a table of the largest.
 ---@param measure yprof.helpers.Measure
----@param new yprof.helpers.Run
----@param old yprof.helpers.Run?
 ---@return string
-function Gate:blame(measure, new, old)
+function Gate:blame(measure)
+  local new, old = self.runs.new, self.runs.old
   local rows, by = measures.rows(measure, new)
   if not rows then
     return measure.report and "; see yprof report " .. measure.report or ""
   end
-  if old and not measures.value(measure, old) then
-    old = nil
-  end
-  local gains = old and measures.changed_sites(measure, new, old):where { delta = { min = 1 } }
-  local grew = gains and gains:count() > 0 and gains:limit(new.opt.top)
-  local sites = grew or measure.table and stacks.heaviest(rows, measure.table, new.opt.top, "site")
+  local top = new.opt.top
+  local gains = old
+    and measures.value(measure, old)
+    and measures.changes(measure, { new = new, old = old }, top, { change = 1, only_gains = true })
+  local grew = gains and gains.cause
+  local sites = grew and gains.sites
+    or measure.table and stacks.heaviest(rows, measure.table, top, "site")
   if not sites then
-    local view = measures.view(new)
-    sites = view:site_table(view:sites(rows, by), new.opt.top, by)
+    local view = measures.view(assert(measures.run_of(measure, new)))
+    sites = view:site_table(view:sites(rows, by), top, by)
   end
   local title = (grew and "What grew: " or "Largest sites: ") .. measure.title
   if not self.tables[#self.tables] or self.tables[#self.tables].key ~= measure.name then
     self.tables[#self.tables + 1] = { key = measure.name, title = title, rows = sites }
   end
-  local first = sites:rows()[1]
-  return first and (grew and "; %s grew most" or "; most from %s"):format(words.name(first.site))
-    or ""
+  if grew then
+    return ("; %s%s grew most"):format(callers.name(grew), grew.caller and "," or "")
+  end
+  local first = sites:at(1)
+  return first and "; most from " .. words.name(first.site) or ""
 end
 
 ---@param measure yprof.helpers.Measure
----@param runs {new: yprof.helpers.Run, old: yprof.helpers.Run?}
 ---@param limit integer?
 ---@param growth number?
 ---@param out yprof.Output
-function Gate:check_measure(measure, runs, limit, growth, out)
-  local figure =
-    { title = measure.title, unit = measure.unit, new = measures.value(measure, runs.new) }
-  figure.old = growth and runs.old and measures.value(measure, runs.old)
+function Gate:check_measure(measure, limit, growth, out)
+  local new, old = self.runs.new, self.runs.old
+  local figure = { metric = measure.metric or measure.name, title = measure.title }
+  figure.unit, figure.new = measure.unit, measures.value(measure, new)
+  figure.old = growth and old and measures.value(measure, old)
+  figure.heap = measure.heap or measure.blocks and measures.view(new).name
+  if measure.table and measure.name ~= "cpu" then
+    figure.metric, figure.name = "tables", measure.table.name
+  end
   heap.values(out, { { measures.key(measure), figure.new, measure.unit } })
+  if measure.heap and figure.new == 0 and (figure.old or 0) == 0 then
+    return -- a heap that is not used
+  end
   self:limit(figure, limit, growth, function()
-    return self:blame(measure, runs.new, runs.old)
+    return self:blame(measure)
   end)
 end
 
 ---@param part yprof.helpers.Part
----@param new yprof.helpers.Run
----@param old yprof.helpers.Run?
-function Gate:check_parts(part, new, old)
+function Gate:check_parts(part)
+  local new, old = self.runs.new, self.runs.old
   local limit, growth = new.opt[part.name], new.opt[part.name .. "_growth"]
   local function title_of(row)
     local pipeline = row.pipeline and (" (%s)"):format(row.pipeline) or ""
@@ -146,72 +184,17 @@ function Gate:check_parts(part, new, old)
     before[key_of(row)] = row
   end
   if #rows == 0 then
-    self:check(false, "%s: none were measured", part.table)
+    local facts = { metric = part.name .. (limit and "" or "_growth"), limit = limit or growth }
+    self:check(false, facts, "%s: none were measured", part.table)
   end
   for _, row in ipairs(heap.largest(rows, #rows, "median")) do
     -- One that the baseline lacks took no time there.
     local earlier = before[key_of(row)] or { median = 0 }
-    local figure =
-      { title = title_of(row), unit = "duration", new = row.median, old = earlier.median }
+    local figure = { metric = part.name, title = title_of(row), name = row.label or row.name }
+    figure.unit, figure.new, figure.old = "duration", row.median, earlier.median
     self:limit(figure, limit, growth, function()
       return ""
     end)
-  end
-end
-
--- What a shell gives when it cannot run a command.
-local NOT_RUN = { [126] = true, [127] = true }
-
----A script that runs the program passes its crash on as a status.
----@param rows table[] of `processes`
----@return string? how the program failed to do its work
-local function run_failure(rows)
-  local main = processes.main(rows) or {}
-  for _, process in ipairs(rows) do
-    local signal = processes.signal(process)
-    if CRASHES[signal] and process.status == main.status then
-      return "was killed by " .. signal
-    end
-  end
-  return NOT_RUN[main.status] and ("could not run a command (status %d)"):format(main.status) or nil
-end
-
----A figure from half a run proves nothing, however small it is.
----@param run yprof.helpers.Run
----@param name string
-function Gate:check_whole(run, name)
-  local info = run.trace:info()
-  if not info.complete then
-    self:check(false, "%s is incomplete: %s", name, table.concat(info.reasons, "; "))
-  end
-  local failure = run_failure(heap.processes(run.trace, run.opt.process))
-  if failure and not run.opt.crashes then
-    self:check(false, "the program in %s %s; set crashes=true to accept that", name, failure)
-  end
-end
-
----@param run yprof.helpers.Run
-function Gate:check_leaks_are_known(run)
-  local view, limit = measures.view(run), run.opt.leaked
-  if view.running and not view.collected then
-    self:check(
-      false,
-      "bytes not freed: not known, since a process was still running when recording stopped"
-    )
-  elseif view.sample and limit and limit < SURE_SAMPLES * view.sample then
-    self:check(
-      false,
-      "bytes not freed: sampling cannot prove a limit under %s",
-      words.bytes(SURE_SAMPLES * view.sample)
-    )
-  end
-end
-
----A total that lacks some process could pass by accident.
----@param run yprof.helpers.Run
-function Gate:check_lost_is_whole(run)
-  for _, gap in ipairs(reach.gaps(measures.leaks(run).scans)) do
-    self:check(false, "lost bytes%s: %s", run.is_baseline and " of the baseline" or "", gap)
   end
 end
 
@@ -289,41 +272,36 @@ return yp.analysis {
   end,
   run = function(trace, opt, out)
     check_options(opt)
+    heap.fit_rows(opt, out)
     local new, old = measures.pair(trace, opt)
-    local runs = { new = new, old = old }
-    local gate = setmetatable({ checks = {}, tables = {} }, Gate)
-    gate:check_whole(new, "the trace")
-    if old then
-      gate:check_whole(old, "the baseline")
-    end
-    if opt.leaked or opt.leaked_growth then
-      gate:check_leaks_are_known(new)
-    end
-    if opt.lost or opt.lost_growth then
-      gate:check_lost_is_whole(new)
-    end
-    if opt.lost_growth then
-      gate:check_lost_is_whole(old)
-    end
+    local gate = setmetatable({ runs = { new = new, old = old }, checks = {}, tables = {} }, Gate)
+    proof.check(new, old, function(metric, ...)
+      gate:check(false, { metric = metric }, ...)
+    end)
     if opt.cpu or opt.cpu_growth then
       trace:table "cpu" -- its error names the source to record with
     end
     for _, measure in ipairs(measures.ALL) do
       local limit, growth = opt[measure.name], opt[measure.name .. "_growth"]
-      local has_failed = measure.name == "lost" and new.leaks and not new.leaks.lost
+      local has_failed = measure.name == "lost"
+        and (limit or growth)
+        and not measures.rows(measure, new)
       if (limit or growth) and not has_failed then
-        gate:check_measure(measure, runs, limit, growth, out)
+        gate:check_measure(measure, limit, growth, out)
+        for _, name in ipairs(measure.name == "peak" and heap.others(trace, opt) or {}) do
+          gate:check_measure(measures.of_heap(measure, name), limit, growth, out)
+        end
       end
     end
     for _, asked in ipairs(table_limits(opt)) do
       local measure = measures.of_table(stacks.table(trace, asked.name))
       local limit = parse_limit("tables", OPTION_TYPES[measure.unit] or "integer", asked.tables)
       local growth = parse_limit("tables_growth", "ratio", asked.tables_growth)
-      gate:check_measure(measure, runs, limit, growth, out)
+      gate:check_measure(measure, limit, growth, out)
     end
     for _, part in ipairs(measures.PARTS) do
       if opt[part.name] or opt[part.name .. "_growth"] then
-        gate:check_parts(part, new, old)
+        gate:check_parts(part)
       end
     end
 
@@ -338,7 +316,8 @@ return yp.analysis {
         or "Within budget: " .. checks .. " passed."
     )
     measures.caveats(new, old, out)
-    if opt.leaked or opt.leaked_growth then
+    proof.remark(new, old, out)
+    if new.leaks and (opt.leaked or opt.leaked_growth) then
       for _, sentence in ipairs(new.leaks.excess) do
         out:text("%s", sentence)
       end
@@ -347,7 +326,7 @@ return yp.analysis {
       suppress.explain(new.leaks, out)
     end
     for _, check in ipairs(gate.checks) do
-      out:check(check.ok, check.message)
+      out:check(check.ok, check.message, check.facts)
     end
     for _, cause in ipairs(gate.tables) do
       out:table(cause.key, cause.rows, { title = cause.title })

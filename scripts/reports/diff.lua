@@ -1,4 +1,5 @@
 local yp = require "yprof"
+local callers = require "yprof.helpers.callers"
 local charts = require "yprof.helpers.charts"
 local frames = require "yprof.helpers.frames"
 local heap = require "yprof.helpers.heap"
@@ -8,24 +9,34 @@ local stacks = require "yprof.helpers.stacks"
 local suppress = require "yprof.helpers.suppress"
 local words = require "yprof.helpers.words"
 
-local PAGE_ROWS = 25
 local MINOR = { allocated = true, p95 = true, slowest = true }
 local NOISE_SHARE, PART_NOISE = 0.05, yp.ms(0.1)
 
 ---@param measure yprof.helpers.Measure
 ---@return boolean
 local function is_main(measure)
-  return not MINOR[measure.name]
+  return not MINOR[measure.metric or measure.name]
 end
 
----The figures that both traces have.
+---@class yprof.reports.Figure
+---@field measure yprof.helpers.Measure
+---@field old integer
+---@field new integer
+---@field changes yprof.helpers.Changes? if it has stacks, and they are shown
+
+---The figures that both traces have. Of other heaps than the default, those that are not 0 in both.
 ---@param new yprof.helpers.Run
 ---@param old yprof.helpers.Run
----@return {measure: yprof.helpers.Measure, old: integer, new: integer}[]
+---@return yprof.reports.Figure[]
 local function compare(new, old)
   local heaps = new.opt.heap or #new.trace:heaps() > 0 and #old.trace:heaps() > 0
   local drawn = new.trace:has "frames" and old.trace:has "frames"
   local figures, all = {}, { table.unpack(measures.ALL) }
+  for _, name in ipairs(heaps and heap.others(new.trace, new.opt) or {}) do
+    for _, measure in ipairs(measures.ALL) do
+      all[#all + 1] = measure.blocks and measures.of_heap(measure, name) or nil
+    end
+  end
   for _, each in ipairs(stacks.tables(new.trace)) do
     all[#all + 1] = each.name ~= "cpu" and measures.of_table(each) or nil
   end
@@ -37,7 +48,8 @@ local function compare(new, old)
         old = measures.value(measure, old),
         new = measures.value(measure, new),
       }
-      figures[#figures + 1] = figure.old and figure.new and figure or nil
+      local is_idle = measure.heap and figure.old == 0 and figure.new == 0
+      figures[#figures + 1] = figure.old and figure.new and not is_idle and figure or nil
     end
   end
   return figures
@@ -79,12 +91,18 @@ end
 ---@param parts table[]
 ---@return string
 local function answer(figures, parts)
-  local changes = {}
+  local changes, named = {}, {}
   for _, figure in ipairs(figures) do
-    local measure = figure.measure
-    changes[#changes + 1] = is_main(measure)
-        and describe_change(measure.title, figure, measure.unit, measure.noise)
-      or nil
+    local measure, cause = figure.measure, figure.changes and figure.changes.cause
+    local clause = is_main(measure)
+      and describe_change(measure.title, figure, measure.unit, measure.noise)
+    local name = clause and cause and callers.name(cause)
+    if name and cause and not named[name] then
+      local most = cause.delta / (figure.new - figure.old) > 0.5
+      clause, named[name] =
+        ("%s, %s in %s"):format(clause, most and "mostly" or "partly", name), true
+    end
+    changes[#changes + 1] = clause or nil
   end
   for _, each in ipairs(parts) do
     local most = each.changes:at(1)
@@ -129,11 +147,51 @@ end
 ---@param key string
 ---@param title string
 ---@param changes yprof.Query
----@param top integer
 ---@param out yprof.Output
-local function show_changes(key, title, changes, top, out)
-  local rows = changes:limit(top):rows()
-  out:table(key, yp.table(changes:columns(), rows), { title = title, detail = #rows == 0 })
+local function show_changes(key, title, changes, out)
+  out:table(key, changes, { title = title, detail = changes:count() == 0 })
+end
+
+---@param figure yprof.reports.Figure
+---@param runs {new: yprof.helpers.Run, old: yprof.helpers.Run}
+---@param out yprof.Output
+local function show_figure(figure, runs, out)
+  local measure, changes = figure.measure, figure.changes
+  local title = measure.title:gsub("^%l", string.upper)
+  local rows, weight = measures.rows(measure, runs.new)
+  if rows and out.interactive then
+    local how = { title = title, weight = weight, old = (measures.rows(measure, runs.old)) }
+    how.group = "flames"
+    out:flame(measure.name .. "_flame", rows, how)
+  end
+  if changes then
+    show_changes(measure.name, title .. ", by site", changes.sites, out)
+    -- The sites have the caller that changed most, so this adds something only if others did too.
+    local is_news = changes.callers:count() > changes.sites:where({ caller = {} }):count()
+    local how = { title = title .. ", by caller", detail = not is_news }
+    out:table(measure.name .. "_callers", changes.callers, how)
+  end
+end
+
+---@param run yprof.helpers.Run
+---@return string
+local function name_trace(run)
+  local info = run.trace:info()
+  return info.path and ("%s (%s)"):format(info.path, info.command) or info.command
+end
+
+---A heap that one recording lacks would seem to have come from nothing, or be passed over.
+---@param runs {new: yprof.helpers.Run, old: yprof.helpers.Run}
+---@param out yprof.Output
+local function show_lone_heaps(runs, out)
+  for _, sides in ipairs { { "old", "new" }, { "new", "old" } } do
+    local only, other = runs[sides[1]].trace, runs[sides[2]].trace
+    for _, name in ipairs((runs.new.opt.heap or "") == "" and heap.own_heaps(only) or {}) do
+      if not measures.has_heap(other, name) then
+        out:text("Only the %s trace has the %s heap.", sides[1], name)
+      end
+    end
+  end
 end
 
 ---@param run yprof.helpers.Run
@@ -159,13 +217,26 @@ return yp.analysis {
     if not opt.baseline then
       error("name the older store: yprof diff OLD NEW, or the option baseline", 0)
     end
+    heap.fit_rows(opt, out)
     local new, old = measures.pair(trace, opt)
+    local runs = { new = new, old = old }
     local figures, parts = compare(new, old), compare_parts(new, old)
     if #figures + #parts == 0 then
       error("the traces have neither a heap nor frames in common, nor a table with stacks", 0)
     end
 
+    for _, figure in ipairs(figures) do
+      if measures.rows(figure.measure, new) and (is_main(figure.measure) or out.interactive) then
+        local how = { change = figure.new - figure.old }
+        figure.changes = measures.changes(figure.measure, runs, opt.top, how)
+      end
+    end
+
     out:text("%s", answer(figures, parts))
+    if out.interactive then
+      out:text("Old: %s. New: %s.", name_trace(old), name_trace(new))
+    end
+    show_lone_heaps(runs, out)
     measures.caveats(new, old, out)
     show_gaps(old, "old", out)
     show_gaps(new, "new", out)
@@ -175,28 +246,12 @@ return yp.analysis {
     if out.interactive and new.view then
       charts.live_bytes(new.view, out)
     end
-    local top = out.interactive and math.max(opt.top, PAGE_ROWS) or opt.top
     for _, figure in ipairs(figures) do
-      local measure = figure.measure
-      local title = measure.title:gsub("^%l", string.upper)
-      local rows, weight = measures.rows(measure, new)
-      if rows and out.interactive then
-        local how = { title = title, weight = weight, old = (measures.rows(measure, old)) }
-        how.group = "flames"
-        out:flame(measure.name .. "_flame", rows, how)
-      end
-      if rows and (is_main(measure) or out.interactive) then
-        show_changes(
-          measure.name,
-          title .. ", by site",
-          measures.changed_sites(measure, new, old),
-          top,
-          out
-        )
-      end
+      show_figure(figure, runs, out)
     end
     for _, each in ipairs(parts) do
-      show_changes(each.part.table, "Median time, by " .. each.part.name, each.changes, top, out)
+      local title = "Median time, by " .. each.part.name
+      show_changes(each.part.table, title, each.changes:limit(opt.top), out)
     end
   end,
 }

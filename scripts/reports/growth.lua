@@ -195,6 +195,128 @@ local function warn_of_replacement(view, from, to, grew, out)
   end
 end
 
+---@class yprof.reports.Trends of one heap
+---@field view yprof.helpers.View
+---@field to integer
+---@field growing table[]
+---@field levelled table[]
+---@field recent table[]
+---@field rate number of all its growing sites
+---@field grew integer
+---@field held yprof.Query the blocks that those sites gained
+
+---@param view yprof.helpers.View
+---@param from integer
+---@param to integer
+---@param least integer
+---@return yprof.reports.Trends
+local function examine(view, from, to, least)
+  local found, names = { view = view, to = to, rate = 0.0, grew = 0 }, {}
+  -- Fewer than a few samples say nothing of a trend.
+  found.growing, found.levelled, found.recent =
+    classify(view, from, to, math.max(least, 3 * (view.sample or 0), 1))
+  for index, site in ipairs(found.growing) do
+    found.rate, found.grew, names[index] = found.rate + site.rate, found.grew + site.grew, site.site
+  end
+  local live = view.blocks:live_at(math.min(to, view:last_moment()))
+  found.held = live:where { site = { any = names }, time = { min = from } }
+  return found
+end
+
+---The chosen heap, or else each heap of the process's own memory, the default first.
+---@param view yprof.helpers.View
+---@param from integer
+---@param opt table
+---@return yprof.reports.Trends[]
+---@return integer to the end of the longest look
+local function examine_heaps(view, from, opt)
+  local duration = view.trace:info().duration
+  local to = opt.to and math.min(opt.to, duration) or end_of_work(view)
+  if from >= to and not (opt.from or opt.to) then -- nothing has been allocated
+    to = math.max(from, duration)
+  end
+  local all, latest = { examine(view, from, to, opt.least) }, to
+  for _, name in ipairs(heap.others(view.trace, opt)) do
+    local other = heap.view(view.trace, heap.named(heap.whole_run(opt), name))
+    if other.sizes then
+      -- A heap that stopped before the default one did has stopped growing.
+      local own_end = opt.to and to or math.max(to, end_of_work(other))
+      all[#all + 1], latest = examine(other, from, own_end, opt.least), math.max(latest, own_end)
+    end
+  end
+  if (opt.from or opt.to) and from >= latest then
+    error(("nothing lies between %s and %s"):format(words.time(from), words.time(to)), 0)
+  end
+  return all, latest
+end
+
+---@param all yprof.reports.Trends[]
+---@param kind "growing"|"levelled"|"recent"
+---@return table[] sites of every heap, each with its `trends`
+local function gather(all, kind)
+  local sites = {}
+  for _, trends in ipairs(all) do
+    for _, site in ipairs(trends[kind]) do
+      site.trends, site.heap, sites[#sites + 1] = trends, trends.view.name, site
+    end
+  end
+  return sites
+end
+
+---@param growing table[] the fastest first
+---@param default string the heap that needs no mention
+---@param from integer
+---@return string
+local function describe_growing(growing, default, from)
+  local fastest, others = growing[1], #growing - 1
+  return ("%s keeps growing%s, by %s%s over %s%s."):format(
+    words.name(fastest.site),
+    fastest.heap ~= default and (" in the %s heap"):format(fastest.heap) or "",
+    fastest.trends.view.about,
+    yp.format(fastest.rate, "bytes_per_second"),
+    words.time(fastest.trends.to - from),
+    others > 0
+        and ("; so %s %s"):format(others > 1 and "do" or "does", words.count(others, "other site"))
+      or ""
+  )
+end
+
+local TABLES = {
+  {
+    key = "sites",
+    title = "Still growing",
+    kind = "growing",
+    by = "rate",
+    columns = "rate:bytes_per_second grew:bytes bytes:bytes site:text",
+  },
+  {
+    key = "levelled",
+    title = "Levelled off",
+    kind = "levelled",
+    by = "bytes",
+    columns = "bytes:bytes since:time site:text",
+  },
+  {
+    key = "recent",
+    title = "Rose at the end, too late to tell",
+    kind = "recent",
+    by = "grew",
+    columns = "grew:bytes bytes:bytes site:text",
+  },
+}
+
+---@param all yprof.reports.Trends[]
+---@param top integer
+---@param out yprof.Output
+local function show_sites(all, top, out)
+  for _, each in ipairs(TABLES) do
+    local sites = gather(all, each.kind)
+    local columns = each.columns .. (#sites > #all[1][each.kind] and " heap:text" or "")
+    local rows = words.table(columns, heap.largest(sites, top, each.by))
+    out:table(each.key, rows, { title = each.title, detail = #sites == 0 })
+  end
+end
+
 return yp.analysis {
   summary = "Sites whose live bytes keep rising, apart from caches that level off",
   options = heap.options({
@@ -204,77 +326,37 @@ return yp.analysis {
     stacks = { default = 2, help = "stacks to show" },
   }, 5),
   run = function(trace, opt, out)
+    heap.fit_rows(opt, out)
     local view = heap.view(trace, heap.whole_run(opt))
     if not view.sizes then
       error("growth needs bytes, which were not measured in this heap", 0)
     end
     local from = opt.from or view:start()
-    local to = opt.to and math.min(opt.to, trace:info().duration) or end_of_work(view)
-    if (opt.from or opt.to) and from >= to then
-      error(("nothing lies between %s and %s"):format(words.time(from), words.time(to)), 0)
-    elseif from >= to then -- nothing has been allocated
-      to = math.max(from, trace:info().duration)
-    end
-    -- Fewer than a few samples say nothing of a trend.
-    local growing, levelled, recent =
-      classify(view, from, to, math.max(opt.least, 3 * (view.sample or 0), 1))
-    local count, rate, grew, names = #growing, 0.0, 0, {}
-    for index, site in ipairs(growing) do
-      rate, grew, names[index] = rate + site.rate, grew + site.grew, site.site
-    end
-    growing, levelled =
-      heap.largest(growing, opt.top, "rate"), heap.largest(levelled, opt.top, "bytes")
+    local all, to = examine_heaps(view, from, opt)
+    local growing = gather(all, "growing")
+    -- Heaps overlap, so the rate, the chart and the stacks are those of one.
+    local fastest = heap.largest(growing, 1, "rate")[1]
+    local leading = fastest and fastest.trends or all[1]
 
-    local window = words.time(to - from)
-    if growing[1] then
-      local fastest = yp.format(growing[1].rate, "bytes_per_second")
-      out:text(
-        "%s keeps growing, by %s%s over %s%s.",
-        words.name(growing[1].site),
-        view.about,
-        fastest,
-        window,
-        count > 1
-            and ("; so %s %s"):format(
-              count > 2 and "do" or "does",
-              words.count(count - 1, "other site")
-            )
-          or ""
-      )
-    elseif count == 0 then
-      out:text("No site kept growing over %s.", window)
+    if fastest then
+      out:text("%s", describe_growing(growing, view.name, from))
+    else
+      out:text("No site kept growing over %s.", words.time(to - from))
     end
-    if count > 0 and trace:has "attachments" then
-      warn_of_replacement(view, from, to, grew, out)
+    if fastest and trace:has "attachments" then
+      warn_of_replacement(leading.view, from, leading.to, leading.grew, out)
     end
-    view:caveats(out)
-    view:values(out, {
-      { "growing_sites", count, "count" },
-      { "growth_bytes_per_second", rate, "bytes_per_second" },
+    leading.view:caveats(out)
+    leading.view:values(out, {
+      { "growing_sites", #growing, "count" },
+      { "growth_bytes_per_second", leading.rate, "bytes_per_second" },
       { "from_ns", from, "time" },
-      { "to_ns", to, "time" },
+      { "to_ns", fastest and leading.to or to, "time" },
     })
 
-    charts.live_bytes(view, out)
-    local columns = "rate:bytes_per_second grew:bytes bytes:bytes site:text"
-    out:table(
-      "sites",
-      words.table(columns, growing),
-      { title = "Still growing", detail = count == 0 }
-    )
-    columns = "bytes:bytes since:time site:text"
-    out:table(
-      "levelled",
-      words.table(columns, levelled),
-      { title = "Levelled off", detail = #levelled == 0 }
-    )
-    out:table(
-      "recent",
-      words.table("grew:bytes bytes:bytes site:text", heap.largest(recent, opt.top, "grew")),
-      { title = "Rose at the end, too late to tell", detail = #recent == 0 }
-    )
-    local held = view.blocks:live_at(to):where { site = { any = names }, time = { min = from } }
-    local stacks = view:stack_table(held, view:total(held), opt.stacks)
-    out:table("stacks", stacks, { title = "Where the growth comes from", detail = count == 0 })
+    charts.live_bytes(leading.view, out)
+    show_sites(all, opt.top, out)
+    local stacks = leading.view:stack_table(leading.held, view:total(leading.held), opt.stacks)
+    out:table("stacks", stacks, { title = "Where the growth comes from", detail = not fastest })
   end,
 }

@@ -25,7 +25,7 @@ return yp.analysis {
         words.count(sites.count, "allocation")
       )
     end
-    local stayed = view.stretch and view:sites(view.allocated:live_at(view.stretch.to))
+    local stayed = view.stretch and view:sites(view.allocated:live_at(view:last_moment()))
     if stayed and not empty then
       out:text("Of those, still live at the stretch's end: %s%s.", view.about, words.blocks(stayed))
     end

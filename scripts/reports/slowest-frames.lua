@@ -68,7 +68,9 @@ end
 local function finding_rows(findings, frame)
   local rows = {}
   for _, first in ipairs(findings) do
-    local finding, thread = first --[[@as yprof.helpers.Finding?]], frame.thread
+    local finding, thread =
+      first, --[[@as yprof.helpers.Finding?]]
+      frame.thread
     while finding do
       local step, other = finding.step, finding.other
       local row = { kind = finding.kind, thread = thread, grew = finding.grew }

@@ -1,5 +1,6 @@
 local yp = require "yprof"
 local heap = require "yprof.helpers.heap"
+local stretch = require "yprof.helpers.stretch"
 local timeline = require "yprof.timeline"
 local words = require "yprof.helpers.words"
 
@@ -43,25 +44,56 @@ local function excerpt(line, samples, max_rows)
   return shown
 end
 
+---The most that was live in each step, since a spike is gone by the step's end.
+---@param samples yprof.Query
+---@param start integer
+---@param out yprof.Output
+local function chart_heap(samples, start, out)
+  local points = {}
+  for sample in samples:each() do
+    points[#points + 1], start = { time = math.min(start, sample.time), bytes = sample.peak }, sample.time
+  end
+  points[#points + 1] = { time = start, bytes = points[#points].bytes }
+  out:series("bytes", words.table("time:time bytes:bytes", points), { title = "Live bytes" })
+end
+
+---A spike between two of a program's samples shows only in their `peak`.
+---@param samples yprof.Query
+---@param out yprof.Output
+local function chart_samples(samples, out)
+  out:series("bytes", samples:select("time", "bytes"), { title = "Bytes", group = "memory" })
+  if (samples:max "peak" or 0) > 0 then
+    out:series("peak", samples:select("time", "peak"), { title = "Peak", group = "memory" })
+  end
+end
+
 return yp.analysis {
   summary = "A program's memory timeline, or a heap's, sample by sample",
   options = {
     name = { type = "text", help = "a timeline or a heap; by default the first timeline" },
     heap = { type = "text", help = "a heap, even if the program has timelines" },
     process = { type = "text", help = "only this pid, or commands that contain this text" },
+    from = { type = "time", help = "look only at the stretch from this time on" },
+    to = { type = "time", help = "look only at the stretch up to this time" },
     steps = { default = 20, help = "samples to derive from a heap" },
     top = { default = 40, help = "samples to show" },
   },
   run = function(trace, opt, out)
-    heap.processes(trace, opt.process)
-    local labels = timeline.labels(trace)
+    local first = heap.processes(trace, opt.process)[1] or { time = 0 }
+    local chosen = stretch.of(trace, opt)
+    heap.fit_rows(opt, out)
+    local labels, notes = timeline.labels(trace)
     local line = trace:memory_timeline(opt.name or not opt.heap and labels[1] or nil, opt)
     local samples = words.select(line:query(), SAMPLE_COLUMNS)
-    local shown = excerpt(line, samples, out.interactive and math.max(opt.top, 500) or opt.top)
+    local shown = excerpt(line, samples, opt.top)
+    shown.omitted = { rows = line:count() - #shown }
 
     out:text(line:describe())
     if line:note() ~= "" then
       out:text("Note: %s", line:note())
+    end
+    if chosen then
+      out:text("Only the stretch %s counts.", stretch.describe(chosen))
     end
     if #shown < line:count() then
       out:text "These are the first and last samples, and the peak; --set top=N shows more."
@@ -77,14 +109,17 @@ return yp.analysis {
       { "total_reused_bytes", line:total_reused_bytes(), "bytes", "Reused" },
     })
 
-    if out.interactive and line:count() > 0 then
-      out:series("bytes", samples:select("time", "bytes"), { title = "Bytes" })
+    if line:count() > 0 and notes[line:label()] then
+      chart_samples(samples, out)
+    elseif line:count() > 0 and line:peak_bytes() then
+      chart_heap(samples, math.max(opt.from or 0, first.time, trace:info().first_time), out)
     end
     out:table("samples", words.table(SAMPLE_COLUMNS, shown), { title = "Samples" })
     local all = {}
     for index = 1, math.min(#labels, opt.top) do
       all[index] = totals(trace:memory_timeline(labels[index], opt))
     end
+    all.omitted = { rows = #labels - #all }
     out:table(
       "timelines",
       words.table("samples:count peak:bytes delta:bytes reused:bytes label:text note:text", all),

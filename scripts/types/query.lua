@@ -325,8 +325,15 @@ function Trace:match_sites(other) end
 ---@return string[]
 function Trace:skipped_wrappers(sites) end
 
+---@class yprof.TimelineChoice
+---@field steps integer?
+---@field heap string?
+---@field process string|integer|nil
+---@field from integer?
+---@field to integer?
+
 ---The program's timeline with this label, or else one derived from the heap with this name.
 ---@param name string? nil for a heap: the one that `how` names, or the default
----@param how {steps: integer?, heap: string?, process: string|integer|nil}?
+---@param how yprof.TimelineChoice?
 ---@return yprof.Timeline
 function Trace:memory_timeline(name, how) end

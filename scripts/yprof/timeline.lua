@@ -4,7 +4,7 @@ local native = require "yprof.native"
 
 local timeline = {}
 
-local STEPS = 20
+local STEPS, MAX_STEPS = 20, 100000
 local COLUMNS = {
   { "time", "time" },
   { "label", "text" },
@@ -229,14 +229,29 @@ local function of_heap(trace, heap, how)
     local ended = process.ending ~= "running" and process.time + process.duration - 1
     first, last = math.min(first, process.time), math.max(last, ended or trace:info().duration)
   end
-  local steps = blocks:timeline(how.steps or STEPS):select("time", "bytes", "live", "reused"):rows()
-  local self, before, mark = timeline.new(heap), 0, nil
+  local count, before, born = how.steps or STEPS, 0, blocks
+  if how.from or how.to then
+    local info = trace:info()
+    first, last = math.max(first, how.from or 0), math.min(last, how.to or last)
+    count = math.ceil(count * ((info.duration - info.first_time) / math.max(last - first, 1)))
+    count = math.max(math.min(count, MAX_STEPS), how.steps or STEPS)
+    born = blocks:where { time = { min = first, max = last } }
+    before = blocks:live_at(first - 1):sum "bytes"
+    blocks = blocks:live_between(math.min(first, last), last)
+  end
+  local steps = blocks:timeline(count):select("time", "bytes", "live", "reused"):rows()
+  if born ~= blocks then
+    for index, step in ipairs(born:timeline(count):select("reused"):rows()) do
+      steps[index].reused = step.reused
+    end
+  end
+  local self, mark = timeline.new(heap), nil
   for index, step in ipairs(steps) do
     local stop = math.min(steps[index + 1] and steps[index + 1].time - 1 or last, last)
-    local live = stop == last and step.live and blocks:live_at(last):sum "bytes" or step.live
-    local during = { time = { min = step.time, max = stop } }
-    mark = trace:has "marks" and trace.marks:where(during):select("name"):latest() or mark
     if stop >= first and step.time <= last then
+      local live = stop == last and step.live and blocks:live_at(last):sum "bytes" or step.live
+      local during = { time = { min = self:count() > 0 and step.time or 0, max = stop } }
+      mark = trace:has "marks" and trace.marks:where(during):select("name"):latest() or mark
       self:append {
         time = stop,
         label = "step " .. self:count() + 1,
@@ -255,7 +270,7 @@ end
 
 ---@param trace yprof.Trace
 ---@param name string?
----@param how {steps: integer?, heap: string?, process: string|integer|nil}?
+---@param how yprof.TimelineChoice?
 ---@return yprof.Timeline
 function timeline.find(trace, name, how)
   how = how or {}
@@ -263,7 +278,8 @@ function timeline.find(trace, name, how)
   if notes[name] then
     local self = timeline.new(name, notes[name])
     if trace:has "samples" then
-      self:load(trace:table("samples", how):where { timeline = name })
+      local within = (how.from or how.to) and { min = how.from, max = how.to } or nil
+      self:load(trace:table("samples", how):where { timeline = name, time = within })
     end
     return self
   end

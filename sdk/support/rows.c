@@ -175,7 +175,11 @@ static void append_amount(yprof_buffer *buffer, const yprof_column *column, ypro
 {
     yprof_append(buffer, ", ");
     if (strcmp(column->name, "bytes") != 0 && strcmp(column->name, "duration") != 0) {
+        const size_t start = buffer->count;
         yprof_append_plain(buffer, column->name, "");
+        for (size_t at = start; at < buffer->count; at++)
+            if (buffer->items[at] == '_')
+                buffer->items[at] = ' ';
         yprof_append(buffer, cell > 0 && strcmp(column->name, "delta") == 0 ? " +" : " ");
     }
     yprof_append(buffer, yprof_label_int(cell, column->unit).text);

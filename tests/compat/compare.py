@@ -38,6 +38,24 @@ def by_figure(totals):
     return {row.pop("figure").replace("leaked bytes", "bytes not freed"): row for row in totals}
 
 
+def without_leaks(name, answer):
+    """Release 0.1.0 called what was live at exit in a garbage-collected heap leaked."""
+    if name == "managed-owners.json":
+        freed, live = answer
+        return [{**freed, **{key: freed[key] + live[key] for key in ("count", "bytes")}}]
+    if name == "managed-first.json":
+        return [{**row, "leaked": False} for row in answer]
+    if name in ("managed-summary.report", "managed-leaks.report"):
+        values = answer["values"]
+        values["not_freed_bytes"] = values["leaked_bytes"]
+        values["not_freed_blocks"] = values["leaked_blocks"]
+        values["leaked_bytes"] = values["leaked_blocks"] = 0
+    if name == "managed-summary.report":
+        for row in answer["tables"]["processes"] + answer["tables"]["threads"]:
+            row["leaked"] = 0
+    return answer
+
+
 def read(path):
     with path.open(encoding="utf-8", newline="") as file:
         if path.suffix == ".csv":
@@ -58,7 +76,8 @@ def main(released, now):
     found = [] if files else [f"{released} has no answers"]
     for file in files:
         compare = missing_events if file.suffix == ".trace" else differences
-        found += list(compare(read(file), read(now / file.name), file.name))[:3]
+        answer = without_leaks(file.name, read(file))
+        found += list(compare(answer, read(now / file.name), file.name))[:3]
     sys.exit("\n".join(found) or None)
 
 

@@ -82,6 +82,22 @@ function heap.own_heaps(trace)
   return names
 end
 
+---Those beside the default, unless the option `heap` names one.
+---@param trace yprof.Trace
+---@param opt table
+---@return string[]
+function heap.others(trace, opt)
+  return { table.unpack((opt.heap or "") == "" and heap.own_heaps(trace) or {}, 2) }
+end
+
+---The same options, for a view of that heap.
+---@param opt table
+---@param name string?
+---@return table
+function heap.named(opt, name)
+  return setmetatable({ heap = name }, { __index = opt })
+end
+
 ---@param text string?
 ---@return string?
 local function given(text)
@@ -131,7 +147,8 @@ end
 ---The blocks that were live at some moment of the stretch. Their peak is the stretch's.
 ---@return yprof.Query
 function View:present()
-  return self.stretch and self.blocks:live_between(self.stretch.from, self.stretch.to) or self.blocks
+  return self.stretch and self.blocks:live_between(self.stretch.from, self.stretch.to)
+    or self.blocks
 end
 
 ---The peak within the stretch, and the blocks that were live at it.
@@ -141,9 +158,20 @@ function View:peak()
   local peak = blocks:peak()
   local live = blocks:live_at((self.process or self.stretch) and peak or "peak")
   if self.stretch and peak.time then
-    peak = { bytes = peak.bytes, blocks = peak.blocks, time = math.max(peak.time, self.stretch.from) }
+    peak =
+      { bytes = peak.bytes, blocks = peak.blocks, time = math.max(peak.time, self.stretch.from) }
   end
   return peak, live
+end
+
+---The end of the stretch, or the moment before the last process ends and takes its blocks along.
+---@return integer
+function View:last_moment()
+  local last, ended = self.stretch and self.stretch.to or self.trace:info().duration, 0
+  for _, process in ipairs(self.processes) do
+    ended = math.max(ended, process.time + (process.duration or last))
+  end
+  return (self.running or ended == 0) and last or math.min(last, ended - 1)
 end
 
 ---The blocks that were live at the moment that the option `at` names, and its time.
@@ -159,17 +187,10 @@ function View:live_at(at)
   if self.stretch then
     first, last = self.stretch.from, self.stretch.to
   end
-  local time = at ~= "end" and yp.parse("time", at) or nil
-  if at == "end" then
-    -- A process's blocks go with it.
-    local ended = 0
-    for _, process in ipairs(self.processes) do
-      ended = math.max(ended, process.time + (process.duration or last))
-    end
-    time = self.running and last or math.min(last, ended - 1)
-  elseif not time then
+  local time = at == "end" and self:last_moment() or yp.parse("time", at)
+  if not time then
     error(('at: "%s" is not peak, end or a time such as 1.5s'):format(at), 0)
-  elseif time < first or time > last then
+  elseif at ~= "end" and (time < first or time > last) then
     local message = "at=%s is outside the %s, which runs from %s to %s"
     local whole = self.stretch and "stretch" or "trace"
     error(message:format(at, whole, words.time(first), words.time(last)), 0)

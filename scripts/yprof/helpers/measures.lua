@@ -1,19 +1,25 @@
 -- The figures of a trace that `diff` compares and `budget` limits.
 local yp = require "yprof"
+local callers = require "yprof.helpers.callers"
 local cpu = require "yprof.helpers.cpu"
 local frames = require "yprof.helpers.frames"
 local heap = require "yprof.helpers.heap"
 local resident = require "yprof.helpers.resident"
 local stacks = require "yprof.helpers.stacks"
+local stretch = require "yprof.helpers.stretch"
 local suppress = require "yprof.helpers.suppress"
 local words = require "yprof.helpers.words"
 
 local measures = {}
 
+-- Finding a site's caller reads its stacks, so only the first rows get one.
+local MAX_BLAMED = 10
+
 ---@class yprof.helpers.Run one trace, with what has been worked out about it
 ---@field trace yprof.Trace
 ---@field opt table
 ---@field is_baseline boolean?
+---@field heaps table<string, yprof.helpers.Run>? the same trace, for its other heaps
 ---@field view yprof.helpers.View? there once a heap figure has been asked for
 ---@field leaks yprof.helpers.Leaks?
 ---@field frames yprof.helpers.Frames? there once a frame time has been asked for
@@ -23,28 +29,48 @@ local measures = {}
 ---@field title string
 ---@field unit string
 ---@field blocks (fun(run: yprof.helpers.Run): yprof.Query?)? for a figure of the heap
+---@field heap string? if that is not the run's own heap
+---@field metric string? the name of the same figure for the run's own heap
 ---@field table yprof.helpers.StackTable? for the weight of a table with stacks
 ---@field percentile number? for a figure of frame time
 ---@field value (fun(run: yprof.helpers.Run): integer?)? for any other figure
 ---@field report string? the one that explains it, if it has no sites
 ---@field noise integer? a change below this, or below a twentieth, is within what runs vary
 
----@param run yprof.helpers.Run
-local function check_baseline_heap(run)
-  for _, info in ipairs(run.trace:heaps()) do
-    if info.name == (run.opt.heap or info.name) then
-      return
+---@param trace yprof.Trace
+---@param name string? nil for any
+---@return boolean
+function measures.has_heap(trace, name)
+  for _, info in ipairs(trace:heaps()) do
+    if info.name == (name or info.name) then
+      return true
     end
   end
-  local heap_name = run.opt.heap and run.opt.heap .. " heap" or "heap"
-  error(("the baseline %s has no %s"):format(run.opt.baseline, heap_name), 0)
+  return false
+end
+
+---The run in which a figure is measured.
+---@param measure yprof.helpers.Measure
+---@param run yprof.helpers.Run
+---@return yprof.helpers.Run? # nil if it lacks the figure's heap
+function measures.run_of(measure, run)
+  local name = measure.heap
+  if not name then
+    return run
+  end
+  run.heaps = run.heaps or {}
+  run.heaps[name] = run.heaps[name]
+    or measures.has_heap(run.trace, name) and { trace = run.trace, opt = heap.named(run.opt, name) }
+    or nil
+  return run.heaps[name]
 end
 
 ---@param run yprof.helpers.Run
 ---@return yprof.helpers.View
 function measures.view(run)
-  if run.is_baseline then
-    check_baseline_heap(run)
+  if run.is_baseline and not measures.has_heap(run.trace, run.opt.heap) then
+    local heap_name = run.opt.heap and run.opt.heap .. " heap" or "heap"
+    error(("the baseline %s has no %s"):format(run.opt.baseline, heap_name), 0)
   end
   run.view = run.view or heap.view(run.trace, run.opt)
   return run.view
@@ -66,10 +92,18 @@ function measures.leaks(run)
 end
 
 local function leaked(run)
-  return measures.leaks(run).blocks
+  local view = measures.view(run)
+  return view.collected and view.born:where { leaked = true } or measures.leaks(run).blocks
+end
+
+local function live_at_exit(run)
+  return measures.view(run).collected and measures.leaks(run).blocks or nil
 end
 
 local function lost(run)
+  if measures.view(run).collected then
+    return leaked(run)
+  end
   local found = measures.leaks(run).lost
   return found and found.blocks
 end
@@ -95,6 +129,7 @@ measures.ALL = {
   { name = "allocated", title = "allocated bytes", unit = "bytes", blocks = allocated },
   { name = "lost", title = "lost bytes", unit = "bytes", blocks = lost },
   { name = "leaked", title = "bytes not freed", unit = "bytes", blocks = leaked },
+  { name = "live_at_exit", title = "bytes live at exit", unit = "bytes", blocks = live_at_exit },
   {
     name = "resident",
     title = "peak resident",
@@ -117,6 +152,19 @@ function measures.of_table(of)
   return { name = "table_" .. of.name, title = of.title, unit = of.unit, table = of }
 end
 
+---The same figure of another heap.
+---@param measure yprof.helpers.Measure
+---@param name string
+---@return yprof.helpers.Measure
+function measures.of_heap(measure, name)
+  return setmetatable({
+    name = ("%s_%s"):format(measure.name, name),
+    metric = measure.name,
+    title = ("%s %s the %s heap"):format(measure.title, measure.name == "peak" and "of" or "in", name),
+    heap = name,
+  }, { __index = measure })
+end
+
 ---The rows with stacks that a figure adds up, and the column that it adds. Nothing for frame times.
 ---@param measure yprof.helpers.Measure
 ---@param run yprof.helpers.Run
@@ -128,7 +176,8 @@ function measures.rows(measure, run)
     local without_recording = measure.table.name == "cpu" and cpu.recorded(run.trace)
     return without_recording and rows:where { own = false } or rows, measure.table.weight
   end
-  return measure.blocks and measure.blocks(run), measure.unit
+  local own = measures.run_of(measure, run)
+  return own and measure.blocks and measure.blocks(own), measure.unit
 end
 
 ---Whether a trace has a figure's table, with the same weight.
@@ -155,11 +204,7 @@ end
 ---@return yprof.helpers.Run old
 function measures.pair(trace, opt)
   local named, default = opt.heap ~= "" and opt.heap, trace:heaps()[1]
-  local same_heap = setmetatable({ heap = named or default and default.name or nil }, {
-    __index = function(_, name)
-      return opt[name]
-    end,
-  })
+  local same_heap = heap.named(opt, named or default and default.name or nil)
   local old = opt.baseline
     and { trace = yp.open(opt.baseline):match_sites(trace), opt = same_heap, is_baseline = true }
   return { trace = trace, opt = opt }, old
@@ -173,6 +218,10 @@ function measures.caveats(new, old, out)
   local sample = new.view and new.view.sample or old and old.view and old.view.sample
   if sample then
     out:text("Heap figures are estimated, from one sample in %s allocated.", words.bytes(sample))
+  end
+  local chosen = stretch.of(new.trace, new.opt)
+  if chosen then
+    out:text("Only the stretch %s counts.", stretch.describe(chosen))
   end
   local warm_up = new.frames and frames.describe_warm_up(new.frames)
   if warm_up then
@@ -188,29 +237,61 @@ function measures.value(measure, run)
   if measure.value then
     return measure.value(run)
   elseif measure.blocks then
-    local blocks = measure.blocks(run)
-    return blocks and measures.view(run):total(blocks)[measure.unit]
+    local own = measures.run_of(measure, run)
+    if not own then
+      return 0 -- such as a pool that only the newer program has
+    end
+    local blocks = measure.blocks(own)
+    return blocks and measures.view(own):total(blocks)[measure.unit]
   elseif measure.table then
     return measures.has_table(run, measure.table)
         and stacks.total(assert((measures.rows(measure, run))), measure.table)
       or nil
   end
-  return steady_frames(run).frames:percentile("duration", measure.percentile)
+  local timed = stretch.rows(stretch.of(run.trace, run.opt), steady_frames(run).frames)
+  return timed:percentile("duration", measure.percentile)
 end
+
+---@class yprof.helpers.Changes
+---@field sites yprof.Query `delta`, `old`, `new`, `site`, and the `caller` that made the change
+---@field callers yprof.Query the same for each caller of those sites that have one to blame
+---@field cause table? the first site that changed as the whole did
 
 ---The sites that changed a figure with stacks, by the size of the change.
 ---@param measure yprof.helpers.Measure
----@param new yprof.helpers.Run
----@param old yprof.helpers.Run
----@return yprof.Query
-function measures.changed_sites(measure, new, old)
-  local after, weight = measures.rows(measure, new)
-  local before = measures.rows(measure, old)
-  return assert(after)
-    :group("site")
-    :diff(assert(before):group "site", weight)
-    :except({ delta = 0 })
-    :select("delta", "old", "new", "site")
+---@param runs {new: yprof.helpers.Run, old: yprof.helpers.Run}
+---@param top integer
+---@param how {change: integer, only_gains: boolean?}
+---@return yprof.helpers.Changes
+function measures.changes(measure, runs, top, how)
+  local after, weight = measures.rows(measure, runs.new)
+  ---@cast after yprof.Query
+  local before = measures.rows(measure, runs.old) or after:limit(0)
+  local all = after:group("site"):diff(before:group "site", weight):except { delta = 0 }
+  all = how.only_gains and all:where { delta = { min = 1 } } or all
+  local sites, by_caller = all:limit(top):rows(), {}
+  local stacks_of = { new = after:group "stack", old = before:group "stack" }
+  local function blame(row)
+    local siblings = {}
+    if row.site then
+      row.caller, siblings = callers.blame(stacks_of, weight, row.site)
+    end
+    return siblings
+  end
+  for index = 1, math.min(#sites, MAX_BLAMED) do
+    for _, row in ipairs(blame(sites[index])) do
+      row.site, by_caller[#by_caller + 1] = sites[index].site, row
+    end
+  end
+  local cause = all:where({ delta = how.change < 0 and { max = -1 } or { min = 1 } }):at(1)
+  if cause and sites[1] and sites[1].site == cause.site then
+    cause = sites[1]
+  elseif cause then
+    blame(cause)
+  end
+  local columns = ("delta:U old:U new:U site:text caller:text"):gsub("U", measure.unit)
+  local shown = heap.largest(by_caller, top, "size")
+  return { sites = words.table(columns, sites), callers = words.table(columns, shown), cause = cause }
 end
 
 ---@class yprof.helpers.Part a kind of part of a frame, each of which has a median time
@@ -264,7 +345,8 @@ measures.PARTS = {
 ---@param run yprof.helpers.Run
 ---@return table[] rows of its keys and `median`
 function measures.medians(part, run)
-  return part.medians(run.trace:table(part.table, { process = run.opt.process }))
+  local rows = run.trace:table(part.table, { process = run.opt.process })
+  return part.medians(stretch.rows(stretch.of(run.trace, run.opt), rows))
 end
 
 ---@param part yprof.helpers.Part

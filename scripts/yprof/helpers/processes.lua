@@ -164,7 +164,8 @@ local function add_peaks(view, peak_bytes)
     end
   end
   if view.trace:has "counters" and view.processes[1] and view.processes[1].pid then
-    local samples = stretch.rows(view.stretch, view.trace:table("counters"):where { name = "resident" })
+    local samples =
+      stretch.rows(view.stretch, view.trace:table("counters"):where { name = "resident" })
     for group in samples:group("image", { highest = { "max", "value" } }):each() do
       resident[group.image or -1] = group.highest
     end

@@ -62,7 +62,7 @@ end
 local function rows_in_stretch(view, last)
   local scanned = { reach = { any = { "reachable", "lost", "indirect" } } }
   scanned.image = reach.any(last, "image")
-  -- A block that was freed before its process's last snapshot still has the reach of an earlier one.
+  -- A block freed before its process's last snapshot still has the reach of an earlier one.
   local blocks = view.born:where(scanned)
   local gone = blocks:where({ freed = {} }):group("image"):rows()
   for _, snapshot in ipairs(last) do

@@ -1,0 +1,117 @@
+-- Which caller made a site change. A helper that several functions share is seldom what changed.
+local heap = require "yprof.helpers.heap"
+local words = require "yprof.helpers.words"
+
+local callers = {}
+
+-- So many of a site's heaviest stacks are followed, for so many frames.
+local MAX_STACKS, MAX_DEPTH = 5000, 8
+
+-- A caller is to blame if it has MOST of the change, and the other callers SHARED of the weight.
+local MOST, SHARED = 0.6, 0.01
+
+---@class yprof.helpers.Caller
+---@field caller string?
+---@field old integer
+---@field new integer
+---@field delta integer?
+---@field by_name table<string, yprof.helpers.Caller>
+---@field [integer] yprof.helpers.Caller its own callers
+
+---The same in both builds, whatever copies the compiler has made of a function.
+---@param name string
+---@return string
+local function stable(name)
+  return (name:gsub(" %[clone [^]]*%]", ""):gsub("%.%l+%.%d+", ""):gsub("%.cold$", ""))
+end
+
+---@param root yprof.helpers.Caller
+---@param side "old"|"new"
+---@param stack yprof.Stack
+---@param amount integer
+local function add_stack(root, side, stack, amount)
+  local node, depth = root, 0
+  root[side] = root[side] + amount
+  for index = (stack.site or #stack) + 1, #stack do
+    local frame = stack[index]
+    -- An address means nothing in another build.
+    if depth == MAX_DEPTH or words.offset(frame.name) then
+      break
+    elseif not frame.wrapper then
+      local name = stable(frame.name)
+      if not node.by_name[name] then
+        node.by_name[name] = { caller = name, old = 0, new = 0, by_name = {} }
+        node[#node + 1] = node.by_name[name]
+      end
+      node, depth = node.by_name[name], depth + 1
+      node[side] = node[side] + amount
+      if name == "main" then
+        break
+      end
+    end
+  end
+end
+
+---@param stacks yprof.Query grouped by stack
+---@param site string
+---@return yprof.Query
+local function stacks_of(stacks, site)
+  local names = {}
+  for row in stacks:where({ site = { contains = site } }):group("site"):each() do
+    names[#names + 1] = (row.site == site or stable(row.site) == site) and row.site or nil
+  end
+  return stacks:where { site = { any = names } }
+end
+
+---The caller that has most of the change, if there is one.
+---@param node yprof.helpers.Caller
+---@param change integer
+---@return yprof.helpers.Caller?
+local function leading(node, change)
+  local best
+  for _, each in ipairs(node) do
+    each.delta = each.new - each.old
+    best = (not best or each.delta / change > best.delta / change) and each or best
+  end
+  return best and best.delta / change >= MOST and best or nil
+end
+
+---@param stacks {old: yprof.Query, new: yprof.Query} grouped by stack
+---@param weight string
+---@param site string
+---@return string? caller the outermost that has most of the change, where others call too
+---@return table[] siblings it and those of the others that changed: `caller`, `old`, `new`, `delta`
+function callers.blame(stacks, weight, site)
+  local node = { old = 0, new = 0, by_name = {} }
+  for _, side in ipairs { "old", "new" } do
+    for row in stacks_of(stacks[side], site):top(MAX_STACKS, weight):each() do
+      add_stack(node, side, row.stack, row[weight] or 0)
+    end
+  end
+  local change, blamed, siblings = node.new - node.old, nil, {}
+  local next_node = change ~= 0 and leading(node, change)
+  while next_node do
+    local others = math.max(node.old - next_node.old, node.new - next_node.new)
+    if #node > 1 and others > SHARED * math.max(node.old, node.new) then
+      blamed, siblings = next_node.caller, node
+    end
+    node, next_node = next_node, leading(next_node, change)
+  end
+  local changed = {}
+  for _, each in ipairs(siblings) do
+    local row = { caller = each.caller, old = each.old, new = each.new, delta = each.delta }
+    row.size = math.abs(row.delta)
+    changed[#changed + 1] = row.size > 0 and row or nil
+  end
+  return blamed, heap.largest(changed, #changed, "size")
+end
+
+---"render, through make_buffer", or the site alone.
+---@param row {site: string?, caller: string?}
+---@return string
+function callers.name(row)
+  local site = words.name(row.site)
+  return row.caller and ("%s, through %s"):format(words.name(row.caller), site) or site
+end
+
+return callers
