@@ -110,7 +110,8 @@ local function describe_resident(view, highest, out)
     return
   end
   local gap = resident.widest_gap(view, charts.steps(view))
-  if gap and not (view.stretch and (gap.time < view.stretch.from or gap.time > view.stretch.to)) then
+  local chosen = view.stretch
+  if gap and (not chosen or chosen.from <= gap.time and gap.time <= chosen.to) then
     out:text(
       "The heap explains little of resident memory, which %s %s at %s, with %s%s live.%s "
         .. "See yprof report resident.",
@@ -195,7 +196,8 @@ local function show_sites(view, found, top, out, outs)
   found.leaks:show_flames("leaked_flame", out)
   site_table(outs.peak_sites, "peak_sites", "Live at the peak", at_peak)
   local crowded = is_crowded(found.leaks, out)
-  site_table(outs.more_sites, "allocation_sites", "Most allocations", found.allocated, "count", crowded)
+  local title = "Most allocations"
+  site_table(outs.more_sites, "allocation_sites", title, found.allocated, "count", crowded)
   if out.interactive then
     found.leaks:show_sites(top, out)
   else

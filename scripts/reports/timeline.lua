@@ -51,7 +51,8 @@ end
 local function chart_heap(samples, start, out)
   local points = {}
   for sample in samples:each() do
-    points[#points + 1], start = { time = math.min(start, sample.time), bytes = sample.peak }, sample.time
+    points[#points + 1] = { time = math.min(start, sample.time), bytes = sample.peak }
+    start = sample.time
   end
   points[#points + 1] = { time = start, bytes = points[#points].bytes }
   out:series("bytes", words.table("time:time bytes:bytes", points), { title = "Live bytes" })

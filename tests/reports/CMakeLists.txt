@@ -11,5 +11,5 @@ target_link_libraries(scripted_source PRIVATE yprof::support)
 yprof_host_code(scripted_source)
 
 yprof_add_test(reports scripted.c writers.c sinks.c memory.c lost.c growth.c gates.c
-  plugin_tables.c)
+  plugin_tables.c stretches.c whole.c)
 add_dependencies(test_reports appetite server library_user leaker scripted_source)

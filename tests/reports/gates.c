@@ -176,3 +176,90 @@ Test(budget, fails_on_a_trace_that_proves_nothing)
     shell("yprof record -q -o missing.yprof -- sh -c './no-such-program; exit $?'");
     assert_int(budget("missing", "peak=1GiB").status, 1);
 }
+
+Test(budget, fails_on_any_signal_that_dumps_core_in_any_process)
+{
+    static const char *const signals[] = {"SYS", "TRAP", "XCPU"};
+    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
+        shell("ulimit -c 0; yprof record -q --force -o t.yprof -- sh -c 'kill -%s $$'", signals[i]);
+        assert_int(budget("t", "peak=1GiB").status, 1);
+    }
+    shell("ulimit -c 0; yprof record -q -o hid.yprof -- sh -c 'sh -c \"kill -ABRT \\$$\"; true'");
+    assert_contains(budget("hid", "peak=1GiB").out, "was killed by SIGABRT");
+    shell("yprof record -q -o meant.yprof -- sh -c 'sh -c \"kill -TERM \\$$\"; exit 3'");
+    const outcome meant = budget("meant", "peak=1GiB");
+    assert_int(meant.status, 0);
+    assert_contains(meant.out, "exited with status 3");
+}
+
+static void play_heaps(void)
+{
+    play_trace("old", "process|app\nheap|malloc\nalloc|1000|0x1000|900|1|main|load\n"
+                      "heap|mmap|8\nalloc|2000|0x100000|4096|1|main|arena\nexit|4000\n");
+    play_trace("new", "process|app\nheap|malloc\nalloc|1000|0x1000|900|1|main|load\n"
+                      "heap|mmap|8\nalloc|2000|0x100000|8192|1|main|arena\n"
+                      "heap|vulkan|1\nalloc|3000|1|90000|1|main|texture\nexit|4000\n");
+}
+
+Test(budget, limits_the_peak_of_each_heap_of_the_process)
+{
+    play_heaps();
+    assert_int(budget("new", "peak=8192").status, 0);
+    assert_contains(budget("new", "peak=8191").out, "FAILED  peak of the mmap heap");
+    assert_int(budget("new", "peak=900 heap=malloc").status, 0);
+    assert_int(budget("new", "baseline=old.yprof peak_growth=100%").status, 0);
+    assert_contains(budget("new", "baseline=old.yprof peak_growth=5%").out, "arena grew most");
+    assert_contains(shell_ok("yprof diff old.yprof new.yprof"),
+                    "Peak of the mmap heap rose by 4.00 KiB (100.0%), mostly in arena");
+
+    play_trace("blind", "process|app\nheap|malloc\nalloc|1000|0x1000|900|1|main|load\nexit|4000\n");
+    assert_contains(budget("blind", "baseline=old.yprof peak_growth=5%").out,
+                    "only in the baseline");
+    assert_int(budget("old", "baseline=blind.yprof peak_growth=5%").status, 1);
+    assert_contains(shell_ok("yprof diff blind.yprof old.yprof"),
+                    "Only the new trace has the mmap");
+    play_trace("sampled", "process|app\nheap|malloc|0|524288\nexit|9\n");
+    assert_int(budget("sampled", "peak=100KiB").status, 1);
+}
+
+Test(budget, gives_programs_the_figures_of_each_check)
+{
+    play_builds();
+    json_t *gate = shell_json("yprof report budget new.yprof --format json --set peak=1KiB "
+                              "--set baseline=old.yprof --set peak_growth=5%% || true");
+    cr_assert_str_eq(json_text_at(gate, "checks.0.metric"), "peak");
+    assert_int(json_int_at(gate, "checks.0.value"), 1100);
+    assert_int(json_int_at(gate, "checks.0.limit"), 1024);
+    cr_assert_str_eq(json_text_at(gate, "checks.1.metric"), "peak_growth");
+    cr_assert_float_eq(json_number_value(json_at(gate, "checks.1.value")), 0.1, 1e-9);
+    cr_assert_float_eq(json_number_value(json_at(gate, "checks.1.limit")), 0.05, 1e-9);
+    assert_int(json_int_at(gate, "checks.1.old"), 1000);
+    const outcome page = shell("yprof report budget new.yprof --set peak=1KiB --format markdown");
+    assert_int(page.status, 1);
+    assert_contains(page.out, "**FAILED**: peak: 1.07 KiB");
+}
+
+Test(budget, finds_no_leak_in_a_collected_heap)
+{
+    play_trace("t", "process|app\nheap|managed|4\nalloc|1|16|80|1|main|make\nexit|9\n");
+    assert_int(budget("t", "leaked=0 lost=0").status, 0);
+    assert_int(budget("t", "live_at_exit=79").status, 1);
+    assert_int(shell_int("yprof query t.yprof 'trace.allocs:where{leaked = true}:count()'"), 0);
+    assert_int(shell_int("yprof query t.yprof 'trace.allocs:except{freed = {}}:count()'"), 1);
+}
+
+Test(diff, names_the_caller_that_changed)
+{
+    play_trace("old", "process|app\nheap|malloc\n"
+                      "alloc|1000|0x10000|4000|1|main|parse|grow|make_buffer\n"
+                      "alloc|2000|0x20000|1000|1|main|loop|render|grow|make_buffer\nexit|4000\n");
+    play_trace("new", "process|app\nheap|malloc\n"
+                      "alloc|1000|0x10000|3900|1|main|parse|grow.isra.0|make_buffer\n"
+                      "alloc|2000|0x20000|3000|1|main|render|grow|make_buffer\nexit|4000\n");
+    json_t *diff = shell_json("yprof diff old.yprof new.yprof --format json");
+    assert_contains(json_text_at(diff, "text.0"), "mostly in render, through make_buffer");
+    cr_assert_str_eq(json_text_at(diff, "tables.peak.0.caller"), "render");
+    assert_int(json_int_at(diff, "tables.peak_callers.0.delta"), 2000);
+    cr_assert_str_eq(json_text_at(diff, "tables.peak_callers.1.caller"), "parse");
+    assert_contains(budget("new", "baseline=old.yprof peak_growth=5%").out, "render, through");
+}

@@ -142,3 +142,24 @@ Test(growth, finds_the_leak_in_a_server)
     shell_ok("yprof record -q -o fixed.yprof -- $PROGRAMS/server 8000 fixed");
     assert_contains(shell_ok("yprof report growth fixed.yprof"), "No site kept growing");
 }
+
+Test(growth, looks_at_every_heap_unless_one_is_named)
+{
+    char *script = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&script, &size);
+    fputs("process|service\nheap|malloc\n", out);
+    allocate(out, 0, 1, 5000, "start");
+    fputs("heap|mmap|8\n", out);
+    for (int second = 1; second < 100; second++)
+        allocate(out, second, 100 + second, 4096, "map_more");
+    fputs("stop|100000000000\n", out);
+    fclose(out);
+    play_trace("t", script);
+    free(script);
+    json_t *growth = shell_json("yprof report growth t.yprof --format json");
+    assert_contains(json_text_at(growth, "text.0"), "map_more keeps growing in the mmap heap");
+    cr_assert_str_eq(json_text_at(growth, "tables.sites.0.heap"), "mmap");
+    json_t *named = shell_json("yprof report growth t.yprof --set heap=malloc --format json");
+    assert_int(json_int_at(named, "values.growing_sites"), 0);
+}

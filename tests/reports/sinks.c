@@ -37,7 +37,7 @@ Test(text, shows_stacks_from_the_site_outward)
 {
     custom_report("out:table('t', trace.allocs:group('stack'):top(1, 'bytes'), {title='T'})");
     cr_assert_str_eq(shell_ok("yprof report ./custom.lua small.yprof --set text.depth=2"),
-                     "T\n"
+                     "T (not shown: 1 row, 1000 B)\n"
                      "  count     bytes  stack\n"
                      "      1  2.93 KiB  parse  app.c:3\n"
                      "                     load  app.c:2\n");

@@ -362,7 +362,8 @@ function causes.summarise(trace, opt, out, extra)
   end
   if explained[shown + 1] then
     local text = "Warm-up, %s, is set apart. %s"
-    extra:text(text, words.count(#view.warm_up, "frame"), sentences.frame(view, explained[shown + 1]))
+    local slowest = sentences.frame(view, explained[shown + 1])
+    extra:text(text, words.count(#view.warm_up, "frame"), slowest)
   end
   local hint = causes.hint(view, explained)
   if hint then

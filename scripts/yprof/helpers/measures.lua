@@ -157,10 +157,11 @@ end
 ---@param name string
 ---@return yprof.helpers.Measure
 function measures.of_heap(measure, name)
+  local preposition = measure.name == "peak" and "of" or "in"
   return setmetatable({
     name = ("%s_%s"):format(measure.name, name),
     metric = measure.name,
-    title = ("%s %s the %s heap"):format(measure.title, measure.name == "peak" and "of" or "in", name),
+    title = ("%s %s the %s heap"):format(measure.title, preposition, name),
     heap = name,
   }, { __index = measure })
 end
@@ -291,7 +292,11 @@ function measures.changes(measure, runs, top, how)
   end
   local columns = ("delta:U old:U new:U site:text caller:text"):gsub("U", measure.unit)
   local shown = heap.largest(by_caller, top, "size")
-  return { sites = words.table(columns, sites), callers = words.table(columns, shown), cause = cause }
+  return {
+    sites = words.table(columns, sites),
+    callers = words.table(columns, shown),
+    cause = cause,
+  }
 end
 
 ---@class yprof.helpers.Part a kind of part of a frame, each of which has a median time

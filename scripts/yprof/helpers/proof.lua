@@ -72,7 +72,8 @@ end
 ---@param run yprof.helpers.Run
 ---@param fail yprof.helpers.Fail
 local function check_lost_is_whole(run, fail)
-  for _, gap in ipairs(measures.view(run).collected and {} or reach.gaps(measures.leaks(run).scans)) do
+  local gaps = measures.view(run).collected and {} or reach.gaps(measures.leaks(run).scans)
+  for _, gap in ipairs(gaps) do
     fail("lost", "lost bytes%s: %s", run.is_baseline and " of the baseline" or "", gap)
   end
 end
