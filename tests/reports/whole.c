@@ -71,6 +71,10 @@ Test(omitted, accounts_for_every_row_of_the_built_in_reports)
                          "%s: %s", reports[i], key);
         }
     }
+}
+
+Test(omitted, adds_up_the_bytes_of_the_sites_that_are_cut)
+{
     play_sites();
     json_t *peak = shell_json("yprof report peak t.yprof --set top=1 --format json");
     assert_int(json_int_at(peak, "omitted.sites.bytes"), 321);

@@ -140,7 +140,7 @@ Test(install, bash_completes_commands_flags_names_and_files)
     cr_assert_str_eq(complete("yprof record --source malloc,pr"), "malloc,proc\n");
     cr_assert_str_eq(complete("yprof report lea"), "leaks\n");
     cr_assert_str_eq(complete("yprof report leaks a"), "a b.yprof\n");
-    cr_assert_str_eq(complete("yprof report leaks --set to"), "top=\n");
+    cr_assert_str_eq(complete("yprof report leaks --set to"), "to= top=\n");
     cr_assert_str_eq(complete("yprof export fo"), "folded\n");
     cr_assert_str_eq(complete("yprof-host --c"), "--config\n");
 }

@@ -76,7 +76,7 @@ local function leading(node, change)
   return best and best.delta / change >= MOST and best or nil
 end
 
----@param stacks {old: yprof.Query, new: yprof.Query} grouped by stack
+---@param stacks {old: yprof.Query, new: yprof.Query, column: string} grouped by that column
 ---@param weight string
 ---@param site string
 ---@return string? caller the outermost that has most of the change, where others call too
@@ -85,14 +85,15 @@ function callers.blame(stacks, weight, site)
   local node = { old = 0, new = 0, by_name = {} }
   for _, side in ipairs { "old", "new" } do
     for row in stacks_of(stacks[side], site):top(MAX_STACKS, weight):each() do
-      add_stack(node, side, row.stack, row[weight] or 0)
+      add_stack(node, side, row[stacks.column], row[weight] or 0)
     end
   end
   local change, blamed, siblings = node.new - node.old, nil, {}
+  -- A caller that only the smaller run has may have been renamed or inlined, so it does not count.
+  local larger = change > 0 and "new" or "old"
   local next_node = change ~= 0 and leading(node, change)
   while next_node do
-    local others = math.max(node.old - next_node.old, node.new - next_node.new)
-    if #node > 1 and others > SHARED * math.max(node.old, node.new) then
+    if #node > 1 and node[larger] - next_node[larger] > SHARED * node[larger] then
       blamed, siblings = next_node.caller, node
     end
     node, next_node = next_node, leading(next_node, change)

@@ -271,7 +271,8 @@ function measures.changes(measure, runs, top, how)
   local all = after:group("site"):diff(before:group "site", weight):except { delta = 0 }
   all = how.only_gains and all:where { delta = { min = 1 } } or all
   local sites, by_caller = all:limit(top):rows(), {}
-  local stacks_of = { new = after:group "stack", old = before:group "stack" }
+  local column = measure.table and measure.table.stack or "stack"
+  local stacks_of = { new = after:group(column), old = before:group(column), column = column }
   local function blame(row)
     local siblings = {}
     if row.site then
