@@ -93,6 +93,19 @@ Test(stretch, splits_what_is_lost_and_what_is_held)
         307000);
 }
 
+Test(stretch, of_the_whole_run_loses_what_the_run_does)
+{
+    static const char *const modes[] = {"mixed", "launch", "daemon"};
+    for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {
+        shell_ok("yprof record -q --force -o t.yprof -- $PROGRAMS/leaker %s", modes[i]);
+        json_t *leaks = report("leaks", "from=0");
+        assert_int(json_int_at(leaks, "values.lost_bytes"), 3364);
+        assert_int(json_int_at(leaks, "values.not_freed_bytes"), 307000);
+        leaks = report("leaks", "from=0 suppress=add_root");
+        assert_int(json_int_at(leaks, "values.lost_bytes"), 3000);
+    }
+}
+
 Test(timeline, charts_a_spike_within_a_step)
 {
     play_trace("t", "process|app\nheap|malloc\nalloc|1000|0x1000|1000|1|main|base\n"

@@ -43,7 +43,7 @@ function lost.find(view, opt)
   local self = setmetatable({ view = view, leaks = leaks, unfreed = leaks.sites }, Findings)
   self.live = view.running and view:total(view:still_live()) or { count = 0 }
   if leaks.lost then
-    local ended = leaks.lost.unmatched:where { image = reach.any(leaks.scans.ended, "image") }
+    local ended = leaks.lost.unmatched:except { image = reach.any(leaks.scans.running, "image") }
     self.lost = leaks.lost.sites
     self.unfreed = subtract(leaks.sites, view:sites(ended))
     self.reachable = view:total(leaks.scans.rows:where { reach = "reachable" })

@@ -10,6 +10,7 @@ local reach = {}
 ---@field all_rows yprof.Query? what they found, from the table `reach`; nil if there are none
 ---@field rows yprof.Query? the part of that which was allocated in the view's stretch
 ---@field ended table[] those of `last` whose processes did not run on
+---@field running table[] the others
 ---@field expected boolean whether snapshots scan this heap at all
 ---@field why string? why reach was not measured: anywhere, or else in `missed`
 ---@field missed table[] the processes that no snapshot has scanned
@@ -57,20 +58,14 @@ end
 ---The like of `reach.rows` for the blocks allocated in the view's stretch. The table `reach` has no
 ---times, so this reads the blocks.
 ---@param view yprof.helpers.View
----@param last table[] the last snapshot of each process image
+---@param last_of table<integer, table> the last snapshot of each process image
 ---@return yprof.Query
-local function rows_in_stretch(view, last)
-  local scanned = { reach = { any = { "reachable", "lost", "indirect" } } }
-  scanned.image = reach.any(last, "image")
-  -- A block freed before its process's last snapshot still has the reach of an earlier one.
-  local blocks = view.born:where(scanned)
-  local gone = blocks:where({ freed = {} }):group("image"):rows()
-  for _, snapshot in ipairs(last) do
-    for _, each in ipairs(gone) do
-      if each.image == snapshot.image then
-        blocks = blocks:except { image = each.image, freed = { max = snapshot.time } }
-      end
-    end
+local function rows_in_stretch(view, last_of)
+  local blocks = view.born:where { reach = { any = { "reachable", "lost", "indirect" } } }
+  -- A block that was freed before its process's last snapshot has the reach of an earlier one.
+  for _, gone in ipairs(blocks:where({ freed = {} }):group("image"):rows()) do
+    local last = last_of[gone.image]
+    blocks = blocks:except { image = gone.image, freed = { max = last and last.time } }
   end
   return blocks:group("image", "reach", "holder", "stack")
 end
@@ -104,7 +99,7 @@ end
 ---@param view yprof.helpers.View
 ---@return yprof.helpers.Scans
 function reach.scans(view)
-  local scans = { measured = {}, last = {}, ended = {}, missed = {}, early = {} }
+  local scans = { measured = {}, last = {}, ended = {}, running = {}, missed = {}, early = {} }
   scans.expected = view.scanned or view.name == "malloc"
   if not scans.expected then
     scans.why = ("snapshots do not scan the %s heap"):format(view.name)
@@ -118,7 +113,8 @@ function reach.scans(view)
   local last, by_image = reach.last(scans.measured)
   for _, process in ipairs(view.processes) do
     local snapshot = by_image[process.image]
-    scans.ended[#scans.ended + 1] = process.ending ~= "running" and snapshot or nil
+    local alike = process.ending == "running" and scans.running or scans.ended
+    alike[#alike + 1] = snapshot
     if snapshot and snapshot.reason == "request" then
       scans.early[#scans.early + 1] = snapshot
     elseif not snapshot and process.ending ~= "exec" then -- exec drops the heap on purpose
@@ -127,7 +123,7 @@ function reach.scans(view)
   end
   if #last > 0 then
     scans.last, scans.all_rows = last, reach.rows(view.trace, last)
-    scans.rows = view.stretch and rows_in_stretch(view, last) or scans.all_rows
+    scans.rows = view.stretch and rows_in_stretch(view, by_image) or scans.all_rows
   end
   if #scans.missed > 0 or #last == 0 then
     local example = scans.missed[1] or processes.main(view.processes)

@@ -162,17 +162,21 @@ end
 ---Its `blocks` are rows of the table `reach`, each with a `count` and `bytes`. As in LeakSanitizer,
 ---what hangs from a suppressed block is suppressed with it.
 ---@param view yprof.helpers.View
----@param unreachable yprof.Query
+---@param rows yprof.Query of any reach
 ---@param rules yprof.helpers.Rule[]
 ---@param opt table
+---@param hangs table? the condition for what hangs, if the rows have no column `leak`
 ---@return yprof.helpers.Lost
-local function sift_lost(view, unreachable, rules, opt)
+local function sift_lost(view, rows, rules, opt, hangs)
+  local unreachable = reach.unreachable(rows)
   local dropped = opt.system and {} or system.dropped(view.trace, unreachable)
   local lost = sift(view, unreachable, rules, dropped) --[[@as yprof.helpers.Lost]]
   lost.unmatched = lost.blocks
-  if #lost.stacks > 0 then
+  if not hangs and #lost.stacks > 0 then
     local direct = unreachable:where { reach = "lost", stack = { any = lost.stacks } }
-    local hangs = { leak = reach.any(direct:group("leak"):rows(), "leak") }
+    hangs = { leak = reach.any(direct:group("leak"):rows(), "leak") }
+  end
+  if hangs then
     local hanging = view:total(lost.blocks:where(hangs))
     lost.blocks = lost.blocks:except(hangs)
     lost.sites = view:sites(lost.blocks)
@@ -180,6 +184,18 @@ local function sift_lost(view, unreachable, rules, opt)
     lost.apart.bytes = lost.apart.bytes + hanging.bytes
   end
   return lost
+end
+
+---A single block does not say what it hangs from, so in a stretch it is suppressed only if all the
+---indirect losses of its stack are.
+---@param whole yprof.helpers.Lost of the whole run
+---@return table condition
+local function hanging_stacks(whole)
+  local function stacks_of(rows)
+    return reach.any(rows:where({ reach = "indirect" }):group("stack"):rows(), "stack")
+  end
+  local hanging = whole.unmatched:except { stack = stacks_of(whole.blocks) }
+  return { reach = "indirect", stack = stacks_of(hanging) }
 end
 
 ---Of the blocks that were not freed; for a collected heap, those that are live at exit.
@@ -206,7 +222,10 @@ function suppress.leaks(view, opt)
   end
   local leaks = sift(view, blocks, rules, kept) --[[@as yprof.helpers.Leaks]]
   leaks.scans, leaks.excess = scans, excess
-  leaks.lost = scans.rows and sift_lost(view, reach.unreachable(scans.rows), rules, opt)
+  leaks.lost = scans.all_rows and sift_lost(view, scans.all_rows, rules, opt)
+  if leaks.lost and view.stretch then
+    leaks.lost = sift_lost(view, scans.rows, rules, opt, hanging_stacks(leaks.lost))
+  end
   return leaks
 end
 
