@@ -25,8 +25,8 @@ typedef struct verdict {
     int64_t snapshot;
     uint32_t thread, stack;
     block_reach reach;
-    uint32_t leak;                        /* of unreachable blocks */
-    uint32_t holder, holder_kind, module; /* of the others; strings of the recorder's names */
+    uint32_t leak;                              /* of unreachable blocks */
+    uint32_t holder, holder_kind, module, root; /* of the others; strings of the recorder's names */
 } verdict;
 
 /* In image_family.freed, for a key without a range. */

@@ -16,7 +16,7 @@ typedef struct tally {
 } tally;
 
 typedef struct holder_state {
-    uint32_t name, kind, module; /* strings of the recorder's names */
+    uint32_t name, kind, module, root; /* strings of the recorder's names */
     uint64_t bytes;
     const tally *heaviest;
 } holder_state;
@@ -56,7 +56,6 @@ reach_writer *reach_writer_open(yprof_heap *heap, const reach_snapshot *snapshot
     self->snapshot = *snapshot;
     self->image = heap_blocks_of(heap, snapshot->thread);
     self->heir = self->image && snapshot->exiting ? inheritance_next_heir(self->image) : NULL;
-    reach_writer_add_holder(self, HOLDER_SHARED, "(shared)", NULL);
     return self;
 }
 
@@ -66,8 +65,10 @@ uint32_t reach_writer_add_holder(reach_writer *self, holder_kind kind, const cha
     static const char *const kind_names[] = {"shared", "global", "stack", "tls", "mapping"};
     yprof_names *names = self->heap->recorder->names;
     const char *slash = module ? strrchr(module, '/') : NULL;
-    YPROF_PUSH(&self->holders, {names_intern(names, name), names_intern(names, kind_names[kind]),
-                                names_intern(names, slash ? slash + 1 : module)});
+    YPROF_PUSH(&self->holders,
+               {names_intern(names, kind == HOLDER_SHARED ? "(shared)" : name),
+                names_intern(names, kind_names[kind]),
+                names_intern(names, slash ? slash + 1 : module), names_intern(names, name)});
     return (uint32_t)self->holders.count - 1;
 }
 
@@ -92,6 +93,7 @@ static void add_tally(reach_writer *self, const sorted_block *block, size_t id, 
         added.verdict.holder = holder->name;
         added.verdict.holder_kind = holder->kind;
         added.verdict.module = holder->module;
+        added.verdict.root = holder->root;
     } else {
         added.verdict.leak = cause;
     }
@@ -153,8 +155,8 @@ const size_t *reach_writer_targets(reach_writer *self, size_t *count)
     return self->targets;
 }
 
-void reach_writer_add_chain(reach_writer *self, size_t target, const char *root,
-                            const chain_link *links, size_t count)
+void reach_writer_add_chain(reach_writer *self, size_t target, const chain_link *links,
+                            size_t count)
 {
     static const yprof_column columns[] = {
         {"snapshot"},
@@ -172,7 +174,6 @@ void reach_writer_add_chain(reach_writer *self, size_t target, const char *root,
     yprof_table *table =
         list_table(owner, &self->heap->tables.chains, "chains", columns, YPROF_COUNT(columns));
     const holder_state *holder = &self->holders.items[self->target_holders[target]];
-    const uint32_t root_name = root ? names_intern(owner->names, root) : holder->name;
     for (size_t i = 0; table && i < count; i++) {
         if (i == CHAIN_ENDS)
             i = YPROF_MAX(i, count - CHAIN_ENDS);
@@ -180,7 +181,7 @@ void reach_writer_add_chain(reach_writer *self, size_t target, const char *root,
                                                       self->snapshot.thread,
                                                       holder->name,
                                                       text_or_nil(holder->module),
-                                                      root_name,
+                                                      holder->root,
                                                       (yprof_cell)i + 1,
                                                       (yprof_cell)links[i].offset,
                                                       (yprof_cell)links[i].address,
@@ -212,6 +213,7 @@ static void save_totals(reach_writer *self)
         {"holder", YPROF_STRING},
         {"holder_kind", YPROF_STRING},
         {"holder_module", YPROF_STRING},
+        {"root", YPROF_STRING},
         {"leak"},
         {"stack", YPROF_STACK},
         {"count", YPROF_INT, YPROF_UNIT_COUNT, YPROF_AMOUNT},
@@ -232,6 +234,7 @@ static void save_totals(reach_writer *self)
             text_or_nil(said->holder),
             text_or_nil(said->holder_kind),
             text_or_nil(said->module),
+            text_or_nil(said->root),
             said->reach == REACH_REACHABLE ? YPROF_NIL : said->leak,
             said->stack,
             (yprof_cell)each->sum[COUNT],

@@ -26,9 +26,6 @@ typedef enum holder_kind {
     HOLDER_MAPPING,
 } holder_kind;
 
-/* The holder "(shared)", which needs no adding. */
-enum { SHARED_HOLDER = 0 };
-
 /* One pointer of a chain, and the block that it leads to. */
 typedef struct chain_link {
     uint64_t offset;  /* of the pointer: in the root for the first link, else in the block before */
@@ -43,7 +40,8 @@ void reach_writer_close(reach_writer *self);
 
 /* Returns the holder's number. `name` is what people read, and pairs holders between snapshots:
  * "g_cache", "libfoo.so+0x4040", "stack of main". `module` is a path, or NULL. Both are copied.
- * A holder without blocks is not stored. */
+ * A holder without blocks is not stored. HOLDER_SHARED is stored as "(shared)", and stands for the
+ * shared blocks that are nearest to the root of this name. */
 uint32_t reach_writer_add_holder(reach_writer *self, holder_kind kind, const char *name,
                                  const char *module);
 
@@ -57,10 +55,10 @@ void reach_writer_add_block(reach_writer *self, const sorted_block *block, size_
 /* After the last block: the ids of the few blocks that chains should lead to. For each of the
  * largest holders, that is a block from its heaviest stack. */
 const size_t *reach_writer_targets(reach_writer *self, size_t *count);
-/* The chain to the target at this position, from its root on. `root` names that root for a block of
- * SHARED_HOLDER, and is otherwise NULL. The middle of a long chain is left out here. */
-void reach_writer_add_chain(reach_writer *self, size_t target, const char *root,
-                            const chain_link *links, size_t count);
+/* The chain to the target at this position, from its root on. The middle of a long chain is left
+ * out here. */
+void reach_writer_add_chain(reach_writer *self, size_t target, const chain_link *links,
+                            size_t count);
 
 /* What the program's __lsan_default_suppressions returns, as it is. */
 void reach_writer_add_suppressions(reach_writer *self, const char *text);

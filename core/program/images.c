@@ -340,7 +340,7 @@ static void handle_process_event(void *context, void *owner, const process_event
 {
     images *self = context;
     image *sender = owner;
-    if (record->kind == RECORD_REFUSED || record->kind == RECORD_INCOMPLETE)
+    if (record->kind == RECORD_REFUSED || (record->kind == RECORD_INCOMPLETE && record->pid))
         snapshots_image_incomplete(self->snapshots, sender->public.id);
     if (record->kind == RECORD_SNAPSHOT) {
         snapshots_image_exits(self->snapshots, sender->public.id, record);

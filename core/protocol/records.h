@@ -35,7 +35,7 @@ typedef enum record_kind {
     RECORD_FORKING,         /* a number, from 1 in each image */
     RECORD_EXITING,         /* 0; only from an image that has forked */
     RECORD_REFUSED,         /* 0, the cause */
-    RECORD_INCOMPLETE,      /* 0, the cause */
+    RECORD_INCOMPLETE,      /* whether it concerns the heap, the cause */
     RECORD_HOOKS,           /* see hook_plans.h */
     RECORD_SNAPSHOT,        /* 0, an exit_request */
 } record_kind;

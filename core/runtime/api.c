@@ -178,6 +178,11 @@ static void incomplete(const char *cause)
     send_data_record(RECORD_INCOMPLETE, 0, cause, strlen(cause), NULL);
 }
 
+static void heap_incomplete(const char *cause)
+{
+    send_data_record(RECORD_INCOMPLETE, true, cause, strlen(cause), NULL);
+}
+
 static bool recording(void)
 {
     return image_current();
@@ -215,6 +220,7 @@ EXPORT const yprof_runtime yprof_runtime_1 = {
     .reallocated = reallocated,
     .refuse = refuse,
     .incomplete = incomplete,
+    .heap_incomplete = heap_incomplete,
     .recording = recording,
     .hook = hooks_add,
     .start_hooks = hooks_start,

@@ -7,18 +7,28 @@ local SHARED = "(shared)"
 local REACHABLE = { reach = "reachable" }
 local CHAIN_COLUMNS = "pointer:text address:address bytes:bytes " .. heap.SITE_COLUMNS
 local PAGE_ROWS = 100
-local HOLDER_KEYS = { "holder", "holder_module" }
+local HOLDER_KEYS = { "holder", "holder_module", "root" }
 
 ---@param row table with the HOLDER_KEYS
 ---@return table condition that the rows of the same holder meet
 local function same_holder(row)
-  return { holder = row.holder, holder_module = row.holder_module }
+  return { holder = row.holder, holder_module = row.holder_module, root = row.root }
 end
 
 ---@param row table with the HOLDER_KEYS
 ---@return string
 local function name_of(row)
-  return row.holder == SHARED and "what several roots share" or words.name(row.holder)
+  return (row.holder == SHARED and "what %s shares" or "%s"):format(words.name(row.root))
+end
+
+---@param columns string
+---@param rows table[] with the HOLDER_KEYS
+---@return yprof.Query
+local function holder_table(columns, rows)
+  for _, row in ipairs(rows) do
+    row.module, row.nearest = row.holder_module, row.holder == SHARED and row.root or nil
+  end
+  return words.table(columns, rows)
 end
 
 ---@param measured table[]
@@ -74,42 +84,40 @@ end
 local function add_sites(view, held, holder)
   holder.sites = holder.sites or view:sites(held:where(same_holder(holder)))
   holder.site = heap.largest(holder.sites, 1, "bytes")[1].site
-  holder.module = holder.holder_module
 end
 
 ---@param holder table
----@param root string? where its chain starts
 ---@return string
-local function describe(holder, root)
+local function describe(holder)
   local part = holder.sites[1].bytes
   local source = part * 2000 >= holder.bytes * 1999 and ""
     or (", %s of it"):format(words.share(part, holder.bytes))
-  local roots = root and words.name(root) .. " and other roots" or "Several roots"
-  return ("%s %s%s from %s."):format(
-    holder.holder == SHARED and roots .. " share" or words.name(holder.holder) .. " holds",
+  return ("%s %s %s%s from %s."):format(
+    words.name(holder.root),
+    holder.holder == SHARED and "and other roots share" or "holds",
     words.blocks(holder),
     source,
     words.name(holder.site)
   )
 end
 
----The holders that get a sentence, largest first: the largest root, and what is shared if that is
----more. The first is shown in detail.
+---The holder to show in detail: the largest, or that of this name, or with it in its own.
 ---@param holders table[] largest first
 ---@param asked string?
----@return table[]
+---@return table?
 local function featured(holders, asked)
   if not asked or asked == "" then
-    return { holders[1], holders[1] and holders[1].holder == SHARED and holders[2] or nil }
+    return holders[1]
   end
   local similar
   for _, holder in ipairs(holders) do
     if holder.holder == asked then
-      return { holder }
+      return holder
     end
-    similar = similar or holder.holder:find(asked, 1, true) and holder
+    local name = holder.holder == SHARED and SHARED .. " " .. holder.root or holder.root
+    similar = similar or name:find(asked, 1, true) and holder
   end
-  return { similar or error(('no holder has "%s" in its name'):format(asked), 0) }
+  return similar or error(('no holder has "%s" in its name'):format(asked), 0)
 end
 
 ---The pointers from a holder's root to one of its blocks. Of several processes, that in which it
@@ -253,21 +261,18 @@ local function describe_holdings(view, scans, opt, out)
     add_sites(view, held, holder)
     holder.share = words.ratio(holder.bytes, total.bytes)
   end
-  local leading = featured(all, opt.holder)
-  for _, holder in ipairs(leading) do
-    add_sites(view, held, holder)
-  end
-  local chain = view.stretch and {} or find_chain(view, held, leading[1])
-  for _, holder in ipairs(leading) do
-    out:text("%s", describe(holder, #chosen == 1 and chain[1] and chain[1].root or nil))
+  local shown = featured(all, opt.holder)
+  if shown then
+    add_sites(view, held, shown)
+    out:text("%s", describe(shown))
   end
   local grown = view.stretch and {} or describe_growth(view, compared, opt.top, out)
   out:text("%s", describe_whole(view, chosen, found, total))
   return {
     total = total,
     holders = holders,
-    shown = leading[1],
-    chain = chain,
+    shown = shown,
+    chain = view.stretch and {} or find_chain(view, held, shown),
     held = held,
     grown = grown,
   }
@@ -282,12 +287,12 @@ local function show_tables(view, found, top, out)
     out:table(key, rows, { title = title, detail = rows:count() == 0 })
   end
   local shown = found.shown
-  local holder = shown and shown.holder or "the largest holder"
-  local name = holder == SHARED and "several roots" or words.name(holder)
-  local columns = "bytes:bytes share:ratio count:count holder:text module:text site:text"
-  show("holders", "Holders", words.table(columns, found.holders))
-  columns = "delta:bytes old:bytes new:bytes holder:text site:text"
-  show("growth", "Holders that grew", words.table(columns, found.grown))
+  local name = shown and words.name(shown.root) .. (shown.holder == SHARED and " and others" or "")
+    or "the largest holder"
+  local columns = "bytes:bytes share:ratio count:count holder:text nearest:text module:text"
+  show("holders", "Holders", holder_table(columns .. " site:text", found.holders))
+  columns = "delta:bytes old:bytes new:bytes holder:text nearest:text site:text"
+  show("growth", "Holders that grew", holder_table(columns, found.grown))
   show("sites", "Held by " .. name, view:site_table(shown and shown.sites or {}, top))
   show("chain", "One chain of pointers", words.table(CHAIN_COLUMNS, found.chain))
   if shown then

@@ -49,6 +49,13 @@ Test(unchanged, sampling_ends_before_a_sandbox_forbids_it)
     assert_incomplete("forbids sampling its CPU time");
 }
 
+Test(unchanged, missing_samples_do_not_keep_leaks_from_being_measured)
+{
+    shell_ok(RECORD_CPU "--source malloc -- " SIGNAL_USER "sandbox");
+    assert_incomplete("forbids sampling its CPU time");
+    assert_int(shell_int("yprof query t.yprof 'trace.snapshots:at(1).no_reach and 1 or 0'"), 0);
+}
+
 Test(unchanged, a_program_under_such_a_filter_is_not_killed)
 {
     shell_ok(RECORD_CPU "-- " SIGNAL_USER "without_timers " BUSY "execed");

@@ -90,6 +90,7 @@ Test(hooks, an_inlined_allocator_is_named)
 {
     shell_ok(RECORD "-- \"$PROGRAMS/inlined_allocator\"");
     assert_contains(reasons(), "calls its allocator past the hooks");
+    assert_contains(shell_ok("yprof report leaks case.yprof"), "Lost bytes were not measured");
 }
 
 Test(hooks, an_allocator_that_a_hook_would_break_is_named)

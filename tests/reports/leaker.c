@@ -5,6 +5,7 @@
  *     crash     the same, and is then killed
  *     launch    as mixed, and then forks a child that calls exec once its parent is gone
  *     daemon    the same, but the child exits
+ *     shared    keeps what mixed does, and reaches both from `visitor` too, by a longer way
  *     known     loses 7,001 bytes that it suppresses itself, and 211 that it does not
  *     threads   leaves 200 threads unjoined, and joins one
  *     pool      joins 100 threads with small stacks, which were all there at once
@@ -26,6 +27,7 @@
 
 void **connections;
 void *history;
+void **visitor;
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier) */
 __attribute__((visibility("default"))) const char *__lsan_default_suppressions(void)
@@ -74,6 +76,13 @@ SITE void remember(void)
         node[1] = history;
         history = (void *)node;
     }
+}
+
+SITE void visit(void)
+{
+    visitor = (void **)calloc(2, sizeof *visitor);
+    visitor[0] = (void *)connections;
+    visitor[1] = history;
 }
 
 SITE void lose_known(void)
@@ -162,6 +171,10 @@ int main(int count, char **arguments)
         make_tree();
         accept_all();
         remember();
+    } else if (strcmp(mode, "shared") == 0) {
+        accept_all();
+        remember();
+        visit();
     } else if (strcmp(mode, "known") == 0) {
         lose_known();
         lose_new();

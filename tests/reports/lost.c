@@ -129,6 +129,20 @@ Test(lost, a_child_that_outlives_its_parent_neither_hides_nor_doubles_it)
     }
 }
 
+Test(lost, shared_blocks_are_divided_by_their_nearest_root)
+{
+    record("", "shared");
+    json_t *holders = report("holders", "");
+    assert_contains(json_text_at(holders, "text.0"),
+                    "connections and other roots share 298 KiB in 991 blocks");
+    cr_assert_str_eq(json_text_at(holders, "tables.holders.1.holder"), "(shared)");
+    cr_assert_str_eq(json_text_at(holders, "tables.holders.1.nearest"), "history");
+    assert_row(json_at(holders, "tables.holders.1"), "remember", 50, 2000);
+    cr_assert_str_eq(json_text_at(holders, "tables.holders.2.holder"), "visitor");
+    holders = report("holders", "--set holder=history");
+    cr_assert_str_eq(json_text_at(holders, "tables.chain.0.pointer"), "history");
+}
+
 Test(lost, suppressions_apply_to_it_and_to_what_hangs_from_it)
 {
     record("", "mixed");

@@ -90,8 +90,8 @@ Test(reach, chains_lead_to_the_largest_holders_and_lose_their_middle)
     const size_t *targets = reach_writer_targets(writer, &count);
     cr_assert(count == 2 && targets[0] == 2 && targets[1] == 0);
     static const chain_link links[1000];
-    reach_writer_add_chain(writer, 0, NULL, links, YPROF_COUNT(links));
-    reach_writer_add_chain(writer, 1, NULL, links, 7);
+    reach_writer_add_chain(writer, 0, links, YPROF_COUNT(links));
+    reach_writer_add_chain(writer, 1, links, 7);
     reach_writer_close(writer);
 
     fixture_read(&test, true);

@@ -43,7 +43,7 @@ typedef struct snapshot_subject {
 
 /* What it points to lasts until snapshots_image_ended. */
 void snapshots_add_image(snapshots *self, const snapshot_subject *subject);
-/* The image has said that the trace lacks something of it. */
+/* The image has said that the trace lacks some of its blocks. */
 void snapshots_image_incomplete(snapshots *self, uint32_t image);
 /* For a RECORD_SNAPSHOT. */
 void snapshots_image_exits(snapshots *self, uint32_t image, const process_event *record);

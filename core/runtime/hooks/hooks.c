@@ -125,7 +125,7 @@ static void report_failure(const struct link_map *map, const char *cause)
     const char *name = *map->l_name ? basename(map->l_name) : "its executable";
     char *end = mempcpy(stpcpy(text, "has nothing hooked in "), name, strnlen(name, NAME_MAX));
     stpcpy(stpcpy(end, ": "), cause);
-    yprof_runtime_1.incomplete(text);
+    yprof_runtime_1.heap_incomplete(text);
 }
 
 static bool is_for(uint32_t set, const loaded_module *module)
@@ -145,7 +145,7 @@ static bool hook_module(uint32_t set, loaded_module *module, bool apply)
     }
     const char *missed = (const char *)&plan->patches[plan->count];
     if (*missed)
-        yprof_runtime_1.incomplete(missed);
+        yprof_runtime_1.heap_incomplete(missed);
     const stub_job job = {module->map, sets[set].set, set, plan, apply || set == LOADER_SET};
     const char *failure = plan->groups ? stubs_build(&job) : NULL;
     if (failure)
@@ -184,7 +184,7 @@ static void hook_pending(hook_step last)
 static void hook_modules(bool all, hook_step last)
 {
     if (!update_modules())
-        yprof_runtime_1.incomplete("has too many libraries for all to be hooked");
+        yprof_runtime_1.heap_incomplete("has too many libraries for all to be hooked");
     for (size_t i = 0; i < module_count; i++)
         modules[i].pending |= all;
     if (image_current())
@@ -225,7 +225,7 @@ void hooks_add(const yprof_hook_set *set)
             return;
     const known_set known = plans_know_set(set);
     if (!known.hash || set_count == MAX_SETS) {
-        yprof_runtime_1.incomplete("has more hooks than yprof can take");
+        yprof_runtime_1.heap_incomplete("has more hooks than yprof can take");
         return;
     }
     sets[set_count] = known;

@@ -9,7 +9,7 @@ enum { MAX_FIELD_GAP = 48, MAX_ELEMENT_GAP = 256, MIN_ARRAY_POINTERS = 64 };
 uint32_t holders_add(holders *self, holder added)
 {
     if (!self->all.count)
-        YPROF_PUSH(&self->all, {HOLDER_SHARED, .text = "(shared)", .stored = SHARED_HOLDER + 1});
+        YPROF_PUSH(&self->all, {HOLDER_SHARED});
     if (self->all.count == 1 << HOLDER_BITS)
         return (1 << HOLDER_BITS) - 1;
     added.group = (uint32_t)self->all.count;

@@ -5,7 +5,7 @@
 #include "heap/reach_writer.h"
 #include "snapshot/reach/modules.h"
 
-enum { HOLDER_BITS = 24 };
+enum { HOLDER_BITS = 24, SHARED_HOLDER = 0 };
 
 typedef struct holder {
     holder_kind kind;
@@ -19,7 +19,8 @@ typedef struct holder {
     uint32_t location; /* + 1, of the code that made the mappings */
     const char *text;
 
-    uint32_t stored; /* its number in the store + 1, once it has one */
+    /* Numbers in the store + 1, once it has them: for what it holds alone, and what it shares. */
+    uint32_t stored[2];
 } holder;
 
 typedef struct holders {

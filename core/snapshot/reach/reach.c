@@ -126,6 +126,7 @@ typedef struct reach_storing {
     reach_writer *writer;
     yprof_interner holder_keys;
     YPROF_ARRAY(uint32_t) holder_numbers; /* by key */
+    uint32_t *nearest;                    /* by shared block, its nearest holder once known */
 } reach_storing;
 
 static holder *group_of(reach_scan *self, uint32_t number)
@@ -133,23 +134,46 @@ static holder *group_of(reach_scan *self, uint32_t number)
     return &self->holders.all.items[holders_group(&self->holders, number)];
 }
 
-/* Holders of one name, such as the threads of a pool, are stored as one. */
-static uint32_t stored_holder(reach_storing *self, uint32_t number)
+/* The holder that a shared block's chain starts at. No chain from another is shorter. */
+static uint32_t nearest_holder(reach_storing *self, uint32_t block)
 {
-    holder *each = group_of(self->scan, number);
-    if (each->stored)
-        return each->stored - 1;
-    char *name = holder_name(each, self->scan->process, self->names);
-    const char *path = each->module ? each->module->path : NULL;
-    char *key = yprof_format("%s\n%s", name, path ? path : "");
+    const block_mark *of = self->scan->marks;
+    if (!self->nearest)
+        self->nearest = YPROF_NEW(uint32_t, self->scan->heap->blocks.count);
+    uint32_t top = block;
+    while (!self->nearest[top] && of[top].depth)
+        top = of[top].parent;
+    const uint32_t found = self->nearest[top] ?: of[top].parent;
+    for (; block != top; block = of[block].parent)
+        self->nearest[block] = found;
+    return found;
+}
+
+static holder *root_of(reach_storing *self, uint32_t block)
+{
+    const uint32_t number = self->scan->marks[block].holder;
+    return group_of(self->scan, number == SHARED_HOLDER ? nearest_holder(self, block) : number);
+}
+
+/* Holders of one name, such as the threads of a pool, are stored as one. */
+static uint32_t stored_holder(reach_storing *self, uint32_t block)
+{
+    const bool is_shared = self->scan->marks[block].holder == SHARED_HOLDER;
+    holder *root = root_of(self, block);
+    if (root->stored[is_shared])
+        return root->stored[is_shared] - 1;
+    char *name = holder_name(root, self->scan->process, self->names);
+    const char *path = root->module ? root->module->path : NULL;
+    char *key = yprof_format("%d%s\n%s", is_shared, name, path ? path : "");
     const uint32_t id = yprof_intern(&self->holder_keys, key, strlen(key));
     if (id == self->holder_numbers.count)
         YPROF_PUSH(&self->holder_numbers,
-                   reach_writer_add_holder(self->writer, each->kind, name, path));
+                   reach_writer_add_holder(self->writer, is_shared ? HOLDER_SHARED : root->kind,
+                                           name, path));
     free(key);
     free(name);
-    each->stored = self->holder_numbers.items[id] + 1;
-    return each->stored - 1;
+    root->stored[is_shared] = self->holder_numbers.items[id] + 1;
+    return self->holder_numbers.items[id];
 }
 
 static void store_blocks(reach_storing *self)
@@ -162,7 +186,7 @@ static void store_blocks(reach_storing *self)
             continue;
         if (mark->state == REACHED)
             reach_writer_add_block(self->writer, block, i, REACH_REACHABLE,
-                                   stored_holder(self, mark->holder));
+                                   stored_holder(self, (uint32_t)i));
         else
             reach_writer_add_block(self->writer, block, i,
                                    mark->state == LOST ? REACH_LOST : REACH_INDIRECT,
@@ -179,17 +203,18 @@ static size_t chain_length(const reach_scan *self, size_t block, size_t limit)
 }
 
 /* Far down a list, a block of the same holder and stack near its head serves better. */
-static size_t nearer_block(reach_scan *self, size_t block)
+static size_t nearer_block(reach_storing *self, size_t block)
 {
     enum { LONG_CHAIN = 64 };
-    if (chain_length(self, block, LONG_CHAIN) < LONG_CHAIN)
+    if (chain_length(self->scan, block, LONG_CHAIN) < LONG_CHAIN)
         return block;
-    const sorted_blocks *blocks = &self->heap->blocks;
-    const holder *wanted = group_of(self, self->marks[block].holder);
-    for (size_t i = 0; i < blocks->count; i++)
-        if (self->marks[i].depth < self->marks[block].depth && self->marks[i].state == REACHED &&
+    const sorted_blocks *blocks = &self->scan->heap->blocks;
+    const block_mark *of = self->scan->marks;
+    const uint32_t wanted = stored_holder(self, (uint32_t)block);
+    for (uint32_t i = 0; i < blocks->count; i++)
+        if (of[i].depth < of[block].depth && of[i].state == REACHED &&
             blocks->items[i].stack == blocks->items[block].stack &&
-            !is_inherited(&blocks->items[i]) && group_of(self, self->marks[i].holder) == wanted)
+            !is_inherited(&blocks->items[i]) && stored_holder(self, i) == wanted)
             block = i;
     return block;
 }
@@ -197,7 +222,6 @@ static size_t nearer_block(reach_scan *self, size_t block)
 static void store_chain(reach_storing *self, size_t target, size_t block)
 {
     reach_scan *scan = self->scan;
-    const bool is_shared = scan->marks[block].holder == SHARED_HOLDER;
     const size_t count = chain_length(scan, block, SIZE_MAX);
     chain_link *links = YPROF_NEW(chain_link, count);
     for (size_t i = count; i--; block = scan->marks[block].parent) {
@@ -208,9 +232,7 @@ static void store_chain(reach_storing *self, size_t target, size_t block)
     /* The first block's parent is a holder. */
     const holder *root = group_of(scan, (uint32_t)block);
     links[0].offset += scan->holders.all.items[block].range.start - root->range.start;
-    char *name = is_shared ? holder_name(root, scan->process, self->names) : NULL;
-    reach_writer_add_chain(self->writer, target, name, links, count);
-    free(name);
+    reach_writer_add_chain(self->writer, target, links, count);
     free(links);
 }
 
@@ -226,11 +248,12 @@ void reach_store(reach_scan *self, recorder *owner)
         size_t count = 0;
         const size_t *targets = reach_writer_targets(storing.writer, &count);
         for (size_t i = 0; i < count; i++)
-            store_chain(&storing, i, nearer_block(self, targets[i]));
+            store_chain(&storing, i, nearer_block(&storing, targets[i]));
     }
     YPROF_EACH (text, &self->suppressions)
         reach_writer_add_suppressions(storing.writer, *text);
     reach_writer_close(storing.writer);
     yprof_interner_release(&storing.holder_keys);
     YPROF_RELEASE(&storing.holder_numbers);
+    free(storing.nearest);
 }

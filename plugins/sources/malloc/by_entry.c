@@ -229,8 +229,9 @@ void yprof_start_hooks(const yprof_runtime *runtime)
         return;
     /* The C library's constructor sets the environment. Only one library can come before it. */
     if (!constructed && environ)
-        runtime->incomplete("has a library that is linked with -z initfirst, so what constructors "
-                            "allocated before yprof's is missing");
+        runtime->heap_incomplete(
+            "has a library that is linked with -z initfirst, so what constructors "
+            "allocated before yprof's is missing");
     runtime->hook(&allocators);
     if (hooks.mmap_heap)
         runtime->hook(&mappings);

@@ -50,8 +50,9 @@ static void check_allocator(void)
         hooks.runtime.refuse("has an allocator linked in, which cannot be hooked by name; link the "
                              "allocator as a shared library");
     else if (!is_allocators_code(gnu_get_libc_version()))
-        hooks.runtime.incomplete("has an allocator whose own functions and operators cannot be "
-                                 "hooked by name");
+        hooks.runtime.heap_incomplete(
+            "has an allocator whose own functions and operators cannot be "
+            "hooked by name");
 }
 
 /* The first call may come before any constructor. No thread can start without an allocation, so

@@ -128,6 +128,9 @@ typedef struct yprof_runtime {
     void (*own_allocated)(uint64_t start, uint64_t bytes);
     /* Call before a block is freed that may be one of those. */
     void (*own_freed)(uint64_t start);
+    /* As `incomplete`, where the default heap may lack blocks or frees. Snapshots then call nothing
+     * lost, since chains of pointers may lead through those. */
+    void (*heap_incomplete)(const char *cause);
 } yprof_runtime;
 
 /* How many `begin_own` are open on this thread. Only a preloaded library can link to it. */

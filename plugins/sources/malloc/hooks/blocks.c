@@ -227,8 +227,9 @@ word hook_heap_destroy(PARAMETERS)
 {
     heap_visit_fn *visit = (heap_visit_fn *)yprof_definition_of(hooked)->companion;
     if (!visit)
-        hooks.runtime.incomplete("destroys a heap of mimalloc's, whose blocks read as leaks since "
-                                 "mi_heap_visit_blocks is not linked in");
+        hooks.runtime.heap_incomplete(
+            "destroys a heap of mimalloc's, whose blocks read as leaks since "
+            "mi_heap_visit_blocks is not linked in");
     else if (a)
         visit(a, true, report_destroyed, NULL);
     return call_outermost(ARGUMENTS);
@@ -351,8 +352,9 @@ word hook_slow_path(PARAMETERS)
         return call_original(ARGUMENTS);
     /* A thread may have been inside the allocator when the hooks came. */
     if (direct_calls++ == hooks.started_late)
-        hooks.runtime.incomplete("calls its allocator past the hooks, as when that is inlined; "
-                                 "build the allocator without link-time optimisation");
+        hooks.runtime.heap_incomplete(
+            "calls its allocator past the hooks, as when that is inlined; "
+            "build the allocator without link-time optimisation");
     return call_outermost(ARGUMENTS);
 }
 

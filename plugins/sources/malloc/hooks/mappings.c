@@ -100,7 +100,7 @@ static void remember(region added, size_t length, const void *caller)
 {
     const uint32_t heap = heap_of(added);
     if (!regions_add(added))
-        hooks.runtime.incomplete("has more mappings than there is memory to keep track of");
+        hooks.runtime.heap_incomplete("has more mappings than there is memory to keep track of");
     else if (!added.closed)
         AS_PROGRAM(hooks.runtime.allocated(heap, added.pages.start, length, caller));
 }
@@ -199,7 +199,7 @@ static word record_shmat(const mapping_call *call)
     const int error = begin_update();
     struct shmid_ds segment;
     if (!hooks.runtime.may_examine_segments()) {
-        hooks.runtime.incomplete("has shared memory whose size its seccomp filter hides");
+        hooks.runtime.heap_incomplete("has shared memory whose size its seccomp filter hides");
     } else if (shmctl((int)call->argument[0], IPC_STAT, &segment) == 0) {
         const region added = {pages_of(start, segment.shm_segsz), .shared = true};
         forget(added.pages);
