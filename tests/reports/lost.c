@@ -154,6 +154,8 @@ Test(lost, suppressions_apply_to_it_and_to_what_hangs_from_it)
     leaks = report("leaks", "--set suppress=add_root");
     assert_int(json_int_at(leaks, "values.lost_bytes"), 3000);
     assert_contains(json_text_at(leaks, "text.1"), "still reachable: 300 KiB in 1,041 blocks");
+    assert_int(json_int_at(leaks, "values.suppressed_bytes"), 364);
+    assert_int(gate("leaked=0 --set suppress=add_root,accept_all,remember"), 0);
     leaks = report("leaks", "--set suppress=add_leaf");
     assert_int(json_int_at(leaks, "values.lost_bytes"), 3064);
     shell_ok("iconv -t UTF-16 'old mac.supp' > wide.supp");

@@ -7,7 +7,7 @@ local words = require "yprof.helpers.words"
 
 local suppress = {}
 
-local SYSTEM = "(system libraries)"
+local SYSTEM, HANGING = "(system libraries)", "(lost through those)"
 
 local OPTIONS = {
   suppress = { type = "list", help = "ignore leaks whose stack has this function, file or module" },
@@ -204,6 +204,30 @@ end
 ---@field lost yprof.helpers.Lost? nil if no snapshot measured it
 ---@field excess string[] a sentence for each thing that system libraries keep too much of
 
+---A stack whose blocks all hang from suppressed ones is set apart from what was not freed, too.
+---@param view yprof.helpers.View
+---@param leaks yprof.helpers.Leaks
+---@param lost yprof.helpers.Lost
+local function set_apart_hanging(view, leaks, lost)
+  local ended = lost.unmatched:where { image = reach.any(leaks.scans.ended, "image") }
+  local rows = ended:except({ stack = reach.any(lost.blocks:group("stack"):rows(), "stack") })
+  local hanging, counts, whole = rows:group("stack"):rows(), {}, {}
+  for _, row in ipairs(hanging) do
+    counts[row.stack.id] = row.count
+  end
+  for row in leaks.blocks:where({ stack = reach.any(hanging, "stack") }):group("stack"):each() do
+    whole[#whole + 1] = row.count == counts[row.stack.id] and row or nil
+  end
+  if #whole > 0 then
+    local stacks = { stack = reach.any(whole, "stack") }
+    local total, apart = view:total(leaks.blocks:where(stacks)), leaks.apart
+    table.insert(leaks.rules, { rule = HANGING, count = total.count, bytes = total.bytes })
+    apart.count, apart.bytes = apart.count + total.count, apart.bytes + total.bytes
+    leaks.blocks, lost.unmatched = leaks.blocks:except(stacks), lost.unmatched:except(stacks)
+    leaks.sites = view:sites(leaks.blocks)
+  end
+end
+
 ---@param view yprof.helpers.View
 ---@param opt table the values of suppress.options
 ---@return yprof.helpers.Leaks
@@ -225,6 +249,9 @@ function suppress.leaks(view, opt)
   leaks.lost = scans.all_rows and sift_lost(view, scans.all_rows, rules, opt)
   if leaks.lost and view.stretch then
     leaks.lost = sift_lost(view, scans.rows, rules, opt, hanging_stacks(leaks.lost))
+  end
+  if leaks.lost and #leaks.lost.stacks > 0 then
+    set_apart_hanging(view, leaks, leaks.lost)
   end
   return leaks
 end
