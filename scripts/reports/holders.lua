@@ -21,6 +21,15 @@ local function name_of(row)
   return (row.holder == SHARED and "what %s shares" or "%s"):format(words.name(row.root))
 end
 
+---@param row table with the HOLDER_KEYS; in a stretch, it has no `root`
+---@return string
+local function roots_of(row)
+  if row.holder ~= SHARED then
+    return words.name(row.holder)
+  end
+  return row.root and words.name(row.root) .. " and other roots" or "Several roots"
+end
+
 ---@param columns string
 ---@param rows table[] with the HOLDER_KEYS
 ---@return yprof.Query
@@ -93,8 +102,8 @@ local function describe(holder)
   local source = part * 2000 >= holder.bytes * 1999 and ""
     or (", %s of it"):format(words.share(part, holder.bytes))
   return ("%s %s %s%s from %s."):format(
-    words.name(holder.root),
-    holder.holder == SHARED and "and other roots share" or "holds",
+    roots_of(holder),
+    holder.holder == SHARED and "share" or "holds",
     words.blocks(holder),
     source,
     words.name(holder.site)
@@ -114,7 +123,7 @@ local function featured(holders, asked)
     if holder.holder == asked then
       return holder
     end
-    local name = holder.holder == SHARED and SHARED .. " " .. holder.root or holder.root
+    local name = holder.holder == SHARED and SHARED .. " " .. (holder.root or "") or holder.holder
     similar = similar or name:find(asked, 1, true) and holder
   end
   return similar or error(('no holder has "%s" in its name'):format(asked), 0)
@@ -287,8 +296,7 @@ local function show_tables(view, found, top, out)
     out:table(key, rows, { title = title, detail = rows:count() == 0 })
   end
   local shown = found.shown
-  local name = shown and words.name(shown.root) .. (shown.holder == SHARED and " and others" or "")
-    or "the largest holder"
+  local name = shown and roots_of(shown):gsub("^Several ", "several ") or "the largest holder"
   local columns = "bytes:bytes share:ratio count:count holder:text nearest:text module:text"
   show("holders", "Holders", holder_table(columns .. " site:text", found.holders))
   columns = "delta:bytes old:bytes new:bytes holder:text nearest:text site:text"

@@ -141,6 +141,8 @@ Test(lost, shared_blocks_are_divided_by_their_nearest_root)
     cr_assert_str_eq(json_text_at(holders, "tables.holders.2.holder"), "visitor");
     holders = report("holders", "--set holder=history");
     cr_assert_str_eq(json_text_at(holders, "tables.chain.0.pointer"), "history");
+    assert_contains(json_text_at(report("holders", "--set from=1ns"), "text.0"),
+                    "Several roots share 300 KiB");
 }
 
 Test(lost, suppressions_apply_to_it_and_to_what_hangs_from_it)

@@ -151,6 +151,20 @@ Test(snapshots, leave_pages_shared)
     assert_mib(shell_int("yprof query t.yprof '%s:min(\"shared\")'", asked), 30, 34);
 }
 
+Test(snapshots, the_exit_replaces_one_that_was_asked_for_only_if_much_larger)
+{
+    const char *const modes[] = {"wait", "late"};
+    for (int i = 0; i < 2; i++) {
+        shell_ok("rm -f input output; mkfifo input; (" AWAIT "await grep -q ready output && "
+                 "yprof snapshot t.yprof >&2) > input 2> log & "
+                 "yprof record -q -f -o t.yprof -- " CASES " pinned %s < input > output && wait $!",
+                 modes[i]);
+        json_t *found = explain("");
+        assert_int(json_int_at(found, "values.snapshot"), i + 1);
+        assert_contains(headline(found), "keeper pins");
+    }
+}
+
 Test(causes, under_sampling_leave_the_free_space_whole)
 {
     record_case("", "--sample 16KiB", "pinned");

@@ -1,6 +1,6 @@
-/* resident_cases CASE [release|linger|wait]: about 32 MiB are resident at the end, for a cause that
- * the case names. Before it exits, it may ask its allocator to give free pages back, sleep a
- * moment, or print a line and wait for the end of its input. */
+/* resident_cases CASE [release|linger|wait|late]: about 32 MiB are resident at the end, for a cause
+ * that the case names. Before it exits, it may ask its allocator to give free pages back, sleep a
+ * moment, or print a line and wait for the end of its input; `late` does that first. */
 #include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -252,6 +252,11 @@ static void release(void)
         malloc_trim(0);
 }
 
+static bool await_input(void)
+{
+    return write(1, "ready\n", 6) == 6 && read(0, &(char){0}, 1) == 0;
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -267,13 +272,15 @@ int main(int argc, char **argv)
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) != 0)
             continue;
+        if (argc > 2 && strcmp(argv[2], "late") == 0 && !await_input())
+            return 1;
         cases[i].run();
         if (argc > 2 && strcmp(argv[2], "release") == 0)
             release();
         else if (argc > 2 && strcmp(argv[2], "linger") == 0)
             linger();
-        else if (argc > 2 && strcmp(argv[2], "wait") == 0 && write(1, "ready\n", 6) == 6)
-            return (int)read(0, &(char){0}, 1);
+        else if (argc > 2 && strcmp(argv[2], "wait") == 0)
+            return !await_input();
         return 0;
     }
     return 2;

@@ -216,7 +216,7 @@ function causes.remedy(row, column, heap_peak)
 end
 
 ---The snapshot that best explains each image, with its `reason`, the largest first: the last one,
----but not that of the exit if another was asked for.
+---but that of the exit replaces one that was asked for only if the process has grown by half.
 ---@param trace yprof.Trace
 ---@param opt {process: string?, from: integer?, to: integer?, snapshot: integer?}
 ---@return table[] rows of `snapshot`, `time`, `pid`, `image`, `bytes`, `own` and `reason`
@@ -233,7 +233,8 @@ function causes.snapshots(trace, opt)
   for row in rows:select("snapshot", "time", "pid", "image", "bytes", "own"):each() do
     row.reason = reasons[row.snapshot]
     local position = position_of[row.image]
-    if not position or row.reason ~= "exit" then
+    local last = found[position]
+    if not last or row.reason ~= "exit" or row.bytes - row.own > (last.bytes - last.own) * 1.5 then
       position_of[row.image] = position or #found + 1
       found[position_of[row.image]] = row
     end
