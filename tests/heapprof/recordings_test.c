@@ -291,7 +291,7 @@ Test(recordings, killed)
     assert_int(stored_int("trace.allocs:max \"time\""), 689 * MS);
     assert_int(stored_int("trace.contexts:count()"), 1607);
     assert_int(stored_int("trace.counters:count()"), 16);
-    assert_rows("trace.checkpoints", "1,452000000,100995,6166369,1048576\n");
+    assert_rows("trace.checkpoints", "1,452000000,100995,6166369,1048576,24\n");
     json_t *gc = stored_report("gc");
     assert_int(json_int_at(gc, "values.collections"), 11);
     assert_int(json_int_at(gc, "values.heap_size_bytes"), 13713408);
