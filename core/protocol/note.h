@@ -22,6 +22,16 @@ enum {
     UNWIND_MAX_NOTE = 16384,
 };
 
+/* A stack keeps some outer frames of the thread's previous one, and adds others. If it comes with a
+ * number, then later that number alone stands for it: with STACK_BY_NUMBER in place of the count,
+ * and no effect on what is the previous stack. A number can be given anew. */
+enum { STACK_BY_NUMBER = UINT16_MAX, STACK_NUMBER_SHIFT = 16 };
+
+static inline uint32_t stack_detail(uint32_t kept, uint32_t number)
+{
+    return kept | number << STACK_NUMBER_SHIFT;
+}
+
 /* NOTE_GENERATED is only its kind. An image sends it before its first generated frame and, if it
  * had one, as it exits. It waits both times, so that the host finds its perf map while it lives. */
 enum { NOTE_MODULE = 1, NOTE_EXPORTS, NOTE_CALL, NOTE_GENERATED };

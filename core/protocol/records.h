@@ -12,7 +12,7 @@
 enum { MAX_RECORD_WORDS = 8 + YPROF_RECORD_MAX / 8 + UNWIND_MAX_FRAMES };
 
 /* A record is a header word, its ticks, and then what its kind lists. A stack is the frames of an
- * unwind_delta, up to the record's end, and `detail` is how many it keeps. */
+ * unwind_delta, up to the record's end, and `detail` is its stack_detail. */
 typedef enum record_kind {
     RECORD_ALLOCATED = 1, /* key, bytes, stack */
     RECORD_SAMPLED,       /* key, bytes, weight, stack */

@@ -91,7 +91,7 @@ __attribute__((noinline)) static void track_generated(decoder *self, ring_reader
                                                       record from, size_t start)
 {
     address_space *space = &reader->set->space;
-    const size_t kept = from.header.detail;
+    const size_t kept = (uint16_t)from.header.detail;
     YPROF_RESIZE(&reader->generated, kept + 1);
     for (size_t at = from.header.words; at-- > start;) {
         const uint64_t frame = shared_word(&from.words[at]);
@@ -111,9 +111,9 @@ __attribute__((noinline)) static void track_generated(decoder *self, ring_reader
 }
 
 /* Applies the stack delta in the record's words from `start` on. NO_STACK if it is malformed. */
-static inline uint32_t decode_stack(decoder *self, ring_reader *reader, record from, size_t start)
+static uint32_t decode_delta(decoder *self, ring_reader *reader, record from, size_t start)
 {
-    const size_t kept = from.header.detail;
+    const size_t kept = (uint16_t)from.header.detail;
     const size_t depth = kept + from.header.words - start;
     if (UNLIKELY(from.header.words < start || kept >= reader->stacks.count ||
                  depth > UNWIND_MAX_FRAMES))
@@ -130,6 +130,21 @@ static inline uint32_t decode_stack(decoder *self, ring_reader *reader, record f
         *++stack = id = push_location(self, space, id, location_id);
     }
     return address_space_finish(space, id);
+}
+
+static inline uint32_t decode_stack(decoder *self, ring_reader *reader, record from, size_t start)
+{
+    __auto_type numbered = &reader->numbered_stacks;
+    const size_t index = (size_t)(from.header.detail >> STACK_NUMBER_SHIFT) - 1;
+    if ((uint16_t)from.header.detail == STACK_BY_NUMBER)
+        return index < numbered->count && from.header.words == start ? numbered->items[index]
+                                                                     : NO_STACK;
+    const uint32_t stack = decode_delta(self, reader, from, start);
+    if (index == numbered->count)
+        YPROF_PUSH(numbered, stack);
+    else if (index < numbered->count)
+        numbered->items[index] = stack;
+    return stack;
 }
 
 static inline bool decode_allocation(decoder *self, ring_reader *reader, record from)

@@ -82,6 +82,7 @@ static void ring_set_free(rings *owner, ring_set *self)
         ring_budget_remove(&owner->budget, *reader);
         YPROF_RELEASE(&(*reader)->stacks);
         YPROF_RELEASE(&(*reader)->generated);
+        YPROF_RELEASE(&(*reader)->numbered_stacks);
         free(*reader);
     }
     YPROF_RELEASE(&self->readers);

@@ -31,6 +31,7 @@ typedef struct ring_reader {
      * replaced while the stack stays the same. */
     YPROF_ARRAY(uint64_t) generated;
     uint64_t generated_version;
+    YPROF_ARRAY(uint32_t) numbered_stacks; /* by their number - 1 */
     ring_use use;
 } ring_reader;
 

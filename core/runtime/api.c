@@ -85,7 +85,7 @@ __attribute__((always_inline)) static inline void write_allocation(record_kind k
         unwinder_reset(self->unwinder);
     const uint32_t stack_at = RECORD_START + (kind == RECORD_ALLOCATED ? 2 : 3);
     const record_header header = {kind, (uint8_t)heap, (uint16_t)(stack_at + stack.added),
-                                  stack.kept};
+                                  stack.detail};
     uint64_t *words = writer_begin(self, header);
     if (words) {
         words[RECORD_START] = key;

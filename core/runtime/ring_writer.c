@@ -136,7 +136,7 @@ bool writer_put_stacked(ring_writer *self, record_kind kind, uint64_t number, co
                         size_t size, unwind_delta stack)
 {
     const size_t stack_at = DATA_START + words_for(size);
-    const record_header header = {kind, 0, (uint16_t)(stack_at + stack.added), stack.kept};
+    const record_header header = {kind, 0, (uint16_t)(stack_at + stack.added), stack.detail};
     uint64_t *words = writer_begin(self, header);
     if (!words)
         return false;
@@ -171,7 +171,7 @@ bool send_data_record(record_kind kind, uint64_t number, const void *data, size_
 void writer_forget_record(ring_writer *self)
 {
     if (self->ring) {
-        unwinder_reset(self->unwinder);
+        unwinder_forget(self->unwinder);
         self->head = self->limit = self->ring->head;
     }
 }

@@ -34,6 +34,16 @@ Test(unloading, replaced_at_the_same_address)
     assert_a_then_b();
 }
 
+Test(unloading, a_remembered_stack_goes_with_its_module)
+{
+    build_plugins("");
+    shell_ok("cc -O2 -g -shared -fPIC " FIXTURES "/plugin.c -DNAME=plugin_b -DPADDING=256 -o b.so");
+    assert_same_address(record(
+        "", LOADER "repeats 1000 load ./a.so call plugin_a unload libc load ./b.so call plugin_b"));
+    assert_stack(stacks_of(4001), "1000 *;call;plugin_a;private_helper");
+    assert_stack(stacks_of(4002), "1000 *;call;plugin_b;private_helper");
+}
+
 Test(unloading, replaced_while_only_some_allocations_are_sampled)
 {
     /* Blocks this large are always sampled, and the loader's hardly ever. */

@@ -20,6 +20,8 @@ static void assert_paths_agree(const char *command)
 {
     record("--set malloc.unwinder=slow", command);
     shell_ok("yprof export folded t.yprof --weight allocations | sort > slow");
+    record("", command);
+    shell_ok("yprof export folded t.yprof --weight allocations | sort | cmp - slow");
     record_checked(command);
     shell_ok("yprof export folded t.yprof --weight allocations | sort | cmp - slow");
     assert_int(truncated_blocks(), 0);
@@ -95,6 +97,15 @@ Test(unwinding, alloca_signals_and_longjmp)
     assert_contains(stepped, ";main;stepped;stepped_leaf;[signal];on_step\n");
     assert_int(query("trace.allocs:where{bytes=4002}:through(\"main\"):count()"),
                query("trace.allocs:where{bytes=4002}:count()"));
+}
+
+/* There are more of them than a thread remembers at once. */
+Test(unwinding, stacks_that_come_again)
+{
+    assert_paths_agree("$PROGRAMS/stacks_random_stacks usual");
+    const int64_t stacks = query("trace.allocs:where{bytes=4001}:group(\"stack\"):count()");
+    cr_assert_gt(stacks, 10000);
+    cr_assert_gt(query("trace.allocs:where{bytes=4001}:count()"), 2 * stacks);
 }
 
 Test(unwinding, tail_calls)

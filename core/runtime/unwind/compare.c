@@ -17,16 +17,21 @@ typedef struct comparison {
     bool may_end_early;
 } comparison;
 
+__attribute__((noreturn)) static void fail(const char *text)
+{
+    syscall(SYS_write, STDERR_FILENO, text, strlen(text));
+    abort();
+}
+
 __attribute__((noreturn, noinline)) static void differ(const comparison *self, uintptr_t slow)
 {
     char text[160];
-    const int length = snprintf(text, sizeof text,
-                                "yprof: the unwinders differ at frame %" PRIu32 " of %" PRIu32
-                                ": fast 0x%" PRIxPTR ", slow 0x%" PRIxPTR "\n",
-                                self->fast->depth - self->left, self->fast->depth,
-                                self->fast->stack[self->left].at.pc, slow);
-    syscall(SYS_write, STDERR_FILENO, text, length);
-    abort();
+    snprintf(text, sizeof text,
+             "yprof: the unwinders differ at frame %" PRIu32 " of %" PRIu32 ": fast 0x%" PRIxPTR
+             ", slow 0x%" PRIxPTR "\n",
+             self->fast->depth - self->left, self->fast->depth, self->fast->stack[self->left].at.pc,
+             slow);
+    fail(text);
 }
 
 static bool compare_frame(void *context, const libgcc_frame *slow)
@@ -67,8 +72,10 @@ static bool had_to_end(const comparison *self)
            (kind == RULE_OUTERMOST || kind == RULE_GUESSED || is_outside_index(next));
 }
 
-void walk_compare(const unwinder *self, const void *caller)
+void walk_compare(const unwinder *self, const void *caller, const uint64_t *found)
 {
+    if (found && !memo_agrees(self, found))
+        fail("yprof: the unwinders differ: the remembered stack is another one\n");
     comparison state = {self, self->depth};
     if (libgcc_walk(caller, compare_frame, &state) && state.left > 0 && !state.may_end_early &&
         !had_to_end(&state))

@@ -19,7 +19,7 @@ static unwind_delta drop_profilers_frames(unwinder *self, unwind_delta delta)
     uint32_t count = 0;
     for (uint32_t i = 0; i < delta.added; i++) {
         if (modules_is_profilers(self->added[i] - 1))
-            self->depth = delta.kept + delta.added - i - 1;
+            self->depth = delta.detail + delta.added - i - 1;
         else
             self->added[count++] = self->added[i];
     }

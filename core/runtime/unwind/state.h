@@ -3,6 +3,7 @@
 #define CORE_RUNTIME_UNWIND_STATE_H
 
 #include "runtime/unwind/loaded_modules.h"
+#include "runtime/unwind/memo.h"
 
 enum { PAGE_BITS = 12, KNOWN_PAGES = 256, MAX_GUARDS_PER_FRAME = 3 };
 
@@ -31,6 +32,7 @@ struct unwinder {
     bool too_deep;           /* the last stack lacks its outer frames */
     const void *interrupted; /* the ucontext_t that the walk under way began at, or NULL */
     uintptr_t readable_pages[KNOWN_PAGES];
+    stack_memo memo;
     /* The last stack lies at 1 to `depth`, outermost first. A walk collects from the end down. */
     stack_frame stack[UNWIND_MAX_FRAMES + 1];
     guard guards[UNWIND_MAX_FRAMES * MAX_GUARDS_PER_FRAME + 1];
@@ -60,7 +62,8 @@ static inline registers caller_registers(const void *caller)
 unwind_delta walk_capture(unwinder *self, const void *caller);
 /* The same from any instruction. */
 unwind_delta walk_from(unwinder *self, registers at);
-/* Ends the program unless libgcc finds the stack that walk_capture just did. */
-void walk_compare(const unwinder *self, const void *caller);
+/* Ends the program unless libgcc finds the stack that walk_capture just did, and so has memo_find,
+ * if it has `found` any. */
+void walk_compare(const unwinder *self, const void *caller, const uint64_t *found);
 
 #endif

@@ -22,19 +22,31 @@ void unwinder_reset(unwinder *self)
     memset(self->readable_pages, 0, sizeof self->readable_pages);
 }
 
-__attribute__((noinline)) static unwind_delta capture_slowly(unwinder *self, const void *caller)
+void unwinder_forget(unwinder *self)
+{
+    unwinder_reset(self);
+    memo_clear(&self->memo);
+}
+
+/* `found` is from memo_find, which only a check does not trust. */
+__attribute__((noinline)) static unwind_delta capture_anew(unwinder *self, const void *caller,
+                                                           const uint64_t *found)
 {
     /* The loader allocates before it maps a library, whoever unloaded the one before. */
-    if (range_holds(loader_code, caller_pc(caller)))
+    const bool from_loader = range_holds(loader_code, caller_pc(caller));
+    if (from_loader)
         modules_detect_unloads();
 #ifdef __x86_64__
     if (chosen_mode != UNWIND_SLOW) {
-        const unwind_delta delta = walk_capture(self, caller);
+        unwind_delta delta = walk_capture(self, caller);
         if (chosen_mode == UNWIND_CHECK)
-            walk_compare(self, caller);
+            walk_compare(self, caller, found);
+        if (!found && !from_loader)
+            delta.detail = stack_detail(delta.detail, memo_add(self, caller));
         return delta;
     }
 #endif
+    (void)found;
     const unwind_delta delta = libgcc_capture(self, caller);
     self->depth = 0; /* it leaves no frames for a walk to meet */
     return delta;
@@ -42,9 +54,10 @@ __attribute__((noinline)) static unwind_delta capture_slowly(unwinder *self, con
 
 unwind_delta unwind_capture(unwinder *self, const void *caller)
 {
-#ifdef __x86_64__
-    if (chosen_mode == UNWIND_FAST && !range_holds(loader_code, caller_pc(caller)))
-        return walk_capture(self, caller);
-#endif
-    return capture_slowly(self, caller);
+    stack_memo *memo = &self->memo;
+    const uint64_t *found =
+        memo->active && memo->unloads == module_unloads ? memo_find(memo, caller) : NULL;
+    if (found && chosen_mode == UNWIND_FAST)
+        return (unwind_delta){stack_detail(STACK_BY_NUMBER, memo_number(found))};
+    return capture_anew(self, caller, found);
 }

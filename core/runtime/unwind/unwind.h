@@ -1,5 +1,6 @@
-/* Whole stacks without frame pointers, each given as a change to the thread's previous one. Nothing
- * here calls malloc; the caller keeps errno, blocks re-entry and ignores the mmap calls made. */
+/* Whole stacks without frame pointers, each given by its number or as a change to the thread's
+ * previous one. Nothing here calls malloc; the caller keeps errno, blocks re-entry and ignores the
+ * mmap calls made. */
 #ifndef CORE_RUNTIME_UNWIND_UNWIND_H
 #define CORE_RUNTIME_UNWIND_UNWIND_H
 
@@ -13,8 +14,8 @@
 typedef struct unwinder unwinder;
 
 typedef struct unwind_delta {
-    uint32_t kept;          /* this many outermost frames are those of the previous stack */
-    uint32_t added;         /* and these follow, */
+    uint32_t detail;        /* a stack_detail: how many frames of the previous stack it keeps */
+    uint32_t added;         /* these follow them, */
     const uint64_t *frames; /* innermost first; good until the next capture */
 } unwind_delta;
 
@@ -37,8 +38,10 @@ bool unwind_met_generated_code(void);
 
 /* A new one is this many zeroed bytes, of which it touches few. */
 size_t unwinder_size(void);
-/* Forgets the last stack: for another thread, or after a capture that the host did not get. */
+/* Forgets the last stack, as for another thread. */
 void unwinder_reset(unwinder *self);
+/* Forgets all stacks, after a capture that the host may not have got. */
+void unwinder_forget(unwinder *self);
 
 /* `caller` is YPROF_CALLER of a function that is still running on this thread. */
 unwind_delta unwind_capture(unwinder *self, const void *caller);

@@ -66,7 +66,7 @@ push_frames(unwinder *self, stack_frame *kept, const stack_frame *collected)
     const stack_frame *const end = &self->stack[UNWIND_MAX_FRAMES + 1];
     const unwind_delta delta = {(uint32_t)(kept - self->stack), (uint32_t)(end - collected),
                                 self->added};
-    self->depth = delta.kept + delta.added;
+    self->depth = delta.detail + delta.added;
     size_t count = kept->guards;
     bool needs_bp = kept->needs_bp;
     bool at_root = kept->at.sp == NO_SP;

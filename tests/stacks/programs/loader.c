@@ -12,13 +12,15 @@
 
 static void *library;
 static const char *library_path;
+static long repeats = 1;
 
 FRAME static bool call(const char *name)
 {
     static size_t bytes = 4000;
     void (*const function)(size_t) = (void (*)(size_t))dlsym(library, name);
-    if (function)
-        function(++bytes);
+    bytes++;
+    for (long i = 0; function && i < repeats; i++)
+        function(bytes);
     return function && dprintf(STDOUT_FILENO, "%p\n", (void *)function) > 0;
 }
 
@@ -35,6 +37,8 @@ static bool run_verb(const char *verb, const char *word)
         return (library = dlopen(library_path = word, RTLD_NOW)) != NULL;
     if (strcmp(verb, "call") == 0)
         return call(word);
+    if (strcmp(verb, "repeats") == 0)
+        return (repeats = strtol(word, NULL, 10)) > 0;
     if (strcmp(verb, "unload") == 0)
         return unload(word);
     if (strcmp(verb, "remove") == 0)

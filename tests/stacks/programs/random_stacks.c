@@ -1,16 +1,19 @@
 /* Seeded random paths through every kind of frame. Stacks keep landing on the remains of others,
- * which is what could mislead an unwinder that reuses the last one. */
+ * which is what could mislead an unwinder that reuses earlier ones. With an argument, the paths are
+ * first short and then long, and only through frames whose stacks can be remembered. */
 #include "common.h"
 
 #include <alloca.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <string.h>
 #include <ucontext.h>
 
-enum { ROUNDS = 1500, DEPTH = 7, THREADS = 2, TRAP_FLAG = 0x100 };
+enum { ROUNDS = 1500, DEPTH = 7, THREADS = 2, UNUSUAL_WAYS = 2, TRAP_FLAG = 0x100 };
 
+static bool only_usual;
 static __thread unsigned seed;
 static __thread sigjmp_buf escape;
 static __thread int depth_at_signal;
@@ -95,20 +98,22 @@ FRAME static void call_random_frame(int depth)
     if (depth == 0 || choose(3) == 0)
         ALLOCATE(4001);
     for (unsigned turns = depth ? 1 + choose(2) : 0; turns > 0; turns--)
-        ways[choose(sizeof ways / sizeof *ways)](depth - 1);
+        ways[choose(sizeof ways / sizeof *ways - (only_usual ? UNUSUAL_WAYS : 0))](depth - 1);
 }
 
-FRAME static void one_round(void)
+FRAME static void one_round(int depth)
 {
     if (!sigsetjmp(escape, 1))
-        call_random_frame(DEPTH);
+        call_random_frame(depth);
 }
 
 FRAME static void *explore(void *first_seed)
 {
     seed = *(unsigned *)first_seed;
+    for (int round = 0; only_usual && round < 20 * ROUNDS; round++)
+        one_round(1 + round % 4);
     for (int round = 0; round < ROUNDS; round++)
-        one_round();
+        one_round(DEPTH);
     return NULL;
 }
 
@@ -138,8 +143,9 @@ FRAME static void stepped(void)
     stepping = 0;
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
+    only_usual = count > 1 && *arguments[1];
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_NODEFER}, NULL);
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, NULL);
     stepped();
