@@ -1,4 +1,4 @@
-/* A batch sink that prints the bytes allocated, and whether a source gave rows. */
+/* A batch sink that prints the bytes allocated, and whether the counters had rows. */
 #include "common.h"
 
 typedef struct tally {
@@ -9,7 +9,7 @@ typedef struct tally {
 static bool write_rows(void *state, const yprof_batch *batch, yprof_error *error)
 {
     (void)error;
-    ((tally *)state)->rows |= batch->rows > 0 && strcmp(batch->table, "snapshots") != 0;
+    ((tally *)state)->rows |= batch->rows > 0 && strcmp(batch->table, "counters") == 0;
     return true;
 }
 
