@@ -4,7 +4,8 @@ local unnamed = {}
 -- About what a reader sees of a table, and of each stack.
 local ROWS, FRAMES = 10, 4
 local MAX_MODULES = 4
-local JIT_ADVICE = "[jit] is generated code. For its names, have the runtime write a perf map; "
+local JIT_RUNTIMES = { "^node", "^libnode", "^libjvm", "^libcoreclr", "^mono" }
+local JIT_ADVICE = "Generated code has no names, and reads [jit]. Have the runtime write a perf map: "
   .. "docs/jit.md gives the switches for Node, Java, .NET, Mono and Python."
 
 ---@class yprof.Tally
@@ -13,6 +14,7 @@ local JIT_ADVICE = "[jit] is generated code. For its names, have the runtime wri
 ---@field leads boolean? a table's first site is unnamed
 ---@field merged boolean? a diff has made one row of a module's unnamed code
 ---@field jit boolean? a site is `[jit]`, or a stack has no other generated frames
+---@field runtime_site string? a first site that lies in a JIT compiler's runtime
 ---@field modules string[] in the order met
 
 ---@param tally yprof.Tally
@@ -48,6 +50,38 @@ local function has_only_unnamed_jit(stack)
     found = found or frame.name == "[jit]"
   end
   return found
+end
+
+---@param module any
+---@return boolean
+local function is_jit_runtime(module)
+  for _, pattern in ipairs(JIT_RUNTIMES) do
+    if type(module) == "string" and module:find(pattern) then
+      return true
+    end
+  end
+  return false
+end
+
+---@param rows yprof.Query
+---@return string?
+local function first_site_in_runtime(rows)
+  local has = {}
+  for _, column in ipairs(rows:columns()) do
+    has[column.name] = column.type == "string"
+  end
+  local first = has.site and has.module and rows:limit(1):select("site", "module"):rows()[1]
+  return first and is_jit_runtime(first.module) and first.site or nil
+end
+
+---A table of sites does not show that a runtime allocates for generated code.
+---@param trace yprof.Trace
+---@param site string?
+---@return boolean
+local function works_for_unnamed_jit(trace, site)
+  local allocs = site and #trace:heaps() > 0 and trace.allocs:where { site = site }
+  local top = allocs and allocs:group("stack"):top(1, "count"):rows()[1]
+  return top and top.stack and has_only_unnamed_jit(top.stack) or false
 end
 
 ---@param tally yprof.Tally
@@ -118,10 +152,13 @@ function unnamed.advice(trace, sections)
   for _, section in ipairs(sections) do
     if section.kind == "table" and not section.detail then
       count_table(tally, section.rows)
+      tally.runtime_site = tally.runtime_site or first_site_in_runtime(section.rows)
     end
   end
   local sentences = { advice_on_modules(trace, tally) }
-  sentences[#sentences + 1] = tally.jit and JIT_ADVICE or nil
+  if tally.jit or works_for_unnamed_jit(trace, tally.runtime_site) then
+    table.insert(sentences, JIT_ADVICE)
+  end
   return sentences
 end
 

@@ -85,6 +85,13 @@ Test(jit, without_a_map_a_report_points_to_the_manual)
     cr_assert_not(strstr(shell_ok("yprof report hotspots t.yprof"), ADVICE));
 }
 
+Test(jit, so_does_an_overview_that_leads_with_a_runtime)
+{
+    require_command("node");
+    record("", "node " FIXTURES "/cart.js");
+    assert_contains(shell_ok("yprof report t.yprof"), ADVICE);
+}
+
 Test(jit, java)
 {
     require_command("javac");
