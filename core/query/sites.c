@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "query/node.h"
+#include "trace/runtimes.h"
 #include "trace/wrappers.h"
 
 /* Each way to search has its own site for a location. */
@@ -130,6 +131,8 @@ static site describe_site(dataset *self, uint32_t location_id, search how)
         depth++;
     site found = describe_frame(self->names, location_id, YPROF_MIN(depth, (uint32_t)count - 1));
     found.skipped = depth == count;
+    found.in_runtime = names_in_runtime(self->names, location_id) &&
+                       !names_is_kept(self->names, (uint32_t)found.function);
     found.is_wait = names_is_wait(self->names, location_id);
     if (self->sites.namesakes)
         name_site(self, &found, location_id);
@@ -165,15 +168,33 @@ static search_end search_outward(dataset *self, uint32_t stack, search how)
     }
 }
 
+/* A runtime works for the user's innermost generated function, if the stack has one. */
+static search_end leave_runtime(dataset *self, search_end end, search how)
+{
+    if (!self->sites.all.items[end.index].in_runtime)
+        return end;
+    const yprof_node *nodes = self->names->nodes.items;
+    for (uint32_t stack = nodes[end.stack].parent; stack; stack = nodes[stack].parent) {
+        if (!names_is_generated(self->names, nodes[stack].location))
+            continue;
+        const search_end outer = site_of_location(self, stack, how);
+        const site *found = &self->sites.all.items[outer.index];
+        if (!found->skipped && !found->in_runtime)
+            return outer;
+    }
+    return end;
+}
+
 static search_end find_site(dataset *self, uint32_t stack)
 {
     if (!stack)
         return (search_end){0};
     const bool is_wait =
         self->sites.all.items[site_of_location(self, stack, SEARCH_USUAL).index].is_wait;
-    const search_end end = search_outward(self, stack, is_wait ? SEARCH_WAIT : SEARCH_USUAL);
+    const search how = is_wait ? SEARCH_WAIT : SEARCH_USUAL;
+    const search_end end = search_outward(self, stack, how);
     if (!self->sites.all.items[end.index].skipped)
-        return end;
+        return leave_runtime(self, end, how);
     /* A wait without a frame of the program's is known by its call. */
     return is_wait ? site_of_location(self, stack, SEARCH_WAIT)
                    : search_outward(self, stack, SEARCH_ANY_CODE);

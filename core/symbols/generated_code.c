@@ -52,6 +52,13 @@ static const yprof_frame unnamed_frame = {.function = UNNAMED, .file = "", .modu
 
 #define SHARED_LOCATION UINT32_MAX
 
+static uint32_t add_location(generated_code *self, uint64_t address)
+{
+    const uint32_t id = names_add_location(self->names, "", address);
+    names_set_origin(self->names, id, 0, LOCATION_GENERATED);
+    return id;
+}
+
 /* Names a location, or finds the one that all of the function's code shares. */
 static uint32_t describe(generated_code *self, uint32_t id, const map_entry *entry, bool doubtful)
 {
@@ -62,6 +69,7 @@ static uint32_t describe(generated_code *self, uint32_t id, const map_entry *ent
         id = names_frame_location(self->names, &frame);
     else
         names_describe(self->names, id, &frame, 1);
+    names_set_origin(self->names, id, 0, LOCATION_GENERATED);
     free(function);
     jit_name_release(&name);
     return id;
@@ -84,8 +92,7 @@ static uint32_t location_of_entry(generated_code *self, map_entry *entry)
 {
     if (!entry->location) {
         entry->has_own_location = self->is_buffered;
-        const uint32_t id =
-            self->is_buffered ? names_add_location(self->names, "", entry->start) : SHARED_LOCATION;
+        const uint32_t id = self->is_buffered ? add_location(self, entry->start) : SHARED_LOCATION;
         entry->location = describe(self, id, entry, false) + 1;
     }
     return entry->location - 1;
@@ -136,8 +143,7 @@ static bool settle_pending(generated_code *self)
 /* `guess` is what an earlier dump had there, or NULL. */
 static uint32_t add_pending(generated_code *self, uint64_t address, const map_entry *guess)
 {
-    const pending_frame frame = {address, self->earlier_lines,
-                                 names_add_location(self->names, "", address),
+    const pending_frame frame = {address, self->earlier_lines, add_location(self, address),
                                  .code = code_sample_take(self->memory, address)};
     if (guess)
         describe(self, frame.location, guess, true);

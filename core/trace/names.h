@@ -16,6 +16,7 @@ enum {
     LOCATION_IN_PROGRAM = 1,
     LOCATION_WHOLE_FUNCTION = 2, /* it stands for the function that starts there */
     LOCATION_TAIL_CALL = 4, /* for unknown functions that were entered there, and left by a jump */
+    LOCATION_GENERATED = 8, /* a perf map names it, or may */
 };
 
 typedef struct location {

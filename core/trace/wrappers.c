@@ -100,7 +100,7 @@ uint32_t names_unmarked(yprof_names *names, uint32_t function)
     function_verdict *verdict = verdict_slot(names, function);
     if (!verdict->unmarked) {
         const char *text = names_text(names, function);
-        const char *mark = strstr(text, " [or ") ?: strstr(text, " [tail call]");
+        const char *mark = strstr(text, " [or ") ?: strstr(text, " [tail call]") ?: strstr(text, " [uncertain]");
         verdict->unmarked = mark ? names_string(names, text, (size_t)(mark - text)) : function;
     }
     return verdict->unmarked;
@@ -115,6 +115,11 @@ function_verdict *names_verdict(yprof_names *names, uint32_t function)
     if (verdict->rule == UNDECIDED)
         verdict->rule = apply_rules(&names->rules, names_text(names, function));
     return verdict;
+}
+
+bool names_is_kept(yprof_names *names, uint32_t function)
+{
+    return names_verdict(names, function)->rule == KEPT;
 }
 
 void names_load_uses(yprof_names *names)

@@ -51,6 +51,9 @@ typedef enum frame_role {
     FRAME_RECOGNISED, /* any other wrapper: reports mention these */
 } frame_role;
 
+/* Whether the user's rules say that it is no wrapper. */
+bool names_is_kept(yprof_names *names, uint32_t function);
+
 /* Call names_load_uses first. */
 frame_role names_frame_role(yprof_names *names, uint32_t location_id, uint32_t depth);
 /* Runs `load_uses`, once. It may move the symbols. */

@@ -74,6 +74,7 @@ Test(jit, node)
     assert_contains(places_of(4001), ";(anonymous cart.js:1)@cart.js:1;fill@cart.js:1;");
     cr_assert_str_eq(hottest_function(), "spin\n");
     const char *report = shell_ok("yprof report peak t.yprof");
+    assert_contains(report, "; fill held ");
     cr_assert_not(strstr(report, ADVICE), "%s", report);
 }
 
@@ -103,6 +104,10 @@ Test(jit, java)
     cr_assert_gt(blocks_through(4008, "Cart.fill"), 2000);
     assert_contains(stacks_of(4008), ";[Interpreter];Cart.fill;");
     cr_assert_str_eq(hottest_function(), "Cart.spin\n");
+    assert_int(
+        shell_int(
+            "yprof query t.yprof 'trace.allocs:where{site=\"Cart.fill\", bytes=4008}:count()'"),
+        blocks_through(4008, "Cart.fill"));
 }
 
 #endif
