@@ -10,7 +10,7 @@ typedef struct command {
     const char *usage;
     const char *about;
     const char *examples;
-    unsigned flags;
+    flag_set flags;
     size_t min_operands, max_operands; /* SIZE_MAX for a program and its arguments */
     /* One of these is set: it completes the plan of a session, or does the work without one. */
     bool (*build)(invocation *call, yprof_error *error);

@@ -112,7 +112,7 @@ static bool fail_unknown_flag(const struct option *known, const char *word, ypro
                         &valid);
 }
 
-bool flags_parse(invocation *self, unsigned accepted, bool program_follows, int argc, char **argv,
+bool flags_parse(invocation *self, flag_set accepted, bool program_follows, int argc, char **argv,
                  yprof_error *error)
 {
     struct option known[FLAG_COUNT + 1] = {0};
@@ -143,7 +143,7 @@ bool flags_parse(invocation *self, unsigned accepted, bool program_follows, int 
     return true;
 }
 
-void flags_print(unsigned accepted)
+void flags_print(flag_set accepted)
 {
     for (flag_id id = 0; id < FLAG_COUNT; id++) {
         const flag *each = &flags[id];

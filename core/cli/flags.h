@@ -39,7 +39,10 @@ typedef enum flag_id {
     FLAG_COUNT,
 } flag_id;
 
-#define WITH(flag) (1U << FLAG_##flag)
+typedef uint64_t flag_set;
+_Static_assert(FLAG_COUNT <= 64, "a flag_set has a bit for each flag");
+
+#define WITH(flag) ((flag_set)1 << FLAG_##flag)
 
 /* A parsed command line. The texts are those of `argv`. */
 typedef struct invocation {
@@ -52,8 +55,8 @@ typedef struct invocation {
 } invocation;
 
 /* Takes the `accepted` flags. With `program_follows`, they end at the first operand. */
-bool flags_parse(invocation *self, unsigned accepted, bool program_follows, int argc, char **argv,
+bool flags_parse(invocation *self, flag_set accepted, bool program_follows, int argc, char **argv,
                  yprof_error *error);
-void flags_print(unsigned accepted);
+void flags_print(flag_set accepted);
 
 #endif
