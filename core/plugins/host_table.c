@@ -112,7 +112,7 @@ static void host_await_names(const yprof_host *host)
 {
     resolver *symbols = owner_of(host)->services->resolver;
     if (symbols)
-        resolver_collect(symbols, true);
+        resolver_collect(symbols, RESOLVER_FOREVER);
 }
 
 /* ---- The program ---- */

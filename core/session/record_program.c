@@ -45,7 +45,7 @@ static void finish_early(uv_timer_t *timer)
 {
     run *self = timer->data;
     uv_timer_stop(&self->live.interval);
-    if (!resolver_wait(self->recording->session->services.resolver, 0))
+    if (!resolver_collect(self->recording->session->services.resolver, 0))
         return;
     uv_timer_stop(timer);
     recording_finish(self->recording, recording_elapsed(self->recording));

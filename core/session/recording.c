@@ -92,7 +92,7 @@ static void commit_if_due(recording *self, int64_t time, bool urgent)
         return;
     self->committed = now;
     if (shared->resolver)
-        resolver_collect(shared->resolver, false);
+        resolver_collect(shared->resolver, 0);
     if (urgent || every) /* live reports show the duration */
         recorder_commit(shared->recorder, time, false);
     else
@@ -117,7 +117,7 @@ void recording_checkpoint(recording *self, int64_t time, bool urgent)
 static void finish_naming(recording *self, int64_t time)
 {
     const services *shared = &self->session->services;
-    while (!resolver_wait(shared->resolver, NAMING_POLL)) {
+    while (!resolver_collect(shared->resolver, NAMING_POLL)) {
         if (interrupted()) {
             resolver_cancel(shared->resolver);
             recorder_cut_naming(shared->recorder);
@@ -126,7 +126,6 @@ static void finish_naming(recording *self, int64_t time)
         if (recorder_check(shared->recorder) != RECORDER_FAILED)
             commit_if_due(self, time, false);
     }
-    resolver_collect(shared->resolver, false);
 }
 
 /* Batch sinks stop last: they may block, and the store must not depend on them. */

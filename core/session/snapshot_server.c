@@ -69,9 +69,8 @@ static void serve(uv_timer_t *timer)
             send_answer(self, error.text);
     } else if (self->request.pending) {
         self->taken_at = uv_now(timer->loop);
-    } else if (resolver_wait(shared->resolver, 0) ||
+    } else if (resolver_collect(shared->resolver, 0) ||
                uv_now(timer->loop) - self->taken_at >= MAX_NAMING) {
-        resolver_collect(shared->resolver, false);
         recorder_commit(shared->recorder, recording_elapsed(self->recording), true);
         answer_after_commit(self);
     }

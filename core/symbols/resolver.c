@@ -53,19 +53,14 @@ void resolver_free(resolver *self)
     free(self);
 }
 
-bool resolver_wait(resolver *self, int64_t timeout)
+bool resolver_collect(resolver *self, int64_t timeout)
 {
-    return worker_wait(self->worker, timeout);
+    return worker_collect(self->worker, self->names, timeout);
 }
 
 void resolver_cancel(resolver *self)
 {
     worker_cancel(self->worker);
-}
-
-void resolver_collect(resolver *self, bool wait)
-{
-    worker_collect(self->worker, self->names, wait);
 }
 
 yprof_names *resolver_names(const resolver *self)

@@ -16,12 +16,12 @@ resolver *resolver_new(yprof_names *names, const resolver_options *options);
 /* Close the address spaces first. */
 void resolver_free(resolver *self);
 
-/* Waits at most `timeout` nanoseconds, and returns whether every location is resolved. */
-bool resolver_wait(resolver *self, int64_t timeout);
+#define RESOLVER_FOREVER INT64_MAX
+
+/* Waits at most `timeout` nanoseconds for the remaining locations, and describes in `names` those
+ * that are resolved. Returns whether nothing is left to wait for. */
+bool resolver_collect(resolver *self, int64_t timeout);
 /* Leaves the remaining locations unnamed; nothing waits for them after this. */
 void resolver_cancel(resolver *self);
-
-/* Describes in `names` the locations resolved so far or, with `wait`, all of them. */
-void resolver_collect(resolver *self, bool wait);
 
 #endif

@@ -162,24 +162,16 @@ void worker_cancel(worker *self)
     self->cancelled = true;
 }
 
-bool worker_wait(worker *self, int64_t timeout)
+bool worker_collect(worker *self, yprof_names *names, int64_t timeout)
 {
-    const int64_t until = (int64_t)uv_hrtime() + timeout;
-    const struct timespec deadline = {until / 1000000000, until % 1000000000};
+    const uint64_t until = uv_hrtime() + (uint64_t)timeout;
+    const struct timespec deadline = {(time_t)(until / 1000000000), (long)(until % 1000000000)};
     pthread_mutex_lock(&self->lock);
-    while (self->unfinished && pthread_cond_clockwait(&self->job_finished, &self->lock,
-                                                      CLOCK_MONOTONIC, &deadline) == 0) {
+    while (self->unfinished && !self->cancelled &&
+           pthread_cond_clockwait(&self->job_finished, &self->lock, CLOCK_MONOTONIC, &deadline) ==
+               0) {
     }
-    const bool idle = !self->unfinished;
-    pthread_mutex_unlock(&self->lock);
-    return idle;
-}
-
-void worker_collect(worker *self, yprof_names *names, bool wait)
-{
-    pthread_mutex_lock(&self->lock);
-    while (wait && self->unfinished && !self->cancelled)
-        pthread_cond_wait(&self->job_finished, &self->lock);
+    const bool finished = !self->unfinished || self->cancelled;
     result_list done = self->done;
     self->done = (result_list){0};
     pthread_mutex_unlock(&self->lock);
@@ -189,4 +181,5 @@ void worker_collect(worker *self, yprof_names *names, bool wait)
         frames += next->frame_count;
     }
     release_results(&done);
+    return finished;
 }

@@ -30,11 +30,8 @@ void worker_free(worker *self);
 
 void worker_add(worker *self, job next);
 
-/* As resolver_wait and resolver_cancel. */
-bool worker_wait(worker *self, int64_t timeout);
+/* As resolver_collect and resolver_cancel. */
+bool worker_collect(worker *self, yprof_names *names, int64_t timeout);
 void worker_cancel(worker *self);
-
-/* Describes in `names` what is done or, with `wait`, all that was asked. */
-void worker_collect(worker *self, yprof_names *names, bool wait);
 
 #endif

@@ -83,7 +83,7 @@ ring_result record_rings(const uint64_t *words, size_t count)
     decode_words(&(rings_setup){writing, symbols, &session, (int64_t)monotonic_now(), check_message,
                                 writing, writing, check_process_event, finish},
                  words, count);
-    resolver_collect(symbols, true);
+    resolver_collect(symbols, RESOLVER_FOREVER);
     resolver_free(symbols);
     yprof_error error;
     require(recorder_finish(writing, 0, &error));

@@ -55,7 +55,7 @@ static void map_file(const char *path, uint64_t start)
 static const char *name_at(uint64_t address)
 {
     const uint32_t place = address_space_location(&space, address + 1);
-    resolver_collect(symbols, true);
+    resolver_collect(symbols, RESOLVER_FOREVER);
     yprof_frame frame;
     names_frames(names, place, &frame, 1);
     return frame.function;
@@ -157,7 +157,7 @@ Test(notes, corrupted)
             address_space_finish(&space, address_space_child(&space, names, 0, place));
         cr_assert_lt(names->nodes.items[stack].location, names->locations.count);
     }
-    resolver_collect(symbols, true);
+    resolver_collect(symbols, RESOLVER_FOREVER);
     cr_assert(taken > 10000 && taken < 20000, "%d", taken);
 }
 
