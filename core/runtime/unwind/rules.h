@@ -10,7 +10,8 @@ typedef enum rule_kind {
     RULE_FROM_SP,   /* the base is sp plus the offset */
     RULE_FROM_BP,   /* the base is bp plus the offset */
     RULE_REALIGNED, /* the base is stored at bp minus the offset, and the caller's bp at bp */
-    RULE_GUESSED,   /* there is no unwind data, but perhaps a frame pointer */
+    RULE_GUESSED,   /* no unwind data: the base is sp plus any offset, else follow the frame pointer
+                     */
     RULE_SIGNAL,    /* a ucontext lies at sp */
     RULE_OTHER, /* it takes all the unwind data; an offset says that a realignment is half done */
     RULE_LOST,  /* there is neither unwind data nor a frame pointer */

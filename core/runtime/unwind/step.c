@@ -59,6 +59,20 @@ static void prevent_reuse(unwinder *self)
     self->unloads = module_unloads - 1;
 }
 
+/* CPython calls each function through a copy of this code, which leaves bp alone, and most builds
+ * have no frame pointer in it. The cheap test comes first: the copy's caller lies in a module. */
+static bool is_python_trampoline(unwinder *self, registers at)
+{
+    /* call *%rcx; add $8, %rsp; ret */
+    static const uint8_t code[] = {0xff, 0xd1, 0x48, 0x83, 0xc4, 0x08, 0xc3};
+    const uintptr_t call = at.pc - 2;
+    uintptr_t caller = 0;
+    struct dl_find_object module;
+    return read_word(self, at.sp + WORD, &caller) &&
+           _dl_find_object(pointer_to(caller), &module) == 0 && is_readable(call) &&
+           __builtin_memcmp(pointer_to(call), code, sizeof code) == 0;
+}
+
 void step_find_rule(unwinder *self, const void *caller, stack_frame *frame)
 {
     if (rules_learn(frame->at.pc, caller, &frame->rule, &self->note))
@@ -69,6 +83,8 @@ void step_find_rule(unwinder *self, const void *caller, stack_frame *frame)
         prevent_reuse(self);
     const void *description = locked ? NULL : libgcc_registered(address);
     frame->rule = cfi_rule(description, address) | RULE_GENERATED;
+    if (!description && is_python_trampoline(self, frame->at))
+        frame->rule |= 2 * WORD;
 }
 
 static step_result step_to_base(unwinder *self, registers at, uintptr_t base, uintptr_t bp_slot,
@@ -221,7 +237,8 @@ step_result step_carefully(unwinder *self, const void *caller, const stack_frame
             return STEP_LOST;
         return step_to_base(self, at, base, at.bp, outer);
     case RULE_GUESSED:
-        return step_by_guess(self, frame, outer);
+        return offset ? step_to_base(self, at, at.sp + offset, 0, outer)
+                      : step_by_guess(self, frame, outer);
     case RULE_SIGNAL:
         return step_over_signal(self, at.sp, outer);
     case RULE_OTHER:

@@ -51,7 +51,9 @@ __attribute__((noinline)) static size_t guard_unusual_step(guard *next, stack_fr
     }
     size_t count = 0;
     next[count++] = (guard){outer->at.sp - WORD, outer->at.pc};
-    if (outer->needs_bp)
+    if (kind == RULE_GUESSED && rule_offset(frame->rule))
+        frame->needs_bp = outer->needs_bp;
+    else if (outer->needs_bp)
         next[count++] = (guard){frame->at.bp, outer->at.bp};
     if (kind == RULE_REALIGNED)
         next[count++] = (guard){frame->at.bp - rule_offset(frame->rule), outer->at.sp};

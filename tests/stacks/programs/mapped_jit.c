@@ -21,17 +21,26 @@ FRAME static void allocate(size_t bytes)
     ALLOCATE(bytes);
 }
 
+/* push %rbp; mov %rsp, %rbp; call *%rsi; pop %rbp; ret */
+static const char *code = "\x55\x48\x89\xe5\xff\xd6\x5d\xc3";
+/* mov %rsi, %rcx; and as in CPython: sub $8, %rsp; call *%rcx; add $8, %rsp; ret */
+static const char trampoline[] = "\x48\x89\xf1\x48\x83\xec\x08\xff\xd1\x48\x83\xc4\x08\xc3";
+
 static void compile(const char *name)
 {
-    /* push %rbp; mov %rsp, %rbp; call *%rsi; pop %rbp; ret */
-    static const unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3};
-    memcpy(page, code, sizeof code);
-    fprintf(map, "%lx %zx %s\n", (unsigned long)page, sizeof code, name);
+    memcpy(page, code, strlen(code) + 1);
+    fprintf(map, "%lx %zx %s\n", (unsigned long)page, strlen(code), name);
 }
 
 FRAME static void run(size_t bytes)
 {
     ((generated_fn *)page)(bytes, allocate);
+}
+
+/* At the same depth, the next walk must notice its other caller. */
+FRAME static void run_again(void)
+{
+    ((generated_fn *)page)(4002, allocate);
 }
 
 /* Each runs for more records than a ring holds, so the host reads several batches of it. */
@@ -72,8 +81,12 @@ int main(int count, char **arguments)
         replace_under_one_stack();
         return 0;
     }
+    if (strcmp(mode, "trampoline") == 0)
+        code = trampoline;
     compile("first");
     run(4001);
+    if (code == trampoline)
+        run_again();
     if (strcmp(mode, "fork") == 0 && fork() == 0)
         run(4002);
     wait(NULL);
