@@ -131,7 +131,7 @@ bool symbolize_store(const symbolize_request *request, yprof_error *error)
     struct stat root;
     if (request->root && (stat(request->root, &root) != 0 || !S_ISDIR(root.st_mode)))
         return yprof_fail(error, "--sysroot: %s is not a folder", request->root);
-    debug_places places = {request->root, .downloads.left = INT64_MAX};
+    debug_places places = {request->root, .downloads.left = INT64_MAX, .downloads_symbols = true};
     bool done = true;
     YPROF_EACH (folder, request->debug_folders)
         done = done && (debug_folders_add(&places.folders, *folder, error) ||

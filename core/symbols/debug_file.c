@@ -74,7 +74,8 @@ static void try_debug_link(search *self, Elf *own, const char *path)
 
 static void try_servers(search *self)
 {
-    if (self->identity->build_id_size && self->with_dwarf && !self->found.elf)
+    if (self->identity->build_id_size && (self->with_dwarf || self->places->downloads_symbols) &&
+        !self->found.elf)
         try_file(self, download_debug_file(self->identity, &self->places->downloads));
 }
 

@@ -11,9 +11,10 @@ typedef struct debug_places {
     const char *root; /* another system's files, tried before this one's */
     debug_folders folders;
     download_budget downloads;
+    bool downloads_symbols; /* ask servers even where no DWARF is wanted */
 } debug_places;
 
-/* `own` may be NULL. Servers are asked only `with_dwarf`. The result is closed if there is none. */
+/* `own` may be NULL. The result is closed if there is none. */
 elf_file debug_file_find(Elf *own, const char *path, const module_identity *identity,
                          bool with_dwarf, debug_places *places);
 

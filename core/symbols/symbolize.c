@@ -102,8 +102,7 @@ static size_t describe_all(yprof_names *names, binary *code, const location_list
     return improved;
 }
 
-/* As in a recording, a system library that has its names gets no lines unless they are asked for.
- */
+/* As in a recording, a system library gets no lines unless they are asked for. */
 static size_t name_module(yprof_names *names, const location_list *locations,
                           const uint32_t *callers, debug_places *places, bool system_debug_info)
 {
@@ -119,7 +118,7 @@ static size_t name_module(yprof_names *names, const location_list *locations,
         return 0;
     elf_file file;
     char *found = open_module(&file, path, &identity, places);
-    binary *code = binary_new(&identity, found, true, places);
+    binary *code = binary_new(&identity, found, wants_lines, places);
     binary_load(code, &file);
     const size_t improved = describe_all(names, code, locations, callers);
     binary_free(code);
