@@ -25,7 +25,8 @@ static const stack_object *check_stack(lua_State *L)
     return stack;
 }
 
-static void push_frame(lua_State *L, yprof_names *names, uint32_t location_id, size_t depth)
+static void push_frame(lua_State *L, yprof_names *names, uint32_t location_id, size_t depth,
+                       bool in_runtime)
 {
     size_t count = 0;
     const symbol frame = names_symbols(names, location_id, &count)[depth];
@@ -41,7 +42,8 @@ static void push_frame(lua_State *L, yprof_names *names, uint32_t location_id, s
     binding_set_int(L, "line", frame.line ? frame.line : YPROF_NIL);
     binding_set_flag(L, "inlined", depth + 1 < count);
     binding_set_flag(L, "wrapper",
-                     names_frame_role(names, location_id, (uint32_t)depth) != FRAME_SITE);
+                     in_runtime ||
+                         names_frame_role(names, location_id, (uint32_t)depth) != FRAME_SITE);
 }
 
 /* Pushes the list of frames, which also holds `site`. */
@@ -54,16 +56,19 @@ static void push_frames(lua_State *L)
     sites_prepare(stack->data);
     const uint32_t site_stack = stack_at_site(stack->data, stack->id);
     const uint32_t site_depth = stack_site(stack->data, stack->id)->depth;
+    const yprof_cell outside_runtime = names_skip_runtime(names, stack->id);
+    bool in_runtime = true;
     lua_Integer length = 0;
     lua_newtable(L);
     for (uint32_t id = stack->id; id; id = names->nodes.items[id].parent) {
         const uint32_t location_id = names->nodes.items[id].location;
         size_t count = 0;
         names_symbols(names, location_id, &count);
+        in_runtime &= id != outside_runtime;
         if (id == site_stack)
             binding_set_int(L, "site", length + site_depth + 1);
         for (size_t depth = 0; depth < count; depth++) {
-            push_frame(L, names, location_id, depth);
+            push_frame(L, names, location_id, depth, in_runtime);
             lua_rawseti(L, -2, ++length);
         }
     }

@@ -313,6 +313,7 @@ const yprof_host host_table = {
     .node = names_node,
     .frames = names_frames,
     .build_id = names_build_id,
+    .skip_runtime = names_skip_runtime,
     .now = host_now,
     .from_monotonic = host_from_monotonic,
     .every = host_every,

@@ -52,6 +52,9 @@ static bool is_source_file(const char *path)
 static origin origin_of(const namesakes *self, const site *found, uint32_t location_id)
 {
     const location *place = &self->names->locations.items[location_id];
+    /* A script is to generated code what a module is to the rest. */
+    if (place->flags & LOCATION_GENERATED && found->file != YPROF_NIL)
+        return (origin){(uint32_t)found->function, (uint32_t)found->file, {(uint32_t)found->file}};
     const bool has_file = is_source_file(names_text(self->names, found->file));
     return (origin){(uint32_t)found->function,
                     place->build_id ? place->build_id : place->module,

@@ -1,7 +1,6 @@
 #include <inttypes.h>
 
 #include "query/node.h"
-#include "trace/runtimes.h"
 #include "trace/wrappers.h"
 
 /* Each way to search has its own site for a location. */
@@ -131,8 +130,6 @@ static site describe_site(dataset *self, uint32_t location_id, search how)
         depth++;
     site found = describe_frame(self->names, location_id, YPROF_MIN(depth, (uint32_t)count - 1));
     found.skipped = depth == count;
-    found.in_runtime = names_in_runtime(self->names, location_id) &&
-                       !names_is_kept(self->names, (uint32_t)found.function);
     found.is_wait = names_is_wait(self->names, location_id);
     if (self->sites.namesakes)
         name_site(self, &found, location_id);
@@ -168,23 +165,6 @@ static search_end search_outward(dataset *self, uint32_t stack, search how)
     }
 }
 
-/* A runtime works for the user's innermost generated function, if the stack has one. */
-static search_end leave_runtime(dataset *self, search_end end, search how)
-{
-    if (!self->sites.all.items[end.index].in_runtime)
-        return end;
-    const yprof_node *nodes = self->names->nodes.items;
-    for (uint32_t stack = nodes[end.stack].parent; stack; stack = nodes[stack].parent) {
-        if (!names_is_generated(self->names, nodes[stack].location))
-            continue;
-        const search_end outer = site_of_location(self, stack, how);
-        const site *found = &self->sites.all.items[outer.index];
-        if (!found->skipped && !found->in_runtime)
-            return outer;
-    }
-    return end;
-}
-
 static search_end find_site(dataset *self, uint32_t stack)
 {
     if (!stack)
@@ -194,7 +174,7 @@ static search_end find_site(dataset *self, uint32_t stack)
     const search how = is_wait ? SEARCH_WAIT : SEARCH_USUAL;
     const search_end end = search_outward(self, stack, how);
     if (!self->sites.all.items[end.index].skipped)
-        return leave_runtime(self, end, how);
+        return site_of_location(self, (uint32_t)names_skip_runtime(self->names, end.stack), how);
     /* A wait without a frame of the program's is known by its call. */
     return is_wait ? site_of_location(self, stack, SEARCH_WAIT)
                    : search_outward(self, stack, SEARCH_ANY_CODE);
@@ -237,7 +217,8 @@ static void name_sites(dataset *self, const namesakes *model)
     namesakes *found = namesakes_new(self->names);
     YPROF_EACH (each, &self->sites.allocating) {
         site *its = &self->sites.all.items[sites_find(self, each->stack)];
-        its->example = each->stack;
+        if (!its->example || each->bytes > its->example->bytes)
+            its->example = each;
         its->allocations += (uint64_t)each->count;
     }
     add_known_sites(self, found, true);
@@ -280,10 +261,13 @@ void sites_add_names(dataset *self, yprof_map *strings)
 
 /* ---- What was skipped ---- */
 
-/* The outermost before its site, or 0. */
+/* The outermost before its site, or 0. Of a runtime, it is the function that would be the site. */
 static uint32_t recognised_wrapper(dataset *self, uint32_t stack)
 {
     const search_end end = find_site(self, stack);
+    if (names_skip_runtime(self->names, stack) != stack)
+        return (uint32_t)self->sites.all.items[search_outward(self, stack, SEARCH_USUAL).index]
+            .function;
     uint32_t wrapper = 0;
     for (;; stack = self->names->nodes.items[stack].parent) {
         const uint32_t location_id = self->names->nodes.items[stack].location;
@@ -313,7 +297,7 @@ string_ids sites_skipped(dataset *self, const yprof_map *site_names)
     YPROF_EACH (each, &self->sites.all) {
         if (!each->example || !yprof_map_get(site_names, (uint64_t)each->name))
             continue;
-        const uint32_t wrapper = recognised_wrapper(self, each->example);
+        const uint32_t wrapper = recognised_wrapper(self, each->example->stack);
         if (!wrapper)
             continue;
         if (!yprof_map_get(&uses, wrapper))

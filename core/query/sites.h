@@ -11,10 +11,9 @@ typedef struct site {
     yprof_cell function, file, line, module;
     uint32_t depth; /* among the location's frames */
     bool known;
-    bool in_runtime;
     bool skipped; /* all its frames are, and this is the outermost */
     bool is_wait;
-    uint32_t example; /* a stack that allocates here, or 0 */
+    const struct heap_stack *example; /* the one that allocates the most here, or NULL */
     uint64_t allocations;
 } site;
 

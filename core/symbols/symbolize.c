@@ -137,7 +137,7 @@ module_outcomes symbolize(yprof_names *names, debug_places *places, bool system_
         if (!entry->module)
             continue;
         uint64_t *index = yprof_map_slot(&known, (uint64_t)entry->module << 32 | entry->build_id);
-        if (!*index) {
+        if (!*index || !lists.items) {
             YPROF_PUSH(&modules, {entry->module, entry->build_id});
             YPROF_PUSH(&lists, {0});
             *index = lists.count;

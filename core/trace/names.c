@@ -61,6 +61,7 @@ void names_set_origin(yprof_names *names, uint32_t id, uint32_t build_id, uint32
 {
     names->locations.items[id].build_id = build_id;
     names->locations.items[id].flags = flags;
+    names->has_generated |= (flags & LOCATION_GENERATED) != 0;
 }
 
 const char *names_build_id(yprof_names *names, uint32_t id)
@@ -78,6 +79,8 @@ void names_describe(yprof_names *names, uint32_t id, const yprof_frame *frames, 
         YPROF_PUSH(&names->symbols, {names_intern(names, frame->function),
                                      names_intern(names, frame->file), frame->line});
     YPROF_PUSH(&names->described, id);
+    if (id < names->code_kinds.count)
+        names->code_kinds.items[id] = 0;
 }
 
 uint32_t names_frame_location(yprof_names *names, const yprof_frame *frame)

@@ -55,6 +55,10 @@ struct yprof_names {
     YPROF_ARRAY(struct function_verdict) verdicts; /* by function */
     void (*load_uses)(void *context);              /* fills in each verdict's `use`; or NULL */
     void *uses_context;
+
+    /* For names_skip_runtime. */
+    bool has_generated;
+    YPROF_ARRAY(uint8_t) code_kinds; /* by location; 0 until it is asked for */
 };
 
 yprof_names *names_new(void);
@@ -91,6 +95,9 @@ const symbol *names_symbols(yprof_names *names, uint32_t location_id, size_t *co
 /* As yprof_host.node and yprof_host.frames. */
 yprof_node names_node(yprof_names *names, yprof_cell stack);
 size_t names_frames(yprof_names *names, uint32_t location_id, yprof_frame *frames, size_t max);
+/* Where the stack's site would lie in a runtime, its standard library or the C library: the part
+ * from the user's innermost generated function outward. Otherwise, or without one, `stack`. */
+yprof_cell names_skip_runtime(yprof_names *names, yprof_cell stack);
 
 uint32_t names_add_child(yprof_names *names, uint32_t parent, uint32_t location_id);
 

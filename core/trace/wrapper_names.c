@@ -38,7 +38,8 @@ static const char *const standard[] = {
     "<char as *", "<u8 as *", "<u32 as *", "<u64 as *", "<usize as *", "<i32 as *", "<i64 as *",
     "<* as alloc::*", "core::slice::*", "core::str::*", "core::array::*", "core::clone::*",
     "<std::ffi::*", "std::ffi::*", "<std::path::*", "std::path::Path*", "std::sys*::os_str::*",
-    "<std::sys*::os_str::*", "<str>::*", "<&str as *", "<<alloc::*", NULL,
+    "<std::sys*::os_str::*", "<str>::*", "<&str as *", "<<alloc::*", "std::fs::read*",
+    "std::io::buffered::*", "<std::io::buffered::*", "std::io::default_read_to_*", NULL,
 };
 
 static const char *const known[] = {
@@ -47,7 +48,7 @@ static const char *const known[] = {
     "x2realloc", "x2nrealloc", "xpalloc", "ximalloc", "xirealloc", "xstrdup", "xstrndup", "xmemdup",
     "_obstack_*", "obstack_*printf", "__obstack_*", "call_chunkfun",
     "CRYPTO_malloc", "CRYPTO_zalloc", "CRYPTO_realloc", "CRYPTO_str*dup", "CRYPTO_memdup",
-    "av_malloc*", "av_calloc", "av_realloc*",
+    "CRYPTO_clear_realloc", "av_malloc*", "av_calloc", "av_realloc*",
     "llvm::SmallVector*", "llvm::allocate_buffer", "llvm::safe_*alloc",
     /* GLib */
     "g_malloc*", "g_realloc*", "g_try_malloc*", "g_try_realloc*", "g_aligned_alloc*", "g_memdup*",
@@ -67,12 +68,13 @@ static const char *const known[] = {
     "psprintf", "MemoryContextAlloc*", "MemoryContextStrdup", "AllocSetAlloc*", "AllocSetRealloc",
     "AllocSetContextCreate*", "GenerationAlloc*", "GenerationRealloc", "GenerationContextCreate",
     "SlabAlloc*", "SlabContextCreate", "BumpAlloc*", "BumpContextCreate",
-    /* Interpreters, and SQLite */
+    /* Interpreters, virtual machines and SQLite */
     "Perl_safesys*alloc", "PyMem_*alloc", "_PyMem_*alloc", "PyObject_*alloc", "_PyObject_*alloc",
     "sqlite3Malloc*", "sqlite3MemMalloc", "sqlite3MemRealloc", "sqlite3Realloc", "sqlite3DbMalloc*",
     "sqlite3DbRealloc*", "sqlite3_malloc*", "sqlite3_realloc*", "l_alloc", "luaM_*",
-    "v8::internal::*AllocWithRetry", "v8::internal::Malloced::*", "v8::internal::Zone::*",
-    "v8::internal::AccountingAllocator::*", "node::*ArrayBufferAllocator::*llocate*", NULL,
+    "v8::internal::*Alloc*WithRetry", "v8::internal::Malloced::*", "v8::internal::Zone::*",
+    "v8::internal::AccountingAllocator::*", "node::*ArrayBufferAllocator::*llocate*",
+    "AllocateHeap", "ReallocateHeap", "JLI_Mem*lloc", "JLI_StringDup", NULL,
 };
 
 /* In any class or namespace. */

@@ -57,6 +57,7 @@ static void forget_rulings(yprof_names *names)
 {
     YPROF_EACH (verdict, &names->verdicts)
         verdict->rule = UNDECIDED;
+    YPROF_RELEASE(&names->code_kinds);
 }
 
 void names_add_rule(yprof_names *names, const char *rule)
@@ -139,7 +140,8 @@ static bool is_own_code(yprof_names *names, uint32_t location_id, symbol frame)
     static const char *const installed_sources[] = {
         "/usr/include/*", "/usr/local/include/*", "/usr/lib/*", "*/include/c++/*", "/rustc/*",
         "library/*.rs", "/rust/deps/*", "*/.cargo/*", "*/.rustup/*", "*/.conan*/*", "*/_deps/*",
-        "*/vcpkg_installed/*", "*/third_party/*", "*/vendor/*", NULL};
+        "*/vcpkg_installed/*", "*/third_party/*", "*/vendor/*", "*/node_modules/*",
+        "*/site-packages/*", "*/dist-packages/*", NULL};
     static const char *const library_functions[] = {
         "std::*", "<std::*", "core::*", "__gnu_cxx::*", "boost::*", "absl::*", "_start", NULL};
     /* clang-format on */

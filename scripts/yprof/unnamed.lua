@@ -14,7 +14,6 @@ local JIT_ADVICE = "Generated code has no names, and reads [jit]. Have the runti
 ---@field leads boolean? a table's first site is unnamed
 ---@field merged boolean? a diff has made one row of a module's unnamed code
 ---@field jit boolean? a site is `[jit]`, or a stack has no other generated frames
----@field runtime_site string? a first site that lies in a JIT compiler's runtime
 ---@field modules string[] in the order met
 
 ---@param tally yprof.Tally
@@ -80,7 +79,7 @@ end
 ---@return boolean
 local function works_for_unnamed_jit(trace, site)
   local allocs = site and #trace:heaps() > 0 and trace.allocs:where { site = site }
-  local top = allocs and allocs:group("stack"):top(1, "count"):rows()[1]
+  local top = allocs and allocs:group("stack"):top(1, "bytes"):rows()[1]
   return top and top.stack and has_only_unnamed_jit(top.stack) or false
 end
 
@@ -152,13 +151,11 @@ function unnamed.advice(trace, sections)
   for _, section in ipairs(sections) do
     if section.kind == "table" and not section.detail then
       count_table(tally, section.rows)
-      tally.runtime_site = tally.runtime_site or first_site_in_runtime(section.rows)
+      tally.jit = tally.jit or works_for_unnamed_jit(trace, first_site_in_runtime(section.rows))
     end
   end
   local sentences = { advice_on_modules(trace, tally) }
-  if tally.jit or works_for_unnamed_jit(trace, tally.runtime_site) then
-    table.insert(sentences, JIT_ADVICE)
-  end
+  sentences[#sentences + 1] = tally.jit and JIT_ADVICE or nil
   return sentences
 end
 

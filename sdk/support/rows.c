@@ -164,7 +164,11 @@ void yprof_stack_frames(const yprof_host *host, yprof_names *names, yprof_cell s
                         yprof_frames *frames)
 {
     frames->count = 0;
+    const yprof_cell outside_runtime = host->skip_runtime(names, stack);
     while (stack != 0 && stack != YPROF_NIL) {
+        if (stack == outside_runtime)
+            YPROF_EACH (frame, frames)
+                frame->wrapper = true;
         const yprof_node node = host->node(names, stack);
         append_frames(host, names, node.location, frames);
         stack = node.parent;

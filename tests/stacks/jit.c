@@ -45,6 +45,13 @@ Test(jit, a_forked_child_has_its_parents_names)
     assert_stack(stacks_of(4002), "1 _start;*;main;run;first;allocate");
 }
 
+Test(jit, pythons_trampoline_needs_no_frame_pointer)
+{
+    record_and_remove_map("--set malloc.unwinder=check", MAPPED_JIT " trampoline");
+    assert_stack(stacks_of(4001), "1 _start;*;main;run;first;allocate");
+    assert_stack(stacks_of(4002), "1 _start;*;main;run_again;first;allocate");
+}
+
 Test(jit, code_is_replaced_under_an_unchanged_stack)
 {
     record_and_remove_map("", MAPPED_JIT " replace");
@@ -78,6 +85,48 @@ Test(jit, node)
     cr_assert_not(strstr(report, ADVICE), "%s", report);
 }
 
+static void record_two_scripts(void)
+{
+    require_command("node");
+    shell_ok("mkdir node_modules; echo 'module.exports = function make(n) { return "
+             "Buffer.allocUnsafeSlow(n) }' | tee a.js > node_modules/b.js");
+    write_file("app.js", "function start() { return [require('./a')(9e6), require('b')(8e6)] }\n"
+                         "global.kept = start()\n"
+                         "console.log(`/tmp/perf-${process.pid}.map`)\n");
+    record_and_remove_map("", "node --perf-basic-prof --interpreted-frames-native-stack app.js");
+}
+
+static const char *site_of(int bytes, const char *flags)
+{
+    return shell_ok("yprof query t.yprof 'trace.allocs:where{bytes=%d}:at(1).site' %s", bytes,
+                    flags);
+}
+
+Test(jit, a_script_is_the_site_in_every_view)
+{
+    record_two_scripts();
+    cr_assert_str_eq(site_of(9000000, ""), "make (a.js)\n");
+    cr_assert_str_eq(site_of(8000000, ""), "make (b.js)\n");
+    cr_assert_str_eq(site_of(8000000, "--sites own"), "start\n");
+    assert_contains(shell_ok("yprof report peak t.yprof | grep -A2 'Largest stacks'"),
+                    "  make  a.js:1");
+    cr_assert_str_eq(
+        shell_ok("yprof query t.yprof '(function(s) return s[s.site - 1].wrapper and "
+                 "s[s.site].name end)(trace.allocs:where{bytes=9000000}:at(1).stack)'"),
+        "make\n");
+    /* What the report says it has skipped is the site once it is kept. */
+    char skipped[128] = "";
+    sscanf(shell_ok("yprof query t.yprof 'trace:skipped_wrappers{\"make (a.js)\"}[1]'"),
+           "%127[^\n]", skipped);
+    char flag[160];
+    snprintf(flag, sizeof flag, "--no-wrapper '%s'", skipped);
+    assert_contains(site_of(9000000, flag), skipped);
+    require_command("go");
+    assert_contains(shell_ok("yprof export pprof t.yprof -o p.gz; go tool pprof -top -nodecount=1 "
+                             "-sample_index=alloc_space p.gz | tail -1"),
+                    "  make\n");
+}
+
 Test(jit, without_a_map_a_report_points_to_the_manual)
 {
     record("", "$PROGRAMS/stacks_generated");
@@ -108,6 +157,9 @@ Test(jit, java)
         shell_int(
             "yprof query t.yprof 'trace.allocs:where{site=\"Cart.fill\", bytes=4008}:count()'"),
         blocks_through(4008, "Cart.fill"));
+    /* The first table has the few bytes that the JVM loses. */
+    record("", "java -cp . Cart");
+    assert_contains(shell_ok("yprof report t.yprof"), ADVICE);
 }
 
 #endif

@@ -19,8 +19,9 @@ static bool take_location(void *context, const void *cells)
     trace *self = context;
     const location_row *row = cells;
     const yprof_cell build_id = row->build_id == YPROF_NIL ? 0 : row->build_id;
-    YPROF_PUSH(&self->names->locations, {(uint64_t)row->address, (uint32_t)row->module,
-                                         (uint32_t)build_id, (uint32_t)row->flags});
+    YPROF_PUSH(&self->names->locations, {(uint64_t)row->address, (uint32_t)row->module});
+    names_set_origin(self->names, (uint32_t)self->names->locations.count - 1, (uint32_t)build_id,
+                     (uint32_t)row->flags);
     self->has_build_ids |= build_id != 0;
     return below(row->module, self->stored_strings) && below(build_id, self->stored_strings);
 }

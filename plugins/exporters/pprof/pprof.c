@@ -163,6 +163,7 @@ static yprof_cell skip_wrappers(profile *self, yprof_names *names, yprof_cell st
                                 size_t *skipped)
 {
     const yprof_host *host = self->options->host;
+    stack = host->skip_runtime(names, stack);
     for (yprof_cell at = stack; at > 0; at = host->node(names, at).parent) {
         yprof_location_frames(host, names, host->node(names, at).location, &self->frames);
         for (*skipped = 0; *skipped < self->frames.count; ++*skipped)

@@ -83,6 +83,7 @@ static void find_frames(heap_totals *self, uint32_t stack, size_t max)
 {
     yprof_frame outermost = {.function = "(no stack)", .file = "", .module = ""};
     self->frames.count = 0;
+    stack = (uint32_t)self->host->skip_runtime(self->names, stack);
     while (stack && self->frames.count < max) {
         const yprof_node node = self->host->node(self->names, stack);
         yprof_location_frames(self->host, self->names, node.location, &self->location_frames);

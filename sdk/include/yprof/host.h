@@ -177,6 +177,9 @@ struct yprof_host {
 
     /* That of a location's module, in hexadecimal; "" if it has none. */
     const char *(*build_id)(yprof_names *names, uint32_t location);
+    /* Where the search for a stack's site starts. That is the generated function for which a JIT
+     * compiler's runtime did the work, or else `stack` itself. */
+    yprof_cell (*skip_runtime)(yprof_names *names, yprof_cell stack);
 };
 
 #endif

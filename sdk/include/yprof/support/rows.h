@@ -55,7 +55,8 @@ void yprof_append_integer(yprof_buffer *buffer, int64_t value);
 /* A zeroed one is empty; free it with YPROF_RELEASE. */
 typedef YPROF_ARRAY(yprof_frame) yprof_frames;
 
-/* These replace the contents of `frames`, innermost first, inlined ones included. */
+/* These replace the contents of `frames`, innermost first, inlined ones included. In a stack, the
+ * frames that yprof_host.skip_runtime passes are wrappers too. */
 void yprof_location_frames(const yprof_host *host, yprof_names *names, uint32_t location,
                            yprof_frames *frames);
 void yprof_stack_frames(const yprof_host *host, yprof_names *names, yprof_cell stack,
