@@ -91,6 +91,18 @@ Test(text, a_cut_text_keeps_what_tells_it_from_the_others)
                     "  Upload of all the textures that the n…\n");
 }
 
+Test(text, columns_that_say_one_thing_give_way_to_a_label)
+{
+    custom_report("out:table('passes', {{'shadow maps of the sun', 'graphics', 'pipeline 1'}, "
+                  "{'upload of the textures', 'graphics', 'pipeline 2'}}, "
+                  "{columns = {'label', 'view', 'pipeline'}})");
+    assert_contains(shell_ok("yprof report ./custom.lua small.yprof --set text.width=40"),
+                    "  shadow maps of the sun  pipeline 1\n"
+                    "  upload of the textures  pipeline 2\n"
+                    "  In each row, view: graphics\n");
+    assert_contains(shell_ok("yprof report ./custom.lua small.yprof"), "sun  graphics  pipeline 1");
+}
+
 Test(text, keeps_the_end_of_a_managed_name)
 {
     play_trace("t", "process|app\nheap|managed\nalloc|1000|16|100|1|"

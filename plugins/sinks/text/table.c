@@ -23,6 +23,7 @@ typedef struct table {
     YPROF_ARRAY(field) fields;
     YPROF_ARRAY(yprof_cell) buffered;
     yprof_buffer text;
+    yprof_buffer shared; /* "view: main, origin: layer", in place of those columns */
 } table;
 
 void print_none(page *self)
@@ -180,6 +181,40 @@ static int width_within(table *self, int max, bool apply)
     return total;
 }
 
+static int widest_text(table *self)
+{
+    int max = self->page->width;
+    while (max > MIN_TEXT_WIDTH && width_within(self, max, false) > self->page->width)
+        max--;
+    return max;
+}
+
+static bool cuts_a_label(table *self)
+{
+    YPROF_EACH (each, &self->fields)
+        if (is_text(each) && is_named(&each->column, "label"))
+            return each->width > widest_text(self);
+    return false;
+}
+
+/* A text that is the same in all rows is said once, after them. */
+static void take_out_shared(table *self)
+{
+    const yprof_cell *first = self->buffered.items;
+    YPROF_EACH (each, &self->fields) {
+        bool same = each->column.type == YPROF_STRING && each->width > 0 && !each->line_source;
+        for (size_t at = 0; same && at < self->buffered.count; at += self->row_size)
+            same = first[at + each->source] == first[each->source];
+        if (!same)
+            continue;
+        yprof_append(&self->shared, self->shared.count ? ", " : "");
+        yprof_append(&self->shared, heading(self, each));
+        yprof_append(&self->shared, ": ");
+        yprof_append(&self->shared, cell_text(self, each, first));
+        each->width = 0;
+    }
+}
+
 static void fit(table *self)
 {
     if (width_within(self, UNLIMITED, false) <= self->page->width)
@@ -187,10 +222,9 @@ static void fit(table *self)
     field *last = &YPROF_LAST(&self->fields);
     last->below = last->column.type == YPROF_STRING && is_named(&last->column, "cause");
     last->width = last->below ? 0 : last->width;
-    int max = self->page->width;
-    while (max > MIN_TEXT_WIDTH && width_within(self, max, false) > self->page->width)
-        max--;
-    width_within(self, max, true);
+    if (self->rows->seen > 1 && self->rows->seen < BUFFERED_ROWS && cuts_a_label(self))
+        take_out_shared(self);
+    width_within(self, widest_text(self), true);
 }
 
 static void collect_texts(table *self, field *each)
@@ -265,6 +299,11 @@ void print_table(page *self, yprof_rows *rows)
                 print_below(&grid, each, grid.buffered.items + at);
         }
     }
+    if (grid.shared.count > 0) {
+        page_move(self, INDENT);
+        page_put(self, DIM, "In each row, ");
+        page_paragraph(self, DIM, yprof_buffer_text(&grid.shared), self->width);
+    }
     if (rows->seen == 0 && !rows->failed)
         print_none(self);
     YPROF_EACH (each, &grid.fields)
@@ -272,4 +311,5 @@ void print_table(page *self, yprof_rows *rows)
     YPROF_RELEASE(&grid.fields);
     YPROF_RELEASE(&grid.buffered);
     YPROF_RELEASE(&grid.text);
+    YPROF_RELEASE(&grid.shared);
 }

@@ -370,7 +370,7 @@ function causes.summarise(trace, opt, out, extra)
     extra:text("%s", hint)
   elseif shown > 0 then
     local text = "For more on the %s, see yprof report slowest-frames."
-    out:text(text, words.count(count, "slow frame"))
+    out:text(text, count == 1 and "slow frame" or words.count(count, "slow frame"))
   end
 end
 

@@ -312,7 +312,7 @@ local MEDIANS = { gpu = { "percentile", "gpu_time", 50 }, cpu = { "percentile", 
 ---@param passes yprof.Query
 ---@return table[]
 local function pass_medians(passes)
-  local keys = { "origin", "label" }
+  local keys = { "origin", "label" } ---@type (string|table)[]
   for _, column in ipairs(passes:columns()) do
     keys[#keys + 1] = column.name == "pipeline" and column.name or nil
   end
