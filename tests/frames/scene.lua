@@ -127,9 +127,9 @@ function scene.play(extra, how)
   local game = { tables = {}, places = {}, blocks = {}, without = how.without or {} }
   game.tick = ns(how.tick or 1)
   local image = record.image(100, "game", 0)
-  for at, name in ipairs { "main", "audio", "loader", "worker", "helper" } do
+  for at, name in ipairs { "main", "audio", "loader", "worker", "helper", "unnamed" } do
     local thread = { game = game, tid = 99 + at, now = 0, unsampled = 0, preempted = 0 }
-    thread.id = record.thread(image, thread.tid, name)
+    thread.id = record.thread(image, thread.tid, name ~= "unnamed" and name or "")
     game[name] = setmetatable(thread, Thread)
   end
 

@@ -155,6 +155,14 @@ function cases.a_holder_that_was_preempted()
   contains(frame.cause, '"loader" (preempted for 69.0 ms), where parse ran for 10.0 ms')
 end
 
+function cases.a_holder_without_a_name_has_its_number()
+  local frame = explain(function(main, game)
+    game.unnamed:at(main.now):run(79, "load;parse")
+    main:wait(80, "main;fetch_asset", "pthread_join", "join", game.unnamed)
+  end)
+  contains(frame.cause, "in pthread_join for thread 105, where parse ran")
+end
+
 function cases.what_a_holder_does_after_it_let_go_is_no_cause()
   local frame = explain(function(main, game)
     game.loader:at(main.now + ns(1)):wait(500, "idle", "sem_wait", "semaphore")

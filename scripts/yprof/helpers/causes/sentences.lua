@@ -58,7 +58,10 @@ local function describe(finding)
   if not other then
     return text
   end
-  local thread = other.thread and ('the thread "%s"'):format(other.thread) or "thread " .. other.tid
+  local thread = "thread " .. other.tid -- which is also the name of one that has none
+  if other.thread and other.thread ~= thread then
+    thread = ('the thread "%s"'):format(other.thread)
+  end
   if not other.certain then
     return ("%s, while on %s %s"):format(text, thread, describe(assert(other.finding)))
   end
