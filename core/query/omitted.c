@@ -51,7 +51,9 @@ static bool adds_up(const yprof_query *query, size_t column)
 
 static size_t size_column(const yprof_query *query)
 {
-    static const char *const usual[] = {"delta", "bytes", "duration"};
+    static const char *const usual[] = {"bytes", "duration"};
+    if (adds_up(query, query_find(query, "delta")))
+        return query_find(query, "delta");
     YPROF_EACH (shown, &query->shown)
         if (is_weight(column_of(query, *shown)) && adds_up(query, *shown))
             return *shown;

@@ -31,11 +31,18 @@ end
 local function compare(new, old)
   local heaps = new.opt.heap or #new.trace:heaps() > 0 and #old.trace:heaps() > 0
   local drawn = new.trace:has "frames" and old.trace:has "frames"
-  local figures, all = {}, { table.unpack(measures.ALL) }
+  -- Heaps come first, since they have the sites that explain resident memory.
+  local figures, all = {}, {}
+  for _, measure in ipairs(measures.ALL) do
+    all[#all + 1] = measure.blocks and measure or nil
+  end
   for _, name in ipairs(heaps and heap.others(new.trace, new.opt) or {}) do
     for _, measure in ipairs(measures.ALL) do
       all[#all + 1] = measure.blocks and measures.of_heap(measure, name) or nil
     end
+  end
+  for _, measure in ipairs(measures.ALL) do
+    all[#all + 1] = not measure.blocks and measure or nil
   end
   for _, each in ipairs(stacks.tables(new.trace)) do
     all[#all + 1] = each.name ~= "cpu" and measures.of_table(each) or nil

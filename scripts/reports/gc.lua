@@ -1,6 +1,7 @@
 local yp = require "yprof"
 local charts = require "yprof.helpers.charts"
 local heap = require "yprof.helpers.heap"
+local stretch = require "yprof.helpers.stretch"
 local words = require "yprof.helpers.words"
 
 local PAGE_ROWS = 500
@@ -24,9 +25,11 @@ local function survival_by_type(survivals)
 end
 
 ---@param trace yprof.Trace
+---@param to integer?
 ---@return integer?
-local function last_heap_size(trace)
-  local sizes = trace:has "counters" and trace.counters:where { name = "heap_size" }
+local function last_heap_size(trace, to)
+  local sizes = trace:has "counters"
+    and trace.counters:where { name = "heap_size", time = to and { max = to } }
   local last = sizes and sizes:select("value"):latest()
   return last and last.value or nil
 end
@@ -36,13 +39,16 @@ return yp.analysis {
   options = {
     top = { default = 8, help = "types to show" },
     collections = { default = 30, help = "collections to show: the latest" },
+    from = stretch.FROM,
+    to = stretch.TO,
   },
   run = function(trace, opt, out)
     if opt.collections < 0 then
       error("collections cannot be negative", 0)
     end
-    local gcs = trace.gcs
-    local count, objects, size = gcs:count(), gcs:sum "freed_objects", last_heap_size(trace)
+    local chosen = stretch.of(trace, opt)
+    local gcs = stretch.rows(chosen, trace.gcs)
+    local count, objects, size = gcs:count(), gcs:sum "freed_objects", last_heap_size(trace, opt.to)
     local before = gcs:sum "before"
     local bytes = before and before - gcs:sum "after"
     local survivals = trace.survivals:sort "type"
@@ -61,6 +67,10 @@ return yp.analysis {
         "%s of the objects that were allocated and freed died in their first collection.",
         words.share(young, aged)
       )
+    end
+    if chosen then
+      local text = "Only the collections %s count, but survival is that of the whole run."
+      out:text(text, stretch.describe(chosen))
     end
     heap.completeness(trace, "The trace", out)
     heap.values(out, {

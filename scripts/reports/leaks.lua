@@ -37,7 +37,7 @@ local function judge_unfreed(found)
   if #reach.gaps(scans) > 0 then
     return false, ""
   end
-  local scanned = view:total(scans.rows:where { image = reach.any(scans.ended, "image") }).count
+  local scanned = view:total(scans.rows:except { image = reach.any(scans.running, "image") }).count
   if scanned < view:total(view.born:where { leaked = true }).count then
     return false, " Some may be from before an exec, which is not scanned; the rest is reachable."
   end
@@ -52,7 +52,7 @@ local function describe_unfreed(found, out)
     local reachable, remark = judge_unfreed(found)
     out:text(
       "%s%s: %s.%s",
-      view:remains(),
+      reachable and view:remains() or found:rest(),
       reachable and ", but still reachable" or "",
       found:describe(found.unfreed),
       remark
@@ -127,7 +127,7 @@ return yp.analysis {
     view:caveats(out)
     heap.values(out, found:values())
     local leaked = view.collected and { count = 0, bytes = view.sizes and 0 or nil } or leaks.sites
-    lost.leaked_values(leaked, "Lost and not freed together", out)
+    lost.leaked_values(leaked, "Not freed, lost or not", out)
     view:values(out, {
       { "suppressed_bytes", leaks.apart.bytes, "bytes", "Set apart" },
       { "suppressed_blocks", leaks.apart.count, "count" },

@@ -176,6 +176,21 @@ Test(heapprof, survival_follows_file_order_within_a_millisecond)
         assert_int(json_int_at(row, columns[i]), 1);
 }
 
+Test(heapprof, gc_takes_the_collections_of_a_stretch)
+{
+    write_header();
+    for (uint32_t time = 1; time <= 4; time++) {
+        write_resize(time, time * 4096);
+        write_collection(time, (object[]){write_allocation(time, TWIN)}, 1);
+    }
+    write_tables();
+    import("");
+    json_t *gc = stored_report("gc --set from=2ms --set to=3ms");
+    assert_int(json_int_at(gc, "values.collections"), 2);
+    assert_int(json_int_at(gc, "values.freed_bytes"), 200);
+    assert_int(json_int_at(gc, "values.heap_size_bytes"), 12288);
+}
+
 Test(heapprof, a_file_may_be_cut_anywhere)
 {
     write_header();

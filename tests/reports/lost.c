@@ -42,7 +42,7 @@ Test(lost, ten_blocks_among_the_kept_ones_of_their_stack_come_first)
 
     json_t *summary = report("summary", "");
     assert_contains(json_text_at(summary, "text.0"),
-                    "Lost 3.29 KiB in 14 blocks, with 300 KiB in 1,041 blocks not freed");
+                    "Lost 3.29 KiB in 14 blocks, with another 300 KiB in 1,041 blocks not freed");
     assert_int(json_int_at(summary, "values.lost_bytes"), 3364);
     assert_row(json_at(summary, "tables.lost.0"), "open_connection", 10, 3000);
     cr_assert_null(strstr(shell_ok("yprof report t.yprof"), "The table"));

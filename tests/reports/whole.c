@@ -80,6 +80,24 @@ Test(omitted, adds_up_the_bytes_of_the_sites_that_are_cut)
     assert_int(json_int_at(peak, "omitted.sites.bytes"), 321);
 }
 
+Test(omitted, adds_up_the_changes_and_the_branches_that_are_cut)
+{
+    play_sites();
+    play_trace("old", "process|app\nheap|malloc\nalloc|1000|0x1000|10|1|main|b\nexit|9000\n");
+    json_t *diff = shell_json("yprof diff old.yprof t.yprof --set top=1 --format json");
+    assert_int(json_int_at(diff, "omitted.peak.delta"), 311);
+    shell_ok("yprof record -q -o lost.yprof -- $PROGRAMS/leaker mixed");
+    shell_ok("yprof record -q -o clean.yprof -- $PROGRAMS/server 1");
+    diff = shell_json("yprof diff clean.yprof lost.yprof --set top=1 --format json");
+    assert_int(json_int_at(diff, "omitted.lost.delta"), 364);
+
+    write_file("flame.lua", "return require('yprof').analysis { run = function(trace, opt, out)\n"
+                            "  out:flame('f', trace.allocs, { weight = 'bytes' })\n"
+                            "end }\n");
+    assert_contains(shell_ok("yprof report ./flame.lua t.yprof"),
+                    "Not shown: 2 small branches, 21 B\n");
+}
+
 Test(overview, of_one_process_fits_24_lines_and_names_what_it_leaves_out)
 {
     static const char *const programs[] = {"leaker mixed", "leaker threads", "library_user",
@@ -87,7 +105,7 @@ Test(overview, of_one_process_fits_24_lines_and_names_what_it_leaves_out)
     for (size_t i = 0; i < YPROF_COUNT(programs); i++) {
         shell_ok("yprof record -q --force --source malloc,cpu,waits -o t.yprof -- $PROGRAMS/%s",
                  programs[i]);
-        cr_assert_lt(shell_int("yprof report t.yprof --set text.width=80 | wc -l"), 24, "%s",
+        cr_assert_lt(shell_int("yprof report t.yprof --set text.width=80 | wc -l"), 23, "%s",
                      programs[i]);
     }
     shell_ok("yprof record -q --force -o t.yprof -- $PROGRAMS/leaker mixed");
@@ -104,6 +122,8 @@ Test(overview, gives_one_figure_under_one_label)
     shell_ok("yprof record -q -o t.yprof -- $PROGRAMS/leaker mixed");
     json_t *summary = shell_json("yprof report t.yprof --format json");
     assert_int(json_int_at(summary, "values.not_freed_bytes"), 307000);
+    /* `diff` and `budget` give this label to what is lost and the rest together. */
+    cr_assert_null(strstr(shell_ok("yprof report t.yprof --set text.height=0"), "\nNot freed"));
     shell_ok("yprof record -q -o clean.yprof -- $PROGRAMS/server 1");
     shell_ok("yprof report clean.yprof --set text.detail=true >all");
     assert_contains(read_file("all"), "no leaks");

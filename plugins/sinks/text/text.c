@@ -5,6 +5,8 @@
 #include "shorten.h"
 
 enum { FILE_WIDTH = 100, MIN_WIDTH = 40, SCREEN_WIDTH = 80 };
+/* The line in which `yprof record` names the store, and the prompt. */
+enum { LINES_AFTER = 2 };
 
 typedef struct text_sink {
     const yprof_host *host;
@@ -159,27 +161,35 @@ static bool print_section(printer *self, const yprof_section *section, int title
     }
 }
 
-/* One line, which names what it has room for. */
+static void add_left_out(yprof_buffer *names, const char *name)
+{
+    yprof_append(names, names->count ? ", " : "Left out: ");
+    yprof_append(names, name);
+}
+
 static void print_left_out(printer *self, const yprof_report *report)
 {
-    static const char remedy[] = " (--set text.height=0 shows all)";
     yprof_buffer names = {0};
     bool sentences = false;
+    bool charts = false;
     for (size_t i = 0; i < report->section_count; i++) {
         const yprof_section *section = report->sections[i];
-        sentences |= self->left_out[i] && section->kind == YPROF_SECTION_TEXT;
-        if (!self->left_out[i] || section->kind == YPROF_SECTION_TEXT)
+        if (!self->left_out[i])
             continue;
-        yprof_append(&names, names.count ? ", " : "Left out: ");
-        yprof_append(&names, title_of(section));
+        if (section->kind == YPROF_SECTION_TEXT)
+            sentences = true;
+        else if (section->kind == YPROF_SECTION_SERIES)
+            charts = true;
+        else
+            add_left_out(&names, title_of(section));
     }
+    if (charts)
+        add_left_out(&names, "chart");
     if (sentences)
-        yprof_append(&names, names.count ? ", remarks" : "Left out: remarks");
+        add_left_out(&names, "remarks");
     if (names.count) {
-        put_truncated(&self->page, DIM, yprof_buffer_text(&names),
-                      self->page.width - (int)strlen(remedy));
-        page_put(&self->page, DIM, remedy);
-        page_end_line(&self->page);
+        yprof_append(&names, "; see --set text.height=0");
+        page_paragraph(&self->page, DIM, yprof_buffer_text(&names), self->prose_width);
     }
     YPROF_RELEASE(&names);
 }
@@ -232,7 +242,7 @@ static bool fits(const printer *self, const yprof_report *report)
         lines += text[i] == '\n';
     free(text);
     YPROF_RELEASE(&trial.page.scratch);
-    return lines < self->height; /* the prompt takes one */
+    return lines + LINES_AFTER <= self->height;
 }
 
 static void leave_out(printer *self, const yprof_report *report, size_t first, bool left_out)

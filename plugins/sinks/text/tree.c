@@ -12,7 +12,12 @@ typedef struct tree_node {
     yprof_cell value;
     size_t parent, first_child, next;
     size_t depth;
+    bool shown;
 } tree_node;
+
+typedef struct small_branches {
+    yprof_cell count, value;
+} small_branches;
 
 typedef YPROF_ARRAY(tree_node) tree;
 
@@ -35,19 +40,30 @@ static void read_tree(tree *self, yprof_rows *rows)
     }
 }
 
-static void link_nodes(tree *self, size_t depth, bool from_sites)
+/* Links the nodes to show, and adds up the branches of those that are too small. */
+static small_branches link_nodes(tree *self, size_t depth, bool from_sites)
 {
     tree_node *all = self->items;
+    small_branches small = {0};
+    all[0].shown = true;
     for (size_t at = 1; at < self->count; at++) {
-        if (all[at].depth > depth || (double)all[at].value <= MIN_SHARE * (double)all[0].value ||
-            (from_sites && all[at].parent && is_main(&all[all[at].parent].frame)))
+        tree_node *parent = &all[all[at].parent];
+        if (!parent->shown || all[at].depth > depth ||
+            (from_sites && all[at].parent && is_main(&parent->frame)))
             continue;
-        size_t *link = &all[all[at].parent].first_child;
+        if ((double)all[at].value <= MIN_SHARE * (double)all[0].value) {
+            small.count += all[at].value > 0;
+            small.value += all[at].value;
+            continue;
+        }
+        all[at].shown = true;
+        size_t *link = &parent->first_child;
         while (*link && all[*link].value >= all[at].value)
             link = &all[*link].next;
         all[at].next = *link;
         *link = at;
     }
+    return small;
 }
 
 static size_t next_node(const tree_node *all, size_t at)
@@ -64,7 +80,7 @@ void print_tree(page *self, yprof_rows *rows, bool from_sites)
     const yprof_unit unit = unit_of(rows, "value");
     tree nodes = {0};
     read_tree(&nodes, rows);
-    link_nodes(&nodes, self->depth, from_sites);
+    const small_branches small = link_nodes(&nodes, self->depth, from_sites);
     const tree_node *all = nodes.items;
     for (size_t at = next_node(all, 0); at; at = next_node(all, at)) {
         const double share = (double)all[at].value / (double)all[0].value;
@@ -73,6 +89,14 @@ void print_tree(page *self, yprof_rows *rows, bool from_sites)
         const int indent = (int)all[at].depth * INDENT;
         page_move(self, self->column + YPROF_MIN(indent, self->width / 3));
         put_frame(self, &all[at].frame);
+        page_end_line(self);
+    }
+    if (small.count) {
+        page_move(self, INDENT);
+        page_put(self, DIM, "Not shown: ");
+        page_put(self, DIM, yprof_label_int(small.count, YPROF_UNIT_COUNT).text);
+        page_put(self, DIM, small.count == 1 ? " small branch, " : " small branches, ");
+        page_put(self, DIM, yprof_label_int(small.value, unit).text);
         page_end_line(self);
     }
     if (all[0].value == 0)

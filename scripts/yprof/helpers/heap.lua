@@ -44,8 +44,8 @@ View.__index = View
 function heap.options(own, top)
   own.top = { default = top, help = "rows in each table" }
   own.heap = { type = "text", help = "a heap other than the default" }
-  own.from = own.from or { type = "time", help = "look only at the stretch from this time on" }
-  own.to = own.to or { type = "time", help = "look only at the stretch up to this time" }
+  own.from = own.from or stretch.FROM
+  own.to = own.to or stretch.TO
   own.process = { type = "text", help = "only this pid, or commands that contain this text" }
   own.wrappers =
     { type = "list", help = "more functions that only wrap an allocator; * is any text" }

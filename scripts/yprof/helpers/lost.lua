@@ -58,6 +58,12 @@ function Findings:any_lost()
   return self.lost ~= nil and self.lost.count > 0
 end
 
+---What is lost was not freed either, so the rest needs a label of its own.
+---@return string title of `unfreed`
+function Findings:rest()
+  return self:any_lost() and "Also not freed" or self.view:remains()
+end
+
 ---Whether every process was scanned at its end, and left nothing behind.
 ---@return boolean
 function Findings:is_clean()
@@ -95,7 +101,8 @@ function Findings:clause()
     return "no leaks"
   end
   if self.unfreed.count > 0 then
-    rest[1] = view.about .. words.blocks(self.unfreed) .. " not freed"
+    local another = self:any_lost() and "another " or ""
+    rest[1] = another .. view.about .. words.blocks(self.unfreed) .. " not freed"
   end
   if self.live.count > 0 then
     rest[#rest + 1] = view.about .. words.blocks(self.live) .. " still live"
@@ -151,8 +158,7 @@ function Findings:values()
   return {
     { "lost_bytes", total.bytes, "bytes", "Lost" },
     { "lost_blocks", total.count, "count" },
-    -- Under the label that the headline and the table give it: without what is lost.
-    { "not_freed_bytes", self.unfreed.bytes, "bytes", self.view:remains() },
+    { "not_freed_bytes", self.unfreed.bytes, "bytes", self:rest() },
     { "not_freed_blocks", self.unfreed.count, "count" },
     { "reachable_bytes", self.reachable and self.reachable.bytes, "bytes" },
     { "unscanned_processes", scans.expected and #scans.missed or nil, "count" },
@@ -219,7 +225,7 @@ function Findings:show_all_sites(key, top, out)
     return -- a page shows details too
   end
   out:table(key, self.view:site_table(sites, top), {
-    title = self:any_lost() and "Lost and not freed together" or self.view:remains(),
+    title = self:any_lost() and "Not freed, lost or not" or self.view:remains(),
     detail = #sites == 0 or self:any_lost(),
   })
 end
@@ -229,7 +235,7 @@ end
 function Findings:show_unfreed_sites(top, out)
   if self:any_lost() then
     local sites = self.view:site_table(self.unfreed, top)
-    out:table("not_freed", sites, { title = "Not freed", detail = #self.unfreed == 0 })
+    out:table("not_freed", sites, { title = self:rest(), detail = #self.unfreed == 0 })
   end
 end
 
@@ -239,7 +245,7 @@ function Findings:show_flames(key, out)
   if self:any_lost() then
     self.view:flame(out, "lost_flame", self.leaks.lost.blocks, "Lost")
   end
-  local title = self:any_lost() and "Lost and not freed together" or self.view:remains()
+  local title = self:any_lost() and "Not freed, lost or not" or self.view:remains()
   self.view:flame(out, key, self.leaks.blocks, title)
 end
 

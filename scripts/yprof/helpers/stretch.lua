@@ -3,6 +3,9 @@ local words = require "yprof.helpers.words"
 
 local stretch = {}
 
+stretch.FROM = { type = "time", help = "look only at the stretch from this time on" }
+stretch.TO = { type = "time", help = "look only at the stretch up to this time" }
+
 ---@class yprof.helpers.Stretch
 ---@field from integer
 ---@field to integer
