@@ -129,7 +129,7 @@ function Gate:blame(measure)
     and measures.value(measure, old)
     and measures.changes(measure, { new = new, old = old }, top, { change = 1, only_gains = true })
   local grew = gains and gains.cause
-  local sites = grew and gains.sites
+  local sites = gains and grew and gains.sites
     or measure.table and stacks.heaviest(rows, measure.table, top, "site")
   if not sites then
     local view = measures.view(assert(measures.run_of(measure, new)))

@@ -68,9 +68,8 @@ end
 local function finding_rows(findings, frame)
   local rows = {}
   for _, first in ipairs(findings) do
-    local finding, thread =
-      first, --[[@as yprof.helpers.Finding?]]
-      frame.thread
+    local finding = first ---@type yprof.helpers.Finding?
+    local thread = frame.thread
     while finding do
       local step, other = finding.step, finding.other
       local row = { kind = finding.kind, thread = thread, grew = finding.grew }
@@ -110,7 +109,7 @@ end
 ---@param trace yprof.Trace
 ---@param opt table
 ---@param max_rows integer passes, spans and sites for each frame
----@return table<string, table[]> rows by table
+---@return table<string, table> rows by table, each list with its `omitted`
 local function tabulate(explained, trace, opt, max_rows)
   local tables, shown = { frames = {} }, {}
   for rank, found in ipairs(explained) do
@@ -138,7 +137,8 @@ local function tabulate(explained, trace, opt, max_rows)
     local row = { time = frame.time, duration = frame.duration, gpu_time = frame.gpu_time }
     row.bound, row.cause, row.unexplained = found.bound, found.cause, found.unexplained
     row.allocations, row.allocated = sites.count, sites.bytes
-    for key, list in pairs {
+    ---@type table<string, table>
+    local lists = {
       frames = { row },
       causes = cause_rows(found),
       time = opt.frame and time_rows(found) or {},
@@ -146,7 +146,8 @@ local function tabulate(explained, trace, opt, max_rows)
       spans = largest(found.spans, grew, opt.frame),
       sites = largest(sites, differs, opt.frame),
       attributes = { attributes(trace.frames, frame, previous[rank] or frame) },
-    } do
+    }
+    for key, list in pairs(lists) do
       tables[key] = tables[key] or {}
       for name, amount in pairs(list.omitted or {}) do
         tables[key].omitted = tables[key].omitted or {}

@@ -104,10 +104,11 @@ end
 ---@param view yprof.helpers.View
 ---@param highest integer? the peak of resident memory
 ---@param out yprof.Output
+---@return boolean spoke
 local function describe_resident(view, highest, out)
   -- After attaching, older blocks may explain it.
   if view.name ~= "malloc" or view.trace:has "attachments" or (highest or 0) < resident.NOTABLE then
-    return
+    return false
   end
   local gap = resident.widest_gap(view, charts.steps(view))
   local chosen = view.stretch
@@ -122,7 +123,9 @@ local function describe_resident(view, highest, out)
       words.bytes(gap.live),
       cause_of_gap(view, gap)
     )
+    return true
   end
+  return false
 end
 
 ---@param view yprof.helpers.View
@@ -237,7 +240,9 @@ local function summarise_heap(view, opt, out)
   processes.endings(view.trace, view.processes, out)
   findings:explain(out)
   view:caveats(out, "The peak is that %s, and the other figures are of what was allocated then.")
-  describe_resident(view, total_resident, outs.remarks)
+  if describe_resident(view, total_resident, outs.remarks) then
+    outs.chart = outs.peak_sites -- it shows that gap
+  end
   describe_other_heaps(view, peak.bytes or 0, outs.remarks)
   if is_crowded(findings, out) then
     name_hotspot(allocated, outs.more_remarks)

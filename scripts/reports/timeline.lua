@@ -24,7 +24,7 @@ end
 ---@param line yprof.Timeline
 ---@param samples yprof.Query
 ---@param max_rows integer
----@return yprof.Sample[]
+---@return table samples
 local function excerpt(line, samples, max_rows)
   if line:count() <= max_rows then
     return samples:rows()

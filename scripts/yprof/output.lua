@@ -258,8 +258,8 @@ function Output:check(ok, message, facts)
       type(message)
     )
   end
-  facts = type(facts) == "table" and facts_row(facts) or nil
-  table.insert(page.sections, { kind = "check", ok = ok, text = message, facts = facts })
+  local row = type(facts) == "table" and facts_row(facts) or nil
+  table.insert(page.sections, { kind = "check", ok = ok, text = message, facts = row })
 end
 
 ---Runs another report into this one.

@@ -88,7 +88,8 @@ function callers.blame(stacks, weight, site)
       add_stack(node, side, row[stacks.column], row[weight] or 0)
     end
   end
-  local change, blamed, siblings = node.new - node.old, nil, {}
+  local change, blamed = node.new - node.old, nil
+  local siblings = {} ---@type yprof.helpers.Caller[]
   -- A caller that only the smaller run has may have been renamed or inlined, so it does not count.
   local larger = change > 0 and "new" or "old"
   local next_node = change ~= 0 and leading(node, change)

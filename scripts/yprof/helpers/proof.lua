@@ -101,9 +101,10 @@ function proof.check(new, old, fail)
     check_lost_is_whole(old, fail)
   end
   -- A pool can go with its code, but no program gives up mmap: this recording left it out.
-  local every_heap = old and opt.peak_growth and (opt.heap or "") == ""
+  local every_heap = opt.peak_growth and (opt.heap or "") == ""
   if
-    every_heap
+    old
+    and every_heap
     and measures.has_heap(old.trace, "mmap")
     and not measures.has_heap(new.trace, "mmap")
   then
