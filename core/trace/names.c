@@ -21,8 +21,7 @@ void names_free(yprof_names *names)
     YPROF_RELEASE(&names->locations);
     YPROF_RELEASE(&names->symbols);
     YPROF_RELEASE(&names->described);
-    YPROF_RELEASE(&names->first_child);
-    yprof_map_release(&names->other_children);
+    child_index_release(&names->children);
     yprof_interner_release(&names->known_frames);
     YPROF_RELEASE(&names->frame_locations);
     names_clear_rules(names);
@@ -158,29 +157,14 @@ size_t names_frames(yprof_names *names, uint32_t id, yprof_frame *frames, size_t
     return YPROF_MIN(count, max);
 }
 
-static void index_next_node(yprof_names *names)
-{
-    const uint32_t stack = (uint32_t)names->first_child.count;
-    const yprof_node node = names->nodes.items[stack];
-    YPROF_PUSH(&names->first_child, 0);
-    if (stack == 0)
-        return;
-    if (!names->first_child.items[node.parent])
-        names->first_child.items[node.parent] = stack;
-    else
-        *yprof_map_slot(&names->other_children, (uint64_t)node.parent << 32 | node.location) =
-            stack;
-}
-
 uint32_t names_add_child(yprof_names *names, uint32_t parent, uint32_t location_id)
 {
     /* A tree that was read from a store is indexed only if it has to grow. */
-    if (names->first_child.count < names->nodes.count) {
-        while (names->first_child.count < names->nodes.count)
-            index_next_node(names);
+    if (names->children.by_parent.count < names->nodes.count) {
+        child_index_update(&names->children, names->nodes.items, names->nodes.count);
         return names_child(names, parent, location_id);
     }
     YPROF_PUSH(&names->nodes, {parent, location_id});
-    index_next_node(names);
+    child_index_update(&names->children, names->nodes.items, names->nodes.count);
     return (uint32_t)(names->nodes.count - 1);
 }

@@ -5,6 +5,8 @@
 #include <yprof/model.h>
 #include <yprof/support/intern.h>
 
+#include "trace/child_index.h"
+
 /* One frame of a location. The text is string ids; 0 is "". */
 typedef struct symbol {
     uint32_t function;
@@ -43,9 +45,7 @@ struct yprof_names {
     YPROF_ARRAY(symbol) symbols;
     YPROF_ARRAY(uint32_t) described; /* locations, in the order that they got their names */
 
-    /* Most nodes have one child, so only the later ones are hashed. */
-    YPROF_ARRAY(uint32_t) first_child;
-    yprof_map other_children;
+    child_index children;
 
     yprof_interner known_frames;
     YPROF_ARRAY(uint32_t) frame_locations;
@@ -104,16 +104,9 @@ uint32_t names_add_child(yprof_names *names, uint32_t parent, uint32_t location_
 /* The stack that is `parent` plus one location. */
 static inline uint32_t names_child(yprof_names *names, uint32_t parent, uint32_t location_id)
 {
-    if (parent < names->first_child.count) {
-        const uint32_t first = names->first_child.items[parent];
-        if (first && names->nodes.items[first].location == location_id)
-            return first;
-        const uint64_t other =
-            first ? yprof_map_get(&names->other_children, (uint64_t)parent << 32 | location_id) : 0;
-        if (other)
-            return (uint32_t)other;
-    }
-    return names_add_child(names, parent, location_id);
+    const uint32_t known =
+        child_index_find(&names->children, names->nodes.items, (yprof_node){parent, location_id});
+    return known ? known : names_add_child(names, parent, location_id);
 }
 
 #endif
