@@ -8,6 +8,7 @@ local MAX_ADDED = 2 -- percent
 local MAX_DIFFERENCE = 3 -- percentage points
 local TOP = 5
 local PERF = "perf record -q -e cpu-clock -F 1000 --call-graph dwarf -o perf.data --"
+local FAST_PERF = "perf record -q -e cpu-clock -F 4000 --call-graph fp -o perf.data --"
 -- Short ones with different habits, so that many rounds fit. WORKLOADS chooses others.
 local NAMES = os.getenv "WORKLOADS" and workloads.names or { "sqlite", "lua", "perl", "jq" }
 
@@ -55,8 +56,8 @@ local function add(shares, name, amount)
 end
 
 -- yprof puts the kernel's time where the program entered it: perf's innermost frame in user code.
-local function perf_shares()
-  local shares, total, counted = {}, 0, true
+local function add_perf_samples(shares)
+  local counted = true
   local samples = bench.output "perf script -i perf.data --no-inline -F comm,ip,sym,dso 2>/dev/null"
   for line in samples:gmatch "[^\n]+" do
     local name, module = line:match "^\t%s*%x+ (.*) %((.*)%)$"
@@ -64,40 +65,44 @@ local function perf_shares()
       counted = false
     elseif not counted and module:find "^/" then
       add(shares, name:find "@plt$" and "[unknown]" or name, 1) -- no symbol covers those
-      total, counted = total + 1, true
+      counted = true
     end
   end
-  return shares, total
 end
 
-local function yprof_shares()
-  local shares, total = {}, 0
+local function add_yprof_samples(shares)
   local rows = bench.output(
-    "yprof report cpu both.yprof --set top=100000 --format json | jq -r '%s'",
+    "yprof report cpu cpu.yprof --set top=100000 --format json | jq -r '%s'",
     ".tables.functions[] | [.self, .function] | @tsv"
   )
   for time, name in rows:gmatch "(%d+)\t([^\n]+)" do
     add(shares, name:find "%(no symbols%)$" and "[unknown]" or name, tonumber(time))
-    total = total + tonumber(time)
   end
-  return shares, total
 end
 
-local function percentages(rounds, measure)
-  local shares, total = {}, 0
-  for _ = 1, rounds do
-    local found, sum = measure()
-    for name, amount in pairs(found) do
-      add(shares, name, amount)
-    end
-    total = total + sum
+local function percentages(amounts)
+  local shares, names, total = {}, {}, 0
+  for name, amount in pairs(amounts) do
+    names[#names + 1], total = name, total + amount
   end
-  local names = {}
-  for name, amount in pairs(shares) do
-    shares[name], names[#names + 1] = 100 * amount / total, name
+  for name, amount in pairs(amounts) do
+    shares[name] = 100 * amount / total
   end
   table.sort(names, function(a, b) return shares[a] > shares[b] end)
   return shares, table.move(names, 1, TOP, 1, {})
+end
+
+-- Chance moves a share of 1,000 samples by up to 3 points, so a short workload gets more rounds.
+local function sample_both(name)
+  local theirs, ours, seconds = {}, {}, 0
+  while seconds < bench.runs do
+    bench.once(workloads.command(name, FAST_PERF .. " TIMED"))
+    add_perf_samples(theirs)
+    local command = workloads.command(name, "yprof record -qf -o cpu.yprof --source cpu -- TIMED")
+    seconds = seconds + bench.once(command).cpu
+    add_yprof_samples(ours)
+  end
+  return theirs, ours
 end
 
 function suites.profiles()
@@ -107,14 +112,9 @@ function suites.profiles()
   bench.header("Shares of CPU time, beside perf", "workload", "function", "perf", "cpu")
   local largest = 0
   for _, name in ipairs(NAMES) do
-    local theirs, top = percentages(bench.runs, function()
-      bench.once(workloads.command(name, PERF:gsub("dwarf", "fp") .. " TIMED"))
-      return perf_shares()
-    end)
-    local ours = percentages(bench.runs, function()
-      bench.once(workloads.command(name, "yprof record -qf -o both.yprof --source cpu -- TIMED"))
-      return yprof_shares()
-    end)
+    local perf_amounts, yprof_amounts = sample_both(name)
+    local theirs, top = percentages(perf_amounts)
+    local ours = percentages(yprof_amounts)
     for _, each in ipairs(top) do
       largest = math.max(largest, math.abs(theirs[each] - (ours[each] or 0)))
       local shown = each == "[unknown]" and "no symbol" or "`" .. each .. "`"
