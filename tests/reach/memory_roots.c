@@ -16,7 +16,7 @@
 
 enum { PAGE = 4096, READ_WRITE = PROT_READ | PROT_WRITE, ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS };
 
-char *g_plain, *g_interior, *g_last_word, *g_empty, *g_large, *g_far_inside;
+char *g_plain, *g_interior, *g_last_word, *g_empty, *g_empty_array, *g_large, *g_far_inside;
 void **g_dangling, **g_roomy;
 uintptr_t g_tagged;
 jmp_buf g_jump;
@@ -32,6 +32,8 @@ OPAQUE static void keep_in_globals(void)
     g_interior = (char *)held_by("g_interior") + 99;
     g_last_word = (char *)plant_sized(24, "reachable", "g_last_word") + 16;
     g_empty = plant_sized(0, "reachable", "g_empty");
+    plant_sized(8, "lost", "nil");
+    g_empty_array = (char *)plant_sized(8, "reachable", "g_empty_array") + 8; /* as by new T[0] */
     g_tagged = (uintptr_t)held_by("g_tagged") | 0xfff8000000000000U;
     g_packed.block = held_by("g_packed");
     g_large = plant_sized(64 << 20, "reachable", "g_large");

@@ -47,7 +47,7 @@ static void check_planted(const char *command, int blocks)
 #define TCMALLOC WITH("libtcmalloc_minimal.so.4")
 #define MIMALLOC WITH("libmimalloc.so")
 
-enum { MEMORY_BLOCKS = 34, THREAD_BLOCKS = 17, SHAPE_BLOCKS = 138 };
+enum { MEMORY_BLOCKS = 36, THREAD_BLOCKS = 17, SHAPE_BLOCKS = 138 };
 
 Test(planted, pointers_in_any_memory_and_form_keep_their_blocks)
 {

@@ -14,17 +14,18 @@ static sorted_blocks make_blocks(uint64_t address, uint64_t *seed)
     for (int i = 0; i < BLOCKS; i++) {
         const uint64_t bytes = random_below(seed, i % 97 ? 64 : 9 << 20);
         YPROF_PUSH(&blocks, {address, {.bytes = bytes}});
-        address += (bytes / 8 + 1 + random_below(seed, i % 251 ? 2 : 1 << 24)) * 8;
+        address += (YPROF_MAX((bytes + 7) / 8, 1) + random_below(seed, i % 251 ? 2 : 1 << 24)) * 8;
     }
     return blocks;
 }
 
 static uint32_t search_all(const sorted_blocks *blocks, uint64_t address)
 {
+    uint32_t found = NO_BLOCK;
     for (uint32_t i = 0; i < blocks->count && blocks->items[i].address <= address; i++)
         if (address < block_end(&blocks->items[i]))
-            return i;
-    return NO_BLOCK;
+            found = i;
+    return found;
 }
 
 static uint64_t address_near_a_block(const sorted_blocks *blocks, uint64_t *seed)
@@ -54,7 +55,9 @@ static void check_scan(uint64_t first_address)
         if (block == NO_BLOCK ||
             (at % 8 && address < HIGH_ADDRESSES && address != blocks.items[block].address))
             continue;
-        const bool doubtful = at % 8 || address - blocks.items[block].address >= 1 << 20;
+        const uint64_t depth = address - blocks.items[block].address;
+        const bool doubtful =
+            at % 8 || depth >= 1 << 20 || (depth && depth == blocks.items[block].block.bytes);
         *yprof_map_slot(&planted, (uintptr_t)memory + at) = (uint64_t)block * 2 + doubtful + 1;
     }
 

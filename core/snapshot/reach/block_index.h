@@ -36,10 +36,11 @@ void block_index_release(block_index *self);
 /* The first block that ends after this address, or `count`. It searches all blocks. */
 uint32_t block_index_from(const block_index *self, uint64_t address);
 
-/* An empty block has one address too. */
+/* An empty block has one address too. So has an empty array of C++ objects, which lies past the
+ * word that has its count; a block that starts there has that address first. */
 static inline uint64_t block_end(const sorted_block *each)
 {
-    return each->address + (each->block.bytes ? each->block.bytes : 1);
+    return each->address + each->block.bytes + !(each->block.bytes & ~sizeof(size_t));
 }
 
 /* Rules out most words without a branch. */

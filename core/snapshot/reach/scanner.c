@@ -141,8 +141,10 @@ static void resolve_candidates(scanner *self)
         const uint64_t depth = each->address - index->blocks[block].address;
         if (depth && each->position % WORD && each->address < HIGH_ADDRESSES)
             continue;
+        const bool is_far =
+            depth >= YPROF_MIN(index->blocks[block].block.bytes ?: 1, DOUBTFUL_DEPTH);
         self->pointers[found++] = (found_pointer){self->pointers[i].at, self->pointers[i].source,
-                                                  block, each->doubtful || depth >= DOUBTFUL_DEPTH};
+                                                  block, each->doubtful || is_far};
     }
     if (found)
         self->found(self->context, self->pointers, found);

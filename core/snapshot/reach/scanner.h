@@ -24,8 +24,8 @@ typedef struct found_pointer {
     uint32_t source;
     uint32_t block : 31;
     /* It is tagged, mangled or unaligned, lies past the bytes that were requested, or points far
-     * into its block. It may well be chance, so it keeps the block from being lost, but takes it
-     * from no holder. */
+     * into its block or to its end. It may well be chance, so it keeps the block from being lost,
+     * but takes it from no holder. */
     uint32_t doubtful : 1;
 } found_pointer;
 
