@@ -355,6 +355,11 @@ static void explain_end(snapshots *self, subject *about, bool by_exec, int statu
         yprof_fail(&cause, "%s", known);
     else if (by_exec)
         yprof_fail(&cause, "it replaced itself with another program");
+    else if (name && (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM))
+        yprof_fail(&cause,
+                   "it was killed by SIG%s; `yprof snapshot` or --duration measures it "
+                   "while it runs",
+                   name);
     else if (name)
         yprof_fail(&cause, "it was killed by SIG%s", name);
     else if (about->exits)
