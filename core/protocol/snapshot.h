@@ -37,9 +37,10 @@ typedef struct own_ranges {
 } own_ranges;
 
 typedef struct shared_snapshots {
-    atomic_uint exit_stage; /* a futex */
-    uint64_t own_ranges;    /* their address */
-    uint64_t moving_block;  /* where yprof_moving_block lies, from the thread pointer */
+    atomic_uint exit_stage;   /* a futex */
+    uint64_t own_ranges;      /* their address */
+    uint64_t moving_block;    /* where yprof_moving_block lies, from the thread pointer */
+    uint64_t resume_transfer; /* see runtime/resume_transfer.c; 0 if there is none */
 } shared_snapshots;
 
 #endif

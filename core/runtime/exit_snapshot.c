@@ -13,6 +13,10 @@ void snapshots_describe(shared_snapshots *shared)
     images_since_exec++;
     shared->own_ranges = (uintptr_t)&own_memory_ranges;
     shared->moving_block = (uintptr_t)&yprof_moving_block - (uintptr_t)__builtin_thread_pointer();
+#ifdef __x86_64__
+    extern const char resume_transfer_end[] __attribute__((visibility("hidden")));
+    shared->resume_transfer = (uintptr_t)resume_transfer_end;
+#endif
 }
 
 #ifdef __x86_64__

@@ -4,8 +4,10 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "snapshots/losing.h"
@@ -63,7 +65,45 @@ static void *wait_for_signal(void *unused)
     return unused;
 }
 
-static void *(*const waits[])(void *) = {wait_in_epoll, wait_in_read, wait_for_signal, NULL};
+enum { TRANSFER = 4 << 20 };
+
+static void *write_at_once(void *file)
+{
+    static int numbers[TRANSFER / sizeof(int)];
+    for (size_t i = 0; i < TRANSFER / sizeof(int); i++)
+        numbers[i] = (int)i;
+    EXPECT(write((int)(intptr_t)file, numbers, TRANSFER) == TRANSFER);
+    return NULL;
+}
+
+static void *receive_at_once(void *socket)
+{
+    static int numbers[TRANSFER / sizeof(int)];
+    EXPECT(recv((int)(intptr_t)socket, numbers, TRANSFER, MSG_WAITALL) == TRANSFER);
+    for (size_t i = 0; i < TRANSFER / sizeof(int); i++)
+        EXPECT(numbers[i] == (int)i);
+    return NULL;
+}
+
+/* Passes the bytes of one write on to one recv, slowly until the input ends. */
+static void *relay(void *unused)
+{
+    int from[2], to[2];
+    pthread_t writer, receiver;
+    EXPECT(pipe(from) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, to) == 0);
+    EXPECT(pthread_create(&writer, NULL, write_at_once, (void *)(intptr_t)from[1]) == 0);
+    EXPECT(pthread_create(&receiver, NULL, receive_at_once, (void *)(intptr_t)to[0]) == 0);
+    char some[4096];
+    for (ssize_t left = TRANSFER, got = 0; left; left -= got, input_ends(50)) {
+        got = read(from[0], some, sizeof some);
+        EXPECT(got > 0 && send(to[1], some, (size_t)got, 0) == got);
+    }
+    pthread_join(writer, NULL);
+    pthread_join(receiver, NULL);
+    return unused;
+}
+
+static void *(*const waits[])(void *) = {wait_in_epoll, wait_in_read, wait_for_signal, relay, NULL};
 static void *(*const moves[])(void *) = {move_table, move_table, move_table, NULL};
 
 int main(int count, char **arguments)
@@ -72,7 +112,7 @@ int main(int count, char **arguments)
     const char *what = arguments[1];
     const pid_t child = strcmp(what, "fork") == 0 ? fork() : -1;
     lose_block();
-    pthread_t threads[3];
+    pthread_t threads[4];
     size_t started = 0;
     void *(*const *work)(void *) = strcmp(what, "waits") == 0          ? waits
                                    : strcmp(what, "threads_move") == 0 ? moves

@@ -7,6 +7,7 @@
 
 #include "base/parallel.h"
 #include "program/snapshots/registers.h"
+#include "program/snapshots/transfers.h"
 #include "protocol/futex.h"
 #include "protocol/ticks.h"
 
@@ -127,8 +128,10 @@ static void *stop_and_measure(void *context)
     snapshot_job *self = context;
     stopped_process *process = &self->process;
     self->stop_error = threads_stop(&self->threads, process->pid) ? 0 : errno;
-    YPROF_EACH (each, &self->threads)
+    YPROF_EACH (each, &self->threads) {
         thread_avoid_restart_call(each);
+        transfer_resume(each, self->shared->snapshots.resume_transfer);
+    }
     if (self->stop_error) {
         threads_resume(&self->threads);
         sem_post(&self->stopped);
