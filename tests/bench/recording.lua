@@ -12,24 +12,28 @@ local function record_one(name)
     heaptrack = workloads.heaptrack(name, "TIMED"),
   }
   local time = bench.interleave(commands)
-  local added = math.max(time.yprof.wall - time.bare.wall, 0.001)
-  local share = time.heaptrack and added / (time.heaptrack.wall - time.bare.wall)
+  local function share_of(figure)
+    local added = math.max(time.yprof[figure] - time.bare[figure], 0.001)
+    return time.heaptrack and added / (time.heaptrack[figure] - time.bare[figure])
+  end
+  local share, cpu_share = share_of "wall", share_of "cpu"
   local totals = workloads.totals(name)
   -- heaptrack can fail and still exit with 0, and then its time means nothing.
   local seen = share and workloads.heaptrack_totals(name).allocations or totals.allocations
   assert(math.abs(seen / totals.allocations - 1) < 0.2, name .. ": heaptrack's count differs")
   local per_event = bench.size(name .. ".yprof") / (totals.allocations + totals.frees)
   bench.row(
-    "%s | %.1f M | %.2f s | %.2f s | %s | %s | %.2f",
+    "%s | %.1f M | %.2f s | %.2f s | %s | %s | %s | %.2f",
     name,
     totals.allocations / MB,
     time.bare.wall,
     time.yprof.wall,
     share and ("%.2f s"):format(time.heaptrack.wall) or "runs out of memory",
     share and ("1/%.1f"):format(1 / share) or "",
+    share and ("1/%.1f"):format(1 / cpu_share) or "",
     per_event
   )
-  return share, per_event
+  return share, cpu_share, per_event
 end
 
 function suites.record()
@@ -41,15 +45,18 @@ function suites.record()
     "yprof",
     "heaptrack",
     "time added, of heaptrack's",
+    "CPU time added",
     "bytes an event"
   )
-  local shares, sizes = {}, {}
+  local shares, cpu_shares, sizes = {}, {}, {}
   for _, name in ipairs(workloads.names) do
-    shares[#shares + 1], sizes[#sizes + 1] = record_one(name)
+    shares[#shares + 1], cpu_shares[#cpu_shares + 1], sizes[#sizes + 1] = record_one(name)
   end
   local mean, worst = bench.geometric_mean(shares), math.max(table.unpack(shares))
-  bench.target(mean <= 1 / 6, "adds 1/%.1f of what heaptrack adds (at most 1/6)", 1 / mean)
-  bench.target(worst <= 1 / 3, "adds 1/%.1f on the worst workload (at most 1/3)", 1 / worst)
+  bench.target(mean <= 1 / 10, "adds 1/%.1f of what heaptrack adds (at most 1/10)", 1 / mean)
+  bench.target(worst <= 1 / 6, "adds 1/%.1f on the worst workload (at most 1/6)", 1 / worst)
+  local cpu = bench.geometric_mean(cpu_shares)
+  bench.target(cpu <= 1 / 7, "adds 1/%.1f of heaptrack's CPU time (at most 1/7)", 1 / cpu)
   local size = bench.geometric_mean(sizes)
   bench.target(size <= 2, "%.2f bytes an event (at most 2)", size)
 end
