@@ -134,7 +134,7 @@ OPAQUE static void keep_in_kernel(void)
     struct sigevent expiry = {{.sival_ptr = held_by("timers")}, SIGALRM, SIGEV_SIGNAL};
     EXPECT(timer_create(CLOCK_MONOTONIC, &expiry, &(timer_t){0}) == 0);
 
-    enum { STACK = 1 << 16 };
+    enum { STACK = 4096 }; /* so small that the CPU sampler puts its own in its place */
     EXPECT(sigaltstack(&(stack_t){plant_sized(STACK, "lost", "nil"), 0, STACK}, NULL) == 0);
     stack_t second = {plant_sized(STACK, "reachable", "TLS of main"), 0, STACK};
     EXPECT(sigaltstack(&second, NULL) == 0);

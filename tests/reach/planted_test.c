@@ -20,9 +20,9 @@ static void record(const char *options, const char *command)
 }
 
 /* Every planted block is as its line says, and no other is unreachable. */
-static void check_planted(const char *command, int blocks)
+static void check_planted_with(const char *options, const char *command, int blocks)
 {
-    record("", command);
+    record(options, command);
     const char *found =
         shell_ok("echo; yprof query t.yprof \"dofile[[$SOURCE/tests/reach/unfreed.lua]](trace)\"");
     const char *planted = read_file("planted");
@@ -42,6 +42,11 @@ static void check_planted(const char *command, int blocks)
     assert_int(count_of(found, " indirect nil"), count_of(planted, " indirect nil"));
 }
 
+static void check_planted(const char *command, int blocks)
+{
+    check_planted_with("", command, blocks);
+}
+
 #define WITH(library) "env LD_PRELOAD=" library " "
 #define JEMALLOC WITH("libjemalloc.so.2")
 #define TCMALLOC WITH("libtcmalloc_minimal.so.4")
@@ -53,6 +58,12 @@ Test(planted, pointers_in_any_memory_and_form_keep_their_blocks)
 {
     check_planted("$PROGRAMS/memory_roots", MEMORY_BLOCKS);
     check_planted("$PROGRAMS/memory_roots_low", MEMORY_BLOCKS);
+}
+
+Test(planted, the_cpu_sampler_changes_no_reach)
+{
+    check_planted_with("--source malloc --source cpu", "$PROGRAMS/memory_roots", MEMORY_BLOCKS);
+    check_planted_with("--source cpu --source malloc", "$PROGRAMS/memory_roots", MEMORY_BLOCKS);
 }
 
 Test(planted, other_allocators_stale_pointers_keep_nothing)

@@ -112,6 +112,10 @@ stack_t choose_signal_stack(sampled_thread *thread, stack_t wanted)
     if (wanted.ss_flags & SS_DISABLE || !wanted.ss_size)
         wanted = (stack_t){.ss_flags = SS_DISABLE};
     thread->shown = wanted;
+    /* A snapshot reads no memory of ours but TLS, and would take a replaced stack for lost. */
+    static __thread void *volatile programs_stack __attribute__((tls_model("initial-exec")));
+    programs_stack = wanted.ss_sp;
+    (void)programs_stack;
     if (wanted.ss_size < TINY_STACK)
         return own_stack(thread);
     if (wanted.ss_size < SMALL_STACK)
