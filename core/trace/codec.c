@@ -14,6 +14,7 @@ void codec_free(codec *self)
     ZSTD_freeCCtx(self->compressor);
     ZSTD_freeDCtx(self->decompressor);
     YPROF_RELEASE(&self->out);
+    yprof_map_release(&self->incompressible);
     free(self);
 }
 

@@ -1,6 +1,7 @@
 /* What the encoder and the decoder share. A column's cells become codes, (cell - min) / step, with
  * one more code for nil. The codes or their differences are written as varints and compressed,
- * or, where that is shorter, the codes are written with a fixed number of bits each. */
+ * or, where that is hardly longer, the codes are written with a fixed number of bits each. Codes
+ * that rise slowly, as times do, are written in unary: row N sets the bit N + its code. */
 #ifndef CORE_TRACE_PACKING_H
 #define CORE_TRACE_PACKING_H
 
@@ -12,7 +13,7 @@
 #include "trace/codec.h"
 
 enum { MODE_CONSTANT, MODE_PLAIN, MODE_DELTA, MODE_RAW };
-enum { FLAG_NIL = 4, FLAG_COMPRESSED = 8, FLAG_FIXED_BITS = 16, MODE_MASK = 3 };
+enum { FLAG_NIL = 4, FLAG_COMPRESSED = 8, FLAG_FIXED_BITS = 16, FLAG_UNARY = 32, MODE_MASK = 3 };
 enum { CHECKSUM_SIZE = sizeof(uint64_t), MAX_VARINT = 10, MAX_PLAIN = CHUNK_ROWS * MAX_VARINT };
 
 /* The varints in front of each column. */
@@ -22,8 +23,10 @@ struct codec {
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *decompressor;
     YPROF_ARRAY(uint8_t) out;
+    yprof_map incompressible; /* the columns of streams that skip zstd for now */
     uint64_t codes[CHUNK_ROWS];
     uint8_t plain[MAX_PLAIN + MAX_VARINT];
+    uint8_t compressed[CHUNK_ROWS * sizeof(yprof_cell)];
 };
 
 static inline uint64_t zigzag(uint64_t value)
@@ -53,6 +56,12 @@ static inline size_t bits_of(const packed_column *column)
 static inline size_t fixed_bits_size(const packed_column *column)
 {
     return (column->rows * bits_of(column) + 7) / 8;
+}
+
+/* For FLAG_UNARY: whole words of 64 bits. */
+static inline size_t unary_size(const packed_column *column)
+{
+    return (span_of(column) / column->step + column->rows + 63) / 64 * sizeof(uint64_t);
 }
 
 /* As it is stored. The chunk has space for one. */

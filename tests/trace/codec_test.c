@@ -3,7 +3,7 @@
 #include "trace/codec.h"
 #include "trace/write/costs.h"
 
-enum { SHAPES = 11 };
+enum { SHAPES = 16 };
 
 static yprof_cell cell_of_shape(size_t shape, size_t row, uint64_t *seed)
 {
@@ -31,6 +31,16 @@ static yprof_cell cell_of_shape(size_t shape, size_t row, uint64_t *seed)
         return small == 0 ? YPROF_NIL
                : row < 2  ? (yprof_cell)row * ((INT64_C(1) << 56) - 1)
                           : (yprof_cell)(random_bits(seed) >> 8);
+    case 10: /* these two never fall: one mostly stands still, and one leaps over whole words */
+        return (yprof_cell)(row / 9) * 1000 - 5000;
+    case 11:
+        return (yprof_cell)(row + row / 100 * 300);
+    case 12: /* it falls once */
+        return (yprof_cell)row - (row == 4000 ? 2 : 0);
+    case 13: /* varints of every length, which compress */
+        return (INT64_C(1) << row % 56) + (yprof_cell)(row % 3);
+    case 14: /* differences of 57 bits */
+        return row % 2 ? (INT64_C(1) << 56) - 1 : (yprof_cell)(row % 7);
     default:
         return INT64_C(0x7f0000000000) + small * 16;
     }
@@ -56,7 +66,7 @@ static bool within_range(const packed_column *column, const yprof_cell *cells)
 
 Test(codec, every_shape_of_column_comes_back)
 {
-    static const size_t lengths[] = {1, 2, 47, 5000, CHUNK_ROWS};
+    static const size_t lengths[] = {1, 2, 47, 65, 5000, 5001, CHUNK_ROWS, CHUNK_ROWS};
     static yprof_cell decoded[CHUNK_ROWS];
     codec *coder = codec_new();
     uint64_t seed = 1;
@@ -93,6 +103,30 @@ Test(codec, no_shape_outgrows_the_space_that_is_reserved_for_it)
         }
         free(cells);
     }
+    codec_free(coder);
+}
+
+Test(codec, a_column_is_compressed_again_once_that_pays)
+{
+    static yprof_cell cells[CHUNK_ROWS];
+    const row_buffer column = {cells, 1, CHUNK_ROWS, CHUNK_ROWS};
+    codec *coder = codec_new();
+    uint64_t seed = 5;
+    for (size_t row = 0; row < CHUNK_ROWS; row++)
+        cells[row] = (yprof_cell)random_below(&seed, 256);
+    cr_assert_lt(codec_encode(coder, (yprof_key){3}, &column).size, CHUNK_ROWS + 100);
+    cells[7] = INT64_C(1) << 40;
+    cr_assert_lt(codec_encode(coder, (yprof_key){3}, &column).size, CHUNK_ROWS * 3 / 2);
+    cells[7] = 0;
+    codec_encode(coder, (yprof_key){3}, &column);
+
+    for (size_t row = 0; row < CHUNK_ROWS; row++)
+        cells[row] = (yprof_cell)(row * 37 % 256);
+    cr_assert_lt(codec_encode(coder, (yprof_key){4}, &column).size, 1000);
+    size_t size = 0;
+    for (int chunk = 0; chunk < 16; chunk++)
+        size = codec_encode(coder, (yprof_key){3}, &column).size;
+    cr_assert_lt(size, 1000);
     codec_free(coder);
 }
 

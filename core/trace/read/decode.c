@@ -120,6 +120,29 @@ static bool unpack_fixed_bits(codec *self, const packed_column *column, yprof_ce
     return column->has_nil || !any_nil;
 }
 
+static bool unpack_unary(const packed_column *column, const uint8_t *in, size_t size,
+                         yprof_cell *cells)
+{
+    if (span_of(column) >= WIDEST_SPAN || size != unary_size(column))
+        return false;
+    const uint64_t min = (uint64_t)column->range.min;
+    const uint64_t step = column->step;
+    const size_t rows = column->rows;
+    size_t row = 0;
+    uint64_t code = 0;
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        memcpy(&word, in + at, sizeof word);
+        for (word = le64toh(word); word; word &= word - 1, row++) {
+            if (row == rows)
+                return false;
+            code = at * 8 + (uint64_t)__builtin_ctzll(word) - row;
+            cells[row] = (yprof_cell)(min + code * step);
+        }
+    }
+    return row == rows && code <= span_of(column) / step;
+}
+
 bool codec_decode(codec *self, const packed_column *column, yprof_cell *cells)
 {
     if (column->mode & FLAG_FIXED_BITS)
@@ -134,6 +157,8 @@ bool codec_decode(codec *self, const packed_column *column, yprof_cell *cells)
         if (ZSTD_isError(size))
             return false;
     }
+    if (column->mode & FLAG_UNARY)
+        return unpack_unary(column, in, size, cells);
     switch (column->mode & MODE_MASK) {
     case MODE_PLAIN:
         return unpack_codes(column, in, size, cells, false);

@@ -1,7 +1,11 @@
 #include "trace/format.h"
 #include "trace/packing.h"
 
-enum { SAMPLES = 128, WORTH_COMPRESSING = 48, ZSTD_LEVEL = 1 };
+enum { SAMPLES = 128, WORTH_COMPRESSING = 48, VARINT_GROUP = 64, MAX_UNARY_BITS = 6 };
+
+/* Compressing is most of the work. If it saves less than a part in WORTH_ZSTD on a long column,
+ * the stream's next few chunks do not try. */
+enum { WORTH_ZSTD = 4, LONG_COLUMN = CHUNK_ROWS / 8, UNTRIED_CHUNKS = 15 };
 
 /* Comparing and multiplying 64-bit lanes takes more than x86-64's baseline. The loader picks a
  * clone before ThreadSanitizer has started, which would crash. */
@@ -97,62 +101,213 @@ static bool differences_are_smaller(const uint64_t *codes, size_t rows)
     return saved > 0;
 }
 
-/* Chooses the column's mode and writes it to `plain`. Returns the size. */
-static size_t pack(codec *self, packed_column *column, const yprof_cell *cells)
+WIDE_VECTORS static bool never_fall(const uint64_t *codes, size_t rows)
 {
-    const size_t rows = column->rows;
-    uint64_t *codes = self->codes;
-    if (column->range.min > column->range.max || (span_of(column) == 0 && !column->has_nil)) {
-        column->mode = MODE_CONSTANT;
-        return 0;
-    }
-    if (span_of(column) >= WIDEST_SPAN) {
-        column->mode = MODE_RAW;
-        for (size_t row = 0; row < rows; row++)
-            codes[row] = htole64((uint64_t)cells[row]);
-        memcpy(self->plain, codes, rows * sizeof *codes);
-        return rows * sizeof *codes;
-    }
-    column->step = likely_step(cells, column);
-    if (!divide(codes, cells, column)) {
-        column->step = 1;
-        divide(codes, cells, column);
-    }
-
-    uint8_t *out = self->plain;
-    if (differences_are_smaller(codes, rows)) {
-        column->mode = MODE_DELTA;
-        uint64_t previous = 0;
-        for (size_t row = 0; row < rows; row++) {
-            const uint64_t code = codes[row];
-            out = put_varint(out, zigzag(code - previous));
-            previous = code;
-        }
-    } else {
-        column->mode = MODE_PLAIN;
-        for (size_t row = 0; row < rows; row++)
-            out = put_varint(out, codes[row]);
-    }
-    return (size_t)(out - self->plain);
+    /* Most columns show at once that they do. */
+    uint64_t signs = 0;
+    for (size_t first = 1; first < rows && !(signs >> 63); first += SAMPLES)
+        for (size_t row = first; row < YPROF_MIN(first + SAMPLES, rows); row++)
+            signs |= codes[row] - codes[row - 1];
+    return !(signs >> 63);
 }
 
-/* Writes the codes to `plain`, lowest bit first. */
-static void pack_fixed_bits(codec *self, const packed_column *column, const yprof_cell *cells)
+static inline void put_word(uint8_t *out, uint64_t word)
 {
-    divide(self->codes, cells, column);
-    const size_t bits = bits_of(column);
-    uint8_t *out = self->plain;
+    word = htole64(word);
+    memcpy(out, &word, sizeof word);
+}
+
+WIDE_VECTORS static size_t pack_unary(uint8_t *restrict out, const uint64_t *codes,
+                                      const packed_column *column)
+{
+    memset(out, 0, unary_size(column));
+    const size_t rows = column->rows;
+    uint64_t word = 0;
+    uint64_t last = 0;
+    for (size_t row = 0; row < rows; row++) {
+        const uint64_t bit = codes[row] + row;
+        word = (word & -(uint64_t)(bit / 64 == last)) | UINT64_C(1) << bit % 64;
+        last = bit / 64;
+        put_word(out + last * sizeof word, word);
+    }
+    return unary_size(column);
+}
+
+/* Moves each seven of the value's 56 bits into a byte of their own. */
+static inline uint64_t spread_bits(uint64_t value)
+{
+    value = (value & 0x00fffffff0000000) << 4 | (value & 0x000000000fffffff);
+    value = (value & 0x0fffc0000fffc000) << 2 | (value & 0x00003fff00003fff);
+    return (value & 0x3f803f803f803f80) << 1 | (value & 0x007f007f007f007f);
+}
+
+/* As put_varint for each, with no branch that depends on one value's length. */
+static inline __attribute__((always_inline)) uint8_t *
+put_varint_group(uint8_t *restrict out, uint64_t values[restrict VARINT_GROUP])
+{
+    uint64_t bits = 0;
+    for (size_t i = 0; i < VARINT_GROUP; i++)
+        bits |= values[i];
+    if (bits < 0x80) {
+        for (size_t i = 0; i < VARINT_GROUP; i++)
+            out[i] = (uint8_t)values[i];
+        return out + VARINT_GROUP;
+    }
+    if (bits >> 56) {
+        for (size_t i = 0; i < VARINT_GROUP; i++)
+            out = put_varint(out, values[i]);
+        return out;
+    }
+    uint64_t sizes[VARINT_GROUP];
+    for (size_t i = 0; i < VARINT_GROUP; i++) {
+        const uint64_t spread = spread_bits(values[i]);
+        uint64_t later = spread >> 8;
+        later |= later >> 8;
+        later |= later >> 16;
+        later |= later >> 32;
+        const uint64_t more = (later + 0x7f7f7f7f7f7f7f7f) & 0x8080808080808080;
+        values[i] = spread | more;
+        sizes[i] = ((more >> 7) * 0x0101010101010101 >> 56) + 1;
+    }
+    for (size_t i = 0; i < VARINT_GROUP; i++) {
+        put_word(out, values[i]);
+        out += sizes[i];
+    }
+    return out;
+}
+
+WIDE_VECTORS static size_t pack_varints(uint8_t *start, const uint64_t *codes, size_t rows,
+                                        bool delta)
+{
+    uint8_t *out = put_varint(start, delta ? zigzag(codes[0]) : codes[0]);
+    size_t row = 1;
+    for (; row + VARINT_GROUP <= rows; row += VARINT_GROUP) {
+        uint64_t values[VARINT_GROUP];
+        for (size_t i = 0; i < VARINT_GROUP; i++)
+            values[i] = delta ? zigzag(codes[row + i] - codes[row + i - 1]) : codes[row + i];
+        out = put_varint_group(out, values);
+    }
+    for (; row < rows; row++)
+        out = put_varint(out, delta ? zigzag(codes[row] - codes[row - 1]) : codes[row]);
+    return (size_t)(out - start);
+}
+
+/* Writes the codes lowest bit first, and overwrites them. */
+WIDE_VECTORS static size_t pack_fixed_bits(uint8_t *restrict out, uint64_t *codes,
+                                           const packed_column *column)
+{
+    size_t bits = bits_of(column);
+    size_t count = column->rows;
+    for (; 2 * bits <= 56 && count % 2 == 0; bits *= 2) {
+        count /= 2;
+        for (size_t i = 0; i < count; i++)
+            codes[i] = codes[2 * i] | codes[2 * i + 1] << bits;
+    }
     uint64_t word = 0;
     size_t used = 0;
-    for (size_t row = 0; row < column->rows; row++) {
-        word |= self->codes[row] << used;
+    for (size_t i = 0; i < count; i++) {
+        word |= codes[i] << used;
         used += bits;
-        const uint64_t stored = htole64(word);
-        memcpy(out, &stored, sizeof stored);
+        put_word(out, word);
         out += used / 8;
         word = used == 64 ? 0 : word >> (used & ~(size_t)7);
         used %= 8;
     }
+    return fixed_bits_size(column);
+}
+
+static void use_fixed_bits(codec *self, packed_column *column)
+{
+    column->mode = MODE_PLAIN | FLAG_FIXED_BITS;
+    column->data = self->plain;
+    column->size = pack_fixed_bits(self->plain, self->codes, column);
+}
+
+static ZSTD_CCtx *new_compressor(void)
+{
+    /* Short matches take most of the time, and save next to nothing. */
+    ZSTD_CCtx *compressor = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 7);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, 12);
+    return compressor;
+}
+
+/* Takes the column's bytes from `plain`, compressed if that makes them fewer. */
+static void compress(codec *self, packed_column *column, size_t size)
+{
+    column->data = self->plain;
+    column->size = size;
+    if (size < WORTH_COMPRESSING)
+        return;
+    if (!self->compressor)
+        self->compressor = new_compressor();
+    /* This fails if the result outgrows the space. */
+    const size_t packed = ZSTD_compress2(self->compressor, self->compressed,
+                                         sizeof self->compressed, self->plain, size);
+    if (!ZSTD_isError(packed) && packed < size) {
+        column->mode |= FLAG_COMPRESSED;
+        column->data = self->compressed;
+        column->size = packed;
+    }
+}
+
+static void skip_zstd(codec *self, uint64_t column_id, size_t most_bits, uint64_t chunks)
+{
+    *yprof_map_slot(&self->incompressible, column_id) = chunks << 8 | most_bits;
+}
+
+/* One stray value makes every fixed code wider, and then zstd is worth it again. */
+static bool skips_zstd(codec *self, uint64_t column_id, size_t bits)
+{
+    const uint64_t noted = yprof_map_remove(&self->incompressible, column_id);
+    const size_t most_bits = noted & 0xff;
+    if (noted >> 8 == 0 || bits > most_bits)
+        return false;
+    skip_zstd(self, column_id, most_bits, (noted >> 8) - 1);
+    return true;
+}
+
+static void pack_codes(codec *self, packed_column *column, uint64_t column_id)
+{
+    const size_t rows = column->rows;
+    const size_t fixed_size = fixed_bits_size(column);
+    if (!column->has_nil && unary_size(column) * 8 <= rows * MAX_UNARY_BITS &&
+        never_fall(self->codes, rows)) {
+        column->mode = MODE_PLAIN | FLAG_UNARY;
+        compress(self, column, pack_unary(self->plain, self->codes, column));
+    } else if (rows >= LONG_COLUMN && skips_zstd(self, column_id, bits_of(column))) {
+        use_fixed_bits(self, column);
+    } else {
+        const bool delta = differences_are_smaller(self->codes, rows);
+        column->mode = delta ? MODE_DELTA : MODE_PLAIN;
+        compress(self, column, pack_varints(self->plain, self->codes, rows, delta));
+        if (rows >= LONG_COLUMN && column->size > fixed_size - fixed_size / WORTH_ZSTD)
+            skip_zstd(self, column_id, bits_of(column) + 1, UNTRIED_CHUNKS);
+    }
+    if (fixed_size < column->size)
+        use_fixed_bits(self, column);
+}
+
+static packed_column pack(codec *self, const yprof_cell *cells, size_t rows, uint64_t column_id)
+{
+    packed_column column = measure(cells, rows);
+    if (column.range.min > column.range.max || (span_of(&column) == 0 && !column.has_nil)) {
+        column.mode = MODE_CONSTANT;
+    } else if (span_of(&column) >= WIDEST_SPAN) {
+        column.mode = MODE_RAW;
+        for (size_t row = 0; row < rows; row++)
+            put_word(self->plain + row * sizeof *cells, (uint64_t)cells[row]);
+        compress(self, &column, rows * sizeof *cells);
+    } else {
+        column.step = likely_step(cells, &column);
+        if (!divide(self->codes, cells, &column)) {
+            column.step = 1;
+            divide(self->codes, cells, &column);
+        }
+        pack_codes(self, &column, column_id);
+    }
+    return column;
 }
 
 static void append_varint(codec *self, uint64_t value)
@@ -161,36 +316,14 @@ static void append_varint(codec *self, uint64_t value)
     YPROF_EXTEND(&self->out, bytes, (size_t)(put_varint(bytes, value) - bytes));
 }
 
-static void encode_column(codec *self, const yprof_cell *cells, size_t rows)
+static void append_column(codec *self, packed_column column)
 {
-    packed_column column = measure(cells, rows);
-    size_t size = pack(self, &column, cells);
-    const void *data = self->plain;
-    if (size >= WORTH_COMPRESSING) {
-        if (!self->compressor)
-            self->compressor = ZSTD_createCCtx();
-        /* This fails if the result outgrows the space, and then the column stays as it is. */
-        const size_t packed = ZSTD_compressCCtx(self->compressor, self->codes, sizeof self->codes,
-                                                self->plain, size, ZSTD_LEVEL);
-        if (!ZSTD_isError(packed) && packed < size) {
-            column.mode |= FLAG_COMPRESSED;
-            data = self->codes;
-            size = packed;
-        }
-    }
-    const bool has_codes = (column.mode & MODE_MASK) != MODE_RAW && size > 0;
-    if (has_codes && fixed_bits_size(&column) < size) {
-        column.mode = MODE_PLAIN | FLAG_FIXED_BITS;
-        pack_fixed_bits(self, &column, cells);
-        data = self->plain;
-        size = fixed_bits_size(&column);
-    }
     const uint64_t header[HEADER_FIELDS] = {column.mode | (column.has_nil ? FLAG_NIL : 0),
                                             zigzag((uint64_t)column.range.min),
-                                            zigzag(span_of(&column)), column.step, size};
+                                            zigzag(span_of(&column)), column.step, column.size};
     for (size_t field = 0; field < HEADER_FIELDS; field++)
         append_varint(self, header[field]);
-    YPROF_EXTEND(&self->out, data, size);
+    YPROF_EXTEND(&self->out, column.data, column.size);
 }
 
 static yprof_chunk seal(codec *self, yprof_key key)
@@ -206,7 +339,8 @@ yprof_chunk codec_encode(codec *self, yprof_key key, const row_buffer *rows)
     YPROF_RESIZE(&self->out, CHECKSUM_SIZE);
     append_varint(self, rows->count);
     for (size_t column = 0; column < rows->width; column++)
-        encode_column(self, rows_column(rows, column), rows->count);
+        append_column(self, pack(self, rows_column(rows, column), rows->count,
+                                 key.stream * MAX_COLUMNS + column));
     return seal(self, key);
 }
 
