@@ -21,6 +21,8 @@ void heap_send_rows(yprof_heap *heap)
         {"weight", YPROF_INT, YPROF_UNIT_COUNT},
     };
     recorder *owner = heap->recorder;
+    if (!owner->heap_sink)
+        return;
     for (int table = 0; table < SINK_TABLES; table++) {
         recorder_send(owner, owner->heap_sink,
                       (yprof_batch){.table = tables[table],
@@ -37,15 +39,16 @@ void heap_visit_totals(recorder *self, yprof_totals_fn *visit, void *context)
 {
     YPROF_EACH (heap, &self->heaps) {
         const heap_writer *written = &(*heap)->writer;
-        for (uint32_t id = 0; id < written->contexts.count; id++) {
+        for (uint32_t id = 0; id < written->totals[TOTALS_BY_STACK].count; id++) {
             const context_row row = context_of(written, id);
             const running_totals *totals = &written->totals[TOTALS_BY_STACK].items[id];
-            const amount allocated = row.carried ? (amount){0} : totals->of[TOTALS_ALL];
+            const amount allocated = row.carried ? (amount){0} : totals->allocated;
+            const amount live = live_in(totals);
             visit(context, self->names,
                   &(yprof_totals){names_text(self->names, written->state.name), (uint32_t)row.stack,
                                   (uint32_t)row.type, (int64_t)allocated[COUNT],
-                                  (int64_t)allocated[BYTES], (int64_t)totals->live[COUNT],
-                                  (int64_t)totals->live[BYTES], written->state.sample});
+                                  (int64_t)allocated[BYTES], (int64_t)live[COUNT],
+                                  (int64_t)live[BYTES], written->state.sample});
         }
     }
 }

@@ -1,9 +1,9 @@
-#include "heap/heap_writer.h"
+#include "heap/event_batch.h"
 
 _Static_assert(PART_TOTALS + TOTALS_KEYS * TOTALS_KINDS == PART_FREE_LOG, "stored layout changed");
 
-/* Bounds the length of `stack_contexts`, which is indexed by stack, by the number of contexts. */
-enum { MAX_STACKS_PER_CONTEXT = 16, MIN_CONTEXTS = 1024 };
+/* Bounds the length of `first_contexts` by the number of contexts. */
+enum { MAX_IDS_PER_CONTEXT = 16, MIN_CONTEXTS = 1024 };
 
 static size_t width_of(size_t part)
 {
@@ -38,10 +38,8 @@ void heap_writer_open(heap_writer *self, recorder *owner, const yprof_heap_info 
 
 void heap_writer_close(heap_writer *self)
 {
-    YPROF_RELEASE(&self->stack_contexts);
+    YPROF_RELEASE(&self->first_contexts);
     yprof_map_release(&self->other_contexts);
-    yprof_map_release(&self->imported_contexts);
-    YPROF_RELEASE(&self->contexts);
     for (totals_key key = 0; key < TOTALS_KEYS; key++)
         YPROF_RELEASE(&self->totals[key]);
     YPROF_EACH (run, &self->runs)
@@ -50,39 +48,30 @@ void heap_writer_close(heap_writer *self)
     YPROF_RELEASE(&self->logged);
 }
 
-static uint32_t save_context(heap_writer *self, uint64_t key, uint32_t imported)
+static uint32_t save_context(heap_writer *self, uint64_t key, uint32_t id)
 {
-    const uint32_t context = (uint32_t)self->contexts.count;
-    YPROF_PUSH(&self->contexts, key);
-    YPROF_PUSH(&self->totals[TOTALS_BY_STACK], {0});
+    const uint32_t context = (uint32_t)self->totals[TOTALS_BY_STACK].count;
+    YPROF_PUSH(&self->totals[TOTALS_BY_STACK], {key});
     context_row row = context_of(self, context);
     recorder_use_stack(self->owner, (size_t)row.stack);
     row.type = recorder_text(self->owner, (uint32_t)row.type);
-    row.imported = imported;
+    row.imported = self->state.flags & YPROF_HEAP_IMPORTED ? id : 0;
     recorder_add_row(self->owner, self->parts[PART_CONTEXTS], &row);
     return context;
 }
 
-uint32_t heap_writer_imported_context(heap_writer *self, uint64_t key, uint32_t imported)
+uint32_t heap_writer_context(heap_writer *self, uint64_t key, uint32_t id)
 {
-    uint64_t *known = yprof_map_slot(&self->imported_contexts, (uint64_t)imported << 1 | (key & 1));
-    if (!*known || self->contexts.items[*known - 1] != key)
-        *known = (uint64_t)save_context(self, key, imported) + 1;
-    return (uint32_t)(*known - 1);
-}
-
-uint32_t heap_writer_add_context(heap_writer *self, uint64_t key)
-{
-    const uint32_t context = save_context(self, key, 0);
-    const context_row row = context_of(self, context);
-    const size_t stack = (size_t)row.stack;
-    if (!row.type && !row.carried &&
-        stack < (context + MIN_CONTEXTS) * (size_t)MAX_STACKS_PER_CONTEXT) {
-        YPROF_RESIZE(&self->stack_contexts, YPROF_MAX(self->stack_contexts.count, stack + 1));
-        self->stack_contexts.items[stack] = context + 1;
-    } else {
-        *yprof_map_slot(&self->other_contexts, key) = (uint64_t)context + 1;
-    }
+    const uint32_t known = heap_writer_find_context(self, key, id);
+    if (known)
+        return known - 1;
+    const uint32_t context = save_context(self, key, id);
+    if (id >= self->first_contexts.count && id / MAX_IDS_PER_CONTEXT < context + MIN_CONTEXTS)
+        YPROF_RESIZE(&self->first_contexts, (size_t)id + 1);
+    if (id < self->first_contexts.count && !self->first_contexts.items[id] && !(key & 1))
+        self->first_contexts.items[id] = context + 1;
+    else
+        *yprof_map_slot(&self->other_contexts, hashed_context(key, id)) = (uint64_t)context + 1;
     return context;
 }
 
@@ -111,23 +100,52 @@ static void end_step(heap_writer *self, size_t level) /* NOLINT(misc-no-recursio
     self->steps[coarser].last = row.last;
 }
 
-void heap_writer_add_step(heap_writer *self)
+static void reach_step(heap_writer *self)
 {
+    if (self->time < self->step_ends[0])
+        return;
     end_step(self, 0);
     begin_step(self, 0, self->time);
 }
 
+void heap_writer_alloc(heap_writer *self, live_block *block, uint64_t address)
+{
+    if (!recorder_reserve(self->owner, EVENT_COST))
+        return;
+    reach_step(self);
+    stream *allocs = self->parts[PART_ALLOCS];
+    if (allocs->rows % CHUNK_ROWS == 0)
+        heap_writer_add_run(self);
+    if (allocs->open.count == CHUNK_ROWS)
+        stream_seal(allocs);
+    rows_make_space(&allocs->open);
+    event_batch batch = batch_begin(self);
+    batch_alloc(&batch, block, address);
+    batch_end(&batch);
+}
+
+void heap_writer_free(heap_writer *self, const live_block *block)
+{
+    if (!recorder_reserve(self->owner, FREE_COST + CURVES_COST))
+        return;
+    reach_step(self);
+    event_batch batch = batch_begin(self);
+    batch_free(&batch, block);
+    batch_end(&batch);
+}
+
 void heap_writer_leak(heap_writer *self, const live_block *block)
 {
-    subtract_live(self, block);
+    self->live_bytes -= end_in_totals(self, block);
     for (totals_key key = 0; key < TOTALS_KEYS; key++)
-        totals_of(self, key, block)->of[TOTALS_LEAKED] += amount_of(block);
+        totals_of(self, key, block)->leaked += amount_of(block);
 }
 
 void heap_writer_end_image(heap_writer *self, uint32_t image)
 {
-    const int64_t event = heap_writer_next_event(self);
-    STREAM_ADD(self->parts[PART_ENDS], end_row, image, event, self->time);
+    reach_step(self);
+    heap_writer_set_live(self, self->live_bytes, self->live_bytes);
+    STREAM_ADD(self->parts[PART_ENDS], end_row, image, ++self->state.events, self->time);
 }
 
 static totals_row totals_key_row(const heap_writer *self, totals_key key, size_t index)
@@ -145,13 +163,15 @@ static void save_totals(heap_writer *self, totals_key key)
 {
     const bool sized = !(self->state.flags & YPROF_HEAP_NO_SIZES);
     for (size_t index = 0; index < self->totals[key].count; index++) {
-        const running_totals *totals = with_peak_updated(self, &self->totals[key].items[index]);
-        if (!totals->of[TOTALS_ALL][COUNT])
+        const running_totals *totals =
+            with_peak_updated(&self->totals[key].items[index], self->state.peak_event);
+        if (!totals->allocated[COUNT])
             continue;
+        const amount sums[TOTALS_KINDS] = {totals->allocated, totals->at_peak, totals->leaked};
         totals_row row = totals_key_row(self, key, index);
         for (totals_kind kind = 0; kind < TOTALS_KINDS; kind++) {
-            row.count = (yprof_cell)totals->of[kind][COUNT];
-            row.bytes = sized ? (yprof_cell)totals->of[kind][BYTES] : YPROF_NIL;
+            row.count = (yprof_cell)sums[kind][COUNT];
+            row.bytes = sized ? (yprof_cell)sums[kind][BYTES] : YPROF_NIL;
             if (row.count)
                 stream_add(self->parts[PART_TOTALS + key * TOTALS_KINDS + kind], &row,
                            WIDTH(totals_row));

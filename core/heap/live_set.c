@@ -6,60 +6,91 @@
  * those that the last sweep left. */
 enum { MIN_LEAVES_TO_SWEEP = 32768 };
 
+static void link_leaf(live_set *set, uint32_t leaf)
+{
+    const uint64_t key = set->leaf_keys.items[leaf - 1];
+    uint64_t *branch = yprof_map_slot(&set->branch_of, key & ~LEAF_BITS);
+    if (!*branch) {
+        YPROF_PUSH(&set->branches, {0});
+        *branch = set->branches.count;
+    }
+    set->branches.items[*branch - 1].leaves[(key & LEAF_BITS) >> LEAF_SHIFT] = leaf;
+}
+
+static size_t used_leaves(const live_set *set)
+{
+    return set->leaves.count - set->spare_leaves.count;
+}
+
 static void sweep_empty_leaves(live_set *set)
 {
     static const live_leaf empty;
-    yprof_map kept = {0};
-    for (yprof_map_entry *entry = NULL; (entry = yprof_map_next(&set->leaf_of, entry));) {
-        if (memcmp(&set->leaves.items[entry->value - 1], &empty, sizeof empty) != 0)
-            *yprof_map_slot(&kept, entry->key) = entry->value;
+    yprof_map_release(&set->branch_of);
+    set->branches.count = set->spare_leaves.count = 0;
+    for (uint32_t leaf = (uint32_t)set->leaves.count; leaf > 0; leaf--) {
+        if (memcmp(&set->leaves.items[leaf - 1], &empty, sizeof empty) != 0)
+            link_leaf(set, leaf);
         else
-            YPROF_PUSH(&set->spare_leaves, (uint32_t)entry->value);
+            YPROF_PUSH(&set->spare_leaves, leaf);
     }
-    yprof_map_release(&set->leaf_of);
-    set->leaf_of = kept;
-    set->leaves_after_sweep = kept.count;
+    set->leaves_after_sweep = used_leaves(set);
+}
+
+/* The lowest of them is taken first. */
+static void add_spare_blocks(live_set *set, size_t count)
+{
+    YPROF_RESERVE(&set->blocks, set->blocks.count + count);
+    set->blocks.count += count;
+    for (size_t i = 0; i < count; i++)
+        YPROF_PUSH(&set->spare_blocks, (uint32_t)(set->blocks.count - i));
 }
 
 void live_prepare(live_set *set, size_t count)
 {
-    if (set->leaf_of.count > MIN_LEAVES_TO_SWEEP + 2 * set->leaves_after_sweep)
+    if (used_leaves(set) > MIN_LEAVES_TO_SWEEP + 2 * set->leaves_after_sweep)
         sweep_empty_leaves(set);
-    if (!set->leaf_of.capacity)
-        yprof_map_grow(&set->leaf_of);
+    if (!set->branch_of.capacity)
+        yprof_map_grow(&set->branch_of);
     YPROF_RESERVE(&set->leaves, set->leaves.count + count);
+    if (set->spare_blocks.count < count)
+        add_spare_blocks(set, count);
+    YPROF_RESERVE(&set->spare_blocks, set->spare_blocks.count + count);
 }
 
-uint64_t live_add_leaf(live_set *set, uint64_t key)
+uint32_t live_add_leaf(live_set *set, uint64_t key)
 {
-    if (set->spare_leaves.count)
-        return *yprof_map_slot(&set->leaf_of, key) =
-                   set->spare_leaves.items[--set->spare_leaves.count];
-    set->leaves.items[set->leaves.count++] = (live_leaf){0};
-    return *yprof_map_slot(&set->leaf_of, key) = set->leaves.count;
+    uint32_t leaf = 0;
+    if (set->spare_leaves.count) {
+        leaf = set->spare_leaves.items[--set->spare_leaves.count];
+        set->leaf_keys.items[leaf - 1] = key;
+    } else {
+        set->leaves.items[set->leaves.count++] = (live_leaf){0};
+        YPROF_PUSH(&set->leaf_keys, key);
+        leaf = (uint32_t)set->leaves.count;
+    }
+    link_leaf(set, leaf);
+    return leaf;
 }
 
 /* In the order that the leaves were added, which is close to that of their blocks. */
 void live_visit(const live_set *set, live_visit_fn *visit, void *context)
 {
-    uint64_t *keys = YPROF_NEW(uint64_t, set->leaves.count);
-    for (yprof_map_entry *entry = NULL; (entry = yprof_map_next(&set->leaf_of, entry));)
-        keys[entry->value - 1] = entry->key;
     for (size_t leaf = 0; leaf < set->leaves.count; leaf++) {
         const uint32_t *slots = set->leaves.items[leaf].slots;
         for (uint64_t slot = 0; slot < LEAF_SLOTS; slot++)
             if (slots[slot])
-                visit(context, keys[leaf] | slot << SLOT_SHIFT,
+                visit(context, set->leaf_keys.items[leaf] | slot << SLOT_SHIFT,
                       &set->blocks.items[slots[slot] - 1]);
     }
-    free(keys);
 }
 
 void live_clear(live_set *set, live_visit_fn *visit, void *context)
 {
     if (visit)
         live_visit(set, visit, context);
-    yprof_map_release(&set->leaf_of);
+    yprof_map_release(&set->branch_of);
+    YPROF_RELEASE(&set->branches);
+    YPROF_RELEASE(&set->leaf_keys);
     YPROF_RELEASE(&set->leaves);
     YPROF_RELEASE(&set->blocks);
     YPROF_RELEASE(&set->spare_leaves);

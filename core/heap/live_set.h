@@ -13,9 +13,15 @@ typedef struct __attribute__((packed, aligned(4))) live_block {
     uint32_t weight;
 } live_block;
 
-/* A leaf holds the keys that differ only in bits 4 to 9. */
-enum { LEAF_SLOTS = 64, SLOT_SHIFT = 4 };
+/* A leaf holds the keys that differ only in bits 4 to 9, and a branch the leaves that differ only
+ * in bits 10 to 14. Branches are few, so their hash table stays in the processor's caches. */
+enum { LEAF_SLOTS = 64, SLOT_SHIFT = 4, BRANCH_LEAVES = 32, LEAF_SHIFT = 10 };
 #define SLOT_BITS ((uint64_t)(LEAF_SLOTS - 1) << SLOT_SHIFT)
+#define LEAF_BITS ((uint64_t)(BRANCH_LEAVES - 1) << LEAF_SHIFT)
+
+typedef struct live_branch {
+    uint32_t leaves[BRANCH_LEAVES]; /* a leaf's index + 1, or 0 */
+} live_branch;
 
 typedef struct live_leaf {
     uint32_t slots[LEAF_SLOTS]; /* a block's index + 1, or 0 */
@@ -30,8 +36,10 @@ typedef struct removed_block {
 
 /* A zeroed one is empty. */
 typedef struct live_set {
-    yprof_map leaf_of; /* a key without its slot bits, to an index + 1 */
+    yprof_map branch_of; /* a key without its slot and leaf bits, to an index + 1 */
+    YPROF_ARRAY(live_branch) branches;
     YPROF_ARRAY(live_leaf) leaves;
+    YPROF_ARRAY(uint64_t) leaf_keys; /* without their slot bits; a spare leaf keeps its last */
     YPROF_ARRAY(live_block) blocks;
     YPROF_ARRAY(uint32_t) spare_leaves, spare_blocks; /* indices + 1 */
     size_t leaves_after_sweep;
@@ -45,8 +53,9 @@ typedef struct live_set {
 
 typedef void live_visit_fn(void *context, uint64_t key, const live_block *block);
 
-uint64_t live_add_leaf(live_set *set, uint64_t key);
-/* Keeps the next `count` calls of live_slot from moving or reusing any slot. */
+uint32_t live_add_leaf(live_set *set, uint64_t key);
+/* Keeps the next `count` calls of live_slot from moving or reusing any slot, and makes space for as
+ * many calls of live_insert and live_remove. */
 void live_prepare(live_set *set, size_t count);
 void live_visit(const live_set *set, live_visit_fn *visit, void *context);
 /* Visits every block, then frees all and leaves the set empty. `visit` may be NULL. */
@@ -61,7 +70,10 @@ bool live_find_range(const live_set *set, uint64_t start, uint64_t end, uint64_t
 /* The key's slot, made if need be. Call live_prepare first. */
 static inline uint32_t *live_slot(live_set *set, uint64_t key)
 {
-    uint64_t leaf = yprof_map_probe(&set->leaf_of, key & ~SLOT_BITS)->value;
+    const uint64_t branch = yprof_map_probe(&set->branch_of, key & ~(SLOT_BITS | LEAF_BITS))->value;
+    uint32_t leaf = 0;
+    if (__builtin_expect(branch != 0, 1))
+        leaf = set->branches.items[branch - 1].leaves[(key & LEAF_BITS) >> LEAF_SHIFT];
     if (__builtin_expect(!leaf, 0))
         leaf = live_add_leaf(set, key & ~SLOT_BITS);
     return &set->leaves.items[leaf - 1].slots[(key & SLOT_BITS) >> SLOT_SHIFT];
@@ -70,13 +82,8 @@ static inline uint32_t *live_slot(live_set *set, uint64_t key)
 /* Puts a new block into an empty slot. */
 static inline live_block *live_insert(live_set *set, uint32_t *slot)
 {
-    if (set->spare_blocks.count) {
-        *slot = set->spare_blocks.items[--set->spare_blocks.count];
-    } else {
-        YPROF_RESERVE(&set->blocks, set->blocks.count + 1);
-        *slot = (uint32_t)++set->blocks.count;
-    }
-    return &set->blocks.items[*slot - 1];
+    const uint32_t block = *slot = set->spare_blocks.items[--set->spare_blocks.count];
+    return &set->blocks.items[block - 1];
 }
 
 /* Takes the block out of a slot that has one. It can be read until the next live_insert. */
@@ -84,7 +91,7 @@ static inline const live_block *live_remove(live_set *set, uint32_t *slot)
 {
     const uint32_t block = *slot;
     *slot = 0;
-    YPROF_PUSH(&set->spare_blocks, block);
+    set->spare_blocks.items[set->spare_blocks.count++] = block;
     return &set->blocks.items[block - 1];
 }
 

@@ -1,13 +1,11 @@
 /* Pairs each free with its block, for every kind of heap. */
 #include "heap/heap_state.h"
-
-/* Sizes and times are held below this, so that no sum of sane length overflows. */
-#define MAX_VALUE (INT64_C(1) << 60)
+#include "heap/ordinary_events.h"
 
 /* How many events have their cache misses overlap. */
-enum { PREFETCH_BATCH = 64 };
+enum { PREFETCH_BATCH = 128 };
 
-HOT void record_free(void *context, uint64_t key, const live_block *block)
+static void record_free(void *context, uint64_t key, const live_block *block)
 {
     yprof_heap *heap = context;
     heap_writer_free(&heap->writer, block);
@@ -21,22 +19,21 @@ static uint32_t *slot_of(live_set *set, uint64_t key)
     return live_slot(set, key);
 }
 
-__attribute__((noinline)) static void unindex(live_set *set, uint32_t block, uint64_t key)
+static void unindex(live_set *set, uint32_t block, uint64_t key)
 {
     if (set->ranges && set->blocks.items[block - 1].bytes)
         live_remove_range(set, key);
     scope_lists_remove(&set->scopes, block);
 }
 
-__attribute__((noinline)) static void keep_for_children(live_set *set, uint64_t key,
-                                                        const live_block *block)
+static void keep_for_children(live_set *set, uint64_t key, const live_block *block)
 {
     YPROF_PUSH(&set->removed, {key, set->shared_rows, *block});
 }
 
 /* As live_remove, and takes the block out of the ranges and its scope too. */
-HOT const live_block *remove_block(const yprof_heap *heap, live_set *set, uint32_t *slot,
-                                   uint64_t key)
+static const live_block *remove_block(const yprof_heap *heap, live_set *set, uint32_t *slot,
+                                      uint64_t key)
 {
     if (heap->indexed)
         unindex(set, *slot, key);
@@ -46,16 +43,10 @@ HOT const live_block *remove_block(const yprof_heap *heap, live_set *set, uint32
     return block;
 }
 
-HOT void free_slot(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key)
+static void free_slot(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key)
 {
     if (*slot)
         record_free(heap, key, remove_block(heap, set, slot, key));
-}
-
-__attribute__((cold, noinline)) static void free_replaced(yprof_heap *heap, live_set *set,
-                                                          uint32_t *slot, uint64_t key)
-{
-    free_slot(heap, set, slot, key);
 }
 
 static uint64_t range_end(uint64_t start, uint64_t bytes)
@@ -64,23 +55,20 @@ static uint64_t range_end(uint64_t start, uint64_t bytes)
 }
 
 /* Adds a block for the caller to fill in. In a heap with ranges, its range must be free. */
-HOT live_block *insert_block(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key,
-                             uint64_t bytes)
+static live_block *insert_block(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key,
+                                uint64_t bytes)
 {
-    if (*slot)
-        free_replaced(heap, set, slot, key);
+    free_slot(heap, set, slot, key);
     if (has_flag(heap, YPROF_HEAP_RANGES) && range_end(key, bytes) > key)
         live_add_range(set, key, range_end(key, bytes));
     return live_insert(set, slot);
 }
 
-HOT void record_alloc(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key,
-                      live_block block)
+static void record_alloc(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key,
+                         live_block block)
 {
     live_block *inserted = insert_block(heap, set, slot, key, block.bytes);
-    const bool keeps_key =
-        !has_flag(heap, YPROF_HEAP_NO_ADDRESSES) || has_flag(heap, YPROF_HEAP_IMPORTED);
-    heap_writer_alloc(&heap->writer, &block, keeps_key ? key : 0);
+    heap_writer_alloc(&heap->writer, &block, stored_address(heap, key));
     *inserted = block;
     if (heap->recorder->heap_sink)
         heap_queue_row(heap, SINK_ALLOCS, key, inserted);
@@ -91,8 +79,11 @@ static void carry_block(yprof_heap *heap, live_set *set, live_block block, uint3
                         uint64_t key)
 {
     block.owner |= 1;
+    const context_row origin = context_of(&heap->writer, block.context);
+    const uint32_t stack = (uint32_t)origin.stack;
     block.context =
-        heap_writer_context(&heap->writer, heap->writer.contexts.items[block.context] | 1);
+        heap_writer_context(&heap->writer, context_key(stack, (uint32_t)origin.type, true),
+                            has_flag(heap, YPROF_HEAP_IMPORTED) ? 0 : stack);
     uint32_t *slot = slot_of(set, key);
     record_alloc(heap, set, slot, key, block);
     scope_lists_add(&set->scopes, *slot, key, scope);
@@ -119,28 +110,20 @@ static void free_range(yprof_heap *heap, live_set *set, uint64_t start, uint64_t
     }
 }
 
-HOT void allocate(yprof_heap *heap, live_set *set, uint32_t *slot, const yprof_heap_event *event)
+static void allocate(yprof_heap *heap, live_set *set, uint32_t *slot, const yprof_heap_event *event)
 {
     const yprof_names *names = heap->recorder->names;
-    const bool carried = event->verb == YPROF_ALREADY_LIVE;
-    const uint64_t bytes =
-        has_flag(heap, YPROF_HEAP_NO_SIZES) ? 0 : YPROF_MIN(event->bytes, MAX_VALUE);
-    const uint64_t context =
-        context_key(event->stack < names->nodes.count ? event->stack : 0,
-                    event->type < names->strings.entries.count ? event->type : 0, carried);
-    const uint32_t index = has_flag(heap, YPROF_HEAP_IMPORTED)
-                               ? heap_writer_imported_context(&heap->writer, context, event->scope)
-                               : heap_writer_context(&heap->writer, context);
-    record_alloc(heap, set, slot, event->key,
-                 (live_block){.bytes = bytes,
-                              .context = index,
-                              .owner = event->thread * 2 + carried,
-                              .weight = YPROF_MAX(event->weight, 1)});
+    const uint32_t stack = event->stack < names->nodes.count ? event->stack : 0;
+    const uint32_t type = event->type < names->strings.entries.count ? event->type : 0;
+    const uint32_t context = heap_writer_context(
+        &heap->writer, context_key(stack, type, event->verb == YPROF_ALREADY_LIVE),
+        has_flag(heap, YPROF_HEAP_IMPORTED) ? event->scope : stack);
+    record_alloc(heap, set, slot, event->key, block_of(heap, event, context));
 }
 
-static void begin_move(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
+static void begin_move(yprof_heap *heap, image_blocks *image, uint32_t *slot,
+                       const yprof_heap_event *event)
 {
-    uint32_t *slot = slot_of(&image->live, event->key);
     const uint32_t scope = scope_lists_get(&image->live.scopes, *slot);
     if (*slot)
         YPROF_PUSH(&image->moving, {event->thread, scope, event->key,
@@ -240,10 +223,6 @@ __attribute__((noinline)) static void apply_other(yprof_heap *heap, image_blocks
     case YPROF_ALL_FREED:
         clear_blocks(heap, image, record_free);
         break;
-    case YPROF_MOVING:
-        begin_move(heap, image, event);
-        break;
-    case YPROF_MOVED:
     case YPROF_NOT_MOVED:
         end_move(heap, image, event);
         break;
@@ -264,43 +243,56 @@ __attribute__((noinline)) static void apply_other(yprof_heap *heap, image_blocks
 /* Whether the event touches its own key's slot and no other. */
 HOT bool is_keyed(const yprof_heap_event *event)
 {
-    return (event->verb == YPROF_FREED) | (event->verb == YPROF_ALLOCATED) |
-           (event->verb == YPROF_ALREADY_LIVE);
+    enum {
+        KEYED = 1 << YPROF_ALLOCATED | 1 << YPROF_FREED | 1 << YPROF_ALREADY_LIVE |
+                1 << YPROF_MOVING | 1 << YPROF_MOVED
+    };
+    return event->verb <= YPROF_MOVED && KEYED >> event->verb & 1;
 }
 
-/* Applies keyed events of one image, at least the first, and returns how many. Finding a block
- * takes three loads that may each miss the caches, so each load is issued for the whole batch
- * before the next one. */
+static bool is_allocation(const yprof_heap_event *event)
+{
+    return event->verb == YPROF_ALLOCATED || event->verb == YPROF_ALREADY_LIVE;
+}
+
+static void apply_one_keyed(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event,
+                            uint32_t *slot)
+{
+    advance_time(heap, event->time);
+    if (is_allocation(event))
+        allocate(heap, &image->live, slot, event);
+    else if (event->verb == YPROF_MOVING)
+        begin_move(heap, image, slot, event);
+    else if (event->verb == YPROF_MOVED)
+        end_move(heap, image, event);
+    else if (*slot)
+        free_slot(heap, &image->live, slot, event->key);
+    else if (has_inherited(image))
+        inheritance_note_free(image, event->key, 0);
+}
+
+/* Applies keyed events of one image, at least the first, and returns how many. In a large heap a
+ * slot misses the caches, so all are found before the first is read. */
 static size_t apply_keyed(yprof_heap *heap, image_blocks *image, const yprof_heap_event *events,
                           size_t max)
 {
     live_set *set = &image->live;
     live_prepare(set, max);
+    uint32_t *slots[PREFETCH_BATCH + PREFETCH_DISTANCE];
     size_t count = 0;
     for (; count < max && is_keyed(&events[count]); count++) {
-        const uint32_t thread = events[count].thread;
-        if (thread != events->thread && image_of(heap, thread) != image)
+        const size_t thread = events[count].thread;
+        if (thread >= heap->by_thread.count || heap->by_thread.items[thread] != image)
             break;
-        yprof_map_prefetch(&set->leaf_of, events[count].key & ~SLOT_BITS);
+        slots[count] = live_slot(set, events[count].key);
+        __builtin_prefetch(slots[count]);
     }
-    uint32_t *slots[PREFETCH_BATCH];
-    for (size_t i = 0; i < count; i++) {
-        slots[i] = live_slot(set, events[i].key);
-        __builtin_prefetch(slots[i]);
-    }
-    for (size_t i = 0; i < count && set->blocks.count; i++) {
-        const char *block = (const char *)(set->blocks.items + *slots[i] - (*slots[i] != 0));
-        __builtin_prefetch(block);
-        __builtin_prefetch(block + sizeof(live_block) - 1);
-    }
-    for (size_t i = 0; i < count; i++) {
-        advance_time(heap, events[i].time);
-        if (events[i].verb != YPROF_FREED)
-            allocate(heap, set, slots[i], &events[i]);
-        else if (*slots[i])
-            free_slot(heap, set, slots[i], events[i].key);
-        else if (has_inherited(image))
-            inheritance_note_free(image, events[i].key, 0);
+    for (size_t i = 0; i < PREFETCH_DISTANCE; i++)
+        slots[count + i] = set->leaves.items->slots;
+    for (size_t done = 0; done < count; done++) {
+        done += apply_ordinary(heap, set, events + done, slots + done, count - done);
+        if (done < count)
+            apply_one_keyed(heap, image, &events[done], slots[done]);
     }
     return count;
 }
@@ -326,7 +318,7 @@ static size_t apply_to_image(yprof_heap *heap, image_blocks *image, const yprof_
         return 1;
     }
     const bool ranges = has_flag(heap, YPROF_HEAP_RANGES);
-    if (ranges && events->verb != YPROF_FREED) {
+    if (ranges && is_allocation(events)) {
         advance_time(heap, events->time);
         free_range(heap, &image->live, events->key, events->bytes);
     }

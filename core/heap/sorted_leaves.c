@@ -9,9 +9,11 @@ static int compare_keys(const void *left, const void *right)
 
 sorted_leaves leaves_sort(const live_set *set)
 {
-    sorted_leaves all = {set, YPROF_NEW(yprof_map_entry, set->leaf_of.count)};
-    for (const yprof_map_entry *entry = NULL; (entry = yprof_map_next(&set->leaf_of, entry));)
-        all.items[all.count++] = *entry;
+    sorted_leaves all = {set, YPROF_NEW(yprof_map_entry, set->leaves.count)};
+    YPROF_EACH (branch, &set->branches)
+        for (const uint32_t *leaf = branch->leaves; leaf < branch->leaves + BRANCH_LEAVES; leaf++)
+            if (*leaf)
+                all.items[all.count++] = (yprof_map_entry){set->leaf_keys.items[*leaf - 1], *leaf};
     qsort(all.items, all.count, sizeof *all.items, compare_keys);
     return all;
 }

@@ -24,17 +24,27 @@ static inline yprof_cell *rows_column(const row_buffer *self, size_t column)
     return self->cells + column * self->capacity;
 }
 
-/* `width` is the buffer's; where it is a constant, the loop unrolls. */
-static inline __attribute__((always_inline)) void rows_add(row_buffer *self, const void *row,
-                                                           size_t width)
+/* Writes a row whose first cell is at `cells`. `width` and `capacity` are the buffer's; where the
+ * width is a constant, the loop unrolls. */
+static inline __attribute__((always_inline)) void rows_set(yprof_cell *cells, size_t capacity,
+                                                           const void *row, size_t width)
 {
-    if (__builtin_expect(self->count == self->capacity, 0))
-        rows_grow(self);
-    const size_t capacity = self->capacity;
-    yprof_cell *cells = self->cells + self->count++;
 #pragma GCC unroll 8
     for (size_t column = 0; column < width; column++)
         memcpy(&cells[column * capacity], (const yprof_cell *)row + column, sizeof *cells);
+}
+
+static inline __attribute__((always_inline)) void rows_make_space(row_buffer *self)
+{
+    if (__builtin_expect(self->count == self->capacity, 0))
+        rows_grow(self);
+}
+
+static inline __attribute__((always_inline)) void rows_add(row_buffer *self, const void *row,
+                                                           size_t width)
+{
+    rows_make_space(self);
+    rows_set(self->cells + self->count++, self->capacity, row, width);
 }
 
 #endif

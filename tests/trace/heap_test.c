@@ -130,6 +130,7 @@ static void assert_random_events_equal_the_model(memory_store_options options, i
 
     uint64_t seed = 3;
     int64_t time = 0;
+    YPROF_ARRAY(yprof_heap_event) batch = {0};
     for (int round = 1; round <= 400000; round++) {
         /* Keys are 1, 8 and 4096 apart, and move on, so that leaves empty and are swept. */
         const size_t slot = (round / 8 + random_below(&seed, 3000)) % KEYS;
@@ -142,10 +143,16 @@ static void assert_random_events_equal_the_model(memory_store_options options, i
                                         .verb = dice < 55   ? YPROF_FREED
                                                 : dice < 98 ? YPROF_ALLOCATED
                                                             : YPROF_ALREADY_LIVE,
-                                        .thread = (uint32_t)random_below(&seed, IMAGES),
+                                        .thread = round % 1000 < 500
+                                                      ? (uint32_t)round / 1000 % IMAGES
+                                                      : (uint32_t)random_below(&seed, IMAGES),
                                         .stack = (uint32_t)random_below(&seed, STACKS),
                                         .weight = 1 + (dice % 10 == 0)};
-        heap_apply(heap, &event, 1);
+        YPROF_PUSH(&batch, event);
+        if (round % period == 0 || round % 10000 == 0 || random_below(&seed, 200) == 0) {
+            heap_apply(heap, batch.items, batch.count);
+            batch.count = 0;
+        }
         model_apply(&expected, slot, &event);
         if (round % period == 0)
             recorder_commit(test.recorder, time, false);
@@ -155,6 +162,7 @@ static void assert_random_events_equal_the_model(memory_store_options options, i
             assert_blocks_equal(&test, &expected);
         }
     }
+    YPROF_RELEASE(&batch);
     recorder_end_image(test.recorder, 1, time, IMAGE_EXITED, 0);
     expected.events++;
     for (size_t slot = 0; slot < KEYS; slot++)
