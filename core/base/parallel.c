@@ -27,6 +27,7 @@ int start_thread_without_signals(pthread_t *thread, void *(*run)(void *), void *
 {
     sigset_t all;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS);
     pthread_attr_t attributes;
     pthread_getattr_default_np(&attributes);
     pthread_attr_setsigmask_np(&attributes, &all);

@@ -4,7 +4,8 @@
 
 #include <pthread.h>
 
-/* As pthread_create. Signals are left to the loop's thread. */
+/* As pthread_create. Signals are left to the loop's thread, except the one for a mapped file that
+ * has shrunk. */
 int start_thread_without_signals(pthread_t *thread, void *(*run)(void *), void *argument);
 
 typedef void parallel_fn(void *context, size_t part);

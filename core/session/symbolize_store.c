@@ -72,8 +72,18 @@ static void print_module(yprof_names *names, const module_outcome *module, size_
     YPROF_RELEASE(&path);
 }
 
-static void print_outcome(yprof_names *names, const module_outcomes *modules)
+static int most_unnamed_first(const void *left, const void *right)
 {
+    const module_outcome *a = left;
+    const module_outcome *b = right;
+    return a->unnamed != b->unnamed ? (a->unnamed < b->unnamed) - (a->unnamed > b->unnamed)
+                                    : (a->path > b->path) - (a->path < b->path);
+}
+
+static void print_outcome(yprof_names *names, module_outcomes *modules)
+{
+    if (modules->count)
+        qsort(modules->items, modules->count, sizeof *modules->items, most_unnamed_first);
     size_t improved = 0;
     YPROF_EACH (module, modules) {
         if (!module->improved)

@@ -1,6 +1,7 @@
 #include "symbols/download.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,10 +19,12 @@ typedef struct client_calls {
     void (*end)(void *client);
 } client_calls;
 
-static __thread struct {
+/* One download runs at a time, so that a second thread finds the file in the cache. */
+static struct {
+    pthread_mutex_t lock;
     download_budget *budget;
     uint64_t charged_until;
-} running;
+} running = {PTHREAD_MUTEX_INITIALIZER};
 
 static void charge(void)
 {
@@ -106,8 +109,10 @@ char *download_debug_file(const module_identity *identity, download_budget *budg
     const client_calls calls = {
         dlsym(library, "debuginfod_begin"), dlsym(library, "debuginfod_set_progressfn"),
         dlsym(library, "debuginfod_find_debuginfo"), dlsym(library, "debuginfod_end")};
+    pthread_mutex_lock(&running.lock);
     running.budget = budget;
     char *path = download(&calls, identity);
+    pthread_mutex_unlock(&running.lock);
     dlclose(library);
     return path;
 }

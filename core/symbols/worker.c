@@ -1,12 +1,12 @@
 #include "symbols/worker.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 #include <uv.h>
 
 #include "base/log.h"
+#include "base/parallel.h"
 
 /* Each waiting JOB_LOAD holds a descriptor. */
 enum { MAX_WAITING_FILES = 128 };
@@ -111,18 +111,12 @@ worker *worker_new(void)
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->job_added, NULL);
     pthread_cond_init(&self->job_finished, NULL);
-    /* Signals go to the loop thread, except the one for a mapped file that has shrunk. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    sigdelset(&all, SIGBUS);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int failure = pthread_create(&self->thread, NULL, work, self);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    const int failure = start_thread_without_signals(&self->thread, work, self);
     if (failure) {
         log_message("cannot start a thread for symbols: %s", strerror(failure));
         _exit(125);
     }
+    pthread_setname_np(self->thread, "yprof-names");
     return self;
 }
 

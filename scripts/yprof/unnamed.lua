@@ -5,8 +5,8 @@ local unnamed = {}
 local ROWS, FRAMES = 10, 4
 local MAX_MODULES = 4
 local JIT_RUNTIMES = { "^node", "^libnode", "^libjvm", "^libcoreclr", "^mono" }
-local JIT_ADVICE = "Generated code has no names, and reads [jit]. Have the runtime write a perf map: "
-  .. "docs/jit.md gives the switches for Node, Java, .NET, Mono and Python."
+local JIT_ADVICE = "Generated code has no names, and reads [jit]. Have the runtime write a perf "
+  .. "map: docs/jit.md gives the switches for Node, Java, .NET, Mono and Python."
 
 ---@class yprof.Tally
 ---@field seen integer names

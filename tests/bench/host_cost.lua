@@ -18,6 +18,54 @@ function suites.naming()
   bench.target(growth <= 12, "ten times the calls take %.1f times as long (at most 12)", growth)
 end
 
+local BUILD_STRIPPED = [[
+  $WORKLOAD_FOLDER/../stacks/programs/inlined_calls.sh 30000 |
+    clang -g -Wl,--build-id -xc - -o calls && strip -o bare_calls calls &&
+    self=$(command -v yprof) && mkdir -p bare/bin && strip -o bare/bin/yprof "$self" &&
+    ln -sf "${self%/*}"/../lib "${self%/*}"/../share bare &&
+    TIMED yprof record -q -f -o ls.yprof -- ls]]
+
+-- A command without debug information and with it, and the file that has it, if not libc's.
+local LATE_NAMES = {
+  { name = "30,000 inlined calls", bare = "./bare_calls", whole = "./calls", late = "calls" },
+  {
+    name = "yprof report",
+    bare = "bare/bin/yprof report ls.yprof",
+    whole = "yprof report ls.yprof",
+    late = '"$(command -v yprof)"',
+  },
+  { name = "ls, with libc's lines", bare = "ls -l /usr", whole = "ls -l /usr" },
+}
+
+-- The time for which the host's thread of names has run, once it has had time to finish.
+local function naming_time(flags, command)
+  local nanoseconds = bench.output([[
+    DEBUGINFOD_URLS= yprof record -q -f -o whole.yprof %s -- sh -c '%s >/dev/null; sleep 1
+      name=$(grep -lx yprof-names /proc/$PPID/task/*/comm); cat ${name%%/*}/schedstat'
+  ]], flags, command)
+  return { wall = tonumber(nanoseconds:match "%d+") / 1e9 }
+end
+
+function suites.symbolize()
+  bench.once(BUILD_STRIPPED)
+  bench.header("Names afterwards", "program", "while recording", "symbolize", "its CPU time")
+  local ratios = {}
+  for _, case in ipairs(LATE_NAMES) do
+    bench.once(("TIMED yprof record -q -f -o bare.yprof -- sh -c '%s; true'"):format(case.bare))
+    local medians = bench.interleave {
+      early = function() return naming_time(case.late and "" or "--debug-info", case.whole) end,
+      late = "cp bare.yprof late.yprof; DEBUGINFOD_URLS= TIMED yprof symbolize late.yprof "
+        .. (case.late and "--debug-dir " .. case.late or "--debug-info"),
+    }
+    local early, late = medians.early, medians.late
+    table.insert(ratios, late.wall / early.wall)
+    local row = "%s | %.0f ms | %.0f ms | %.0f ms"
+    bench.row(row, case.name, early.wall * 1e3, late.wall * 1e3, late.cpu * 1e3)
+  end
+  local mean = bench.geometric_mean(ratios)
+  bench.target(mean <= 1, "symbolize takes %.2f times as long as naming did (at most 1)", mean)
+end
+
 -- The share of a core that all the host's threads use in five seconds.
 local function idle_share(workers)
   local nanoseconds = bench.output([[

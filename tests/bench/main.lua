@@ -25,6 +25,7 @@ local ORDER = {
   "waits",
   "opengl",
   "naming",
+  "symbolize",
   "idle",
   "lost",
   "dropped",

@@ -215,6 +215,17 @@ Test(names, debuginfod)
     cr_assert_null(strstr(shell_ok("cat log"), "GET"));
 }
 
+Test(names, symbolize_asks_debuginfod)
+{
+    require_command("debuginfod-find");
+    require_command("python3");
+    build_inlined("cc -g -Wl,--build-id=0x0123456789abcdef");
+    shell_ok("mkdir -p " SERVED " && cp app " SERVED "/debuginfo && strip app");
+    record("", "./app");
+    shell_ok(WITH_SERVER "yprof symbolize t.yprof");
+    assert_stack(places_of(4001), INLINED_PLACES);
+}
+
 /* Sends the signal once the store shows the program's end, while its names never come. */
 static outcome signal_during_naming(const char *signal)
 {

@@ -63,6 +63,21 @@ Test(stripped, a_function_that_a_tail_call_left_is_named_too)
     cr_assert_str_eq(all_places(), whole);
 }
 
+Test(stripped, many_addresses_are_named_in_slices)
+{
+    const char *lines = "yprof query t.yprof 'trace.allocs:where{bytes = {min = 100001}}"
+                        ":select(\"bytes\", \"stack\")' --format json";
+    shell_ok("sh " FIXTURES "/inlined_calls.sh 1000 > calls.c && cc -g -Wl,--build-id calls.c -o "
+             "whole && cp whole app");
+    record("", "./app");
+    const char *whole = shell_ok("%s", lines);
+    assert_contains(whole, "\"line\": 1004");
+    shell_ok("strip app");
+    record("", "./app");
+    shell_ok(SYMBOLIZE "--debug-dir whole");
+    cr_assert(strcmp(shell_ok("%s", lines), whole) == 0);
+}
+
 Test(stripped, from_another_systems_root_with_dwz)
 {
     require_command("dwz");
