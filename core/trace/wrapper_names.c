@@ -61,6 +61,8 @@ static const char *const known[] = {
     "QVector<*", "QVarLengthArray<*", "QVLABase<*", "QQueue<*", "QStack<*", "QHashData::*",
     "QHashPrivate::*", "QHash<*", "QMultiHash<*", "QSet<*", "QMapDataBase::*", "QMapData<*",
     "QMapNode<*", "QMap<*", "QMultiMap<*", "QSharedPointer<*", "qMallocAligned", "qReallocAligned",
+    "QStringView::*", "QUtf8::*", "QLocal8Bit::*", "QtPrivate::convertTo*",
+    "QtPrivate::QStringList_*", "QtPrivate::QByteArrayList_*", "QListSpecialMethods*",
     /* Redis */
     "zmalloc", "zcalloc", "zrealloc", "zstrdup", "z*alloc_usable*", "ztry*alloc",
     /* PostgreSQL's memory contexts */
