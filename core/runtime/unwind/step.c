@@ -61,7 +61,7 @@ static void prevent_reuse(unwinder *self)
 
 /* CPython calls each function through a copy of this code, which leaves bp alone, and most builds
  * have no frame pointer in it. The cheap test comes first: the copy's caller lies in a module. */
-static bool is_python_trampoline(unwinder *self, registers at)
+__attribute__((noinline)) static bool is_python_trampoline(unwinder *self, registers at)
 {
     /* call *%rcx; add $8, %rsp; ret */
     static const uint8_t code[] = {0xff, 0xd1, 0x48, 0x83, 0xc4, 0x08, 0xc3};
