@@ -182,9 +182,7 @@ static int tree(lua_State *L)
 {
     static const char *const options[] = {"inverted", "most", NULL};
     yprof_query *query = binding_check_query(L, 1);
-    const bool counts = lua_type(L, 2) == LUA_TSTRING && strcmp(lua_tostring(L, 2), "count") == 0 &&
-                        query_find(query, "count") == NO_COLUMN;
-    const size_t column = counts ? NO_COLUMN : binding_amount(L, 2, query);
+    const size_t column = binding_weight(L, 2, query);
     binding_options(L, 3, options);
     lua_getfield(L, 3, "inverted");
     const bool inverted = lua_toboolean(L, -1);

@@ -124,6 +124,7 @@ void binding_open(lua_State *L)
     lua_newtable(L);                              /* yp meta methods */
     set_verbs(L, binding_filters);
     set_verbs(L, binding_aggregates);
+    set_verbs(L, binding_stack_verbs);
     set_verbs(L, binding_readers);
     lua_pushvalue(L, -1);
     lua_setfield(L, -4, "query_methods");

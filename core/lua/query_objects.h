@@ -29,6 +29,8 @@ void binding_options(lua_State *L, int index, const char *const *valid);
 size_t binding_column(lua_State *L, int index, const yprof_query *query);
 /* A column of numbers; without an argument, the query's default amount. */
 size_t binding_amount(lua_State *L, int index, const yprof_query *query);
+/* The same, or NO_COLUMN for "count" where no column has that name. */
+size_t binding_weight(lua_State *L, int index, const yprof_query *query);
 /* Pushes as scratch the columns that the arguments after the query name. */
 const size_t *binding_columns(lua_State *L, const yprof_query *query, size_t count);
 
@@ -78,7 +80,8 @@ typedef struct binding_verb {
     int max_arguments; /* after the query */
 } binding_verb;
 
-extern const binding_verb binding_filters[], binding_aggregates[], binding_readers[];
+extern const binding_verb binding_filters[], binding_aggregates[], binding_stack_verbs[],
+    binding_readers[];
 
 /* Sets trace_methods in the table on top of the stack. */
 void binding_open_trace(lua_State *L);

@@ -110,6 +110,14 @@ size_t binding_amount(lua_State *L, int index, const yprof_query *query)
     return column;
 }
 
+size_t binding_weight(lua_State *L, int index, const yprof_query *query)
+{
+    const bool counts = lua_type(L, index) == LUA_TSTRING &&
+                        strcmp(lua_tostring(L, index), "count") == 0 &&
+                        query_find(query, "count") == NO_COLUMN;
+    return counts ? NO_COLUMN : binding_amount(L, index, query);
+}
+
 const size_t *binding_columns(lua_State *L, const yprof_query *query, size_t count)
 {
     lua_settop(L, YPROF_MAX(lua_gettop(L), (int)count + 1));

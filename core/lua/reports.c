@@ -50,6 +50,11 @@ static const yprof_section *read_section(lua_State *L)
         .omitted = query_field(L, "omitted"),
         .facts = query_field(L, "facts"),
         .optional = integer_or_zero(L, "optional"),
+        .of = text_field(L, "of"),
+        .command = text_field(L, "command"),
+        .name_totals = query_field(L, "name_totals"),
+        .moments = query_field(L, "moments"),
+        .cells = query_field(L, "cells"),
     };
     return section;
 }

@@ -9,6 +9,8 @@ enum { MAX_POINTS = 10000000 };
 
 /* A timeline without a key has these after `time` and `bytes`, for those who name them. */
 enum { STEP_LIVE = 2, STEP_REUSED };
+/* One with a key has this after `time`, `name` and `bytes`. */
+enum { STEP_MOMENT = 3 };
 
 typedef struct peak_search {
     sweep replay;
@@ -101,6 +103,7 @@ typedef struct timeline {
     int64_t total;
     int64_t *live;    /* by series */
     int64_t *highest; /* by step: the highest total after a allocation */
+    int64_t *moments; /* by step: when that was */
     int64_t *shares;  /* by step and series: what made up that total */
     int64_t *net;     /* by step and series: allocated minus freed */
     int64_t *reused;  /* by step */
@@ -192,6 +195,7 @@ static bool replay_batch(void *context, yprof_cursor *cursor, yprof_error *error
             self->net[step_of(self, ended) * self->series + each->group] -= each->bytes;
         if (self->total > self->highest[step]) {
             self->highest[step] = self->total;
+            self->moments[step] = times[0][each->row];
             write_shares(self, step);
         }
     }
@@ -258,6 +262,7 @@ static bool measure(timeline *self, yprof_query *input, yprof_error *error)
     self->changed = YPROF_NEW(uint32_t, self->series);
     self->live = YPROF_NEW(int64_t, self->series);
     self->highest = YPROF_NEW(int64_t, self->steps);
+    self->moments = YPROF_NEW(int64_t, self->steps);
     self->shares = YPROF_NEW(int64_t, self->steps * self->series);
     self->net = YPROF_NEW(int64_t, self->steps * self->series);
     if (self->key != NO_COLUMN || !self->on_curve || !is_whole_heap(input))
@@ -273,7 +278,7 @@ static void fill_rows(timeline *self, const yprof_query *query, result *rows)
 {
     const size_t bytes = self->key == NO_COLUMN ? 1 : 2;
     rows->rows = self->steps * self->series;
-    for (size_t i = 0; i < STEP_REUSED; i++)
+    for (size_t i = 0; i <= (self->key == NO_COLUMN ? STEP_LIVE : STEP_MOMENT); i++)
         rows->columns[i] = new_cells(rows->rows);
     memset(self->live, 0, self->series * sizeof(int64_t));
     self->total = 0;
@@ -282,8 +287,11 @@ static void fill_rows(timeline *self, const yprof_query *query, result *rows)
         for (size_t series = 0; series < self->series; series++, row++) {
             const int64_t level = at_start ? self->live[series] : self->shares[row];
             rows->columns[0][row] = self->starts[step];
-            if (self->key != NO_COLUMN)
+            if (self->key != NO_COLUMN) {
                 rows->columns[1][row] = self->names.items[series];
+                rows->columns[STEP_MOMENT][row] =
+                    at_start ? self->starts[step] - 1 : self->moments[step];
+            }
             rows->columns[bytes][row] = has_sizes(query->input) ? level : YPROF_NIL;
             self->live[series] += self->net[row];
             self->total += self->net[row];
@@ -332,7 +340,7 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
     yprof_map_release(&self.series_of);
     YPROF_RELEASE(&self.names);
     void *arrays[] = {self.starts, self.groups, self.live,   self.highest,
-                      self.shares, self.net,    self.changed};
+                      self.shares, self.net,    self.changed, self.moments};
     free_each(arrays, YPROF_COUNT(arrays));
     return ok;
 }
@@ -367,6 +375,8 @@ yprof_query *query_timeline(yprof_query *input, size_t steps, size_t key, size_t
                   (query_column){{"reused", YPROF_INT, YPROF_UNIT_BYTES, YPROF_AMOUNT},
                                  .on_request = true},
                   false);
+    } else {
+        query_add(query, (query_column){{"moment", YPROF_INT, YPROF_UNIT_TIME}}, false);
     }
     return query;
 }

@@ -1,5 +1,6 @@
 local yp = require "yprof"
 local cpu = require "yprof.helpers.cpu"
+local explore = require "yprof.helpers.explore"
 local heap = require "yprof.helpers.heap"
 local thread_time = require "yprof.helpers.thread_time"
 local words = require "yprof.helpers.words"
@@ -100,6 +101,8 @@ return yp.analysis {
     })
     if out.interactive then
       opt.top = math.max(opt.top, PAGE_ROWS)
+      local whole_run = cpu.samples(trace, { process = opt.process, thread = opt.thread })
+      explore.thread_time(trace, "cpu", whole_run, opt, out)
       out:flame("flame", view.rows, { title = "CPU time", weight = "duration" })
     end
     local how = { title = "Functions", detail = view.total == 0 }

@@ -1,5 +1,6 @@
 local yp = require "yprof"
 local charts = require "yprof.helpers.charts"
+local explore = require "yprof.helpers.explore"
 local heap = require "yprof.helpers.heap"
 local words = require "yprof.helpers.words"
 
@@ -356,6 +357,7 @@ return yp.analysis {
 
     charts.live_bytes(leading.view, out)
     show_sites(all, opt.top, out)
+    explore.callers(out, "sites", leading.held, "bytes")
     local stacks = leading.view:stack_table(leading.held, view:total(leading.held), opt.stacks)
     out:table("stacks", stacks, { title = "Where the growth comes from", detail = not fastest })
   end,

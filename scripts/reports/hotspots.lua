@@ -1,4 +1,5 @@
 local yp = require "yprof"
+local explore = require "yprof.helpers.explore"
 local heap = require "yprof.helpers.heap"
 local words = require "yprof.helpers.words"
 
@@ -38,10 +39,12 @@ return yp.analysis {
 
     view:flame(out, "allocations_flame", view.allocated, "Allocations", "count")
     out:table("sites", by_calls, { title = "Most allocations", detail = empty })
+    explore.callers(out, "sites", view.allocated, "count")
     if view.sizes then
       view:flame(out, "bytes_flame", view.allocated, "Allocated bytes")
       local by_bytes = view:site_table(view:sites(view.allocated), opt.top)
       out:table("sites_by_bytes", by_bytes, { title = "Most bytes", detail = empty })
+      explore.callers(out, "sites_by_bytes", view.allocated, "bytes")
     end
     if stayed then
       heap.values(out, {

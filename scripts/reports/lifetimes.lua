@@ -1,4 +1,5 @@
 local yp = require "yprof"
+local explore = require "yprof.helpers.explore"
 local heap = require "yprof.helpers.heap"
 local words = require "yprof.helpers.words"
 
@@ -58,7 +59,8 @@ return yp.analysis {
     heap.fit_rows(opt, out)
     local view = heap.view(trace, opt)
     local total = view:total(view.allocated)
-    local short = view:sites(view.allocated:where { lifetime = { max = opt.short } }, "count")
+    local brief = view.allocated:where { lifetime = { max = opt.short } }
+    local short = view:sites(brief, "count")
     local ranking = view:site_table(short, opt.top, "count")
     local sizes = view.allocated:histogram("bytes"):rows()
     local lifetimes = view.allocated:histogram("lifetime"):rows()
@@ -96,5 +98,6 @@ return yp.analysis {
     histogram("sizes", "Blocks by size", "bytes", sizes)
     histogram("lifetimes", "Freed blocks by lifetime", "duration", lifetimes)
     out:table("sites", ranking, { title = "Short-lived blocks", detail = #short == 0 })
+    explore.callers(out, "sites", brief, "count")
   end,
 }

@@ -1,5 +1,6 @@
 local yp = require "yprof"
 local charts = require "yprof.helpers.charts"
+local explore = require "yprof.helpers.explore"
 local heap = require "yprof.helpers.heap"
 local words = require "yprof.helpers.words"
 
@@ -50,6 +51,7 @@ return yp.analysis {
     end
     view:flame(out, "flame", live, is_peak and "Peak" or "Live at " .. moment)
     out:table("sites", ranking, { title = "Sites at " .. moment, detail = empty })
+    explore.callers(out, "sites", live, view.amount)
     local stacks = view:stack_table(live, sites, opt.stacks)
     out:table("stacks", stacks, { title = "Largest stacks", detail = empty })
   end,

@@ -1,6 +1,7 @@
 local yp = require "yprof"
 local causes = require "yprof.helpers.resident_causes"
 local charts = require "yprof.helpers.charts"
+local explore = require "yprof.helpers.explore"
 local heap = require "yprof.helpers.heap"
 local processes = require "yprof.helpers.processes"
 local resident = require "yprof.helpers.resident"
@@ -80,6 +81,7 @@ local function show_sites(trace, row, opt, out)
   local titles = { pinned = "Sites that pin the most", resident = "Sites with the most resident" }
   local none = (blocks:sum(by) or 0) <= row.bytes // 100
   out:table("sites", largest(blocks, "site", by, opt.top), { title = titles[by], detail = none })
+  explore.callers(out, "sites", blocks, by)
   out:table("stacks", largest(blocks, "stack", by, opt.stacks), {
     title = by == "pinned" and "Stacks that pin the most" or "Stacks with the most resident",
     detail = none or cause ~= "pinned" and cause ~= "live",

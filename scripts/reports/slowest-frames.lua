@@ -1,6 +1,8 @@
 local yp = require "yprof"
 local causes = require "yprof.helpers.causes"
+local cpu = require "yprof.helpers.cpu"
 local excess = require "yprof.helpers.causes.excess"
+local explore = require "yprof.helpers.explore"
 local frames = require "yprof.helpers.frames"
 local heap = require "yprof.helpers.heap"
 local sentences = require "yprof.helpers.causes.sentences"
@@ -174,6 +176,7 @@ local function show_tables(view, tables, opt, out)
     end
     columns = (view.images > 1 and "frame:id pid:id " or "frame:id ") .. columns
     local how = { title = title, group = "frames", detail = not notable }
+    how.command = key == "frames" and explore.frame_command(view.trace, opt) or nil
     out:table(key, words.table(columns, rows), how)
   end
   local waited = false
@@ -283,5 +286,9 @@ return yp.analysis {
       tables.frames.omitted = { rows = count - shown, duration = duration }
     end
     show_tables(view, tables, opt, out)
+    if out.interactive then
+      local samples = cpu.recorded(trace) and cpu.samples(trace, { process = opt.process }) or nil
+      explore.frames(view, { memory = memory, cpu = samples }, opt, out)
+    end
   end,
 }

@@ -1,6 +1,7 @@
 local yp = require "yprof"
 local causes = require "yprof.helpers.resident_causes"
 local charts = require "yprof.helpers.charts"
+local explore = require "yprof.helpers.explore"
 local frame_causes = require "yprof.helpers.causes"
 local heap = require "yprof.helpers.heap"
 local lost = require "yprof.helpers.lost"
@@ -201,6 +202,8 @@ local function show_sites(view, found, top, out, outs)
   local crowded = is_crowded(found.leaks, out)
   local title = "Most allocations"
   site_table(outs.more_sites, "allocation_sites", title, found.allocated, "count", crowded)
+  explore.callers(out, "peak_sites", found.at_peak, view.amount)
+  explore.callers(out, "allocation_sites", view.allocated, "count")
   if out.interactive then
     found.leaks:show_sites(top, out)
   else

@@ -1,4 +1,5 @@
 local yp = require "yprof"
+local explore = require "yprof.helpers.explore"
 local heap = require "yprof.helpers.heap"
 local words = require "yprof.helpers.words"
 
@@ -111,6 +112,7 @@ return yp.analysis {
 
     local trees = out.interactive and math.max(opt.trees, PAGE_TREES) or opt.trees
     local weighed = opt.by == "allocated" and allocated or live
+    explore.callers(out, "types", weighed, "bytes", "type")
     for rank = 1, math.min(trees, #shown) do
       local name = shown[rank].type
       local blocks = weighed:where { type = { any = { name } } }

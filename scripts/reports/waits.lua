@@ -1,4 +1,5 @@
 local yp = require "yprof"
+local explore = require "yprof.helpers.explore"
 local heap = require "yprof.helpers.heap"
 local thread_time = require "yprof.helpers.thread_time"
 local waits = require "yprof.helpers.waits"
@@ -25,8 +26,8 @@ return yp.analysis {
   prepare = check_options,
   run = function(trace, opt, out)
     check_options(opt)
-    local rows = thread_time.rows(trace, "waits", opt)
-    rows = opt.kind and #opt.kind > 0 and rows:where { kind = { any = opt.kind } } or rows
+    local of_kind = { kind = opt.kind and #opt.kind > 0 and { any = opt.kind } or nil }
+    local rows = thread_time.rows(trace, "waits", opt):where(of_kind)
     local total = rows:sum "duration" or 0
 
     for _, sentence in ipairs(waits.describe(rows)) do
@@ -41,12 +42,16 @@ return yp.analysis {
     })
     if out.interactive then
       opt.top = math.max(opt.top, PAGE_ROWS)
+      local chosen = { process = opt.process, thread = opt.thread }
+      local whole_run = thread_time.rows(trace, "waits", chosen):where(of_kind)
+      explore.thread_time(trace, "waits", whole_run, opt, out)
       out:flame("flame", rows, { title = "Waits", weight = "duration" })
     end
     local columns = "duration:duration share:ratio count:count longest:duration call:text "
       .. "site:text file:text line:id module:text"
     local sites = words.table(columns, waits.sites(rows, opt.top, total))
     out:table("sites", sites, { title = "Sites", detail = total == 0 })
+    explore.callers(out, "sites", rows, "duration")
     local kinds = thread_time.longest(rows:group "kind", opt.top, total)
     out:table(
       "kinds",

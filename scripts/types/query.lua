@@ -167,6 +167,30 @@ function Query:timeline(steps, key, max_series) end
 ---@return yprof.Query
 function Query:tree(column, options) end
 
+---`function`, `file`, `module` and `value`: the weight of the stacks that hold each name.
+---@param column string? what to weigh by, or "count"
+---@return yprof.Query
+function Query:name_totals(column) end
+
+---For each value of `key`, the heaviest values of `item`, with the key's `total` and its `items`.
+---@param key string
+---@param item string
+---@param column string? what to weigh by, or "count"
+---@param most integer? of each key; by default 5
+---@return yprof.Query
+function Query:breakdown(key, item, column, most) end
+
+---@class yprof.Moment
+---@field time integer
+---@field height integer? such as the live bytes; of two moments, the higher is kept longer
+
+---Call trees, and their weights by when each row began and ended.
+---@param moments yprof.Moment[] in rising order
+---@param column string? what to weigh by, or "count"
+---@param options {innermost: boolean?}?
+---@return {tree: yprof.Query, inverted: yprof.Query, moments: yprof.Query, cells: yprof.Query}
+function Query:history(moments, column, options) end
+
 ---The rows, or with a column those where it was measured. A sampled block counts as its weight.
 ---@param column string?
 ---@return integer

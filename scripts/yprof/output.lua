@@ -16,6 +16,10 @@ local output = {}
 ---@field style "line"|"stack"|"bars"|"marks"|nil of a series
 ---@field weight string? the column that a flame adds up, or "count"
 ---@field old yprof.Query? the rows that a flame is compared with
+---@field moments yprof.Moment[]? makes a flame one over time
+---@field innermost boolean? of such a flame, as for query:history
+---@field command string? asks in text for what a reader chooses
+---@field of string? the key of the table whose rows this one breaks down
 ---@field columns table[]? of plain Lua rows, as for yp.table
 
 local HOW = {
@@ -26,6 +30,10 @@ local HOW = {
   style = "string",
   weight = "string",
   old = "userdata",
+  moments = "table",
+  innermost = "boolean",
+  of = "string",
+  command = "string",
   columns = "table",
 }
 local STYLES = { line = true, stack = true, bars = true, marks = true }
@@ -95,6 +103,7 @@ local function add(out, kind, key, how)
   local section =
     { kind = kind, key = key, title = how.title or key, detail = how.detail, group = how.group }
   section.by, section.from, section.optional = owners[out] or out, included[out], ranks[out]
+  section.given_key, section.command = key, how.command
   claim_key(page, section)
   table.insert(page.sections, section)
   return section, how
@@ -171,7 +180,7 @@ function Output:value(key, value, how)
     errors.fail("out:value takes a number, text, a boolean or a stack; use out:table for rows")
   end
   local unit = given.unit or type(value) == "number" and implied_unit(key, value) or nil
-  section.own_key, section.value = key, value
+  section.value = value
   local column = { "value", unit, type = not given.unit and "float" or nil }
   section.rows = native.queries.table({ column }, { { value = value } })
 end
@@ -182,6 +191,13 @@ end
 function Output:table(key, rows, how)
   local section, given = add(self, "table", key, how)
   section.rows = to_query("table", rows, given)
+  for _, earlier in ipairs(given.of and page_of(self).sections or {}) do
+    local is_named = earlier.by == section.by and earlier.kind == "table" and earlier.given_key == given.of
+    section.parent = is_named and earlier or section.parent
+  end
+  if given.of and not section.parent then
+    errors.fail('out:table: no earlier table has the key "%s"', given.of)
+  end
 end
 
 ---@param key string
@@ -221,6 +237,14 @@ function Output:flame(key, rows, how)
   weight, stack = given.weight or weight, stack or "stack"
   if given.old then
     query, weight = query:group(stack):diff(given.old:group(stack), weight), "new"
+  end
+  section.name_totals = query:name_totals(weight)
+  if given.moments and self.interactive then
+    local history = query:history(given.moments, weight, { innermost = given.innermost })
+    section.rows, section.inverted = history.tree, history.inverted
+    section.moments, section.cells = history.moments, history.cells
+    section.style = columns.leaked and columns.lifetime and "blocks" or given.innermost and "functions" or nil
+    return
   end
   section.rows, section.inverted = query:tree(weight), query:tree(weight, { inverted = true })
 end
@@ -275,7 +299,7 @@ function Output:include(report, given)
   local values = {}
   for _, section in ipairs(page.sections) do
     if section.by == inner and section.kind == "value" then
-      values[section.own_key] = section.value
+      values[section.given_key] = section.value
     end
   end
   return values
@@ -294,6 +318,7 @@ function output.collect(job, trace, interactive)
   analysis.run(job, trace, new_output(page, interactive))
   for _, section in ipairs(job.name ~= "query" and page.sections or {}) do
     section.omitted = section.kind == "table" and section.rows:omitted() or nil
+    section.of = section.parent and section.parent.key
   end
   local note = job.name ~= "query" and require("yprof.skipped").note(trace, page.sections)
   if note then

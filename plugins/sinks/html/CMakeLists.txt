@@ -7,8 +7,8 @@ if(NOT DYGRAPHS_DIR OR NOT DYGRAPHS_LICENCE)
 endif()
 
 # Each script comes after those that it imports.
-set(scripts dom.js format.js data.js cells.js table.js series.js plot.js chart.js linked.js tree.js
-  boxes.js flame.js report.js main.js)
+set(scripts dom.js format.js names.js data.js cells.js breakdown.js table.js series.js plot.js tree.js
+  search.js boxes.js flame.js history.js selection.js chart.js linked.js report.js main.js)
 set(styles base.css table.css chart.css flame.css)
 foreach(files scripts styles)
   list(TRANSFORM ${files} PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/page/")
@@ -22,6 +22,6 @@ add_custom_command(OUTPUT "${page}"
   DEPENDS bundle.cmake page/page.html ${scripts} ${styles} "${DYGRAPHS_DIR}/dygraph.min.js"
   VERBATIM)
 
-yprof_add_plugin(html html.c data.c series.c)
+yprof_add_plugin(html html.c cells.c data.c names.c series.c)
 set_source_files_properties(html.c PROPERTIES
   OBJECT_DEPENDS "${page}" COMPILE_DEFINITIONS "PAGE_FILE=\"${page}\"")

@@ -4,15 +4,13 @@
 #include <yprof/support/json.h>
 
 enum {
-    MAX_NAME = 2000,
-    /* Once a page holds this much in names, further ones are cut much shorter. */
-    NAME_BUDGET = 2 << 20,
-    MAX_NAME_OVER_BUDGET = 80,
     MAX_STACK_DEPTH = 200,
     /* A table of wide rows or deep stacks ends early, once it takes this many bytes for each
        allowed row. */
-    ROW_BUDGET = 500,
-    CELL_SIZE = 8,
+    ROW_BUDGET = 250,
+    /* A breakdown has several short rows for each row or bar of its section. */
+    BREAKDOWN_ROWS = 10,
+    CELL_SIZE = 5,
 };
 
 /* JavaScript's numbers are exact up to here. */
@@ -22,30 +20,14 @@ typedef struct listed_frame {
     uint32_t function, file, line, module, inlined, wrapper;
 } listed_frame;
 
-static void truncate_text(yprof_buffer *text, size_t max)
-{
-    if (text->count <= max)
-        return;
-    text->count = max;
-    while ((text->items[text->count] & 0xc0) == 0x80)
-        text->count--;
-    yprof_append(text, "…");
-}
-
 uint32_t data_name(page_data *self, const char *name)
 {
-    yprof_buffer *text = &self->text;
-    text->count = 0;
-    yprof_append_plain(text, name, "");
-    truncate_text(text, MAX_NAME);
-    const uint32_t known = yprof_intern_find(&self->names, yprof_buffer_text(text), text->count);
-    if (known != YPROF_NOT_INTERNED)
-        return known;
-    if (self->name_bytes > NAME_BUDGET)
-        truncate_text(text, MAX_NAME_OVER_BUDGET);
-    self->name_bytes += text->count;
-    self->size += text->count;
-    return yprof_intern(&self->names, yprof_buffer_text(text), text->count);
+    return page_names_add(&self->names, name);
+}
+
+static uint64_t size_so_far(const page_data *self)
+{
+    return self->size + self->names.bytes;
 }
 
 const char *data_unit(yprof_unit unit)
@@ -143,34 +125,63 @@ static void write_row(page_data *self, const yprof_rows *rows)
     self->size += rows->batch->column_count * CELL_SIZE;
 }
 
-bool data_rows(page_data *self, const yprof_query *query, bool bounded)
+static bool has_room(const page_data *self, const yprof_rows *rows, row_limit limit, uint64_t start)
+{
+    const uint64_t rows_each = limit == BREAKDOWN_LIMIT ? BREAKDOWN_ROWS : 1;
+    return limit == NO_LIMIT || ((rows->seen - 1) / rows_each < self->max_rows &&
+                                 (size_so_far(self) - start) / ROW_BUDGET < self->max_rows);
+}
+
+/* Sums by column of what a table's cut leaves out. */
+static void add_amounts(double *sums, const yprof_rows *rows)
+{
+    for (size_t i = 0; i < rows->batch->column_count; i++) {
+        const yprof_column *column = &rows->batch->columns[i];
+        const yprof_cell cell = yprof_rows_at(rows, i);
+        if (column->flags & YPROF_AMOUNT && cell != YPROF_NIL)
+            sums[i] += column->type == YPROF_FLOAT ? yprof_cell_float(cell) : (double)cell;
+    }
+}
+
+static void write_amounts(page_data *self, const double *sums, size_t count)
+{
+    fputs(",\"unheld\":[", self->out);
+    for (size_t i = 0; i < count; i++)
+        fprintf(self->out, "%s%.0f", i ? "," : "", __builtin_isfinite(sums[i]) ? sums[i] : 0);
+    fputc(']', self->out);
+}
+
+bool data_rows(page_data *self, const yprof_query *query, row_limit limit)
 {
     yprof_rows rows = yprof_rows_open(self->host, query, self->error);
     fputs(",\"columns\":[", self->out);
     for (size_t i = 0; i < rows.batch->column_count; i++) {
         const yprof_column *column = &rows.batch->columns[i];
-        fprintf(self->out, "%s{\"unit\":\"%s\"", i ? "," : "", column_unit(column));
+        fprintf(self->out, "%s{\"unit\":\"%s\",\"amount\":%d", i ? "," : "", column_unit(column),
+                (column->flags & YPROF_AMOUNT) != 0);
         data_text(self, "name", column->name);
         fputc('}', self->out);
     }
     fputs("],\"rows\":[", self->out);
-    const uint64_t start = self->size;
-    while (yprof_rows_next(&rows))
-        if (!bounded ||
-            (rows.seen <= self->max_rows && (self->size - start) / ROW_BUDGET < self->max_rows))
+    const uint64_t start = size_so_far(self);
+    const size_t columns = rows.batch->column_count;
+    double *unheld = YPROF_NEW(double, columns);
+    while (yprof_rows_next(&rows)) {
+        if (has_room(self, &rows, limit, start))
             write_row(self, &rows);
+        else
+            add_amounts(unheld, &rows);
+    }
     fprintf(self->out, "],\"total\":%" PRIu64, rows.seen);
+    write_amounts(self, unheld, columns);
+    free(unheld);
     return yprof_rows_close(&rows);
 }
 
 void data_lists(page_data *self)
 {
-    fputs(",\n\"names\":[", self->out);
-    YPROF_EACH (name, &self->names.entries) {
-        fputs(name == self->names.entries.items ? "" : ",\n", self->out);
-        yprof_json_text(self->out, name->bytes);
-    }
-    fputs("],\n\"frames\":[", self->out);
+    page_names_write(&self->names, self->out);
+    fputs(",\n\"frames\":[", self->out);
     YPROF_EACH (entry, &self->frames.entries) {
         const listed_frame *frame = (const listed_frame *)entry->bytes;
         fprintf(self->out, "%s[%u,%u,%u,%u,%u,%u]",
@@ -182,7 +193,7 @@ void data_lists(page_data *self)
 
 void data_release(page_data *self)
 {
-    yprof_interner_release(&self->names);
+    page_names_release(&self->names);
     yprof_interner_release(&self->frames);
     YPROF_RELEASE(&self->text);
     YPROF_RELEASE(&self->stack);

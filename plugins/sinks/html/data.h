@@ -6,6 +6,8 @@
 #include <yprof/support/intern.h>
 #include <yprof/support/rows.h>
 
+#include "names.h"
+
 typedef struct page_data {
     const yprof_host *host;
     FILE *out;
@@ -13,15 +15,16 @@ typedef struct page_data {
     uint64_t max_rows;
     uint64_t max_points;
 
-    yprof_interner names;
+    page_names names;
     yprof_interner frames;
-    uint64_t name_bytes;
-    uint64_t size; /* about how many bytes the rows, names and frames so far take */
+    uint64_t size; /* about how many bytes the rows and frames so far take */
     yprof_buffer text;
     yprof_frames stack;
 } page_data;
 
-/* The index of a name, made plain and cut if it is very long. */
+typedef enum row_limit { NO_LIMIT, TABLE_LIMIT, BREAKDOWN_LIMIT } row_limit;
+
+/* The index of a name. */
 uint32_t data_name(page_data *self, const char *name);
 const char *data_unit(yprof_unit unit);
 /* The value of a cell that holds no stack. */
@@ -30,8 +33,10 @@ void data_cell(page_data *self, const yprof_rows *rows, const yprof_column *colu
 
 /* These write members of the enclosing object, each after a comma. */
 void data_text(page_data *self, const char *member, const char *text);
-/* `columns`, `rows` and `total`. If `bounded`, only the first rows of a large table. */
-bool data_rows(page_data *self, const yprof_query *query, bool bounded);
+/* `columns`, the first `rows`, their `total` number, and `unheld`: the amounts of the rest. */
+bool data_rows(page_data *self, const yprof_query *query, row_limit limit);
+/* `cells`, of a flame over time. */
+bool data_cells(page_data *self, const yprof_query *query);
 /* `unit`, `link`, `points`, `total`, `step` (0 unless thinned) and `hidden` (names left out). */
 bool data_series(page_data *self, const yprof_section *section);
 /* `names` and `frames`. */

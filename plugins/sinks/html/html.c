@@ -19,17 +19,25 @@ typedef struct html_sink {
     int64_t points;
 } html_sink;
 
-static bool write_flame(page_data *data, const yprof_section *section)
+/* A member that holds all the rows of a query, if there is one. */
+static bool write_part(page_data *data, const char *member, const yprof_query *rows)
 {
-    /* The host has merged a tree's small nodes already, and no row may be missing. */
-    if (!data_rows(data, section->rows, false))
-        return false;
-    if (!section->inverted)
+    if (!rows)
         return true;
-    fputs(",\"inverted\":{\"kind\":\"flame\"", data->out);
-    const bool ok = data_rows(data, section->inverted, false);
+    fprintf(data->out, ",\"%s\":{\"part\":1", member);
+    const bool ok = data_rows(data, rows, NO_LIMIT);
     fputc('}', data->out);
     return ok;
+}
+
+/* The host has merged a tree's small nodes already, and no row may be missing. */
+static bool write_flame(page_data *data, const yprof_section *section)
+{
+    return data_rows(data, section->rows, NO_LIMIT) &&
+           write_part(data, "inverted", section->inverted) &&
+           write_part(data, "nameTotals", section->name_totals) &&
+           write_part(data, "moments", section->moments) &&
+           (!section->cells || data_cells(data, section->cells));
 }
 
 static bool write_contents(page_data *data, const yprof_section *section)
@@ -45,7 +53,8 @@ static bool write_contents(page_data *data, const yprof_section *section)
     case YPROF_SECTION_FLAME:
         return write_flame(data, section);
     default:
-        return data_rows(data, section->rows, true);
+        return data_rows(data, section->rows, *section->of ? BREAKDOWN_LIMIT : TABLE_LIMIT) &&
+               write_part(data, "omitted", section->omitted);
     }
 }
 
@@ -66,6 +75,8 @@ static bool write_report(page_data *data, const yprof_report *report)
         data_text(data, "title", section->title);
         data_text(data, "group", section->group);
         data_text(data, "style", section->style);
+        data_text(data, "of", section->of);
+        data_text(data, "command", section->command);
         if (!write_contents(data, section))
             return false;
         fputc('}', data->out);

@@ -1,4 +1,5 @@
 -- Memory over time: a small chart for text, and one with everything on it for a page.
+local explore = require "yprof.helpers.explore"
 local resident = require "yprof.helpers.resident"
 local words = require "yprof.helpers.words"
 
@@ -103,7 +104,9 @@ function charts.live_bytes(view, out, with_resident)
   end
   local key = view.collected and "type" or "site"
   local how = { title = "Live bytes by " .. key, group = "memory", style = "stack" }
-  out:series("live", timeline(view, PAGE_STEPS, key), how)
+  local line = timeline(view, PAGE_STEPS, key)
+  out:series("live", line, how)
+  explore.heap(view, out, "memory", line)
   add_counters(view, out)
   if view.trace:has "gcs" then
     add_marks(view.trace.gcs, "collections", "Collections", out)

@@ -110,12 +110,20 @@ function cpu.recorded(trace)
   return thread_time.has(trace, "cpu", { "own", "stalled", "preempted", "duration", "stack" })
 end
 
+---The program's samples, without those of recording.
+---@param trace yprof.Trace
+---@param opt table
+---@return yprof.Query
+function cpu.samples(trace, opt)
+  return thread_time.rows(trace, "cpu", opt):where { own = false }
+end
+
 ---@param trace yprof.Trace
 ---@param opt table
 ---@return yprof.helpers.Cpu
 function cpu.view(trace, opt)
-  local all = thread_time.rows(trace, "cpu", opt)
-  local rows, own = all:where { own = false }, all:where { own = true }
+  local rows = cpu.samples(trace, opt)
+  local own = thread_time.rows(trace, "cpu", opt):where { own = true }
   local view = {
     rows = rows,
     total = rows:sum "duration" or 0,

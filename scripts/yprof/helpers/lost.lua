@@ -1,4 +1,5 @@
 -- What `leaks` and the overview say: first what is lost, then what is merely not freed.
+local explore = require "yprof.helpers.explore"
 local heap = require "yprof.helpers.heap"
 local reach = require "yprof.helpers.reach"
 local suppress = require "yprof.helpers.suppress"
@@ -203,6 +204,9 @@ end
 function Findings:show_lost_sites(top, out)
   local sites = self:split(heap.largest(self.lost or {}, top, "bytes"), "site", heap.SITE_COLUMNS)
   out:table("lost", sites, { title = "Lost", detail = not self:any_lost() })
+  if self:any_lost() then
+    explore.callers(out, "lost", self.leaks.lost.blocks, "bytes")
+  end
 end
 
 ---@param top integer
@@ -228,6 +232,7 @@ function Findings:show_all_sites(key, top, out)
     title = self:any_lost() and "Not freed, lost or not" or self.view:remains(),
     detail = #sites == 0 or self:any_lost(),
   })
+  explore.callers(out, key, self.leaks.blocks, self.view.amount)
 end
 
 ---@param top integer
@@ -236,6 +241,8 @@ function Findings:show_unfreed_sites(top, out)
   if self:any_lost() then
     local sites = self.view:site_table(self.unfreed, top)
     out:table("not_freed", sites, { title = self:rest(), detail = #self.unfreed == 0 })
+    local rest = self.leaks.blocks:except { reach = { any = { "lost", "indirect" } } }
+    explore.callers(out, "not_freed", rest, "bytes")
   end
 end
 

@@ -1,6 +1,7 @@
 -- The tables whose rows have a stack and a weight, whichever source recorded them.
 local yp = require "yprof"
 local cpu = require "yprof.helpers.cpu"
+local explore = require "yprof.helpers.explore"
 local stretch = require "yprof.helpers.stretch"
 local waits = require "yprof.helpers.waits"
 local words = require "yprof.helpers.words"
@@ -175,6 +176,10 @@ function stacks.flames(trace, opt, out)
   for _, each in ipairs(out.interactive and stacks.tables(trace) or {}) do
     local how = { title = each.title, weight = each.weight, group = "flames" }
     out:flame("table_" .. each.name .. "_flame", stacks.rows(trace, each, opt), how)
+  end
+  if out.interactive and cpu.recorded(trace) then
+    local chosen = { process = opt.process }
+    explore.thread_time(trace, "cpu", cpu.samples(trace, chosen), chosen, out)
   end
 end
 

@@ -185,6 +185,14 @@ typedef struct yprof_section {
     const yprof_query *facts;
     /* Above 0, a sink may leave it out to fit a screen: the higher, the sooner. */
     int64_t optional;
+
+    /* The rest is only for sinks with YPROF_INTERACTIVE, as docs/lua-api.md describes it. */
+    /* Tables: the key of the section whose rows this one breaks down. Or "". */
+    const char *of;
+    /* How to ask in text for what a reader chooses; a second line is for a moment. Or "". */
+    const char *command;
+    /* Flames: the rows of `name_totals`; and for a flame over time, those of `history`. Or NULL. */
+    const yprof_query *name_totals, *moments, *cells;
 } yprof_section;
 
 typedef struct yprof_report {

@@ -1,5 +1,6 @@
 // The boxes of a flame graph: where they lie, and their colours.
 import {make} from './dom.js';
+import {shortName} from './names.js';
 
 export const ROW_HEIGHT = 20;
 const MIN_BOX_WIDTH = 1.5;
@@ -67,15 +68,9 @@ function boxStyle(node, compares, hues) {
   return ['', {'--hue': hue + 20 * (shade - 0.5), '--shade': `${8 * hashFraction(`${shade}`)}%`}];
 }
 
-/** Where the name does not fit, keep its end: drop the arguments, and then namespaces. */
 function caption(name, width) {
-  const fits = text => (text.length + 1) * LETTER_WIDTH <= width;
-  if (fits(name) || width < 3 * LETTER_WIDTH)
-    return fits(name) ? name : null;
-  const bare = name.replace(/(?<=\w) ?(<.*>(?=:|$)|\(.*\)$)/g, '');
-  const parts = bare.split(/(?<=:|\.(?=[A-Z]))(?=\w)/);
-  const ends = parts.map((part, first) => parts.slice(first).join(''));
-  return ends.find(fits) || ends.pop();
+  const letters = width / LETTER_WIDTH - 1;
+  return name.length <= letters || letters >= 2 ? shortName(name, letters) : null;
 }
 
 function position({left, width, level}) {

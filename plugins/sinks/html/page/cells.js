@@ -1,6 +1,7 @@
 // One value, as it shows in a table or a tile.
 import {make} from './dom.js';
 import {exactLabel, label, sourceLocation, plural, signed} from './format.js';
+import {shortName} from './names.js';
 
 function siteOf(stack) {
   return stack.find(frame => !frame.wrapper) || stack[stack.length - 1];
@@ -8,7 +9,7 @@ function siteOf(stack) {
 
 function frameParts(frame) {
   return [
-    make('span.name', {title: frame.name}, frame.name), ' ',
+    make('span.name', {title: frame.name}, shortName(frame.name)), ' ',
     make(
         'span.location', {title: sourceLocation(frame, true)}, sourceLocation(frame),
         frame.inlined ? ' inlined' : null)
@@ -23,7 +24,7 @@ function stackCell(stack) {
   const callers = stack.slice(stack.indexOf(site) + 1).slice(0, 6);
   const summary = make(
       'summary', {title: plural(stack.length, 'frame')}, frameParts(site),
-      make('span.callers', {}, callers.map(frame => ` ‹ ${frame.name}`)));
+      make('span.callers', {}, callers.map(frame => ` ‹ ${shortName(frame.name, 40)}`)));
   const list = () => make(
       'ol', {}, stack.map(frame => make(frame.wrapper ? 'li.faint' : 'li', {}, frameParts(frame))));
   const details = make('details.stack', {}, summary);
@@ -52,7 +53,15 @@ export function cellContent(value, unit, name = '') {
       'span', {title: unit === 'text' ? value : exactLabel(value, unit)}, label(value, unit));
 }
 
-/** What a filter looks in, and what text and stacks sort by. */
+/** All that a filter looks in. */
+export function searchedText(value, unit) {
+  if (value === null || unit !== 'stack')
+    return unit === 'text' && value ? `${value}\n${shortName(value)}` : cellText(value, unit);
+  return value.map(frame => `${frame.name} ${sourceLocation(frame, true)} ${frame.module || ''}`)
+      .join('\n');
+}
+
+/** What text and stacks sort by. */
 export function cellText(value, unit) {
   if (value === null || unit !== 'stack')
     return value === null ? '' : label(value, unit);

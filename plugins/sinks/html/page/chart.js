@@ -1,7 +1,9 @@
 // A chart of series over time, with a legend that reads out the values under the cursor.
 import {button, card, fill, make, onKeys, onWidth} from './dom.js';
 import {fineLabel, heading, label} from './format.js';
+import {shortName} from './names.js';
 import {createPlot, plotOptions} from './plot.js';
+import {Selection} from './selection.js';
 import {chartModel, totalAt} from './series.js';
 
 const REACH = 6;  // pixels within which the pointer finds a mark or a thin bar
@@ -13,9 +15,9 @@ function nearest(items, distance) {
 export class Chart {
   /**
    * `links` lets bars be chosen: `name` says what a bar is, `rowOf` gives its details if it has
-   * any, and `onpick` gets the chosen one.
+   * any, and `onpick` gets the chosen one. With `histories`, a moment or a stretch can be chosen.
    */
-  constructor(sections, duration, links = null) {
+  constructor(sections, {duration, histories}, links = null) {
     this.model = chartModel(sections, duration);
     this.links = links;
     this.linkName = links ? links.name : sections.map(section => section.link).find(Boolean);
@@ -24,16 +26,23 @@ export class Chart {
     this.picked = undefined;
     this.plot = null;
     this.cursor = null;
+    this.span = null;
+    this.selection = histories.length > 0 && new Selection(histories, span => this.markSpan(span));
 
     this.area = make('div.plot');
     this.rule = make('div.rule', {hidden: ''});
+    this.band = make('div.span', {hidden: ''});
     this.reset = button('Reset zoom', () => this.zoomTo(this.model.range), {hidden: ''});
     const title = sections.find(section => section.style !== 'marks').title;
-    const hint = `Drag to zoom, click ${links ? 'a red bar for its details' : 'a name to hide it'}`;
+    const click = links ? 'a bar for its details' : this.selection ? 'for a moment' : 'a name to hide it';
+    const hint = `Drag ${this.selection ? 'for a stretch' : 'to zoom'}, click ${click}`;
     const chart = make('div.chart', {}, this.stage(title), this.legend());
-    this.element = card(
-        title, [make('span.hint', {}, hint), this.reset], chart,
-        make('p.note', {}, this.model.notes));
+    this.element = [
+      card(
+          title, [make('span.hint', {}, hint), this.reset], chart,
+          make('p.note', {}, this.model.notes)),
+      this.selection && this.selection.element
+    ];
     this.readOut(null);
     onWidth(this.area, () => this.plot ? this.plot.resize() : this.start());
     document.addEventListener('theme', () => this.redraw());
@@ -47,16 +56,17 @@ export class Chart {
       '=': () => this.zoomBy(0.5),
       '-': () => this.zoomBy(2),
       'Escape': () => this.zoomTo(this.model.range),
-      'Enter': () => this.pick(this.barAt.get(this.model.times[this.focus()])),
+      'Enter': event => event.shiftKey ? this.chooseStretch() : this.chooseAtCursor(),
     });
     return make(
         'div.stage', {
           'tabindex': 0,
           'role': 'application',
-          'aria-label': `${title}. Arrow keys move along the chart, plus and minus zoom.`,
+          'aria-label': `${title}. Arrow keys move along the chart, plus and minus zoom, ` +
+              'Enter opens a moment, and Shift with Enter the stretch in view.',
           'onkeydown': keys,
         },
-        this.area, this.rule);
+        this.area, this.band, this.rule);
   }
 
   legend() {
@@ -69,12 +79,12 @@ export class Chart {
     const entries = listed.map(line => {
       line.readout = make('span.readout');
       const swatch = make(`i.swatch.${line.style}`, {style: {color: `var(${line.colour})`}});
-      const name = make(line.named ? 'span.name' : 'span', {title: line.name}, line.name);
+      const name = make(line.named ? 'span.name' : 'span', {title: line.name}, shortName(line.name, 28));
       const entry = button([swatch, name, line.readout], () => {
         line.shown = !line.shown;
         entry.setAttribute('aria-pressed', line.shown);
         this.redraw();
-      }, {'aria-pressed': true});
+      }, {'aria-pressed': line.shown});
       return entry;
     });
     this.moment.setAttribute('aria-live', 'polite');
@@ -85,7 +95,8 @@ export class Chart {
     this.plot = createPlot(this, {
       highlightCallback: (event, time, points, at) => this.readOut(at),
       unhighlightCallback: () => this.readOut(null),
-      clickCallback: (event, time) => this.pick(this.barNear(time)),
+      clickCallback: (event, time) => this.links ? this.pick(this.barNear(time)) : this.chooseMoment(event),
+      zoomCallback: () => this.plot.isZoomed('x') && !this.reset.hidden && this.chooseStretch(),
       drawCallback: (plot, first) => first || this.zoomed(plot),
     });
     this.readOut(null);
@@ -105,6 +116,40 @@ export class Chart {
     const {times} = this.model;
     this.reset.hidden = low <= times[0] && high >= times[times.length - 1] && !plot.isZoomed('y');
     this.readOut(this.cursor);
+    this.markSpan(this.span);
+  }
+
+  chooseMoment(event) {
+    const time = this.plot.toDataXCoord(this.plot.eventToDomCoords(event)[0]);
+    if (this.selection)
+      this.selection.showMoment(time, this.reach());
+  }
+
+  /** The cursor stands at the start of a step. */
+  chooseAtCursor() {
+    const {times} = this.model;
+    const at = this.focus();
+    const half = at + 1 < times.length ? (times[at + 1] - times[at]) / 2 : 0;
+    if (this.links)
+      this.pick(this.barAt.get(times[at]));
+    else if (this.selection)
+      this.selection.showMoment(times[at] + half, half + 1);
+  }
+
+  chooseStretch() {
+    if (this.selection)
+      this.selection.showStretch(this.range());
+  }
+
+  markSpan(span) {
+    this.span = span;
+    const [low, high] = this.range();
+    this.band.hidden = !span || span[1] < low || span[0] > high;
+    if (this.band.hidden)
+      return;
+    const [left, right] =
+        [Math.max(span[0], low), Math.min(span[1], high)].map(time => this.plot.toDomXCoord(time));
+    Object.assign(this.band.style, {left: `${left - 1}px`, width: `${right - left + 2}px`});
   }
 
   zoomTo(dateWindow) {

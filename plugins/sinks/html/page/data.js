@@ -1,5 +1,6 @@
 // Reads what data.c and series.c wrote, putting names and frames in place of their indices.
 import {heading} from './format.js';
+import {readNames} from './names.js';
 
 function expandRows(section, names, frames) {
   section.columns.forEach(({unit}, at) => {
@@ -13,7 +14,7 @@ function expandSection(section, names, frames) {
   // A section with no title of its own has its key, less the prefix of an included report.
   if (section.key.endsWith(section.title))
     section.title = heading(section.title || section.key || 'result');
-  for (const part of [section, section.inverted]) {
+  for (const part of [section, section.inverted, section.nameTotals]) {
     if (part && part.rows)
       expandRows(part, names, frames);
   }
@@ -25,7 +26,7 @@ function expandSection(section, names, frames) {
 
 export function readData() {
   const data = JSON.parse(document.getElementById('data').textContent);
-  const {names} = data;
+  const names = readNames(data);
   const frames = data.frames.map(([name, file, line, module, inlined, wrapper]) => {
     return {name: names[name], file: names[file], line, module: names[module], inlined, wrapper};
   });

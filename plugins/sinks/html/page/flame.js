@@ -3,7 +3,9 @@ import {boxElement, initialLevels, layOut, moduleHues, ROW_HEIGHT, thinCallsElem
 import {change} from './cells.js';
 import {button, card, fill, make, onKeys, onWidth, switcher} from './dom.js';
 import {exactLabel, label, plural, sourceLocation} from './format.js';
-import {buildTree, findNodes, matchingNode, pathFromRoot} from './tree.js';
+import {shortName, wantedText} from './names.js';
+import {findNodes, searchResult} from './search.js';
+import {buildTree, matchingNode, pathFromRoot} from './tree.js';
 
 const CRUMBS = 5;
 const KEYS = 'Arrow keys move, Enter zooms in, Backspace zooms out, Escape resets.';
@@ -15,8 +17,9 @@ function locationText(node) {
 }
 
 export class Flame {
-  constructor(sections) {
-    this.sections = sections;
+  /** `onchoose` gets the index of the section that the reader switches to. */
+  constructor(sections, onchoose = () => {}) {
+    Object.assign(this, {sections, onchoose});
     this.trees = new Map();
     this.chosen = Math.max(0, sections.findIndex(section => section.rows.length));
     this.inverted = false;
@@ -29,15 +32,40 @@ export class Flame {
 
     this.crumbs = make('nav.crumbs', {'aria-label': 'Callers'});
     this.found = make('span.found', {'aria-live': 'polite'});
+    this.names = make('div.found-names');
+    this.weights = make('div');
     this.about = make('div.about', {'aria-live': 'polite'});
     this.more = button('', () => this.update({whole: !this.whole}), {class: 'link'});
     this.key = make('span.key');
     this.graph = this.graphElement();
     this.element = card(
-        sections.length > 1 ? 'Flame graph' : sections[0].title, this.controls(),
-        make('div.flame-bar', {}, this.crumbs, this.found), this.graph, this.about,
+        '', this.controls(), make('div.flame-bar', {}, this.crumbs, this.found), this.names,
+        // The readout sticks within this, so it never covers the controls.
+        make('div', {}, this.graph, this.about),
         make('div.table-foot', {}, this.more, this.key));
+    this.showWeights();
     onWidth(this.graph, width => this.update({width}));
+  }
+
+  showWeights() {
+    const titles = this.sections.map(section => section.title);
+    fill(this.element.querySelector('h2'), titles.length > 1 ? 'Flame graph' : titles[0]);
+    fill(this.weights, titles.length > 1 && switcher('Weight', titles, this.chosen, chosen => {
+                         this.switchTo({chosen});
+                         this.onchoose(chosen);
+                       }));
+  }
+
+  /** Keeps the direction, the search, and the weight if the new sections have it. */
+  replace(sections) {
+    const {title} = this.sections[this.chosen];
+    const chosen = Math.max(0, sections.findIndex(section => section.title === title));
+    this.trees.clear();
+    Object.assign(this, {sections, chosen});
+    const tree = this.currentTree();
+    this.hues = moduleHues(tree);
+    this.showWeights();
+    this.update({tree, top: tree.root, cursor: tree.root});
   }
 
   controls() {
@@ -50,10 +78,8 @@ export class Flame {
       'oninput': () => this.highlight(),
       'onkeydown': onKeys({Enter: () => this.zoomToMatch()}),
     });
-    const titles = sections.map(section => section.title);
     return [
-      sections.length > 1 &&
-          switcher('Weight', titles, this.chosen, chosen => this.switchTo({chosen})),
+      this.weights,
       sections.every(section => section.inverted) &&
           switcher(
               'Direction', ['Top-down', 'Bottom-up'], 0,
@@ -83,9 +109,9 @@ export class Flame {
     });
   }
 
-  currentTree() {
+  currentTree(inverted = this.inverted) {
     const section = this.sections[this.chosen];
-    const rows = this.inverted ? section.inverted : section;
+    const rows = inverted && section.inverted || section;
     if (!this.trees.has(rows))
       this.trees.set(rows, buildTree(rows));
     return this.trees.get(rows);
@@ -106,7 +132,7 @@ export class Flame {
   }
 
   zoomToMatch() {
-    const {outermost} = findNodes(this.tree, this.search.value);
+    const {outermost} = findNodes(this.tree, wantedText(this.search));
     const top = outermost[(outermost.indexOf(this.top) + 1) % outermost.length];
     if (top)
       this.update({top, cursor: top});
@@ -178,7 +204,7 @@ export class Flame {
 
   showCallers() {
     const path = pathFromRoot(this.top);
-    const crumb = node => button(node.name, () => {
+    const crumb = node => button(shortName(node.name, 32), () => {
       this.update({top: node, cursor: node});
       this.graph.focus();
     }, {class: 'link name', title: node.name});
@@ -197,13 +223,14 @@ export class Flame {
   }
 
   highlight() {
-    const {matches, value} = findNodes(this.tree, this.search.value);
-    this.graph.classList.toggle('searching', this.search.value !== '');
+    const wanted = wantedText(this.search);
+    const {matches} = findNodes(this.tree, wanted);
+    this.graph.classList.toggle('searching', wanted !== '');
     this.boxes.forEach((box, node) => box.classList.toggle('match', matches.has(node)));
-    // More may match among the nodes that were merged.
-    const amount = `${this.tree.merged ? 'at least ' : ''}${label(value, this.tree.unit)}`;
-    const result = matches.size ? `Matches: ${amount}${this.share(value)}` : 'No match';
-    fill(this.found, this.search.value ? result : null);
+    const trees = wanted && [false, true].map(inverted => this.currentTree(inverted));
+    const result = wanted && searchResult(this.sections[this.chosen], trees, wanted);
+    fill(this.found, result && result.total);
+    fill(this.names, result && result.names);
   }
 
   describe(node) {
@@ -215,7 +242,7 @@ export class Flame {
         [amount, this.share(node.value), own ? `, ${label(node.self, unit)} in itself` : null];
     const where = locationText(node);
     fill(
-        this.about, make('span.name', {title: node.name}, node.name),
+        this.about, make('span.name', {title: node.name}, shortName(node.name, 120)),
         make('span.figures', {}, figures), make('span.location', {title: where}, where));
   }
 }

@@ -1,5 +1,6 @@
 // A group of tables whose rows belong to the rows of the first, such as slow frames with their
 // passes and allocations. A row is chosen in that table, or on the group's chart.
+import {breakdownOf} from './breakdown.js';
 import {Chart} from './chart.js';
 import {columnAt, groupBy} from './data.js';
 import {card, fill, make} from './dom.js';
@@ -30,15 +31,31 @@ function rowFinder(main, width) {
   return bar => (rows.get(String(bar.link)) || []).find(row => time < 0 || row[time] === bar.time);
 }
 
+/** What a bar with no row opens: the first table's breakdowns, and its command for the rest. */
+function barParts(main) {
+  const parts = (main.breakdowns || []).map(breakdownOf);
+  return ({link, time}) => {
+    const found = parts.map(partOf => partOf(link)).filter(Boolean);
+    const command = main.command.replace(`{${main.columns[0].name}}`, link);
+    return [
+      make('div.parts', {}, found.map(element => make('div.part', {}, element))),
+      make(
+          'p.note', {}, `It began at ${label(time, 'time')}. `,
+          `Only the rows of “${main.title}” have all details here${command ? '; ask ' : '.'}`,
+          make('code', {}, command))
+    ];
+  };
+}
+
 /** The chart's card, if there are series, and the tables'. */
-export function linkedCards([main, ...others], series, duration) {
+export function linkedCards([main, ...others], series, context) {
   const width = keyWidth([main, ...others]);
   const rowOf = rowFinder(main, width);
   const parts = others.filter(table => table.total > 0).map(table => detailPart(table, width));
   const title = make('h3', {'aria-live': 'polite'});
-  const absent = make('p.note', {hidden: ''}, `Only the rows of “${main.title}” have details.`);
+  const [brief, partsOf] = [make('div.brief'), barParts(main)];
   const details = make('div.parts', {}, parts.map(part => part.element));
-  const chosen = make('div.chosen', {}, title, absent, details);
+  const chosen = make('div.chosen', {}, title, brief, details);
   const [{name}] = main.columns;
   const naming = ids => ids.map((id, at) => {
     const column = main.columns[at];
@@ -49,7 +66,8 @@ export function linkedCards([main, ...others], series, duration) {
     fill(
         title, naming(row ? row.slice(0, width) : [bar.link]).join(', '),
         bar ? `: ${label(bar.value, chart.model.unit)}` : null);
-    [absent.hidden, details.hidden] = [Boolean(row), !row];
+    details.hidden = !row;
+    fill(brief, !row && partsOf(bar));
     if (row)
       parts.forEach(part => part.show(row));
     table.update({picked: row});
@@ -62,7 +80,7 @@ export function linkedCards([main, ...others], series, duration) {
   };
   const linkable = series.some(section => section.link && section.style === 'bars');
   const chart =
-      series.length > 0 && new Chart(series, duration, linkable ? {name, rowOf, onpick} : null);
+      series.length > 0 && new Chart(series, context, linkable ? {name, rowOf, onpick} : null);
   const table = new Table(main, {first: 5, onpick: pick});
   if (main.rows.length)
     pick(main.rows[0]);

@@ -37,7 +37,8 @@ function followTheme() {
 }
 
 function focusSearch(event) {
-  const search = document.querySelector('[data-shortcut="/"]');
+  const search =
+      [...document.querySelectorAll('[data-shortcut="/"]')].find(input => input.offsetParent);
   if (event.key === '/' && search && event.target.tagName !== 'INPUT') {
     event.preventDefault();
     search.focus();

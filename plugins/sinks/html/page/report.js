@@ -5,6 +5,7 @@ import {groupBy} from './data.js';
 import {card, make} from './dom.js';
 import {Flame} from './flame.js';
 import {heading, label} from './format.js';
+import {History} from './history.js';
 import {linkedCards} from './linked.js';
 import {histogramCard, tableCard} from './table.js';
 
@@ -41,7 +42,18 @@ function chartsOf(series) {
   return [...groupBy(drawn, section => section.unit).values()].map(same => [...same, ...marks]);
 }
 
-function groupCards(sections, duration) {
+/** A chart opens the flames over time of its own group first. */
+function chartContext(sections, {duration, histories}) {
+  const isOwn = ({section}) => sections.includes(section) || section.group && section.group === sections[0].group;
+  return {duration, histories: [...histories.filter(isOwn), ...histories.filter(each => !isOwn(each))]};
+}
+
+function groupCards(all, page) {
+  const context = chartContext(all, page);
+  const sections = all.filter(section => !section.moments);
+  // A flame over time whose group has no chart gets one.
+  if (!sections.some(section => section.kind === 'series'))
+    sections.push(...page.histories.filter(each => all.includes(each.section)).map(each => each.series()));
   const ofKind = kind => sections.filter(section => section.kind === kind);
   const [series, flames, tables] = ['series', 'flame', 'table'].map(ofKind);
   const charts = chartsOf(series);
@@ -51,11 +63,11 @@ function groupCards(sections, duration) {
   const unchartable = section =>
       section.style === 'marks' ? marksCard(section) : emptyCard(section);
   return [
-    linked.length ? linkedCards(linked, charts.shift() || [], duration) : null,
-    charts.map(chart => new Chart(chart, duration).element),
+    linked.length ? linkedCards(linked, charts.shift() || [], context) : null,
+    charts.map(chart => new Chart(chart, context).element),
     chartsOf(series).length ? null : series.map(unchartable),
     flames.length ? new Flame(flames).element : null,
-    tables.filter(table => !linked.includes(table)).map(tableCard),
+    tables.filter(table => !linked.includes(table)).map(table => tableCard(table)),
     ofKind('histogram').map(histogramCard),
   ];
 }
@@ -69,17 +81,26 @@ function blocksOf(sections) {
   return [...groupBy(sections, blockOf).values()];
 }
 
-function blockElements(block, isAnswer, duration) {
+function blockElements(block, isAnswer, page) {
   const [first] = block;
   if (first.kind === 'text')
     return make(isAnswer ? 'p.answer' : 'p.remark', {}, first.text);
   if (first.kind === 'check')
     return checkElement(first);
   return first.kind === 'value' ? make('dl.tiles', {}, valueEntries(block)) :
-                                  groupCards(block, duration);
+                                  groupCards(block, page);
 }
 
-export function reportElement({name, summary, sections}, duration) {
+/** Moves each breakdown to the section whose rows it belongs to. */
+function attachBreakdowns(sections) {
+  for (const section of sections.filter(each => each.kind === 'table'))
+    section.breakdowns = sections.filter(each => each.of && each.of === section.key);
+  return sections.filter(section => !section.of);
+}
+
+export function reportElement({name, summary, sections: all}, duration) {
+  const sections = attachBreakdowns(all);
+  const histories = sections.filter(section => section.moments).map(section => new History(section));
   const isMinor = section => section.detail && section.kind === 'value';
   // A table that is marked as a detail and has no rows says nothing.
   const isEmpty = section => section.detail && !section.group && section.total === 0;
@@ -88,6 +109,6 @@ export function reportElement({name, summary, sections}, duration) {
   const blocks = blocksOf(sections.filter(section => !isMinor(section) && !isEmpty(section)));
   return make(
       'article', {}, make('h1', {}, heading(name), make('span', {}, summary)),
-      blocks.map(block => blockElements(block, block[0] === answer, duration)),
+      blocks.map(block => blockElements(block, block[0] === answer, {duration, histories})),
       minor.length > 0 && card('All figures', null, make('dl.list', {}, valueEntries(minor))));
 }

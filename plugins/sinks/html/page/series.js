@@ -3,6 +3,7 @@ import {groupBy} from './data.js';
 import {label, plural} from './format.js';
 
 const COLOURS = 12;
+const FLATTENING = 4;
 
 /** A line keeps its value until its next point; a bar has one only at its own time. */
 function valuesAt(times, points, style) {
@@ -40,6 +41,17 @@ function chooseColours(lines) {
   }
 }
 
+/** A line far above a stack would flatten it, so it starts hidden. Returns a note for each. */
+function hideTallLines(lines, times) {
+  const highest = values => values.reduce((high, value) => Math.max(high, value), 0);
+  const stacked = lines.some(line => line.style === 'stack');
+  const height = stacked ? highest(times.map((time, at) => totalAt({lines}, at))) : 0;
+  const tall = lines.filter(
+      ({style, values}) => style === 'line' && height > 0 && highest(values) > FLATTENING * height);
+  tall.forEach(line => line.shown = false);
+  return tall.map(({name}) => `${name} lies far above the rest; click its name to draw it. `);
+}
+
 function thinningNotes({title, style, points, total, step, hidden}) {
   const kept = style === 'marks' ? 'the first' : 'the highest';
   const rest = style === 'stack' ? 'are part of “other”' : 'are not drawn';
@@ -72,7 +84,8 @@ export function chartModel(sections, duration) {
                     });
   const range =
       bars || times.length === 1 ? [first - gap, last + gap] : [first, times[times.length - 1]];
-  return {times, lines, marks, range, unit: drawn[0].unit, notes: sections.map(thinningNotes)};
+  const notes = [hideTallLines(lines, times), sections.map(thinningNotes)];
+  return {times, lines, marks, range, unit: drawn[0].unit, notes};
 }
 
 /** Rows for dygraphs: the time, then each line's height, where a stack's parts are added up. */

@@ -1,18 +1,21 @@
 // Tables that sort and filter, and histograms, which are tables with bars.
-import {cellContent, cellText, isNumeric} from './cells.js';
+import {breakdownOf} from './breakdown.js';
+import {cellContent, cellText, isNumeric, searchedText} from './cells.js';
 import {columnAt} from './data.js';
 import {button, card, fill, make} from './dom.js';
-import {heading, label, plural, sourceLocation} from './format.js';
+import {heading, label, plural, signed, sourceLocation} from './format.js';
+import {cutNamesNote, shortName, wantedText} from './names.js';
 
 const FIRST_ROWS = 10;
-const CODE_COLUMNS = ['site', 'function', 'symbol', 'type', 'command', 'process'];
+const NAME_COLUMNS = ['site', 'function', 'in', 'symbol', 'type'];
+const CODE_COLUMNS = [...NAME_COLUMNS, 'command', 'process'];
 
 function withBar(content, share) {
   const width = `${Math.min(1, Math.max(0, share || 0)) * 100}%`;
   return make('span.barred', {}, content, make('span.bar', {}, make('i', {style: {width}})));
 }
 
-/** A field is a column as it shows: `value`, `text` and `content` take a row. */
+/** A field is a column as it shows: `value`, `text`, `searched` and `content` take a row. */
 function plainField({name, unit}, at) {
   const numeric = isNumeric(unit);
   const field = {
@@ -23,6 +26,7 @@ function plainField({name, unit}, at) {
         CODE_COLUMNS.includes(name) ? '.wide.name' :
                                       `.${unit}`,
     text: row => cellText(row[at], unit),
+    searched: row => searchedText(row[at], unit),
     value: row => row[at] === null ? null :
         numeric                    ? Number(row[at]) :
                                      field.text(row),
@@ -30,6 +34,9 @@ function plainField({name, unit}, at) {
   };
   if (name === 'share' && unit === 'ratio')
     field.content = row => withBar(cellContent(row[at], unit), row[at]);
+  if (NAME_COLUMNS.includes(name) && unit === 'text')
+    field.content = row => row[at] === null ? cellContent(null) :
+                                              make('span', {title: row[at]}, shortName(row[at]));
   return field;
 }
 
@@ -41,7 +48,7 @@ function fieldsOf(section) {
   if (joined) {
     const where = (row, whole) => sourceLocation({file: row[file], line: row[line]}, whole);
     fields[file].title = 'Source';
-    fields[file].text = row => where(row, true);
+    fields[file].text = fields[file].searched = row => where(row, true);
     fields[file].content = row => make('span.location', {title: where(row, true)}, where(row));
   }
   const filled = at => at === 0 || section.rows.some(row => row[at] !== null);
@@ -53,14 +60,41 @@ function compareRows(field, direction) {
     const [a, b] = [field.value(left), field.value(right)];
     if (a === null || b === null)
       return (a === null) - (b === null);
-    return direction * (field.numeric ? a - b : a.localeCompare(b));
+    return direction * (typeof a === 'number' ? a - b : a.localeCompare(b));
+  };
+}
+
+/** The column whose sum says how much some rows hold: a change, else a size or a time, else any. */
+function amountColumn({columns}) {
+  const kinds = [
+    ({name}) => name === 'delta', ({unit}) => unit === 'bytes' || unit === 'duration', () => true
+  ];
+  return kinds.map(is => columns.findIndex(column => column.amount && is(column)))
+             .find(at => at >= 0);
+}
+
+/** "3 rows, 1.20 MiB". */
+function rowsText(section, count, amount) {
+  const column = section.columns[amountColumn(section)];
+  const sum = column && (column.name === 'delta' ? signed : label)(amount, column.unit);
+  return plural(count, 'row') + (column ? `, ${sum}` : '');
+}
+
+/** The rows that the page lacks: those that the sink left out, and those that the report did. */
+function absentRows(section) {
+  const {columns, rows, total, unheld, omitted} = section;
+  const at = amountColumn(section);
+  const ofReport = name => omitted && Number(omitted.rows[0][columnAt(omitted, name)]) || 0;
+  return {
+    count: total - rows.length + ofReport('rows'),
+    amount: at === undefined ? 0 : (unheld ? unheld[at] : 0) + ofReport(columns[at].name)
   };
 }
 
 export class Table {
-  /** With `onpick`, rows can be chosen; it gets the row. */
-  constructor(section, {fields = fieldsOf(section), first = FIRST_ROWS, onpick = null} = {}) {
-    Object.assign(this, {section, fields, first, onpick});
+  /** With `onpick`, rows can be chosen; it gets the row. `open` gives what a row opens to. */
+  constructor(section, {fields = fieldsOf(section), first = FIRST_ROWS, onpick, open} = {}) {
+    Object.assign(this, {section, fields, first, onpick, open});
     this.rows = section.rows;
     this.sorted = null;
     this.direction = 1;
@@ -95,7 +129,7 @@ export class Table {
 
   update(changes) {
     Object.assign(this, changes);
-    const matches = row => this.fields.some(f => f.text(row).toLowerCase().includes(this.wanted));
+    const matches = row => this.fields.some(f => f.searched(row).toLowerCase().includes(this.wanted));
     const rows = this.wanted ? this.rows.filter(matches) : this.rows.slice();
     if (this.sorted)
       rows.sort(compareRows(this.sorted, this.direction));
@@ -105,20 +139,60 @@ export class Table {
     this.table.hidden = !rows.length;
     this.more.hidden = rows.length <= this.first;
     fill(this.more, this.whole ? 'Show fewer' : `Show all ${plural(rows.length, 'row')}`);
-    fill(this.note, rows.length ? null : this.wanted ? 'No row matches. ' : 'None. ', this.cut());
+    fill(this.note, this.wanted ? this.matchNote(rows) : this.cutNote(rows, new Set(shown)));
   }
 
-  cut() {
-    const {rows, total} = this.section;
-    if (rows.length === total)
-      return null;
-    return `This page holds the first ${label(rows.length, 'count')} of ${plural(total, 'row')}.`;
+  sumOf(rows) {
+    const at = amountColumn(this.section);
+    return at === undefined ? 0 : rows.reduce((sum, row) => sum + Number(row[at]), 0);
+  }
+
+  cutNote(rows, shown) {
+    const {section} = this;
+    const absent = absentRows(section);
+    const folded = rows.filter(row => !shown.has(row));
+    const held = section.rows.length;
+    // The rows that belong to one row of another table are no share of what the page lacks.
+    const lacked = this.rows === section.rows ? absent : {count: 0, amount: 0};
+    const [count, amount] = [folded.length + lacked.count, this.sumOf(folded) + lacked.amount];
+    return [
+      !rows.length && 'None. ', count > 0 && `Not shown: ${rowsText(section, count, amount)}. `,
+      absent.count > 0 &&
+          `This page holds the first ${label(held, 'count')} of ${plural(held + absent.count, 'row')}.`
+    ];
+  }
+
+  matchNote(rows) {
+    const {section} = this;
+    const {count, amount} = absentRows(section);
+    const found = rows.length ? `Matches: ${rowsText(section, rows.length, this.sumOf(rows))}.` :
+        count                 ? 'No row on this page matches.' :
+                                'No row matches.';
+    const unseen = ` Not searched, since the page lacks them: ${rowsText(section, count, amount)}.`;
+    return [found, count > 0 && unseen, !rows.length && cutNamesNote()];
+  }
+
+  openableRow(row, cells) {
+    const toggle = button('', null, {'class': 'link opener', 'aria-label': 'Callers'});
+    const element = make('tr.openable', {}, cells);
+    let opened = null;
+    toggle.setAttribute('aria-expanded', false);
+    cells[0].prepend(toggle);
+    element.addEventListener('click', () => {
+      if (opened)
+        opened.remove();
+      opened = opened ? null : make('tr.opened', {}, make('td', {colspan: cells.length + 1}, this.open(row)));
+      toggle.setAttribute('aria-expanded', Boolean(opened));
+      if (opened)
+        element.after(opened);
+    });
+    return element;
   }
 
   rowElement(row) {
     const cells = this.fields.map(field => make(`td${field.classes}`, {}, field.content(row)));
     if (!this.onpick)
-      return make('tr', {}, cells);
+      return this.open ? this.openableRow(row, cells) : make('tr', {}, cells);
     const pressed = {'aria-pressed': row === this.picked, 'class': 'link'};
     fill(cells[0], button(this.fields[0].text(row), null, pressed));
     const onclick = () => {
@@ -135,13 +209,23 @@ export function detailTable(section, keyWidth) {
   return new Table(section, {fields: fieldsOf(section).filter(({name}) => !keys.includes(name))});
 }
 
-export function tableCard(section) {
-  const table = new Table(section);
+/** What the breakdowns of a section say about one of its rows. */
+function openerOf(section) {
+  const parts = (section.breakdowns || []).map(part => {
+    const [at, partOf] = [columnAt(section, part.columns[0].name), breakdownOf(part)];
+    const absent = part.rows.length < part.total ? 'this page has no room for them' : 'none';
+    return row => partOf(row[at]) || make('p.note', {}, `${part.title}: ${absent}.`);
+  });
+  return parts.length > 0 && (row => parts.map(part => part(row)));
+}
+
+export function tableCard(section, open = openerOf(section)) {
+  const table = new Table(section, {open});
   const filter = make('input', {
     'type': 'search',
     'placeholder': 'Filter',
     'aria-label': `Filter ${section.title}`,
-    'oninput': () => table.update({wanted: filter.value.toLowerCase()})
+    'oninput': () => table.update({wanted: wantedText(filter)})
   });
   return card(section.title, section.rows.length > FIRST_ROWS && filter, table.element);
 }

@@ -2,7 +2,7 @@
 // can be thousands of levels deep.
 import {columnAt} from './data.js';
 
-const MERGED = '(smaller)';
+export const MERGED = '(smaller)';
 
 /** Nodes have parents before children; the first is the root. */
 export function buildTree(section) {
@@ -33,10 +33,10 @@ export function buildTree(section) {
     root[key] = sumOf(root.children, key);
   nodes.slice().reverse().forEach(measure);
   const unit = value < 0 ? 'count' : section.columns[value].unit;
-  return {root, nodes, unit, compares: old >= 0, merged: nodes.some(node => node.merged)};
+  return {root, nodes, unit, compares: old >= 0};
 }
 
-function sumOf(nodes, key) {
+export function sumOf(nodes, key) {
   return nodes.reduce((sum, node) => sum + node[key], 0);
 }
 
@@ -53,25 +53,6 @@ export function pathFromRoot(node) {
   for (let each = node; each; each = each.parent)
     path.push(each);
   return path.reverse();
-}
-
-/** The nodes that match, and the outermost of them, whose values add up without overlap. */
-export function findNodes({nodes}, text) {
-  const wanted = text.toLowerCase();
-  const has = field => (field || '').toLowerCase().includes(wanted);
-  const [matches, covered, outermost] = [new Set(), new Set(), []];
-  for (const node of wanted ? nodes.slice(1) : []) {
-    const matching =
-        has(node.name) || has(node.file && `${node.file}:${node.line}`) || has(node.module);
-    if (matching)
-      matches.add(node);
-    if (matching && !covered.has(node.parent))
-      outermost.push(node);
-    if (matching || covered.has(node.parent))
-      covered.add(node);
-  }
-  outermost.sort((a, b) => b.size - a.size);
-  return {matches, outermost, value: sumOf(outermost, 'value')};
 }
 
 /** The node with the same callers in another tree, or the nearest that it has. */

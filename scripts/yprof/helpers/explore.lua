@@ -1,0 +1,192 @@
+-- What only a page has: flames over time, the callers of a table's rows, and the parts of a frame.
+local words = require "yprof.helpers.words"
+
+local explore = {}
+
+local STEPS, CALLERS = 400, 8
+-- Frames that open; and the rows that each of their breakdowns has in all, and at most for one.
+local MAX_FRAMES, FRAME_ROWS, FRAME_ITEMS = 10000, 20000, 8
+
+-- By the trace: the keys of its flames over time, which an included report need not repeat.
+local added = setmetatable({}, { __mode = "k" })
+
+---@param text any
+---@return string
+local function shell_word(text)
+  text = tostring(text):gsub("%c", "?")
+  return text:find "^[%w_./=,:+-]+$" and text or "'" .. text:gsub("'", "'\\''") .. "'"
+end
+
+---"yprof report peak app.yprof --set heap=mmap", with those of `settings` that are set.
+---@param trace yprof.Trace
+---@param report string
+---@param settings table<string, any>
+---@return string
+local function command(trace, report, settings)
+  local store = (trace:info().path or ""):match "[^/]+$"
+  local parts = { "yprof report", report, shell_word(store or "STORE") }
+  for _, name in ipairs { "heap", "process", "thread", "kind" } do
+    local value = settings[name]
+    value = type(value) == "table" and table.concat(value, ",") or value
+    if value and value ~= "" then
+      parts[#parts + 1] = "--set " .. shell_word(name .. "=" .. value)
+    end
+  end
+  return table.concat(parts, " ")
+end
+
+local STRETCH = " --set from={from} --set to={to}"
+
+---@param first integer
+---@param last integer
+---@return yprof.Moment[]
+local function even_moments(first, last)
+  local moments, length = {}, (last - first) // STEPS + 1
+  for time = first + length - 1, last - 1, length do
+    moments[#moments + 1] = { time = time }
+  end
+  moments[#moments + 1] = { time = last }
+  return moments
+end
+
+---The highest moment of each step of a chart, so that a click on a spike finds its top.
+---@param line yprof.Query a timeline with a key
+---@param last integer
+---@return yprof.Moment[]
+local function highest_moments(line, last)
+  local moments, previous = {}, -1
+  for step in line:group("time", { moment = { "max", "moment" } }):each() do
+    if step.moment > previous and step.moment <= last then
+      moments[#moments + 1], previous = { time = step.moment, height = step.bytes }, step.moment
+    end
+  end
+  moments[#moments + 1] = previous < last and { time = last } or nil
+  return moments
+end
+
+---@param trace yprof.Trace
+---@param out yprof.Output
+---@param key string
+---@param rows yprof.Query
+---@param how yprof.How
+local function add_flame(trace, out, key, rows, how)
+  added[trace] = added[trace] or {}
+  added[trace][key] = true
+  out:flame(key, rows, how)
+end
+
+---Who held memory at any moment of a chart, and who allocated in any stretch.
+---@param view yprof.helpers.View
+---@param out yprof.Output
+---@param group string the chart's
+---@param line yprof.Query? its timeline, if it shows the heap
+function explore.heap(view, out, group, line)
+  local trace = view.trace
+  -- A process that has ended holds nothing at the trace's very end.
+  local last = math.max(trace:info().duration - (view.running and 0 or 1), 0)
+  local is_default = view.name == trace:heaps()[1].name
+  local settings = { heap = not is_default and view.name or nil, process = view.process }
+  add_flame(trace, out, "heap_over_time", view.blocks, {
+    title = is_default and "Memory" or "The " .. view.name .. " heap",
+    group = group,
+    weight = view.amount,
+    moments = line and highest_moments(line, last) or even_moments(view:start(), last),
+    command = ("%s%s\n%s --set at={at}"):format(
+      command(trace, "hotspots", settings),
+      STRETCH,
+      command(trace, "peak", settings)
+    ),
+  })
+end
+
+---What used the CPU, or waited, in any stretch.
+---@param trace yprof.Trace
+---@param name "cpu"|"waits" the report
+---@param rows yprof.Query of the whole run
+---@param opt table the report's
+---@param out yprof.Output
+---@param group string? of a chart; without one it gets its own
+function explore.thread_time(trace, name, rows, opt, out, group)
+  local info = trace:info()
+  if not out.interactive or rows:count() == 0 then
+    return
+  end
+  local settings = { process = opt.process, thread = opt.thread, kind = opt.kind }
+  add_flame(trace, out, name .. "_over_time", rows, {
+    title = name == "cpu" and "CPU time" or "Waits that began",
+    group = group,
+    weight = "duration",
+    innermost = name == "cpu",
+    moments = even_moments(info.first_time, math.max(info.duration, info.first_time)),
+    command = command(trace, name, settings) .. STRETCH,
+  })
+end
+
+---Lets each row of a table open its heaviest stacks.
+---@param out yprof.Output
+---@param key string the table's
+---@param rows yprof.Query those that it sums up
+---@param weight string
+---@param by string? the column that names its rows; by default the site
+function explore.callers(out, key, rows, weight, by)
+  if out.interactive then
+    local stacks = rows:breakdown(by or "site", "stack", weight, CALLERS)
+    out:table(key .. "_callers", stacks, { title = "Callers", of = key })
+  end
+end
+
+---The command that explains the frame that a reader chooses.
+---@param trace yprof.Trace
+---@param opt table
+---@return string
+function explore.frame_command(trace, opt)
+  return command(trace, "slowest-frames", opt) .. " --set frame={frame}"
+end
+
+---@param view yprof.helpers.Frames
+---@return table? condition on the column `frame`; nil for all frames
+local function opening_frames(view)
+  if view.times.count <= MAX_FRAMES then
+    return nil
+  end
+  local indices = {}
+  for row in view.frames:select("index", "duration"):top(MAX_FRAMES, "duration"):each() do
+    indices[#indices + 1] = row.index
+  end
+  return { any = indices }
+end
+
+---Lets any bar of the frames' chart open its frame, and a drag its stretch.
+---@param view yprof.helpers.Frames
+---@param sources {memory: yprof.helpers.View?, cpu: yprof.Query?}
+---@param opt table
+---@param out yprof.Output
+function explore.frames(view, sources, opt, out)
+  local memory, cpu, has = sources.memory, sources.cpu, added[view.trace] or {}
+  if cpu and not has.cpu_over_time then
+    explore.thread_time(view.trace, "cpu", cpu, { process = opt.process }, out, "frames")
+  end
+  if memory and not has.heap_over_time then
+    explore.heap(memory, out, "frames")
+  end
+  if view.images > 1 then
+    return -- each process numbers its own frames
+  end
+  local chosen = { frame = opening_frames(view) }
+  local most = math.min(FRAME_ROWS // math.min(math.max(view.times.count, 1), MAX_FRAMES), FRAME_ITEMS)
+  local function add(key, title, rows, item, weight)
+    if rows and #words.select(rows, "time frame"):columns() == 2 then
+      local parts = rows:where(chosen):breakdown("frame", item, weight, most)
+      out:table(key .. "_of_frames", parts, { title = title, of = "frames" })
+    end
+  end
+  add("cpu", "CPU time, by site", cpu, "site", "duration")
+  add("passes", "Passes", view.passes, "label", "duration")
+  add("gpu", "Passes, on the GPU", view.passes, "label", "gpu_time")
+  add("spans", "Spans", view.spans, "name", "duration")
+  if memory then
+    add("sites", "Allocated", memory.allocated, "site", memory.amount)
+  end
+end
+
+return explore

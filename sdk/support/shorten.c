@@ -1,0 +1,64 @@
+#include <yprof/support/shorten.h>
+
+/* The length of what only looks like a bracket here: "operator<<", "operator()", "->". */
+static size_t non_bracket_length(const char *at)
+{
+    static const char *const tokens[] = {"operator()", "(anonymous namespace)", "->"};
+    for (size_t i = 0; i < YPROF_COUNT(tokens); i++)
+        if (strncmp(at, tokens[i], strlen(tokens[i])) == 0)
+            return strlen(tokens[i]);
+    const size_t word = strlen("operator");
+    return strncmp(at, "operator", word) == 0 ? word + strspn(at + word, "<>=-") : 0;
+}
+
+/* Replaces what lies between a pair of brackets with an ellipsis. A bracket that opens the name
+ * stays whole: it is Rust's <Type as Trait>. */
+static void collapse(yprof_buffer *name, const char pair[2])
+{
+    yprof_buffer shorter = {0};
+    const char *start = yprof_buffer_text(name);
+    int depth = 0;
+    for (const char *at = start; *at;) {
+        const size_t skipped = non_bracket_length(at);
+        const size_t length = skipped ? skipped : 1;
+        depth -= !skipped && *at == pair[1] && depth > 0;
+        if (depth == 0)
+            YPROF_EXTEND(&shorter, at, length);
+        if (!skipped && *at == pair[0] && at > start && depth++ == 0 && at[1] != pair[1])
+            yprof_append(&shorter, "…");
+        at += length;
+    }
+    YPROF_RELEASE(name);
+    *name = shorter;
+}
+
+/* The return type and outer scopes, from the left, until the rest fits. */
+static const char *drop_scopes(const char *name, int width, yprof_width_fn *measure)
+{
+    const char *last = name;
+    /* A managed name is Space.Type:Method. */
+    const char *mark = strchr(name, ':') && !strstr(name, "::") ? "." : "::";
+    for (const char *at = strstr(name, mark); at; at = strstr(at + strlen(mark), mark)) {
+        last = at;
+        if (measure(at) < width)
+            break;
+    }
+    return last;
+}
+
+void yprof_shorten_function(yprof_buffer *name, int readable, int width, yprof_width_fn *measure)
+{
+    if (measure(yprof_buffer_text(name)) > YPROF_MIN(readable, width))
+        collapse(name, "<>");
+    if (measure(yprof_buffer_text(name)) > YPROF_MIN(readable, width))
+        collapse(name, "()");
+    const char *whole = yprof_buffer_text(name);
+    const char *shown = measure(whole) > width ? drop_scopes(whole, width, measure) : whole;
+    if (shown == whole)
+        return;
+    yprof_buffer shorter = {0};
+    yprof_append(&shorter, "…");
+    yprof_append(&shorter, shown);
+    YPROF_RELEASE(name);
+    *name = shorter;
+}
