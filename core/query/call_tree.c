@@ -1,9 +1,12 @@
 #include "query/call_tree.h"
 
+#include <malloc.h>
+
 #include "base/priority_queue.h"
 
 /* The frames of a branch lie far apart in the arrays by stack. */
 enum { PREFETCH_DISTANCE = 16 };
+enum { MANY_STACKS = 1 << 20 };
 
 static const location *location_of(const call_tree *self, uint32_t stack)
 {
@@ -35,7 +38,8 @@ static uint32_t line_key(call_tree *self, uint32_t name, const symbol *frame)
 }
 
 /* Adds it to the child of `parent` that has this name. */
-static inline void add_named(call_tree *self, uint32_t parent, uint32_t name, tree_frame next)
+__attribute__((always_inline)) static inline void add_named(call_tree *self, uint32_t parent,
+                                                            uint32_t name, tree_frame next)
 {
     uint32_t key = name;
     if (self->shape.by_line)
@@ -57,7 +61,8 @@ static inline void add_named(call_tree *self, uint32_t parent, uint32_t name, tr
     YPROF_PUSH(&child->frames, next);
 }
 
-static inline void add_frame(call_tree *self, uint32_t parent, tree_frame next)
+__attribute__((always_inline)) static inline void add_frame(call_tree *self, uint32_t parent,
+                                                            tree_frame next)
 {
     add_named(self, parent, symbol_at(self, next.stack, next.depth)->function, next);
 }
@@ -126,8 +131,9 @@ static void show_branch(call_tree *self, uint32_t index)
     self->branches.items[shown->parent].hidden_children--;
     const yprof_node *nodes = self->data->names->nodes.items;
     for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count) {
-            __builtin_prefetch(&nodes[frames[i + PREFETCH_DISTANCE].stack]);
+        if (i + 2 * (size_t)PREFETCH_DISTANCE < count) {
+            __builtin_prefetch(&nodes[frames[i + 2 * (size_t)PREFETCH_DISTANCE].stack]);
+            __builtin_prefetch(&nodes[nodes[frames[i + PREFETCH_DISTANCE].stack].parent]);
             __builtin_prefetch(&self->weights->values[frames[i + PREFETCH_DISTANCE].origin]);
         }
         if (self->shape.inverted)
@@ -214,6 +220,9 @@ bool call_tree_grow(call_tree *self, stack_weights *weights, yprof_error *error)
         place_hidden_stacks(self);
     YPROF_EACH (each, &self->branches)
         YPROF_RELEASE(&each->frames);
+    /* The next tree's large arrays would not reuse the many small ones of this. */
+    if (weights->count > MANY_STACKS)
+        malloc_trim(0);
     return ok;
 }
 

@@ -5,6 +5,7 @@
 #include "query/stack_weights.h"
 
 enum { FUNCTION, SOURCE_FILE, MODULE, NAME_KINDS };
+enum { PREFETCH_DISTANCE = 32 };
 
 typedef struct name_total {
     yprof_cell names[NAME_KINDS]; /* a file's has no function, and a module's no file either */
@@ -70,18 +71,49 @@ static void leave(walk *self, uint32_t location_id)
         self->totals.items[self->uses.items[use]].on_the_way--;
 }
 
-static void walk_stacks(walk *self, const stack_weights *weights)
+/* The stacks with weight at or below them, each followed by its callees. Following links from
+ * stack to stack would miss the cache at every step; these passes go through the arrays in order. */
+static uint32_t *depth_first_order(stack_weights *weights, const yprof_node *nodes, size_t *count)
+{
+    uint32_t *sizes = YPROF_NEW(uint32_t, weights->count);
+    for (uint32_t stack = (uint32_t)weights->count - 1; stack > 0; stack--) {
+        if (sizes[stack] || weight_magnitude(weight_of(weights, stack)) > 0) {
+            sizes[nodes[stack].parent] += ++sizes[stack];
+            stack_weights_pass_on(weights, stack, nodes[stack].parent);
+        }
+    }
+    *count = sizes[0];
+    uint32_t *order = YPROF_NEW(uint32_t, *count);
+    /* Once a stack has its place, its size gives way to the place of its next callee. */
+    uint32_t *next_place = sizes;
+    next_place[0] = 0;
+    for (uint32_t stack = 1; stack < weights->count; stack++) {
+        if (!sizes[stack])
+            continue;
+        const uint32_t place = next_place[nodes[stack].parent];
+        next_place[nodes[stack].parent] += sizes[stack];
+        next_place[stack] = place + 1;
+        order[place] = stack;
+    }
+    free(sizes);
+    return order;
+}
+
+static void walk_stacks(walk *self, stack_weights *weights)
 {
     const yprof_node *nodes = self->names->nodes.items;
-    for (uint32_t stack = weights->first_callee[0]; stack;) {
-        enter(self, nodes[stack].location, weight_of(weights, stack));
-        uint32_t next = weights->first_callee[stack];
-        for (; !next && stack; stack = nodes[stack].parent) {
-            leave(self, nodes[stack].location);
-            next = weights->next_callee[stack];
+    size_t count = 0;
+    uint32_t *order = depth_first_order(weights, nodes, &count);
+    for (size_t i = 0, at = 0; i < count; at = order[i++]) {
+        if (i + PREFETCH_DISTANCE < count) {
+            __builtin_prefetch(&nodes[order[i + PREFETCH_DISTANCE]]);
+            __builtin_prefetch(&weights->values[order[i + PREFETCH_DISTANCE]]);
         }
-        stack = next;
+        for (; at != nodes[order[i]].parent; at = nodes[at].parent)
+            leave(self, nodes[at].location);
+        enter(self, nodes[order[i]].location, weight_of(weights, order[i]));
     }
+    free(order);
 }
 
 static bool compute(const yprof_query *query, const bool *wanted, result *rows, yprof_error *error)
@@ -92,7 +124,6 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
         stack_weights_read(&weights, query->input, *(weight_columns *)query->details, error);
     walk self = {query->data->names};
     self.by_location = YPROF_NEW(location_names, self.names->locations.count);
-    stack_weights_sum(&weights, self.names);
     walk_stacks(&self, &weights);
     row_list list = {0};
     YPROF_EACH (each, &self.totals)

@@ -101,10 +101,7 @@ void stack_weights_sum(stack_weights *self, const yprof_names *names)
         if (!is.value && !is.old && !self->first_callee[stack])
             continue;
         const uint32_t parent = names->nodes.items[stack].parent;
-        if (parent)
-            self->values[parent] += is.value;
-        if (parent && is.old)
-            self->olds[parent] += is.old;
+        stack_weights_pass_on(self, stack, parent);
         self->next_callee[stack] = self->first_callee[parent];
         self->first_callee[parent] = stack;
     }

@@ -30,7 +30,7 @@ bool stack_weights_read(stack_weights *self, const yprof_query *input, weight_co
                         yprof_error *error);
 /* Makes room for every stack so far. */
 void stack_weights_grow(stack_weights *self, const yprof_names *names, bool compares);
-/* Adds each stack's weight to its callers. The empty stack keeps only its own. */
+/* Adds each stack's weight to its callers. */
 void stack_weights_sum(stack_weights *self, const yprof_names *names);
 void stack_weights_release(stack_weights *self);
 
@@ -48,6 +48,15 @@ static inline void weight_add(weight *sum, weight added)
 {
     sum->value += added.value;
     sum->old += added.old;
+}
+
+/* The empty stack keeps only its own weight. */
+static inline void stack_weights_pass_on(stack_weights *self, uint32_t stack, uint32_t parent)
+{
+    if (parent)
+        self->values[parent] += self->values[stack];
+    if (parent && self->olds)
+        self->olds[parent] += self->olds[stack];
 }
 
 static inline int64_t or_zero(yprof_cell cell)

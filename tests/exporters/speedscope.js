@@ -4,9 +4,9 @@ const assert = require('assert').strict;
 const {execSync} = require('child_process');
 const fs = require('fs');
 const path = require('path');
-const {Browser} = require('../html/browser.js');
+const {Chromium} = require('../html/chromium.js');
 
-const page = new Browser();
+const page = new Chromium();
 
 /** Runs in the page. Gives the file that speedscope's Export button saves. */
 async function importAndExport(trace) {

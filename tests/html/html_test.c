@@ -3,7 +3,7 @@
 
 #include "reports/scripted.h"
 
-TestSuite(html, .timeout = 300);
+TestSuite(html, .timeout = 600);
 
 enum { LARGEST_PAGE = 5000000 };
 
@@ -34,17 +34,69 @@ static void play_app(const char *name, int decode_mib, const char *more)
 
 static void browse(const char *scenario, const char *command)
 {
-    require_command("chromium");
+    static const char *const browsers[] = {"chromium", "firefox-esr"};
     require_command("node");
     shell_ok("yprof %s --format html -o page.html", command);
     cr_assert(shell_int("wc -c < page.html") < LARGEST_PAGE);
-    shell_ok("timeout 200 node \"$SOURCE/tests/html/scenarios.js\" %s page.html", scenario);
+    for (size_t i = 0; i < YPROF_COUNT(browsers); i++) {
+        require_command(browsers[i]);
+        shell_ok("timeout 280 node \"$SOURCE/tests/html/scenarios.js\" %s %s page.html",
+                 browsers[i], scenario);
+    }
 }
 
 Test(html, overview)
 {
     play_app("app", 3, "");
-    browse("chart,flame,keyboard,themes,offline", "report app.yprof");
+    browse("chart,flame,keyboard,moments,callers,themes,offline", "report app.yprof");
+}
+
+Test(html, a_click_finds_a_short_spike)
+{
+    play_trace("spike", "process|spike\n"
+                        "heap|malloc\n"
+                        "alloc|1000|0x1000|0x100000|1|main|steady\n"
+                        "alloc|352000000|0x10000000|0xc800000|1|main|spike\n"
+                        "free|352001000|0x10000000\n"
+                        "table|counters|name|time|value|thread\n"
+                        "row|resident|0|0x80000000\n"
+                        "exit|1000000000\n");
+    browse("spike", "report spike.yprof");
+}
+
+Test(html, a_search_sees_what_was_merged)
+{
+    play_trace("crowd", shell_ok("echo 'process|crowd'; echo 'heap|malloc'\n"
+                                 "for i in {1..6000}; do\n"
+                                 "  echo \"alloc|$i|$((i << 12))|1000|1|main|site_$i|shared_$i\"\n"
+                                 "done\n"
+                                 "echo 'alloc|7000|0x10|7|1|main|tiny_leak'; echo 'exit|9000'"));
+    browse("crowd", "report crowd.yprof");
+}
+
+Test(html, long_names_keep_their_ends_and_stay_apart)
+{
+    play_trace("long",
+               shell_ok("echo 'process|long'; echo 'heap|malloc'; i=0\n"
+                        "arguments=$(printf 'std::map<int, long>, %%.0s' {1..150})\n"
+                        "for last in int long; do\n"
+                        "  for method in insert_entry:40000 rebuild_index:20000 grow_buckets:10000\n"
+                        "  do name=\"engine::Cache<$arguments$last>::${method%%:*}(int)\"\n"
+                        "    echo \"alloc|$((++i))|$((i << 20))|${method#*:}|1|main|$name\"\n"
+                        "  done\n"
+                        "done; echo 'exit|9000'"));
+    browse("longNames", "report long.yprof");
+}
+
+Test(html, a_stretch_of_cpu_time)
+{
+    play_trace("busy",
+               shell_ok("echo 'process|busy'\n"
+                        "echo 'table|cpu|time|duration|stack|thread|own|stalled|preempted|estimated'\n"
+                        "for i in {1..900}; do\n"
+                        "  echo \"row|${i}000000|$((i * 1000))|main;step_$((i / 100))||0|0|0|0\"\n"
+                        "done; echo 'exit|1000000000'"));
+    browse("cpu", "report cpu busy.yprof");
 }
 
 Test(html, comparison)
@@ -64,9 +116,11 @@ Test(html, frames)
                         "  echo \"row|$i|${i}0000000|${ms}000000\"; done)\n"
                         "table|passes|frame|time|label|origin|gpu_time|duration|view|thread\n"
                         "row|20|200000000|sky|layer|9000000\n"
+                        "row|50|500000000|water|layer|1000000\n"
                         "row|100|1000000000|shadow|layer|40000000\n"
                         "heap|malloc\n"
                         "alloc|205000000|0x1000|4096|1|main|load_chunk\n"
+                        "alloc|505000000|0x3000|512|1|main|tick\n"
                         "exit|2000000000\n"
                         "END"));
     browse("frames", "report game.yprof");

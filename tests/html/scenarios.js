@@ -1,13 +1,15 @@
-// scenarios.js NAME,... PAGE: uses a page from html_test.c as a person would. Any console message,
-// and any request but that for the page, fails the scenario.
+// scenarios.js BROWSER NAME,... PAGE: uses a page from html_test.c as a person would. Any console
+// message, and any request but that for the page, fails the scenario.
 const assert = require('assert').strict;
+const {execSync} = require('child_process');
 const {once} = require('events');
 const fs = require('fs');
 const http = require('http');
-const {Browser} = require('./browser.js');
+const {Chromium} = require('./chromium.js');
+const {Firefox} = require('./firefox.js');
 
-const page = new Browser();
-const [names, file] = process.argv.slice(2);
+const [browser, names, file] = process.argv.slice(2);
+const page = browser === 'chromium' ? new Chromium() : new Firefox();
 
 const reads = async (selector, text) => assert.equal(await page.text(selector), text);
 const matches = async (selector, pattern) => assert.match(await page.text(selector), pattern);
@@ -36,7 +38,128 @@ async function pointAt(time, whole, chart = '.chart', click = false) {
   await (click ? page.clickAt(...at) : page.mouse('mouseMoved', ...at));
 }
 
+async function searchFor(text, input = 'article > .card [data-shortcut]') {
+  await page.run(query => document.querySelector(query).value = '', input);
+  await page.click(input);
+  await page.press(...text);
+}
+
+/** The exact amounts in the elements that match. */
+const amounts = selector => page.run(
+    query => [...document.querySelectorAll(query)].map(
+        element => Number((element.title || element.textContent).replace(/\D/g, ''))),
+    selector);
+
+/**
+ * Runs the command that the page gives for its selection. The report must have the page's total,
+ * in the flame graph too, and the first rows of its table.
+ */
+async function agreesWithText(total, table, weight = 'bytes', name = 'site') {
+  const command = `${await page.text('.selection code')} --set top=100000 --format json`;
+  const {values, tables} = JSON.parse(execSync(command, {maxBuffer: 1e8}));
+  assert.ok(values[total] > 0, command);
+  assert.deepEqual(await amounts('.selection h3 span'), [values[total]], command);
+  for (const direction of ['Bottom-up', 'Top-down']) {
+    await page.click('.selection .switcher button', direction);
+    assert.deepEqual(await amounts('.selection .about strong'), [values[total]]);
+  }
+  const sites = await page.run(
+      () => [...document.querySelectorAll('.selection td.name span')].map(span => span.title));
+  const expected = sites.map(site => tables[table].find(row => row[name] === site)[weight]);
+  assert.deepEqual(await amounts('.selection td:first-child > span'), expected);
+  assert.deepEqual(expected, tables[table].slice(0, 10).map(row => row[weight]));
+}
+
+async function stretchAgreesWithText() {
+  await page.click('.selection .switcher button', 'Memory: allocated');
+  await agreesWithText('allocated_bytes', 'sites_by_bytes');
+  await page.click('.selection .switcher button', 'Stayed');
+  await agreesWithText('stayed_bytes', 'stayed');
+}
+
 const scenarios = {
+  async moments() {
+    await pointAt(450, 1000, '.chart', true);
+    await matches('.selection h3', /^Live at 4\d\d(\.\d+)? ms: 4.00 MiB in 2 blocks$/);
+    await reads(`.selection ${BOXES}`, 'all|main|start|log|decode');
+    await agreesWithText('peak_bytes', 'sites');
+    await page.click('.selection td.name span', 'decode');
+    await reads('.opened ol li', 'decode app.c:3|start app.c:2|main app.c:1');
+
+    await page.drag('.plot', [0.3, 0.5], [0.7, 0.5]);
+    await matches('.selection h3', /^Allocated from 2\d\d ms to 6\d\d ms: 5.00 MiB in 2 blocks$/);
+    await stretchAgreesWithText();
+    await reads(`.selection ${BOXES}`, 'all|main|draw|decode');
+    await page.click('button', 'Close');
+    await reads('.selection h3', '');
+
+    await page.click('button', 'Reset zoom');
+    await page.mouse('mouseMoved', 0, 0);
+    await page.tabTo('.stage');
+    await page.press('Enter');
+    await matches('.selection h3', /^Live at 300 ms: 10.0 MiB in 3 blocks$/);
+  },
+
+  async callers() {
+    await page.click(`${part(4)} td.name span`, 'decode');
+    await reads('.opened .amount', '1|1');
+    await matches('.opened summary', /^decode app.c:3.*\|decode app.c:3 ‹ draw ‹ main$/);
+    await reads('.opened ol li', 'decode app.c:3|start app.c:2|main app.c:1');
+    await page.click(`${part(4)} .opener[aria-expanded=true]`);
+    await reads('.opened', '');
+  },
+
+  /** A spike far shorter than a pixel, a heap far below resident memory, and a low window. */
+  async spike() {
+    await matches('.card > .note', /Resident memory lies far above the rest/);
+    await pointAt(350, 1000, '.chart', true);
+    await matches('.selection h3', /^Live at 352 ms: 201 MiB in 2 blocks$/);
+    await page.open(file, {height: 720});
+    const covered = await page.run(async () => {
+      const [controls, about] = ['.flame-bar', '.about'].map(each => document.querySelector(each));
+      controls.scrollIntoView({block: 'end'});
+      scrollBy(0, innerHeight - controls.getBoundingClientRect().bottom < 10 ? 0 : -80);
+      return about.getBoundingClientRect().top < controls.getBoundingClientRect().bottom;
+    });
+    assert.equal(covered, false);
+  },
+
+  async crowd() {
+    await searchFor('tiny_leak ');
+    await matches('.found', /^Matches: 7 B /);
+    await searchFor('shared');
+    assert.deepEqual(await amounts('.found span'), [6000 * 1000]);
+    await searchFor('site_11');
+    const [least, most] = await amounts('.found span');
+    assert.ok(least <= 111 * 1000 && most === 111 * 1000, `${least} to ${most}`);
+    await matches('.found-names', /and 106 more$/);
+    await searchFor('absent');
+    await reads('.found', 'No match');
+
+    await matches(
+        `${part(3)} .note`,
+        /^Not shown: 5,991 rows, 5.71 MiB. This page holds the first [\d,]+ of 6,001 rows.$/);
+    await searchFor('tiny_leak', `${part(3)} input`);
+    await matches(`${part(3)} .note`, /^No row on this page matches. Not searched.* rows, .* MiB/);
+  },
+
+  async longNames() {
+    const methods = ['insert_entry', 'rebuild_index', 'grow_buckets'];
+    for (const selector of ['.legend .name', `${part(3)} td.name`, BOXES]) {
+      const shown = await page.texts(selector);
+      for (const method of methods)
+        assert.equal(shown.filter(name => name.includes(method)).length, 2, `${selector}: ${shown}`);
+    }
+    await searchFor('rebuild_index');
+    assert.deepEqual(await amounts('.found span'), [2 * 20000]);
+  },
+
+  async cpu() {
+    await page.drag('.plot', [0.2, 0.5], [0.8, 0.5]);
+    await matches('.selection h3', /^CPU time from /);
+    await agreesWithText('cpu_ns', 'functions', 'self', 'function');
+  },
+
   async chart() {
     await matches('.answer', /^Peak 10.0 MiB at 300 ms/);
     await matches('.tiles dd', /^10.0 MiB\|4\|12.0 MiB\|1.00 MiB/);
@@ -152,7 +275,8 @@ const scenarios = {
     }, `http://127.0.0.1:${server.address().port}/`);
     server.close();
     assert.deepEqual([...reached, connections], [false, false, 0]);
-    assert.match(page.complaints.splice(0).join(), /Content Security Policy/);
+    await page.gather();
+    assert.match(page.complaints.splice(0).join(), /Content.Security.Policy/);
   },
 
   async comparison() {
@@ -163,6 +287,12 @@ const scenarios = {
     await page.hover(BOXES, 'gone');
     await reads('.about .figures', '1.00 MiB → 0 B -1.00 MiB');
     await matches('td .grew', /\+2.00 MiB/);
+    await matches('.remark', /old\.yprof.*new\.yprof/s);
+    await searchFor('gone');
+    await reads('.found', 'Matches: 1.00 MiB → 0 B -1.00 MiB');
+    await searchFor('o');
+    await page.press('Enter');
+    await reads(BOXES, 'gone');
   },
 
   async frames() {
@@ -175,14 +305,17 @@ const scenarios = {
     await matches('.part tbody', /^9.00 ms.*sky.*\|4.00 KiB1load_chunk/);
     await pointAt(500, 1010, chart, true);
     await reads('.chosen h3', 'Frame 50: 10.0 ms');
-    await matches('.chosen > .note', /^Only the rows of/);
-    await reads('.part', '');
+    await matches('.brief > .note', /^It began at 500 ms.*slowest-frames game.yprof --set frame=50$/);
+    await reads('.part', 'Passes, on the GPU1.00 mswater|Allocated512 Btick');
     await page.mouse('mouseMoved', 0, 0);
     await page.tabTo(`${chart} .stage`);
     await page.press('ArrowLeft', 'Enter');
     await reads('.chosen h3', 'Frame 99: 10.0 ms');
     await page.click('.pickable button', '20');
     await reads('.chosen h3', 'Frame 20: 30.0 ms');
+    await page.drag(`${chart} .plot`, [0.4, 0.5], [0.7, 0.5]);
+    await matches('.selection h3', /: 512 B in 1 block$/);
+    await stretchAgreesWithText();
   },
 
   async processes() {
@@ -207,6 +340,8 @@ const scenarios = {
         'h2', 'Stock|Stacks|Empty|Sizes|Calls|No calls|One point|No points|Events|All figures');
     await matches(`${part(3)} .note`, /^None/);
     await reads(column(part(4), 3), '1|2|1');
+    await page.click('th button', 'Distribution');
+    await reads(column(part(4), 3), '1|1|2');
     await reads(`${part(6)} .note, ${part(8)} .note`, 'Nothing to show.|Nothing to show.');
     await reads(`${part(7)} .legend button`, 'One point3');
     await reads(`${part(9)} td`, '5 ns|start');
@@ -226,12 +361,14 @@ const scenarios = {
     await page.click('th button', 'Fruit');
     await matches(fruit, /^Apple\|fig\|pear\|plum/);
     await page.click(`${part(1)} input`);
-    await page.press(...'PE');
+    await page.press(...'PE ');
     await reads(fruit, 'pear');
   },
 
   async bounded() {
-    await reads(`${part(1)} .note`, 'This page holds the first 2,000 of 50,000 rows.');
+    await reads(
+        `${part(1)} .note`,
+        'Not shown: 49,990 rows. This page holds the first 2,000 of 50,000 rows.');
     await matches(`${part(2)} .note`, /first \d\d\d of 3,000 rows/);
     await matches(`${part(2)} tr:first-child td`, /^1é+…$/);
     await matches(`${part(3)} .note`, /of 200,000 points, the highest in each/);
@@ -279,6 +416,10 @@ const scenarios = {
     const folded = (await page.texts(BOXES)).length;
     await page.click(`${part(2)} .table-foot button`);
     assert((await page.texts(BOXES)).length > folded);
+    await pointAt(0.6, 1, '.chart', true);
+    await agreesWithText('peak_bytes', 'sites');
+    await page.drag('.plot', [0.3, 0.5], [0.5, 0.5]);
+    await stretchAgreesWithText();
   },
 
   async others() {
@@ -294,8 +435,8 @@ const scenarios = {
 async function main() {
   for (const name of names.split(',')) {
     await page.open(file);
-    assert.deepEqual(page.complaints, []);
     await scenarios[name]();
+    await page.gather();
     assert.deepEqual(page.complaints, []);
     assert.deepEqual(page.requests.filter(url => !/^file:.*\.html$/.test(url)), []);
   }

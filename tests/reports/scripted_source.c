@@ -72,6 +72,8 @@ static yprof_column column_named(const char *name)
         {"thread", YPROF_THREAD},
         {"stack", YPROF_STACK},
         {"caller", YPROF_STACK},
+        {"own", YPROF_BOOL},
+        {"estimated", YPROF_BOOL},
         {"sent", YPROF_INT, YPROF_UNIT_BYTES, YPROF_AMOUNT},
         {"received", YPROF_INT, YPROF_UNIT_BYTES, YPROF_AMOUNT | YPROF_VALUE},
     };
