@@ -49,7 +49,16 @@ typedef struct call_tree {
     YPROF_ARRAY(uint32_t) line_keys; /* by symbol: an id of `lines`, + 1 */
 } call_tree;
 
-enum { TREE_PARENT, TREE_FUNCTION, TREE_FILE, TREE_LINE, TREE_MODULE, TREE_VALUE, TREE_SELF, TREE_OLD };
+enum {
+    TREE_PARENT,
+    TREE_FUNCTION,
+    TREE_FILE,
+    TREE_LINE,
+    TREE_MODULE,
+    TREE_VALUE,
+    TREE_SELF,
+    TREE_OLD
+};
 
 /* Set the first three fields before. A tree from the top sums the weights up. */
 bool call_tree_grow(call_tree *self, stack_weights *weights, yprof_error *error);

@@ -7,7 +7,13 @@
 #include "query/stack_verbs.h"
 #include "query/verbs.h"
 
-enum { TREE_ROWS = 3000, MAX_SITES = 1000, MAX_CELLS = 160000, ROWS_PER_MOMENT = 8, DIRECTIONS = 2 };
+enum {
+    TREE_ROWS = 3000,
+    MAX_SITES = 1000,
+    MAX_CELLS = 160000,
+    ROWS_PER_MOMENT = 8,
+    DIRECTIONS = 2
+};
 
 /* A stack's importance is a sum of shares, in units of this. */
 #define WHOLE 1e15
@@ -182,8 +188,10 @@ static void fold_trees(history *self)
     for (direction *each = self->directions; each < self->directions + DIRECTIONS; each++) {
         const uint32_t kept = kept_ranks(self, each);
         for (uint32_t place = 0; place < 2 * (each->tree.shown + 1); place++)
-            each->folded[place] = (tree_place)(
-                place / 2 <= kept ? place : each->folded[2 * parent_rank(each, place / 2) + 1]);
+            each->folded[place] =
+                (tree_place)(place / 2 <= kept
+                                 ? place
+                                 : each->folded[2 * parent_rank(each, place / 2) + 1]);
     }
 }
 
@@ -211,7 +219,8 @@ static void halve_moments(history *self, uint16_t *steps)
     const size_t count = self->moments.count;
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        const bool first_higher = (i | 1) < count && moments[i & ~1U].height > moments[i | 1].height;
+        const bool first_higher =
+            (i | 1) < count && moments[i & ~1U].height > moments[i | 1].height;
         steps[i] = (uint16_t)kept;
         if (i + 1 == count || first_higher == (i % 2 == 0))
             moments[kept++] = moments[i];
@@ -320,9 +329,9 @@ static yprof_query *list_cells(history *self, yprof_unit unit)
         query_literal(self->input->data, columns, YPROF_COUNT(columns), self->cells.count);
     for (size_t i = 0; i < self->cells.count; i++) {
         const cell *each = &self->cells.items[i];
-        const yprof_cell row[] = {each->key.inverted,  each->key.place / 2, each->key.place % 2,
-                                  each->key.carried,   each->key.first + 1, each->key.ended + 1,
-                                  each->count,         each->value};
+        const yprof_cell row[] = {each->key.inverted, each->key.place / 2, each->key.place % 2,
+                                  each->key.carried,  each->key.first + 1, each->key.ended + 1,
+                                  each->count,        each->value};
         for (size_t column = 0; column < YPROF_COUNT(row); column++)
             query->computed->columns[column][i] = row[column];
     }

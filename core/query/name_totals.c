@@ -72,7 +72,8 @@ static void leave(walk *self, uint32_t location_id)
 }
 
 /* The stacks with weight at or below them, each followed by its callees. Following links from
- * stack to stack would miss the cache at every step; these passes go through the arrays in order. */
+ * stack to stack would miss the cache at every step; these passes go through the arrays in order.
+ */
 static uint32_t *depth_first_order(stack_weights *weights, const yprof_node *nodes, size_t *count)
 {
     uint32_t *sizes = YPROF_NEW(uint32_t, weights->count);

@@ -76,7 +76,8 @@ static bool read_batch(void *context, yprof_cursor *cursor, yprof_error *error)
         return false;
     stack_weights_grow(self->into, cursor->query->data->names, cells[2] != NULL);
     return (add_cells(self->into->values, cells[0], cells[1], weights, cursor->rows) &&
-            (!cells[2] || add_cells(self->into->olds, cells[0], cells[2], weights, cursor->rows))) ||
+            (!cells[2] ||
+             add_cells(self->into->olds, cells[0], cells[2], weights, cursor->rows))) ||
            yprof_fail(error, "the weight of a stack does not fit in 64 bits");
 }
 

@@ -339,7 +339,7 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
     sweep_release(&self.replay);
     yprof_map_release(&self.series_of);
     YPROF_RELEASE(&self.names);
-    void *arrays[] = {self.starts, self.groups, self.live,   self.highest,
+    void *arrays[] = {self.starts, self.groups, self.live,    self.highest,
                       self.shares, self.net,    self.changed, self.moments};
     free_each(arrays, YPROF_COUNT(arrays));
     return ok;

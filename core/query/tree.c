@@ -28,9 +28,9 @@ static void add_hidden_row(row_list *rows, const call_tree *tree, const branch *
         if (!child->rank)
             weight_add(&rest, child->total);
     }
-    row_list_add(rows, (yprof_cell[]){parent_row, names_intern(tree->data->names, "(smaller)"),
-                                      YPROF_NIL, YPROF_NIL, YPROF_NIL, rest.value, rest.value,
-                                      rest.old});
+    row_list_add(rows,
+                 (yprof_cell[]){parent_row, names_intern(tree->data->names, "(smaller)"), YPROF_NIL,
+                                YPROF_NIL, YPROF_NIL, rest.value, rest.value, rest.old});
 }
 
 static void list_rows(row_list *rows, const call_tree *tree)

@@ -53,6 +53,7 @@ return yp.analysis {
       })
       local how = { title = "Still live at the stretch's end", detail = #stayed == 0 }
       out:table("stayed", view:site_table(stayed, opt.top), how)
+      explore.callers(out, "stayed", view.allocated:live_at(view:last_moment()), view.amount)
     end
     local stacks = view:stack_table(view.allocated, sites, opt.stacks, "count")
     out:table("stacks", stacks, { title = "Busiest stacks", detail = empty })

@@ -71,13 +71,15 @@ class Firefox extends Browser {
       this.unread = this.unread.subarray(end);
       const [, id, error, result] = Array.isArray(message) ? message : [];
       if (id !== undefined)
-        error ? this.waiting[id].reject(new Error(error.message)) : this.waiting[id].resolve(result);
+        error ? this.waiting[id].reject(new Error(error.message)) :
+                this.waiting[id].resolve(result);
     }
   }
 
   send(command, parameters = {}) {
     return new Promise((resolve, reject) => {
-      const text = JSON.stringify([0, this.waiting.push({resolve, reject}) - 1, command, parameters]);
+      const text =
+          JSON.stringify([0, this.waiting.push({resolve, reject}) - 1, command, parameters]);
       this.socket.write(`${Buffer.byteLength(text)}:${text}`);
     });
   }

@@ -76,26 +76,28 @@ Test(html, a_search_sees_what_was_merged)
 
 Test(html, long_names_keep_their_ends_and_stay_apart)
 {
-    play_trace("long",
-               shell_ok("echo 'process|long'; echo 'heap|malloc'; i=0\n"
-                        "arguments=$(printf 'std::map<int, long>, %%.0s' {1..150})\n"
-                        "for last in int long; do\n"
-                        "  for method in insert_entry:40000 rebuild_index:20000 grow_buckets:10000\n"
-                        "  do name=\"engine::Cache<$arguments$last>::${method%%:*}(int)\"\n"
-                        "    echo \"alloc|$((++i))|$((i << 20))|${method#*:}|1|main|$name\"\n"
-                        "  done\n"
-                        "done; echo 'exit|9000'"));
+    play_trace(
+        "long",
+        shell_ok("echo 'process|long'; echo 'heap|malloc'; i=0\n"
+                 "arguments=$(printf 'std::map<int, long>, %%.0s' {1..150})\n"
+                 "for last in int long; do\n"
+                 "  for method in insert_entry:40000 rebuild_index:20000 grow_buckets:10000\n"
+                 "  do name=\"engine::Cache<$arguments$last>::${method%%:*}(int)\"\n"
+                 "    echo \"alloc|$((++i))|$((i << 20))|${method#*:}|1|main|$name\"\n"
+                 "  done\n"
+                 "done; echo 'exit|9000'"));
     browse("longNames", "report long.yprof");
 }
 
 Test(html, a_stretch_of_cpu_time)
 {
-    play_trace("busy",
-               shell_ok("echo 'process|busy'\n"
-                        "echo 'table|cpu|time|duration|stack|thread|own|stalled|preempted|estimated'\n"
-                        "for i in {1..900}; do\n"
-                        "  echo \"row|${i}000000|$((i * 1000))|main;step_$((i / 100))||0|0|0|0\"\n"
-                        "done; echo 'exit|1000000000'"));
+    play_trace(
+        "busy",
+        shell_ok("echo 'process|busy'\n"
+                 "echo 'table|cpu|time|duration|stack|thread|own|stalled|preempted|estimated'\n"
+                 "for i in {1..900}; do\n"
+                 "  echo \"row|${i}000000|$((i * 1000))|main;step_$((i / 100))||0|0|0|0\"\n"
+                 "done; echo 'exit|1000000000'"));
     browse("cpu", "report cpu busy.yprof");
 }
 

@@ -148,7 +148,8 @@ const scenarios = {
     for (const selector of ['.legend .name', `${part(3)} td.name`, BOXES]) {
       const shown = await page.texts(selector);
       for (const method of methods)
-        assert.equal(shown.filter(name => name.includes(method)).length, 2, `${selector}: ${shown}`);
+        assert.equal(
+            shown.filter(name => name.includes(method)).length, 2, `${selector}: ${shown}`);
     }
     await searchFor('rebuild_index');
     assert.deepEqual(await amounts('.found span'), [2 * 20000]);
@@ -305,7 +306,8 @@ const scenarios = {
     await matches('.part tbody', /^9.00 ms.*sky.*\|4.00 KiB1load_chunk/);
     await pointAt(500, 1010, chart, true);
     await reads('.chosen h3', 'Frame 50: 10.0 ms');
-    await matches('.brief > .note', /^It began at 500 ms.*slowest-frames game.yprof --set frame=50$/);
+    await matches(
+        '.brief > .note', /^It began at 500 ms.*slowest-frames game.yprof --set frame=50$/);
     await reads('.part', 'Passes, on the GPU1.00 mswater|Allocated512 Btick');
     await page.mouse('mouseMoved', 0, 0);
     await page.tabTo(`${chart} .stage`);

@@ -34,7 +34,9 @@ export class Chart {
     this.band = make('div.span', {hidden: ''});
     this.reset = button('Reset zoom', () => this.zoomTo(this.model.range), {hidden: ''});
     const title = sections.find(section => section.style !== 'marks').title;
-    const click = links ? 'a bar for its details' : this.selection ? 'for a moment' : 'a name to hide it';
+    const click = links ? 'a bar for its details' :
+        this.selection  ? 'for a moment' :
+                          'a name to hide it';
     const hint = `Drag ${this.selection ? 'for a stretch' : 'to zoom'}, click ${click}`;
     const chart = make('div.chart', {}, this.stage(title), this.legend());
     this.element = [
@@ -79,7 +81,8 @@ export class Chart {
     const entries = listed.map(line => {
       line.readout = make('span.readout');
       const swatch = make(`i.swatch.${line.style}`, {style: {color: `var(${line.colour})`}});
-      const name = make(line.named ? 'span.name' : 'span', {title: line.name}, shortName(line.name, 28));
+      const name =
+          make(line.named ? 'span.name' : 'span', {title: line.name}, shortName(line.name, 28));
       const entry = button([swatch, name, line.readout], () => {
         line.shown = !line.shown;
         entry.setAttribute('aria-pressed', line.shown);
@@ -95,7 +98,8 @@ export class Chart {
     this.plot = createPlot(this, {
       highlightCallback: (event, time, points, at) => this.readOut(at),
       unhighlightCallback: () => this.readOut(null),
-      clickCallback: (event, time) => this.links ? this.pick(this.barNear(time)) : this.chooseMoment(event),
+      clickCallback: (event, time) =>
+          this.links ? this.pick(this.barNear(time)) : this.chooseMoment(event),
       zoomCallback: () => this.plot.isZoomed('x') && !this.reset.hidden && this.chooseStretch(),
       drawCallback: (plot, first) => first || this.zoomed(plot),
     });

@@ -41,8 +41,7 @@ export class Flame {
     this.element = card(
         '', this.controls(), make('div.flame-bar', {}, this.crumbs, this.found), this.names,
         // The readout sticks within this, so it never covers the controls.
-        make('div', {}, this.graph, this.about),
-        make('div.table-foot', {}, this.more, this.key));
+        make('div', {}, this.graph, this.about), make('div.table-foot', {}, this.more, this.key));
     this.showWeights();
     onWidth(this.graph, width => this.update({width}));
   }

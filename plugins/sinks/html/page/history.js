@@ -46,7 +46,9 @@ function sumUp(nodes) {
   return nodes;
 }
 
-/** The rows of a flame section. The lines of a function become one row, which shows the heaviest. */
+/**
+ * The rows of a flame section. The lines of a function become one row, which shows the heaviest.
+ */
 function flameRows(nodes, key) {
   const [PARENT, TOTAL, SELF] = [0, 5, 6];
   const [rows, byName, rowOf] = [[], new Map(), [0]];

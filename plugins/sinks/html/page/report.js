@@ -44,8 +44,12 @@ function chartsOf(series) {
 
 /** A chart opens the flames over time of its own group first. */
 function chartContext(sections, {duration, histories}) {
-  const isOwn = ({section}) => sections.includes(section) || section.group && section.group === sections[0].group;
-  return {duration, histories: [...histories.filter(isOwn), ...histories.filter(each => !isOwn(each))]};
+  const isOwn = ({section}) =>
+      sections.includes(section) || section.group && section.group === sections[0].group;
+  return {
+    duration,
+    histories: [...histories.filter(isOwn), ...histories.filter(each => !isOwn(each))]
+  };
 }
 
 function groupCards(all, page) {
@@ -53,7 +57,8 @@ function groupCards(all, page) {
   const sections = all.filter(section => !section.moments);
   // A flame over time whose group has no chart gets one.
   if (!sections.some(section => section.kind === 'series'))
-    sections.push(...page.histories.filter(each => all.includes(each.section)).map(each => each.series()));
+    sections.push(
+        ...page.histories.filter(each => all.includes(each.section)).map(each => each.series()));
   const ofKind = kind => sections.filter(section => section.kind === kind);
   const [series, flames, tables] = ['series', 'flame', 'table'].map(ofKind);
   const charts = chartsOf(series);
@@ -100,7 +105,8 @@ function attachBreakdowns(sections) {
 
 export function reportElement({name, summary, sections: all}, duration) {
   const sections = attachBreakdowns(all);
-  const histories = sections.filter(section => section.moments).map(section => new History(section));
+  const histories =
+      sections.filter(section => section.moments).map(section => new History(section));
   const isMinor = section => section.detail && section.kind === 'value';
   // A table that is marked as a detail and has no rows says nothing.
   const isEmpty = section => section.detail && !section.group && section.total === 0;

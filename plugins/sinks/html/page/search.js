@@ -18,9 +18,9 @@ const weightOf = (node, compares) => compares ? Math.abs(node.value - node.old) 
 export function findNodes({nodes, compares}, wanted) {
   const [matches, covered, outermost, unknown] = [new Set(), new Set(), [], []];
   for (const node of wanted ? nodes.slice(1) : []) {
-    const matching = !node.merged &&
-        [node.name, shortName(node.name), node.file && `${node.file}:${node.line}`, node.module].some(
-            field => holds(field, wanted));
+    const matching = !node.merged && [
+      node.name, shortName(node.name), node.file && `${node.file}:${node.line}`, node.module
+    ].some(field => holds(field, wanted));
     if (matching)
       matches.add(node);
     if (matching || covered.has(node.parent))
@@ -82,9 +82,11 @@ function amountElements(evidence, {unit, compares, root}) {
 
 function namesElements(names, {unit, compares}) {
   const listed = names.sort((a, b) => weightOf(b, compares) - weightOf(a, compares));
-  const entries = listed.slice(0, LISTED_NAMES).map(({name, value, old}) => make(
-      'span', {}, make('span.name', {title: name}, shortName(name, 40)), ' ',
-      compares ? change(value - old, unit) : label(value, unit)));
+  const entries = listed.slice(0, LISTED_NAMES)
+                      .map(
+                          ({name, value, old}) => make(
+                              'span', {}, make('span.name', {title: name}, shortName(name, 40)),
+                              ' ', compares ? change(value - old, unit) : label(value, unit)));
   const more = listed.length - entries.length;
   return [entries, more > 0 && make('span', {}, `and ${label(more, 'count')} more`)];
 }

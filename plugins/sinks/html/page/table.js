@@ -35,8 +35,8 @@ function plainField({name, unit}, at) {
   if (name === 'share' && unit === 'ratio')
     field.content = row => withBar(cellContent(row[at], unit), row[at]);
   if (NAME_COLUMNS.includes(name) && unit === 'text')
-    field.content = row => row[at] === null ? cellContent(null) :
-                                              make('span', {title: row[at]}, shortName(row[at]));
+    field.content = row =>
+        row[at] === null ? cellContent(null) : make('span', {title: row[at]}, shortName(row[at]));
   return field;
 }
 
@@ -70,7 +70,7 @@ function amountColumn({columns}) {
     ({name}) => name === 'delta', ({unit}) => unit === 'bytes' || unit === 'duration', () => true
   ];
   return kinds.map(is => columns.findIndex(column => column.amount && is(column)))
-             .find(at => at >= 0);
+      .find(at => at >= 0);
 }
 
 /** "3 rows, 1.20 MiB". */
@@ -129,7 +129,8 @@ export class Table {
 
   update(changes) {
     Object.assign(this, changes);
-    const matches = row => this.fields.some(f => f.searched(row).toLowerCase().includes(this.wanted));
+    const matches = row =>
+        this.fields.some(f => f.searched(row).toLowerCase().includes(this.wanted));
     const rows = this.wanted ? this.rows.filter(matches) : this.rows.slice();
     if (this.sorted)
       rows.sort(compareRows(this.sorted, this.direction));
@@ -158,7 +159,8 @@ export class Table {
     return [
       !rows.length && 'None. ', count > 0 && `Not shown: ${rowsText(section, count, amount)}. `,
       absent.count > 0 &&
-          `This page holds the first ${label(held, 'count')} of ${plural(held + absent.count, 'row')}.`
+          `This page holds the first ${label(held, 'count')} of ${
+              plural(held + absent.count, 'row')}.`
     ];
   }
 
@@ -166,8 +168,8 @@ export class Table {
     const {section} = this;
     const {count, amount} = absentRows(section);
     const found = rows.length ? `Matches: ${rowsText(section, rows.length, this.sumOf(rows))}.` :
-        count                 ? 'No row on this page matches.' :
-                                'No row matches.';
+        count ? 'No row on this page matches.' :
+                'No row matches.';
     const unseen = ` Not searched, since the page lacks them: ${rowsText(section, count, amount)}.`;
     return [found, count > 0 && unseen, !rows.length && cutNamesNote()];
   }
@@ -181,7 +183,9 @@ export class Table {
     element.addEventListener('click', () => {
       if (opened)
         opened.remove();
-      opened = opened ? null : make('tr.opened', {}, make('td', {colspan: cells.length + 1}, this.open(row)));
+      opened = opened ?
+          null :
+          make('tr.opened', {}, make('td', {colspan: cells.length + 1}, this.open(row)));
       toggle.setAttribute('aria-expanded', Boolean(opened));
       if (opened)
         element.after(opened);
