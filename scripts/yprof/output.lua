@@ -192,8 +192,9 @@ function Output:table(key, rows, how)
   local section, given = add(self, "table", key, how)
   section.rows = to_query("table", rows, given)
   for _, earlier in ipairs(given.of and page_of(self).sections or {}) do
-    local is_named = earlier.by == section.by and earlier.kind == "table" and earlier.given_key == given.of
-    section.parent = is_named and earlier or section.parent
+    if earlier.by == section.by and earlier.kind == "table" and earlier.given_key == given.of then
+      section.parent = earlier
+    end
   end
   if given.of and not section.parent then
     errors.fail('out:table: no earlier table has the key "%s"', given.of)
@@ -243,7 +244,8 @@ function Output:flame(key, rows, how)
     local history = query:history(given.moments, weight, { innermost = given.innermost })
     section.rows, section.inverted = history.tree, history.inverted
     section.moments, section.cells = history.moments, history.cells
-    section.style = columns.leaked and columns.lifetime and "blocks" or given.innermost and "functions" or nil
+    local has_blocks = columns.leaked and columns.lifetime
+    section.style = has_blocks and "blocks" or given.innermost and "functions" or nil
     return
   end
   section.rows, section.inverted = query:tree(weight), query:tree(weight, { inverted = true })

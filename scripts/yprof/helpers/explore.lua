@@ -173,7 +173,8 @@ function explore.frames(view, sources, opt, out)
     return -- each process numbers its own frames
   end
   local chosen = { frame = opening_frames(view) }
-  local most = math.min(FRAME_ROWS // math.min(math.max(view.times.count, 1), MAX_FRAMES), FRAME_ITEMS)
+  local frames = math.min(math.max(view.times.count, 1), MAX_FRAMES)
+  local most = math.min(FRAME_ROWS // frames, FRAME_ITEMS)
   local function add(key, title, rows, item, weight)
     if rows and #words.select(rows, "time frame"):columns() == 2 then
       local parts = rows:where(chosen):breakdown("frame", item, weight, most)
