@@ -55,13 +55,13 @@ static void read_moments(lua_State *L, int index, history_request *request)
 
 static int history(lua_State *L)
 {
-    static const char *const options[] = {"innermost", NULL};
+    static const char *const options[] = {"running", NULL};
     static const char *const fields[HISTORY_PARTS] = {"tree", "inverted", "moments", "cells"};
     yprof_query *query = binding_check_query(L, 1);
     history_request request = {binding_weight(L, 3, query)};
     binding_options(L, 4, options);
-    lua_getfield(L, 4, "innermost");
-    request.innermost = lua_toboolean(L, -1);
+    lua_getfield(L, 4, "running");
+    request.running = lua_toboolean(L, -1);
     read_moments(L, 2, &request);
     yprof_query *parts[HISTORY_PARTS];
     yprof_error error;

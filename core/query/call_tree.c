@@ -147,12 +147,9 @@ static void show_branch(call_tree *self, uint32_t index)
 
 static void add_site(call_tree *self, uint32_t stack)
 {
-    if (stack && self->shape.innermost) {
-        add_frame(self, 0, (tree_frame){stack, 0, stack});
-        return;
-    }
-    const uint32_t at = stack_at_site(self->data, stack);
-    const site *found = stack_site(self->data, stack);
+    const bool running = self->shape.running;
+    const uint32_t at = running ? stack : stack_at_site(self->data, stack);
+    const site *found = running ? stack_running(self->data, stack) : stack_site(self->data, stack);
     add_named(self, 0, (uint32_t)found->name, (tree_frame){at, found->depth, stack});
 }
 

@@ -7,8 +7,8 @@
 
 typedef struct tree_shape {
     bool inverted;
-    bool innermost; /* an inverted tree grows from the innermost frames, and not from the sites */
-    bool by_line;   /* each line of a function is a branch */
+    bool running; /* an inverted tree grows from the functions that ran, and not from the sites */
+    bool by_line; /* each line of a function is a branch */
     size_t max_rows;
     size_t extra_roots; /* this many roots come first, however light, and take none of the rows */
 } tree_shape;

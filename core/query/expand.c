@@ -20,6 +20,17 @@ static bool derive_from_stack(const derivation *batch, yprof_cell *cells, yprof_
     return true;
 }
 
+static bool derive_running(const derivation *batch, yprof_cell *cells, yprof_error *error)
+{
+    (void)error;
+    const yprof_cell *stacks = batch->from[0];
+    sites_prepare(batch->data);
+    for (size_t i = 0; i < batch->rows; i++)
+        cells[i] = stacks[i] == YPROF_NIL ? YPROF_NIL
+                                          : stack_running(batch->data, (uint32_t)stacks[i])->name;
+    return true;
+}
+
 static yprof_cell thread_field(const trace *source, yprof_cell id, size_t field)
 {
     if (id == YPROF_NIL)
@@ -52,6 +63,7 @@ typedef struct expansion {
     yprof_type type;
     const char *name;
     size_t variant;
+    bool is_running; /* such a column shows only after `select` */
 } expansion;
 
 static const expansion expansions[] = {
@@ -59,6 +71,7 @@ static const expansion expansions[] = {
     {YPROF_STACK, YPROF_STRING, "file", offsetof(site, file)},
     {YPROF_STACK, YPROF_INT, "line", offsetof(site, line)},
     {YPROF_STACK, YPROF_STRING, "module", offsetof(site, module)},
+    {YPROF_STACK, YPROF_STRING, "running", .is_running = true},
     {YPROF_THREAD, YPROF_STRING, "thread", THREAD_NAME},
     {YPROF_THREAD, YPROF_INT, "tid", THREAD_TID},
     {YPROF_THREAD, YPROF_INT, "pid", THREAD_PID},
@@ -76,13 +89,14 @@ void query_expand(yprof_query *query, size_t column, bool shown)
         char *name =
             first ? yprof_copy(each->name) : yprof_format("%s_%s", source.name, each->name);
         const query_column derived = {.is = {name, each->type},
-                                      .derive = source.type == YPROF_STACK ? derive_from_stack
-                                                                           : derive_from_thread,
+                                      .derive = each->is_running             ? derive_running
+                                                : source.type == YPROF_STACK ? derive_from_stack
+                                                                             : derive_from_thread,
                                       .variant = each->variant,
                                       .from = {column},
                                       .from_count = 1};
         if (query_find(query, name) == NO_COLUMN)
-            query_add(query, derived, shown);
+            query_add(query, derived, shown && !each->is_running);
         free(name);
     }
 }

@@ -351,10 +351,10 @@ static bool check_request(history *self, const history_request *request, yprof_e
             yprof_fail(error, "column \"time\" must hold whole nanoseconds"));
 }
 
-static bool fill(history *self, bool innermost, yprof_error *error)
+static bool fill(history *self, bool running, yprof_error *error)
 {
     /* The inverted tree comes first, since the other sums the weights up. */
-    const tree_shape inverted = {true, innermost, .by_line = true, TREE_ROWS, MAX_SITES};
+    const tree_shape inverted = {true, running, .by_line = true, TREE_ROWS, MAX_SITES};
     const bool ok =
         weigh_stacks(self, error) && grow_direction(self, &self->directions[1], inverted, error) &&
         grow_direction(self, &self->directions[0], (tree_shape){.max_rows = TREE_ROWS}, error);
@@ -371,7 +371,7 @@ bool query_history(yprof_query *input, const history_request *request,
     if (!check_request(&self, request, error))
         return false;
     YPROF_EXTEND(&self.moments, request->moments, request->moment_count);
-    const bool ok = fill(&self, request->innermost, error);
+    const bool ok = fill(&self, request->running, error);
     if (ok) {
         const yprof_unit unit = weight_unit(input, request->column);
         parts[HISTORY_TREE] = list_tree(&self, false, unit);

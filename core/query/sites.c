@@ -43,6 +43,7 @@ void sites_init(dataset *self)
 static void forget_sites(site_cache *cache)
 {
     YPROF_RELEASE(&cache->all);
+    YPROF_RELEASE(&cache->running);
     free(cache->by_stack);
     namesakes_free(cache->namesakes);
     *cache = (site_cache){.allocating = cache->allocating, .model = cache->model};

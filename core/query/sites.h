@@ -30,6 +30,7 @@ typedef struct site_cache {
     YPROF_ARRAY(site) all; /* that of the empty stack, then one for each location and search */
     uint32_t *by_stack;    /* an index of `all`, or 0 until it is asked for */
     size_t stack_count;
+    YPROF_ARRAY(site) running; /* by location */
     heap_stacks allocating;
     struct namesakes *namesakes; /* NULL until the sites have their names */
     dataset *model;              /* see sites_match; or NULL */
@@ -56,6 +57,12 @@ uint32_t stack_at_site(dataset *self, uint32_t stack);
 void sites_add_names(dataset *self, yprof_map *strings);
 /* The recognised wrappers that the sites of these names allocate through, the most used first. */
 string_ids sites_skipped(dataset *self, const yprof_map *site_names);
+
+/* ---- running.c ---- */
+
+/* A frame of the stack's last location, under the name that its CPU time has. Good until the next
+ * call. Needs sites_prepare. */
+const site *stack_running(dataset *self, uint32_t stack);
 
 /* ---- thin_wrappers.c ---- */
 

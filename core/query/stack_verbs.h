@@ -22,7 +22,7 @@ typedef struct history_request {
     size_t column;
     const moment *moments; /* in rising order */
     size_t moment_count;
-    bool innermost; /* the inverted tree grows from the innermost frames, not from the sites */
+    bool running; /* the inverted tree grows from the functions that ran, not from the sites */
 } history_request;
 
 enum { HISTORY_TREE, HISTORY_INVERTED, HISTORY_MOMENTS, HISTORY_CELLS, HISTORY_PARTS };

@@ -8,7 +8,6 @@ local words = require "yprof.helpers.words"
 -- With fewer samples, a share can be off by ten points.
 local FEW_SAMPLES = 100
 local NOTABLE = 0.05
-local PAGE_ROWS = 50
 
 ---@param view yprof.helpers.Cpu
 ---@param samples integer
@@ -84,6 +83,7 @@ return yp.analysis {
   prepare = check_options,
   run = function(trace, opt, out)
     check_options(opt)
+    heap.fit_rows(opt, out)
     local view = cpu.view(trace, opt)
     local samples = view.rows:where({ estimated = false }):count()
     local preempted = view.rows:sum "preempted" or 0
@@ -100,13 +100,13 @@ return yp.analysis {
       { "complete", trace:info().complete },
     })
     if out.interactive then
-      opt.top = math.max(opt.top, PAGE_ROWS)
       local whole_run = cpu.samples(trace, { process = opt.process, thread = opt.thread })
       explore.thread_time(trace, "cpu", whole_run, opt, out)
       out:flame("flame", view.rows, { title = "CPU time", weight = "duration" })
     end
     local how = { title = "Functions", detail = view.total == 0 }
     out:table("functions", function_table(view, opt), how)
+    explore.callers(out, "functions", view.rows, "duration", { by = "running" })
     thread_time.breakdown(view.rows, view.total, opt, "preempted:duration", out)
   end,
 }

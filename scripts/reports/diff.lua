@@ -1,6 +1,7 @@
 local yp = require "yprof"
 local callers = require "yprof.helpers.callers"
 local charts = require "yprof.helpers.charts"
+local explore = require "yprof.helpers.explore"
 local frames = require "yprof.helpers.frames"
 local heap = require "yprof.helpers.heap"
 local measures = require "yprof.helpers.measures"
@@ -173,6 +174,16 @@ local function show_figure(figure, runs, out)
   end
   if changes then
     show_changes(measure.name, title .. ", by site", changes.sites, out)
+    if out.interactive then
+      local shown = { site = reach.any(changes.sites:rows(), "site") }
+      for _, side in ipairs { "new", "old" } do
+        local own = measures.rows(measure, runs[side])
+        if own then
+          local how = { title = "Callers in the " .. side .. " trace" }
+          explore.callers(out, measure.name, own:where(shown), weight, how)
+        end
+      end
+    end
     -- The sites have the caller that changed most, so this adds something only if others did too.
     local is_news = changes.callers:count() > changes.sites:where({ caller = {} }):count()
     local how = { title = title .. ", by caller", detail = not is_news }

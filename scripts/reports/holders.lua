@@ -1,19 +1,13 @@
 local yp = require "yprof"
+local explore = require "yprof.helpers.explore"
 local heap = require "yprof.helpers.heap"
+local holding = require "yprof.helpers.holding"
 local reach = require "yprof.helpers.reach"
 local words = require "yprof.helpers.words"
 
-local SHARED = "(shared)"
+local SHARED, HOLDER_KEYS = holding.SHARED, holding.KEYS
 local REACHABLE = { reach = "reachable" }
 local CHAIN_COLUMNS = "pointer:text address:address bytes:bytes " .. heap.SITE_COLUMNS
-local PAGE_ROWS = 100
-local HOLDER_KEYS = { "holder", "holder_module", "root" }
-
----@param row table with the HOLDER_KEYS
----@return table condition that the rows of the same holder meet
-local function same_holder(row)
-  return { holder = row.holder, holder_module = row.holder_module, root = row.root }
-end
 
 ---@param row table with the HOLDER_KEYS
 ---@return string
@@ -28,16 +22,6 @@ local function roots_of(row)
     return words.name(row.holder)
   end
   return row.root and words.name(row.root) .. " and other roots" or "Several roots"
-end
-
----@param columns string
----@param rows table[] with the HOLDER_KEYS
----@return yprof.Query
-local function holder_table(columns, rows)
-  for _, row in ipairs(rows) do
-    row.module, row.nearest = row.holder_module, row.holder == SHARED and row.root or nil
-  end
-  return words.table(columns, rows)
 end
 
 ---@param measured table[]
@@ -91,7 +75,7 @@ end
 ---@param held yprof.Query
 ---@param holder table
 local function add_sites(view, held, holder)
-  holder.sites = holder.sites or view:sites(held:where(same_holder(holder)))
+  holder.sites = holder.sites or view:sites(held:where(holding.same(holder)))
   holder.site = heap.largest(holder.sites, 1, "bytes")[1].site
 end
 
@@ -138,11 +122,11 @@ end
 local function find_chain(view, held, holder)
   local rows = {}
   if holder and view.trace:has "chains" then
-    local most = held:where(same_holder(holder)):where { site = holder.site }
+    local most = held:where(holding.same(holder)):where { site = holder.site }
     local snapshot = most:group("snapshot"):top(1, "bytes"):at(1)
     local links = view.trace:table("chains"):where { snapshot = assert(snapshot).snapshot }
     local previous = 0
-    for _, link in ipairs(links:where(same_holder(holder)):rows()) do
+    for _, link in ipairs(links:where(holding.same(holder)):rows()) do
       if link.position <= previous then
         break -- that of another holder with the same name
       elseif link.position > previous + 1 then
@@ -207,7 +191,7 @@ local function describe_growth(view, compared, top, out)
   local grown = {}
   for _, row in ipairs(changes(old:where(REACHABLE), new:where(REACHABLE), HOLDER_KEYS)) do
     if row.delta > 0 and #grown < math.max(top, 1) then
-      local same = same_holder(row)
+      local same = holding.same(row)
       row.site = changes(old:where(same), new:where(same), { "site" })[1].site
     end
     grown[#grown + 1] = row.delta > 0 and row or nil
@@ -262,9 +246,7 @@ local function describe_holdings(view, scans, opt, out)
   local chosen, compared = choose_snapshots(scans.measured, opt)
   local found = view.stretch and scans.rows or reach.rows(view.trace, chosen)
   local held = found:where(REACHABLE)
-  -- Blocks, unlike the table `reach`, know a holder only by its name.
-  local keys = view.stretch and { "holder" } or HOLDER_KEYS
-  local total, all = view:total(held), held:group(table.unpack(keys)):rows()
+  local total, all = view:total(held), held:group(table.unpack(holding.keys(view))):rows()
   local holders = heap.largest(all, opt.top, "bytes")
   for _, holder in ipairs(holders) do
     add_sites(view, held, holder)
@@ -297,14 +279,18 @@ local function show_tables(view, found, top, out)
   end
   local shown = found.shown
   local name = shown and roots_of(shown):gsub("^Several ", "several ") or "the largest holder"
-  local columns = "bytes:bytes share:ratio count:count holder:text nearest:text module:text"
-  show("holders", "Holders", holder_table(columns .. " site:text", found.holders))
-  columns = "delta:bytes old:bytes new:bytes holder:text nearest:text site:text"
-  show("growth", "Holders that grew", holder_table(columns, found.grown))
+  show("holders", "Holders", holding.table(holding.COLUMNS .. " site:text", found.holders))
+  if found.held then
+    holding.open_rows(found.holders, found.held, out)
+  end
+  local columns = "delta:bytes old:bytes new:bytes holder:text nearest:text site:text"
+  show("growth", "Holders that grew", holding.table(columns, found.grown))
   show("sites", "Held by " .. name, view:site_table(shown and shown.sites or {}, top))
   show("chain", "One chain of pointers", words.table(CHAIN_COLUMNS, found.chain))
   if shown then
-    view:flame(out, "holder_flame", found.held:where(same_holder(shown)), "Held by " .. name)
+    local own = found.held:where(holding.same(shown))
+    explore.callers(out, "sites", own, "bytes")
+    view:flame(out, "holder_flame", own, "Held by " .. name)
     view:flame(out, "flame", found.held, "Reachable")
   end
 end
@@ -320,7 +306,7 @@ return yp.analysis {
     if (opt.from or opt.to) and (opt.snapshot or opt.since) then
       error("from and to look at the last snapshot, so they do not go with snapshot or since", 0)
     end
-    opt.top = out.interactive and opt.top >= 0 and math.max(opt.top, PAGE_ROWS) or opt.top
+    opt.top = out.interactive and opt.top >= 0 and math.max(opt.top, holding.PAGE_ROWS) or opt.top
     local view = heap.view(trace, opt)
     local scans = reach.scans(view)
     local found = scans.rows and describe_holdings(view, scans, opt, out)

@@ -38,11 +38,7 @@ end
 ---@param whole integer?
 ---@param out yprof.Output
 local function show_causes(rows, whole, out)
-  for _, row in ipairs(rows) do
-    row.share = words.ratio(row.bytes, whole)
-  end
-  local sorted = words.table("bytes:bytes share:ratio cause:text", rows):top(#rows, "bytes")
-  out:table("causes", sorted, { title = "Causes" })
+  out:table("causes", causes.ranking(rows, whole), { title = "Causes" })
 end
 
 ---The largest groups, under the names that the tables show.
@@ -86,11 +82,13 @@ local function show_sites(trace, row, opt, out)
     title = by == "pinned" and "Stacks that pin the most" or "Stacks with the most resident",
     detail = none or cause ~= "pinned" and cause ~= "live",
   })
-  local mapped = largest(causes.stacks(trace, row, "mmap"), "site", "resident", opt.top)
+  local mappings = causes.stacks(trace, row, "mmap")
+  local mapped = largest(mappings, "site", "resident", opt.top)
   out:table("mappings", words.select(mapped, "resident bytes count " .. heap.SITE_COLUMNS), {
     title = "Mappings",
     detail = mapped:sum "resident" < row.bytes // 10,
   })
+  explore.callers(out, "mappings", mappings, "resident")
   if out.interactive then
     for _, weight in ipairs { "resident", row.pinned and "pinned" or nil } do
       local how = { title = weight:gsub("^%l", string.upper), weight = weight, group = "flames" }
@@ -269,7 +267,8 @@ local function explain_moment(view, moment, opt, out)
     and peak.time
     and peak.time <= time
     and time - peak.time < resident.SAMPLE_LAG
-  local sites = view:sites(blocks:live_at(just_peaked and peak or time))
+  local held = blocks:live_at(just_peaked and peak or time)
+  local sites = view:sites(held)
   local live = math.min(sites.bytes or 0, anonymous)
   local rows = {
     { cause = "live blocks", bytes = live },
@@ -308,6 +307,7 @@ local function explain_moment(view, moment, opt, out)
   local unmeasured = words.table(FIGURES .. heap.SITE_COLUMNS, sites):limit(opt.top)
   out:table("sites", unmeasured, { title = "Sites", detail = true })
   out:table("live_sites", ranking, { title = "Live sites", detail = #sites == 0 })
+  explore.callers(out, "live_sites", held, view.amount)
 end
 
 ---@param opt table

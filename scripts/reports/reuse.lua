@@ -1,4 +1,5 @@
 local yp = require "yprof"
+local explore = require "yprof.helpers.explore"
 local heap = require "yprof.helpers.heap"
 local words = require "yprof.helpers.words"
 
@@ -94,6 +95,7 @@ return yp.analysis {
 
     local columns = "bytes:bytes reused:bytes fresh:bytes reused_share:ratio count:count site:text"
     out:table("sites", words.table(columns, sites), { title = "Sites", detail = #sites == 0 })
+    explore.callers(out, "sites", view.allocated, view.amount)
     columns = "saved_calls:count blocks:count size:bytes pool_bytes:bytes site:text"
     out:table(
       "pools",

@@ -6,6 +6,7 @@ local explore = require "yprof.helpers.explore"
 local frames = require "yprof.helpers.frames"
 local heap = require "yprof.helpers.heap"
 local sentences = require "yprof.helpers.causes.sentences"
+local waits = require "yprof.helpers.waits"
 local words = require "yprof.helpers.words"
 
 local PAGE_FRAMES, PAGE_ROWS = 100, 10
@@ -287,8 +288,12 @@ return yp.analysis {
     end
     show_tables(view, tables, opt, out)
     if out.interactive then
-      local samples = cpu.recorded(trace) and cpu.samples(trace, { process = opt.process }) or nil
-      explore.frames(view, { memory = memory, cpu = samples }, opt, out)
+      local chosen = { process = opt.process }
+      explore.frames(view, {
+        memory = memory,
+        cpu = cpu.recorded(trace) and cpu.samples(trace, chosen) or nil,
+        waits = waits.recorded(trace) and trace:table("waits", chosen) or nil,
+      }, opt, out)
     end
   end,
 }

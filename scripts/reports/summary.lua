@@ -5,6 +5,7 @@ local explore = require "yprof.helpers.explore"
 local frame_causes = require "yprof.helpers.causes"
 local heap = require "yprof.helpers.heap"
 local lost = require "yprof.helpers.lost"
+local overview_page = require "yprof.helpers.overview_page"
 local processes = require "yprof.helpers.processes"
 local resident = require "yprof.helpers.resident"
 local stacks = require "yprof.helpers.stacks"
@@ -65,6 +66,16 @@ end
 local function timed_frames(trace, opt)
   local frames = trace:has "frames" and trace:table("frames", { process = opt.process })
   return frames and frames:max "duration" and frames or nil
+end
+
+---On a page they come before all other charts.
+---@param trace yprof.Trace
+---@param opt table
+---@param out yprof.Output
+local function show_frames(trace, opt, out)
+  if out.interactive and timed_frames(trace, opt) then
+    explore.include_frames(trace, opt, out)
+  end
 end
 
 ---Other heaps overlap this one, so each gets a line of its own.
@@ -198,6 +209,9 @@ local function show_sites(view, found, top, out, outs)
   end
   view:flame(out, "allocations_flame", view.allocated, "Allocations", "count")
   found.leaks:show_flames("leaked_flame", out)
+  if out.interactive then
+    found.leaks:show_lost_sites(top, out)
+  end
   site_table(outs.peak_sites, "peak_sites", "Live at the peak", at_peak)
   local crowded = is_crowded(found.leaks, out)
   local title = "Most allocations"
@@ -205,10 +219,9 @@ local function show_sites(view, found, top, out, outs)
   explore.callers(out, "peak_sites", found.at_peak, view.amount)
   explore.callers(out, "allocation_sites", view.allocated, "count")
   if out.interactive then
-    found.leaks:show_sites(top, out)
-  else
-    found.leaks:show_all_sites("leak_sites", top, outs.more_sites)
+    found.leaks:show_unfreed_sites(top, out)
   end
+  found.leaks:show_all_sites("leak_sites", top, outs.more_sites)
 end
 
 ---@param view yprof.helpers.View
@@ -269,8 +282,12 @@ local function summarise_heap(view, opt, out)
     { "peak_resident_bytes", total_resident, "bytes", "Peak resident" },
   })
 
+  show_frames(view.trace, opt, out)
   local found = { at_peak = at_peak, allocated = allocated, leaks = findings }
   show_sites(view, found, opt.top, out, outs)
+  if out.interactive then
+    overview_page.memory(view, findings, opt, out)
+  end
   processes.breakdown(view, at_peak, leaks, opt.top, outs.threads)
 end
 
@@ -299,6 +316,7 @@ local function summarise_without_heap(trace, opt, out)
     { "estimated", false },
     { "complete", trace:info().complete },
   })
+  show_frames(trace, opt, out)
   out:table(
     "processes",
     words.table(processes.COLUMNS, rows),
@@ -311,20 +329,19 @@ return yp.analysis {
   options = heap.options(suppress.options {}, TOP),
   prepare = suppress.rules,
   run = function(trace, opt, out)
+    heap.fit_rows(opt, out)
     if #trace:heaps() > 0 or opt.heap then
-      heap.fit_rows(opt, out)
       summarise_heap(heap.view(trace, opt), opt, out)
     else
       summarise_without_heap(trace, opt, out)
     end
-    stacks.flames(trace, opt, out)
+    if out.interactive then
+      overview_page.tables(trace, opt, out)
+    end
     local info = trace:info()
     heap.values(out, {
       { "lost_events", info.lost_events, "count" },
       { "duration_ns", info.duration, "duration", "Duration" },
     })
-    if out.interactive and timed_frames(trace, opt) then
-      out:include("slowest-frames", { process = opt.process })
-    end
   end,
 }

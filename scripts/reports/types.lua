@@ -112,7 +112,7 @@ return yp.analysis {
 
     local trees = out.interactive and math.max(opt.trees, PAGE_TREES) or opt.trees
     local weighed = opt.by == "allocated" and allocated or live
-    explore.callers(out, "types", weighed, "bytes", "type")
+    explore.callers(out, "types", weighed, "bytes", { by = "type" })
     for rank = 1, math.min(trees, #shown) do
       local name = shown[rank].type
       local blocks = weighed:where { type = { any = { name } } }

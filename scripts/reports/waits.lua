@@ -7,7 +7,6 @@ local words = require "yprof.helpers.words"
 
 local KINDS =
   "lock condition semaphore futex barrier join sleep poll io child signal gpu present compile"
-local PAGE_ROWS = 50
 
 ---@param opt table
 local function check_options(opt)
@@ -26,6 +25,7 @@ return yp.analysis {
   prepare = check_options,
   run = function(trace, opt, out)
     check_options(opt)
+    heap.fit_rows(opt, out)
     local of_kind = { kind = opt.kind and #opt.kind > 0 and { any = opt.kind } or nil }
     local rows = thread_time.rows(trace, "waits", opt):where(of_kind)
     local total = rows:sum "duration" or 0
@@ -41,17 +41,12 @@ return yp.analysis {
       { "complete", trace:info().complete },
     })
     if out.interactive then
-      opt.top = math.max(opt.top, PAGE_ROWS)
       local chosen = { process = opt.process, thread = opt.thread }
       local whole_run = thread_time.rows(trace, "waits", chosen):where(of_kind)
       explore.thread_time(trace, "waits", whole_run, opt, out)
       out:flame("flame", rows, { title = "Waits", weight = "duration" })
     end
-    local columns = "duration:duration share:ratio count:count longest:duration call:text "
-      .. "site:text file:text line:id module:text"
-    local sites = words.table(columns, waits.sites(rows, opt.top, total))
-    out:table("sites", sites, { title = "Sites", detail = total == 0 })
-    explore.callers(out, "sites", rows, "duration")
+    waits.show_sites(rows, opt.top, "sites", "Sites", out)
     local kinds = thread_time.longest(rows:group "kind", opt.top, total)
     out:table(
       "kinds",

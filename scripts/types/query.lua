@@ -187,7 +187,7 @@ function Query:breakdown(key, item, column, most) end
 ---Call trees, and their weights by when each row began and ended.
 ---@param moments yprof.Moment[] in rising order
 ---@param column string? what to weigh by, or "count"
----@param options {innermost: boolean?}?
+---@param options {running: boolean?}?
 ---@return {tree: yprof.Query, inverted: yprof.Query, moments: yprof.Query, cells: yprof.Query}
 function Query:history(moments, column, options) end
 

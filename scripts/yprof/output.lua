@@ -17,7 +17,7 @@ local output = {}
 ---@field weight string? the column that a flame adds up, or "count"
 ---@field old yprof.Query? the rows that a flame is compared with
 ---@field moments yprof.Moment[]? makes a flame one over time
----@field innermost boolean? of such a flame, as for query:history
+---@field running boolean? of such a flame, as for query:history
 ---@field command string? asks in text for what a reader chooses
 ---@field of string? the key of the table whose rows this one breaks down
 ---@field columns table[]? of plain Lua rows, as for yp.table
@@ -31,7 +31,7 @@ local HOW = {
   weight = "string",
   old = "userdata",
   moments = "table",
-  innermost = "boolean",
+  running = "boolean",
   of = "string",
   command = "string",
   columns = "table",
@@ -241,11 +241,11 @@ function Output:flame(key, rows, how)
   end
   section.name_totals = query:name_totals(weight)
   if given.moments and self.interactive then
-    local history = query:history(given.moments, weight, { innermost = given.innermost })
+    local history = query:history(given.moments, weight, { running = given.running })
     section.rows, section.inverted = history.tree, history.inverted
     section.moments, section.cells = history.moments, history.cells
     local has_blocks = columns.leaked and columns.lifetime
-    section.style = has_blocks and "blocks" or given.innermost and "functions" or nil
+    section.style = has_blocks and "blocks" or given.running and "functions" or nil
     return
   end
   section.rows, section.inverted = query:tree(weight), query:tree(weight, { inverted = true })

@@ -56,7 +56,7 @@ class Firefox extends Browser {
     }
     this.socket = net.connect(port(), '127.0.0.1').setNoDelay();
     await once(this.socket.on('data', bytes => this.receive(bytes)), 'data');
-    await this.send('WebDriver:NewSession', {timeouts: {script: null}});
+    await this.send('WebDriver:NewSession', {timeouts: {script: 300000}});
     await this.send('WebDriver:SetWindowRect', {width: 1366, height: 1100});
   }
 

@@ -32,17 +32,22 @@ static void play_app(const char *name, int decode_mib, const char *more)
     free(script);
 }
 
-static void browse(const char *scenario, const char *command)
+static void browse_page(const char *scenario)
 {
     static const char *const browsers[] = {"chromium", "firefox-esr"};
     require_command("node");
-    shell_ok("yprof %s --format html -o page.html", command);
     cr_assert(shell_int("wc -c < page.html") < LARGEST_PAGE);
     for (size_t i = 0; i < YPROF_COUNT(browsers); i++) {
         require_command(browsers[i]);
         shell_ok("timeout 280 node \"$SOURCE/tests/html/scenarios.js\" %s %s page.html",
                  browsers[i], scenario);
     }
+}
+
+static void browse(const char *scenario, const char *command)
+{
+    shell_ok("yprof %s --format html -o page.html", command);
+    browse_page(scenario);
 }
 
 Test(html, overview)
@@ -97,8 +102,31 @@ Test(html, a_stretch_of_cpu_time)
                  "echo 'table|cpu|time|duration|stack|thread|own|stalled|preempted|estimated'\n"
                  "for i in {1..900}; do\n"
                  "  echo \"row|${i}000000|$((i * 1000))|main;step_$((i / 100))||0|0|0|0\"\n"
+                 "  echo \"row|${i}000001|100000|main;app+0x$((i %% 7))||0|0|0|0\"\n"
                  "done; echo 'exit|1000000000'"));
     browse("cpu", "report cpu busy.yprof");
+}
+
+Test(html, the_overview_has_losses_holders_cpu_time_and_waits)
+{
+    shell_ok("yprof record -q -o all.yprof --source malloc,cpu,waits -- $PROGRAMS/all_sorts");
+    browse("allSorts,rowsOpen", "report all.yprof");
+}
+
+Test(html, the_rows_of_every_report_open)
+{
+    shell_ok("yprof record -q -o all.yprof --source malloc,cpu,waits -- $PROGRAMS/all_sorts");
+    write_file(
+        "all.lua",
+        "local yp, reports = require 'yprof', {}\n"
+        "local names = 'peak leaks holders hotspots lifetimes reuse resident cpu waits stacks'\n"
+        "for name in names:gmatch '%S+' do\n"
+        "  reports[#reports + 1] = yp.report(name) {}\n"
+        "end\n"
+        "return yp.session { open = 'all.yprof', reports = reports,\n"
+        "  sinks = { yp.sink 'html' { path = 'page.html' } } }\n");
+    shell_ok("yprof-host --config all.lua");
+    browse_page("rowsOpen");
 }
 
 Test(html, comparison)
@@ -126,6 +154,13 @@ Test(html, frames)
                         "exit|2000000000\n"
                         "END"));
     browse("frames", "report game.yprof");
+}
+
+Test(html, any_frame_opens_to_its_waits)
+{
+    shell_ok("yprof record -q --source malloc,cpu,waits -o game.yprof -- $PROGRAMS/slow_frame");
+    shell_ok("yprof report game.yprof --format html -o overview.html");
+    browse("timedFrames", "report slowest-frames game.yprof --set frame=42");
 }
 
 Test(html, frames_of_two_processes)

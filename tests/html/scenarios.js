@@ -38,6 +38,12 @@ async function pointAt(time, whole, chart = '.chart', click = false) {
   await (click ? page.clickAt(...at) : page.mouse('mouseMoved', ...at));
 }
 
+/** A selector for the first card whose title starts so. */
+const titled = title => page.run(start => {
+  const headings = [...document.querySelectorAll('.card[id] h2')];
+  return `#${headings.find(each => each.textContent.startsWith(start)).closest('.card').id}`;
+}, title);
+
 async function searchFor(text, input = 'article > .card [data-shortcut]') {
   await page.run(query => document.querySelector(query).value = '', input);
   await page.click(input);
@@ -159,6 +165,49 @@ const scenarios = {
     await page.drag('.plot', [0.2, 0.5], [0.8, 0.5]);
     await matches('.selection h3', /^CPU time from /);
     await agreesWithText('cpu_ns', 'functions', 'self', 'function');
+    await matches('.selection td.name', /app \(no symbols\)/);
+  },
+
+  async allSorts() {
+    await page.click(`${await titled('Lost')} td.name span`, 'lose');
+    await matches('.opened ol li', /^lose all_sorts.cpp:\d+\|main /);
+    const holders = await titled('Holders');
+    await page.click(`${holders} td.name span`, 'cache');
+    await matches(`${holders} .opened li`, /^39.1 KiBfill_cache /);
+    await matches(`${await titled('Resident memory')} td`, /live blocks/);
+
+    const waits = await titled('Waits, by site');
+    await page.click(`${waits} td span`, 'poll');
+    await matches(`${waits} .opened ol li`, /^poll [^|]*\|([^|]*\|)?idle /);
+    assert.equal((await amounts(`${waits} .opened .amount span`)).length, 1);
+
+    const cpu = await titled('CPU time, in each');
+    await page.drag(`${cpu} .plot`, [0.1, 0.5], [0.9, 0.5]);
+    await matches('.selection td.name', /^rank(\||$)/);
+    await agreesWithText('cpu_ns', 'functions', 'self', 'function');
+  },
+
+  /** Each table of sites opens, and a row's stacks add up to one of its figures. */
+  async rowsOpen() {
+    const {opened, faults} = await page.run(() => {
+      const exact = span => Number((span.title || span.textContent).replace(/\D/g, ''));
+      const named = [...document.querySelectorAll('.card table')].filter(
+          table => [...table.tHead.rows[0].cells].some(
+              cell => /^(Site|Function|Holder)$/.test(cell.textContent)));
+      const faults = named.flatMap(table => [...table.tBodies[0].rows].flatMap(row => {
+        row.click();
+        const next = row.nextElementSibling;
+        const parts =
+            next && next.matches('.opened') ? [...next.querySelectorAll('.amount span')] : [];
+        const sum = parts.reduce((all, span) => all + exact(span), 0);
+        const figures = [...row.querySelectorAll('td.number > span')].map(exact);
+        const fine = parts.length > 0 && (next.querySelector('.note') || figures.includes(sum));
+        return fine ? [] : [table.ariaLabel];
+      }));
+      return {opened: document.querySelectorAll('.opened').length, faults: [...new Set(faults)]};
+    });
+    assert.ok(opened > 10);
+    assert.deepEqual(faults.filter(title => !/chain|Pool candidates/.test(title)), []);
   },
 
   async chart() {
@@ -289,6 +338,9 @@ const scenarios = {
     await reads('.about .figures', '1.00 MiB → 0 B -1.00 MiB');
     await matches('td .grew', /\+2.00 MiB/);
     await matches('.remark', /old\.yprof.*new\.yprof/s);
+    await page.click('td.name span', 'decode');
+    await reads('.opened h4', 'Callers in the new trace|Callers in the old trace');
+    await reads('.opened .amount', '1.00 MiB|3.00 MiB');
     await searchFor('gone');
     await reads('.found', 'Matches: 1.00 MiB → 0 B -1.00 MiB');
     await searchFor('o');
@@ -318,6 +370,16 @@ const scenarios = {
     await page.drag(`${chart} .plot`, [0.4, 0.5], [0.7, 0.5]);
     await matches('.selection h3', /: 512 B in 1 block$/);
     await stretchAgreesWithText();
+  },
+
+  async timedFrames() {
+    await page.tabTo('.stage');
+    await page.press(...Array(100).fill('ArrowRight'), 'Enter');
+    await matches('.chosen h3', /^Frame 100: /);
+    await matches('.brief .part', /Waits that began[^|]*wait_us/);
+    await page.open('overview.html');
+    await matches('.lead', /^Frame \d+ took /);
+    await matches('h2', /^Frame times\|Slowest frames\|Live bytes/);
   },
 
   async processes() {

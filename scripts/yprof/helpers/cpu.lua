@@ -40,7 +40,7 @@ local function matches(text, patterns)
   return false
 end
 
----Every sampled address of code with no symbol would be a function of its own.
+---As the column `running` names it.
 ---@param name string
 ---@param module string?
 ---@return string
@@ -48,15 +48,15 @@ local function function_name(name, module)
   return module and words.offset(name) and module .. " (no symbols)" or name
 end
 
----What the standard library's headers inline is part of the function that uses it.
----@param stack yprof.Stack
----@return integer index of the function that ran
-local function running(stack)
-  local index = 1
-  while stack[index].inlined and matches(stack[index].file, LIBRARY_SOURCES) do
-    index = index + 1
+---@param group table with a `stack` and its `running`
+---@return integer index of that function's frame
+local function running(group)
+  for index = 1, #group.stack do
+    if group.stack[index].name == group.running then
+      return index
+    end
   end
-  return index
+  return 1 -- code with no symbol
 end
 
 ---@param frame yprof.Frame
@@ -134,10 +134,8 @@ function cpu.view(trace, opt)
     unsampled = 0,
   }
   local by_name = {}
-  for group in rows:group("stack"):select("stack", "duration"):each() do
-    local index = running(group.stack)
-    local frame = group.stack[index]
-    local name = function_name(frame.name, frame.module)
+  for group in rows:group("stack"):select("stack", "running", "duration"):each() do
+    local frame, name = group.stack[running(group)], group.running
     local found = by_name[name]
     if not found then
       found = { ["function"] = name, self = 0, module = frame.module, stacks = {}, lines = {} }
@@ -198,7 +196,7 @@ end
 local function main_caller(hot)
   local times = {}
   for _, group in ipairs(hot.stacks) do
-    local caller = caller_of(group.stack, running(group.stack))
+    local caller = caller_of(group.stack, running(group))
     if caller then
       times[caller] = (times[caller] or 0) + group.duration
       if 2 * times[caller] > hot.self then

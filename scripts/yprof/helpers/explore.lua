@@ -7,8 +7,8 @@ local STEPS, CALLERS = 400, 8
 -- Frames that open; and the rows that each of their breakdowns has in all, and at most for one.
 local MAX_FRAMES, FRAME_ROWS, FRAME_ITEMS = 10000, 20000, 8
 
--- By the trace: the keys of its flames over time, which an included report need not repeat.
-local added = setmetatable({}, { __mode = "k" })
+-- By the trace: whether the frames are part of a page that has its own flames over time.
+local in_overview = setmetatable({}, { __mode = "k" })
 
 ---@param text any
 ---@return string
@@ -26,7 +26,7 @@ local function command(trace, report, settings)
   local store = (trace:info().path or ""):match "[^/]+$"
   local parts = { "yprof report", report, shell_word(store or "STORE") }
   for _, name in ipairs { "heap", "process", "thread", "kind" } do
-    local value = settings[name]
+    local value = rawget(settings, name) -- reports refuse to read an option that they lack
     value = type(value) == "table" and table.concat(value, ",") or value
     if value and value ~= "" then
       parts[#parts + 1] = "--set " .. shell_word(name .. "=" .. value)
@@ -64,17 +64,6 @@ local function highest_moments(line, last)
   return moments
 end
 
----@param trace yprof.Trace
----@param out yprof.Output
----@param key string
----@param rows yprof.Query
----@param how yprof.How
-local function add_flame(trace, out, key, rows, how)
-  added[trace] = added[trace] or {}
-  added[trace][key] = true
-  out:flame(key, rows, how)
-end
-
 ---Who held memory at any moment of a chart, and who allocated in any stretch.
 ---@param view yprof.helpers.View
 ---@param out yprof.Output
@@ -86,7 +75,7 @@ function explore.heap(view, out, group, line)
   local last = math.max(trace:info().duration - (view.running and 0 or 1), 0)
   local is_default = view.name == trace:heaps()[1].name
   local settings = { heap = not is_default and view.name or nil, process = view.process }
-  add_flame(trace, out, "heap_over_time", view.blocks, {
+  out:flame("heap_over_time", view.blocks, {
     title = is_default and "Memory" or "The " .. view.name .. " heap",
     group = group,
     weight = view.amount,
@@ -111,28 +100,70 @@ function explore.thread_time(trace, name, rows, opt, out, group)
   if not out.interactive or rows:count() == 0 then
     return
   end
-  local settings = { process = opt.process, thread = opt.thread, kind = opt.kind }
-  add_flame(trace, out, name .. "_over_time", rows, {
+  out:flame(name .. "_over_time", rows, {
     title = name == "cpu" and "CPU time" or "Waits that began",
     group = group,
     weight = "duration",
-    innermost = name == "cpu",
+    running = name == "cpu",
     moments = even_moments(info.first_time, math.max(info.duration, info.first_time)),
-    command = command(trace, name, settings) .. STRETCH,
+    command = command(trace, name, opt) .. STRETCH,
   })
 end
+
+---@class yprof.helpers.Opening
+---@field by string? the column that names the table's rows; by default the site
+---@field item string? the column of stacks, if it is not `stack`
+---@field title string? by default "Callers"
 
 ---Lets each row of a table open its heaviest stacks.
 ---@param out yprof.Output
 ---@param key string the table's
 ---@param rows yprof.Query those that it sums up
 ---@param weight string
----@param by string? the column that names its rows; by default the site
-function explore.callers(out, key, rows, weight, by)
+---@param how yprof.helpers.Opening?
+function explore.callers(out, key, rows, weight, how)
   if out.interactive then
-    local stacks = rows:breakdown(by or "site", "stack", weight, CALLERS)
-    out:table(key .. "_callers", stacks, { title = "Callers", of = key })
+    how = how or {}
+    local by, title = how.by or "site", how.title or "Callers"
+    local stacks = rows:breakdown(by, how.item or "stack", weight, CALLERS)
+    out:table(("%s: %s"):format(key, title), stacks, { title = title, of = key })
   end
+end
+
+---@class yprof.helpers.KeyedRows
+---@field rows table[] those of the table
+---@field keys string the text columns that tell them apart, as "name name"
+---@field condition fun(row: table): table what the stacks of one of them meet
+
+---As `callers`, for a table with several keys.
+---@param out yprof.Output
+---@param key string the table's
+---@param stacks yprof.Query with one row for a stack and a condition, or few
+---@param weight "bytes"|"duration"
+---@param of yprof.helpers.KeyedRows
+function explore.callers_of_rows(out, key, stacks, weight, of)
+  if not out.interactive then
+    return
+  end
+  local heaviest, parts = {}, {}
+  for index, row in ipairs(of.rows) do
+    local own = stacks:where(of.condition(row)):group "stack"
+    heaviest[index] = own:top(CALLERS, weight):rows()
+    heaviest[index].items = own:count()
+  end
+  for rank = 1, CALLERS do
+    for index, row in ipairs(of.rows) do
+      local group = heaviest[index][rank]
+      if group then
+        local part = { stack = group.stack, value = group[weight], total = row[weight] }
+        part.items = heaviest[index].items
+        parts[#parts + 1] = setmetatable(part, { __index = row })
+      end
+    end
+  end
+  local columns = of.keys:gsub("%S+", "%0:text") .. (" stack:stack value:U total:U"):gsub("U", weight)
+  local how = { title = "Callers", of = key }
+  out:table(key .. ": Callers", words.table(columns .. " items:count", parts), how)
 end
 
 ---The command that explains the frame that a reader chooses.
@@ -156,18 +187,33 @@ local function opening_frames(view)
   return { any = indices }
 end
 
+---Adds the slowest frames to the overview.
+---@param trace yprof.Trace
+---@param opt table
+---@param out yprof.Output
+function explore.include_frames(trace, opt, out)
+  in_overview[trace] = true
+  out:include("slowest-frames", { process = opt.process })
+  in_overview[trace] = nil
+end
+
 ---Lets any bar of the frames' chart open its frame, and a drag its stretch.
 ---@param view yprof.helpers.Frames
----@param sources {memory: yprof.helpers.View?, cpu: yprof.Query?}
+---@param sources {memory: yprof.helpers.View?, cpu: yprof.Query?, waits: yprof.Query?}
 ---@param opt table
 ---@param out yprof.Output
 function explore.frames(view, sources, opt, out)
-  local memory, cpu, has = sources.memory, sources.cpu, added[view.trace] or {}
-  if cpu and not has.cpu_over_time then
-    explore.thread_time(view.trace, "cpu", cpu, { process = opt.process }, out, "frames")
-  end
-  if memory and not has.heap_over_time then
-    explore.heap(memory, out, "frames")
+  local memory = sources.memory
+  if not in_overview[view.trace] then
+    for _, name in ipairs { "cpu", "waits" } do
+      if sources[name] then
+        local chosen = { process = opt.process }
+        explore.thread_time(view.trace, name, sources[name], chosen, out, "frames")
+      end
+    end
+    if memory then
+      explore.heap(memory, out, "frames")
+    end
   end
   if view.images > 1 then
     return -- each process numbers its own frames
@@ -181,7 +227,8 @@ function explore.frames(view, sources, opt, out)
       out:table(key .. "_of_frames", parts, { title = title, of = "frames" })
     end
   end
-  add("cpu", "CPU time, by site", cpu, "site", "duration")
+  add("cpu", "CPU time", sources.cpu, "running", "duration")
+  add("waits", "Waits that began", sources.waits, "site", "duration")
   add("passes", "Passes", view.passes, "label", "duration")
   add("gpu", "Passes, on the GPU", view.passes, "label", "gpu_time")
   add("spans", "Spans", view.spans, "name", "duration")

@@ -256,13 +256,4 @@ function Findings:show_flames(key, out)
   self.view:flame(out, key, self.leaks.blocks, title)
 end
 
----The overview's tables.
----@param top integer
----@param out yprof.Output
-function Findings:show_sites(top, out)
-  self:show_lost_sites(top, out)
-  self:show_unfreed_sites(top, out)
-  self:show_all_sites("leak_sites", top, out)
-end
-
 return lost

@@ -53,6 +53,16 @@ function causes.rows(row)
   return rows
 end
 
+---@param rows table[] of `cause` and `bytes`
+---@param whole integer?
+---@return yprof.Query largest first, with their shares
+function causes.ranking(rows, whole)
+  for _, row in ipairs(rows) do
+    row.share = words.ratio(row.bytes, whole)
+  end
+  return words.table("bytes:bytes share:ratio cause:text", rows):top(#rows, "bytes")
+end
+
 ---@param row table
 ---@param except string? a cause to pass over
 ---@return string column of the program's largest cause

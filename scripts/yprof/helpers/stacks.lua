@@ -1,7 +1,6 @@
 -- The tables whose rows have a stack and a weight, whichever source recorded them.
 local yp = require "yprof"
 local cpu = require "yprof.helpers.cpu"
-local explore = require "yprof.helpers.explore"
 local stretch = require "yprof.helpers.stretch"
 local waits = require "yprof.helpers.waits"
 local words = require "yprof.helpers.words"
@@ -165,21 +164,6 @@ function stacks.summarise(trace, opt, out)
       local about = stacks.describe(rows, each, opt)
       out:text("The table %s; see yprof report stacks --set table=%s.", about, each.name)
     end
-  end
-end
-
----A flame graph for each, for sinks that a reader can explore.
----@param trace yprof.Trace
----@param opt table
----@param out yprof.Output
-function stacks.flames(trace, opt, out)
-  for _, each in ipairs(out.interactive and stacks.tables(trace) or {}) do
-    local how = { title = each.title, weight = each.weight, group = "flames" }
-    out:flame("table_" .. each.name .. "_flame", stacks.rows(trace, each, opt), how)
-  end
-  if out.interactive and cpu.recorded(trace) then
-    local chosen = { process = opt.process }
-    explore.thread_time(trace, "cpu", cpu.samples(trace, chosen), chosen, out)
   end
 end
 

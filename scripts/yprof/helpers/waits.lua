@@ -1,4 +1,5 @@
 -- Where the threads in the table `waits` were held up, and where they were idle.
+local explore = require "yprof.helpers.explore"
 local thread_time = require "yprof.helpers.thread_time"
 local words = require "yprof.helpers.words"
 
@@ -35,6 +36,26 @@ function waits.sites(rows, top, total)
     end
   end
   return sites
+end
+
+---@param rows yprof.Query
+---@param top integer
+---@param key string
+---@param title string
+---@param out yprof.Output
+function waits.show_sites(rows, top, key, title, out)
+  local total = rows:sum "duration" or 0
+  local columns = "duration:duration share:ratio count:count longest:duration call:text "
+    .. "site:text file:text line:id module:text"
+  local sites = waits.sites(rows, top, total)
+  out:table(key, words.table(columns, sites), { title = title, detail = total == 0 })
+  explore.callers_of_rows(out, key, rows:group("stack", "call"), "duration", {
+    rows = sites,
+    keys = "site call",
+    condition = function(row)
+      return { site = row.site, call = row.call }
+    end,
+  })
 end
 
 ---"80.0% of it in load (read, on thread main)".

@@ -23,16 +23,23 @@ export function partsElement(title, parts, {itemUnit, unit, total, more = null})
       rest !== 0 && make('p.note', {}, `Not shown: ${others}, ${label(rest, unit)}.`));
 }
 
-/** From a section with the rows of the verb `breakdown`. Gives a key's element, or null. */
-export function breakdownOf({title, columns, rows}) {
-  const byKey = groupBy(rows, row => row[0]);
-  return key => {
-    if (!byKey.has(key))
+/** The columns of a breakdown that say whose parts its rows are: all but the last four. */
+export const keyColumns = ({columns}) => columns.slice(0, -4);
+
+/**
+ * From a section with the rows of the verb `breakdown`. Gives the element of some keys, or null.
+ */
+export function breakdownOf(section) {
+  const {title, columns, rows} = section;
+  const width = keyColumns(section).length;
+  const byKey = groupBy(rows, row => JSON.stringify(row.slice(0, width)));
+  return (...keys) => {
+    const own = (byKey.get(JSON.stringify(keys)) || []).map(row => row.slice(width));
+    if (!own.length)
       return null;
-    const own = byKey.get(key);
-    const [, , , total, items] = own[0];
-    const parts = own.map(([, item, value]) => ({item, value: Number(value)}));
-    const [itemUnit, unit] = [columns[1].unit, columns[2].unit];
+    const [, , total, items] = own[0];
+    const parts = own.map(([item, value]) => ({item, value: Number(value)}));
+    const [itemUnit, unit] = [columns[width].unit, columns[width + 1].unit];
     return partsElement(title, parts, {itemUnit, unit, total, more: items - own.length});
   };
 }

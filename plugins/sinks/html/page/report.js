@@ -86,10 +86,19 @@ function blocksOf(sections) {
   return [...groupBy(sections, blockOf).values()];
 }
 
-function blockElements(block, isAnswer, page) {
+/** The first text is the answer. One that stands between other sections introduces the next. */
+function textTag(block, blocks) {
+  const isText = ([first]) => first.kind === 'text';
+  const at = blocks.indexOf(block);
+  if (block === blocks.find(isText))
+    return 'p.answer';
+  return !isText(blocks[at - 1]) && !blocks.slice(at).every(isText) ? 'p.remark.lead' : 'p.remark';
+}
+
+function blockElements(block, blocks, page) {
   const [first] = block;
   if (first.kind === 'text')
-    return make(isAnswer ? 'p.answer' : 'p.remark', {}, first.text);
+    return make(textTag(block, blocks), {}, first.text);
   if (first.kind === 'check')
     return checkElement(first);
   return first.kind === 'value' ? make('dl.tiles', {}, valueEntries(block)) :
@@ -110,11 +119,13 @@ export function reportElement({name, summary, sections: all}, duration) {
   const isMinor = section => section.detail && section.kind === 'value';
   // A table that is marked as a detail and has no rows says nothing.
   const isEmpty = section => section.detail && !section.group && section.total === 0;
-  const minor = sections.filter(isMinor);
-  const answer = sections.find(section => section.kind === 'text');
+  // An included report may repeat a figure.
+  const minor =
+      [...groupBy(sections.filter(isMinor), ({title, rows}) => `${title} ${rows}`).values()].map(
+          ([first]) => first);
   const blocks = blocksOf(sections.filter(section => !isMinor(section) && !isEmpty(section)));
   return make(
       'article', {}, make('h1', {}, heading(name), make('span', {}, summary)),
-      blocks.map(block => blockElements(block, block[0] === answer, {duration, histories})),
+      blocks.map(block => blockElements(block, blocks, {duration, histories})),
       minor.length > 0 && card('All figures', null, make('dl.list', {}, valueEntries(minor))));
 }

@@ -1,5 +1,5 @@
 // Tables that sort and filter, and histograms, which are tables with bars.
-import {breakdownOf} from './breakdown.js';
+import {breakdownOf, keyColumns} from './breakdown.js';
 import {cellContent, cellText, isNumeric, searchedText} from './cells.js';
 import {columnAt} from './data.js';
 import {button, card, fill, make} from './dom.js';
@@ -7,7 +7,7 @@ import {heading, label, plural, signed, sourceLocation} from './format.js';
 import {cutNamesNote, shortName, wantedText} from './names.js';
 
 const FIRST_ROWS = 10;
-const NAME_COLUMNS = ['site', 'function', 'in', 'symbol', 'type'];
+const NAME_COLUMNS = ['site', 'function', 'in', 'symbol', 'type', 'holder', 'caller'];
 const CODE_COLUMNS = [...NAME_COLUMNS, 'command', 'process'];
 
 function withBar(content, share) {
@@ -215,10 +215,16 @@ export function detailTable(section, keyWidth) {
 
 /** What the breakdowns of a section say about one of its rows. */
 function openerOf(section) {
+  const texts = section.columns.filter(({unit}) => unit === 'text');
   const parts = (section.breakdowns || []).map(part => {
-    const [at, partOf] = [columnAt(section, part.columns[0].name), breakdownOf(part)];
+    const places = keyColumns(part).map(({name}, rank) => {
+      const at = columnAt(section, name);
+      return at >= 0 ? at : section.columns.indexOf(texts[rank]);
+    });
+    const partOf = breakdownOf(part);
     const absent = part.rows.length < part.total ? 'this page has no room for them' : 'none';
-    return row => partOf(row[at]) || make('p.note', {}, `${part.title}: ${absent}.`);
+    return row => partOf(...places.map(at => row[at])) ||
+        make('p.note', {}, `${part.title}: ${absent}.`);
   });
   return parts.length > 0 && (row => parts.map(part => part(row)));
 }
