@@ -10,12 +10,14 @@ enum { PREFETCH_DISTANCE = 32 };
 typedef struct name_total {
     yprof_cell names[NAME_KINDS]; /* a file's has no function, and a module's no file either */
     weight total;
+    weight own; /* of the stacks that end in it */
     uint32_t on_the_way;
 } name_total;
 
 /* A run of `uses`. Every location has a function, so 0 for `end` means that it is not known. */
 typedef struct location_names {
-    uint32_t first, end;
+    uint32_t first, innermost_end, end;
+    weight own;
 } location_names;
 
 typedef struct walk {
@@ -48,6 +50,8 @@ static void find_names(walk *self, uint32_t location_id)
             use_name(self, YPROF_NIL, frame.file, frame.module);
         if (frame.module != YPROF_NIL && depth == 0)
             use_name(self, YPROF_NIL, YPROF_NIL, frame.module);
+        if (depth == 0)
+            found->innermost_end = (uint32_t)self->uses.count;
     }
     found->end = (uint32_t)self->uses.count;
 }
@@ -56,8 +60,8 @@ static void enter(walk *self, uint32_t location_id, weight is)
 {
     if (!self->by_location[location_id].end)
         find_names(self, location_id);
-    const location_names run = self->by_location[location_id];
-    for (uint32_t use = run.first; use < run.end; use++) {
+    const location_names *run = &self->by_location[location_id];
+    for (uint32_t use = run->first; use < run->end; use++) {
         name_total *name = &self->totals.items[self->uses.items[use]];
         if (name->on_the_way++ == 0)
             weight_add(&name->total, is);
@@ -66,8 +70,8 @@ static void enter(walk *self, uint32_t location_id, weight is)
 
 static void leave(walk *self, uint32_t location_id)
 {
-    const location_names run = self->by_location[location_id];
-    for (uint32_t use = run.first; use < run.end; use++)
+    const location_names *run = &self->by_location[location_id];
+    for (uint32_t use = run->first; use < run->end; use++)
         self->totals.items[self->uses.items[use]].on_the_way--;
 }
 
@@ -112,9 +116,22 @@ static void walk_stacks(walk *self, stack_weights *weights)
         }
         for (; at != nodes[order[i]].parent; at = nodes[at].parent)
             leave(self, nodes[at].location);
-        enter(self, nodes[order[i]].location, weight_of(weights, order[i]));
+        const weight is = weight_of(weights, order[i]);
+        enter(self, nodes[order[i]].location, is);
+        weight_add(&self->by_location[nodes[order[i]].location].own, is);
+        if (at)
+            weight_add(&self->by_location[nodes[at].location].own, (weight){-is.value, -is.old});
     }
     free(order);
+}
+
+static void add_own_weights(walk *self)
+{
+    for (size_t i = 0; i < self->names->locations.count; i++) {
+        const location_names *run = &self->by_location[i];
+        for (uint32_t use = run->first; use < run->innermost_end; use++)
+            weight_add(&self->totals.items[self->uses.items[use]].own, run->own);
+    }
 }
 
 static bool compute(const yprof_query *query, const bool *wanted, result *rows, yprof_error *error)
@@ -126,11 +143,13 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
     walk self = {query->data->names};
     self.by_location = YPROF_NEW(location_names, self.names->locations.count);
     walk_stacks(&self, &weights);
+    add_own_weights(&self);
     row_list list = {0};
     YPROF_EACH (each, &self.totals)
-        row_list_add(&list, (yprof_cell[ROW_LIST_WIDTH]){
-                                each->names[FUNCTION], each->names[SOURCE_FILE],
-                                each->names[MODULE], each->total.value, each->total.old});
+        row_list_add(&list,
+                     (yprof_cell[ROW_LIST_WIDTH]){each->names[FUNCTION], each->names[SOURCE_FILE],
+                                                  each->names[MODULE], each->total.value,
+                                                  each->own.value, each->total.old, each->own.old});
     row_list_finish(&list, query->columns.count, rows);
     yprof_interner_release(&self.known);
     YPROF_RELEASE(&self.totals);
@@ -152,7 +171,10 @@ yprof_query *query_name_totals(yprof_query *input, size_t column, yprof_error *e
     query_add_plain(query, "file", YPROF_STRING, YPROF_UNIT_NONE);
     query_add_plain(query, "module", YPROF_STRING, YPROF_UNIT_NONE);
     query_add_plain(query, "value", YPROF_INT, weight_unit(input, column));
-    if (columns.old != NO_COLUMN)
+    query_add_plain(query, "self", YPROF_INT, weight_unit(input, column));
+    if (columns.old != NO_COLUMN) {
         query_add_plain(query, "old", YPROF_INT, weight_unit(input, column));
+        query_add_plain(query, "old_self", YPROF_INT, weight_unit(input, column));
+    }
     return query;
 }

@@ -310,7 +310,9 @@ const scenarios = {
     await page.settle();
     assert((await page.box('.plot canvas')).width < 400);
     assert((await page.box(BOXES, 'all')).width < 400);
-    assert.equal(await page.run(() => document.documentElement.scrollWidth), 400);
+    const overflow = ({scrollWidth, clientWidth} = document.documentElement) =>
+        scrollWidth - clientWidth;
+    assert.equal(await page.run(overflow), 0);
   },
 
   async offline() {

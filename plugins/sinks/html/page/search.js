@@ -40,8 +40,9 @@ function findNames({rows}, wanted) {
         return (holds(own, wanted) || holds(shortName(own), wanted)) &&
             !around.some(name => holds(name, wanted));
       })
-      .map(([name, file, module, value, old]) => {
-        return {name: name || file || module, value: Number(value), old: Number(old || 0)};
+      .map(([name, file, module, value, self, old = 0, oldSelf = 0]) => {
+        const own = {value: Number(self), old: Number(oldSelf)};
+        return {name: name || file || module, value: Number(value), old: Number(old), own};
       });
 }
 
@@ -55,7 +56,9 @@ function boundsOf(key, {found, names, whole, byName}) {
     return [drawn, Math.max(drawn, most)];
   if (names.length === 1)
     return [names[0][key], names[0][key]];
-  const least = names.reduce((high, name) => Math.max(high, name[key]), drawn);
+  // A stack may pass through several of the names, but ends in only one.
+  const ending = sumOf(names.map(name => name.own), key);
+  const least = names.reduce((high, name) => Math.max(high, name[key]), Math.max(drawn, ending));
   return [least, Math.max(least, Math.min(most, sumOf(names, key)))];
 }
 
