@@ -43,7 +43,7 @@ for code, message in pairs {
   ["allocs:where({bytes = 1}, {leaked = true})"] = "it takes 1 at most",
   ["allocs:where()"] = "give a table of conditions",
   ["allocs.where{}"] = "with a colon",
-  ["allocs:filter{}"] = 'no verb "filter" (there are: at, columns, count,',
+  ["allocs:filter{}"] = 'no verb "filter" (there are: at, breakdown, columns,',
   ["allocs[1]"] = "use at(i)",
   ["allocs:sum('site')"] = 'column "site" is not a number',
   ["allocs:sum()"] = "a column's name is missing",
