@@ -288,11 +288,11 @@ return yp.analysis {
     end
     show_tables(view, tables, opt, out)
     if out.interactive then
-      local chosen = { process = opt.process }
+      local whole_run = { process = opt.process }
       explore.frames(view, {
         memory = memory,
-        cpu = cpu.recorded(trace) and cpu.samples(trace, chosen) or nil,
-        waits = waits.recorded(trace) and trace:table("waits", chosen) or nil,
+        cpu = cpu.recorded(trace) and cpu.samples(trace, whole_run) or nil,
+        waits = waits.recorded(trace) and trace:table("waits", whole_run) or nil,
       }, opt, out)
     end
   end,

@@ -36,7 +36,7 @@ return yp.analysis {
     })
     out:flame("flame", rows, { title = "Call tree", weight = chosen.weight })
     out:table("sites", stacks.heaviest(rows, chosen, opt.top, "site"), { title = "Heaviest sites" })
-    explore.callers(out, "sites", rows, chosen.weight, { item = chosen.stack })
+    explore.callers(out, "sites", rows, chosen.weight)
     local heaviest = stacks.heaviest(rows, chosen, opt.stacks, chosen.stack)
     out:table("stacks", heaviest, { title = "Heaviest stacks" })
   end,

@@ -135,9 +135,9 @@ const scenarios = {
     await matches('.found', /^Matches: 7 B /);
     await searchFor('shared');
     assert.deepEqual(await amounts('.found span'), [6000 * 1000]);
-    await searchFor('site_11');
+    await searchFor('site_59');
     const [least, most] = await amounts('.found span');
-    assert.ok(least <= 111 * 1000 && most === 111 * 1000, `${least} to ${most}`);
+    assert.ok(least < 111 * 1000 && most === 111 * 1000, `${least} to ${most}`);
     await matches('.found-names', /and 106 more$/);
     await searchFor('absent');
     await reads('.found', 'No match');

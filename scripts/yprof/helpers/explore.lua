@@ -112,8 +112,18 @@ end
 
 ---@class yprof.helpers.Opening
 ---@field by string? the column that names the table's rows; by default the site
----@field item string? the column of stacks, if it is not `stack`
 ---@field title string? by default "Callers"
+
+---@param rows yprof.Query
+---@return string name of the column that the site follows from
+local function stack_column(rows)
+  for _, column in ipairs(rows:columns()) do
+    if column.type == "stack" then
+      return column.name
+    end
+  end
+  return "stack"
+end
 
 ---Lets each row of a table open its heaviest stacks.
 ---@param out yprof.Output
@@ -125,7 +135,7 @@ function explore.callers(out, key, rows, weight, how)
   if out.interactive then
     how = how or {}
     local by, title = how.by or "site", how.title or "Callers"
-    local stacks = rows:breakdown(by, how.item or "stack", weight, CALLERS)
+    local stacks = rows:breakdown(by, stack_column(rows), weight, CALLERS)
     out:table(("%s: %s"):format(key, title), stacks, { title = title, of = key })
   end
 end
@@ -161,9 +171,10 @@ function explore.callers_of_rows(out, key, stacks, weight, of)
       end
     end
   end
-  local columns = of.keys:gsub("%S+", "%0:text") .. (" stack:stack value:U total:U"):gsub("U", weight)
+  local amounts = (" stack:stack value:%s total:%s items:count"):format(weight, weight)
+  local columns = of.keys:gsub("%S+", "%0:text") .. amounts
   local how = { title = "Callers", of = key }
-  out:table(key .. ": Callers", words.table(columns .. " items:count", parts), how)
+  out:table(key .. ": Callers", words.table(columns, parts), how)
 end
 
 ---The command that explains the frame that a reader chooses.
