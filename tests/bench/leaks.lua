@@ -147,7 +147,7 @@ function suites.scan()
 end
 
 -- memcheck needs minutes for the longest workloads, so they run only if WORKLOADS names them.
-local QUICK = { "format", "lua", "sqlite", "threads", "perl", "cmake", "jq", "awk", "ruby" }
+local QUICK = { "format", "lua", "sqlite", "threads", "jq", "awk", "ruby" }
 
 function suites.memcheck()
   if not has_memcheck() then
