@@ -12,7 +12,8 @@ typedef struct image {
     process_stat last_seen; /* while it surely ran its program */
     bool exec_noticed;      /* one that no hook saw */
     bool has_known_child;
-    bool has_reaped; /* by the kernel's account */
+    bool has_reaped;      /* by the kernel's account */
+    pid_t vanished_child; /* the last one */
     shared_image *shared;
     ring_set *ring_set;
     bool ended;
@@ -231,6 +232,9 @@ static void record_ending(images *self, const image *ended, int64_t time)
         else
             recorder_end_image(self->host->recorder, id, time, IMAGE_VANISHED, YPROF_NIL);
         *yprof_map_slot(&self->unreaped, ended->public.pid) = (uint64_t)id + 1;
+        image *parent = image_of(self, ended->parent);
+        if (parent && reason != REASON_EXIT)
+            parent->vanished_child = (pid_t)ended->public.pid;
     }
 }
 
@@ -272,8 +276,8 @@ void images_reaped(images *self, pid_t pid, int status)
     handle_status(self, pid, status, NULL);
 }
 
-/* system() gives its shell's status but not its pid, so look for a child that fits. One that set an
- * exit reason has its status already. */
+/* system and pclose give the shell's status but not its pid, so look for a child that fits. One
+ * that set an exit reason has its status already. */
 static void handle_shell_status(images *self, const image *parent, int status,
                                 const process_event *event)
 {
@@ -285,6 +289,8 @@ static void handle_shell_status(images *self, const image *parent, int status,
             return;
         }
     }
+    if (WIFSIGNALED(status) && yprof_map_get(&self->unreaped, parent->vanished_child))
+        handle_status(self, parent->vanished_child, status, event);
 }
 
 static void report_incomplete(images *self, const image *sender, const char *cause)

@@ -13,11 +13,12 @@
 extern interposer __start_interposers[] __attribute__((visibility("hidden")));
 extern interposer __stop_interposers[] __attribute__((visibility("hidden")));
 
-/* The C library's own calls go through a patched entry too, and each of these ends in execve. */
-static bool is_covered_by_execve(const char *name)
+/* The C library's own calls go through a patched entry too, and each of these ends in execve or
+ * wait4. */
+static bool is_covered_by_another(const char *name)
 {
     return strstr(name, "_spawn") || strcmp(name, "execvpe") == 0 || strcmp(name, "system") == 0 ||
-           strcmp(name, "popen") == 0;
+           strcmp(name, "popen") == 0 || strcmp(name, "pclose") == 0;
 }
 
 /* A library that was opened late interposes nothing, so its functions become hooks. */
@@ -30,7 +31,7 @@ static void hook_interposed_functions(void)
     if (group.count || dlsym(RTLD_DEFAULT, "wait4") == (void *)wait4)
         return;
     for (const interposer *each = __start_interposers; each < __stop_interposers; each++)
-        if (*each->next && !is_covered_by_execve(each->name) && group.count < MAX_HOOKS)
+        if (*each->next && !is_covered_by_another(each->name) && group.count < MAX_HOOKS)
             hooks[group.count++] = (yprof_hook){each->name, each->function, .only = each->next};
     hooks_add(&set);
 }

@@ -13,6 +13,7 @@
 
 INTERPOSE(system)
 INTERPOSE(popen)
+INTERPOSE(pclose)
 
 static void put_quoted(FILE *script, const char *before, const char *text)
 {
@@ -84,4 +85,11 @@ EXPORT FILE *popen(const char *command, const char *mode)
     free(script);
     preloads_close(&ours);
     return stream;
+}
+
+EXPORT int pclose(FILE *stream)
+{
+    const int status = NEXT(pclose)(stream);
+    report_reaped(0, status, 0);
+    return status;
 }

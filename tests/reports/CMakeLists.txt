@@ -2,6 +2,7 @@ yprof_add_program(server "${PROJECT_SOURCE_DIR}/sdk/examples/server.c")
 target_link_libraries(server PRIVATE yprof::sdk)
 yprof_add_program(appetite appetite.c)
 yprof_add_program(library_user library_user.cpp)
+yprof_add_program(launcher launcher.c)
 yprof_add_program(leaker leaker.c)
 
 add_library(scripted_source MODULE scripted_source.c)
@@ -12,4 +13,4 @@ yprof_host_code(scripted_source)
 
 yprof_add_test(reports scripted.c writers.c sinks.c memory.c lost.c growth.c gates.c
   plugin_tables.c stretches.c whole.c)
-add_dependencies(test_reports appetite server library_user leaker scripted_source)
+add_dependencies(test_reports appetite launcher server library_user leaker scripted_source)
