@@ -45,12 +45,28 @@ Gate.__index = Gate
 ---@field name string? of a pass, a span or a table
 ---@field new integer?
 ---@field old integer?
+---@field lowest_limit integer? that sampling can prove
 
 ---@param ok boolean
 ---@param facts yprof.Facts
 ---@param format string
 function Gate:check(ok, facts, format, ...)
   self.checks[#self.checks + 1] = { ok = ok, facts = facts, message = format:format(...) }
+end
+
+---Fails a figure that is within its limit only as far as sampling can tell.
+---@param figure yprof.reports.Limited
+---@param allowed number
+---@param facts yprof.Facts
+---@return boolean failed
+function Gate:fail_unproven(figure, allowed, facts)
+  local lowest = figure.lowest_limit
+  if not lowest or allowed >= lowest then
+    return false
+  end
+  local format = "%s: sampling cannot prove a limit under %s"
+  self:check(false, facts, format, figure.title, yp.format(lowest, figure.unit))
+  return true
 end
 
 ---@param figure yprof.reports.Limited
@@ -63,6 +79,9 @@ function Gate:check_limit(figure, limit, cause)
     return self:check(false, facts, "%s: not measured", figure.title)
   end
   local ok = figure.new <= limit
+  if ok and self:fail_unproven(figure, limit, facts) then
+    return
+  end
   self:check(
     ok,
     facts,
@@ -89,6 +108,9 @@ function Gate:check_growth(figure, growth, cause)
   facts.value = old == new and 0 or words.ratio(new - old, math.abs(old))
   -- The margin is for ratios such as 10%, which no float holds exactly.
   local ok = new - old <= math.abs(old) * growth * (1 + 1e-12)
+  if ok and self:fail_unproven(figure, old * (1 + growth), facts) then
+    return
+  end
   self:check(
     ok,
     facts,
@@ -155,12 +177,13 @@ function Gate:check_measure(measure, limit, growth, out)
   local figure = { metric = measure.metric or measure.name, title = measure.title }
   figure.unit, figure.new = measure.unit, measures.value(measure, new)
   figure.old = growth and old and measures.value(measure, old)
+  figure.lowest_limit = proof.lowest_limit(measure, new)
   figure.heap = measure.heap or measure.blocks and measures.view(new).name
   if measure.table and measure.name ~= "cpu" then
     figure.metric, figure.name = "tables", measure.table.name
   end
   heap.values(out, { { measures.key(measure), figure.new, measure.unit } })
-  if measure.heap and figure.new == 0 and (figure.old or 0) == 0 then
+  if measure.heap and figure.new == 0 and (figure.old or 0) == 0 and not figure.lowest_limit then
     return -- a heap that is not used
   end
   self:limit(figure, limit, growth, function()
@@ -235,6 +258,9 @@ end
 
 ---@param opt table
 local function check_options(opt)
+  if opt.baseline == "" then
+    error('option "baseline" is empty; name a store', 0)
+  end
   local limits = 0
   for _, limit in ipairs(table_limits(opt)) do
     limits = limits + 1

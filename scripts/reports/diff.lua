@@ -12,6 +12,8 @@ local words = require "yprof.helpers.words"
 
 local MINOR = { allocated = true, p95 = true, slowest = true }
 local NOISE_SHARE, PART_NOISE = 0.05, yp.ms(0.1)
+-- Beside a larger change, one under this share is left to the totals.
+local SLIGHT_SHARE = 0.01
 
 ---@param measure yprof.helpers.Measure
 ---@return boolean
@@ -95,15 +97,32 @@ local function describe_change(title, figure, unit, noise)
   )
 end
 
+---The figures for the headline. What is lost is news however little it changed.
+---@param figures yprof.reports.Figure[]
+---@return yprof.reports.Figure[]
+local function headline_figures(figures)
+  local main, notable = {}, {}
+  local any_large = false
+  for _, figure in ipairs(figures) do
+    local measure = figure.measure
+    if is_main(measure) then
+      local is_large = math.abs(figure.new - figure.old) > SLIGHT_SHARE * math.abs(figure.old)
+      main[#main + 1] = figure
+      notable[#notable + 1] = (is_large or measure.name == "lost") and figure or nil
+      any_large = any_large or is_large and measure.blocks ~= nil
+    end
+  end
+  return any_large and notable or main
+end
+
 ---@param figures table[]
 ---@param parts table[]
 ---@return string
 local function answer(figures, parts)
   local changes, named = {}, {}
-  for _, figure in ipairs(figures) do
+  for _, figure in ipairs(headline_figures(figures)) do
     local measure, cause = figure.measure, figure.changes and figure.changes.cause
-    local clause = is_main(measure)
-      and describe_change(measure.title, figure, measure.unit, measure.noise)
+    local clause = describe_change(measure.title, figure, measure.unit, measure.noise)
     local name = clause and cause and callers.name(cause)
     if name and cause and not named[name] then
       local most = cause.delta / (figure.new - figure.old) > 0.5

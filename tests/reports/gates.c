@@ -145,6 +145,7 @@ Test(budget, refuses_a_call_that_checks_nothing)
     assert_int(shell("yprof report budget new.yprof").status, 2);
     assert_int(budget("new", "baseline=old.yprof").status, 2);
     assert_int(budget("new", "peak_growth=5%").status, 2);
+    assert_contains(budget("new", "baseline= peak_growth=5%").err, "\"baseline\" is empty");
     assert_int(budget("new", "baseline=missing.yprof peak=1GiB").status, 2);
     assert_int(budget("new", "p99=1s").status, 2);
     assert_int(budget("new", "peak=1GiB heap=vulkan").status, 2);
@@ -190,6 +191,31 @@ Test(budget, fails_on_any_signal_that_dumps_core_in_any_process)
     const outcome meant = budget("meant", "peak=1GiB");
     assert_int(meant.status, 0);
     assert_contains(meant.out, "exited with status 3");
+}
+
+Test(budget, fails_on_a_crash_that_no_parent_waits_for_by_pid)
+{
+    static const char *const launch = "ulimit -c 0; yprof record -q --force -o t.yprof -- "
+                                      "$PROGRAMS/launcher %s 'kill -%s $$'";
+    shell_ok(launch, "popen", "SEGV");
+    assert_contains(budget("t", "peak=1GiB").out, "was killed by SIGSEGV");
+    shell_ok(launch, "popen", "TERM");
+    assert_int(budget("t", "peak=1GiB").status, 0);
+    shell_ok(launch, "ignore", "SEGV");
+    assert_contains(budget("t", "peak=1GiB").out, "set crashes=true");
+    assert_int(budget("t", "peak=1GiB crashes=true").status, 0);
+    assert_contains(shell_ok("yprof report t.yprof"), "$$ ended without calling exit.");
+}
+
+Test(budget, passes_no_limit_that_sampling_cannot_prove)
+{
+    play_trace("small", "process|app\nheap|malloc|0|1024\nexit|9\n");
+    assert_contains(budget("small", "allocations=1279").out, "cannot prove a limit under 1,280");
+    assert_int(budget("small", "allocations=1280 peak=10KiB").status, 0);
+    assert_int(budget("small", "baseline=small.yprof peak_growth=5%").status, 1);
+    assert_int(budget("small", "baseline=small.yprof allocations_growth=5%").status, 1);
+    play_trace("large", "process|app\nheap|malloc|0|1024\nalloc|1|16|20000|1|main|f\nexit|9\n");
+    assert_int(budget("large", "baseline=large.yprof peak_growth=5%").status, 0);
 }
 
 static void play_heaps(void)
@@ -262,4 +288,39 @@ Test(diff, names_the_caller_that_changed)
     assert_int(json_int_at(diff, "tables.peak_callers.0.delta"), 2000);
     cr_assert_str_eq(json_text_at(diff, "tables.peak_callers.1.caller"), "parse");
     assert_contains(budget("new", "baseline=old.yprof peak_growth=5%").out, "render, through");
+}
+
+static void play_callers(const char *name, int often, int seldom, int other)
+{
+    char script[512];
+    snprintf(script, sizeof script,
+             "process|app\nheap|malloc\nalloc|1000|0x100000|%d|1|main|often|render|make|make\n"
+             "alloc|2000|0x200000|%d|1|main|seldom|render|make\n"
+             "alloc|3000|0x300000|%d|1|main|parse|make\nexit|4000\n",
+             often, seldom, other);
+    play_trace(name, script);
+}
+
+Test(diff, blames_neither_recursion_nor_a_caller_that_grew_like_the_others)
+{
+    play_callers("old", 900, 100, 1000);
+    play_callers("new", 2700, 300, 1000);
+    assert_contains(shell_ok("yprof diff old.yprof new.yprof"), "mostly in render, through make;");
+    play_callers("all", 9000, 1000, 3000);
+    play_callers("tenth", 900, 100, 300);
+    assert_contains(shell_ok("yprof diff tenth.yprof all.yprof"), "mostly in make;");
+
+    play_callers("both", 2700, 300, 1100);
+    json_t *cut = shell_json("yprof diff old.yprof both.yprof --set top=1 --format json");
+    assert_int(json_int_at(cut, "omitted.peak_callers.delta"), 100);
+}
+
+Test(diff, leads_with_the_large_change)
+{
+    play_heaps();
+    play_trace("slight", "process|app\nheap|malloc\nalloc|1000|0x1000|901|1|main|load\n"
+                         "heap|mmap|8\nalloc|2000|0x100000|4096|1|main|arena\nexit|4000\n");
+    assert_contains(shell_ok("yprof diff old.yprof slight.yprof"), "Peak rose by 1 B");
+    cr_assert_str_eq(shell_ok("yprof diff slight.yprof new.yprof | head -c 26"),
+                     "Peak of the mmap heap rose");
 }

@@ -4,11 +4,12 @@ local words = require "yprof.helpers.words"
 
 local callers = {}
 
--- So many of a site's heaviest stacks are followed, for so many frames.
-local MAX_STACKS, MAX_DEPTH = 5000, 8
+-- So many of a site's heaviest stacks are followed, for so many functions or frames.
+local MAX_STACKS, MAX_DEPTH, MAX_FRAMES = 5000, 8, 40
 
--- A caller is to blame if it has MOST of the change, and the other callers SHARED of the weight.
-local MOST, SHARED = 0.6, 0.01
+-- A caller is to blame if it has MOST of the change, the other callers have SHARED of the weight,
+-- and for their weight they changed by less than STEADY of what it did.
+local MOST, SHARED, STEADY = 0.6, 0.01, 0.5
 
 ---@class yprof.helpers.Caller
 ---@field caller string?
@@ -18,11 +19,15 @@ local MOST, SHARED = 0.6, 0.01
 ---@field by_name table<string, yprof.helpers.Caller>
 ---@field [integer] yprof.helpers.Caller its own callers
 
+local stable_names = {}
+
 ---The same in both builds, whatever copies the compiler has made of a function.
 ---@param name string
 ---@return string
 local function stable(name)
-  return (name:gsub(" %[clone [^]]*%]", ""):gsub("%.%l+%.%d+", ""):gsub("%.cold$", ""))
+  stable_names[name] = stable_names[name]
+    or name:gsub(" %[clone [^]]*%]", ""):gsub("%.%l+%.%d+", ""):gsub("%.cold$", "")
+  return stable_names[name]
 end
 
 ---@param root yprof.helpers.Caller
@@ -31,14 +36,18 @@ end
 ---@param amount integer
 local function add_stack(root, side, stack, amount)
   local node, depth = root, 0
+  local site = stack.site or #stack
+  local seen = { [stack.site and stable(stack[site].name) or ""] = true } -- to pass over recursion
   root[side] = root[side] + amount
-  for index = (stack.site or #stack) + 1, #stack do
+  for index = site + 1, math.min(#stack, site + MAX_FRAMES) do
     local frame = stack[index]
     -- An address means nothing in another build.
     if depth == MAX_DEPTH or words.offset(frame.name) then
       break
-    elseif not frame.wrapper then
-      local name = stable(frame.name)
+    end
+    local name = stable(frame.name)
+    if not frame.wrapper and not seen[name] then
+      seen[name] = true
       if not node.by_name[name] then
         node.by_name[name] = { caller = name, old = 0, new = 0, by_name = {} }
         node[#node + 1] = node.by_name[name]
@@ -76,10 +85,23 @@ local function leading(node, change)
   return best and best.delta / change >= MOST and best or nil
 end
 
+---Where all callers changed alike, the change lies in what they call.
+---@param node yprof.helpers.Caller
+---@param leader yprof.helpers.Caller one of its callers
+---@param larger "old"|"new"
+---@return boolean
+local function stands_out(node, leader, larger)
+  local own_change = leader.new - leader.old
+  local others, their_change = node[larger] - leader[larger], node.new - node.old - own_change
+  return #node > 1
+    and others > SHARED * node[larger]
+    and their_change / own_change < STEADY * others / leader[larger]
+end
+
 ---@param stacks {old: yprof.Query, new: yprof.Query, column: string} grouped by that column
 ---@param weight string
 ---@param site string
----@return string? caller the outermost that has most of the change, where others call too
+---@return string? caller the outermost that has most of the change, where others did not
 ---@return table[] siblings it and those of the others that changed: `caller`, `old`, `new`, `delta`
 function callers.blame(stacks, weight, site)
   local node = { old = 0, new = 0, by_name = {} }
@@ -94,7 +116,7 @@ function callers.blame(stacks, weight, site)
   local larger = change > 0 and "new" or "old"
   local next_node = change ~= 0 and leading(node, change)
   while next_node do
-    if #node > 1 and node[larger] - next_node[larger] > SHARED * node[larger] then
+    if stands_out(node, next_node, larger) then
       blamed, siblings = next_node.caller, node
     end
     node, next_node = next_node, leading(next_node, change)

@@ -293,6 +293,9 @@ function measures.changes(measure, runs, top, how)
   end
   local columns = ("delta:U old:U new:U site:text caller:text"):gsub("U", measure.unit)
   local shown = heap.largest(by_caller, top, "size")
+  for index = top + 1, #by_caller do
+    shown.omitted.delta = (shown.omitted.delta or 0) + by_caller[index].delta
+  end
   return {
     sites = words.table(columns, sites),
     callers = words.table(columns, shown),

@@ -81,7 +81,7 @@ local function ending(process)
   elseif process.ending == "exited" then
     return process.status and "exited with status " .. process.status or "exited"
   end
-  return "ended"
+  return "ended without calling exit"
 end
 
 ---Says how the program ended, and whether others beside it ended badly.
@@ -96,21 +96,22 @@ function processes.endings(trace, rows, out)
   local count, killed, running = processes.count(rows), {}, 0
   for _, process in ipairs(rows) do
     if process ~= main then
-      killed[#killed + 1] = process.ending == "killed" and process or nil
+      killed[#killed + 1] = (process.ending == "killed" or process.ending == "vanished") and process
+        or nil
       running = running + (process.ending == "running" and 1 or 0)
     end
   end
   local others = count > 1 and "; " .. words.count(count, "process", "processes") .. " in all" or ""
   others = others .. (running > 0 and (", %d still running"):format(running) or "")
   local ended = main.time + (main.duration or 0)
-  -- How long it had run before yprof attached is not known.
-  local when = trace:has "attachments" and "at " .. words.time(ended)
-    or "after " .. words.time(ended - rows[1].time)
+  -- On the trace's clock, like every other time, which starts with the program that yprof ran.
+  local starts_clock = rows[1].image == 1 and not trace:has "attachments"
+  local when = (starts_clock and "after " or "at ") .. words.time(ended)
   -- An imported process has no pid, and its file for a command.
   local subject = (main.pid and "" or "The program recorded in ") .. words.command(rows[1].command)
   out:text("%s %s %s%s.", subject, ending(main), when, others)
   if #killed > 0 then
-    local more = #killed > 1 and ("; %d more died of signals"):format(#killed - 1) or ""
+    local more = #killed > 1 and ("; %d more died"):format(#killed - 1) or ""
     out:text("%s %s%s.", processes.name(killed[1]), ending(killed[1]), more)
   end
 end

@@ -19,9 +19,12 @@ local NOT_RUN = { [126] = true, [127] = true }
 
 -- Sampling misses this many intervals less than once in 20,000 runs.
 local SURE_SAMPLES = 10
+-- A limit on allocations must also hold against blocks this small.
+local SMALL_BLOCK = 8
 
 ---A crash counts in any process, since a script or a pipe may hide it. Programs send SIGKILL to
----their own children, so that counts only if the status is passed on.
+---their own children, so that counts only if the status is passed on. A process that vanished did
+---not call exit, so it may have crashed.
 ---@param rows table[] of `processes`
 ---@param name string of the trace
 ---@return string? how the program failed to do its work
@@ -32,6 +35,9 @@ local function run_failure(rows, name)
     if DUMPS_CORE[signal] or signal == "SIGKILL" and passed_on then
       local subject = passed_on and "the program" or words.command(process.command)
       return ("%s in %s was killed by %s"):format(subject, name, signal)
+    elseif process.ending == "vanished" then
+      local subject = words.command(process.command)
+      return ("%s in %s ended without calling exit, as in a crash"):format(subject, name)
     end
   end
   return NOT_RUN[main.status]
@@ -54,18 +60,17 @@ local function check_whole(run, name, fail)
   end
 end
 
+---Sampling may miss a small figure altogether.
+---@param measure yprof.helpers.Measure
 ---@param run yprof.helpers.Run
----@param fail yprof.helpers.Fail
-local function check_sampling(run, fail)
-  for _, measure in ipairs(measures.ALL) do
-    local limit = measure.blocks and measure.unit == "bytes" and run.opt[measure.name]
-    local view = limit and measure.name ~= "lost" and measures.view(run)
-    local is_known = view and view.collected and measure.name == "leaked"
-    if view and view.sample and not is_known and limit < SURE_SAMPLES * view.sample then
-      local least = words.bytes(SURE_SAMPLES * view.sample)
-      fail(measure.name, "%s: sampling cannot prove a limit under %s", measure.title, least)
-    end
+---@return integer? # the lowest limit that it can prove; nil if the figure is exact
+function proof.lowest_limit(measure, run)
+  local own = measure.blocks and measure.name ~= "lost" and measures.run_of(measure, run)
+  local view = own and measures.view(own)
+  if not view or not view.sample or view.collected and measure.name == "leaked" then
+    return nil
   end
+  return SURE_SAMPLES * view.sample // (measure.unit == "count" and SMALL_BLOCK or 1)
 end
 
 ---A total that lacks some process could pass by accident.
@@ -74,7 +79,8 @@ end
 local function check_lost_is_whole(run, fail)
   local gaps = measures.view(run).collected and {} or reach.gaps(measures.leaks(run).scans)
   for _, gap in ipairs(gaps) do
-    fail("lost", "lost bytes%s: %s", run.is_baseline and " of the baseline" or "", gap)
+    local advice = gap:find "^last" and "; what was lost later is not known" or ""
+    fail("lost", "lost bytes%s: %s%s", run.is_baseline and " of the baseline" or "", gap, advice)
   end
 end
 
@@ -88,7 +94,6 @@ function proof.check(new, old, fail)
   if old then
     check_whole(old, "the baseline", fail)
   end
-  check_sampling(new, fail)
   local view = (opt.leaked or opt.leaked_growth) and measures.view(new)
   if view and view.running and not view.collected then
     local reason = "a process was still running when recording stopped"
