@@ -21,10 +21,11 @@ local TOP = 3
 local RANKS = {
   remarks = 1,
   peak_sites = 2,
-  more_sites = 3,
-  more_remarks = 4,
-  chart = 5,
-  threads = 6,
+  chart_of_gap = 3,
+  more_sites = 4,
+  more_remarks = 5,
+  chart = 6,
+  threads = 7,
 }
 
 ---@class yprof.helpers.Found
@@ -257,7 +258,7 @@ local function summarise_heap(view, opt, out)
   findings:explain(out)
   view:caveats(out, "The peak is that %s, and the other figures are of what was allocated then.")
   if describe_resident(view, total_resident, outs.remarks) then
-    outs.chart = outs.peak_sites -- it shows that gap
+    outs.chart = outs.chart_of_gap
   end
   describe_other_heaps(view, peak.bytes or 0, outs.remarks)
   if is_crowded(findings, out) then

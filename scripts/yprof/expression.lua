@@ -35,6 +35,23 @@ local function to_row(item)
   return row
 end
 
+---A column has one type, so one that mixes values of several becomes text.
+---@param rows table[]
+local function unify_columns(rows)
+  local types, mixed = {}, {}
+  for _, row in ipairs(rows) do
+    for key, value in pairs(row) do
+      types[key] = types[key] or type(value)
+      mixed[key] = mixed[key] or types[key] ~= type(value)
+    end
+  end
+  for _, row in ipairs(rows) do
+    for key, value in pairs(row) do
+      row[key] = mixed[key] and tostring(value) or value
+    end
+  end
+end
+
 ---Objects such as a trace or a memory timeline; a stack has a section of its own kind.
 ---@param value any
 ---@return boolean
@@ -63,8 +80,23 @@ local function show(value, out)
     for index, item in ipairs(value) do
       rows[index] = to_row(item)
     end
+    unify_columns(rows)
     out:table("rows", rows, BARE)
   end
+end
+
+---Several results are a row each, a nil too.
+---@param results {n: integer, [integer]: any}
+---@return table[]
+local function result_rows(results)
+  local rows = {}
+  for index = 1, results.n do
+    if native.is_query(results[index]) then
+      errors.fail("result %d is a query, which must be the only result", index)
+    end
+    rows[index] = results[index] == nil and {} or results[index]
+  end
+  return rows
 end
 
 ---@param text string an expression, or statements that end with `return`
@@ -90,7 +122,7 @@ return function(text)
     run = function(trace, _, out)
       scope.trace = trace
       local values = table.pack(chunk())
-      show(values.n > 1 and table.move(values, 1, values.n, 1, {}) or values[1], out)
+      show(values.n > 1 and result_rows(values) or values[1], out)
     end,
   }
 end

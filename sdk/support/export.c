@@ -76,9 +76,29 @@ yprof_blocks yprof_export_blocks(const yprof_export *self)
     return strcmp(self->weight, "leaked") == 0 ? YPROF_BLOCKS_LEAKED : YPROF_BLOCKS_ALLOCATED;
 }
 
+/* Fails if the trace has no heap, but has a table that the user may have meant. */
+static bool check_heap(const yprof_host *host, yprof_error *error)
+{
+    const yprof_trace_info *info = host->info(host);
+    yprof_buffer choices = {0};
+    for (const char *const *name = info->tables; info->heap_count == 0 && *name; name++) {
+        const yprof_table_info *table = host->describe(host, *name);
+        if (table && yprof_stack_column(table)) {
+            yprof_append(&choices, choices.count ? " or --table " : "--table ");
+            yprof_append_plain(&choices, *name, "");
+        }
+    }
+    const bool usable = choices.count == 0 || yprof_fail(error, "this trace has no heap; use %s",
+                                                         yprof_buffer_text(&choices));
+    YPROF_RELEASE(&choices);
+    return usable;
+}
+
 yprof_rows yprof_export_stacks(const yprof_export *self, yprof_blocks blocks, yprof_error *error)
 {
     static const char *const by_stack[] = {"stack", NULL};
+    if (!check_heap(self->host, error))
+        return yprof_rows_open(self->host, NULL, error);
     const yprof_selection selection = {.table = "allocs",
                                        .heap = self->heap,
                                        .process = self->process,

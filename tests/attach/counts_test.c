@@ -33,6 +33,12 @@ Test(attached, counts_equal_the_programs_own)
     cr_assert_str_eq(query("trace.processes:rows()().ending"), "running\n");
 }
 
+Test(attached, reports_without_a_heap_speak_of_no_blocks)
+{
+    shell_ok(FUNCTIONS "serve " COUNTED "; attach --source cpu; ask m; detach");
+    assert_contains(read_file("log"), "begins when yprof attached to the running process.");
+}
+
 Test(attached, reports_say_that_older_blocks_are_not_seen)
 {
     shell_ok(FUNCTIONS "serve " COUNTED "; attach; ask m; detach");

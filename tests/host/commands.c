@@ -114,6 +114,9 @@ Test(commands, query_prints_scalars_bare_and_rows_in_any_format)
     assert_contains(shell_ok("yprof query a.yprof 'trace.allocs:peak()'"), "5000");
     assert_contains(shell_ok("yprof query a.yprof 'trace:tables()'"), "processes");
     assert_contains(shell_ok("yprof query a.yprof 'trace:info()'"), "known_blocks");
+    cr_assert_str_eq(shell_ok("yprof query a.yprof '353, nil, true' --format json | tr -d ' \\n'"),
+                     "[{\"value\":\"353\"},{\"value\":null},{\"value\":\"true\"}]");
+    assert_refused("yprof query a.yprof '1, trace.allocs'", 2, "result 2 is a query");
     assert_refused("yprof query a.yprof 'trace.allocs:count('", 2, "expression:1:");
     assert_refused("yprof query a.yprof 'allocs:count()'", 2, "unknown name \"allocs\"");
     assert_refused("yprof query a.yprof 'trace.frames:count()'", 2, "vulkan");

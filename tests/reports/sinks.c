@@ -110,6 +110,19 @@ Test(text, keeps_the_end_of_a_managed_name)
     assert_contains(shell_ok("yprof report t.yprof --set text.width=64"), "….Reader:ReadHeap ()");
 }
 
+Test(text, keeps_the_end_of_a_holder_and_of_a_caller)
+{
+    play_trace("t", "process|app\nexit|2000\n");
+    write_file("names.lua",
+               "return require('yprof').analysis { run = function(_, _, out)\n"
+               "  local scopes = ('outer_scope::'):rep(9)\n"
+               "  out:table('t', {{holder = scopes .. 'store', caller = scopes .. 'f'}})\n"
+               "end }\n");
+    const char *text = shell_ok("yprof report ./names.lua t.yprof");
+    assert_contains(text, "::outer_scope::store");
+    assert_contains(text, "::outer_scope::f ");
+}
+
 Test(text, colours_only_a_terminal)
 {
     require_command("script");

@@ -117,6 +117,36 @@ Test(overview, of_one_process_fits_24_lines_and_names_what_it_leaves_out)
     assert_contains(shell_ok("yprof report t.yprof --set text.height=0"), "\nLive bytes");
 }
 
+Test(overview, keeps_the_sites_at_the_peak_before_the_chart)
+{
+    play_trace("t", "process|app\nheap|malloc\nalloc|1000|16|900|1|main|keep\n"
+                    "table|counters|name|time|value\nrow|resident|3000|104857600\nexit|9000\n");
+    const char *screen = shell_ok("yprof report t.yprof --set text.height=18");
+    assert_contains(screen, "explains little of resident memory");
+    assert_contains(screen, "\nLive at the peak\n");
+}
+
+Test(overview, tells_the_end_on_the_clock_of_the_peak)
+{
+    shell_ok("yprof record -q -o t.yprof -- $PROGRAMS/server 1");
+    const char *end = shell_ok("yprof query t.yprof 'local row = trace.processes:at(1) "
+                               "return \"after \" .. yp.format(row.time + row.duration, \"time\") "
+                               ".. \".\"'");
+    assert_contains(shell_ok("yprof report t.yprof"), end);
+}
+
+Test(overview, of_very_many_frames_points_to_their_report)
+{
+    shell_ok(
+        "awk 'BEGIN { print \"process|game\\ntable|frames|index|time|duration\"; "
+        "for (i = 1; i <= 501000; i++) print \"row|\" i \"|\" i \"000|\" (i == 9000 ? 900 : 9); "
+        "print \"exit|600000000\" }' >frames");
+    play_trace("t", read_file("frames"));
+    const char *screen = shell_ok("yprof report t.yprof");
+    assert_contains(screen, "501,000 frames: median 9 ns, 99th percentile 9 ns, slowest 900 ns.");
+    assert_contains(screen, "For why the slowest were slow, see yprof report slowest-frames.");
+}
+
 Test(overview, gives_one_figure_under_one_label)
 {
     shell_ok("yprof record -q -o t.yprof -- $PROGRAMS/leaker mixed");
@@ -138,6 +168,14 @@ Test(export, says_that_a_trace_is_incomplete)
     json_t *last = json_array_get(events, json_array_size(events) - 1);
     cr_assert_str_eq(json_text_at(last, "ph"), "X");
     assert_contains(json_text_at(last, "name"), "incomplete: the disk was full");
+}
+
+Test(export, without_a_heap_names_the_tables_that_have_stacks)
+{
+    play_trace("t", "process|app\ntable|waits|time|duration|stack|thread\n"
+                    "row|1000|2000|main;sleep\nexit|9000\n");
+    assert_contains(shell("yprof export folded t.yprof").err, "no heap; use --table waits");
+    assert_contains(shell("yprof export pprof t.yprof -o p").err, "no heap; use --table waits");
 }
 
 Test(markdown, keeps_names_as_text)

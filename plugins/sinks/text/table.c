@@ -162,10 +162,15 @@ static void measure(table *self, field *each)
     each->width = YPROF_MAX(each->width, YPROF_MAX(width, min));
 }
 
+/* Whether it has names from the program, which say most at their end. */
 static bool is_function(const field *each)
 {
-    return is_named(&each->column, "site") || is_named(&each->column, "function") ||
-           is_named(&each->column, "symbol") || is_named(&each->column, "type");
+    static const char *const names[] = {"site",   "function", "symbol", "type",
+                                        "caller", "holder",   "nearest"};
+    for (size_t i = 0; i < YPROF_COUNT(names); i++)
+        if (is_named(&each->column, names[i]))
+            return true;
+    return false;
 }
 
 /* The line's width, if no text is wider than `max`, and no function's name than twice that. */

@@ -332,11 +332,8 @@ end
 function heap.completeness(trace, subject, out)
   local info = trace:info()
   if trace:has "attachments" then
-    out:text(
-      "%s begins when yprof attached to the running process, and blocks from before that are "
-        .. "not seen.",
-      subject
-    )
+    local blocks = #trace:heaps() > 0 and ", and blocks from before that are not seen" or ""
+    out:text("%s begins when yprof attached to the running process%s.", subject, blocks)
   end
   if info.complete then
     return
