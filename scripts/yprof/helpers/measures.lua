@@ -292,7 +292,7 @@ function measures.changes(measure, runs, top, how)
     blame(cause)
   end
   local columns = ("delta:U old:U new:U site:text caller:text"):gsub("U", measure.unit)
-  local shown = heap.largest(by_caller, top, "size")
+  local shown = heap.largest(by_caller, top, "size") --[[@as table]]
   for index = top + 1, #by_caller do
     shown.omitted.delta = (shown.omitted.delta or 0) + by_caller[index].delta
   end
