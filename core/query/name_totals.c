@@ -56,6 +56,7 @@ static void find_names(walk *self, uint32_t location_id)
     found->end = (uint32_t)self->uses.count;
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference): a run that is not empty has its `uses` */
 static void enter(walk *self, uint32_t location_id, weight is)
 {
     if (!self->by_location[location_id].end)
@@ -74,6 +75,16 @@ static void leave(walk *self, uint32_t location_id)
     for (uint32_t use = run->first; use < run->end; use++)
         self->totals.items[self->uses.items[use]].on_the_way--;
 }
+
+static void add_own_weights(walk *self)
+{
+    for (size_t i = 0; i < self->names->locations.count; i++) {
+        const location_names *run = &self->by_location[i];
+        for (uint32_t use = run->first; use < run->innermost_end; use++)
+            weight_add(&self->totals.items[self->uses.items[use]].own, run->own);
+    }
+}
+/* NOLINTEND(clang-analyzer-core.NullDereference) */
 
 /* The stacks with weight at or below them, each followed by its callees. Following links from
  * stack to stack would miss the cache at every step; these passes go through the arrays in order.
@@ -123,15 +134,6 @@ static void walk_stacks(walk *self, stack_weights *weights)
             weight_add(&self->by_location[nodes[at].location].own, (weight){-is.value, -is.old});
     }
     free(order);
-}
-
-static void add_own_weights(walk *self)
-{
-    for (size_t i = 0; i < self->names->locations.count; i++) {
-        const location_names *run = &self->by_location[i];
-        for (uint32_t use = run->first; use < run->innermost_end; use++)
-            weight_add(&self->totals.items[self->uses.items[use]].own, run->own);
-    }
 }
 
 static bool compute(const yprof_query *query, const bool *wanted, result *rows, yprof_error *error)

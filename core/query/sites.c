@@ -216,12 +216,15 @@ static void find_sites_of_leaves(dataset *self)
 static void name_sites(dataset *self, const namesakes *model)
 {
     namesakes *found = namesakes_new(self->names);
+    if (!self->sites.allocating.items && self->source)
+        self->sites.allocating = read_heap_stacks(self->source);
     YPROF_EACH (each, &self->sites.allocating) {
         site *its = &self->sites.all.items[sites_find(self, each->stack)];
-        if (!its->example || each->bytes > its->example->bytes)
-            its->example = each;
+        if (!its->example.stack || each->bytes > its->example.bytes)
+            its->example = *each;
         its->allocations += (uint64_t)each->count;
     }
+    YPROF_RELEASE(&self->sites.allocating);
     add_known_sites(self, found, true);
     find_sites_of_leaves(self);
     add_known_sites(self, found, false);
@@ -296,9 +299,9 @@ string_ids sites_skipped(dataset *self, const yprof_map *site_names)
     yprof_map uses = {0};
     sites_prepare(self);
     YPROF_EACH (each, &self->sites.all) {
-        if (!each->example || !yprof_map_get(site_names, (uint64_t)each->name))
+        if (!each->example.stack || !yprof_map_get(site_names, (uint64_t)each->name))
             continue;
-        const uint32_t wrapper = recognised_wrapper(self, each->example->stack);
+        const uint32_t wrapper = recognised_wrapper(self, each->example.stack);
         if (!wrapper)
             continue;
         if (!yprof_map_get(&uses, wrapper))

@@ -5,6 +5,12 @@
 #include "query/query.h"
 #include "trace/wrappers.h"
 
+/* What one stack allocated in one heap. */
+typedef struct heap_stack {
+    uint32_t stack;
+    int64_t count, bytes;
+} heap_stack;
+
 /* The innermost frame of a location that is not skipped. Unknown parts are nil. */
 typedef struct site {
     yprof_cell name; /* the function, with what tells it from other sites of that function's name */
@@ -13,15 +19,9 @@ typedef struct site {
     bool known;
     bool skipped; /* all its frames are, and this is the outermost */
     bool is_wait;
-    const struct heap_stack *example; /* the one that allocates the most here, or NULL */
+    heap_stack example; /* the stack that allocates most here; its `stack` is 0 if none does */
     uint64_t allocations;
 } site;
-
-/* What one stack allocated in one heap. */
-typedef struct heap_stack {
-    uint32_t stack;
-    int64_t count, bytes;
-} heap_stack;
 
 typedef YPROF_ARRAY(heap_stack) heap_stacks;
 typedef YPROF_ARRAY(uint32_t) string_ids;
@@ -30,8 +30,8 @@ typedef struct site_cache {
     YPROF_ARRAY(site) all; /* that of the empty stack, then one for each location and search */
     uint32_t *by_stack;    /* an index of `all`, or 0 until it is asked for */
     size_t stack_count;
-    YPROF_ARRAY(site) running; /* by location */
-    heap_stacks allocating;
+    YPROF_ARRAY(site) running;   /* by location */
+    heap_stacks allocating;      /* large, so it is kept only until the sites have their names */
     struct namesakes *namesakes; /* NULL until the sites have their names */
     dataset *model;              /* see sites_match; or NULL */
 } site_cache;

@@ -6,6 +6,7 @@ enum { KEPT = 100000 };
 
 static void *descend(unsigned long path);
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it leaks on purpose */
 #define BRANCH(name)                                                                               \
     __attribute__((noinline)) static void *name(unsigned long path)                                \
     {                                                                                              \
@@ -43,3 +44,4 @@ int main(int argc, char **argv)
     }
     return 0;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

@@ -128,6 +128,12 @@ const scenarios = {
       return about.getBoundingClientRect().top < controls.getBoundingClientRect().bottom;
     });
     assert.equal(covered, false);
+
+    await page.run(() => document.querySelector('.plot').scrollIntoView({block: 'end'}));
+    await page.clickAt(400, 650);
+    const bottom = await page.run(
+        () => document.querySelector('.selection h3').getBoundingClientRect().bottom);
+    assert.ok(bottom > 0 && bottom <= 720, `the moment opens out of view, at ${bottom}`);
   },
 
   async crowd() {

@@ -152,6 +152,7 @@ export class Selection {
       fill(this.element, this.head, this.flame.element, this.sites);
     }
     this.describe(views[this.flame.chosen]);
+    this.head.scrollIntoView({block: 'nearest'});
   }
 
   describe(view) {
