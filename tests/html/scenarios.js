@@ -129,11 +129,11 @@ const scenarios = {
     });
     assert.equal(covered, false);
 
-    await page.run(() => document.querySelector('.plot').scrollIntoView({block: 'end'}));
-    await page.clickAt(400, 650);
+    await page.open(file, {height: 400});
+    await pointAt(350, 1000, '.chart', true);
     const bottom = await page.run(
         () => document.querySelector('.selection h3').getBoundingClientRect().bottom);
-    assert.ok(bottom > 0 && bottom <= 720, `the moment opens out of view, at ${bottom}`);
+    assert.ok(bottom > 0 && bottom <= 400, `the moment opens out of view, at ${bottom}`);
   },
 
   async crowd() {
