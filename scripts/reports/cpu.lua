@@ -5,8 +5,6 @@ local heap = require "yprof.helpers.heap"
 local thread_time = require "yprof.helpers.thread_time"
 local words = require "yprof.helpers.words"
 
--- With fewer samples, a share can be off by ten points.
-local FEW_SAMPLES = 100
 local NOTABLE = 0.05
 
 ---@param view yprof.helpers.Cpu
@@ -15,7 +13,7 @@ local NOTABLE = 0.05
 ---@param out yprof.Output
 local function explain(view, samples, preempted, out)
   local notable = math.max(view.total * NOTABLE, yp.ms(1))
-  if samples > 0 and samples < FEW_SAMPLES then
+  if samples > 0 and samples < cpu.FEW_SAMPLES then
     out:text("The shares are rough: they rest on %s.", words.count(samples, "sample"))
   end
   if view.unnamed > view.total / 2 then
@@ -85,7 +83,7 @@ return yp.analysis {
     check_options(opt)
     heap.fit_rows(opt, out)
     local view = cpu.view(trace, opt)
-    local samples = view.rows:where({ estimated = false }):count()
+    local samples = cpu.count_samples(view)
     local preempted = view.rows:sum "preempted" or 0
 
     out:text("%s.", cpu.describe(view))

@@ -118,6 +118,8 @@ Test(budget, limits_cpu_time)
     assert_int(budget("new", "cpu=200ms").status, 1);
     assert_int(budget("new", "baseline=old.yprof cpu_growth=100%").status, 1);
     assert_contains(shell_ok("yprof diff old.yprof new.yprof"), "CPU time rose");
+    record_appetite("brief", "--source cpu", "spin 50");
+    assert_contains(shell_ok("yprof report brief.yprof"), ", by only ");
     record_appetite("heap", "", "keep 1");
     assert_contains(budget("heap", "cpu=1s").err, "source cpu");
 }

@@ -4,6 +4,9 @@ local words = require "yprof.helpers.words"
 
 local cpu = {}
 
+-- With fewer samples, a share can be off by ten points.
+cpu.FEW_SAMPLES = 100
+
 -- Below every stack, and so no answer to any question.
 cpu.STARTUP = {
   _start = true,
@@ -225,6 +228,12 @@ function cpu.describe(view)
     words.name(hot["function"]),
     caller and (", mostly under %s"):format(words.name(caller)) or ""
   )
+end
+
+---@param view yprof.helpers.Cpu
+---@return integer
+function cpu.count_samples(view)
+  return view.rows:where({ estimated = false }):count()
 end
 
 return cpu

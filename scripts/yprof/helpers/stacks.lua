@@ -157,7 +157,10 @@ function stacks.summarise(trace, opt, out)
     local rows = stacks.rows(trace, each, opt)
     if each.name == "cpu" and cpu.recorded(trace) then
       local view = cpu.view(trace, { process = opt.process, from = opt.from, to = opt.to })
-      out:text("%s; see yprof report cpu.", cpu.describe(view))
+      local samples = cpu.count_samples(view)
+      local is_rough = samples > 0 and samples < cpu.FEW_SAMPLES
+      local basis = is_rough and (", by only %s"):format(words.count(samples, "sample")) or ""
+      out:text("%s%s; see yprof report cpu.", cpu.describe(view), basis)
     elseif each.name == "waits" and waits.recorded(trace) then
       out:text("%s; see yprof report waits.", waits.describe(rows)[1])
     else
