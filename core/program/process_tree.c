@@ -127,6 +127,7 @@ static void handle_request(process_tree *self, int connection)
     }
     read_kernel_events(self);
     kernel_events_joined(&self->kernel_events, pid);
+    unrecorded_asked_to_join(&self->images->unrecorded, pid);
     pid_t parent = request.forked_from;
     const bool replaces = yprof_map_get(&self->watched, pid);
     if (replaces)

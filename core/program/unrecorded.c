@@ -23,6 +23,7 @@ static void remember(unrecorded *self, yprof_map *programs, process_key key, con
 void unrecorded_expect(unrecorded *self, process_key key, const char *path)
 {
     remember(self, &self->expected, key, path);
+    *yprof_map_slot(&self->announced, key) = true;
 }
 
 void unrecorded_spawned(unrecorded *self, process_key key, const char *path)
@@ -46,14 +47,21 @@ void unrecorded_sighted(unrecorded *self, pid_t pid, bool of_program)
 
 void unrecorded_ran(unrecorded *self, pid_t pid, int status)
 {
-    if (may_have_run(status) || WIFSIGNALED(status))
-        *yprof_map_slot(&self->nameless, pid) = (uint64_t)status + 1;
+    *yprof_map_slot(&self->nameless, pid) = (uint64_t)status + 1;
+}
+
+void unrecorded_asked_to_join(unrecorded *self, pid_t pid)
+{
+    const uint64_t ended = yprof_map_get(&self->nameless, pid);
+    if (ended && WIFSIGNALED((int)ended - 1))
+        yprof_map_remove(&self->nameless, pid);
 }
 
 void unrecorded_ignore(unrecorded *self, process_key key)
 {
     yprof_map_remove(&self->expected, key);
     yprof_map_remove(&self->sighted, key);
+    yprof_map_remove(&self->announced, key);
     *yprof_map_slot(&self->known, key) = true;
 }
 
@@ -103,7 +111,7 @@ void unrecorded_ended(unrecorded *self, process_key key, int status)
 }
 
 /* Any other report is likely to be of the same process, and has its name. One that was announced
- * and then killed has been judged already. */
+ * and may not have got far has been judged already. */
 static void report_nameless(unrecorded *self)
 {
     yprof_error reason;
@@ -112,7 +120,7 @@ static void report_nameless(unrecorded *self)
         unrecorded_report(self, &reason);
     for (const yprof_map_entry *at = NULL;
          !self->any_reported && (at = yprof_map_next(&self->nameless, at));) {
-        if (!may_have_run((int)at->value - 1) && unrecorded_knows(self, at->key))
+        if (!may_have_run((int)at->value - 1) && yprof_map_get(&self->announced, at->key))
             continue;
         yprof_fail(&reason, "a brief program with the pid %d " NEVER_JOINED, (int)at->key);
         unrecorded_report(self, &reason);
@@ -132,5 +140,6 @@ void unrecorded_finish(unrecorded *self, bool tree_ended)
     yprof_map_release(&self->sighted);
     yprof_map_release(&self->unexpected);
     yprof_map_release(&self->known);
+    yprof_map_release(&self->announced);
     yprof_interner_release(&self->paths);
 }

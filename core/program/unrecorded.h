@@ -13,6 +13,7 @@ typedef struct unrecorded {
     yprof_map sighted;    /* the same, as the host found them */
     yprof_map unexpected; /* those that joined before their parent reported them */
     yprof_map known;      /* those that ever joined, or that nothing is missing of */
+    yprof_map announced;  /* those that were expected, and have not joined since */
     yprof_map nameless;   /* as the kernel reported them: to a wait status + 1 */
     /* Programs that never joined and went on to another, less the shells that only set our
      * variables. */
@@ -29,6 +30,8 @@ void unrecorded_expect(unrecorded *self, process_key key, const char *path);
 void unrecorded_sighted(unrecorded *self, pid_t pid, bool of_program);
 /* The kernel says that the process ran a program which never joined, and gives its wait status. */
 void unrecorded_ran(unrecorded *self, pid_t pid, int status);
+/* Its request has come, so it was only starting if it has been killed meanwhile. */
+void unrecorded_asked_to_join(unrecorded *self, pid_t pid);
 /* Nothing is missing of this process. */
 void unrecorded_ignore(unrecorded *self, process_key key);
 /* The first image of a process that did not come from a recorded fork. Its parent calls it `key`.

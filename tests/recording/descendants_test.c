@@ -45,6 +45,12 @@ Test(descendants, the_kernel_tells_of_what_leaves_no_other_sign)
     assert_incomplete("never reached the profiler");
     shell_ok(HIDDEN "self \"$PROGRAMS/hidden_exec\" rename hidden_exec");
     assert_incomplete("never reached the profiler");
+
+    /* These end as a program does that has not got as far as joining. */
+    assert_int(shell(HIDDEN "self /bin/sh -c 'kill -9 $$'").status, 137);
+    assert_incomplete("never reached the profiler");
+    shell_ok(HIDDEN "second /bin/sh -c 'exit 127'");
+    assert_incomplete("never reached the profiler");
 }
 #endif
 
