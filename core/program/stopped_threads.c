@@ -226,59 +226,77 @@ bool thread_stop(stopped_thread *self, pid_t pid, pid_t tid)
     return seize(pid, tid) && interrupt(tid) && await_interrupt(self, monotonic_now() + STOP_TIME);
 }
 
-static bool attracts_signals(pid_t pid, pid_t tid)
+static bool has_child(pid_t pid, pid_t tid)
 {
     char name[32];
     snprintf(name, sizeof name, "task/%d/children", tid);
-    const int children = tid == pid ? -1 : procfs_open(pid, name, O_RDONLY);
-    const bool has_child = children >= 0 && read(children, &(char){0}, 1) == 1;
+    const int children = procfs_open(pid, name, O_RDONLY);
+    const bool found = children >= 0 && read(children, &(char){0}, 1) == 1;
     if (children >= 0)
         close(children);
-    return tid == pid || has_child;
+    return found;
 }
-
-typedef enum thread_rank { EASILY_WOKEN, ASLEEP, RUNNING_OR_ATTRACTING, RANKS } thread_rank;
 
 /* One that is blocked but not asleep may be inside fork, and have a child by the time it stops. */
 static thread_rank rank_of(pid_t pid, pid_t tid, char state)
 {
     const long call = state == 'S' ? procfs_system_call(tid) : -1;
-    if (call < 0 || call == SYS_wait4 || call == SYS_waitid || attracts_signals(pid, tid))
-        return RUNNING_OR_ATTRACTING;
+    if (call == SYS_wait4 || call == SYS_waitid || has_child(pid, tid))
+        return RANK_PARENT;
+    if (call < 0)
+        return RANK_RUNNING;
+    if (tid == pid)
+        return RANK_FIRST_THREAD;
     /* The kernel itself restarts these. */
     return call == SYS_futex || call == SYS_clock_nanosleep || call == SYS_restart_syscall
-               ? ASLEEP
-               : EASILY_WOKEN;
+               ? RANK_ASLEEP
+               : RANK_EASILY_WOKEN;
 }
 
-pid_list threads_quietest_first(pid_t pid)
+ranked_threads threads_quietest_first(pid_t pid)
 {
-    pid_list ranked[RANKS] = {0};
+    ranked_threads by_rank[RANKS] = {0};
     pid_list threads = procfs_threads(pid);
     YPROF_EACH (tid, &threads) {
         const process_stat status = procfs_thread_stat(*tid);
         if (status.is_io_worker)
             continue;
-        pid_list *list = &ranked[rank_of(pid, *tid, status.state)];
-        YPROF_PUSH(list, *tid);
+        const thread_rank rank = rank_of(pid, *tid, status.state);
+        YPROF_PUSH(&by_rank[rank], {*tid, rank});
     }
-    threads.count = 0;
-    for (pid_list *list = ranked; list < ranked + RANKS; list++) {
-        YPROF_EXTEND(&threads, list->items, list->count);
+    YPROF_RELEASE(&threads);
+    ranked_threads all = {0};
+    for (ranked_threads *list = by_rank; list < by_rank + RANKS; list++) {
+        YPROF_EXTEND(&all, list->items, list->count);
         YPROF_RELEASE(list);
     }
-    return threads;
+    return all;
 }
 
-/* Stops those that are not in `seen`. Returns 0 or an errno. */
+/* Those that are not in `seen`. Ranking them is too slow once others are stopped. */
+static stopped_threads find_new_threads(pid_t pid, yprof_map *seen)
+{
+    stopped_threads found = {0};
+    if (!seen->count) {
+        ranked_threads ranked = threads_quietest_first(pid);
+        YPROF_EACH (each, &ranked)
+            if (!(*yprof_map_slot(seen, each->tid))++)
+                YPROF_PUSH(&found, {each->tid, epoll_sleep_find(each->tid), each->rank});
+        YPROF_RELEASE(&ranked);
+        return found;
+    }
+    pid_list threads = procfs_threads(pid);
+    YPROF_EACH (tid, &threads)
+        if (!(*yprof_map_slot(seen, *tid))++ && !procfs_thread_stat(*tid).is_io_worker)
+            YPROF_PUSH(&found, {*tid, epoll_sleep_find(*tid), RANK_RUNNING});
+    YPROF_RELEASE(&threads);
+    return found;
+}
+
+/* Returns 0 or an errno. */
 static int stop_new_threads(stopped_threads *self, pid_t pid, yprof_map *seen)
 {
-    const bool first = !seen->count;
-    pid_list threads = first ? threads_quietest_first(pid) : procfs_threads(pid);
-    stopped_threads found = {0};
-    YPROF_EACH (tid, &threads)
-        if (!(*yprof_map_slot(seen, *tid))++ && (first || !procfs_thread_stat(*tid).is_io_worker))
-            YPROF_PUSH(&found, {*tid, epoll_sleep_find(*tid)});
+    stopped_threads found = find_new_threads(pid, seen);
     int failure = 0;
     YPROF_EACH (thread, &found) {
         if (!failure && seize(pid, thread->tid))
@@ -297,7 +315,6 @@ static int stop_new_threads(stopped_threads *self, pid_t pid, yprof_map *seen)
         else if (thread->tid && errno != ESRCH)
             failure = errno;
     }
-    YPROF_RELEASE(&threads);
     YPROF_RELEASE(&found);
     return failure;
 }
@@ -329,12 +346,17 @@ void thread_resume(const stopped_thread *self)
     ptrace(PTRACE_DETACH, self->tid, NULL, (long)self->signal);
 }
 
+/* Parents go first, since SIGCHLD comes for them. Those that it could wake go last. */
+static int turn_to_resume(const stopped_thread *thread)
+{
+    return (thread->rank != RANK_PARENT) * 2 + thread->easily_woken;
+}
+
 void threads_resume(stopped_threads *self)
 {
-    /* Those that a signal for a stopped thread could wake go last. */
-    for (int last = 0; last < 2; last++)
+    for (int turn = 0; turn < 4; turn++)
         for (size_t i = self->count; i-- > 0;)
-            if (self->items[i].easily_woken == last)
+            if (turn_to_resume(&self->items[i]) == turn)
                 thread_resume(&self->items[i]);
     YPROF_RELEASE(self);
 }

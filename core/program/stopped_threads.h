@@ -40,9 +40,28 @@ typedef struct epoll_sleep {
     int64_t sleeps;
 } epoll_sleep;
 
+/* A signal that the process ignores, such as SIGCHLD, is not dropped if it is meant for a stopped
+ * thread, and wakes another instead. The higher a thread's rank, the likelier one comes for it. */
+typedef enum thread_rank {
+    RANK_EASILY_WOKEN,
+    RANK_ASLEEP,
+    RANK_FIRST_THREAD,
+    RANK_RUNNING,
+    RANK_PARENT,
+    RANKS
+} thread_rank;
+
+typedef struct ranked_thread {
+    pid_t tid;
+    thread_rank rank;
+} ranked_thread;
+
+typedef YPROF_ARRAY(ranked_thread) ranked_threads;
+
 typedef struct stopped_thread {
     pid_t tid;
     epoll_sleep sleep;
+    thread_rank rank;
     int signal;        /* one that it was about to take, and takes when it resumes */
     bool job_stopped;  /* as by SIGSTOP: it stays so when it is resumed */
     bool easily_woken; /* its call may fail with EINTR even for a signal that has no handler */
@@ -51,11 +70,9 @@ typedef struct stopped_thread {
 
 typedef YPROF_ARRAY(stopped_thread) stopped_threads;
 
-/* The threads in the order in which to stop them, to be released. A signal that the process
- * ignores, such as SIGCHLD, is not dropped if it is meant for a stopped thread, and wakes another
- * instead. So the first thread and those with children come late, and sleeping ones early.
- * Those of io_uring are never stopped, since their requests would fail. */
-pid_list threads_quietest_first(pid_t pid);
+/* The threads in the order in which to stop them, to be released. Those of io_uring are never
+ * stopped, since their requests would fail. */
+ranked_threads threads_quietest_first(pid_t pid);
 
 /* These two fail with errno: ESRCH if the thread or the process has ended, EPERM if it cannot be
  * traced, or ETIMEDOUT if it is still in an uninterruptible sleep after 20 ms. */

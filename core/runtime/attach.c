@@ -128,6 +128,18 @@ static bool attach(const char *name, uint64_t missing, attach_result *result)
     return with_loader_locked(ask_for_plans, result);
 }
 
+static void begin_borrowed_work(void)
+{
+    yprof_own_depth++;
+    thread_is_borrowed = true;
+}
+
+static void end_borrowed_work(void)
+{
+    thread_is_borrowed = false;
+    yprof_own_depth--;
+}
+
 EXPORT void yprof_attach(const char *name, attach_result *result, uint64_t missing)
 {
     /* Two hosts may each have borrowed a thread. This holds a pid, so that a fork is not busy. */
@@ -137,21 +149,21 @@ EXPORT void yprof_attach(const char *name, attach_result *result, uint64_t missi
                  "another yprof is attaching to it; try again");
         return;
     }
-    yprof_own_depth++;
+    begin_borrowed_work();
     if (attach(name, missing, result))
         result->kept_bytes = 0;
-    yprof_own_depth--;
+    end_borrowed_work();
     busy = 0;
 }
 
 EXPORT void yprof_build_hooks(const char *name, attach_result *result)
 {
-    yprof_own_depth++;
+    begin_borrowed_work();
     if (image_current() && strcmp(name, session_name) == 0) {
         if (with_loader_locked(build_stubs, result))
             result->kept_bytes = 0;
     } else {
         snprintf(result->cause, sizeof result->cause, "it has left the session; try again");
     }
-    yprof_own_depth--;
+    end_borrowed_work();
 }

@@ -25,6 +25,7 @@ static atomic_bool gave_up;
 static __thread uint64_t fork_under_way __attribute__((tls_model("initial-exec")));
 static hook_state hooks;
 uint32_t attachments;
+__thread bool thread_is_borrowed __attribute__((tls_model("initial-exec")));
 
 void critical_section_enter(critical_section *saved)
 {
@@ -32,7 +33,7 @@ void critical_section_enter(critical_section *saved)
     saved->counted_in = current_image;
     if (saved->counted_in)
         saved->counted_in->critical_sections++;
-    saved->masked = sandbox_allows(CALLS_SIGNAL_MASK);
+    saved->masked = !thread_is_borrowed && sandbox_allows(CALLS_SIGNAL_MASK);
     if (saved->masked) {
         sigset_t all;
         sigfillset(&all);

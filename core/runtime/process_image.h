@@ -130,6 +130,10 @@ typedef struct critical_section {
 void critical_section_enter(critical_section *saved);
 void critical_section_leave(const critical_section *saved);
 
+/* The host has then blocked the signals that have a handler, and critical sections block no more:
+ * a blocked SIGCHLD is not ignored, and makes another thread's epoll_wait fail. */
+extern __thread bool thread_is_borrowed __attribute__((tls_model("initial-exec")));
+
 /* A critical section that also holds the image's lock. */
 void image_lock(process_image *image, critical_section *saved);
 void image_unlock(process_image *image, const critical_section *saved);

@@ -79,6 +79,29 @@ static void in_fork(void)
     usleep(2000);
 }
 
+/* It always has a child, and gets SIGCHLD, which it ignores, about every millisecond. */
+static void in_children(void)
+{
+    for (int i = 0; i < 4; i++)
+        if (fork() == 0) {
+            usleep(1000 * (i + 1));
+            _exit(0);
+        }
+    static int spared = 1;
+    for (int i = spared; i < 4; i++)
+        CHECK(wait(NULL) > 0);
+    spared = 0;
+}
+
+static void in_event_loop(void)
+{
+    static __thread int events;
+    events = events ?: epoll_create1(0);
+    for (volatile int i = 0; i < 500000; i++) {
+    }
+    CHECK(epoll_wait(events, &(struct epoll_event){0}, 1, 1) == 0);
+}
+
 static int first_module(struct dl_phdr_info *module, size_t size, void *context)
 {
     (void)module, (void)size, (void)context;
@@ -304,6 +327,8 @@ static const struct job {
     {"dlopen", in_dlopen, true},
     {"plugins", in_plugins, true},
     {"fork", in_fork, true},
+    {"children", in_children, true},
+    {"event_loop", in_event_loop, true},
     {"fork_to_loader", in_fork_to_loader, true},
     {"io_uring", in_io_uring},
     {"registers", in_registers, true},

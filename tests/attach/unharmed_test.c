@@ -38,6 +38,13 @@ Test(unharmed, whatever_the_borrowed_thread_is_doing)
                      "12 well\n");
 }
 
+Test(unharmed, an_ignored_sigchld_does_not_interrupt_a_busy_event_loop)
+{
+    cr_assert_str_eq(shell_ok(STRESSED "stress children event_loop; "
+                                       "for i in {1..15}; do briefly; done; check"),
+                     "well\n");
+}
+
 Test(unharmed, a_restartable_sequence_is_aborted)
 {
     cr_assert_str_eq(shell_ok(STRESSED "stress sequence; briefly; briefly; check"), "well\n");

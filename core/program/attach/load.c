@@ -20,6 +20,7 @@
 
 /* In nanoseconds. */
 #define SEARCH_TIME 250000000ULL /* the modules are read again after it, in case of an exec */
+#define CHILDLESS_TIME 20000000ULL /* of it, for threads that get no SIGCHLD */
 #define TOTAL_SEARCH_TIME 5000000000ULL
 #define LOAD_TIME 30000000000ULL
 
@@ -188,13 +189,17 @@ static bool search_threads(void *context, yprof_error *error)
 {
     thread_search *search = context;
     search->rounds++;
-    const uint64_t end = monotonic_now() + SEARCH_TIME;
-    pid_list threads = threads_quietest_first(search->process->pid);
+    ranked_threads threads = threads_quietest_first(search->process->pid);
+    size_t childless = 0;
+    YPROF_EACH (each, &threads)
+        childless += each->rank != RANK_PARENT;
     bool possible = threads.count || yprof_fail(error, "it has ended");
-    while (possible && !search->result && monotonic_now() < end) {
+    const uint64_t start = monotonic_now();
+    for (uint64_t spent = 0; possible && !search->result && spent < SEARCH_TIME;
+         spent = monotonic_now() - start) {
+        const size_t choices = childless && spent < CHILDLESS_TIME ? childless : threads.count;
         if (threads.count == 1 || !loader_is_held(search->process, search->rounds > 1))
-            possible =
-                try_thread(search, threads.items[search->passed_over % threads.count], error);
+            possible = try_thread(search, threads.items[search->passed_over % choices].tid, error);
         if (!search->result)
             usleep(20);
     }

@@ -77,12 +77,12 @@ bool attach_check_sandbox(pid_t pid, uint32_t *forbidden, yprof_error *error)
 {
     const int64_t own_mode = procfs_status(getpid(), "Seccomp", 0);
     int64_t checked = own_mode > 0 ? procfs_status(getpid(), "Seccomp_filters", 0) : 0;
-    pid_list threads = threads_quietest_first(pid);
+    ranked_threads threads = threads_quietest_first(pid);
     bool allowed = true;
-    YPROF_EACH (tid, &threads) {
-        const int64_t mode = allowed ? procfs_status(*tid, "Seccomp", 0) : 0;
-        const int64_t filters = mode > 0 ? procfs_status(*tid, "Seccomp_filters", 0) : checked;
-        filtered_thread thread = {pid, *tid};
+    YPROF_EACH (each, &threads) {
+        const int64_t mode = allowed ? procfs_status(each->tid, "Seccomp", 0) : 0;
+        const int64_t filters = mode > 0 ? procfs_status(each->tid, "Seccomp_filters", 0) : checked;
+        filtered_thread thread = {pid, each->tid};
         if (mode == SECCOMP_MODE_STRICT)
             allowed = yprof_fail(error, "it is in seccomp's strict mode" REMEDY);
         else if (filters != checked)
