@@ -53,7 +53,7 @@ void unrecorded_ran(unrecorded *self, pid_t pid, int status)
 void unrecorded_asked_to_join(unrecorded *self, pid_t pid)
 {
     const uint64_t ended = yprof_map_get(&self->nameless, pid);
-    if (ended && WIFSIGNALED((int)ended - 1))
+    if (ended && !may_have_run((int)ended - 1))
         yprof_map_remove(&self->nameless, pid);
 }
 
@@ -106,6 +106,7 @@ void unrecorded_ended(unrecorded *self, process_key key, int status)
     yprof_map_remove(&self->unexpected, key);
     const uint64_t sighted = yprof_map_remove(&self->sighted, key);
     const uint64_t expected = yprof_map_remove(&self->expected, key) ?: sighted;
+    self->unstarted += expected && !is_host_pid(key) && !may_have_run(status);
     if (expected)
         report_if_unrecorded(self, expected, may_have_run(status));
 }
@@ -120,7 +121,8 @@ static void report_nameless(unrecorded *self)
         unrecorded_report(self, &reason);
     for (const yprof_map_entry *at = NULL;
          !self->any_reported && (at = yprof_map_next(&self->nameless, at));) {
-        if (!may_have_run((int)at->value - 1) && yprof_map_get(&self->announced, at->key))
+        if (!may_have_run((int)at->value - 1) &&
+            (yprof_map_get(&self->announced, at->key) || self->unstarted-- > 0))
             continue;
         yprof_fail(&reason, "a brief program with the pid %d " NEVER_JOINED, (int)at->key);
         unrecorded_report(self, &reason);

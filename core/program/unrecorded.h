@@ -18,6 +18,9 @@ typedef struct unrecorded {
     /* Programs that never joined and went on to another, less the shells that only set our
      * variables. */
     int64_t launchers;
+    /* Announced programs that may not have got far, whose pids in the kernel's events are unknown,
+     * since they were in a pid namespace. */
+    int64_t unstarted;
     bool any_reported;
 } unrecorded;
 

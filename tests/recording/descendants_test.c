@@ -60,6 +60,10 @@ Test(descendants, inside_pid_namespaces)
     shell_ok(RECORD "-- unshare -Urpf sh -c '\"$PROGRAMS/spawn_kinds\"; "
                     "unshare -pf sh -c \"/bin/true; :\"; unshare -pf sh -c \"/bin/true; :\"; :'");
     assert_complete();
+    /* The loader gives up on it. */
+    shell_ok("sed s/libc.so.6/libX.so.6/ /bin/true >broken; chmod +x broken; " RECORD
+             "-- unshare -Urpf sh -c './broken; :'");
+    assert_complete();
     shell_ok(RECORD "-- unshare -Urpf sh -c '\"$PROGRAMS/static_baseline\"; :'");
     assert_incomplete("static_baseline is statically linked");
 }
