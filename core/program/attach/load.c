@@ -19,8 +19,8 @@
 #include "protocol/ticks.h"
 
 /* In nanoseconds. */
-#define SEARCH_TIME 250000000ULL /* the modules are read again after it, in case of an exec */
-#define CHILDLESS_TIME 20000000ULL /* of it, for threads that get no SIGCHLD */
+#define SEARCH_TIME 250000000ULL   /* the modules are read again after it, in case of an exec */
+#define CHILDLESS_TIME 20000000ULL /* at first, no thread that gets SIGCHLD is tried */
 #define TOTAL_SEARCH_TIME 5000000000ULL
 #define LOAD_TIME 30000000000ULL
 
