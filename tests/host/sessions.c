@@ -67,7 +67,7 @@ Test(sessions, mistakes_are_named_with_their_line_before_the_program_starts)
         {"return yp.session { sources = {\n yp.source 'malloc' {\n smple = 1 } } }",
          "s.lua:4: source \"malloc\": unknown option \"smple\"; valid names: sample"},
         {"return yp.session { reports = {\n yp.report 'peak' { tpo = 1 } } }",
-         "s.lua:3: report \"peak\": unknown option \"tpo\"; valid names: heap,"},
+         "s.lua:3: report \"peak\": unknown option \"tpo\"; valid names: at, from, heap,"},
         {"return yp.session { reports = { yp.report 'peak' { top = 1.5 } } }", "not an integer"},
         {"return yp.session { sinks = {\n yp.sink 'lmbd' {} } }",
          "s.lua:3: sink \"lmbd\": no such"},
