@@ -28,7 +28,7 @@ typedef struct child_index {
 /* The location's slot, or else a vacant one; NULL if the table is full. */
 static inline child_slot *child_table_probe(child_slot *table, uint32_t location_id)
 {
-    const uint32_t start = location_id * 0x9e3779b9U >> 12;
+    const uint32_t start = (uint32_t)(location_id * 0x9e3779b97f4a7c15U >> 32);
     for (uint32_t step = 0; step < table->capacity; step++) {
         child_slot *slot = &table[1 + ((start + step) & (table->capacity - 1))];
         if (slot->location == location_id || !slot->stack)

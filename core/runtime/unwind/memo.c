@@ -14,7 +14,8 @@ enum {
 void memo_clear(stack_memo *self)
 {
     self->unloads = atomic_load_explicit(&module_unloads, memory_order_acquire);
-    if (self->used)
+    /* Not by `used`: a signal handler may have jumped out of `remember` before it was set. */
+    if (self->was_active)
         memset(self->buckets, 0, sizeof self->buckets);
     self->stacks = self->used = 0;
 }
