@@ -12,6 +12,7 @@ struct binary {
     elf_file own, separate, common, mini;
     unwind_table functions;
     symbol_table symbols;
+    range_index thunks;
     debug_info *debug;
 };
 
@@ -27,6 +28,7 @@ void binary_unload(binary *self)
 {
     debug_info_free(self->debug);
     symbol_table_release(&self->symbols);
+    ranges_release(&self->thunks);
     elf_file_close(&self->own);
     elf_file_close(&self->separate);
     elf_file_close(&self->common);
@@ -74,8 +76,11 @@ static void prepare(binary *self)
     self->functions = unwind_table_of(self->own.elf);
     /* A full table has the exported functions too. */
     if (symbol_table_add_elf(&self->symbols, self->separate.elf, SHT_SYMTAB) ||
-        symbol_table_add_elf(&self->symbols, self->own.elf, SHT_SYMTAB))
+        symbol_table_add_elf(&self->symbols, self->own.elf, SHT_SYMTAB)) {
+        if (self->debug)
+            self->thunks = find_thunks(&self->symbols, self->own.elf);
         return;
+    }
     symbol_table_add_elf(&self->symbols, self->own.elf, SHT_DYNSYM);
     self->mini = elf_file_mini_debug_info(&self->own);
     symbol_table_add_elf(&self->symbols, self->mini.elf, SHT_SYMTAB);
@@ -121,13 +126,14 @@ static void keep_outermost(frame_list *frames)
 
 static name_list functions_sharing(binary *self, uint64_t address, yprof_interner *texts)
 {
-    return folded_functions(&self->symbols, self->debug, self->linker_folds, address, texts);
+    return folded_functions(&self->symbols, &self->thunks, self->debug, self->linker_folds, address,
+                            texts);
 }
 
 static bool is_among(const name_list *names, const char *name)
 {
     YPROF_EACH (each, names)
-        if (name && strcmp(*each, name) == 0)
+        if (strcmp(*each, name) == 0)
             return true;
     return false;
 }
@@ -150,7 +156,7 @@ static void name_folded(binary *self, code_place place, yprof_interner *texts, f
     if (all.count > 1) {
         keep_outermost(frames);
         const yprof_frame called = called_function(self, place.caller, texts);
-        if (is_among(&all, called.function))
+        if (called.function && is_among(&all, called.function))
             frames->items[0] = called;
         else
             frames->items[0].function = folded_name(&all, texts);

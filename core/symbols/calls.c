@@ -16,7 +16,7 @@ static bool end_reading(module *code)
 
 static bool may_be_folded(module *code, uint64_t function)
 {
-    if (code->file.has_shared)
+    if (code->file.prepared && (!code->file.may_fold || code->file.has_symbols))
         return code_file_may_be_folded(&code->file, function);
     code_file_begin(&code->file);
     const bool folded = code_file_may_be_folded(&code->file, function);
@@ -112,7 +112,7 @@ static uint64_t goal_in(resolver *self, const module *code, uint32_t inner)
     const call *to = call_at(self, inner);
     if (to && to->code == code)
         return to->function;
-    return inner == NO_INNER_FRAME || is_allocator(self, inner) ? ANY_ALLOCATOR : 0;
+    return inner == NO_INNER_FRAME || is_allocator(self, inner) ? ANY_ALLOCATOR : ELSEWHERE;
 }
 
 /* From the callee or, without one, through a pointer. `known` is its place in a cache. */
@@ -148,7 +148,7 @@ __attribute__((noinline)) static uint32_t after_pointer_call(resolver *self, uin
 {
     module *code = self->calls.items[innermost(self, stack)].code;
     const uint64_t goal = goal_in(self, code, inner);
-    if (!goal)
+    if (!goal || goal == ELSEWHERE)
         return stack;
     const jump_chain *chain =
         find_chain(self, yprof_map_slot(&code->pointer_chains, goal), code, 0, goal);

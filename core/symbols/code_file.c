@@ -1,13 +1,16 @@
 #include "symbols/code_file.h"
 
+#include "symbols/demangle.h"
 #include "symbols/folded.h"
+#include "trace/wrappers.h"
 
 void code_file_close(code_file *self)
 {
     elf_file_close(&self->file);
     YPROF_RELEASE(&self->segments);
     yprof_map_release(&self->allocator_slots);
-    yprof_map_release(&self->shared_starts);
+    YPROF_RELEASE(&self->allocators);
+    yprof_map_release(&self->symbols);
     *self = (code_file){0};
 }
 
@@ -18,6 +21,8 @@ void code_file_begin(code_file *self)
         return;
     self->prepared = true;
     self->functions = unwind_table_of(self->file.elf);
+    self->may_fold =
+        linker_can_fold(self->file.elf) && section_named(self->file.elf, ".debug_info");
     size_t size = 0;
     self->bytes = (const uint8_t *)elf_rawfile(self->file.elf, &size);
     GElf_Phdr each;
@@ -92,33 +97,80 @@ bool code_file_is_allocator_slot(code_file *self, uint64_t slot)
     return slot && yprof_map_get(&self->allocator_slots, slot);
 }
 
-bool code_file_exports_allocator(const code_file *self, uint64_t address)
+static void read_exports(code_file *self)
 {
     GElf_Shdr table;
     Elf_Data *symbols = elf_getdata(next_section(self->file.elf, NULL, SHT_DYNSYM, &table), NULL);
     GElf_Sym each;
     for (int i = 0; symbols && gelf_getsym(symbols, i, &each); i++)
-        if (address - each.st_value < each.st_size &&
+        if (each.st_size &&
             is_allocator_name(elf_strptr(self->file.elf, table.sh_link, each.st_name)))
+            YPROF_PUSH(&self->allocators, each);
+}
+
+bool code_file_exports_allocator(code_file *self, uint64_t address)
+{
+    if (!self->has_exports)
+        read_exports(self);
+    self->has_exports = true;
+    YPROF_EACH (each, &self->allocators)
+        if (address - each->st_value < each->st_size)
             return true;
     return false;
 }
 
-static void count_symbols(code_file *self)
+static void read_symbols(code_file *self)
 {
-    GElf_Shdr table;
-    Elf_Data *symbols = elf_getdata(next_section(self->file.elf, NULL, SHT_SYMTAB, &table), NULL);
+    GElf_Shdr table = {0};
+    Elf_Scn *section = next_section(self->file.elf, NULL, SHT_SYMTAB, &table)
+                           ?: next_section(self->file.elf, NULL, SHT_DYNSYM, &table);
+    Elf_Data *symbols = elf_getdata(section, NULL);
+    self->symbol_names = table.sh_link;
     GElf_Sym each;
-    for (int i = 0; gelf_getsym(symbols, i, &each); i++)
-        if (GELF_ST_TYPE(each.st_info) == STT_FUNC && each.st_value)
-            ++*yprof_map_slot(&self->shared_starts, each.st_value);
+    for (int i = 0; gelf_getsym(symbols, i, &each); i++) {
+        if (GELF_ST_TYPE(each.st_info) != STT_FUNC || !each.st_value)
+            continue;
+        uint64_t *known = yprof_map_slot(&self->symbols, each.st_value);
+        *known = ((*known >> 32) + 1) << 32 | each.st_name;
+    }
+}
+
+static uint64_t symbols_at(code_file *self, uint64_t function)
+{
+    if (!self->has_symbols)
+        read_symbols(self);
+    self->has_symbols = true;
+    return yprof_map_get(&self->symbols, function);
+}
+
+/* Empty if it has none. */
+static const char *symbol_name(code_file *self, uint64_t function)
+{
+    const uint32_t name = (uint32_t)symbols_at(self, function);
+    return elf_strptr(self->file.elf, self->symbol_names, name) ?: "";
+}
+
+bool code_file_is_wrapper(code_file *self, uint64_t function)
+{
+    text_buffer name = {0};
+    demangle(symbol_name(self, function), &name);
+    YPROF_PUSH(&name, '\0');
+    const name_kind kind = kind_of_name(name.items);
+    YPROF_RELEASE(&name);
+    return kind != NAME_PLAIN && kind != NAME_LIKE_ALLOC;
+}
+
+bool code_file_is_part_of(code_file *self, uint64_t part, uint64_t function)
+{
+    const char *name = symbol_name(self, part);
+    const char *whole = symbol_name(self, function);
+    const size_t length = strcspn(whole, ".");
+    return length && strncmp(name, whole, length) == 0 &&
+           (strstr(name + length, ".cold") || strstr(name + length, ".part.")) &&
+           name[length] == '.';
 }
 
 bool code_file_may_be_folded(code_file *self, uint64_t function)
 {
-    if (!self->has_shared && linker_can_fold(self->file.elf) &&
-        section_named(self->file.elf, ".debug_info"))
-        count_symbols(self);
-    self->has_shared = true;
-    return function && yprof_map_get(&self->shared_starts, function) > 1;
+    return self->may_fold && symbols_at(self, function) >> 32 > 1;
 }

@@ -15,9 +15,12 @@ typedef struct code_file {
     unwind_table functions;
     YPROF_ARRAY(GElf_Phdr) segments; /* the loaded ones that lie within the file */
     const uint8_t *bytes;
-    bool has_slots, has_shared;
-    yprof_map allocator_slots; /* in the global offset table */
-    yprof_map shared_starts;   /* an address to the number of its symbols */
+    bool may_fold; /* its linker can, and its DWARF may tell which function was called */
+    bool has_slots, has_exports, has_symbols;
+    yprof_map allocator_slots;        /* in the global offset table */
+    YPROF_ARRAY(GElf_Sym) allocators; /* those that it exports */
+    yprof_map symbols;                /* a function's start to its count of them << 32 | a name */
+    size_t symbol_names;              /* their section */
 } code_file;
 
 void code_file_close(code_file *self);
@@ -33,7 +36,12 @@ const uint8_t *code_file_bytes(const code_file *self, uint64_t address, uint64_t
 /* Whether the loader puts a function of another module there whose name is an allocator's. */
 bool code_file_is_allocator_slot(code_file *self, uint64_t slot);
 /* Whether the module exports such a function around the address. */
-bool code_file_exports_allocator(const code_file *self, uint64_t address);
+bool code_file_exports_allocator(code_file *self, uint64_t address);
+
+/* Whether its name says that the function only passes requests on to an allocator. */
+bool code_file_is_wrapper(code_file *self, uint64_t function);
+/* Whether the compiler split `part` off the function, as "parse.cold" off "parse". */
+bool code_file_is_part_of(code_file *self, uint64_t part, uint64_t function);
 
 /* Whether the file's linker can fold functions, and several symbols start at this one. */
 bool code_file_may_be_folded(code_file *self, uint64_t function);

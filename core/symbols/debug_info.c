@@ -217,3 +217,15 @@ bool debug_info_defines(debug_info *self, const char *name)
     }
     return yprof_intern_find(&self->defined, name, strlen(name)) != YPROF_NOT_INTERNED;
 }
+
+bool debug_info_is_thunk(debug_info *self, uint64_t address, uint64_t target)
+{
+    const code_range *range = ranges_find(&self->by_address, address);
+    const code_range *of_target = ranges_find(&self->by_address, target);
+    if (!range || !of_target || range->value != of_target->value)
+        return false;
+    Dwarf_Die unit = unit_with_functions(&self->units.items[range->value]);
+    Dwarf_Die scope;
+    return scopes_function_at(&self->scopes, &unit, target, &scope) &&
+           !scopes_function_at(&self->scopes, &unit, address, &scope);
+}

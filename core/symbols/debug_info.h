@@ -23,5 +23,7 @@ yprof_frame debug_info_callee(debug_info *self, uint64_t address, yprof_interner
 
 /* Whether a function of this plain name was compiled to code of its own, as no alias is. */
 bool debug_info_defines(debug_info *self, const char *name);
+/* Whether code belongs to the unit of the function at `target`, but to none of its functions. */
+bool debug_info_is_thunk(debug_info *self, uint64_t address, uint64_t target);
 
 #endif

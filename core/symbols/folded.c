@@ -1,5 +1,7 @@
 #include "symbols/folded.h"
 
+#include "symbols/machine_code.h"
+
 bool linker_can_fold(Elf *elf)
 {
     if (!elf)
@@ -10,6 +12,53 @@ bool linker_can_fold(Elf *elf)
     return tools && tools->d_buf &&
            (memmem(tools->d_buf, tools->d_size, "LLD ", strlen("LLD ")) ||
             memmem(tools->d_buf, tools->d_size, "mold ", strlen("mold ")));
+}
+
+/* NULL unless that many bytes are there. */
+static const uint8_t *loaded_bytes(Elf *code, uint64_t address, uint64_t size)
+{
+    size_t file_size = 0;
+    const uint8_t *file = (const uint8_t *)elf_rawfile(code, &file_size);
+    GElf_Phdr each;
+    for (int i = 0; file && gelf_getphdr(code, i, &each); i++) {
+        const uint64_t offset = address - each.p_vaddr + each.p_offset;
+        if (each.p_type == PT_LOAD && address - each.p_vaddr < each.p_filesz &&
+            offset < file_size && size <= file_size - offset)
+            return file + offset;
+    }
+    return NULL;
+}
+
+/* Where the function leads if it is only "[endbr64] jmp" on x86-64; else 0. */
+static uint64_t jump_target(Elf *code, code_range function)
+{
+    enum { ENDBR_SIZE = 4, SHORT_SIZE = 2, SHORT_JUMP = 0xeb, NEAR_SIZE = 5, NEAR_JUMP = 0xe9 };
+    const uint64_t whole = function.end - function.start;
+    const uint8_t *bytes =
+        whole <= ENDBR_SIZE + NEAR_SIZE ? loaded_bytes(code, function.start, whole) : NULL;
+    if (!bytes)
+        return 0;
+    const uint64_t at =
+        whole > NEAR_SIZE && memcmp(bytes, ENDBR64, ENDBR_SIZE) == 0 ? ENDBR_SIZE : 0;
+    if (whole - at == SHORT_SIZE && bytes[at] == SHORT_JUMP)
+        return function.end + (uint64_t)(int8_t)bytes[at + 1];
+    return whole - at == NEAR_SIZE && bytes[at] == NEAR_JUMP
+               ? follow_distance(bytes + at + 1, function.start + at + 1)
+               : 0;
+}
+
+range_index find_thunks(symbol_table *symbols, Elf *code)
+{
+    range_index thunks = {0};
+    /* The first search sorts the ranges, so it must not come while they are being read. */
+    ranges_find(&symbols->by_address, 0);
+    YPROF_EACH (function, &symbols->by_address.ranges) {
+        const uint64_t target = jump_target(code, *function);
+        const code_range *kept = target ? ranges_find(&symbols->by_address, target) : NULL;
+        if (kept && kept->start == target)
+            ranges_add(&thunks, kept->start, kept->end, function->start);
+    }
+    return thunks;
 }
 
 /* C++ and Rust have no aliases but the variants of a constructor, which read the same, and
@@ -44,8 +93,15 @@ static void sort_and_merge(name_list *names)
     names->count = kept;
 }
 
-name_list folded_functions(symbol_table *symbols, debug_info *debug, bool by_linker,
-                           uint64_t address, yprof_interner *texts)
+static const char *demangled(const char *symbol_name, yprof_interner *texts)
+{
+    text_buffer text = {0};
+    demangle(symbol_name ?: "", &text);
+    return text_intern(&text, texts);
+}
+
+name_list folded_functions(symbol_table *symbols, range_index *thunks, debug_info *debug,
+                           bool by_linker, uint64_t address, yprof_interner *texts)
 {
     name_list names = {0};
     symbol_list all = symbol_table_all(symbols, address);
@@ -53,13 +109,18 @@ name_list folded_functions(symbol_table *symbols, debug_info *debug, bool by_lin
     YPROF_EACH (function, &all)
         all_local &= function->is_local;
     for (size_t i = 0; all.count > 1 && i < all.count; i++) {
-        text_buffer text = {0};
-        demangle(all.items[i].name, &text);
-        const char *name = text_intern(&text, texts);
+        const char *name = demangled(all.items[i].name, texts);
         if (*name && is_own_function(&all.items[i], name, debug, by_linker, all_local))
             YPROF_PUSH(&names, name);
     }
     YPROF_RELEASE(&all);
+    for (const code_range *thunk = ranges_find(thunks, address); thunk && debug;
+         thunk = ranges_next(thunks, thunk, address)) {
+        if (!debug_info_is_thunk(debug, thunk->value, thunk->start))
+            continue;
+        YPROF_PUSH(&names, demangled(symbol_table_find(symbols, address), texts));
+        YPROF_PUSH(&names, demangled(symbol_table_find(symbols, thunk->value), texts));
+    }
     sort_and_merge(&names);
     return names;
 }

@@ -1,5 +1,7 @@
 #include "symbols/jumps.h"
 
+#include "symbols/machine_code.h"
+
 #include <Zydis/Zydis.h>
 
 enum { MAX_VISITS = 256, MAX_CODE = 1 << 30, SHORT_JUMP_REACH = 130 };
@@ -18,19 +20,11 @@ void jumps_release(jump_index *self)
     *self = (jump_index){0};
 }
 
-/* Where a 32-bit distance leads that lies at this address and ends its instruction. */
-static uint64_t follow_distance(const uint8_t *bytes, uint64_t address)
-{
-    int32_t distance = 0;
-    memcpy(&distance, bytes, sizeof distance);
-    return address + sizeof distance + (uint64_t)distance;
-}
-
 /* For [endbr64] [bnd] jmp *slot(%rip), as in a linkage table; else 0. */
 static uint64_t slot_of_jump(const code_file *code, uint64_t address)
 {
     const uint8_t *bytes = code_file_bytes(code, address, 4);
-    address += bytes && memcmp(bytes, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
+    address += bytes && memcmp(bytes, ENDBR64, 4) == 0 ? 4 : 0;
     bytes = code_file_bytes(code, address, 1);
     address += bytes && *bytes == 0xf2;
     bytes = code_file_bytes(code, address, 6);
@@ -52,12 +46,25 @@ static bool is_listed(const uint64_t *list, size_t count, uint64_t function)
     return false;
 }
 
+/* A jump to a function's own part is no call. `next` is what follows the chain. */
+static jump_chain without_parts(code_file *code, jump_chain chain, uint64_t next)
+{
+    const uint32_t count = chain.count;
+    chain.count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t reached = i + 1 < count ? chain.functions[i + 1] : next;
+        if (reached <= ELSEWHERE || !code_file_is_part_of(code, reached, chain.functions[i]))
+            chain.functions[chain.count++] = chain.functions[i];
+    }
+    return chain;
+}
+
 /* ---- Forward, by decoding one function ---- */
 
 static uint64_t function_reached(code_file *code, uint64_t target)
 {
     if (slot_of_jump(code, target))
-        return jumps_to_allocator(code, target) ? ANY_ALLOCATOR : 0;
+        return jumps_to_allocator(code, target) ? ANY_ALLOCATOR : ELSEWHERE;
     return unwind_table_function(&code->functions, target) == target ? target : 0;
 }
 
@@ -79,7 +86,7 @@ static void decode_function(jump_index *self, code_file *code, uint64_t start)
         const uint64_t target = at + is.length + is.raw.imm[0].value.u;
         uint64_t reached = 0;
         if (!is.raw.imm[0].is_relative)
-            reached = jumps_to_allocator(code, start + at) ? ANY_ALLOCATOR : 0;
+            reached = jumps_to_allocator(code, start + at) ? ANY_ALLOCATOR : ELSEWHERE;
         else if (target >= size)
             reached = function_reached(code, start + target);
         bool is_new = reached != 0;
@@ -120,16 +127,16 @@ static void add_path(path_search *search)
     while (same < YPROF_MIN(search->shared.count, search->path.count) &&
            search->shared.functions[same] == search->path.functions[same])
         same++;
+    search->shared.unknown_after |= same < YPROF_MAX(search->shared.count, search->path.count);
     search->shared.count = same;
-    search->shared.unknown_after = true;
 }
 
 static void search_from(path_search *search, uint64_t function)
 {
     jump_chain *path = &search->path;
-    if (function == search->goal)
+    if (function == search->goal || (function == ANY_ALLOCATOR && search->goal == ELSEWHERE))
         add_path(search);
-    if (function == search->goal || function == ANY_ALLOCATOR || path->count == MAX_CHAIN ||
+    if (function == search->goal || function <= ELSEWHERE || path->count == MAX_CHAIN ||
         is_listed(path->functions, path->count, function) || search->visits++ > MAX_VISITS)
         return;
     path->functions[path->count++] = function;
@@ -143,7 +150,7 @@ jump_chain jumps_from(jump_index *self, code_file *code, uint64_t callee, uint64
 {
     path_search search = {self, code, goal, .shared = {{callee}, 1}};
     search_from(&search, callee);
-    return search.shared;
+    return without_parts(code, search.shared, search.shared.unknown_after ? 0 : goal);
 }
 
 /* ---- Backward, by scanning all bytes. What only looks like an instruction hardly ever leads to
@@ -299,7 +306,8 @@ static int count_ways_in(path_search *search, uint64_t goal, int depth, uint64_t
         if (!each || each == goal || (count && each == *way) || slot_of_jump(search->code, each) ||
             !jumps_to(search->index, search->code, each, goal))
             continue;
-        if (is_taken(search->index, search->code, each) ||
+        if ((is_taken(search->index, search->code, each) &&
+             (search->goal != ANY_ALLOCATOR || !code_file_is_wrapper(search->code, each))) ||
             (depth < MAX_CHAIN && (depth == 0 || search->visits++ < MAX_VISITS) &&
              count_ways_in(search, each, depth + 1, &(uint64_t){0}))) {
             *way = each;
@@ -319,7 +327,7 @@ jump_chain jumps_through_pointer(jump_index *self, code_file *code, uint64_t goa
         return chain;
     if (!self->has_sources)
         find_sources(self, code);
-    path_search search = {self, code};
+    path_search search = {self, code, goal};
     uint64_t way = 0;
     int ways = count_ways_in(&search, goal, 0, &way);
     if (goal == ANY_ALLOCATOR)
@@ -330,9 +338,9 @@ jump_chain jumps_through_pointer(jump_index *self, code_file *code, uint64_t goa
         memmove(chain.functions + 1, chain.functions, chain.count++ * sizeof way);
         chain.functions[0] = way;
         if (is_taken(self, code, way))
-            return chain;
+            return without_parts(code, chain, goal);
         ways = count_ways_in(&search, chain.functions[0], 0, &way);
     }
     chain.unknown_before = true;
-    return chain;
+    return without_parts(code, chain, goal);
 }

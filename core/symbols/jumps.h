@@ -4,8 +4,9 @@
 
 #include "symbols/code_file.h"
 
-/* Functions are given by where they start. This stands for any allocator in another module. */
-enum { ANY_ALLOCATOR = 1 };
+/* Functions are given by where they start. These stand for any allocator in another module, and for
+ * all that a jump to another module or through a pointer may lead to. */
+enum { ANY_ALLOCATOR = 1, ELSEWHERE };
 enum { MAX_CHAIN = 8 };
 
 /* The functions that left by a jump, outermost first. */
@@ -36,7 +37,8 @@ void jumps_release(jump_index *self);
 /* From a function that was called directly, which is the first of the chain, to the goal. */
 jump_chain jumps_from(jump_index *self, code_file *code, uint64_t callee, uint64_t goal);
 /* From a call through a pointer to the goal. Empty if the module has a pointer to the goal itself.
- * The way to an allocator is never named, since the pointer may come from another module. */
+ * The way to an allocator is never named, since the pointer may come from another module, and a
+ * wrapper on it does not count, since that would not be the site. */
 jump_chain jumps_through_pointer(jump_index *self, code_file *code, uint64_t goal);
 
 #endif

@@ -21,12 +21,14 @@ static void assert_jumps(void)
     assert_stack(stacks_of(4004), "1 *;main;main \\[tail call]");
     assert_stack(stacks_of(4005), "1 *;main;callback;handle");
     assert_stack(stacks_of(4006), "1 *;main;plain_callback");
+    assert_stack(stacks_of(4007), "1 *;main;first_printer;last_printer;*");
 }
 
 Test(marks, tail_calls_in_chains_and_through_pointers)
 {
     build_and_record("gcc -O2 -g " FIXTURES "/jumps.c");
     assert_jumps();
+    assert_stack(stacks_of(4008), "1 *;main;validate;complain");
     build_and_record("gcc -O2 -fno-pie -no-pie -fcf-protection " FIXTURES "/jumps.c");
     assert_jumps();
 }
@@ -37,6 +39,12 @@ Test(marks, tail_calls_are_named_afterwards)
     record("", "./app");
     shell_ok("DEBUGINFOD_URLS= yprof symbolize t.yprof --debug-dir .");
     assert_jumps();
+}
+
+Test(marks, a_wrapper_that_left_by_a_jump_needs_no_mark)
+{
+    build_and_record("gcc -O2 " FIXTURES "/allocator_hook.c");
+    assert_stack(stacks_of(4001), "1 *;main");
 }
 
 Test(marks, a_tail_call_in_a_library)
@@ -60,6 +68,14 @@ Test(marks, folded_functions)
     assert_stack(stacks_of(4004), "1 *;main;grow");
     build_and_record(FOLD "-g0");
     assert_stack(stacks_of(4001), EITHER);
+}
+
+Test(marks, functions_that_gcc_folds_into_a_thunk)
+{
+    build_and_record("gcc -O2 -g " FIXTURES "/thunks.c");
+    assert_stack(stacks_of(4001), EITHER);
+    assert_stack(stacks_of(4002), EITHER);
+    assert_stack(stacks_of(4003), "1 *;main;grow");
 }
 
 Test(marks, aliases_are_not_folded_code)

@@ -1,5 +1,8 @@
 /* Tail calls in chains and through pointers. */
+#define _GNU_SOURCE
 #include "common.h"
+
+#include <stdio.h>
 
 #ifdef __clang__
 #define MAY_JUMP __attribute__((noinline))
@@ -62,6 +65,29 @@ FRAME static void plain_callback(size_t bytes)
     ALLOCATE(bytes);
 }
 
+/* The chain leaves the module for a function that is no allocator. */
+MAY_JUMP static int last_printer(char **text, int width)
+{
+    return asprintf(text, "%*s", width, "");
+}
+MAY_JUMP static int first_printer(char **text, int width)
+{
+    return last_printer(text, width + 1);
+}
+
+/* GCC moves the rare branch, with all of the frame, to "validate.cold". */
+__attribute__((cold)) FRAME static void complain(size_t bytes)
+{
+    ALLOCATE(bytes);
+}
+MAY_JUMP static void validate(size_t bytes)
+{
+    if (turn == 0) {
+        complain(bytes);
+        turn = 0;
+    }
+}
+
 int main(void)
 {
     void *(*volatile make)(size_t) = factory;
@@ -73,5 +99,9 @@ int main(void)
     call(4004);
     call = plain_callback;
     call(4006);
+    char *text = NULL;
+    if (first_printer(&text, 4005) > 0)
+        free(text);
+    validate(4008);
     return 0;
 }
