@@ -233,6 +233,7 @@ static bool decode_message(decoder *self, ring_reader *reader, record from, uint
         message.stack = decode_stack(self, reader, from, DATA_START + words_for(size));
     if (message.stack == NO_STACK)
         return false;
+    message.stack = address_space_refinish(&reader->set->space, message.stack);
     message.stack = without_runtime(self->names, message.stack);
     message.time = decoder_sync(self, from.ticks);
     self->setup.message(self->setup.message_context, channel, &message);

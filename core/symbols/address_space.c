@@ -189,6 +189,11 @@ uint32_t address_space_add_callees(address_space *space, uint32_t stack)
     return resolver_finish(space->code->resolver, stack);
 }
 
+uint32_t address_space_refinish(address_space *space, uint32_t stack)
+{
+    return resolver_refinish(space->code->resolver, stack);
+}
+
 bool address_space_note(address_space *space, const void *note, size_t size)
 {
     uint64_t kind = 0;

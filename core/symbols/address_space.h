@@ -49,10 +49,13 @@ static inline uint32_t address_space_child(address_space *space, yprof_names *na
                                  : names_child(names, stack, inner);
 }
 
-/* The same after the innermost frame. */
+/* The same after the innermost frame, on the way to an allocator. */
 static inline uint32_t address_space_finish(address_space *space, uint32_t stack)
 {
     return space->has_call_notes ? address_space_add_callees(space, stack) : stack;
 }
+
+/* Changes the end of a finished stack for a call that was no allocation, such as a wait. */
+uint32_t address_space_refinish(address_space *space, uint32_t stack);
 
 #endif

@@ -2,7 +2,9 @@
  * which of several folded functions was meant. */
 #include "symbols/resolver_state.h"
 
+/* In place of a location, after the innermost frame: it called an allocator, or something else. */
 #define NO_INNER_FRAME UINT32_MAX
+#define UNSEEN_INNER_FRAME (UINT32_MAX - 1)
 
 /* A file that has been rewritten is closed, and tells nothing from then on. */
 static bool end_reading(module *code)
@@ -183,4 +185,13 @@ uint32_t resolver_child(resolver *self, uint32_t stack, uint32_t inner)
 uint32_t resolver_finish(resolver *self, uint32_t stack)
 {
     return with_removed_frames(self, stack, NO_INNER_FRAME);
+}
+
+uint32_t resolver_refinish(resolver *self, uint32_t stack)
+{
+    const location *all = self->names->locations.items;
+    while (stack &&
+           all[innermost(self, stack)].flags & (LOCATION_WHOLE_FUNCTION | LOCATION_TAIL_CALL))
+        stack = self->names->nodes.items[stack].parent;
+    return with_removed_frames(self, stack, UNSEEN_INNER_FRAME);
 }

@@ -26,6 +26,8 @@ void module_add_call(resolver *self, module *code, const call_note *note, module
 uint32_t resolver_child(resolver *self, uint32_t stack, uint32_t inner);
 /* As address_space_finish. */
 uint32_t resolver_finish(resolver *self, uint32_t stack);
+/* As address_space_refinish. */
+uint32_t resolver_refinish(resolver *self, uint32_t stack);
 yprof_names *resolver_names(const resolver *self);
 /* A location that is only a name. */
 uint32_t resolver_pseudo_location(resolver *self, const char *name);

@@ -47,6 +47,16 @@ Test(marks, a_wrapper_that_left_by_a_jump_needs_no_mark)
     assert_stack(stacks_of(4001), "1 *;main");
 }
 
+Test(marks, a_wait_does_not_take_the_way_to_an_allocator)
+{
+    shell_ok("gcc -O2 -fno-builtin " FIXTURES "/jump_to_wait.c -o app");
+    record("--source malloc,waits", "./app");
+    assert_stack(stacks_of(4001), "1 *;main;choose;reserve");
+    cr_assert_str_eq(
+        shell_ok("yprof export folded t.yprof --table waits | grep -o ';main;.*usleep' | sort"),
+        ";main;choose;choose [tail call];usleep\n;main;rest;pause_for;usleep\n");
+}
+
 Test(marks, a_tail_call_in_a_library)
 {
     build_and_record("gcc -O2 -DLOWER -shared -fPIC " LAYERS " -o liblower.so && "
