@@ -74,16 +74,39 @@ static void record_alloc(yprof_heap *heap, live_set *set, uint32_t *slot, uint64
         heap_queue_row(heap, SINK_ALLOCS, key, inserted);
 }
 
+/* Ids that name nothing count as 0. */
+static uint32_t context_for(yprof_heap *heap, uint32_t stack, uint32_t type, bool carried,
+                            uint32_t imported)
+{
+    const bool by_stack = !has_flag(heap, YPROF_HEAP_IMPORTED);
+    const uint32_t known = heap_writer_find_context(
+        &heap->writer, context_key(stack, type, carried), by_stack ? stack : imported);
+    if (known)
+        return known - 1;
+    recorder_lock_names(heap->recorder);
+    const yprof_names *names = heap->recorder->names;
+    stack = stack < names->nodes.count ? stack : 0;
+    type = type < names->strings.entries.count ? type : 0;
+    const uint32_t context = heap_writer_context(&heap->writer, context_key(stack, type, carried),
+                                                 by_stack ? stack : imported);
+    recorder_unlock_names(heap->recorder);
+    return context;
+}
+
+static void lose_events(yprof_heap *heap, const char *reason, size_t count)
+{
+    recorder_lock_names(heap->recorder);
+    recorder_incomplete(heap->recorder, reason, (int64_t)count);
+    recorder_unlock_names(heap->recorder);
+}
+
 /* Continues a block that has just been ended. */
 static void carry_block(yprof_heap *heap, live_set *set, live_block block, uint32_t scope,
                         uint64_t key)
 {
     block.owner |= 1;
     const context_row origin = context_of(&heap->writer, block.context);
-    const uint32_t stack = (uint32_t)origin.stack;
-    block.context =
-        heap_writer_context(&heap->writer, context_key(stack, (uint32_t)origin.type, true),
-                            has_flag(heap, YPROF_HEAP_IMPORTED) ? 0 : stack);
+    block.context = context_for(heap, (uint32_t)origin.stack, (uint32_t)origin.type, true, 0);
     uint32_t *slot = slot_of(set, key);
     record_alloc(heap, set, slot, key, block);
     scope_lists_add(&set->scopes, *slot, key, scope);
@@ -112,12 +135,8 @@ static void free_range(yprof_heap *heap, live_set *set, uint64_t start, uint64_t
 
 static void allocate(yprof_heap *heap, live_set *set, uint32_t *slot, const yprof_heap_event *event)
 {
-    const yprof_names *names = heap->recorder->names;
-    const uint32_t stack = event->stack < names->nodes.count ? event->stack : 0;
-    const uint32_t type = event->type < names->strings.entries.count ? event->type : 0;
-    const uint32_t context = heap_writer_context(
-        &heap->writer, context_key(stack, type, event->verb == YPROF_ALREADY_LIVE),
-        has_flag(heap, YPROF_HEAP_IMPORTED) ? event->scope : stack);
+    const uint32_t context = context_for(heap, event->stack, event->type,
+                                         event->verb == YPROF_ALREADY_LIVE, event->scope);
     record_alloc(heap, set, slot, event->key, block_of(heap, event, context));
 }
 
@@ -236,7 +255,7 @@ __attribute__((noinline)) static void apply_other(yprof_heap *heap, image_blocks
         free_scope(heap, &image->live, event->scope);
         break;
     default:
-        recorder_incomplete(heap->recorder, "a source sent an unknown heap event", 1);
+        lose_events(heap, "a source sent an unknown heap event", 1);
     }
 }
 
@@ -330,7 +349,7 @@ static size_t apply(yprof_heap *heap, const yprof_heap_event *events, size_t cou
 {
     image_blocks *image = image_of(heap, events->thread);
     if (!image) {
-        recorder_incomplete(heap->recorder, "a heap event came from no running process", 1);
+        lose_events(heap, "a heap event came from no running process", 1);
         return 1;
     }
     const uint64_t before = begin_changes(heap);
@@ -342,7 +361,7 @@ static size_t apply(yprof_heap *heap, const yprof_heap_event *events, size_t cou
 void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
 {
     if (heap->refused) {
-        recorder_incomplete(heap->recorder, "there were more than 2000 heaps", (int64_t)count);
+        lose_events(heap, "there were more than 2000 heaps", count);
         return;
     }
     for (size_t done = 0; done < count;)

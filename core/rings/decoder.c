@@ -4,20 +4,12 @@
 #include "rings/rings_state.h"
 
 enum {
-    TIME_STEP = 1000,
     HEAP_FLAGS =
         YPROF_HEAP_NO_ADDRESSES | YPROF_HEAP_NO_SIZES | YPROF_HEAP_COLLECTED | YPROF_HEAP_RANGES,
     KEY_VERBS = 1 << YPROF_FREED | 1 << YPROF_ALL_FREED | 1 << YPROF_MOVING | 1 << YPROF_MOVED |
                 1 << YPROF_NOT_MOVED,
-    /* A long run gives space back to its writer this often. */
-    RELEASE_WORDS = 1 << 13,
     NO_STACK = UINT32_MAX,
 };
-
-/* More than any address space holds. */
-#define MAX_BYTES ((uint64_t)1 << 48)
-
-#define UNLIKELY(condition) __builtin_expect(!!(condition), false)
 
 typedef struct record {
     record_header header;
@@ -25,27 +17,67 @@ typedef struct record {
     const uint64_t *words;
 } record;
 
-/* A record stamped before the last drain gets that drain's time. */
-static int64_t time_of(const tick_scale *scale, uint64_t ticks)
+static void start_batch(decoder *self, yprof_heap_event *events, size_t size)
 {
-    const uint64_t clamped = YPROF_MAX(YPROF_MIN(ticks, scale->until), scale->from.ticks);
-    const int64_t elapsed = (int64_t)(clamped - scale->from.ticks);
-    return scale->from.time + (int64_t)((double)elapsed * scale->time_per_tick);
+    self->batch = self->next_event = events;
+    self->batch_end = events + size - 1;
+}
+
+void decoder_begin(decoder *self, bool parallel)
+{
+    if (parallel && !self->pairing && !self->pairing_refused) {
+        self->pairing = pairing_thread_start();
+        self->pairing_refused = !self->pairing;
+    }
+    if (parallel && self->pairing)
+        start_batch(self, pairing_thread_batch(self->pairing), SUBMITTED_EVENTS);
+    else
+        start_batch(self, self->own_events, BATCH_EVENTS);
+}
+
+/* Takes the recorder back from the pairing thread. */
+static void await_pairing(decoder *self)
+{
+    if (self->submitted)
+        pairing_thread_wait(self->pairing);
+    self->submitted = false;
+}
+
+static void end_batch(decoder *self, bool submit)
+{
+    const size_t count = (size_t)(self->next_event - self->batch);
+    if (!count)
+        return;
+    self->latest = YPROF_MAX(self->latest, self->next_event[-1].time);
+    self->next_event = self->batch;
+    if (!submit) {
+        heap_apply(self->heap, self->batch, count);
+        return;
+    }
+    self->submitted = true;
+    pairing_thread_submit(self->pairing, self->heap, count);
+    start_batch(self, pairing_thread_batch(self->pairing), SUBMITTED_EVENTS);
+}
+
+/* A short batch is not worth waking the pairing thread for, but it must not overtake others. */
+static void pass_batch_on(decoder *self)
+{
+    const bool full = self->next_event >= self->batch_end;
+    end_batch(self, self->submitted || (full && self->batch != self->own_events));
 }
 
 void decoder_flush(decoder *self)
 {
-    if (!self->event_count)
-        return;
-    self->latest = YPROF_MAX(self->latest, self->events[self->event_count - 1].time);
-    heap_apply(self->heap, self->events, self->event_count);
-    self->event_count = 0;
+    await_pairing(self);
+    end_batch(self, false);
 }
 
 int64_t decoder_sync(decoder *self, uint64_t ticks)
 {
     decoder_flush(self);
-    const int64_t time = time_of(&self->scale, ticks);
+    const tick_scale *scale = &self->scale;
+    const int64_t time =
+        scale->from.time + (int64_t)(elapsed_ticks(scale, ticks) * scale->time_per_tick);
     self->latest = YPROF_MAX(time, self->latest + 1);
     self->earliest = self->latest + 1;
     return self->latest;
@@ -57,6 +89,7 @@ static yprof_heap *open_heap(decoder *self, ring_set *set, uint8_t id)
     declared.name[sizeof declared.name - 1] = '\0';
     if (id == 0 || !*declared.name)
         return NULL;
+    await_pairing(self);
     const yprof_heap_info info = {.name = declared.name, .flags = declared.flags & HEAP_FLAGS};
     set->heaps[id] = heap_declare(self->setup.recorder, &info);
     heap_follow_forks(set->heaps[id]);
@@ -64,19 +97,18 @@ static yprof_heap *open_heap(decoder *self, ring_set *set, uint8_t id)
 }
 
 /* Adds an event with its time and thread, and leaves space for one more. NULL for a bad heap. */
-static inline yprof_heap_event *add_event(decoder *self, const ring_reader *reader, record from)
+static inline yprof_heap_event *add_event(decoder *self, ring_reader *reader, record from)
 {
     yprof_heap *heap = reader->set->heaps[from.header.heap];
-    if (UNLIKELY(heap != self->heap || !heap || self->event_count >= BATCH_EVENTS - 1)) {
-        decoder_flush(self);
+    if (UNLIKELY(heap != self->heap || !heap || self->next_event >= self->batch_end)) {
+        pass_batch_on(self);
         self->heap = heap ? heap : open_heap(self, reader->set, from.header.heap);
         if (!self->heap)
             return NULL;
     }
-    const int64_t time =
-        (int64_t)((uint64_t)time_of(&self->scale, from.ticks) / TIME_STEP) * TIME_STEP;
-    yprof_heap_event *event = &self->events[self->event_count++];
-    *event = (yprof_heap_event){.time = YPROF_MAX(time, self->earliest), .thread = reader->thread};
+    reader->last_heap = from.header.heap;
+    yprof_heap_event *event = self->next_event++;
+    *event = (yprof_heap_event){.time = event_time(self, from.ticks), .thread = reader->thread};
     return event;
 }
 
@@ -135,15 +167,19 @@ static uint32_t decode_delta(decoder *self, ring_reader *reader, record from, si
 static inline uint32_t decode_stack(decoder *self, ring_reader *reader, record from, size_t start)
 {
     __auto_type numbered = &reader->numbered_stacks;
-    const size_t index = (size_t)(from.header.detail >> STACK_NUMBER_SHIFT) - 1;
+    const size_t number = from.header.detail >> STACK_NUMBER_SHIFT;
+    const bool known = number > 0 && number < numbered->count;
     if ((uint16_t)from.header.detail == STACK_BY_NUMBER)
-        return index < numbered->count && from.header.words == start ? numbered->items[index]
-                                                                     : NO_STACK;
+        return known && from.header.words == start ? numbered->items[number] : NO_STACK;
+    if (self->submitted)
+        recorder_lock_names(self->setup.recorder);
     const uint32_t stack = decode_delta(self, reader, from, start);
-    if (index == numbered->count)
+    if (self->submitted)
+        recorder_unlock_names(self->setup.recorder);
+    if (known)
+        numbered->items[number] = stack;
+    else if (number == numbered->count)
         YPROF_PUSH(numbered, stack);
-    else if (index < numbered->count)
-        numbered->items[index] = stack;
     return stack;
 }
 
@@ -165,7 +201,7 @@ static inline bool decode_allocation(decoder *self, ring_reader *reader, record 
         } else {
             yprof_heap_event *old_block = event++;
             *event = *old_block;
-            self->event_count++;
+            self->next_event++;
             old_block->verb = kind == RECORD_MOVED ? YPROF_MOVED : YPROF_FREED;
             old_block->key = extra;
         }
@@ -197,8 +233,10 @@ static inline bool decode_free(decoder *self, ring_reader *reader, record from)
 static uint32_t thread_of(decoder *self, ring_set *set, uint32_t tid)
 {
     uint64_t *known = yprof_map_slot(&set->threads, tid);
-    if (!*known)
+    if (!*known) {
+        await_pairing(self);
         *known = recorder_add_thread(self->setup.recorder, set->setup.image.id, tid) + 1;
+    }
     return (uint32_t)(*known - 1);
 }
 
@@ -251,16 +289,17 @@ __attribute__((noinline)) static bool decode_data_record(decoder *self, ring_rea
     data[size] = '\0';
 
     ring_set *set = reader->set;
+    if (from.header.kind == RECORD_THREAD || from.header.kind == RECORD_BORROWER) {
+        change_thread(self, reader, (uint32_t)number, from.header.kind == RECORD_THREAD);
+        return true;
+    }
+    await_pairing(self);
     switch (from.header.kind) {
     case RECORD_MESSAGE:
     case RECORD_MESSAGE_STACKED:
         return decode_message(self, reader, from, number, size);
     case RECORD_CODE:
         return address_space_note(&set->space, data, size);
-    case RECORD_THREAD:
-    case RECORD_BORROWER:
-        change_thread(self, reader, (uint32_t)number, from.header.kind == RECORD_THREAD);
-        return true;
     case RECORD_THREAD_NAME:
         if (*data && number)
             recorder_name_thread(self->setup.recorder, thread_of(self, set, number), data);
@@ -297,25 +336,13 @@ static inline bool decode_record(decoder *self, ring_reader *reader, record from
     return decode_data_record(self, reader, from);
 }
 
-bool decode_run(decoder *self, ring_reader *reader, uint64_t last_ticks)
+bool decode_next(decoder *self, ring_reader *reader)
 {
-    const uint32_t start = reader->tail;
-    const uint32_t head = reader->head;
-    uint32_t tail = start;
-    do {
-        /* The spare space after the ring keeps every record's words in bounds. */
-        const uint64_t *words = &reader->ring->words[tail & reader->mask];
-        const record next = {header_unpack(shared_word(words)), shared_word(words + 1), words};
-        if (next.ticks > last_ticks && tail != start)
-            break;
-        if (UNLIKELY(next.header.words <= RECORD_START || next.header.words > MAX_RECORD_WORDS ||
-                     next.header.words > head - tail || !decode_record(self, reader, next)))
-            return false;
-        tail += next.header.words;
-    } while (tail != head && tail - start < RELEASE_WORDS);
-
-    reader->tail = tail;
-    if ((tail ^ start) >= RELEASE_WORDS)
-        atomic_store_explicit(&reader->ring->tail, tail, memory_order_release);
+    const uint64_t *words = record_at(reader, reader->tail);
+    const record next = {header_unpack(shared_word(words)), shared_word(words + 1), words};
+    if (next.header.words <= RECORD_START || next.header.words > MAX_RECORD_WORDS ||
+        next.header.words > reader->head - reader->tail || !decode_record(self, reader, next))
+        return false;
+    reader->tail += next.header.words;
     return true;
 }

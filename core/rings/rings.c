@@ -3,14 +3,25 @@
  * drain or an earlier one, and the host never waits for a writer. For an image that counts its
  * stamps, its last stamp stands in for a clock that may not have moved. */
 #include <inttypes.h>
+#include <uv.h>
 
-#include "base/priority_queue.h"
 #include "protocol/futex.h"
 #include "protocol/handshake.h"
 #include "protocol/ticks.h"
-#include "rings/rings_state.h"
+#include "rings/ordinary_records.h"
+#include "rings/tournament.h"
 
-enum { RUNS_PER_PROGRESS = 256 };
+enum {
+    RUNS_PER_PROGRESS = 256,
+    /* A long drain gives space back to a writer this often. */
+    RELEASE_WORDS = 1 << 13,
+    /* A ring that has led this many times in a row probably has a long run of records. */
+    LONG_LEAD = 8,
+    /* One thread of the host outruns any one ring. The pairing gets its own for PARALLEL_TIME once
+     * the other rings together have this many recent words. */
+    PARALLEL_WORDS = 4 * RING_WORDS,
+    PARALLEL_TIME = 200000000,
+};
 
 /* A reader's next record or, without a reader, a ring set's end. */
 typedef struct merge_item {
@@ -21,7 +32,10 @@ typedef struct merge_item {
 
 struct rings {
     YPROF_ARRAY(ring_set *) sets;
-    YPROF_ARRAY(merge_item) queue; /* a binary heap, the earliest first */
+    YPROF_ARRAY(merge_item) items; /* of this drain: the players of `order` */
+    tournament order;
+    bool may_be_parallel, parallel;
+    int64_t parallel_until;
     clock_reading drained;
     decoder decoder;
     ring_budget budget;
@@ -51,6 +65,7 @@ rings *rings_new(const rings_setup *setup)
     self->decoder.setup = *setup;
     self->decoder.names = recorder_names(setup->recorder);
     self->drained = rings_now(self);
+    self->may_be_parallel = uv_available_parallelism() > 1;
     return self;
 }
 
@@ -99,7 +114,9 @@ void rings_free(rings *self)
     YPROF_EACH (each, &self->sets)
         ring_set_free(self, *each);
     YPROF_RELEASE(&self->sets);
-    YPROF_RELEASE(&self->queue);
+    YPROF_RELEASE(&self->items);
+    YPROF_RELEASE(&self->order.nodes);
+    pairing_thread_stop(self->decoder.pairing);
     free(self);
 }
 
@@ -133,6 +150,7 @@ int64_t rings_mark_time(rings *self)
 static void report_incomplete(rings *self, const ring_set *set, const char *what,
                               int64_t lost_events)
 {
+    decoder_flush(&self->decoder);
     const yprof_image *image = &set->setup.image;
     char *reason = yprof_format("%.200s (pid %" PRId64 ") %s", image->command, image->pid, what);
     recorder_incomplete(self->decoder.setup.recorder, reason, lost_events);
@@ -152,32 +170,28 @@ static void found_damage(rings *self, ring_set *set)
     stop_reading(self, set, "wrote over the profiler's buffers, and was not recorded after that");
 }
 
-static inline bool is_earlier(const void *unused, const merge_item *a, const merge_item *b)
+/* Moves the item to its reader's next record. False unless that belongs to this drain. */
+static inline bool find_record(merge_item *item)
 {
-    (void)unused;
-    return a->ticks < b->ticks;
+    const ring_reader *reader = item->reader;
+    const ring_set *set = item->set;
+    if (UNLIKELY(reader->tail == reader->head || set->damaged))
+        return false;
+    item->ticks = shared_word(record_at(reader, reader->tail) + 1);
+    if (!UNLIKELY(item->ticks > set->until))
+        return true;
+    item->ticks = set->until;
+    return set->ended || (int32_t)(reader->previous_head - reader->tail) > 0;
 }
 
-/* Queues the reader, if its next record belongs to this drain. */
-static bool queue_reader(rings *self, ring_reader *reader)
-{
-    if (reader->tail == reader->head || reader->set->damaged)
-        return false;
-    const uint64_t until = reader->set->until;
-    const uint64_t ticks = next_ticks(reader);
-    if (ticks > until && !reader->set->ended &&
-        (int32_t)(reader->previous_head - reader->tail) <= 0)
-        return false;
-    QUEUE_PUSH(&self->queue, is_earlier, NULL, {YPROF_MIN(ticks, until), reader, reader->set});
-    return true;
-}
-
-static void queue_end(rings *self, ring_set *set)
+/* Makes the item its set's end. False unless that is all that the set has left. */
+static bool find_end(const rings *self, merge_item *item)
 {
     const uint64_t until = self->decoder.scale.until;
-    if (set->ended && !set->unread_rings)
-        QUEUE_PUSH(&self->queue, is_earlier, NULL,
-                   {set->end_ticks ? YPROF_MIN(set->end_ticks, until) : until, NULL, set});
+    const ring_set *set = item->set;
+    item->reader = NULL;
+    item->ticks = set->end_ticks ? YPROF_MIN(set->end_ticks, until) : until;
+    return set->ended && !set->unread_rings;
 }
 
 static bool add_reader(rings *self, ring_set *set)
@@ -192,6 +206,7 @@ static bool add_reader(rings *self, ring_set *set)
     *reader = (ring_reader){set, ring, first ? session->first_ring_words : RING_WORDS,
                             RING_WORDS - 1, .thread = set->setup.image.thread};
     YPROF_RESIZE(&reader->stacks, 1);
+    YPROF_RESIZE(&reader->numbered_stacks, 1);
     YPROF_PUSH(&set->readers, reader);
     return true;
 }
@@ -232,13 +247,19 @@ static void read_heads(rings *self, ring_set *set)
         reader->mask = (reader->ring->is_large ? reader->capacity : RING_WORDS) - 1;
         if (reader->head - reader->tail > reader->mask + 1)
             found_damage(self, set);
-        set->unread_rings += queue_reader(self, reader);
+        merge_item item = {0, reader, set};
+        if (find_record(&item)) {
+            YPROF_PUSH(&self->items, item);
+            set->unread_rings++;
+        }
     }
     if (shared->counts_stamps)
         set->last_stamp = shared->last_stamp;
     self->needs_polling |= set->unread_rings && shared->cannot_wake;
     address_space_refresh(&set->space);
-    queue_end(self, set);
+    merge_item end = {.set = set};
+    if (find_end(self, &end))
+        YPROF_PUSH(&self->items, end);
 }
 
 static void finish(rings *self, ring_set *set, uint64_t ticks)
@@ -256,20 +277,65 @@ void rings_finish_early(rings *self, ring_set *ended, const process_event *event
         finish(self, ended, event->ticks);
 }
 
-static void merge_next(rings *self)
+/* Takes the item and perhaps its ring's next records, up to these ticks. False if that leaves it
+ * nothing for this drain. */
+static inline __attribute__((always_inline)) bool take(rings *self, merge_item *item,
+                                                       uint64_t last_ticks)
 {
-    const merge_item next = QUEUE_POP(&self->queue, is_earlier, NULL);
-    if (!next.reader) {
-        finish(self, next.set, next.ticks);
-        return;
+    ring_reader *reader = item->reader;
+    ring_set *set = item->set;
+    if (UNLIKELY(!reader)) {
+        finish(self, set, item->ticks);
+        return false;
     }
-    const uint64_t last = self->queue.count ? YPROF_MIN(self->queue.items[0].ticks, next.set->until)
-                                            : next.set->until;
-    if (!next.set->damaged && !decode_run(&self->decoder, next.reader, last))
-        found_damage(self, next.set);
-    if (!queue_reader(self, next.reader)) {
-        next.set->unread_rings--;
-        queue_end(self, next.set);
+    const uint32_t start = reader->tail;
+    if (!UNLIKELY(set->damaged) && UNLIKELY(!decode_ordinary(&self->decoder, reader, last_ticks)) &&
+        !decode_next(&self->decoder, reader))
+        found_damage(self, set);
+    if (UNLIKELY((reader->tail ^ start) >= RELEASE_WORDS))
+        atomic_store_explicit(&reader->ring->tail, reader->tail, memory_order_release);
+    if (find_record(item))
+        return true;
+    set->unread_rings--;
+    return find_end(self, item);
+}
+
+/* Returns the entry that leads. */
+static uint64_t start_order(rings *self)
+{
+    uint64_t latest = self->decoder.scale.until;
+    YPROF_EACH (item, &self->items)
+        latest = YPROF_MAX(latest, item->set->until);
+    tournament *order = &self->order;
+    tournament_reset(order, self->items.count, latest);
+    uint64_t leader = NO_ENTRY;
+    for (size_t i = 0; i < self->items.count; i++)
+        leader = tournament_set(order, i, tournament_entry(order, i, self->items.items[i].ticks));
+    return leader;
+}
+
+static void merge(rings *self)
+{
+    uint64_t leader = start_order(self);
+    const tournament order = self->order;
+    size_t previous = 0;
+    size_t lead = 0;
+    for (size_t runs = 1; leader != NO_ENTRY; runs++) {
+        const size_t player = tournament_player(&order, leader);
+        merge_item *item = &self->items.items[player];
+        lead = (lead + 1) * (player == previous);
+        previous = player;
+        bool more = false;
+        if (lead < LONG_LEAD) {
+            more = take(self, item, 0);
+        } else {
+            const uint64_t rival = tournament_rival_time(&order, player);
+            more = take(self, item, YPROF_MIN(rival, item->set->until));
+        }
+        leader = tournament_set(&order, player,
+                                more ? tournament_entry(&order, player, item->ticks) : NO_ENTRY);
+        if (runs % RUNS_PER_PROGRESS == 0)
+            self->decoder.setup.session->progress++;
     }
 }
 
@@ -288,20 +354,31 @@ static tick_scale scale_between(clock_reading from, clock_reading to)
 {
     if (to.ticks <= from.ticks) /* the machine was suspended, and its counter reset */
         from = (clock_reading){0, to.time};
-    return (tick_scale){from, to.ticks,
-                        (double)(to.time - from.time) / (double)(to.ticks - from.ticks)};
+    const double time_per_tick = (double)(to.time - from.time) / (double)(to.ticks - from.ticks);
+    return (tick_scale){from, to.ticks, time_per_tick, (double)from.time / TIME_STEP,
+                        time_per_tick / TIME_STEP};
 }
 
-static void apply_budget(rings *self, int64_t time)
+static void count_use(rings *self, int64_t time)
 {
     const bool exceeded = ring_budget_exceeded(&self->budget, time);
+    uint64_t all = 0;
+    uint64_t busiest = 0;
     YPROF_EACH (set, &self->sets) {
         YPROF_EACH (reader, &(*set)->readers) {
             ring_budget_count(&self->budget, *reader, time);
             if (exceeded)
                 ring_budget_trim(&self->budget, *reader, time);
+            const uint64_t words = ring_recent_words(*reader, time);
+            all += words;
+            busiest = YPROF_MAX(busiest, words);
         }
     }
+    if (self->may_be_parallel && all - busiest >= PARALLEL_WORDS)
+        self->parallel_until = time + PARALLEL_TIME;
+    /* Batch sinks are called on the loop thread. */
+    self->parallel =
+        time < self->parallel_until && !recorder_has_heap_sink(self->decoder.setup.recorder);
 }
 
 bool rings_drain(rings *self, clock_reading now)
@@ -312,16 +389,13 @@ bool rings_drain(rings *self, clock_reading now)
     shared_session *session = self->decoder.setup.session;
     session->drained_ticks = now.ticks;
     session->progress++;
+    self->items.count = 0;
     YPROF_EACH (each, &self->sets)
         read_heads(self, *each);
-    const bool any = self->queue.count;
-    for (size_t runs = 1; self->queue.count; runs++) {
-        merge_next(self);
-        if (runs % RUNS_PER_PROGRESS == 0)
-            session->progress++;
-    }
+    decoder_begin(&self->decoder, self->parallel);
+    merge(self);
     decoder_flush(&self->decoder);
-    apply_budget(self, now.time);
+    count_use(self, now.time);
 
     size_t kept = 0;
     YPROF_EACH (each, &self->sets) {
@@ -333,7 +407,7 @@ bool rings_drain(rings *self, clock_reading now)
         }
     }
     self->sets.count = kept;
-    return any;
+    return self->items.count > 0;
 }
 
 /* A writer can wait with few records left, for the ring to empty so that it can change its size. */

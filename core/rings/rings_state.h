@@ -2,8 +2,14 @@
 #ifndef CORE_RINGS_RINGS_STATE_H
 #define CORE_RINGS_RINGS_STATE_H
 
+#include "rings/pairing_thread.h"
 #include "rings/rings.h"
 #include "symbols/address_space.h"
+
+/* More than any address space holds. */
+#define MAX_BYTES ((uint64_t)1 << 48)
+
+#define UNLIKELY(condition) __builtin_expect(!!(condition), false)
 
 /* How much a ring has been used, and when. */
 typedef struct ring_use {
@@ -31,7 +37,8 @@ typedef struct ring_reader {
      * replaced while the stack stays the same. */
     YPROF_ARRAY(uint64_t) generated;
     uint64_t generated_version;
-    YPROF_ARRAY(uint32_t) numbered_stacks; /* by their number - 1 */
+    YPROF_ARRAY(uint32_t) numbered_stacks; /* by their number; 0 is the empty stack */
+    uint8_t last_heap;                     /* of its heap events */
     ring_use use;
 } ring_reader;
 
@@ -58,6 +65,9 @@ typedef struct ring_budget {
     int64_t next_trim;
 } ring_budget;
 
+/* How many words were taken from the ring in the last tenth of a second, or a part of it. */
+uint64_t ring_recent_words(const ring_reader *reader, int64_t time);
+
 /* After a drain: counts what was taken from the ring, and lets it grow if it is busy. */
 void ring_budget_count(ring_budget *self, ring_reader *reader, int64_t time);
 /* If so, call ring_budget_trim for each ring. */
@@ -70,9 +80,10 @@ typedef struct tick_scale {
     clock_reading from;
     uint64_t until;
     double time_per_tick;
+    double from_step, steps_per_tick; /* the same in units of TIME_STEP */
 } tick_scale;
 
-enum { BATCH_EVENTS = 512 };
+enum { BATCH_EVENTS = 512, TIME_STEP = 1000 /* of heap events */ };
 
 typedef struct decoder {
     rings_setup setup;
@@ -81,9 +92,16 @@ typedef struct decoder {
     int64_t earliest; /* that a heap event may be rounded down to */
     int64_t latest;   /* of any event so far */
 
+    /* The batch of heap events: in `own_events`, or in the queue of `pairing`. One more event fits
+     * after its end. */
     yprof_heap *heap;
-    size_t event_count;
-    yprof_heap_event events[BATCH_EVENTS];
+    yprof_heap_event *batch, *next_event, *batch_end;
+    yprof_heap_event own_events[BATCH_EVENTS];
+
+    pairing_thread *pairing; /* NULL until it is needed */
+    bool pairing_refused;
+    bool submitted; /* the pairing thread has the recorder */
+
     uint64_t copy[YPROF_RECORD_MAX / 8 + 1]; /* of a record's data, out of the program's reach */
 } decoder;
 
@@ -93,18 +111,38 @@ static inline uint64_t shared_word(const uint64_t *word)
     return __atomic_load_n(word, __ATOMIC_RELAXED);
 }
 
-static inline uint64_t next_ticks(const ring_reader *reader)
+/* The spare space after the ring keeps every record's words in bounds. */
+static inline const uint64_t *record_at(const ring_reader *reader, uint32_t position)
 {
-    return shared_word(&reader->ring->words[(reader->tail & reader->mask) + 1]);
+    return &reader->ring->words[position & reader->mask];
 }
 
-/* Takes the reader's next record, and those after it up to these ticks. False at a malformed one.
- */
-bool decode_run(decoder *self, ring_reader *reader, uint64_t last_ticks);
+/* A record stamped before the last drain gets that drain's time. */
+static inline double elapsed_ticks(const tick_scale *scale, uint64_t ticks)
+{
+    const uint64_t clamped = YPROF_MAX(YPROF_MIN(ticks, scale->until), scale->from.ticks);
+    return (double)(int64_t)(clamped - scale->from.ticks);
+}
 
-/* Applies the heap events held so far, and returns a time for what must come after them. */
+static inline int64_t event_time(const decoder *self, uint64_t ticks)
+{
+    const tick_scale *scale = &self->scale;
+    const int64_t time =
+        (int64_t)(scale->from_step + elapsed_ticks(scale, ticks) * scale->steps_per_tick) *
+        TIME_STEP;
+    return YPROF_MAX(time, self->earliest);
+}
+
+/* Before a drain. If `parallel`, full batches go to the pairing thread. */
+void decoder_begin(decoder *self, bool parallel);
+
+/* Takes the reader's next record, of any kind. False if it is malformed. */
+bool decode_next(decoder *self, ring_reader *reader);
+
+/* As decoder_flush, and returns a time for what must come after them. */
 int64_t decoder_sync(decoder *self, uint64_t ticks);
 
+/* Applies the heap events held so far. Call it before any other use of the recorder. */
 void decoder_flush(decoder *self);
 
 #endif

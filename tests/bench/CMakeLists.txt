@@ -1,4 +1,5 @@
 yprof_add_program(measure measure.c)
+yprof_add_program(thread_times thread_times.c)
 yprof_add_program(blocking_calls blocking_calls.c)
 yprof_add_program(churn churn.c)
 yprof_add_program(pairs pairs.cpp)

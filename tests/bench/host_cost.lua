@@ -1,5 +1,6 @@
--- Costs of the host that must not grow faster than the job.
+-- What the host costs, and that it grows no faster than the job.
 local bench = require "harness"
+local workloads = require "workloads"
 
 local suites = {}
 
@@ -84,6 +85,50 @@ function suites.idle()
   bench.row("500 | %.2f%%", usual * 100)
   bench.row("5,000 | %.2f%%", idle_share(5000) * 100)
   bench.target(usual < 0.02, "500 idle processes cost %.2f%% of a core (under 2%%)", usual * 100)
+end
+
+-- Threads by their names. The loop has that of the process.
+local STAGES = { "yprof", "pairing", "writer", "heaptrack_inter" }
+
+-- The nanoseconds an allocation of the busiest thread of each stage, and of all together.
+local function stage_times(threads, programs, profiler)
+  local prefix = ("thread_times times %s %s"):format(programs, profiler)
+  bench.output("THREADS=%d %s >log 2>&1 </dev/null", threads, workloads.command("threads", prefix))
+  local times = { all = 0, busiest = 0 }
+  for _, stage in ipairs(STAGES) do
+    times[stage] = 0
+  end
+  for line in io.lines "times" do
+    local seconds, name = line:match "(%S+) (.*)"
+    local time = tonumber(seconds) * 1e9 / 4e6
+    times.all, times.busiest = times.all + time, math.max(times.busiest, time)
+    times[name] = times[name] and math.max(times[name], time)
+  end
+  return times
+end
+
+function suites.stages()
+  bench.header("CPU time an allocation of each of the host's threads, on threads.sh", "threads",
+    "loop", "pairing", "writer", "all", "heaptrack's interpreter", "with its zstd",
+    "the busiest thread's rate, of heaptrack's")
+  local gains = {}
+  for _, threads in ipairs { 1, 4, 32 } do
+    local time = bench.interleave {
+      ours = function()
+        return stage_times(threads, "yprof", "yprof record -q -f -o t.yprof --")
+      end,
+      peer = function()
+        return stage_times(threads, "heaptrack_interpret,zstd", "heaptrack -o stages")
+      end,
+    }
+    local ours, peer = time.ours, time.peer
+    gains[threads] = peer.busiest / ours.busiest
+    bench.row("%d | %.1f ns | %.1f ns | %.1f ns | %.1f ns | %.0f ns | %.0f ns | %.1f times",
+      threads, ours.yprof, ours.pairing, ours.writer, ours.all, peer.heaptrack_inter, peer.all,
+      gains[threads])
+  end
+  bench.target(gains[4] >= 20, "the busiest thread has %.1f times heaptrack's rate (at least 20)",
+    gains[4])
 end
 
 return suites

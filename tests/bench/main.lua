@@ -8,6 +8,7 @@ local ORDER = {
   "hooks",
   "attach",
   "threads",
+  "stages",
   "memory",
   "workers",
   "snapshots",

@@ -65,7 +65,7 @@ function suites.import()
   local time = bench.interleave { md5 = "md5sum large.heapprof",
     whole = import:format("whole", "whole", ""), part = import:format("part", "part", window) }
   local ratio, share = time.whole.wall / time.md5.wall, time.part.wall / time.whole.wall
-  bench.target(ratio <= 2, "importing 123 MB takes %.0f ms, %.2f times md5sum (at most 2)",
+  bench.target(ratio <= 1.5, "importing 123 MB takes %.0f ms, %.2f times md5sum (at most 1.5)",
     time.whole.wall * 1000, ratio)
   bench.target(time.whole.memory < 150e6, "it takes %.0f MB (under 150)", time.whole.memory / 1e6)
   bench.target(share <= 0.1, "a window of 1%% takes %.3f of that time (at most 0.1)", share)

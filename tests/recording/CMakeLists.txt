@@ -2,7 +2,7 @@
 yprof_add_test(recording heaps_test.c refusal_test.c rings_test.c ../fuzz/rings.c
   tree_test.c unchanged_test.c)
 
-foreach(name mappings named_threads no_descriptors raw_spawn serial_children
+foreach(name busy_threads mappings named_threads no_descriptors raw_spawn serial_children
     sampled corrupter service signal_counter)
   yprof_add_program(${name} ${name}.c)
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)

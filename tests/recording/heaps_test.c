@@ -28,6 +28,33 @@ Test(heaps, mappings_are_the_programs_own)
     check_mappings("env LD_PRELOAD=libmimalloc.so.2");
 }
 
+/* Returns whether the host paired on a thread of its own. */
+static bool check_busy_threads(int threads)
+{
+    char *rest = NULL;
+    const int64_t rounds =
+        strtoll(shell_ok(RECORD "-- \"$PROGRAMS/busy_threads\" %d", threads), &rest, 10);
+    const json_t *sites = sites_of("t.yprof", "malloc");
+    assert_site(sites, "site_traded", rounds, rounds * 24, 512 * 24);
+    assert_site(sites, "site_grown", rounds / 4, rounds / 8 * 1010, 0);
+    assert_site(sites, "site_branching", rounds / 64, rounds / 64 * 3, rounds / 64 * 3);
+    assert_site(sites_of("t.yprof", "mmap"), "site_mapped", rounds / 4096, rounds / 4096 * UNIT, 0);
+    assert_int(query_int("trace.allocs:where{site=\"site_branching\"}:group(\"stack\"):count()"),
+               rounds / 64);
+    assert_complete();
+    return strtol(rest, NULL, 10);
+}
+
+Test(heaps, busy_threads_are_exact_with_a_thread_for_the_pairing)
+{
+    assert_int(check_busy_threads(16), shell_int("nproc") > 1);
+}
+
+Test(heaps, one_busy_thread_starts_no_thread_for_the_pairing)
+{
+    cr_assert(!check_busy_threads(1));
+}
+
 typedef struct pattern {
     const char *site;
     double count;

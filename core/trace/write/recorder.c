@@ -35,6 +35,7 @@ recorder *recorder_open(store target, const char *command, int64_t started)
     recorder *self = YPROF_NEW(recorder, 1);
     self->writer = writer_start(target);
     self->names = names_new();
+    self->names_lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     self->journal.removable = target.calls->remove != NULL;
     self->root.started = started;
     for (size_t id = 0; id < FIXED_STREAMS; id++)
@@ -74,6 +75,21 @@ void recorder_close(recorder *self)
 yprof_names *recorder_names(recorder *self)
 {
     return self->names;
+}
+
+void recorder_lock_names(recorder *self)
+{
+    pthread_mutex_lock(&self->names_lock);
+}
+
+void recorder_unlock_names(recorder *self)
+{
+    pthread_mutex_unlock(&self->names_lock);
+}
+
+bool recorder_has_heap_sink(const recorder *self)
+{
+    return self->heap_sink;
 }
 
 void recorder_set_sinks(recorder *self, batch_fn *tables, batch_fn *heaps, void *context)

@@ -1,4 +1,5 @@
-/* Writes a trace. All calls come from one thread; chunks are encoded and stored on another. */
+/* Writes a trace. Calls come from one thread at a time; chunks are encoded and stored on another.
+ */
 #ifndef CORE_TRACE_WRITE_RECORDER_H
 #define CORE_TRACE_WRITE_RECORDER_H
 
@@ -21,9 +22,14 @@ recorder *recorder_open(store target, const char *command, int64_t started);
 void recorder_close(recorder *self);
 
 yprof_names *recorder_names(recorder *self);
+/* Lets one thread add to the names while another is in heap_apply, which takes this lock for its
+ * own few uses of them. */
+void recorder_lock_names(recorder *self);
+void recorder_unlock_names(recorder *self);
 
 /* For batch sinks, as yprof_sink.write and write_heap; either may be NULL. Set before any data. */
 void recorder_set_sinks(recorder *self, batch_fn *tables, batch_fn *heaps, void *context);
+bool recorder_has_heap_sink(const recorder *self);
 
 /* As yprof_host.declare, describe, table, append and incomplete. Ids that name nothing are stored
  * as nil. A reason may repeat; it is kept once. */

@@ -2,6 +2,8 @@
 #ifndef CORE_TRACE_WRITE_RECORDER_STATE_H
 #define CORE_TRACE_WRITE_RECORDER_STATE_H
 
+#include <pthread.h>
+
 #include "trace/write/dictionary.h"
 #include "trace/write/journal.h"
 #include "trace/write/space.h"
@@ -30,6 +32,7 @@ struct recorder {
     journal journal;
     writer *writer;
     yprof_names *names;
+    pthread_mutex_t names_lock;
     YPROF_ARRAY(stream *) streams; /* by id */
     size_t listed_streams;         /* those that were added before the store was full */
     dictionary strings;

@@ -47,7 +47,7 @@ static int64_t measure(recorder *self)
 
 static int64_t held_back(recorder *self)
 {
-    const size_t locations = self->names->locations.count;
+    const size_t locations = self->streams.items[STREAM_LOCATIONS]->rows;
     const size_t unnamed = locations - YPROF_MIN(self->saved_descriptions, locations);
     const int64_t totals = (int64_t)recorder_totals_cost(self);
     return YPROF_MIN((int64_t)unnamed * NAME_ALLOWANCE, self->space.initial / NAMES_DIVISOR) +

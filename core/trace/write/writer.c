@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <uv.h>
 #include <yprof/support/array.h>
 
@@ -127,6 +128,7 @@ static void retire(writer *self, job *work)
 static void *serve(void *argument)
 {
     writer *self = argument;
+    prctl(PR_SET_NAME, "writer");
     /* A file size limit then fails the write instead of ending the host. */
     sigset_t signals;
     sigemptyset(&signals);
