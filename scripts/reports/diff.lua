@@ -281,7 +281,7 @@ return yp.analysis {
     heap.completeness(trace, "The new trace", out)
     show_totals(figures, out)
     if out.interactive and new.view then
-      charts.live_bytes(new.view, out)
+      charts.live_bytes(new.view, out, false, ", in the new trace")
     end
     for _, figure in ipairs(figures) do
       show_figure(figure, runs, out)

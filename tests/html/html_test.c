@@ -94,6 +94,18 @@ Test(html, long_names_keep_their_ends_and_stay_apart)
     browse("longNames", "report long.yprof");
 }
 
+Test(html, instances_of_a_template_say_where_they_differ)
+{
+    play_trace("alike",
+               shell_ok("echo 'process|alike'; echo 'heap|malloc'; i=0\n"
+                        "arguments=$(printf 'std::string, %%.0s' {1..10})\n"
+                        "for last in int 'int const' 'int, char' long 'pair<int>' 'pair[2]'; do\n"
+                        "  name=\"Cache<$arguments$last>::put()\"\n"
+                        "  echo \"alloc|$((++i))|$((i << 20))|$((9000 - i))|1|main|$name\"\n"
+                        "done; echo 'exit|9000'"));
+    browse("alikeNames", "report alike.yprof");
+}
+
 Test(html, a_stretch_of_cpu_time)
 {
     play_trace(

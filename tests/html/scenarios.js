@@ -30,6 +30,11 @@ const pixel = (across, down) => page.run((x, y) => {
 const style = (selector, property) => page.run(
     (query, name) => getComputedStyle(document.querySelector(query))[name], selector, property);
 
+const inView = selector => page.run(query => {
+  const {top, bottom} = document.querySelector(query).getBoundingClientRect();
+  return top > -1 && bottom < innerHeight + 1;
+}, selector);
+
 /** Points at a time of a chart that spans `whole`. */
 async function pointAt(time, whole, chart = '.chart', click = false) {
   const {x, y, width, height} = await page.box(`${chart} .plot`);
@@ -120,6 +125,22 @@ const scenarios = {
     await matches('.card > .note', /Resident memory lies far above the rest/);
     await pointAt(350, 1000, '.chart', true);
     await matches('.selection h3', /^Live at 352 ms: 201 MiB in 2 blocks$/);
+
+    // Zoomed in, the spike's step is wide, and either end of it finds the spike.
+    await page.mouse('mouseMoved', 0, 0);
+    await page.open(file);
+    await page.tabTo('.stage');
+    await page.press(...'+++++++');
+    for (const share of [0.51, 0.8]) {
+      await pointAt(share, 1, '.chart', true);
+      await matches('.moment', /201 MiB$/);
+      await matches('.selection h3', /: 201 MiB in 2 blocks$/);
+    }
+
+    await page.open(file, {height: 720});
+    await pointAt(350, 1000, '.chart', true);
+    for (const selector of ['.plot', '.selection h3', '.selection .flame .box'])
+      assert.ok(await inView(selector), selector);
     await page.open(file, {height: 720});
     const covered = await page.run(async () => {
       const [controls, about] = ['.flame-bar', '.about'].map(each => document.querySelector(each));
@@ -131,9 +152,7 @@ const scenarios = {
 
     await page.open(file, {height: 400});
     await pointAt(350, 1000, '.chart', true);
-    const bottom = await page.run(
-        () => document.querySelector('.selection h3').getBoundingClientRect().bottom);
-    assert.ok(bottom > 0 && bottom <= 400, `the moment opens out of view, at ${bottom}`);
+    assert.ok(await inView('.selection h3'));
   },
 
   async crowd() {
@@ -153,18 +172,32 @@ const scenarios = {
         /^Not shown: 5,991 rows, 5.71 MiB. This page holds the first [\d,]+ of 6,001 rows.$/);
     await searchFor('tiny_leak', `${part(3)} input`);
     await matches(`${part(3)} .note`, /^No row on this page matches. Not searched.* rows, .* MiB/);
+
+    await pointAt(8000, 9000, '.chart', true);
+    await searchFor('tiny_leak', '.selection .card:has(table) input');
+    await matches(
+        '.selection .table-foot .note',
+        /^No row on this page matches. More may be among the [\d.]+ MiB of “\(smaller\)”/);
   },
 
   async longNames() {
     const methods = ['insert_entry', 'rebuild_index', 'grow_buckets'];
     for (const selector of ['.legend .name', `${part(3)} td.name`, BOXES]) {
       const shown = await page.texts(selector);
+      assert.equal(new Set(shown).size, shown.length, `${selector}: ${shown}`);
       for (const method of methods)
         assert.equal(
             shown.filter(name => name.includes(method)).length, 2, `${selector}: ${shown}`);
     }
     await searchFor('rebuild_index');
     assert.deepEqual(await amounts('.found span'), [2 * 20000]);
+  },
+
+  async alikeNames() {
+    const shown = await page.texts(`${part(3)} td.name`);
+    assert.deepEqual(
+        shown.map(name => name.replace(/^.*::put.* \[/, '[').replace(/#\d+/, '#')),
+        ['[int]', '[int const]', '[int, char]', '[long]', '[pair]', '[#]']);
   },
 
   async cpu() {
@@ -338,6 +371,7 @@ const scenarios = {
   },
 
   async comparison() {
+    await matches('h2', /Live bytes by site, in the new trace/);
     await page.click('.switcher button', 'Bytes not freed');
     await reads('.flame .more', 'all|main|added');
     await reads('.flame .less', 'gone');
@@ -385,7 +419,9 @@ const scenarios = {
     await page.press(...Array(100).fill('ArrowRight'), 'Enter');
     await matches('.chosen h3', /^Frame 100: /);
     await matches('.brief .part', /Waits that began[^|]*wait_us/);
-    await page.open('overview.html');
+    await page.open('overview.html', {height: 720});
+    await pointAt(1, 2, '.chart', true);
+    assert.ok(await inView('.plot') && await inView('.chosen h3'));
     await matches('.lead', /^Frame \d+ took /);
     await matches('h2', /^Frame times\|Slowest frames\|Live bytes/);
   },

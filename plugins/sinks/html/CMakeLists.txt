@@ -22,6 +22,6 @@ add_custom_command(OUTPUT "${page}"
   DEPENDS bundle.cmake page/page.html ${scripts} ${styles} "${DYGRAPHS_DIR}/dygraph.min.js"
   VERBATIM)
 
-yprof_add_plugin(html html.c cells.c data.c names.c series.c)
+yprof_add_plugin(html html.c cells.c data.c distinct.c names.c series.c)
 set_source_files_properties(html.c PROPERTIES
   OBJECT_DEPENDS "${page}" COMPILE_DEFINITIONS "PAGE_FILE=\"${page}\"")

@@ -9,7 +9,8 @@
 /* A zeroed one is empty. */
 typedef struct page_names {
     yprof_interner whole;
-    yprof_interner held; /* by index: as much of the name as the page holds */
+    yprof_interner held;           /* by index: as much of the name as the page holds */
+    YPROF_ARRAY(uint32_t) lengths; /* of each held name, without the number that keeps it apart */
     uint64_t bytes;
     uint64_t cut; /* how many are not held whole */
     yprof_buffer text;

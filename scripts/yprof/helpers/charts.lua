@@ -92,7 +92,8 @@ end
 ---@param view yprof.helpers.View
 ---@param out yprof.Output
 ---@param with_resident boolean?
-function charts.live_bytes(view, out, with_resident)
+---@param where string? ends the title on a page, as ", in the new trace"
+function charts.live_bytes(view, out, with_resident, where)
   if not view.sizes then
     return
   elseif not out.interactive then
@@ -103,7 +104,8 @@ function charts.live_bytes(view, out, with_resident)
     return
   end
   local key = view.collected and "type" or "site"
-  local how = { title = "Live bytes by " .. key, group = "memory", style = "stack" }
+  local title = "Live bytes by " .. key .. (where or "")
+  local how = { title = title, group = "memory", style = "stack" }
   local line = timeline(view, PAGE_STEPS, key)
   out:series("live", line, how)
   explore.heap(view, out, "memory", line)

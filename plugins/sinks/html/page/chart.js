@@ -4,7 +4,7 @@ import {fineLabel, heading, label} from './format.js';
 import {shortName} from './names.js';
 import {createPlot, plotOptions} from './plot.js';
 import {Selection} from './selection.js';
-import {chartModel, totalAt} from './series.js';
+import {chartModel, stepAround, totalAt} from './series.js';
 
 const REACH = 6;  // pixels within which the pointer finds a mark or a thin bar
 
@@ -96,14 +96,27 @@ export class Chart {
 
   start() {
     this.plot = createPlot(this, {
-      highlightCallback: (event, time, points, at) => this.readOut(at),
-      unhighlightCallback: () => this.readOut(null),
-      clickCallback: (event, time) =>
-          this.links ? this.pick(this.barNear(time)) : this.chooseMoment(event),
+      highlightCallback: (event, time, points, at) => this.bars.length && this.readOut(at),
+      clickCallback: (event, time) => this.links ?
+          this.pick(this.barNear(time)) :
+          this.chooseMoment(this.timeOf(event), this.reach()),
       zoomCallback: () => this.plot.isZoomed('x') && !this.reset.hidden && this.chooseStretch(),
       drawCallback: (plot, first) => first || this.zoomed(plot),
     });
+    if (!this.bars.length)
+      this.area.addEventListener('mousemove', event => this.readOutStep(this.timeOf(event)));
+    this.area.addEventListener('mouseleave', () => this.readOut(null));
     this.readOut(null);
+  }
+
+  timeOf(event) {
+    return this.plot.toDataXCoord(this.plot.eventToDomCoords(event)[0]);
+  }
+
+  /** A line keeps its value until its next point, so a later point counts only if it is close. */
+  readOutStep(time) {
+    const close = time + this.reach() / REACH;
+    this.readOut(Math.max(0, this.model.times.findLastIndex(each => each <= close)));
   }
 
   redraw() {
@@ -123,21 +136,20 @@ export class Chart {
     this.markSpan(this.span);
   }
 
-  chooseMoment(event) {
-    const time = this.plot.toDataXCoord(this.plot.eventToDomCoords(event)[0]);
+  /** A step is drawn as high as its highest moment, so all of it counts however far the zoom. */
+  chooseMoment(time, reach) {
+    const [first, last] = stepAround(this.model, time);
+    const around = [Math.min(first, time - reach), Math.max(last, time + reach)];
     if (this.selection)
-      this.selection.showMoment(time, this.reach());
+      this.selection.showMoment(time, around);
   }
 
-  /** The cursor stands at the start of a step. */
   chooseAtCursor() {
-    const {times} = this.model;
-    const at = this.focus();
-    const half = at + 1 < times.length ? (times[at + 1] - times[at]) / 2 : 0;
+    const time = this.model.times[this.focus()];
     if (this.links)
-      this.pick(this.barAt.get(times[at]));
-    else if (this.selection)
-      this.selection.showMoment(times[at] + half, half + 1);
+      this.pick(this.barAt.get(time));
+    else
+      this.chooseMoment(time, 0);
   }
 
   chooseStretch() {

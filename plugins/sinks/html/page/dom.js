@@ -50,6 +50,11 @@ export function card(title, controls, ...body) {
   return make('section.card', {}, head, body);
 }
 
+/** Scrolls as little as brings these into view. Where not all fit, the later ones win. */
+export function reveal(...elements) {
+  elements.forEach(element => element.scrollIntoView({block: 'nearest'}));
+}
+
 /** A keydown listener from a table of actions by key. */
 export function onKeys(actions) {
   return event => {

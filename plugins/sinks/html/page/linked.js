@@ -3,7 +3,7 @@
 import {breakdownOf} from './breakdown.js';
 import {Chart} from './chart.js';
 import {columnAt, groupBy} from './data.js';
-import {card, fill, make} from './dom.js';
+import {card, fill, make, reveal} from './dom.js';
 import {heading, label} from './format.js';
 import {detailTable, Table} from './table.js';
 
@@ -76,7 +76,7 @@ export function linkedCards([main, ...others], series, context) {
   };
   const onpick = bar => {
     pick(rowOf(bar), bar);
-    title.scrollIntoView({block: 'nearest'});
+    reveal(chosen, chart.area, title);
   };
   const linkable = series.some(section => section.link && section.style === 'bars');
   const chart =

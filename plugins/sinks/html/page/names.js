@@ -11,7 +11,8 @@ export function readNames(data) {
   return data.names.map(entry => {
     if (typeof entry === 'string')
       return entry;
-    shorterForms.set(entry[0], entry);
+    // A name that the page holds only part of may read like another, and its forms do not.
+    shorterForms.set(entry[0], entry[0].includes('…') ? entry.slice(1) : entry);
     return entry[0];
   });
 }

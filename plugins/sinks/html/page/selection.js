@@ -2,7 +2,7 @@
 // that stretch, from the report's flames over time.
 import {partsElement} from './breakdown.js';
 import {groupBy} from './data.js';
-import {button, fill, make} from './dom.js';
+import {button, fill, make, reveal} from './dom.js';
 import {Flame} from './flame.js';
 import {exactLabel, fineLabel, label, plural} from './format.js';
 import {tableCard} from './table.js';
@@ -10,14 +10,15 @@ import {MERGED} from './tree.js';
 
 const LISTED_STACKS = 10;
 
-/** Of the moments within reach, the one at which the chart is highest; or else the nearest. */
-function momentNear(history, time, reach) {
+/** Of the moments from `low` to `high`, the one at which the chart is highest; else the nearest. */
+function momentNear(history, time, [low, high]) {
   const {times} = history;
   const distance = step => Math.abs(times[step] - time);
   const steps = times.map((_, step) => step).sort((a, b) => distance(a) - distance(b));
-  const close = steps.filter((step, rank) => rank === 0 || distance(step) <= reach);
+  const close = steps.filter(step => low <= times[step] && times[step] <= high);
   const heights = history.heights();
-  return close.reduce((best, step) => heights[step] > heights[best] ? step : best);
+  const higher = (best, step) => heights[step] > heights[best] ? step : best;
+  return close.length ? close.reduce(higher) : steps[0];
 }
 
 function commandOf(template, times) {
@@ -113,7 +114,9 @@ function sitesCard({history, trees: [, nodes], key, sentence}) {
   ];
   const rows = siteRows(nodes, key);
   const open = row => callersOf(nodes, row[3], key, key === 'count' ? key : unit);
-  return tableCard({title: `${sentence}, by ${root}`, columns, rows, total: rows.length}, open);
+  const merged = rows.find(row => row[3] === MERGED);
+  const title = `${sentence}, by ${root}`;
+  return tableCard({title, columns, rows, total: rows.length, merged}, open);
 }
 
 export class Selection {
@@ -127,10 +130,10 @@ export class Selection {
   }
 
   /** What has no lifetime shows the step around the moment. */
-  showMoment(time, reach) {
+  showMoment(time, around) {
     this.show(this.histories.flatMap(history => {
       const step = history.stepAt(time);
-      return history.blocks ? momentViews(history, momentNear(history, time, reach)) :
+      return history.blocks ? momentViews(history, momentNear(history, time, around)) :
                               stretchViews(history, step, step);
     }));
   }
@@ -144,6 +147,7 @@ export class Selection {
   show(views) {
     this.views = views;
     const sections = views.map(({history, title, trees, key}) => history.flame(title, trees, key));
+    const opens = this.element.hidden;
     this.element.hidden = false;
     if (this.flame) {
       this.flame.replace(sections);
@@ -152,7 +156,9 @@ export class Selection {
       fill(this.element, this.head, this.flame.element, this.sites);
     }
     this.describe(views[this.flame.chosen]);
-    this.head.scrollIntoView({block: 'nearest'});
+    // The chart stays in view, and later choices leave it under the pointer.
+    const room = opens ? [this.sites, this.element.previousElementSibling] : [];
+    reveal(...room, this.head);
   }
 
   describe(view) {

@@ -107,3 +107,15 @@ export function totalAt({lines}, at) {
   const parts = lines.filter(line => line.style === 'stack' && line.shown);
   return parts.length ? parts.reduce((sum, line) => sum + line.values[at], 0) : lines[0].values[at];
 }
+
+/** The first and the last time of the stack's step around a time, or that time if there is none. */
+export function stepAround({lines}, time) {
+  let [start, next] = [-1, Infinity];
+  for (const point of lines.flatMap(line => line.style === 'stack' ? line.points : [])) {
+    if (point.time <= time)
+      start = Math.max(start, point.time);
+    else
+      next = Math.min(next, point.time);
+  }
+  return start < 0 ? [time, time] : [start, next - 1];
+}

@@ -167,11 +167,15 @@ export class Table {
   matchNote(rows) {
     const {section} = this;
     const {count, amount} = absentRows(section);
+    const hides = Boolean(section.merged) && !rows.includes(section.merged);
     const found = rows.length ? `Matches: ${rowsText(section, rows.length, this.sumOf(rows))}.` :
-        count ? 'No row on this page matches.' :
-                'No row matches.';
+        count || hides ? 'No row on this page matches.' :
+                         'No row matches.';
     const unseen = ` Not searched, since the page lacks them: ${rowsText(section, count, amount)}.`;
-    return [found, count > 0 && unseen, !rows.length && cutNamesNote()];
+    const inMerged = hides &&
+        ` More may be among the ${
+                         label(section.merged[0], section.columns[0].unit)} of “(smaller)”.`;
+    return [found, count > 0 && unseen, inMerged, !rows.length && cutNamesNote()];
   }
 
   openableRow(row, cells) {
