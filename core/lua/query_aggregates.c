@@ -202,6 +202,23 @@ static int diff(lua_State *L)
     return 1;
 }
 
+int binding_compute(lua_State *L)
+{
+    const int count = lua_gettop(L);
+    for (int i = 1; i <= count; i++)
+        if (!binding_to_query(L, i))
+            binding_fail(L, "expected queries, such as trace.allocs:group(\"site\"), not %s",
+                         luaL_typename(L, i));
+    yprof_query **queries = binding_scratch(L, (size_t)count, sizeof(yprof_query *));
+    for (int i = 0; i < count; i++)
+        queries[i] = binding_to_query(L, i + 1);
+    yprof_error error;
+    if (!query_compute_groups(queries, (size_t)count, &error))
+        binding_raise(L, &error);
+    lua_settop(L, count);
+    return count;
+}
+
 const binding_verb binding_aggregates[] = {
     {"group", group, ANY_COUNT},
     {"count", count, 1},

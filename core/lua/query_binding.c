@@ -134,6 +134,8 @@ void binding_open(lua_State *L)
 
     lua_pushcfunction(L, binding_make_table);
     lua_setfield(L, -2, "table");
+    lua_pushcfunction(L, binding_compute);
+    lua_setfield(L, -2, "compute");
     binding_open_trace(L);
     binding_open_rows(L);
     binding_open_stack(L);

@@ -70,7 +70,7 @@ yprof_query *binding_check_query(lua_State *L, int index);
 /* Pushes the keys of a table as scratch, in alphabetical order and NULL-terminated. */
 const char **binding_sorted_keys(lua_State *L, int index, size_t *count);
 
-/* ---- Methods, and yp.table ---- */
+/* ---- Methods, yp.table and yp.compute ---- */
 
 enum { ANY_COUNT = INT_MAX };
 
@@ -89,6 +89,7 @@ void binding_open_rows(lua_State *L);
 /* Pushes what was cut from the query, or else nil and returns NULL. */
 yprof_query *binding_push_omitted(lua_State *L, yprof_query *query);
 int binding_make_table(lua_State *L);
+int binding_compute(lua_State *L);
 /* The name that yp.table and `columns` have for a column's kind of value. */
 const char *binding_unit_name(const yprof_column *column);
 

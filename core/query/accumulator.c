@@ -1,5 +1,15 @@
 #include "query/accumulator.h"
 
+#include "trace/vectors.h"
+
+/* Neighbouring rows are often of one group, and each addition would wait for the one before. So
+ * with few groups, rows take turns among several partial sums. */
+enum { PARTIALS = 4, FEW_GROUPS = 512 };
+
+/* A partial sum has the number of its rows in its low bits. */
+enum { COUNT_BITS = 16, MAX_VALUE_BITS = 32 };
+_Static_assert(CHUNK_ROWS < 1 << COUNT_BITS, "a batch's count must fit");
+
 static void grow(cell_array *array, size_t count, yprof_cell initial)
 {
     YPROF_RESERVE(array, count);
@@ -20,6 +30,42 @@ void accumulator_grow(accumulator *self, size_t groups)
     grow(&self->highs, percentile ? groups : 0, YPROF_NIL);
 }
 
+WIDE_VECTORS static bool are_small(const yprof_cell *cells, size_t rows)
+{
+    uint64_t bits = 0;
+    for (size_t i = 0; i < rows; i++)
+        bits |= (uint64_t)cells[i];
+    return bits >> MAX_VALUE_BITS == 0;
+}
+
+static bool has_few_groups(const accumulator_batch *batch)
+{
+    return batch->keys->count <= YPROF_MIN(FEW_GROUPS, batch->cursor->rows);
+}
+
+/* Adds cells that are_small, or without any 1 for each row. False if a sum overflows. */
+static inline __attribute__((always_inline)) bool
+add_in_partials(yprof_cell *sums, const yprof_cell *cells, const accumulator_batch *batch)
+{
+    uint64_t partials[FEW_GROUPS][PARTIALS];
+    const uint32_t *groups = batch->keys->groups;
+    const size_t rows = batch->cursor->rows;
+    memset(partials, 0, batch->keys->count * sizeof *partials);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < rows; i++)
+        partials[groups[i]][i % PARTIALS] += (cells ? (uint64_t)cells[i] : 1) << COUNT_BITS | 1;
+    bool overflow = false;
+    for (size_t group = 0; group < batch->keys->count; group++) {
+        uint64_t all = 0;
+        for (size_t i = 0; i < PARTIALS; i++)
+            all += partials[group][i];
+        if (all)
+            overflow |= __builtin_add_overflow(sums[group] == YPROF_NIL ? 0 : sums[group],
+                                               all >> COUNT_BITS, &sums[group]);
+    }
+    return !overflow;
+}
+
 /* With `cells`, counts only those that are measured. */
 static void add_counts(yprof_cell *restrict counts, const yprof_cell *cells,
                        const accumulator_batch *batch)
@@ -31,6 +77,10 @@ static void add_counts(yprof_cell *restrict counts, const yprof_cell *cells,
         counts[0] += (yprof_cell)rows;
         return;
     }
+    if (!cells && !weights && has_few_groups(batch)) {
+        add_in_partials(counts, NULL, batch);
+        return;
+    }
     for (size_t i = 0; i < rows; i++)
         if (!cells || cells[i] != YPROF_NIL)
             counts[groups[i]] += weights ? weights[i] : 1;
@@ -40,6 +90,8 @@ static void add_counts(yprof_cell *restrict counts, const yprof_cell *cells,
 static bool add_integers(yprof_cell *restrict sums, const yprof_cell *cells,
                          const yprof_cell *weights, const accumulator_batch *batch)
 {
+    if (!weights && has_few_groups(batch) && are_small(cells, batch->cursor->rows))
+        return add_in_partials(sums, cells, batch);
     const uint32_t *groups = batch->keys->groups;
     bool overflow = false;
     for (size_t i = 0, rows = batch->cursor->rows; i < rows; i++) {
@@ -90,13 +142,12 @@ static void add_highest(yprof_cell *restrict highs, const yprof_cell *cells, boo
     }
 }
 
-static void add_changes(accumulator *self, const sweep *replay)
+void accumulator_replay(accumulator *self, const change *changes, size_t count)
 {
     const bool bytes = self->asked.kind == AGGREGATE_PEAK_BYTES;
     yprof_cell *restrict live = self->counts.items;
     yprof_cell *restrict peaks = self->values.items;
-    const change *end = replay->changes.items + replay->changes.count;
-    for (const change *each = replay->changes.items; each < end; each++) {
+    for (const change *each = changes; each < changes + count; each++) {
         const yprof_cell level = live[each->group] += bytes ? each->bytes : each->blocks;
         if (level > peaks[each->group])
             peaks[each->group] = level;
@@ -150,7 +201,6 @@ bool accumulator_add(accumulator *self, const accumulator_batch *batch, yprof_er
         break;
     case AGGREGATE_PEAK_BYTES:
     case AGGREGATE_PEAK_BLOCKS:
-        add_changes(self, batch->replay);
         break;
     }
     return true;

@@ -22,12 +22,13 @@ typedef struct accumulator_batch {
     yprof_cursor *cursor;
     const grouping *keys;
     const yprof_cell *weights;
-    const sweep *replay; /* for peaks */
 } accumulator_batch;
 
 /* Grows the arrays to this many groups. */
 void accumulator_grow(accumulator *self, size_t groups);
 bool accumulator_add(accumulator *self, const accumulator_batch *batch, yprof_error *error);
+/* For a peak, after accumulator_add of their batch. */
+void accumulator_replay(accumulator *self, const change *changes, size_t count);
 /* After the last batch and accumulator_percentiles: leaves the answers in `values`. */
 void accumulator_finish(accumulator *self);
 void accumulator_release(accumulator *self);

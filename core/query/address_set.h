@@ -10,8 +10,9 @@ typedef struct address_sets address_sets;
 address_sets *address_sets_new(size_t images);
 void address_sets_free(address_sets *sets);
 
-/* Adds a range, and returns how many of its bytes were there already. */
-uint64_t address_sets_add(address_sets *sets, uint32_t image, uint64_t start, uint64_t bytes);
+/* Adds ranges in order, and sets `held` to how many bytes of each were there already. */
+void address_sets_add(address_sets *sets, uint32_t image, const int64_t *starts,
+                      const int64_t *sizes, size_t count, int64_t *held);
 void address_sets_clear(address_sets *sets, uint32_t image);
 
 #endif

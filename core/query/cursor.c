@@ -1,6 +1,7 @@
 #include <stdatomic.h>
 
-#include "query/node.h"
+#include "query/parallel_scan.h"
+#include "trace/vectors.h"
 
 static atomic_bool interrupt_requested;
 
@@ -20,12 +21,10 @@ size_t query_count_memory(size_t bytes)
     return total += bytes;
 }
 
-static bool compute_columns(const yprof_query *query, const bool *wanted, yprof_error *error)
+bool query_keep_result(const yprof_query *query, result fresh, bool ok, yprof_error *error)
 {
     const size_t count = query->columns.count;
     result *kept = query->computed;
-    result fresh = {.columns = YPROF_NEW(yprof_cell *, count)};
-    bool ok = query->kind->compute(query, wanted, &fresh, error);
     for (size_t i = 0; i < count; i++)
         query_count_memory(fresh.columns[i] ? fresh.rows * sizeof(yprof_cell) : 0);
     if (ok && !kept->columns) {
@@ -44,19 +43,26 @@ static bool compute_columns(const yprof_query *query, const bool *wanted, yprof_
     return ok;
 }
 
-const result *query_result(const yprof_query *query, size_t column, yprof_error *error)
+bool *query_wanted_columns(const yprof_query *query, size_t column)
 {
-    const bool first = !query->computed->columns;
-    if (!first && (column == NO_COLUMN || query->computed->columns[column]))
-        return query->computed;
     bool *wanted = YPROF_NEW(bool, query->columns.count);
     for (size_t i = 0; i < query->columns.count; i++) {
         const query_column *each = &query->columns.items[i];
-        wanted[i] = i == column || (first && !each->derive && !each->on_request);
+        wanted[i] =
+            i == column || (!query->computed->columns && !each->derive && !each->on_request);
     }
-    const bool ok = compute_columns(query, wanted, error);
+    return wanted;
+}
+
+const result *query_result(const yprof_query *query, size_t column, yprof_error *error)
+{
+    if (query->computed->columns && (column == NO_COLUMN || query->computed->columns[column]))
+        return query->computed;
+    bool *wanted = query_wanted_columns(query, column);
+    result fresh = {.columns = YPROF_NEW(yprof_cell *, query->columns.count)};
+    const bool ok = query->kind->compute(query, wanted, &fresh, error);
     free(wanted);
-    return ok ? query->computed : NULL;
+    return query_keep_result(query, fresh, ok, error) ? query->computed : NULL;
 }
 
 yprof_cursor *cursor_start(const yprof_query *query, read_mode mode)
@@ -121,8 +127,7 @@ yprof_cell *cursor_buffer(yprof_cursor *cursor, size_t column)
 const yprof_cell *cursor_constant(yprof_cursor *cursor, size_t column, yprof_cell value)
 {
     yprof_cell *cells = cursor_buffer(cursor, column);
-    for (size_t i = 0, rows = cursor->rows; i < rows; i++)
-        cells[i] = value;
+    fill_cells(cells, cursor->rows, value);
     return cells;
 }
 
@@ -149,6 +154,7 @@ const yprof_cell *cursor_cells(yprof_cursor *cursor, size_t column, yprof_error 
 {
     const yprof_query *query = cursor->query;
     cursor_slot *slot = &cursor->slots[column];
+    slot->asked_for = true;
     if (slot->cells)
         return slot->cells;
     if (query->columns.items[column].derive)
@@ -220,6 +226,8 @@ bool cursor_weights(yprof_cursor *cursor, const yprof_cell **weights, yprof_erro
 bool query_scan(const yprof_query *query, read_mode mode, batch_visitor *visit, void *context,
                 yprof_error *error)
 {
+    if (can_scan_in_parallel(query, mode))
+        return parallel_scan(&(scan_job){query, visit, context}, 1, error);
     yprof_cursor *cursor = cursor_start(query, mode);
     bool ok = cursor_step(cursor, error);
     while (ok && cursor->rows > 0)
@@ -233,7 +241,7 @@ yprof_cursor *cursor_open(const yprof_query *query, yprof_error *error)
     if (!query_check_interrupt(error))
         return NULL;
     const size_t count = query->shown.count;
-    yprof_cursor *cursor = cursor_start(query, (read_mode){.ordered = true});
+    yprof_cursor *cursor = cursor_start(query, (read_mode){.ordered = true, .reader = query});
     cursor->batch_columns = YPROF_NEW(yprof_column, count);
     cursor->batch_cells = YPROF_NEW(const yprof_cell *, count);
     for (size_t i = 0; i < count; i++)

@@ -23,6 +23,15 @@ static yprof_query *open_frames(dataset *data, const stored_table *table, interv
     return frames ? frame_intervals(frames, columns) : NULL;
 }
 
+static bool look_up(interval_index *index, const interval_lookup *lookup, yprof_cell *cells,
+                    yprof_error *error)
+{
+    trace_lock(lookup->data->source);
+    const bool ok = interval_index_find(index, lookup, cells, error);
+    trace_unlock(lookup->data->source);
+    return ok;
+}
+
 bool derive_frame(const derivation *batch, yprof_cell *cells, yprof_error *error)
 {
     dataset *data = batch->data;
@@ -39,7 +48,7 @@ bool derive_frame(const derivation *batch, yprof_cell *cells, yprof_error *error
                                     .count = batch->rows,
                                     .shared = true,
                                     .scattered = batch->scattered};
-    return interval_index_find(&data->frames, &lookup, cells, error);
+    return look_up(&data->frames, &lookup, cells, error);
 }
 
 bool derive_span(const derivation *batch, yprof_cell *cells, yprof_error *error)
@@ -53,7 +62,7 @@ bool derive_span(const derivation *batch, yprof_cell *cells, yprof_error *error)
                                     .count = batch->rows,
                                     .names = batch->variant == SPAN_NAME,
                                     .scattered = batch->scattered};
-    return interval_index_find(&data->spans, &lookup, cells, error);
+    return look_up(&data->spans, &lookup, cells, error);
 }
 
 /* Rows with a stack always show these columns, and other rows do if the trace has frames or spans.

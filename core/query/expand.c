@@ -9,6 +9,7 @@ static bool derive_from_stack(const derivation *batch, yprof_cell *cells, yprof_
     dataset *data = batch->data;
     const yprof_cell *stacks = batch->from[0];
     const size_t field = batch->variant;
+    trace_lock(data->source);
     sites_prepare(data);
     for (size_t i = 0, rows = batch->rows; i < rows; i++) {
         if (stacks[i] == YPROF_NIL)
@@ -17,6 +18,7 @@ static bool derive_from_stack(const derivation *batch, yprof_cell *cells, yprof_
             memcpy(&cells[i], (const char *)stack_site(data, (uint32_t)stacks[i]) + field,
                    sizeof *cells);
     }
+    trace_unlock(data->source);
     return true;
 }
 
@@ -24,10 +26,12 @@ static bool derive_running(const derivation *batch, yprof_cell *cells, yprof_err
 {
     (void)error;
     const yprof_cell *stacks = batch->from[0];
+    trace_lock(batch->data->source);
     sites_prepare(batch->data);
     for (size_t i = 0; i < batch->rows; i++)
         cells[i] = stacks[i] == YPROF_NIL ? YPROF_NIL
                                           : stack_running(batch->data, (uint32_t)stacks[i])->name;
+    trace_unlock(batch->data->source);
     return true;
 }
 

@@ -66,12 +66,14 @@ static void keep_any(filter_scan *scan, bool all, const yprof_cell *cells, const
 }
 
 static void keep_containing(filter_scan *scan, bool all, const yprof_cell *cells,
-                            text_search *search)
+                            text_search *search, const trace *source)
 {
+    trace_lock(source);
     const size_t known = search->matches.count;
     text_search_prepare(search);
     query_count_memory(search->matches.count - known);
     KEEP_ROWS(scan, all, text_search_finds(search, cells[row]));
+    trace_unlock(source);
 }
 
 static bool keep_during(yprof_cursor *cursor, bool all, const yprof_cell *times, yprof_error *error)
@@ -103,7 +105,7 @@ static bool apply_test(yprof_cursor *cursor, test *self, yprof_error *error)
     else if (self->kind == TEST_ANY)
         keep_any(scan, all, cells, &self->values);
     else
-        keep_containing(scan, all, cells, &self->search);
+        keep_containing(scan, all, cells, &self->search, cursor->query->data->source);
     return true;
 }
 
@@ -400,9 +402,14 @@ yprof_query *query_during(yprof_query *input, yprof_query *periods, during_scope
     return query;
 }
 
+bool query_is_filter(const yprof_query *query)
+{
+    return query->kind == &filter_kind;
+}
+
 bool filter_add_needs(const yprof_query *query, filter_needs *needs)
 {
-    if (query->kind != &filter_kind)
+    if (!query_is_filter(query))
         return false;
     const filter *self = query->details;
     needs->at_peak |= self->at_peak;

@@ -3,7 +3,9 @@
 
 #include "query/accumulator.h"
 #include "query/group_stream.h"
+#include "query/parallel_scan.h"
 #include "query/scan.h"
+#include "trace/vectors.h"
 
 /* The columns are the keys, then the aggregates. */
 typedef struct group_details {
@@ -13,6 +15,9 @@ typedef struct group_details {
 } group_details;
 
 typedef struct group_run {
+    const yprof_query *query;
+    const bool *wanted;
+    read_mode mode;
     grouping keys;
     YPROF_ARRAY(accumulator) accumulators;
     bool replays;
@@ -25,19 +30,27 @@ static bool is_peak(const aggregate *asked)
     return asked->kind == AGGREGATE_PEAK_BYTES || asked->kind == AGGREGATE_PEAK_BLOCKS;
 }
 
+static void replay_peaks(void *context, const change *changes, size_t count)
+{
+    const group_run *run = context;
+    YPROF_EACH (each, &run->accumulators)
+        if (is_peak(&each->asked))
+            accumulator_replay(each, changes, count);
+}
+
 static bool add_batch(void *context, yprof_cursor *cursor, yprof_error *error)
 {
     group_run *run = context;
-    accumulator_batch batch = {cursor, &run->keys, .replay = &run->replay};
+    accumulator_batch batch = {cursor, &run->keys};
     run->has_rows = true;
     if (!grouping_assign(&run->keys, cursor, error) ||
-        !cursor_weights(cursor, &batch.weights, error) ||
-        (run->replays && !sweep_batch(&run->replay, cursor, run->keys.groups, error)))
+        !cursor_weights(cursor, &batch.weights, error))
         return false;
     YPROF_EACH (each, &run->accumulators)
         if (!accumulator_add(each, &batch, error))
             return false;
-    return true;
+    return !run->replays ||
+           sweep_batch(&run->replay, cursor, run->keys.groups, replay_peaks, run, error);
 }
 
 static read_mode start_accumulators(group_run *run, const yprof_query *query, const bool *wanted)
@@ -120,24 +133,94 @@ static yprof_query *unordered_input(const yprof_query *query, yprof_error *error
     return group_stream(input, &request, error);
 }
 
-static bool compute(const yprof_query *query, const bool *wanted, result *rows, yprof_error *error)
+static group_run start_run(const yprof_query *query, const yprof_query *input, const bool *wanted)
 {
     const group_details *details = query->details;
+    group_run run = {query, wanted,
+                     .keys = grouping_new(input, details->keys.items, details->keys.count)};
+    run.mode = start_accumulators(&run, query, wanted);
+    return run;
+}
+
+/* Fills in the rows if the scan went well, and releases the run in any case. */
+static bool finish_run(group_run *run, bool scanned, result *rows, yprof_error *error)
+{
+    sweep_release(&run->replay);
+    const bool ok = scanned &&
+                    accumulator_percentiles(run->accumulators.items, run->accumulators.count,
+                                            &run->keys, error) &&
+                    fill_rows(run, run->query->details, run->wanted, rows, error);
+    YPROF_EACH (each, &run->accumulators)
+        accumulator_release(each);
+    YPROF_RELEASE(&run->accumulators);
+    grouping_release(&run->keys);
+    return ok;
+}
+
+static bool compute(const yprof_query *query, const bool *wanted, result *rows, yprof_error *error)
+{
     yprof_query *input = unordered_input(query, error);
     if (!input)
         return false;
-    group_run run = {.keys = grouping_new(input, details->keys.items, details->keys.count)};
-    const read_mode mode = start_accumulators(&run, query, wanted);
-    bool ok =
-        query_scan(input, mode, add_batch, &run, error) &&
-        accumulator_percentiles(run.accumulators.items, run.accumulators.count, &run.keys, error);
-    sweep_release(&run.replay);
-    ok = ok && fill_rows(&run, details, wanted, rows, error);
-    YPROF_EACH (each, &run.accumulators)
-        accumulator_release(each);
-    YPROF_RELEASE(&run.accumulators);
-    grouping_release(&run.keys);
+    group_run run = start_run(query, input, wanted);
+    const bool ok =
+        finish_run(&run, query_scan(input, run.mode, add_batch, &run, error), rows, error);
     query_release(input);
+    return ok;
+}
+
+/* The grouping of blocks that a query starts from, if it has yet to run. */
+static const yprof_query *pending_group(const yprof_query *query)
+{
+    for (; query && !query->computed->columns; query = query->input)
+        if (query->kind == &group_kind && can_scan_in_parallel(query->input, (read_mode){0}))
+            return query;
+    return NULL;
+}
+
+/* Computes the first of the groupings, with all others of its heap, and sets those to NULL. */
+static bool compute_together(const yprof_query **groups, size_t count, yprof_error *error)
+{
+    const stored_heap *heap = groups[0]->input->heap;
+    group_run *runs = YPROF_NEW(group_run, count);
+    scan_job *jobs = YPROF_NEW(scan_job, count);
+    size_t started = 0;
+    size_t job_count = 0;
+    bool ok = true;
+    for (size_t i = 0; i < count; i++) {
+        const yprof_query *query = groups[i];
+        if (!query || query->input->heap != heap)
+            continue;
+        for (size_t same = i; same < count; same++)
+            groups[same] = groups[same] == query ? NULL : groups[same];
+        group_run *run = &runs[started++];
+        *run = start_run(query, query->input, query_wanted_columns(query, NO_COLUMN));
+        if (run->mode.totals)
+            ok = ok && query_scan(query->input, run->mode, add_batch, run, error);
+        else
+            jobs[job_count++] = (scan_job){query->input, add_batch, run};
+    }
+    ok = ok && (job_count == 0 || parallel_scan(jobs, job_count, error));
+    for (group_run *run = runs; run < runs + started; run++) {
+        result rows = {.columns = YPROF_NEW(yprof_cell *, run->query->columns.count)};
+        ok = finish_run(run, ok, &rows, error);
+        ok = query_keep_result(run->query, rows, ok, error);
+        free((void *)run->wanted);
+    }
+    free(jobs);
+    free(runs);
+    return ok;
+}
+
+bool query_compute_groups(yprof_query *const *queries, size_t count, yprof_error *error)
+{
+    const yprof_query **groups = YPROF_NEW(const yprof_query *, count);
+    for (size_t i = 0; i < count; i++)
+        groups[i] = pending_group(queries[i]);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = !groups[i] || compute_together(groups + i, count - i, error);
+    free(groups);
     return ok;
 }
 
@@ -253,20 +336,22 @@ static yprof_cell whole_part(double number)
 }
 
 /* Buckets are 0, 1, 2-3, 4-7, ... and the same below zero. The variant is the source's type. */
-static bool derive_low(const derivation *batch, yprof_cell *cells, yprof_error *error)
+WIDE_VECTORS static bool derive_low(const derivation *batch, yprof_cell *cells, yprof_error *error)
 {
     (void)error;
-    const bool floats = batch->variant == YPROF_FLOAT;
-    for (size_t i = 0, rows = batch->rows; i < rows; i++) {
-        yprof_cell value = batch->from[0][i];
-        if (floats && value != YPROF_NIL)
-            value = whole_part(yprof_cell_float(value));
-        if (value >= 0)
-            cells[i] = value & (yprof_cell)(1ULL << (63 - __builtin_clzll((uint64_t)value | 1)));
-        else if (value != YPROF_NIL)
-            cells[i] = -(yprof_cell)(UINT64_MAX >> __builtin_clzll((uint64_t)-value));
-        else
-            cells[i] = YPROF_NIL;
+    const size_t rows = batch->rows;
+    const yprof_cell *values = batch->from[0];
+    if (batch->variant == YPROF_FLOAT) {
+        for (size_t i = 0; i < rows; i++)
+            cells[i] = values[i] == YPROF_NIL ? YPROF_NIL : whole_part(yprof_cell_float(values[i]));
+        values = cells;
+    }
+    for (size_t i = 0; i < rows; i++) {
+        const yprof_cell value = values[i];
+        const uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
+        const uint64_t bits = UINT64_MAX >> (uint64_t)__builtin_clzll(size | 1);
+        const yprof_cell low = (yprof_cell)(value < 0 ? -bits : size & ~(bits >> 1));
+        cells[i] = value == YPROF_NIL ? YPROF_NIL : low;
     }
     return true;
 }

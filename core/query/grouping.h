@@ -13,7 +13,10 @@ typedef struct grouping {
     uint32_t *groups; /* of each row of the latest batch */
 
     struct key_state *states;
-    uint32_t *numbers;
+    /* The first keys may all follow from one stack, and are then worked out once for each. */
+    size_t stack_keys;
+    uint32_t *by_stack; /* by stack + 1, with nil as 0: the number of those keys + 1 */
+    size_t stack_count;
 } grouping;
 
 /* `keys` must outlive it. */

@@ -21,6 +21,7 @@ typedef struct derivation {
     bool scattered; /* one of several batches that are not in time order */
 } derivation;
 
+/* Runs on any thread, so it holds trace_lock to use the names or the caches of the dataset. */
 typedef bool derive_fn(const derivation *batch, yprof_cell *cells, yprof_error *error);
 
 typedef struct query_column {
@@ -54,8 +55,10 @@ typedef struct limit {
 typedef struct read_mode {
     bool ordered;
     const limit *limits;        /* a hint */
+    const yprof_query *reader;  /* a hint: its shown columns will all be read */
     const stored_table *totals; /* read in place of a heap's rows: see plan_read_mode */
     const size_t *only_chunk;   /* of a table that is read without order */
+    struct heap_chunk *chunk;   /* the only one of a heap to read, which other cursors may share */
 } read_mode;
 
 /* A node either streams, with `step` and `fetch`, or has `compute`. The rest is optional. */
@@ -98,6 +101,7 @@ struct yprof_query {
 typedef struct cursor_slot {
     const yprof_cell *cells; /* NULL until asked for in this batch */
     yprof_cell *buffer;
+    bool asked_for; /* since a parallel scan last cleared it */
 } cursor_slot;
 
 struct yprof_cursor {
@@ -196,11 +200,16 @@ const yprof_cell *cursor_constant(yprof_cursor *cursor, size_t column, yprof_cel
 bool input_bounds(yprof_cursor *cursor, size_t column, cell_range *range, yprof_error *error);
 
 typedef bool batch_visitor(void *context, yprof_cursor *cursor, yprof_error *error);
-/* Visits every batch. */
+/* Visits every batch, in order and one at a time, but perhaps on other threads. A visitor of a
+ * heap's blocks holds trace_lock to use strings, tables or the caches of the dataset. */
 bool query_scan(const yprof_query *query, read_mode mode, batch_visitor *visit, void *context,
                 yprof_error *error);
 /* The rows of a node that has `compute`. A `column` other than NO_COLUMN is among them. */
 const result *query_result(const yprof_query *query, size_t column, yprof_error *error);
+/* Keeps freshly computed columns with the query, or frees them if `ok` is false. Returns `ok`. */
+bool query_keep_result(const yprof_query *query, result fresh, bool ok, yprof_error *error);
+/* Which columns to compute: `column`, and the usual ones the first time. The caller frees it. */
+bool *query_wanted_columns(const yprof_query *query, size_t column);
 /* Counts memory that queries keep, so that a garbage collector can see it. Returns this thread's
  * total so far. */
 size_t query_count_memory(size_t bytes);

@@ -1,15 +1,11 @@
-/* `top` and `sort`: one pass over one column chooses the rows, and another fetches them. */
+/* `top` and `sort`. For few rows, one pass over one column chooses them, and another fetches them.
+ */
 #include "query/omitted.h"
 #include "query/order.h"
+#include "query/sort.h"
 #include "query/verbs.h"
 
-enum { SPARE_ENTRIES = 1024 };
-
-typedef struct ranking {
-    size_t column;
-    size_t max_rows;
-    bool descending;
-} ranking;
+enum { SPARE_ENTRIES = 1024, MAX_FETCHED_ROWS = 4 * CHUNK_ROWS };
 
 typedef struct top_k {
     const ranking *order;
@@ -132,7 +128,9 @@ static const query_kind rank_kind = {.compute = compute};
 
 static yprof_query *rank(yprof_query *input, ranking order)
 {
-    yprof_query *query = query_like(&rank_kind, input, sizeof order);
+    yprof_query *query = order.max_rows > MAX_FETCHED_ROWS
+                             ? sort_new(input)
+                             : query_like(&rank_kind, input, sizeof order);
     *(ranking *)query->details = order;
     query->reordered = true;
     query_request(query, order.column);
@@ -141,7 +139,7 @@ static yprof_query *rank(yprof_query *input, ranking order)
 
 bool query_is_ranking(const yprof_query *query, size_t *column, size_t *max_rows)
 {
-    if (query->kind != &rank_kind)
+    if (query->kind != &rank_kind && !query_is_sort(query))
         return false;
     const ranking *order = query->details;
     *column = order->column;
@@ -162,7 +160,7 @@ yprof_query *query_sort(yprof_query *input, size_t column)
 yprof_query *query_limit(yprof_query *input, size_t count)
 {
     const ranking *order = input->details;
-    if (input->kind != &rank_kind || order->max_rows != SIZE_MAX || input->computed->columns)
+    if (!query_is_sort(input) || order->max_rows != SIZE_MAX || sort_has_run(input))
         return query_slice(input, 0, count);
     return rank(input->input, (ranking){order->column, count, order->descending});
 }

@@ -23,6 +23,8 @@ enum { SPAN_NAME, SPAN_ID };
 /* Whether these are all the blocks of a heap. */
 bool is_whole_heap(const yprof_query *query);
 
+bool query_is_filter(const yprof_query *query);
+
 /* What a chain of filters asks of its rows. */
 typedef struct filter_needs {
     YPROF_ARRAY(size_t) columns;

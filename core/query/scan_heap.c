@@ -1,87 +1,37 @@
 /* The blocks of a heap, or the stored totals that stand in for them. */
-#include "query/address_set.h"
+#include "query/heap_chunk.h"
 #include "query/scan.h"
+#include "trace/vectors.h"
 
-enum { BLOCK_REUSED = HEAP_COLUMNS, BLOCK_FREED, BLOCK_LIFETIME };
+enum { BLOCK_FREED = BLOCK_REUSED + 1, BLOCK_LIFETIME };
 
+/* Not used where the read_mode has a chunk. */
 typedef struct heap_scan {
-    /* `reused` depends on every earlier block, so it has a reader of its own, which catches up
-     * with the chunks that filters skipped. */
-    yprof_cursor *earlier;
-    address_sets *occupied;
-    int64_t *blocks_left; /* by image, where totals tell: after the last, its set is not needed */
+    heap_chunk chunk;
+    reuse_history history;
 } heap_scan;
+
+static heap_chunk *chunk_of(const yprof_cursor *cursor)
+{
+    return cursor->mode.chunk ? cursor->mode.chunk : &((heap_scan *)cursor->state)->chunk;
+}
 
 static bool step(yprof_cursor *cursor, yprof_error *error)
 {
     (void)error;
+    const yprof_query *query = cursor->query;
     const stored_table *totals = cursor->mode.totals;
-    const uint64_t rows = totals ? totals->rows : cursor->query->heap->rows;
-    if (cursor->steps < chunk_count(rows))
+    const uint64_t rows = totals ? totals->rows : query->heap->rows;
+    if (cursor->mode.chunk) {
+        cursor->rows = cursor->steps == 0 ? chunk_rows(rows, cursor->mode.chunk->index) : 0;
+    } else if (cursor->steps < chunk_count(rows)) {
+        heap_scan *scan = cursor->state;
+        if (cursor->steps == 0)
+            scan->chunk = (heap_chunk){query->data->source, query->heap, &scan->history};
+        heap_chunk_move(&scan->chunk, cursor->steps);
         cursor->rows = chunk_rows(rows, cursor->steps);
-    return true;
-}
-
-static bool count_blocks(void *context, yprof_cursor *cursor, yprof_error *error)
-{
-    static const size_t columns[] = {HEAP_THREAD, HEAP_WEIGHT};
-    const yprof_cell *cells[YPROF_COUNT(columns)];
-    const trace_thread *threads = cursor->query->data->source->threads.items;
-    if (!cursor_gather(cursor, columns, YPROF_COUNT(columns), cells, error))
-        return false;
-    for (size_t i = 0; i < cursor->rows; i++)
-        if (cells[0][i] != YPROF_NIL)
-            ((int64_t *)context)[threads[cells[0][i]].image] += cells[1][i];
-    return true;
-}
-
-static bool start_reuse(heap_scan *scan, const yprof_query *query, yprof_error *error)
-{
-    const size_t images = query->data->source->images.count;
-    const read_mode totals = {.totals = query->heap->totals[TOTALS_BY_THREAD][TOTALS_ALL]};
-    scan->earlier = cursor_start(query, (read_mode){0});
-    scan->occupied = address_sets_new(images);
-    scan->blocks_left = YPROF_NEW(int64_t, images);
-    return !totals.totals || query_scan(query, totals, count_blocks, scan->blocks_left, error);
-}
-
-static bool occupy_chunk(heap_scan *scan, yprof_cursor *blocks, yprof_cell *reused,
-                         yprof_error *error)
-{
-    enum { ADDRESS, BYTES, THREAD, CARRIED };
-    static const size_t columns[] = {HEAP_ADDRESS, HEAP_BYTES, HEAP_THREAD, HEAP_CARRIED};
-    const yprof_cell *cells[YPROF_COUNT(columns)];
-    const trace_thread *threads = blocks->query->data->source->threads.items;
-    if (!cursor_gather(blocks, columns, YPROF_COUNT(columns), cells, error))
-        return false;
-    for (size_t i = 0, rows = blocks->rows; i < rows; i++) {
-        const uint32_t image = threads[cells[THREAD][i]].image;
-        const uint64_t held = address_sets_add(scan->occupied, image, (uint64_t)cells[ADDRESS][i],
-                                               (uint64_t)cells[BYTES][i]);
-        reused[i] = cells[CARRIED][i] ? 0 : (yprof_cell)held;
-        if (--scan->blocks_left[image] == 0)
-            address_sets_clear(scan->occupied, image);
     }
     return true;
-}
-
-static const yprof_cell *fetch_reused(yprof_cursor *cursor, yprof_error *error)
-{
-    heap_scan *scan = cursor->state;
-    yprof_cell *reused = cursor_buffer(cursor, BLOCK_REUSED);
-    const yprof_heap_info *info = &cursor->query->heap->info;
-    if (info->sample || info->flags & (YPROF_HEAP_NO_SIZES | YPROF_HEAP_NO_ADDRESSES))
-        return cursor_constant(cursor, BLOCK_REUSED, YPROF_NIL);
-    if (!scan->earlier && !start_reuse(scan, cursor->query, error))
-        return NULL;
-    while (scan->earlier->steps < cursor->steps) {
-        if (!cursor_step(scan->earlier, error))
-            return NULL;
-        yprof_cursor *blocks = scan->earlier->steps == cursor->steps ? cursor : scan->earlier;
-        if (!occupy_chunk(scan, blocks, reused, error))
-            return NULL;
-    }
-    return reused;
 }
 
 /* The planner has checked that the totals hold only rows that these constants describe. */
@@ -99,33 +49,30 @@ static const yprof_cell *fetch_totals(yprof_cursor *cursor, size_t column, yprof
 
 static const yprof_cell *fetch(yprof_cursor *cursor, size_t column, yprof_error *error)
 {
-    if (column == BLOCK_REUSED)
-        return fetch_reused(cursor, error);
-    if (cursor->mode.totals)
-        return fetch_totals(cursor, column, error);
-    yprof_cell *cells = cursor_buffer(cursor, column);
-    return heap_read(cursor->query->heap, cursor->steps - 1, column, cells, error) ? cells : NULL;
+    return cursor->mode.totals ? fetch_totals(cursor, column, error)
+                               : heap_chunk_cells(chunk_of(cursor), column, error);
 }
 
 static bool bounds(yprof_cursor *cursor, size_t column, cell_range *range, yprof_error *error)
 {
+    const heap_chunk *chunk = chunk_of(cursor);
     return cursor->mode.totals || column == BLOCK_REUSED ||
-           heap_range(cursor->query->heap, cursor->steps - 1, column, range, error);
+           heap_range(chunk->heap, chunk->index, column, range, error);
 }
 
 static void stop(yprof_cursor *cursor)
 {
     heap_scan *scan = cursor->state;
-    cursor_close(scan->earlier);
-    address_sets_free(scan->occupied);
-    free(scan->blocks_left);
+    heap_chunk_release(&scan->chunk);
+    reuse_history_release(&scan->history);
 }
 
 static const query_kind heap_kind = {
     .state_size = sizeof(heap_scan), .step = step, .fetch = fetch, .bounds = bounds, .stop = stop};
 
 /* From `ended` and `leaked`; with `time` as well, the lifetime. */
-static bool derive_freed(const derivation *batch, yprof_cell *cells, yprof_error *error)
+WIDE_VECTORS static bool derive_freed(const derivation *batch, yprof_cell *cells,
+                                      yprof_error *error)
 {
     (void)error;
     const yprof_cell *ended = batch->from[0];

@@ -15,26 +15,36 @@ enum { STEP_MOMENT = 3 };
 typedef struct peak_search {
     sweep replay;
     peak now, best;
+    size_t rows, rows_at_best; /* of this batch, that have been allocated */
 } peak_search;
+
+static void search_changes(void *context, const change *changes, size_t count)
+{
+    peak_search *self = context;
+    peak now = self->now;
+    size_t rows = self->rows;
+    for (const change *each = changes; each < changes + count; each++) {
+        now.bytes += each->bytes;
+        now.blocks += each->blocks;
+        rows += each->blocks > 0;
+        if (now.bytes > self->best.bytes) {
+            self->best = now;
+            self->rows_at_best = rows;
+        }
+    }
+    self->now = now;
+    self->rows = rows;
+}
 
 static bool search_batch(void *context, yprof_cursor *cursor, yprof_error *error)
 {
     peak_search *self = context;
-    if (!sweep_batch(&self->replay, cursor, NULL, error))
+    self->rows = self->rows_at_best = 0;
+    if (!sweep_batch(&self->replay, cursor, NULL, search_changes, self, error))
         return false;
-    peak now = self->now;
-    uint32_t row = NO_ROW;
-    YPROF_EACH (each, &self->replay.changes) {
-        now.bytes += each->bytes;
-        now.blocks += each->blocks;
-        if (now.bytes > self->best.bytes) {
-            self->best = now;
-            row = each->row;
-        }
-    }
-    self->now = now;
-    if (row == NO_ROW)
+    if (self->rows_at_best == 0)
         return true;
+    const size_t row = self->rows_at_best - 1;
     const yprof_cell *times = cursor_cells(cursor, HEAP_TIME, error);
     if (!times)
         return false;
@@ -94,7 +104,7 @@ typedef struct timeline {
     bool on_curve; /* the steps start where those of the stored curve do */
     size_t level;  /* of that curve */
 
-    size_t key;
+    size_t key, max_series;
     yprof_map series_of; /* by key, + 1; all others are in the last series */
     uint32_t *groups;
     cell_array names;
@@ -172,34 +182,44 @@ static void write_shares(timeline *self, size_t step)
     self->changes = 0;
 }
 
-static bool replay_batch(void *context, yprof_cursor *cursor, yprof_error *error)
+typedef struct batch_replay {
+    timeline *into;
+    const yprof_cell *times[2]; /* of each row's allocation and end */
+    size_t row;
+} batch_replay;
+
+static void replay_changes(void *context, const change *changes, size_t count)
 {
-    static const size_t columns[] = {HEAP_TIME, HEAP_ENDED};
-    const yprof_cell *times[YPROF_COUNT(columns)];
-    timeline *self = context;
-    if (!assign_series(self, cursor, error) ||
-        !sweep_batch(&self->replay, cursor, self->groups, error) ||
-        !cursor_gather(cursor, columns, YPROF_COUNT(columns), times, error))
-        return false;
-    YPROF_EACH (each, &self->replay.changes) {
+    batch_replay *at = context;
+    timeline *self = at->into;
+    for (const change *each = changes; each < changes + count; each++) {
         self->total += each->bytes;
         self->live[each->group] += each->bytes;
         if (self->changes++ < self->series)
             self->changed[self->changes - 1] = each->group;
-        if (each->row == NO_ROW)
+        if (each->blocks <= 0)
             continue;
-        const size_t step = step_of(self, times[0][each->row]);
-        const int64_t ended = times[1][each->row];
+        const size_t step = step_of(self, at->times[0][at->row]);
+        const int64_t ended = at->times[1][at->row++];
         self->net[step * self->series + each->group] += each->bytes;
         if (ended != YPROF_NIL)
             self->net[step_of(self, ended) * self->series + each->group] -= each->bytes;
         if (self->total > self->highest[step]) {
             self->highest[step] = self->total;
-            self->moments[step] = times[0][each->row];
+            self->moments[step] = at->times[0][at->row - 1];
             write_shares(self, step);
         }
     }
-    return true;
+}
+
+static bool replay_batch(void *context, yprof_cursor *cursor, yprof_error *error)
+{
+    static const size_t columns[] = {HEAP_TIME, HEAP_ENDED};
+    timeline *self = context;
+    batch_replay at = {self};
+    return assign_series(self, cursor, error) &&
+           cursor_gather(cursor, columns, YPROF_COUNT(columns), at.times, error) &&
+           sweep_batch(&self->replay, cursor, self->groups, replay_changes, &at, error);
 }
 
 static bool follow_curve(void *context, yprof_cursor *cursor, yprof_error *error)
@@ -236,24 +256,35 @@ static yprof_cell name_series(dataset *data, const yprof_column *column, yprof_c
     return names_intern(data->names, label.text);
 }
 
+static bool add_series(void *context, yprof_cursor *cursor, yprof_error *error)
+{
+    timeline *self = context;
+    const yprof_query *groups = cursor->query;
+    const yprof_cell *values = cursor_cells(cursor, 0, error);
+    for (size_t i = 0; values && i < cursor->rows; i++) {
+        if (self->names.count == self->max_series) {
+            YPROF_PUSH(&self->names, names_intern(groups->data->names, "other"));
+        } else {
+            YPROF_PUSH(&self->names, name_series(groups->data, column_of(groups, 0), values[i]));
+            *yprof_map_slot(&self->series_of, (uint64_t)values[i]) = self->names.count;
+        }
+    }
+    return values != NULL;
+}
+
 /* The values with the highest peaks of their own, and "other" if there are more. */
-static bool choose_series(timeline *self, yprof_query *input, size_t max_series, yprof_error *error)
+static bool choose_series(timeline *self, yprof_query *input, yprof_error *error)
 {
     static const aggregate own_peak = {"", AGGREGATE_PEAK_BYTES, NO_COLUMN};
     yprof_query *query =
         query_group(input, &(grouping_request){&self->key, 1, &own_peak, 1}, error);
-    query = query_replace(query, query_top(query, max_series + 1, 1));
-    const result *rows = query_result(query, 0, error);
-    for (size_t i = 0; rows && i < YPROF_MIN(rows->rows, max_series); i++) {
-        const yprof_cell value = rows->columns[0][i];
-        *yprof_map_slot(&self->series_of, (uint64_t)value) = i + 1;
-        YPROF_PUSH(&self->names, name_series(input->data, column_of(input, self->key), value));
-    }
-    if (rows && (rows->rows > max_series || rows->rows == 0))
+    query = query_replace(query, query_top(query, self->max_series + 1, 1));
+    const bool ok = query_scan(query, (read_mode){.ordered = true}, add_series, self, error);
+    if (self->names.count == 0)
         YPROF_PUSH(&self->names, names_intern(input->data->names, "other"));
     self->series = self->names.count;
     query_release(query);
-    return rows != NULL;
+    return ok;
 }
 
 static bool measure(timeline *self, yprof_query *input, yprof_error *error)
@@ -327,11 +358,10 @@ static bool fill_reused(timeline *self, const yprof_query *input, result *rows, 
 static bool compute(const yprof_query *query, const bool *wanted, result *rows, yprof_error *error)
 {
     const timeline_details *details = query->details;
-    timeline self = {.series = 1, .key = details->key};
+    timeline self = {.series = 1, .key = details->key, .max_series = details->max_series};
     divide_time(&self, details->steps, query->data->source, query->input->heap);
-    bool ok =
-        (self.key == NO_COLUMN || choose_series(&self, query->input, details->max_series, error)) &&
-        measure(&self, query->input, error);
+    bool ok = (self.key == NO_COLUMN || choose_series(&self, query->input, error)) &&
+              measure(&self, query->input, error);
     if (ok)
         fill_rows(&self, query, rows);
     if (ok && self.key == NO_COLUMN && wanted[STEP_REUSED])

@@ -79,6 +79,8 @@ typedef struct grouping_request {
 /* A row for each key, in order of the keys; then a column for each aggregate. */
 yprof_query *query_group(yprof_query *input, const grouping_request *request, yprof_error *error);
 yprof_query *query_histogram(yprof_query *input, size_t column, yprof_error *error);
+/* Computes the groupings of blocks that these queries start from, with one scan of each heap. */
+bool query_compute_groups(yprof_query *const *queries, size_t count, yprof_error *error);
 /* The number of rows, whatever their weights. */
 bool query_row_count(const yprof_query *query, uint64_t *rows, yprof_error *error);
 

@@ -52,8 +52,7 @@ typedef struct slice_scan {
 
 static read_mode needs_every_row(yprof_cursor *cursor)
 {
-    (void)cursor;
-    return (read_mode){.ordered = true};
+    return (read_mode){.ordered = true, .reader = cursor->mode.reader};
 }
 
 static bool step_slice(yprof_cursor *cursor, yprof_error *error)

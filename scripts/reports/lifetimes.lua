@@ -60,10 +60,14 @@ return yp.analysis {
     local view = heap.view(trace, opt)
     local total = view:total(view.allocated)
     local brief = view.allocated:where { lifetime = { max = opt.short } }
-    local short = view:sites(brief, "count")
+    local by_line, by_size, by_lifetime = yp.compute(
+      brief:group("site", "file", "line", "module"),
+      view.allocated:histogram "bytes",
+      view.allocated:histogram "lifetime"
+    )
+    local short = view:sites(by_line, "count")
     local ranking = view:site_table(short, opt.top, "count")
-    local sizes = view.allocated:histogram("bytes"):rows()
-    local lifetimes = view.allocated:histogram("lifetime"):rows()
+    local sizes, lifetimes = by_size:rows(), by_lifetime:rows()
 
     out:text(
       "%s of %s%s (%s) were freed within %s%s.",

@@ -13,6 +13,11 @@ local yp = {}
 ---@overload fun(rows: table[]): yprof.Query
 function yp.table(columns, rows) end
 
+---Runs the `group` or `histogram` that each query starts from, with one scan of each heap.
+---@param ... yprof.Query
+---@return yprof.Query ... the same queries
+function yp.compute(...) end
+
 ---@class yprof.ColumnSpec
 ---@field [1] string its name
 ---@field [2] yprof.Unit?

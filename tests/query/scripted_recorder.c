@@ -2,6 +2,8 @@
 #include "heap/heap.h"
 
 #include <lauxlib.h>
+#include <sys/stat.h>
+#include <uv.h>
 
 #include "lua/query_objects.h"
 #include "plugins/source_hint.h"
@@ -191,6 +193,72 @@ static int selection(lua_State *L)
     return 1;
 }
 
+typedef struct watched_scan {
+    const size_t *columns;
+    size_t count;
+    size_t batches_left; /* before it is interrupted */
+    nlink_t most_tasks;
+} watched_scan;
+
+static nlink_t count_tasks(void)
+{
+    struct stat status = {0};
+    stat("/proc/self/task", &status);
+    return status.st_nlink;
+}
+
+static bool watch_batch(void *context, yprof_cursor *cursor, yprof_error *error)
+{
+    watched_scan *self = context;
+    const yprof_cell *cells[MOST_CELLS];
+    self->most_tasks = YPROF_MAX(self->most_tasks, count_tasks());
+    if (--self->batches_left == 0)
+        query_interrupt(true);
+    return cursor_gather(cursor, self->columns, self->count, cells, error);
+}
+
+static void run_watched(lua_State *L, watched_scan *scan)
+{
+    yprof_error error;
+    if (!query_scan(binding_check_query(L, 1), (read_mode){0}, watch_batch, scan, &error))
+        luaL_error(L, "%s", error.text);
+}
+
+/* query, then the names of the columns to read */
+static int starts_threads(lua_State *L)
+{
+    const size_t count = (size_t)lua_gettop(L) - 1;
+    const nlink_t before = count_tasks();
+    watched_scan scan = {binding_columns(L, binding_check_query(L, 1), count), count, SIZE_MAX};
+    run_watched(L, &scan);
+    lua_pushboolean(L, scan.most_tasks > before);
+    return 1;
+}
+
+/* query, the batch at which Ctrl-C comes */
+static int interrupt_scan(lua_State *L)
+{
+    run_watched(L, &(watched_scan){.batches_left = id_at(L, 2)});
+    return 0;
+}
+
+static int processors(lua_State *L)
+{
+    return push_id(L, uv_available_parallelism());
+}
+
+/* query, chunk: flips a bit of the first heap's allocations */
+static int damage(lua_State *L)
+{
+    const store *memory = binding_check_query(L, 1)->data->context;
+    yprof_chunk chunk = {{FIXED_STREAMS + PART_ALLOCS, id_at(L, 2)}};
+    yprof_error error;
+    if (!memory->calls->get(memory->self, &chunk, &error))
+        return luaL_error(L, "%s", error.text);
+    ((uint8_t *)chunk.data)[chunk.size / 2] ^= 1;
+    return 0;
+}
+
 void scripted_recorder_open(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"begin", begin},
@@ -207,6 +275,10 @@ void scripted_recorder_open(lua_State *L)
                                          {"interrupt", interrupt},
                                          {"uses_totals", uses_totals},
                                          {"selection", selection},
+                                         {"starts_threads", starts_threads},
+                                         {"interrupt_scan", interrupt_scan},
+                                         {"processors", processors},
+                                         {"damage", damage},
                                          {NULL, NULL}};
     luaL_newlib(L, functions);
 }

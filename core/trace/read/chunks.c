@@ -1,6 +1,7 @@
 #include "trace/read/chunks.h"
 
 #include <endian.h>
+#include <pthread.h>
 #include <yprof/support/array.h>
 
 #include "trace/format.h"
@@ -34,6 +35,9 @@ struct chunk_reader {
     codec *codec;
     YPROF_ARRAY(piece) pieces; /* by stream, then by first row */
     cached_chunk cache[CACHE_SLOTS];
+
+    chunk_reader *first;  /* of those that share the snapshot and the pieces; it owns them */
+    pthread_mutex_t lock; /* the first's is held while the snapshot's bytes are used */
 };
 
 /* Always false. */
@@ -58,15 +62,26 @@ chunk_reader *chunks_open(store source, yprof_error *error)
         return NULL;
     }
     chunk_reader *self = YPROF_NEW(chunk_reader, 1);
-    *self = (chunk_reader){source, snapshot, codec_new()};
+    *self = (chunk_reader){source, snapshot, codec_new(), .first = self,
+                           .lock = PTHREAD_MUTEX_INITIALIZER};
     return self;
+}
+
+chunk_reader *chunks_share(chunk_reader *self)
+{
+    chunk_reader *copy = YPROF_NEW(chunk_reader, 1);
+    *copy = (chunk_reader){self->source, self->snapshot, codec_new(), self->pieces,
+                           .first = self->first};
+    return copy;
 }
 
 void chunks_close(chunk_reader *self)
 {
-    self->source.calls->release(self->snapshot);
+    if (self == self->first) {
+        self->source.calls->release(self->snapshot);
+        YPROF_RELEASE(&self->pieces);
+    }
     codec_free(self->codec);
-    YPROF_RELEASE(&self->pieces);
     for (size_t slot = 0; slot < CACHE_SLOTS; slot++) {
         YPROF_RELEASE(&self->cache[slot].bytes);
         YPROF_RELEASE(&self->cache[slot].parts);
@@ -94,16 +109,23 @@ static yprof_chunk bytes_of(const cached_chunk *slot, const chunk_part *part)
     return (yprof_chunk){slot->key, slot->bytes.items + part->offset, part->size};
 }
 
-/* Copies the bytes of `stored` that `part` names, and verifies the copy against `key`. */
-static bool add_part(const chunk_reader *self, cached_chunk *slot, const yprof_chunk *stored,
-                     chunk_part part, yprof_key key, yprof_error *error)
+/* Copies the bytes of `stored` that `part` names. */
+static bool copy_part(const chunk_reader *self, cached_chunk *slot, const yprof_chunk *stored,
+                      chunk_part part, yprof_error *error)
 {
     if (part.size == 0 || part.offset > stored->size || part.size > stored->size - part.offset)
         return chunks_damaged(self, error, "a chunk is cut short");
     YPROF_EXTEND(&slot->bytes, (const uint8_t *)stored->data + part.offset, part.size);
     part.offset = slot->bytes.count - part.size;
     YPROF_PUSH(&slot->parts, part);
-    return codec_verify(&(yprof_chunk){key, slot->bytes.items + part.offset, part.size}) ||
+    return true;
+}
+
+static bool verify_last_part(const chunk_reader *self, const cached_chunk *slot, yprof_key key,
+                             yprof_error *error)
+{
+    const chunk_part *part = &YPROF_LAST(&slot->parts);
+    return codec_verify(&(yprof_chunk){key, slot->bytes.items + part->offset, part->size}) ||
            chunks_damaged(self, error, "a chunk fails its checksum");
 }
 
@@ -111,9 +133,12 @@ static bool add_own_part(const chunk_reader *self, cached_chunk *slot, size_t mi
                          yprof_error *error)
 {
     yprof_chunk stored = {.key = slot->key};
-    return get(self, &stored, error) &&
-           add_part(self, slot, &stored, (chunk_part){0, stored.size, 0, min_rows}, slot->key,
-                    error);
+    pthread_mutex_lock(&self->first->lock);
+    const bool ok =
+        get(self, &stored, error) &&
+        copy_part(self, slot, &stored, (chunk_part){0, stored.size, 0, min_rows}, error);
+    pthread_mutex_unlock(&self->first->lock);
+    return ok && verify_last_part(self, slot, slot->key, error);
 }
 
 static bool add_piece(const chunk_reader *self, cached_chunk *slot, const piece *added,
@@ -122,10 +147,12 @@ static bool add_piece(const chunk_reader *self, cached_chunk *slot, const piece 
     const piece_row *entry = &added->entry;
     const chunk_part part = {added->offset, (size_t)entry->size,
                              (size_t)entry->first_row % CHUNK_ROWS, (size_t)entry->rows};
+    const yprof_key key = {(uint64_t)entry->stream, (uint64_t)entry->first_row};
     yprof_chunk stored = {.key = {STREAM_JOURNAL, added->journal_chunk}};
-    return get(self, &stored, error) &&
-           add_part(self, slot, &stored, part,
-                    (yprof_key){(uint64_t)entry->stream, (uint64_t)entry->first_row}, error);
+    pthread_mutex_lock(&self->first->lock);
+    const bool ok = get(self, &stored, error) && copy_part(self, slot, &stored, part, error);
+    pthread_mutex_unlock(&self->first->lock);
+    return ok && verify_last_part(self, slot, key, error);
 }
 
 /* How many pieces come before this row of this stream. */
@@ -241,7 +268,8 @@ static bool load_directory(chunk_reader *self, uint64_t index, yprof_cell *cells
         memcpy(&size, stored.data, sizeof size);
     const chunk_part part = {sizeof size, le32toh(size)};
     cached_chunk *slot = empty_slot(self, stored.key);
-    if (!add_part(self, slot, &stored, part, stored.key, error))
+    if (!copy_part(self, slot, &stored, part, error) ||
+        !verify_last_part(self, slot, stored.key, error))
         return false;
 
     stored_column found;

@@ -9,6 +9,8 @@ typedef struct chunk_reader chunk_reader;
 
 /* NULL if the store gives no snapshot. */
 chunk_reader *chunks_open(store source, yprof_error *error);
+/* The same snapshot for another thread, once the journal is loaded. Close it before `self`. */
+chunk_reader *chunks_share(chunk_reader *self);
 void chunks_close(chunk_reader *self);
 
 /* Fails with a message about the store, and names it. Always false. */

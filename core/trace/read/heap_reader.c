@@ -2,6 +2,7 @@
 #include "trace/read/reach_reader.h"
 #include "trace/read/reader_state.h"
 #include "trace/read/upgrade.h"
+#include "trace/vectors.h"
 
 enum { CONTEXT_COLUMNS = WIDTH(context_row), NO_RUN = 0 };
 
@@ -25,7 +26,7 @@ typedef struct heap_reader {
     uint64_t first_logged;
     stored_table tables[HEAP_PARTS]; /* only the curves and the totals */
 
-    /* Loaded when a column first needs them. */
+    /* Loaded under the trace's lock when a column first needs them, and then never changed. */
     bool has_contexts, has_frees;
     YPROF_ARRAY(uint32_t) contexts[CONTEXT_COLUMNS];
     cell_range context_ranges[CONTEXT_COLUMNS];
@@ -33,9 +34,32 @@ typedef struct heap_reader {
     chunk_frees *chunks;
     end_row *ends; /* by image; `event` is 0 if it leaked nothing */
     bool any_end;
-    yprof_cell *rows_scratch, *values_scratch;
     reach_reader *reach;
 } heap_reader;
+
+/* What each thread has for itself. */
+typedef struct heap_scratch {
+    chunk_reader *chunks;
+    bool loaded[HEAP_COLUMNS]; /* whether this thread has seen that what a column needs is there */
+    yprof_cell *run_values;
+    /* The rows of the latest run, which the next column of its frees needs again. */
+    yprof_cell *run_rows;
+    uint32_t run; /* an index + 1, or NO_RUN */
+} heap_scratch;
+
+static heap_scratch *new_scratch(chunk_reader *chunks)
+{
+    heap_scratch *self = YPROF_NEW(heap_scratch, 1);
+    self->chunks = chunks;
+    return self;
+}
+
+static void free_scratch(heap_scratch *self)
+{
+    free(self->run_values);
+    free(self->run_rows);
+    free(self);
+}
 
 static bool has_part(const heap_reader *self, size_t part)
 {
@@ -86,7 +110,8 @@ bool heap_reader_open(trace *owner, stored_heap *heap, const heap_row *row, ypro
         .peak_event = row->peak_event,
         .peak_time = row->peak_time,
         .curve_levels = has_part(self, PART_COARSE_CURVES) ? CURVE_LEVELS : 1,
-        .reader = self};
+        .reader = self,
+        .scratch = new_scratch(owner->reader->chunks)};
     for (size_t level = 0; level < (row->has_totals ? heap->curve_levels : 1); level++)
         heap->curves[level] = open_table(self, curve_part(level), curve, YPROF_COUNT(curve));
     for (totals_key key = 0; row->has_totals && key < TOTALS_KEYS; key++)
@@ -109,8 +134,6 @@ static void unload_frees(heap_reader *self)
         YPROF_RELEASE(&self->chunks[chunk].logged);
     free(self->chunks);
     free(self->ends);
-    free(self->rows_scratch);
-    free(self->values_scratch);
 }
 
 void heap_reader_close(stored_heap *heap)
@@ -124,6 +147,24 @@ void heap_reader_close(stored_heap *heap)
     unload_frees(self);
     reach_reader_free(self->reach);
     free(self);
+    free_scratch(heap->scratch);
+}
+
+stored_heap *heap_share(const stored_heap *heap)
+{
+    stored_heap *shared = YPROF_NEW(stored_heap, 1);
+    *shared = *heap;
+    shared->scratch = new_scratch(chunks_share(heap->scratch->chunks));
+    return shared;
+}
+
+void heap_unshare(stored_heap *shared)
+{
+    if (!shared)
+        return;
+    chunks_close(shared->scratch->chunks);
+    free_scratch(shared->scratch);
+    free(shared);
 }
 
 /* ---- Contexts, runs and ends ---- */
@@ -209,8 +250,6 @@ static bool load_frees(heap_reader *self, yprof_error *error)
     unload_frees(self);
     self->chunks = YPROF_NEW(chunk_frees, chunk_count(self->rows));
     self->ends = YPROF_NEW(end_row, owner->images.count);
-    self->rows_scratch = YPROF_NEW(yprof_cell, CHUNK_ROWS);
-    self->values_scratch = YPROF_NEW(yprof_cell, CHUNK_ROWS);
     self->has_frees = read_rows(owner, first + PART_RUNS, WIDTH(run_row), take_run, self, error) &&
                       read_rows(owner, first + PART_ENDS, WIDTH(end_row), take_end, self, error) &&
                       (!has_part(self, PART_FREE_LOG) ||
@@ -227,19 +266,28 @@ static bool load_reach(heap_reader *self, yprof_error *error)
     return self->reach != NULL;
 }
 
-static bool load_for(heap_reader *self, heap_column column, yprof_error *error)
+static bool load_for(const stored_heap *heap, heap_column column, yprof_error *error)
 {
+    heap_reader *self = heap->reader;
+    bool *loaded = &heap->scratch->loaded[column];
+    if (*loaded)
+        return true;
+    trace_lock(self->owner);
     if (column >= HEAP_REACH)
-        return load_reach(self, error);
-    return column <= HEAP_IMPORTED ? load_contexts(self, error) : load_frees(self, error);
+        *loaded = load_reach(self, error);
+    else
+        *loaded = column <= HEAP_IMPORTED ? load_contexts(self, error) : load_frees(self, error);
+    trace_unlock(self->owner);
+    return *loaded;
 }
 
 /* ---- Allocations ---- */
 
-static bool find_allocs(const heap_reader *self, size_t chunk, size_t column, stored_column *found,
+static bool find_allocs(const stored_heap *heap, size_t chunk, size_t column, stored_column *found,
                         yprof_error *error)
 {
-    if (!find_column(self->owner, (yprof_key){self->first_stream + PART_ALLOCS, chunk},
+    const heap_reader *self = heap->reader;
+    if (!chunks_find(heap->scratch->chunks, (yprof_key){self->first_stream + PART_ALLOCS, chunk},
                      chunk_rows(self->rows, chunk), column, found, error))
         return false;
     switch (column) {
@@ -258,67 +306,80 @@ static bool find_allocs(const heap_reader *self, size_t chunk, size_t column, st
     }
 }
 
-static bool read_allocs(const heap_reader *self, size_t chunk, size_t column, yprof_cell *cells,
+static bool read_allocs(const stored_heap *heap, size_t chunk, size_t column, yprof_cell *cells,
                         yprof_error *error)
 {
     stored_column packed;
-    return find_allocs(self, chunk, column, &packed, error) &&
-           decode_column(self->owner, &packed, cells, error);
+    return find_allocs(heap, chunk, column, &packed, error) &&
+           chunks_decode(heap->scratch->chunks, &packed, cells, error);
 }
 
-static void fill(yprof_cell *cells, size_t rows, yprof_cell value)
-{
-    for (size_t row = 0; row < rows; row++)
-        cells[row] = value;
-}
-
-static bool read_context(const heap_reader *self, size_t chunk, size_t column, yprof_cell *cells,
+static bool read_context(const stored_heap *heap, size_t chunk, size_t column, yprof_cell *cells,
                          yprof_error *error)
 {
+    const heap_reader *self = heap->reader;
     const size_t rows = chunk_rows(self->rows, chunk);
-    const yprof_cell none = column == COLUMN(context_row, type) ? YPROF_NIL : 0;
+    const bool zero_is_nil = column == COLUMN(context_row, type);
     if (self->context_ranges[column].max == 0) {
-        fill(cells, rows, none);
+        fill_cells(cells, rows, zero_is_nil ? YPROF_NIL : 0);
         return true;
     }
-    if (!read_allocs(self, chunk, COLUMN(alloc_row, context), cells, error))
+    if (!read_allocs(heap, chunk, COLUMN(alloc_row, context), cells, error))
         return false;
     const uint32_t *values = self->contexts[column].items;
     for (size_t row = 0; row < rows; row++)
-        cells[row] = values[cells[row]] ? values[cells[row]] : none;
+        cells[row] = values[cells[row]];
+    for (size_t row = 0; zero_is_nil && row < rows; row++)
+        cells[row] = cells[row] ? cells[row] : YPROF_NIL;
     return true;
 }
 
 /* ---- Frees ---- */
 
-static bool read_run(const heap_reader *self, size_t index, size_t column, size_t bound,
+static bool read_run(const stored_heap *heap, size_t index, size_t column, size_t bound,
                      yprof_cell *cells, yprof_error *error)
 {
+    const heap_reader *self = heap->reader;
     stored_column packed;
-    return find_column(self->owner, (yprof_key){self->first_stream + PART_FREES, index},
+    return chunks_find(heap->scratch->chunks, (yprof_key){self->first_stream + PART_FREES, index},
                        self->runs.items[index].frees, column, &packed, error) &&
            check_ids(self->owner, &packed, bound, false, error) &&
-           decode_column(self->owner, &packed, cells, error);
+           chunks_decode(heap->scratch->chunks, &packed, cells, error);
+}
+
+static bool read_run_rows(const stored_heap *heap, size_t chunk, uint32_t number,
+                          yprof_error *error)
+{
+    heap_scratch *scratch = heap->scratch;
+    if (scratch->run == number)
+        return true;
+    if (!scratch->run_rows) {
+        scratch->run_rows = yprof_reallocate(NULL, CHUNK_ROWS, sizeof(yprof_cell));
+        scratch->run_values = yprof_reallocate(NULL, CHUNK_ROWS, sizeof(yprof_cell));
+    }
+    const bool ok = read_run(heap, number - 1, COLUMN(free_row, row), chunk_rows(heap->rows, chunk),
+                             scratch->run_rows, error);
+    scratch->run = ok ? number : NO_RUN;
+    return ok;
 }
 
 /* Sets the cells of freed rows: to their free's event or time, or for HEAP_LEAKED to 0. */
-static bool read_frees(const heap_reader *self, size_t chunk, heap_column column, yprof_cell *cells,
+static bool read_frees(const stored_heap *heap, size_t chunk, heap_column column, yprof_cell *cells,
                        yprof_error *error)
 {
+    const heap_reader *self = heap->reader;
     const bool times = column == HEAP_ENDED;
     const size_t latest = (size_t)(times ? self->owner->info.duration : self->events);
-    yprof_cell *rows = self->rows_scratch;
-    yprof_cell *values = self->values_scratch;
     for (uint32_t next = self->chunks[chunk].last_run; next != NO_RUN;) {
-        const size_t index = next - 1;
-        const run frees = self->runs.items[index];
-        if (column == HEAP_LEAKED)
-            fill(values, frees.frees, 0);
-        else if (!read_run(self, index, times ? COLUMN(free_row, time) : COLUMN(free_row, event),
-                           latest + 1, values, error))
+        const run frees = self->runs.items[next - 1];
+        if (!read_run_rows(heap, chunk, next, error))
             return false;
-        if (!read_run(self, index, COLUMN(free_row, row), chunk_rows(self->rows, chunk), rows,
-                      error))
+        const yprof_cell *rows = heap->scratch->run_rows;
+        yprof_cell *values = heap->scratch->run_values;
+        if (column == HEAP_LEAKED)
+            fill_cells(values, frees.frees, 0);
+        else if (!read_run(heap, next - 1, times ? COLUMN(free_row, time) : COLUMN(free_row, event),
+                           latest + 1, values, error))
             return false;
         for (size_t i = 0; i < frees.frees; i++)
             cells[rows[i]] = values[i];
@@ -344,20 +405,28 @@ static yprof_cell end_cell(const end_row *end, heap_column column)
 }
 
 /* Sets every row as if its block lasted as long as its image, then corrects the freed ones. */
-static bool read_ends(const heap_reader *self, size_t chunk, heap_column column, yprof_cell *cells,
+static bool read_ends(const stored_heap *heap, size_t chunk, heap_column column, yprof_cell *cells,
                       yprof_error *error)
 {
+    const heap_reader *self = heap->reader;
     const size_t rows = chunk_rows(self->rows, chunk);
     if (!may_leak(self, chunk)) {
-        fill(cells, rows, end_cell(&(end_row){0}, column));
-        return column == HEAP_LEAKED || read_frees(self, chunk, column, cells, error);
+        fill_cells(cells, rows, end_cell(&(end_row){0}, column));
+        return column == HEAP_LEAKED || read_frees(heap, chunk, column, cells, error);
     }
-    if (!read_allocs(self, chunk, COLUMN(alloc_row, thread), cells, error))
-        return false;
     const trace_thread *threads = self->owner->threads.items;
-    for (size_t row = 0; row < rows; row++)
-        cells[row] = end_cell(&self->ends[threads[cells[row]].image], column);
-    return read_frees(self, chunk, column, cells, error);
+    stored_column packed;
+    if (!find_allocs(heap, chunk, COLUMN(alloc_row, thread), &packed, error))
+        return false;
+    if (self->owner->images.count == 1 || packed.range.min == packed.range.max) {
+        fill_cells(cells, rows, end_cell(&self->ends[threads[packed.range.min].image], column));
+    } else {
+        if (!chunks_decode(heap->scratch->chunks, &packed, cells, error))
+            return false;
+        for (size_t row = 0; row < rows; row++)
+            cells[row] = end_cell(&self->ends[threads[cells[row]].image], column);
+    }
+    return read_frees(heap, chunk, column, cells, error);
 }
 
 /* ---- Columns ---- */
@@ -378,26 +447,26 @@ bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_
 {
     heap_reader *self = heap->reader;
     if (is_unmeasured(heap, column)) {
-        fill(cells, chunk_rows(self->rows, chunk), YPROF_NIL);
+        fill_cells(cells, chunk_rows(self->rows, chunk), YPROF_NIL);
         return true;
     }
     if (column <= HEAP_WEIGHT || column == HEAP_KEY)
-        return read_allocs(self, chunk, column == HEAP_KEY ? HEAP_ADDRESS : column, cells, error);
-    if (!load_for(self, column, error))
+        return read_allocs(heap, chunk, column == HEAP_KEY ? HEAP_ADDRESS : column, cells, error);
+    if (!load_for(heap, column, error))
         return false;
     if (column >= HEAP_REACH) {
         reach_reader_read(self->reach, chunk, column, cells);
         return true;
     }
-    return column <= HEAP_IMPORTED ? read_context(self, chunk, column - HEAP_STACK, cells, error)
-                                   : read_ends(self, chunk, column, cells, error);
+    return column <= HEAP_IMPORTED ? read_context(heap, chunk, column - HEAP_STACK, cells, error)
+                                   : read_ends(heap, chunk, column, cells, error);
 }
 
-static bool alloc_range(const heap_reader *self, size_t chunk, heap_column column,
+static bool alloc_range(const stored_heap *heap, size_t chunk, heap_column column,
                         cell_range *range, yprof_error *error)
 {
     stored_column packed;
-    if (!find_allocs(self, chunk, column, &packed, error))
+    if (!find_allocs(heap, chunk, column, &packed, error))
         return false;
     *range = packed.range;
     return true;
@@ -411,8 +480,8 @@ bool heap_range(const stored_heap *heap, size_t chunk, heap_column column, cell_
     if (is_unmeasured(heap, column))
         return true;
     if (column <= HEAP_WEIGHT || column == HEAP_KEY)
-        return alloc_range(self, chunk, column == HEAP_KEY ? HEAP_ADDRESS : column, range, error);
-    if (!load_for(self, column, error))
+        return alloc_range(heap, chunk, column == HEAP_KEY ? HEAP_ADDRESS : column, range, error);
+    if (!load_for(heap, column, error))
         return false;
     if (column >= HEAP_REACH) {
         *range = reach_reader_range(self->reach, chunk, column);
@@ -426,7 +495,7 @@ bool heap_range(const stored_heap *heap, size_t chunk, heap_column column, cell_
         *range = (cell_range){0, may_leak(self, chunk)};
         return true;
     }
-    if (!alloc_range(self, chunk, column == HEAP_DIED ? HEAP_BORN : HEAP_TIME, range, error))
+    if (!alloc_range(heap, chunk, column == HEAP_DIED ? HEAP_BORN : HEAP_TIME, range, error))
         return false;
     const chunk_frees *freed = &self->chunks[chunk];
     if (freed->frees < chunk_rows(self->rows, chunk))

@@ -2,11 +2,14 @@
 #ifndef CORE_TRACE_READ_READER_STATE_H
 #define CORE_TRACE_READ_READER_STATE_H
 
+#include <pthread.h>
+
 #include "trace/read/chunks.h"
 #include "trace/read/trace.h"
 
 struct trace_reader {
     chunk_reader *chunks;
+    pthread_mutex_t lock;
     YPROF_ARRAY(yprof_cell) stream_rows;
     YPROF_ARRAY(const char *) reasons, table_names;
     YPROF_ARRAY(yprof_heap_info) heap_infos;

@@ -289,7 +289,7 @@ trace *trace_open(store source, yprof_error *error)
     self->path = source.name;
     self->names = names_new();
     self->reader = YPROF_NEW(struct trace_reader, 1);
-    self->reader->chunks = chunks;
+    *self->reader = (struct trace_reader){chunks, PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
     if (check_version(self, source, error) && load(self, error))
         return self;
     trace_close(self);
@@ -318,6 +318,18 @@ void trace_close(trace *self)
     YPROF_RELEASE(&reader->heap_infos);
     free(reader);
     free(self);
+}
+
+void trace_lock(const trace *self)
+{
+    if (self)
+        pthread_mutex_lock(&self->reader->lock);
+}
+
+void trace_unlock(const trace *self)
+{
+    if (self)
+        pthread_mutex_unlock(&self->reader->lock);
 }
 
 const stored_table *trace_table(const trace *self, const char *name)

@@ -1,5 +1,5 @@
-/* Reads one snapshot of a stored trace. One thread at a time. Every id that comes out of it has
- * been checked, so it can index the arrays here and in yprof_names. */
+/* Reads one snapshot of a stored trace. One thread at a time, but see heap_share. Every id that
+ * comes out of it has been checked, so it can index the arrays here and in yprof_names. */
 #ifndef CORE_TRACE_READ_TRACE_H
 #define CORE_TRACE_READ_TRACE_H
 
@@ -79,6 +79,7 @@ typedef struct stored_heap {
     size_t curve_levels;
 
     struct heap_reader *reader;
+    struct heap_scratch *scratch;
 } stored_heap;
 
 struct trace {
@@ -128,6 +129,14 @@ bool table_pick(const stored_table *table, size_t chunk, size_t column, const ui
                 size_t count, yprof_cell *cells, yprof_error *error);
 bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_cell *cells,
                yprof_error *error);
+
+/* The same heap with scratch space of its own, which one more thread can read without a lock. While
+ * it does, hold the lock to use the trace's names, its tables or its own heaps; all else in the
+ * trace never changes. The lock nests, and takes NULL for no trace. */
+stored_heap *heap_share(const stored_heap *heap);
+void heap_unshare(stored_heap *shared);
+void trace_lock(const trace *self);
+void trace_unlock(const trace *self);
 
 /* Bounds on a column of a chunk, without decoding it. They may be wider than the cells, but the
  * minimum of HEAP_BORN and HEAP_TIME is exact. */

@@ -1,20 +1,12 @@
 #include "trace/format.h"
 #include "trace/packing.h"
+#include "trace/vectors.h"
 
 enum { SAMPLES = 128, WORTH_COMPRESSING = 48, VARINT_GROUP = 64, MAX_UNARY_BITS = 6 };
 
 /* Compressing is most of the work. If it saves less than a part in WORTH_ZSTD on a long column,
  * the stream's next few chunks do not try. */
 enum { WORTH_ZSTD = 4, LONG_COLUMN = CHUNK_ROWS / 8, UNTRIED_CHUNKS = 15 };
-
-/* Comparing and multiplying 64-bit lanes takes more than x86-64's baseline. The loader picks a
- * clone before ThreadSanitizer has started, which would crash. */
-#if defined __x86_64__ && __GNUC__ >= 12 && !defined __SANITIZE_THREAD__
-#define WIDE_VECTORS                                                                               \
-    __attribute__((target_clones("arch=x86-64-v4", "avx2", "default"), optimize("O3")))
-#else
-#define WIDE_VECTORS
-#endif
 
 static inline uint8_t *put_varint(uint8_t *out, uint64_t value)
 {
