@@ -3,6 +3,7 @@
 
 #include <criterion/parameterized.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -161,6 +162,25 @@ Test(store, answers_while_it_grows)
     cr_assert(is_complete("a.yprof"));
 }
 
+/* Its heap is long enough for threads, so this is where ThreadSanitizer sees them scan. */
+Test(store, answers_the_same_on_one_processor)
+{
+    static const char *const questions[] = {
+        "report lifetimes a.yprof",
+        "report reuse a.yprof",
+        "report growth a.yprof",
+        "report leaks a.yprof",
+        "query a.yprof 'trace.allocs:through(\"paint\"):group(\"span\", \"site\", \"frame\", "
+        "{a={\"mean\", \"lifetime\"}, b={\"peak_bytes\"}}):top(20)'",
+        "query a.yprof 'trace.allocs:during(trace.spans):timeline(20, \"site\", 2)'",
+        "query a.yprof 'trace.allocs:sort(\"site\"):where{reach=\"lost\"}:limit(20)'"};
+    shell_ok("yprof record -q -o a.yprof -- $PROGRAMS/variety 4000");
+    const int processor = sched_getcpu();
+    for (size_t i = 0; i < YPROF_COUNT(questions); i++)
+        cr_assert_str_eq(shell_ok("yprof %s --format json", questions[i]),
+                         shell_ok("taskset -c %d yprof %s --format json", processor, questions[i]));
+}
+
 Test(store, is_not_replaced_while_it_is_written)
 {
     const outcome second = shell(AWAIT "yprof record -q -o a.yprof -- $PROGRAMS/ticker 60000 & "
@@ -229,7 +249,7 @@ Test(store, of_an_older_format_still_opens_whole)
         {"allocs:sum('bytes')", 15216937},
         {"allocs:where{lifetime={min=0}}:count()", 5260},
         {"allocs:where{lifetime={min=0}}:sum('time')", INT64_C(444973) * 1000000},
-        {"allocs:where{leaked=true}:sum('bytes')", 6058045},
+        {"allocs:except{freed={}}:sum('bytes')", 6058045},
         {"allocs:live_at('102ms'):where{type='Démo.注文'}:sum('bytes')", 3200},
         {"allocs:where{reach={}}:count()", 0},
         {"gcs:count()", 7},
