@@ -71,7 +71,8 @@ static void fetch_ahead(yprof_cursor *cursor)
 static bool run_job(const shared_scan *scan, size_t job, yprof_cursor *cursor, size_t chunk,
                     yprof_error *error)
 {
-    for (yprof_cursor *link = cursor; link; link = link->input)
+    cursor->steps = 0;
+    for (yprof_cursor *link = cursor->input; link; link = link->input)
         link->steps = 0;
     if (!cursor_step(cursor, error))
         return false;

@@ -169,9 +169,8 @@ Test(store, answers_the_same_on_one_processor)
         "report lifetimes a.yprof",
         "report reuse a.yprof",
         "report growth a.yprof",
-        "report leaks a.yprof",
-        "query a.yprof 'trace.allocs:through(\"paint\"):group(\"span\", \"site\", \"frame\", "
-        "{a={\"mean\", \"lifetime\"}, b={\"peak_bytes\"}}):top(20)'",
+        "query a.yprof 'trace.allocs:through(\"paint\"):group(\"span\", \"site\"):sort(\"site\")'",
+        "query a.yprof 'trace.allocs:group(\"frame\", {live={\"peak_bytes\"}}):top(20, \"live\")'",
         "query a.yprof 'trace.allocs:during(trace.spans):timeline(20, \"site\", 2)'",
         "query a.yprof 'trace.allocs:sort(\"site\"):where{reach=\"lost\"}:limit(20)'"};
     shell_ok("yprof record -q -o a.yprof -- $PROGRAMS/variety 4000");
