@@ -61,10 +61,12 @@ return yp.analysis {
         words.time(gpu.p99)
       )
     end
-    if #view.warm_up > 0 then
-      out:text("%s", frames.describe_warm_up(view))
+    if not out.interactive then -- a page has these from the slowest frames
+      if #view.warm_up > 0 then
+        out:text("%s", frames.describe_warm_up(view))
+      end
+      heap.completeness(trace, "The trace", out)
     end
-    heap.completeness(trace, "The trace", out)
     heap.values(out, {
       { "frames", times.count + #view.warm_up, "count", "Frames" },
       { "warm_up_frames", #view.warm_up, "count" },
@@ -77,7 +79,9 @@ return yp.analysis {
       { "complete", trace:info().complete },
     })
 
-    frames.chart(view, out)
+    if out.interactive then -- for its chart, whose bars open
+      out:include("slowest-frames", { process = opt.process, skip = opt.skip })
+    end
     local buckets = view.frames:histogram("duration"):select("low", "high", "count")
     out:histogram("durations", buckets, { title = "Frames by duration" })
     local passes = view.passes and rank_passes(view.passes) or {}

@@ -1,5 +1,6 @@
 local yp = require "yprof"
 local charts = require "yprof.helpers.charts"
+local explore = require "yprof.helpers.explore"
 local heap = require "yprof.helpers.heap"
 local stretch = require "yprof.helpers.stretch"
 local words = require "yprof.helpers.words"
@@ -81,8 +82,9 @@ return yp.analysis {
       { "complete", trace:info().complete },
     })
 
-    if out.interactive then
-      charts.live_bytes(heap.view(trace, { top = opt.top, heap = "managed" }), out)
+    local view = out.interactive and heap.view(trace, { top = opt.top, heap = "managed" })
+    if view then
+      charts.live_bytes(view, out)
     end
     local max_rows = out.interactive and math.max(opt.collections, PAGE_ROWS) or opt.collections
     local shown = gcs:top(max_rows, "index"):sort "index"
@@ -104,5 +106,8 @@ return yp.analysis {
       title = "Collections survived before death",
       detail = count == 0,
     })
+    if view then
+      explore.callers(out, "survival", view.blocks, "count", { by = "type" })
+    end
   end,
 }

@@ -1,4 +1,5 @@
 local yp = require "yprof"
+local charts = require "yprof.helpers.charts"
 local heap = require "yprof.helpers.heap"
 local stretch = require "yprof.helpers.stretch"
 local timeline = require "yprof.timeline"
@@ -112,6 +113,9 @@ return yp.analysis {
 
     if line:count() > 0 and notes[line:label()] then
       chart_samples(samples, out)
+    elseif line:count() > 0 and out.interactive and not chosen then
+      local which = { heap = line:label(), process = opt.process, top = opt.top }
+      charts.live_bytes(heap.view(trace, which), out)
     elseif line:count() > 0 and line:peak_bytes() then
       chart_heap(samples, math.max(opt.from or 0, first.time, trace:info().first_time), out)
     end

@@ -32,12 +32,20 @@ static void collapse(yprof_buffer *name, const char pair[2])
     *name = shorter;
 }
 
+/* Space.Type:Method or Space.Type. The dots of "libc.so.6", "f.cold" and "List`1[System.Int32]" do
+ * not lead to the name's own end. */
+static bool is_managed(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    const bool is_type = dot && dot[1] >= 'A' && dot[1] <= 'Z' && !strchr(name, '`');
+    return !strstr(name, "::") && (strchr(name, ':') || is_type);
+}
+
 /* The return type and outer scopes, from the left, until the rest fits. */
 static const char *drop_scopes(const char *name, int width, yprof_width_fn *measure)
 {
     const char *last = name;
-    /* A managed name is Space.Type:Method. */
-    const char *mark = strchr(name, ':') && !strstr(name, "::") ? "." : "::";
+    const char *mark = is_managed(name) ? "." : "::";
     for (const char *at = strstr(name, mark); at; at = strstr(at + strlen(mark), mark)) {
         last = at;
         if (measure(at) < width)

@@ -67,6 +67,8 @@ Test(html, a_click_finds_a_short_spike)
                         "row|resident|0|0x80000000\n"
                         "exit|1000000000\n");
     browse("spike", "report spike.yprof");
+    shell_ok("yprof report peak spike.yprof --set from=500ms --format html -o late.html");
+    browse("timeline", "report timeline spike.yprof");
 }
 
 Test(html, a_search_sees_what_was_merged)
@@ -141,6 +143,27 @@ Test(html, the_rows_of_every_report_open)
     browse_page("rowsOpen");
 }
 
+Test(html, types_open_to_their_callers)
+{
+    shell_ok("yprof import -q -o t.yprof \"$SOURCE/tests/heapprof/recordings/small.heapprof\"");
+    write_file("all.lua", "local yp = require 'yprof'\n"
+                          "return yp.session { open = 't.yprof',\n"
+                          "  reports = { yp.report 'types' {}, yp.report 'gc' {} },\n"
+                          "  sinks = { yp.sink 'html' { path = 'page.html' } } }\n");
+    shell_ok("yprof-host --config all.lua");
+    browse_page("rowsOpen");
+}
+
+Test(html, managed_types_keep_their_ends)
+{
+    play_trace("t", "process|app\nheap|malloc\n"
+                    "alloc|1000|0x1000|300|1|IKVM.Reflection.Metadata.Tables.FieldTable[]\n"
+                    "alloc|1000|0x2000|200|1|System.Generic.List`1[System.Int32]\n"
+                    "alloc|1000|0x3000|100|1|libsomething-long.so.6+0x123456\n"
+                    "exit|9000\n");
+    browse("typeNames", "report t.yprof");
+}
+
 Test(html, comparison)
 {
     play_app("old", 3, "alloc|800000000|0x40000000|0x100000|1|main|gone\n");
@@ -166,6 +189,18 @@ Test(html, frames)
                         "exit|2000000000\n"
                         "END"));
     browse("frames", "report game.yprof");
+}
+
+Test(html, bars_beside_a_long_frame_stay_apart)
+{
+    play_trace(
+        "game",
+        shell_ok("echo 'process|game'; echo 'table|frames|index|time|duration|gpu_time|thread'\n"
+                 "for i in {1..21}; do\n"
+                 "  ms=$((i == 11 ? 1700 : 10)); echo \"row|$i|$((start))000000|${ms}000000\"\n"
+                 "  start=$((start + ms))\n"
+                 "done; echo 'exit|2000000000'"));
+    browse("unevenFrames", "report frames game.yprof");
 }
 
 Test(html, any_frame_opens_to_its_waits)

@@ -155,6 +155,20 @@ const scenarios = {
     assert.ok(await inView('.selection h3'));
   },
 
+  async timeline() {
+    await pointAt(350, 1000, '.chart', true);
+    await agreesWithText('peak_bytes', 'sites');
+    await matches('.selection h3', /: 201 MiB in 2 blocks$/);
+    await page.open('late.html');
+    await matches('h2', /^Live bytes by site, in the whole run/);
+  },
+
+  async typeNames() {
+    await reads(
+        '.legend .name',
+        'libsomething-long.so.6+0x123456|System.Generic.List`1[System.Int32]|….FieldTable[]');
+  },
+
   async crowd() {
     await searchFor('tiny_leak ');
     await matches('.found', /^Matches: 7 B /);
@@ -220,6 +234,11 @@ const scenarios = {
     await matches(`${waits} .opened ol li`, /^poll [^|]*\|([^|]*\|)?idle /);
     assert.equal((await amounts(`${waits} .opened .amount span`)).length, 1);
 
+    const sleeps = await titled('Waits that began, in each');
+    await pointAt(1, 2, sleeps, true);
+    await matches('.selection h3', /^Waits that began from .*: 0 ns$/);
+    await page.open(file);
+
     const cpu = await titled('CPU time, in each');
     await page.drag(`${cpu} .plot`, [0.1, 0.5], [0.9, 0.5]);
     await matches('.selection td.name', /^rank(\||$)/);
@@ -232,7 +251,7 @@ const scenarios = {
       const exact = span => Number((span.title || span.textContent).replace(/\D/g, ''));
       const named = [...document.querySelectorAll('.card table')].filter(
           table => [...table.tHead.rows[0].cells].some(
-              cell => /^(Site|Function|Holder)$/.test(cell.textContent)));
+              cell => /^(Site|Function|Holder|Type)$/.test(cell.textContent)));
       const faults = named.flatMap(table => [...table.tBodies[0].rows].flatMap(row => {
         row.click();
         const next = row.nextElementSibling;
@@ -414,6 +433,28 @@ const scenarios = {
     await stretchAgreesWithText();
   },
 
+  /** Ten frames of 10 ms on each side of one of 1.7 s. */
+  async unevenFrames() {
+    const runs = await page.run(() => {
+      const canvas = document.querySelector('.plot canvas');
+      const {width, height} = canvas;
+      const copy = new OffscreenCanvas(width, height).getContext('2d');
+      copy.drawImage(canvas, 0, 0);
+      const {data} = copy.getImageData(0, 0, width, height);
+      const opaque = (x, y) => data[(y * width + x) * 4 + 3] > 250;
+      const runsIn = y => [...Array(width).keys()].filter(x => opaque(x, y) && !opaque(x - 1, y));
+      return Math.max(...[...Array(height).keys()].map(y => runsIn(y).length));
+    });
+    assert.equal(runs, 21);
+    await pointAt(180, 2070, '.chart', true);
+    await reads('.chosen h3', 'Frame 10: 10.0 ms');
+
+    await page.drag('.plot', [0.1, 0.5], [0.8, 0.5]);
+    await pointAt(0.99, 1);
+    await matches('.moment', /^Frame 12,/);
+    assert.deepEqual(await page.texts('.rule'), []);
+  },
+
   async timedFrames() {
     await page.tabTo('.stage');
     await page.press(...Array(100).fill('ArrowRight'), 'Enter');
@@ -436,7 +477,7 @@ const scenarios = {
     }
     assert.equal(titles.size, 2);
     await page.open('frames.html');
-    await matches('.moment', /^Highest: #\d+, at/);
+    await matches('.moment', /^Highest: frame \d+, at/);
   },
 
   async sections() {

@@ -104,7 +104,7 @@ function charts.live_bytes(view, out, with_resident, where)
     return
   end
   local key = view.collected and "type" or "site"
-  local title = "Live bytes by " .. key .. (where or "")
+  local title = "Live bytes by " .. key .. (where or view.stretch and ", in the whole run" or "")
   local how = { title = title, group = "memory", style = "stack" }
   local line = timeline(view, PAGE_STEPS, key)
   out:series("live", line, how)

@@ -7,6 +7,7 @@ import {Selection} from './selection.js';
 import {chartModel, stepAround, totalAt} from './series.js';
 
 const REACH = 6;  // pixels within which the pointer finds a mark or a thin bar
+const CROWD = 3;  // with more bars than this in reach, the pointer cannot tell them apart
 
 function nearest(items, distance) {
   return items.reduce((best, item) => distance(item) < distance(best) ? item : best, items[0]);
@@ -231,8 +232,9 @@ export class Chart {
       const near = cursor !== null && Math.abs(mark.time - times[at]) <= this.reach();
       fill(readout, near ? mark.name || 'here' : label(points.length, 'count'));
     }
-    this.rule.hidden = cursor === null;
-    if (cursor !== null)
+    const [low, high] = this.range();
+    this.rule.hidden = cursor === null || times[at] < low || times[at] > high;
+    if (!this.rule.hidden)
       this.rule.style.left = `${this.plot.toDomXCoord(times[at])}px`;
   }
 
@@ -243,7 +245,9 @@ export class Chart {
   /** Bars can be thinner than a pixel, so one with details wins over its close neighbours. */
   barNear(time) {
     const distance = bar => Math.abs(bar.time - time);
-    const open = this.bars.filter(bar => distance(bar) <= this.reach() && this.opens(bar));
+    const reach = this.reach();
+    const close = this.bars.filter(bar => distance(bar) <= reach);
+    const open = close.length > CROWD ? close.filter(bar => this.opens(bar)) : [];
     return nearest(open.length ? open : this.bars, distance);
   }
 

@@ -17,11 +17,15 @@ function locationText(node) {
 }
 
 export class Flame {
-  /** `onchoose` gets the index of the section that the reader switches to. */
-  constructor(sections, onchoose = () => {}) {
+  /**
+   * It starts at the section `chosen`, by default the first with rows. `onchoose` gets the index of
+   * the one that the reader switches to.
+   */
+  constructor(sections, {onchoose = () => {}, chosen} = {}) {
     Object.assign(this, {sections, onchoose});
     this.trees = new Map();
-    this.chosen = Math.max(0, sections.findIndex(section => section.rows.length));
+    const filled = Math.max(0, sections.findIndex(section => section.rows.length));
+    this.chosen = chosen === undefined ? filled : chosen;
     this.inverted = false;
     this.whole = false;
     this.width = 0;

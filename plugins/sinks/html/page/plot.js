@@ -9,7 +9,10 @@ function drawBars(chart, line, {drawingContext: context, dygraph, points, plotAr
   const base = dygraph.toDomYCoord(0);
   const own = new Map(line.points.map(point => [point.time, point]));
   const [picked, open] = [themeColour('--text'), themeColour('--grew')];
-  const width = Math.min(28, Math.max(1, 0.75 * plotArea.w / bars.length));
+  // Slow frames leave gaps, so by the mean distance the bars would cover each other.
+  const gaps = bars.slice(1).map((bar, at) => bar.canvasx - bars[at].canvasx).sort((a, b) => a - b);
+  const width =
+      Math.min(28, Math.max(1, 0.75 * (gaps.length ? gaps[gaps.length >> 1] : plotArea.w)));
   const draw = (bar, colour, minWidth) => {
     context.fillStyle = colour;
     const wide = Math.max(width, minWidth);

@@ -152,7 +152,9 @@ export class Selection {
     if (this.flame) {
       this.flame.replace(sections);
     } else {
-      this.flame = new Flame(sections, chosen => this.describe(this.views[chosen]));
+      // The first is what the chart shows, even where that is nothing.
+      const onchoose = chosen => this.describe(this.views[chosen]);
+      this.flame = new Flame(sections, {onchoose, chosen: 0});
       fill(this.element, this.head, this.flame.element, this.sites);
     }
     this.describe(views[this.flame.chosen]);
