@@ -8,6 +8,7 @@
 #include "runtime/exit_status.h"
 #include "runtime/hooks/hooks.h"
 #include "runtime/process_image.h"
+#include "runtime/waiting.h"
 
 /* The linker marks the ends of the section. */
 extern interposer __start_interposers[] __attribute__((visibility("hidden")));
@@ -72,6 +73,33 @@ static bool open_libraries(uint64_t missing, attach_result *result)
     return true;
 }
 
+static atomic_uint delaying_forks;
+
+/* Not for ever, since the thread may hold a lock that dlopen needs. */
+static void delay_fork(void)
+{
+    enum { MAX_WAIT = 1000000000, STEP = 100000 };
+    for (uint64_t waited = 0; delaying_forks && waited < MAX_WAIT;)
+        waited += wait_for_change(&delaying_forks, true, STEP);
+}
+
+static void stop_delaying_forks(void)
+{
+    delaying_forks = false;
+}
+
+/* The child of a fork during dlopen has a loader that is half way through its work. */
+static bool open_libraries_between_forks(uint64_t missing, attach_result *result)
+{
+    static bool registered;
+    delaying_forks = missing != 0;
+    if (!registered) /* it waits for a fork that is under way */
+        registered = pthread_atfork(delay_fork, NULL, stop_delaying_forks) == 0;
+    const bool opened = open_libraries(missing, result);
+    stop_delaying_forks();
+    return opened;
+}
+
 /* Volatile, since dlsym is declared never to call back. */
 static __thread void (*volatile locked_work)(void) __attribute__((tls_model("initial-exec")));
 
@@ -121,7 +149,7 @@ static bool attach(const char *name, uint64_t missing, attach_result *result)
                  "it cannot reach the profiler's socket; has it used up its descriptors?");
         return false;
     }
-    if (!open_libraries(missing, result))
+    if (!open_libraries_between_forks(missing, result))
         return false;
     follow_fork_and_exit();
     hook_interposed_functions();

@@ -7,7 +7,7 @@ add_dependencies(test_attach resident_cases)
 # ASan leaves its own locks held across a fork, and the tracer then hangs.
 set_tests_properties(attach PROPERTIES DISABLED ${YPROF_SANITIZE})
 
-foreach(name counted stressed)
+foreach(name counted slow_loader stressed)
   yprof_add_program(${name} ${name}.c)
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
   target_compile_options(${name} PRIVATE -fno-builtin)

@@ -63,6 +63,11 @@ Test(unharmed, a_child_that_is_forked_meanwhile_can_use_the_loader)
                      "well\n");
 }
 
+Test(unharmed, a_fork_waits_while_a_sources_library_is_loaded)
+{
+    cr_assert_str_eq(shell_ok(STRESSED "serve \"$PROGRAMS/slow_loader\"; briefly; ask x"), "1 0\n");
+}
+
 Test(unharmed, a_request_to_io_uring_keeps_waiting)
 {
     const char *out =
