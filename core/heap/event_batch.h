@@ -83,7 +83,6 @@ HOT void batch_free(event_batch *self, const live_block *block)
 {
     heap_writer *target = self->target;
     self->live_bytes -= end_in_totals(target, block);
-    self->highest = YPROF_MAX(self->highest, self->live_bytes);
     const size_t alloc_chunk = block->row / CHUNK_ROWS;
     open_run *run = &target->runs.items[alloc_chunk];
     rows_add(&run->frees,
@@ -107,7 +106,7 @@ HOT size_t batch_end(const event_batch *self)
     allocs->open.count += self->row - allocs->rows;
     allocs->rows = self->row;
     target->state.events = self->events;
-    heap_writer_set_live(target, self->live_bytes, self->highest);
+    heap_writer_set_live(target, self->live_bytes, YPROF_MAX(self->highest, self->live_bytes));
     if (target->buffered_frees > MAX_BUFFERED_FREES)
         heap_writer_save_frees(target);
     return events;

@@ -14,7 +14,8 @@ void codec_free(codec *self)
     ZSTD_freeCCtx(self->compressor);
     ZSTD_freeDCtx(self->decompressor);
     YPROF_RELEASE(&self->out);
-    yprof_map_release(&self->incompressible);
+    yprof_map_release(&self->history_of);
+    YPROF_RELEASE(&self->histories);
     free(self);
 }
 

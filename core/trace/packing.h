@@ -19,11 +19,18 @@ enum { CHECKSUM_SIZE = sizeof(uint64_t), MAX_VARINT = 10, MAX_PLAIN = CHUNK_ROWS
 /* The varints in front of each column. */
 enum { HEADER_MODE, HEADER_MIN, HEADER_SPAN, HEADER_STEP, HEADER_SIZE, HEADER_FIELDS };
 
+/* How a long column of a stream has compressed. */
+typedef struct zstd_history {
+    size_t pause, untried; /* chunks to skip after the last try, and how many of them remain */
+    size_t bits;           /* of its codes then */
+} zstd_history;
+
 struct codec {
     ZSTD_CCtx *compressor;
     ZSTD_DCtx *decompressor;
     YPROF_ARRAY(uint8_t) out;
-    yprof_map incompressible; /* the columns of streams that skip zstd for now */
+    yprof_map history_of; /* a stream and a column, to an index + 1 */
+    YPROF_ARRAY(zstd_history) histories;
     uint64_t codes[CHUNK_ROWS];
     uint8_t plain[MAX_PLAIN + MAX_VARINT];
     uint8_t compressed[CHUNK_ROWS * sizeof(yprof_cell)];

@@ -5,8 +5,8 @@
 enum { SAMPLES = 128, WORTH_COMPRESSING = 48, VARINT_GROUP = 64, MAX_UNARY_BITS = 6 };
 
 /* Compressing is most of the work. If it saves less than a part in WORTH_ZSTD on a long column,
- * the stream's next few chunks do not try. */
-enum { WORTH_ZSTD = 4, LONG_COLUMN = CHUNK_ROWS / 8, UNTRIED_CHUNKS = 15 };
+ * the stream's next chunks do not try: one at first, and twice as many after each vain try. */
+enum { WORTH_ZSTD = 4, LONG_COLUMN = CHUNK_ROWS / 8, MAX_UNTRIED = 32 };
 
 static inline uint8_t *put_varint(uint8_t *out, uint64_t value)
 {
@@ -109,18 +109,42 @@ static inline void put_word(uint8_t *out, uint64_t word)
     memcpy(out, &word, sizeof word);
 }
 
+/* Sets bits in zeroed memory, at rising positions, without reading it. */
+typedef struct bit_writer {
+    uint8_t *out;
+    size_t byte;
+    uint64_t word; /* that starts at `byte` */
+} bit_writer;
+
+/* Takes up to 56 bits. */
+static inline void set_bits(bit_writer *self, uint64_t position, uint64_t bits)
+{
+    const size_t passed = position / 8 - self->byte;
+    self->word = (passed < 8 ? self->word >> passed * 8 : 0) | bits << position % 8;
+    self->byte = position / 8;
+    put_word(self->out + self->byte, self->word);
+}
+
 WIDE_VECTORS static size_t pack_unary(uint8_t *restrict out, const uint64_t *codes,
                                       const packed_column *column)
 {
-    memset(out, 0, unary_size(column));
+    static const uint64_t offsets[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    enum { GROUP = YPROF_COUNT(offsets) };
+    bit_writer to = {memset(out, 0, unary_size(column))};
     const size_t rows = column->rows;
-    uint64_t word = 0;
-    uint64_t last = 0;
-    for (size_t row = 0; row < rows; row++) {
-        const uint64_t bit = codes[row] + row;
-        word = (word & -(uint64_t)(bit / 64 == last)) | UINT64_C(1) << bit % 64;
-        last = bit / 64;
-        put_word(out + last * sizeof word, word);
+    for (size_t row = 0; row < rows;) {
+        const uint64_t first = codes[row];
+        if (row + GROUP > rows || codes[row + GROUP - 1] - first + GROUP > 56) {
+            for (const size_t end = YPROF_MIN(row + GROUP / 2, rows); row < end; row++)
+                set_bits(&to, codes[row] + row, 1);
+            continue;
+        }
+        uint64_t bits = 0;
+#pragma GCC unroll 1
+        for (size_t i = 0; i < GROUP; i++)
+            bits |= UINT64_C(1) << (codes[row + i] - first + offsets[i]);
+        set_bits(&to, first + row, bits);
+        row += GROUP;
     }
     return unary_size(column);
 }
@@ -221,7 +245,7 @@ static ZSTD_CCtx *new_compressor(void)
     ZSTD_CCtx *compressor = ZSTD_createCCtx();
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, 1);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 7);
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, 12);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, 13);
     return compressor;
 }
 
@@ -244,40 +268,45 @@ static void compress(codec *self, packed_column *column, size_t size)
     }
 }
 
-static void skip_zstd(codec *self, uint64_t column_id, size_t most_bits, uint64_t chunks)
+static zstd_history *history_of(codec *self, uint64_t column_id)
 {
-    *yprof_map_slot(&self->incompressible, column_id) = chunks << 8 | most_bits;
+    uint64_t *known = yprof_map_slot(&self->history_of, column_id);
+    if (!*known) {
+        YPROF_PUSH(&self->histories, {0});
+        *known = self->histories.count;
+    }
+    return &self->histories.items[*known - 1];
 }
 
-/* One stray value makes every fixed code wider, and then zstd is worth it again. */
-static bool skips_zstd(codec *self, uint64_t column_id, size_t bits)
+static void pack_unordered(codec *self, packed_column *column, zstd_history *history)
 {
-    const uint64_t noted = yprof_map_remove(&self->incompressible, column_id);
-    const size_t most_bits = noted & 0xff;
-    if (noted >> 8 == 0 || bits > most_bits)
-        return false;
-    skip_zstd(self, column_id, most_bits, (noted >> 8) - 1);
-    return true;
+    /* One stray value makes every fixed code wider, and then zstd is worth it again. */
+    if (history->untried > 0 && bits_of(column) <= history->bits + 1) {
+        history->untried--;
+        use_fixed_bits(self, column);
+        return;
+    }
+    const bool delta = differences_are_smaller(self->codes, column->rows);
+    column->mode = delta ? MODE_DELTA : MODE_PLAIN;
+    compress(self, column, pack_varints(self->plain, self->codes, column->rows, delta));
+    const size_t fixed_size = fixed_bits_size(column);
+    const bool vain = column->size > fixed_size - fixed_size / WORTH_ZSTD;
+    const size_t pause = vain ? YPROF_MIN(YPROF_MAX(2 * history->pause, 1), MAX_UNTRIED) : 0;
+    *history = (zstd_history){pause, pause, bits_of(column)};
 }
 
 static void pack_codes(codec *self, packed_column *column, uint64_t column_id)
 {
     const size_t rows = column->rows;
-    const size_t fixed_size = fixed_bits_size(column);
     if (!column->has_nil && unary_size(column) * 8 <= rows * MAX_UNARY_BITS &&
         never_fall(self->codes, rows)) {
         column->mode = MODE_PLAIN | FLAG_UNARY;
         compress(self, column, pack_unary(self->plain, self->codes, column));
-    } else if (rows >= LONG_COLUMN && skips_zstd(self, column_id, bits_of(column))) {
-        use_fixed_bits(self, column);
     } else {
-        const bool delta = differences_are_smaller(self->codes, rows);
-        column->mode = delta ? MODE_DELTA : MODE_PLAIN;
-        compress(self, column, pack_varints(self->plain, self->codes, rows, delta));
-        if (rows >= LONG_COLUMN && column->size > fixed_size - fixed_size / WORTH_ZSTD)
-            skip_zstd(self, column_id, bits_of(column) + 1, UNTRIED_CHUNKS);
+        pack_unordered(self, column,
+                       rows >= LONG_COLUMN ? history_of(self, column_id) : &(zstd_history){0});
     }
-    if (fixed_size < column->size)
+    if (fixed_bits_size(column) < column->size)
         use_fixed_bits(self, column);
 }
 
