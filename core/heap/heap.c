@@ -82,7 +82,7 @@ static void heap_destroy(yprof_heap *heap)
 {
     YPROF_EACH (image, &heap->images) {
         if (*image) {
-            live_clear(&(*image)->live, NULL, NULL);
+            live_clear(&(*image)->live, NULL, NULL, false);
             YPROF_RELEASE(&(*image)->moving);
             YPROF_RELEASE(&(*image)->family.forks);
             YPROF_RELEASE(&(*image)->family.inherited);

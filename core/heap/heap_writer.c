@@ -136,9 +136,10 @@ void heap_writer_free(heap_writer *self, const live_block *block)
 
 void heap_writer_leak(heap_writer *self, const live_block *block)
 {
+    const amount left = amount_of(block);
+    self->totals[TOTALS_BY_STACK].items[block->context].leaked += left;
+    self->totals[TOTALS_BY_THREAD].items[block->owner].leaked += left;
     self->live_bytes -= end_in_totals(self, block);
-    for (totals_key key = 0; key < TOTALS_KEYS; key++)
-        totals_of(self, key, block)->leaked += amount_of(block);
 }
 
 void heap_writer_end_image(heap_writer *self, uint32_t image)

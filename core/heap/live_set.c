@@ -84,10 +84,22 @@ void live_visit(const live_set *set, live_visit_fn *visit, void *context)
     }
 }
 
-void live_clear(live_set *set, live_visit_fn *visit, void *context)
+/* No live block has a weight of 0. */
+static void visit_without_keys(live_set *set, live_visit_fn *visit, void *context)
 {
-    if (visit)
+    YPROF_EACH (spare, &set->spare_blocks)
+        set->blocks.items[*spare - 1].weight = 0;
+    YPROF_EACH (block, &set->blocks)
+        if (block->weight)
+            visit(context, 0, block);
+}
+
+void live_clear(live_set *set, live_visit_fn *visit, void *context, bool keys)
+{
+    if (visit && keys)
         live_visit(set, visit, context);
+    else if (visit)
+        visit_without_keys(set, visit, context);
     yprof_map_release(&set->branch_of);
     YPROF_RELEASE(&set->branches);
     YPROF_RELEASE(&set->leaf_keys);

@@ -58,14 +58,26 @@ uint32_t live_add_leaf(live_set *set, uint64_t key);
  * many calls of live_insert and live_remove. */
 void live_prepare(live_set *set, size_t count);
 void live_visit(const live_set *set, live_visit_fn *visit, void *context);
-/* Visits every block, then frees all and leaves the set empty. `visit` may be NULL. */
-void live_clear(live_set *set, live_visit_fn *visit, void *context);
+/* Visits every block, then frees all and leaves the set empty. `visit` may be NULL. Without `keys` it
+ * gets 0 for each, and the blocks come as they lie in memory, which is much faster. */
+void live_clear(live_set *set, live_visit_fn *visit, void *context, bool keys);
 
 /* Ranges do not overlap, and are not empty. */
 void live_add_range(live_set *set, uint64_t start, uint64_t end);
 void live_remove_range(live_set *set, uint64_t start);
 /* Finds one of the ranges that overlap [start, end). */
 bool live_find_range(const live_set *set, uint64_t start, uint64_t end, uint64_t *found_start);
+
+/* Starts loading what live_slot will read of the key's branch, unless its hash collides. It has no
+ * branch to mispredict, so the cache misses of many calls overlap. */
+static inline void live_prefetch(const live_set *set, uint64_t key)
+{
+    const yprof_map *map = &set->branch_of;
+    const size_t branch =
+        map->entries[yprof_hash(key & ~(SLOT_BITS | LEAF_BITS)) & (map->capacity - 1)].value;
+    __builtin_prefetch(
+        &set->branches.items[branch - (branch > 0)].leaves[(key & LEAF_BITS) >> LEAF_SHIFT]);
+}
 
 /* The key's slot, made if need be. Call live_prepare first. */
 static inline uint32_t *live_slot(live_set *set, uint64_t key)

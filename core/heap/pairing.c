@@ -3,7 +3,7 @@
 #include "heap/ordinary_events.h"
 
 /* How many events have their cache misses overlap. */
-enum { PREFETCH_BATCH = 128 };
+enum { PREFETCH_BATCH = 128, CACHED_BRANCHES = 2048 };
 
 static void record_free(void *context, uint64_t key, const live_block *block)
 {
@@ -192,9 +192,9 @@ static void free_scope(yprof_heap *heap, live_set *set, uint32_t scope)
         free_slot(heap, set, slot_of(set, key), key);
 }
 
-static void clear_blocks(yprof_heap *heap, image_blocks *image, live_visit_fn *visit)
+static void clear_blocks(yprof_heap *heap, image_blocks *image, live_visit_fn *visit, bool keys)
 {
-    live_clear(&image->live, visit, heap);
+    live_clear(&image->live, visit, heap, keys);
     YPROF_EACH (moving, &image->moving)
         visit(heap, moving->key, &moving->block);
     YPROF_RELEASE(&image->moving);
@@ -240,7 +240,7 @@ __attribute__((noinline)) static void apply_other(yprof_heap *heap, image_blocks
         free_range(heap, &image->live, event->key, event->bytes);
         break;
     case YPROF_ALL_FREED:
-        clear_blocks(heap, image, record_free);
+        clear_blocks(heap, image, record_free, true);
         break;
     case YPROF_NOT_MOVED:
         end_move(heap, image, event);
@@ -297,6 +297,9 @@ static size_t apply_keyed(yprof_heap *heap, image_blocks *image, const yprof_hea
 {
     live_set *set = &image->live;
     live_prepare(set, max);
+    if (set->branches.count > CACHED_BRANCHES && max == PREFETCH_BATCH)
+        for (size_t i = 0; i < max; i++)
+            live_prefetch(set, events[i].key);
     uint32_t *slots[PREFETCH_BATCH + PREFETCH_DISTANCE];
     size_t count = 0;
     for (; count < max && is_keyed(&events[count]); count++) {
@@ -380,7 +383,7 @@ static void record_leak(void *context, uint64_t key, const live_block *block)
 void heap_leak_blocks(yprof_heap *heap, image_blocks *ended)
 {
     heap->leaking = false;
-    clear_blocks(heap, ended, record_leak);
+    clear_blocks(heap, ended, record_leak, false);
     if (heap->leaking) {
         advance_time(heap, ended->end_time);
         heap_writer_end_image(&heap->writer, recorder_thread_image(heap->recorder, ended->thread));
