@@ -23,8 +23,9 @@ static char **arguments;
 static void *touched(void *memory, size_t size)
 {
     last = memory;
-    memset(last, 1, size);
-    return last;
+    memset(memory, 1, size);
+    __asm__ volatile("" ::: "memory"); /* or the compiler drops what nothing reads */
+    return memory;
 }
 
 SITE void *scratch(size_t size)
