@@ -162,9 +162,11 @@ function Timeline:add(label, stage, device, bytes, peak, delta, reused, note)
     label, stage, device, note = named.label, named.stage, named.device, named.note
     bytes, peak, delta, reused = named.bytes, named.peak, named.delta, named.reused
   end
-  for name, text in pairs { label = label, stage = stage, device = device, note = note } do
-    if type(text) ~= "string" then
-      errors.fail("timeline:add: %s must be text, not a %s", name, type(text))
+  local texts = { label = label, stage = stage, device = device, note = note }
+  for _, column in ipairs(COLUMNS) do
+    local text = texts[column[1]]
+    if text ~= nil and type(text) ~= "string" then
+      errors.fail("timeline:add: %s must be text, not a %s", column[1], type(text))
     end
   end
   local sample = { bytes = bytes or 0, peak = peak or 0, delta = delta or 0, reused = reused or 0 }
