@@ -21,13 +21,22 @@ static int folder_length(const char *path)
     return (int)(basename(path) - path);
 }
 
+/* A host that has just died leaves its lock with a child that has yet to run its program. */
+static bool is_being_written(int file)
+{
+    enum { TRIES = 30, MICROSECONDS = 10000 };
+    for (int i = 0; i < TRIES && pins_writer(file) != WRITER_NONE; i++)
+        usleep(MICROSECONDS);
+    return pins_writer(file) != WRITER_NONE;
+}
+
 /* The file is not written over, so whoever still reads it is not disturbed. */
 static bool remove_old(const char *path, yprof_error *error)
 {
     const int old = open(path, O_RDONLY | O_CLOEXEC);
     if (old < 0 && (errno == EMFILE || errno == ENFILE))
         return yprof_fail(error, "open %s: %m", path);
-    const bool busy = old >= 0 && pins_writer(old) != WRITER_NONE;
+    const bool busy = old >= 0 && is_being_written(old);
     if (old >= 0)
         close(old);
     if (busy)
