@@ -76,7 +76,7 @@ static void make_coroutines_poll(lua_State *L)
 lua_State *script_state(script *self)
 {
     if (!self->state) {
-        lua_State *L = luaL_newstate();
+        lua_State *L = yprof_allocated(luaL_newstate());
         luaL_openlibs(L);
         make_coroutines_poll(L);
         native_install(L, &self->open_options);

@@ -6,7 +6,7 @@
 
 enum { STATUS_FAILED = 125, PAGE = 4096, HUGE_PAGE = 2 << 20 };
 
-static void *checked(void *memory)
+void *yprof_allocated(void *memory)
 {
     if (!memory) {
         struct rlimit limit;
@@ -32,17 +32,19 @@ static void *prefer_huge_pages(char *memory, size_t size)
 
 void *yprof_zeroed(size_t count, size_t size)
 {
-    return prefer_huge_pages(checked(calloc(count ? count : 1, size ? size : 1)), count * size);
+    return prefer_huge_pages(yprof_allocated(calloc(count ? count : 1, size ? size : 1)),
+                             count * size);
 }
 
 void *yprof_reallocate(void *old, size_t count, size_t size)
 {
-    return prefer_huge_pages(checked(reallocarray(old, count ? count : 1, size)), count * size);
+    return prefer_huge_pages(yprof_allocated(reallocarray(old, count ? count : 1, size)),
+                             count * size);
 }
 
 char *yprof_copy(const char *text)
 {
-    return checked(strdup(text));
+    return yprof_allocated(strdup(text));
 }
 
 char *yprof_format(const char *format, ...)
@@ -52,7 +54,7 @@ char *yprof_format(const char *format, ...)
     va_start(arguments, format);
     const int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return yprof_allocated(length < 0 ? NULL : text);
 }
 
 void *yprof_array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)

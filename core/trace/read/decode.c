@@ -223,7 +223,7 @@ bool codec_decode(codec *self, const packed_column *column, yprof_cell *cells)
     size_t size = column->size;
     if (column->mode & FLAG_COMPRESSED) {
         if (!self->decompressor)
-            self->decompressor = ZSTD_createDCtx();
+            self->decompressor = yprof_allocated(ZSTD_createDCtx());
         size = ZSTD_decompressDCtx(self->decompressor, self->plain, MAX_PLAIN, in, size);
         in = self->plain;
         if (ZSTD_isError(size))

@@ -242,7 +242,7 @@ static void use_fixed_bits(codec *self, packed_column *column)
 static ZSTD_CCtx *new_compressor(void)
 {
     /* Short matches take most of the time, and save next to nothing. */
-    ZSTD_CCtx *compressor = ZSTD_createCCtx();
+    ZSTD_CCtx *compressor = yprof_allocated(ZSTD_createCCtx());
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, 1);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 7);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, 13);

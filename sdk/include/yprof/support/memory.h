@@ -17,6 +17,8 @@ extern "C" {
 /* `count` zeroed objects. */
 #define YPROF_NEW(type, count) ((type *)yprof_zeroed(count, sizeof(type)))
 
+/* For what another library has allocated: returns it, unless it is NULL. */
+__attribute__((returns_nonnull)) void *yprof_allocated(void *memory);
 __attribute__((returns_nonnull, malloc)) void *yprof_zeroed(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *yprof_reallocate(void *old, size_t count, size_t size);
 __attribute__((returns_nonnull, malloc)) char *yprof_copy(const char *text);
