@@ -268,7 +268,9 @@ return yp.analysis {
     if memory and memory.name ~= "malloc" and shown > 0 then
       out:text("Allocations are those of the %s heap.", memory.name)
     end
-    heap.completeness(trace, "The trace", out)
+    if not explore.in_overview(trace) then
+      heap.completeness(trace, "The trace", out)
+    end
     heap.values(out, {
       { "threshold_ns", threshold, "duration" },
       { "slow_frames", count, "count", "Slow frames" },

@@ -203,6 +203,20 @@ Test(html, bars_beside_a_long_frame_stay_apart)
     browse("unevenFrames", "report frames game.yprof");
 }
 
+Test(html, a_page_with_frames_says_once_that_the_trace_is_incomplete)
+{
+    play_trace("game", "process|game\n"
+                       "table|frames|index|time|duration|gpu_time|thread\n"
+                       "row|1|1000|1000\nrow|2|2000|1000\n"
+                       "incomplete|the disk was full\n");
+    static const char *const reports[] = {"summary", "frames", "slowest-frames"};
+    for (size_t i = 0; i < YPROF_COUNT(reports); i++)
+        assert_int(shell_int("yprof report %s game.yprof --format html | "
+                             "grep -o 'The trace is incomplete' | wc -l",
+                             reports[i]),
+                   1);
+}
+
 Test(html, any_frame_opens_to_its_waits)
 {
     shell_ok("yprof record -q --source malloc,cpu,waits -o game.yprof -- $PROGRAMS/slow_frame");

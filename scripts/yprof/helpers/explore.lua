@@ -208,6 +208,13 @@ function explore.include_frames(trace, opt, out)
   in_overview[trace] = nil
 end
 
+---Whether the overview is including the slowest frames, which need not repeat what it says.
+---@param trace yprof.Trace
+---@return boolean
+function explore.in_overview(trace)
+  return in_overview[trace] == true
+end
+
 ---Lets any bar of the frames' chart open its frame, and a drag its stretch.
 ---@param view yprof.helpers.Frames
 ---@param sources {memory: yprof.helpers.View?, cpu: yprof.Query?, waits: yprof.Query?}

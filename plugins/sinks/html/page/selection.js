@@ -8,7 +8,7 @@ import {exactLabel, fineLabel, label, plural} from './format.js';
 import {tableCard} from './table.js';
 import {MERGED} from './tree.js';
 
-const LISTED_STACKS = 10;
+const LISTED_STACKS = 8;
 
 /** Of the moments from `low` to `high`, the one at which the chart is highest; else the nearest. */
 function momentNear(history, time, [low, high]) {
