@@ -1,5 +1,6 @@
 /* variety FRAMES: a program in which everything grows with the argument: blocks, distinct stacks,
- * the live set, leaks, mappings, threads, processes, frames, passes, spans, marks and samples. */
+ * the live set, lost and held blocks, mappings, threads, waits, processes, frames, passes, spans,
+ * marks and samples. */
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -29,13 +30,19 @@ static void *descend(unsigned long path, size_t size)
     return path ? branches[path % 3](path, size) : malloc(size);
 }
 
+static void *volatile held; /* a list, linked through each block's first word */
+
 static void *work(void *frame)
 {
     YPROF_SPAN("work");
     for (unsigned long i = 0; i < BLOCKS_A_FRAME; i++) {
         void *block = descend(i % 20 ? i : (unsigned long)frame * 10 + i, 8 + random() % 900);
-        if (i % 10)
+        if (i % 10) {
             free(block);
+        } else if (i < BLOCKS_A_FRAME / 2) {
+            *(void **)block = held;
+            held = block;
+        }
     }
     return NULL;
 }
