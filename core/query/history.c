@@ -12,7 +12,8 @@ enum {
     MAX_SITES = 1000,
     MAX_CELLS = 160000,
     ROWS_PER_MOMENT = 8,
-    DIRECTIONS = 2
+    DIRECTIONS = 2,
+    RECENT_BITS = 11
 };
 
 /* A stack's importance is a sum of shares, in units of this. */
@@ -38,6 +39,13 @@ typedef struct direction {
     tree_place *folded; /* by place: where it lies among the rows that are kept */
 } direction;
 
+typedef struct entry {
+    uint32_t stack;
+    uint16_t first, ended;
+    bool carried, is_used;
+    int64_t count, value;
+} entry;
+
 typedef struct history {
     yprof_query *input;
     weight_columns columns;
@@ -52,14 +60,8 @@ typedef struct history {
     size_t kept_rows; /* of each tree, after its roots */
     cell_list cells;
     yprof_map indexes; /* by key, + 1 */
+    entry *recent;     /* by hash: sums of this batch that are not in the cells yet */
 } history;
-
-typedef struct entry {
-    uint32_t stack;
-    uint16_t first, ended;
-    bool carried;
-    int64_t count, value;
-} entry;
 
 /* `guess` is usually right. */
 static inline uint16_t step_of(const history *self, int64_t time, size_t guess)
@@ -70,6 +72,8 @@ static inline uint16_t step_of(const history *self, int64_t time, size_t guess)
     if ((guess == 0 || moments[guess - 1].time < time) &&
         (guess == high || time <= moments[guess].time))
         return (uint16_t)guess;
+    if (moments[high - 1].time < time)
+        return (uint16_t)high;
     while (low < high) {
         const size_t middle = (low + high) / 2;
         if (moments[middle].time < time)
@@ -250,19 +254,36 @@ static void coarsen(history *self)
     YPROF_RELEASE(&finer);
 }
 
-static void add_entry(history *self, const entry *next)
+static void move_to_cells(history *self, entry *sum)
 {
-    for (size_t inverted = 0; inverted < DIRECTIONS; inverted++) {
-        const cell_key key = {self->directions[inverted].tree.places[next->stack], next->first,
-                              next->ended, (uint8_t)inverted, next->carried};
-        add_cell(self, (cell){key, next->count, next->value});
+    for (size_t inverted = 0; sum->is_used && inverted < DIRECTIONS; inverted++) {
+        const cell_key key = {self->directions[inverted].tree.places[sum->stack], sum->first,
+                              sum->ended, (uint8_t)inverted, sum->carried};
+        add_cell(self, (cell){key, sum->count, sum->value});
     }
+    sum->is_used = false;
+}
+
+/* Most rows repeat the stack and the steps of a recent one, and then no cell is looked up. */
+static inline void add_entry(history *self, const entry *next)
+{
+    const uint64_t hash = (next->stack + ((uint64_t)next->ended << 32)) * 0x9e3779b97f4a7c15U;
+    entry *sum = &self->recent[hash >> (64 - RECENT_BITS)];
+    if (!sum->is_used || sum->stack != next->stack || sum->first != next->first ||
+        sum->ended != next->ended || sum->carried != next->carried) {
+        move_to_cells(self, sum);
+        *sum = (entry){next->stack, next->first, next->ended, next->carried, .is_used = true};
+    }
+    sum->count += next->count;
+    sum->value += next->value;
 }
 
 static bool add_batch(void *context, yprof_cursor *cursor, yprof_error *error)
 {
     history *self = context;
     const bool ok = visit_entries(self, cursor, add_entry, error);
+    for (size_t i = 0; i < 1 << RECENT_BITS; i++)
+        move_to_cells(self, &self->recent[i]);
     while (self->cells.count > MAX_CELLS)
         coarsen(self);
     return ok;
@@ -359,9 +380,11 @@ static bool fill(history *self, bool running, yprof_error *error)
         weigh_stacks(self, error) && grow_direction(self, &self->directions[1], inverted, error) &&
         grow_direction(self, &self->directions[0], (tree_shape){.max_rows = TREE_ROWS}, error);
     stack_weights_release(&self->importance);
-    if (ok)
-        fold_trees(self);
-    return ok && query_scan(self->input, (read_mode){0}, add_batch, self, error);
+    if (!ok)
+        return false;
+    fold_trees(self);
+    self->recent = YPROF_NEW(entry, 1 << RECENT_BITS);
+    return query_scan(self->input, (read_mode){0}, add_batch, self, error);
 }
 
 bool query_history(yprof_query *input, const history_request *request,
@@ -388,5 +411,6 @@ bool query_history(yprof_query *input, const history_request *request,
     YPROF_RELEASE(&self.moments);
     YPROF_RELEASE(&self.cells);
     yprof_map_release(&self.indexes);
+    free(self.recent);
     return ok;
 }

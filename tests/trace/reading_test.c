@@ -33,6 +33,25 @@ Test(reading, opening_does_not_read_the_rows, .timeout = 300)
     fixture_close(&test);
 }
 
+Test(reading, a_chunk_is_read_once_for_its_range)
+{
+    enum { CHUNKS = 3 };
+    fixture test = record_blocks(CHUNKS * (int64_t)CHUNK_ROWS);
+    const stored_heap *heap = &test.trace->heaps.items[0];
+    memory_store_counts *counts = memory_store_counted(test.memory);
+    for (int round = 0; round < 2; round++) {
+        counts->bytes_read = 0;
+        for (int64_t chunk = 0; chunk < CHUNKS; chunk++) {
+            cell_range times;
+            cr_assert(heap_range(heap, (size_t)chunk, HEAP_TIME, &times, &test.error));
+            cr_assert_eq(times.min, chunk * CHUNK_ROWS * CURVE_STEP);
+            cr_assert_eq(times.max, ((chunk + 1) * CHUNK_ROWS - 1) * CURVE_STEP);
+        }
+        cr_assert_eq(counts->bytes_read > 0, round == 0);
+    }
+    fixture_close(&test);
+}
+
 typedef YPROF_ARRAY(curve_row) curve_rows;
 
 /* One row for each step of this width. */

@@ -1,10 +1,15 @@
 /* Reads a heap's rows: each chunk of allocations, joined with its contexts and its frees. */
+#include <stdatomic.h>
+
 #include "trace/read/reach_reader.h"
 #include "trace/read/reader_state.h"
 #include "trace/read/upgrade.h"
 #include "trace/vectors.h"
 
 enum { CONTEXT_COLUMNS = WIDTH(context_row), NO_RUN = 0 };
+
+/* The chunks whose ranges are kept. A damaged store can claim any number. */
+enum { MAX_KEPT_CHUNKS = 1 << 16 };
 
 typedef struct run {
     uint32_t frees;
@@ -18,13 +23,20 @@ typedef struct chunk_frees {
     YPROF_ARRAY(free_row) logged; /* rows count from the start of the chunk */
 } chunk_frees;
 
+/* Any thread may fill it in, and all would write the same. */
+typedef struct kept_range {
+    _Atomic yprof_cell min, max;
+    atomic_bool known;
+} kept_range;
+
 typedef struct heap_reader {
     trace *owner;
     uint64_t first_stream;
     uint64_t rows;
     int64_t events;
     uint64_t first_logged;
-    stored_table tables[HEAP_PARTS]; /* only the curves and the totals */
+    stored_table tables[HEAP_PARTS];        /* only the curves and the totals */
+    kept_range (*ranges)[WIDTH(alloc_row)]; /* by chunk, so that a filter skips one unread */
 
     /* Loaded under the trace's lock when a column first needs them, and then never changed. */
     bool has_contexts, has_frees;
@@ -100,6 +112,8 @@ bool heap_reader_open(trace *owner, stored_heap *heap, const heap_row *row, ypro
     self->owner = owner;
     self->first_stream = (uint64_t)row->stream;
     self->rows = rows_in(owner, self->first_stream + PART_ALLOCS);
+    self->ranges =
+        yprof_zeroed(YPROF_MIN(chunk_count(self->rows), MAX_KEPT_CHUNKS), sizeof *self->ranges);
     self->events = row->events;
     self->first_logged = (uint64_t)row->first_logged;
     *heap = (stored_heap){
@@ -146,6 +160,7 @@ void heap_reader_close(stored_heap *heap)
     unload_contexts(self);
     unload_frees(self);
     reach_reader_free(self->reach);
+    free(self->ranges);
     free(self);
     free_scratch(heap->scratch);
 }
@@ -465,10 +480,17 @@ bool heap_read(const stored_heap *heap, size_t chunk, heap_column column, yprof_
 static bool alloc_range(const stored_heap *heap, size_t chunk, heap_column column,
                         cell_range *range, yprof_error *error)
 {
-    stored_column packed;
-    if (!find_allocs(heap, chunk, column, &packed, error))
-        return false;
-    *range = packed.range;
+    kept_range spare = {0};
+    kept_range *kept = chunk < MAX_KEPT_CHUNKS ? &heap->reader->ranges[chunk][column] : &spare;
+    if (!kept->known) {
+        stored_column packed;
+        if (!find_allocs(heap, chunk, column, &packed, error))
+            return false;
+        kept->min = packed.range.min;
+        kept->max = packed.range.max;
+        kept->known = true;
+    }
+    *range = (cell_range){kept->min, kept->max};
     return true;
 }
 
