@@ -53,12 +53,11 @@ static void start_timer(void)
 {
     static const yprof_runtime runtime = {.ticks = ticks, .send = keep};
     session.runtime = &runtime;
-    timer = (gpu_timer){TIMER_READY,
-                        {.counter_mask = MASK,
-                         .IsQuery = is_query,
-                         .QueryCounter = stamp,
-                         .GetQueryObjectuiv = get_available,
-                         .GetQueryObjectui64v = get_result}};
+    timer = (gpu_timer){TIMER_READY, .gl = {.counter_mask = MASK,
+                                            .IsQuery = is_query,
+                                            .QueryCounter = stamp,
+                                            .GetQueryObjectuiv = get_available,
+                                            .GetQueryObjectui64v = get_result}};
     for (unsigned query = 0; query < 2 * MAX_SEGMENTS; query++)
         timer.queries[query / 2][query % 2] = query;
     gpu_timer_begin_frame(&timer, NULL);

@@ -157,7 +157,7 @@ static file_frames *read_frames(int file, const struct dl_find_object *module)
                             ? memory_map(size, PROT_READ | PROT_WRITE,
                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
                             : NULL;
-    if (!memory_list(self, size))
+    if (!self || !memory_list(self, size))
         return NULL;
     *self = (file_frames){size, module->dlfo_link_map->l_addr, (elf_symbol *)(self + 1)};
     self->functions = (described_function *)(self->symbols + symbol_count);

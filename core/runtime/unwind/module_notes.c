@@ -241,12 +241,11 @@ uintptr_t module_header(const struct dl_find_object *found)
 module_kind describe_module(const struct dl_find_object *found, bool inherited, note_buffer *buffer)
 {
     const struct link_map *map = found->dlfo_link_map;
-    module_note *note = &buffer->module;
     const bool exists = locate_module(found, buffer);
     const module_kind kind = is_system_path(buffer->path) ? MODULE_SYSTEM : MODULE_USER;
     /* A program can remove or rewrite its own files, and end, before the host next looks. */
     const bool at_risk = !inherited && (!exists || kind == MODULE_USER);
-    unwind_send_note(buffer, sizeof *note + strlen(buffer->path) + 1, at_risk);
+    unwind_send_note(buffer, sizeof buffer->module + strlen(buffer->path) + 1, at_risk);
     if (at_risk)
         send_exports(map, exists ? EXPORT_NOTES_FOR_A_LIVE_FILE : SIZE_MAX, buffer);
     return kind;

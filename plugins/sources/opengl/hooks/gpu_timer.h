@@ -17,6 +17,7 @@ typedef struct segment {
 /* Zeroed, it has not looked at its context yet. */
 typedef struct gpu_timer {
     enum { TIMER_NEW, TIMER_READY, TIMER_UNSUPPORTED } state;
+    int failed_calibrations;
     gl_api gl;
     unsigned queries[MAX_SEGMENTS][2];
 
@@ -30,7 +31,6 @@ typedef struct gpu_timer {
     int64_t last_end;
     int64_t calibrated_at;
     uint64_t calibration; /* the GPU's clock at that time */
-    int failed_calibrations;
 } gpu_timer;
 
 /* Around a time in which the context gets no work. Each does nothing if it is done already. */
