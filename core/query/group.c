@@ -347,11 +347,15 @@ WIDE_VECTORS static bool derive_low(const derivation *batch, yprof_cell *cells, 
         values = cells;
     }
     for (size_t i = 0; i < rows; i++) {
-        const yprof_cell value = values[i];
-        const uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
-        const uint64_t bits = UINT64_MAX >> (uint64_t)__builtin_clzll(size | 1);
-        const yprof_cell low = (yprof_cell)(value < 0 ? -bits : size & ~(bits >> 1));
-        cells[i] = value == YPROF_NIL ? YPROF_NIL : low;
+        /* Masks and shifts, which the compiler turns into vector instructions. */
+        const uint64_t negative = -((uint64_t)values[i] >> 63);
+        const uint64_t nil = -(uint64_t)(values[i] == YPROF_NIL);
+        uint64_t bits = ((uint64_t)values[i] ^ negative) - negative;
+        bits |= bits >> 1, bits |= bits >> 2, bits |= bits >> 4;
+        bits |= bits >> 8, bits |= bits >> 16, bits |= bits >> 32;
+        const uint64_t top_bit = bits ^ bits >> 1;
+        const uint64_t below_zero = negative & ~nil;
+        cells[i] = (yprof_cell)((-bits & below_zero) | (top_bit & ~below_zero));
     }
     return true;
 }
