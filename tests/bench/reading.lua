@@ -9,7 +9,7 @@ local QUERY = [['trace.allocs:where{bytes={min=24}}:group("site"):top(10, "bytes
 -- Each report, and how many times faster than heaptrack_print it is to be.
 local REPORTS = {
   { "summary", 10 }, { "peak", 10 }, { "leaks", 10 }, { "hotspots", 10 },
-  { "reuse", 2 }, { "lifetimes", 2 }, { "query", 2 },
+  { "reuse", 10 }, { "lifetimes", 10 }, { "query", 2 },
 }
 
 local function time_reports(name)
