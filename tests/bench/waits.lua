@@ -8,7 +8,7 @@ local MAX_ADDED = 2 -- percent
 local PROGRAMS = {
   { "a table with 16 locks, 4 threads", "blocking_calls table" },
   { "a job queue with a condition, 4 threads", "blocking_calls queue" },
-  { "two threads that exchange bytes", "blocking_calls pipes" },
+  { "two threads that exchange bytes on one core", "taskset -c 0 blocking_calls pipes" },
   { "`grep -r` in /usr/include", "grep -rc sigaction /usr/include" },
   { "`tar` of /usr/include", "tar -cf /dev/zero -C /usr include" },
 }
