@@ -6,6 +6,7 @@
 #include <linux/connector.h>
 #include <linux/filter.h>
 #include <linux/netlink.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -82,8 +83,18 @@ void kernel_events_open(kernel_events *self, const yprof_map *recorded)
     start_over(self, recorded);
 }
 
-void kernel_events_close(kernel_events *self)
+/* The kernel wakes a parent before it tells of the child's exit, so the whole tree can end first.
+ * The status is then unknown, and counts as that of a program which may not have got far. */
+static void report_untold_exits(const kernel_events *self, unrecorded *missing)
 {
+    for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&self->members, at));)
+        if (at->value == YET_TO_JOIN && procfs_has_ended((pid_t)at->key))
+            unrecorded_ran(missing, (pid_t)at->key, SIGKILL);
+}
+
+void kernel_events_close(kernel_events *self, unrecorded *missing)
+{
+    report_untold_exits(self, missing);
     if (self->socket >= 0) {
         send_request(self->socket, PROC_CN_MCAST_IGNORE);
         close(self->socket);

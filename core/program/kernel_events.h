@@ -12,7 +12,8 @@ typedef struct kernel_events {
 
 /* Follows the `recorded` pids from now on, if the kernel allows it. */
 void kernel_events_open(kernel_events *self, const yprof_map *recorded);
-void kernel_events_close(kernel_events *self);
+/* Read first. Tells `missing` of the programs whose last event is still on its way. */
+void kernel_events_close(kernel_events *self, unrecorded *missing);
 
 /* Tells `missing` of the programs that have ended or been replaced without joining. */
 void kernel_events_read(kernel_events *self, const yprof_map *recorded, unrecorded *missing);

@@ -199,7 +199,7 @@ void process_tree_begin_watch(process_tree *self)
 void process_tree_end_watch(process_tree *self)
 {
     read_kernel_events(self);
-    kernel_events_close(&self->kernel_events);
+    kernel_events_close(&self->kernel_events, &self->images->unrecorded);
 }
 
 void process_tree_set_first(process_tree *self, pid_t pid, const char *command)
