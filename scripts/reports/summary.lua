@@ -3,6 +3,7 @@ local causes = require "yprof.helpers.resident_causes"
 local charts = require "yprof.helpers.charts"
 local explore = require "yprof.helpers.explore"
 local frame_causes = require "yprof.helpers.causes"
+local frames = require "yprof.helpers.frames"
 local heap = require "yprof.helpers.heap"
 local lost = require "yprof.helpers.lost"
 local overview_page = require "yprof.helpers.overview_page"
@@ -65,8 +66,8 @@ end
 ---@param opt table
 ---@return yprof.Query? frames those of the chosen processes; nil if none has a duration
 local function timed_frames(trace, opt)
-  local frames = trace:has "frames" and trace:table("frames", { process = opt.process })
-  return frames and frames:max "duration" and frames or nil
+  local rows = trace:has "frames" and trace:table("frames", { process = opt.process })
+  return rows and rows:max "duration" and rows or nil
 end
 
 ---On a page they come before all other charts.
@@ -327,7 +328,7 @@ end
 
 return yp.analysis {
   summary = "The overview: peak, allocations, leaks, and how the program ended",
-  options = heap.options(suppress.options {}, TOP),
+  options = heap.options(frames.options(suppress.options {}), TOP),
   prepare = suppress.rules,
   run = function(trace, opt, out)
     heap.fit_rows(opt, out)

@@ -428,6 +428,13 @@ function cases.warm_up_is_set_apart_and_explained()
   equal(report.values.slowest_frame, 8)
   contains(report.text, "frame 2, took 310 ms")
   contains(scene.report(trace, "summary").text, "make_material spent 300 ms")
+  contains(scene.report(trace, "summary").text, "slowest 90.0 ms")
+  for _, page in ipairs { false, true } do
+    local text = scene.report(trace, "summary", { skip = 0 }, page).text
+    contains(text, "slowest 310 ms")
+    contains(text, "Frame 2 took 310 ms")
+    lacks(text, "set apart")
+  end
 end
 
 function cases.a_hitch_after_steady_frames_or_in_a_short_run_is_no_warm_up()

@@ -335,7 +335,7 @@ end
 ---@param out yprof.Output
 ---@param extra yprof.Output for what a crowded screen can do without
 function causes.summarise(trace, opt, out, extra)
-  local view = frames.view(trace, { process = opt.process })
+  local view = frames.view(trace, opt)
   local times = view.times
   out:text(
     "%s: median %s, 99th percentile %s, slowest %s.",

@@ -204,7 +204,7 @@ end
 ---@param out yprof.Output
 function explore.include_frames(trace, opt, out)
   in_overview[trace] = true
-  out:include("slowest-frames", { process = opt.process })
+  out:include("slowest-frames", { process = opt.process, skip = opt.skip })
   in_overview[trace] = nil
 end
 
