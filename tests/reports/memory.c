@@ -51,6 +51,10 @@ Test(summary, breaks_down_by_process_and_thread)
                               "'$PROGRAMS/server 400; $PROGRAMS/library_user; true'");
     assert_contains(run.err, "Busiest processes");
     assert_contains(run.err, "3 processes");
+    /* The rows that are cut add up only by a column that the table shows. */
+    json_t *cut = json_at(report("summary t.yprof --set top=1"), "omitted.process_peaks");
+    cr_assert_gt(json_int_at(cut, "allocated"), 0);
+    cr_assert_null(json_object_get(cut, "duration"));
     assert_contains(run.err, "that system libraries keep");
     assert_contains(shell_ok("yprof report t.yprof --set process=library_user"), "helper");
     json_t *server = report("summary t.yprof --set 'process=server 400' --set top=9");

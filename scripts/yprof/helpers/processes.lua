@@ -204,7 +204,7 @@ end
 ---@param top integer
 ---@param out yprof.Output
 local function show_busiest(view, all, any_lost, top, out)
-  local busiest = all:top(top, view.sizes and "allocated" or "allocations"):rows()
+  local busiest = heap.largest(all:rows(), top, view.sizes and "allocated" or "allocations")
   for _, process in ipairs(busiest) do
     process.command = processes.name(process)
   end
