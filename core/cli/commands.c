@@ -222,8 +222,8 @@ const command yprof_commands[] = {
         .summary = "rank what changed between two stores",
         .usage = "yprof diff OLD NEW [FLAG...]",
         .about =
-            "Compares peak, allocations, leaks, and frame and pass times. Sites are matched by\n"
-            "name, so the two may come from different builds.",
+            "Compares peaks, allocations, leaks, resident memory, CPU time, and the times of\n"
+            "frames, passes and spans. Sites are matched by name, so the builds may differ.",
         .examples = "  yprof diff main.yprof branch.yprof\n"
                     "  yprof diff main.yprof branch.yprof --format html -o changes.html\n",
         .flags = READING | WITH(FORMAT),
