@@ -221,9 +221,8 @@ const command yprof_commands[] = {
         .name = "diff",
         .summary = "rank what changed between two stores",
         .usage = "yprof diff OLD NEW [FLAG...]",
-        .about =
-            "Compares peaks, allocations, leaks, resident memory, CPU time, and the times of\n"
-            "frames, passes and spans. Sites are matched by name, so the builds may differ.",
+        .about = "Compares peaks, allocations, leaks, resident memory, CPU time, and the times of\n"
+                 "frames, passes and spans. Sites are matched by name, so the builds may differ.",
         .examples = "  yprof diff main.yprof branch.yprof\n"
                     "  yprof diff main.yprof branch.yprof --format html -o changes.html\n",
         .flags = READING | WITH(FORMAT),
