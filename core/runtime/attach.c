@@ -7,7 +7,9 @@
 #include "protocol/attach.h"
 #include "runtime/exit_status.h"
 #include "runtime/hooks/hooks.h"
+#include "runtime/memory_locks.h"
 #include "runtime/process_image.h"
+#include "runtime/sandbox.h"
 #include "runtime/waiting.h"
 
 /* The linker marks the ends of the section. */
@@ -144,13 +146,16 @@ static bool attach(const char *name, uint64_t missing, attach_result *result)
                  strtol(session_name, NULL, 10));
         return false;
     }
+    sandbox_check_counter();
     if (!image_attach(name)) {
         snprintf(result->cause, sizeof result->cause,
                  "it cannot reach the profiler's socket; has it used up its descriptors?");
         return false;
     }
+    unlock_own_memory();
     if (!open_libraries_between_forks(missing, result))
         return false;
+    unlock_own_memory();
     follow_fork_and_exit();
     hook_interposed_functions();
     return with_loader_locked(ask_for_plans, result);

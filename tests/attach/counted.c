@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -165,6 +166,8 @@ FRAME void *serve(void *unused)
             execlp(program, program, NULL);
         else if (letter == 's' || letter == 'r')
             forbid(letter == 's' ? SYS_socket : SYS_reboot);
+        else if (letter == 'l')
+            answer(mlockall(MCL_FUTURE) ? "failed" : "done");
         else if (letter == 'u')
             answer(prctl(PR_SET_DUMPABLE, 0) ? "failed" : "done");
     }
@@ -178,6 +181,8 @@ int main(int argc, char **argv)
         in_child(strtoul(argv[2], NULL, 10));
         return 0;
     }
+    if (getenv("COUNTER_OFF") && prctl(PR_SET_TSC, PR_TSC_SIGSEGV) != 0)
+        return 1;
     program = argv[0];
     copy_entries(entries_at_start);
     for (size_t i = 0; i < OLD_BLOCKS; i++)

@@ -166,6 +166,19 @@ Test(attached, under_a_filter_that_allows_it)
     assert_counts(shell_ok(FUNCTIONS "serve " COUNTED "; ask r >&2; attach; ask m; detach"));
 }
 
+Test(attached, without_the_time_stamp_counter)
+{
+    assert_counts(shell_ok(FUNCTIONS "serve env COUNTER_OFF=1 " COUNTED "; attach; ask m; detach"));
+}
+
+Test(attached, leaves_the_limit_on_locked_memory_to_the_program)
+{
+    const int64_t locked = shell_int(FUNCTIONS "serve " COUNTED "; ask m >&2; ask l >&2; "
+                                               "attach; detach; "
+                                               "awk '/VmLck/ { print $2 }' /proc/$pid/status");
+    cr_assert_lt(locked, 1024, "%ld KiB", locked);
+}
+
 Test(attached, as_root_to_a_user_who_cannot_read_yprof)
 {
     require_root();

@@ -31,6 +31,14 @@ Test(limits, only_the_programs_own_memory_is_locked)
     assert_threads(8);
 }
 
+Test(limits, the_memory_for_sampling_is_not_locked)
+{
+    require_alone(LIMITED "lock");
+    const int64_t alone = shell_int(LIMITED "lock");
+    const int64_t sampled = shell_int(RECORD "--sample 4KiB -- " LIMITED "lock");
+    cr_assert(sampled >= alone && sampled < alone + 512, "%ld KiB, and %ld alone", sampled, alone);
+}
+
 Test(limits, many_threads)
 {
     require_alone(LIMITED "threads 18000");

@@ -11,8 +11,13 @@ static _Atomic uintptr_t (*slots)[MARK_BUCKETS];
 
 bool marks_start(void)
 {
-    slots = mmap(NULL, SLOTS * sizeof *slots, PROT_READ | PROT_WRITE,
-                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    static yprof_lock lock;
+    hooks.runtime.lock(&lock);
+    slots = hooks.runtime.map(SLOTS * sizeof *slots);
+    hooks.runtime.unlock(&lock);
+    if (!slots) /* sampling cannot do without, however little the program can spare */
+        slots = mmap(NULL, SLOTS * sizeof *slots, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return slots != MAP_FAILED;
 }
 
