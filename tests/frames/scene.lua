@@ -165,9 +165,8 @@ end
 -- A report's `text`, as one string, and each of its values and tables by key. `shown` has the keys
 -- of the tables that text shows.
 function scene.report(trace, name, options, interactive)
-  local path = ("%s/reports/%s.lua"):format(os.getenv "YPROF_PATH", name)
   local result = { text = "", shown = {} }
-  local job = analysis.job(path, options)
+  local job = analysis.job(name, options)
   for _, section in ipairs(output.collect(job, trace, interactive or false).sections) do
     if section.kind == "text" then
       result.text = result.text .. section.text .. "\n"

@@ -10,7 +10,7 @@
 static void run_case(const char *name)
 {
     static const open_options how;
-    setenv("YPROF_PATH", SOURCE_DIR "/scripts", 1);
+    setenv("YPROF_PATH", SOURCE_DIR "/scripts:" SOURCE_DIR "/scripts/reports", 1);
     lua_State *L = luaL_newstate();
     luaL_openlibs(L);
     native_install(L, &how);
