@@ -31,18 +31,6 @@ local SYSTEM_LIBRARIES = { "^/lib.*%.so", "^/usr/lib.*%.so", "^linux%-vdso" }
 ---@field unnamed integer the time in code with no symbol
 ---@field unsampled integer
 
----@param text string?
----@param patterns string[]
----@return boolean
-local function matches(text, patterns)
-  for _, pattern in ipairs(patterns) do
-    if text and text:find(pattern) then
-      return true
-    end
-  end
-  return false
-end
-
 ---As the column `running` names it.
 ---@param name string
 ---@param module string?
@@ -91,14 +79,14 @@ local function caller_of(stack, index)
   if stack.site and is_generated(stack[stack.site]) then
     return generated_caller_of(stack, index)
   end
-  local in_library = matches(own.path, SYSTEM_LIBRARIES)
+  local in_library = words.matches(own.path, SYSTEM_LIBRARIES)
   local first
   for outer = index + 1, #stack do
     local frame = stack[outer]
     local named = frame.module and not words.offset(frame.name) and frame.name ~= own.name
-    if named and not matches(frame.file, LIBRARY_SOURCES) and not cpu.STARTUP[frame.name] then
+    if named and not words.matches(frame.file, LIBRARY_SOURCES) and not cpu.STARTUP[frame.name] then
       first = first or frame
-      if not in_library or not matches(frame.path, SYSTEM_LIBRARIES) then
+      if not in_library or not words.matches(frame.path, SYSTEM_LIBRARIES) then
         first = frame
         break
       end

@@ -105,4 +105,17 @@ function words.select(query, names)
   return query:select(table.unpack(chosen))
 end
 
+---Whether the text has any of these Lua patterns.
+---@param text string?
+---@param patterns string[]
+---@return boolean
+function words.matches(text, patterns)
+  for _, pattern in ipairs(patterns) do
+    if text and text:find(pattern) then
+      return true
+    end
+  end
+  return false
+end
+
 return words

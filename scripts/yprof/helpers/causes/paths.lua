@@ -30,24 +30,12 @@ local RUNTIME_NAMES =
   { "^%[", "^_start$", "^__g[nt]", "^<?std::", "^<?core::", "^<?alloc::", "^yprof_" }
 local SYSTEM_LIBRARIES = { "^/usr/lib.*%.so", "^/lib.*%.so" }
 
----@param text string?
----@param patterns string[]
----@return boolean
-local function matches(text, patterns)
-  for _, pattern in ipairs(patterns) do
-    if text and text:find(pattern) then
-      return true
-    end
-  end
-  return false
-end
-
 ---The language's own library, whose callers are the ones to know about.
 ---@param frame yprof.Frame
 ---@return boolean
 local function is_runtime(frame)
-  local named = frame.name ~= "[jit]" and matches(frame.name, RUNTIME_NAMES)
-  return named or frame.wrapper or matches(frame.module, RUNTIME_MODULES)
+  local named = frame.name ~= "[jit]" and words.matches(frame.name, RUNTIME_NAMES)
+  return named or frame.wrapper or words.matches(frame.module, RUNTIME_MODULES)
 end
 
 ---Unnamed code is one step for each module, and the runtime only the call that entered it. A cause
@@ -69,7 +57,7 @@ function paths.of(stack)
     end
     if not runtime then
       outside = #path
-      own = not unnamed and not matches(frame.path, SYSTEM_LIBRARIES) and #path or own
+      own = not unnamed and not words.matches(frame.path, SYSTEM_LIBRARIES) and #path or own
     end
     in_runtime = runtime
   end
