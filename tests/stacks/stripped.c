@@ -109,8 +109,9 @@ Test(stripped, a_store_that_cannot_be_named_is_unchanged)
     assert_int(full.status, 2);
     assert_contains(full.err, "t.yprof is unchanged");
     cr_assert_str_eq(shell_ok("cmp before t.yprof; ls -A"), "app\nbefore\nhidden\nt.yprof\n");
-    assert_contains(shell("yprof record -q -f -o t.yprof -- yprof symbolize t.yprof").err,
-                    "still being recorded");
+    assert_contains(
+        shell("yprof record -q -f -o t.yprof -- sh -c 'yprof symbolize t.yprof; true'").err,
+        "still being recorded");
     assert_contains(
         shell("zstd -qdf \"$SOURCE/tests/store/format-1.yprof.zst\" -o t.yprof; " SYMBOLIZE).err,
         "has no build ids");
