@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/ipc.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -37,11 +38,12 @@ enum {
     CALLS_USAGE = 1 << 13,
     CALLS_SAMPLING = 1 << 14,
     CALLS_SIGNAL_RETURN = 1 << 15,
-    CALLS_ALL = (1 << 16) - 1,
+    CALLS_COUNTER_SETTING = 1 << 16,
+    CALLS_ALL = (1 << 17) - 1,
 
     /* Those that recording any program may take. */
     CALLS_USUAL = CALLS_ALL & ~(CALLS_UNLOCK | CALLS_UNPROTECT_CODE | CALLS_SEGMENTS | CALLS_USAGE |
-                                CALLS_SAMPLING | CALLS_SIGNAL_RETURN),
+                                CALLS_SAMPLING | CALLS_SIGNAL_RETURN | CALLS_COUNTER_SETTING),
     CALLS_JOIN = CALLS_SIGNAL_MASK | CALLS_MEMORY | CALLS_FILES | CALLS_GETPID | CALLS_SOCKET,
 };
 
@@ -214,6 +216,7 @@ static inline uint32_t seccomp_allowed_calls(const struct sock_filter *filter, s
         {CALLS_SAMPLING, SYS_getdents64, {ANY, ANY, ANY}},
         {CALLS_SAMPLING, SYS_get_robust_list, {ANY, ANY, ANY}},
         {CALLS_SIGNAL_RETURN, SYS_rt_sigreturn, {0}},
+        {CALLS_COUNTER_SETTING, SYS_prctl, {PR_GET_TSC, ANY}},
         {CALLS_CLOCK, SYS_clock_gettime, {CLOCK_MONOTONIC, ANY}},
     };
     extern const ElfW(Ehdr) __ehdr_start; /* our own */

@@ -9,7 +9,6 @@
 #include "runtime/hooks/hooks.h"
 #include "runtime/memory_locks.h"
 #include "runtime/process_image.h"
-#include "runtime/sandbox.h"
 #include "runtime/waiting.h"
 
 /* The linker marks the ends of the section. */
@@ -146,7 +145,6 @@ static bool attach(const char *name, uint64_t missing, attach_result *result)
                  strtol(session_name, NULL, 10));
         return false;
     }
-    sandbox_check_counter();
     if (!image_attach(name)) {
         snprintf(result->cause, sizeof result->cause,
                  "it cannot reach the profiler's socket; has it used up its descriptors?");

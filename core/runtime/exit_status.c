@@ -8,6 +8,7 @@
 #include "runtime/exit_snapshot.h"
 #include "runtime/preloads.h"
 #include "runtime/ring_writer.h"
+#include "runtime/thread_counter.h"
 
 INTERPOSE(_exit)
 INTERPOSE(wait4)
@@ -15,6 +16,7 @@ INTERPOSE(waitid)
 
 void set_exit_reason(process_image *image, exit_reason kind)
 {
+    stop_counter_if_thread_lacks_it(image);
     image->shared->exit_ticks =
         image->shared->counts_stamps ? next_stamp(image) : ticks_now(true, true);
     image->shared->exit_reason = kind;

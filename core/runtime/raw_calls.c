@@ -1,4 +1,5 @@
-/* What programs do through `syscall`, past the C library's own functions. */
+#include "runtime/raw_calls.h"
+
 #include <sched.h>
 
 #include "runtime/process_image.h"
@@ -11,6 +12,11 @@ enum { ARGUMENTS = 5 };
 static long pass_on(long number, const unsigned long a[ARGUMENTS])
 {
     return NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4]);
+}
+
+void unfollowed_prctl(int option, unsigned long argument)
+{
+    pass_on(SYS_prctl, (const unsigned long[ARGUMENTS]){(unsigned long)option, argument});
 }
 
 static long enter_sandbox(long number, const unsigned long a[ARGUMENTS])

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unwind.h>
 
+#include "runtime/thread_counter.h"
 #include "runtime/unwind/loaded_modules.h"
 #include "runtime/writer_pool.h"
 
@@ -38,6 +39,7 @@ ring_writer *writer_enter_slowly(const void *caller)
         return NULL;
     }
     set_depth(depth + 1);
+    stop_counter_if_thread_lacks_it(image);
     ring_writer *self = this_thread.writers[depth];
     const bool retired = self && self->retired;
     if (retired)

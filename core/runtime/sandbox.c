@@ -65,14 +65,6 @@ uint32_t sandbox_before_prctl(int option, unsigned long first, const void *secon
     return 0;
 }
 
-void sandbox_check_counter(void)
-{
-    int setting = PR_TSC_ENABLE;
-    prctl(PR_GET_TSC, &setting, 0, 0, 0);
-    if (setting == PR_TSC_SIGSEGV)
-        forbidden_calls |= CALLS_COUNTER;
-}
-
 void sandbox_cancel(uint32_t newly_forbidden)
 {
     forbidden_calls &= ~newly_forbidden;

@@ -27,10 +27,6 @@ uint32_t sandbox_before_seccomp(unsigned long operation, const void *program);
 uint32_t sandbox_before_prctl(int option, unsigned long first, const void *second);
 void sandbox_cancel(uint32_t newly_forbidden);
 
-/* For a process that may have turned the counter off before it was attached to. The kernel tells
- * each thread only its own setting. */
-void sandbox_check_counter(void);
-
 /* The functions that install a filter, as hooks on the definitions that they interpose. */
 yprof_hook prctl_hook(void);
 yprof_hook syscall_hook(void);

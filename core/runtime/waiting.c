@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "runtime/thread_counter.h"
+
 #define TIMEOUT_NANOSECONDS (HOST_TIMEOUT * UINT64_C(1000000000))
 
 enum { SPINS = 4096, SPIN_NANOSECONDS = 20 };
@@ -10,7 +12,7 @@ static __thread uint64_t time_waited __attribute__((tls_model("initial-exec")));
 
 static bool has_clock(void)
 {
-    return session &&
+    return session && thread_has_counter() &&
            sandbox_allows(session->counter_trusted ? CALLS_COUNTER : CALLS_COUNTER | CALLS_CLOCK);
 }
 

@@ -56,8 +56,15 @@ FRAME void handle_request(void)
     __asm__ volatile(""); /* no tail call */
 }
 
+static void turn_counter_off_if(const char *variable)
+{
+    if (getenv(variable) && prctl(PR_SET_TSC, PR_TSC_SIGSEGV) != 0)
+        exit(1);
+}
+
 FRAME void *worker(void *unused)
 {
+    turn_counter_off_if("WORKERS_COUNTER_OFF");
     pthread_setname_np(pthread_self(), "early-worker");
     for (;;) {
         sem_post(&done);
@@ -168,6 +175,8 @@ FRAME void *serve(void *unused)
             forbid(letter == 's' ? SYS_socket : SYS_reboot);
         else if (letter == 'l')
             answer(mlockall(MCL_FUTURE) ? "failed" : "done");
+        else if (letter == 'j')
+            answer(chroot("jail") ? "failed" : "done");
         else if (letter == 'u')
             answer(prctl(PR_SET_DUMPABLE, 0) ? "failed" : "done");
     }
@@ -181,8 +190,7 @@ int main(int argc, char **argv)
         in_child(strtoul(argv[2], NULL, 10));
         return 0;
     }
-    if (getenv("COUNTER_OFF") && prctl(PR_SET_TSC, PR_TSC_SIGSEGV) != 0)
-        return 1;
+    turn_counter_off_if("COUNTER_OFF");
     program = argv[0];
     copy_entries(entries_at_start);
     for (size_t i = 0; i < OLD_BLOCKS; i++)

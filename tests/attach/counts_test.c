@@ -171,6 +171,12 @@ Test(attached, without_the_time_stamp_counter)
     assert_counts(shell_ok(FUNCTIONS "serve env COUNTER_OFF=1 " COUNTED "; attach; ask m; detach"));
 }
 
+Test(attached, with_the_counter_off_in_one_thread)
+{
+    assert_counts(shell_ok(FUNCTIONS "serve env WORKERS_COUNTER_OFF=1 " COUNTED "; "
+                                     "attach --source malloc,cpu; ask m; detach"));
+}
+
 Test(attached, leaves_the_limit_on_locked_memory_to_the_program)
 {
     const int64_t locked = shell_int(FUNCTIONS "serve " COUNTED "; ask m >&2; ask l >&2; "

@@ -53,6 +53,19 @@ Test(refusals, stopped)
                    "it is stopped", "kill -CONT");
 }
 
+Test(refusals, no_free_descriptor)
+{
+    assert_refused("serve " COUNTED "; prlimit --pid $pid --nofile=3", "used up its descriptors",
+                   "prlimit");
+}
+
+Test(refusals, empty_root)
+{
+    require_root();
+    assert_refused("mkdir jail; serve " COUNTED "; ask j >&2", "cannot read yprof's libraries",
+                   "mount /proc");
+}
+
 Test(refusals, already_traced)
 {
     require_command("strace");

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stddef.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -209,6 +210,19 @@ static bool search_threads(void *context, yprof_error *error)
                                           "signal handler; try again, or start it under yprof"));
 }
 
+/* The loader's own words name no remedy, and would be taken for yprof's own shortage. */
+static bool fail_to_load(attach_result *result, yprof_error *error)
+{
+    result->cause[sizeof result->cause - 1] = '\0';
+    if (strstr(result->cause, strerror(EMFILE)))
+        return yprof_fail(error, "it has used up its descriptors; raise its limit with prlimit");
+    if (strstr(result->cause, "/proc/self/fd/") && strstr(result->cause, strerror(ENOENT)))
+        return yprof_fail(error, "it cannot read yprof's libraries, and gets no copy without /proc "
+                                 "and a free descriptor; mount /proc in its root, or install yprof "
+                                 "where it can read it");
+    return yprof_fail(error, "%s", result->cause);
+}
+
 static bool await_result(const attach_setup *setup, const target *process, uint64_t address,
                          yprof_error *error)
 {
@@ -218,7 +232,7 @@ static bool await_result(const attach_setup *setup, const target *process, uint6
         if (!target_read(process, address, &result, sizeof result))
             return true;
         if (result.state == address && result.kept_bytes)
-            return yprof_fail(error, "%.*s", (int)sizeof result.cause, result.cause);
+            return fail_to_load(&result, error);
         if (result.state != ATTACH_RUNNING)
             return true; /* the page may already hold something else */
     }

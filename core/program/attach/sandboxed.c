@@ -28,7 +28,6 @@ static bool survives_loading(const struct sock_filter *filter, size_t length)
         {SYS_rt_sigaction},
         {SYS_restart_syscall},
         {SYS_prctl, .args = {PR_GET_NAME}},
-        {SYS_prctl, .args = {PR_GET_TSC, 1}},
         {SYS_openat, .args = {(uint64_t)AT_FDCWD, 1, O_RDWR | O_CLOEXEC}},
         {SYS_mprotect, .args = {1, 1, PROT_READ}},
         {SYS_mmap, .args = {1, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED}},

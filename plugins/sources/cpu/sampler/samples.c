@@ -12,10 +12,14 @@ enum {
     MIN_AWAY = 4000,   /* less is the time between reading the two clocks */
 };
 
+/* The vDSO reads the processor's counter, which a thread may have turned off. */
 static int64_t wall_time(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    struct timespec now = {0};
+    if (sampler.runtime->ticks())
+        clock_gettime(CLOCK_MONOTONIC, &now);
+    else
+        raw_call(SYS_clock_gettime, CLOCK_MONOTONIC, (uintptr_t)&now, 0, 0);
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
