@@ -10,7 +10,7 @@
 enum { BYTES_PER_COMMIT = 16 << 20 };
 
 typedef struct copying {
-    store to;
+    store from, to;
     size_t uncommitted;
     row_buffer root;
 } copying;
@@ -34,6 +34,8 @@ static bool decode_root(const yprof_chunk *chunk, row_buffer *root)
 static bool copy_chunk(void *context, const yprof_chunk *chunk, yprof_error *error)
 {
     copying *self = context;
+    if (chunk->key.stream == STREAM_ROOT && chunk->key.index == CHUNK_VERSION)
+        return true; /* the writer has put its own */
     if (chunk->key.stream == STREAM_ROOT && chunk->key.index == CHUNK_ROOT &&
         !decode_root(chunk, &self->root))
         return yprof_fail(error, "the store is damaged: its root is malformed");
@@ -46,8 +48,10 @@ static bool copy_chunk(void *context, const yprof_chunk *chunk, yprof_error *err
     return self->to.calls->commit(self->to.self, error);
 }
 
-static bool copy_store(store from, copying *state, yprof_error *error)
+static bool copy_store(void *context, yprof_error *error)
 {
+    copying *state = context;
+    const store from = state->from;
     if (!from.calls->list)
         return yprof_fail(error, "its store plugin cannot list its chunks");
     void *snapshot = from.calls->snapshot(from.self, error);
@@ -104,21 +108,29 @@ static void append_symbols(writer *target, yprof_cell *counts, const yprof_names
     YPROF_RELEASE(&rows);
 }
 
+/* Takes the root's rows. */
+static void add_names(writer *target, row_buffer root, const yprof_names *names,
+                      size_t stored_strings)
+{
+    yprof_cell *cells = rows_column(&root, ROOT_ROWS);
+    cells[COLUMN(root_cells, state)] &= ~(TRACE_LACKS_NAMES | TRACE_NAMING_CUT);
+    append_strings(target, cells + WIDTH(root_cells), names, stored_strings);
+    append_symbols(target, cells + WIDTH(root_cells), names);
+    writer_put(target, (yprof_key){STREAM_ROOT, CHUNK_ROOT}, root);
+    writer_commit(target);
+}
+
 bool amend_names(store from, store to, const yprof_names *names, size_t stored_strings,
                  yprof_error *error)
 {
-    copying state = {to};
-    if (!copy_store(from, &state, error)) {
-        free(state.root.cells);
-        return false;
-    }
-    yprof_cell *cells = rows_column(&state.root, ROOT_ROWS);
-    cells[COLUMN(root_cells, state)] &= ~(TRACE_LACKS_NAMES | TRACE_NAMING_CUT);
+    copying state = {from, to};
     writer *target = writer_start(to);
-    append_strings(target, cells + WIDTH(root_cells), names, stored_strings);
-    append_symbols(target, cells + WIDTH(root_cells), names);
-    writer_put(target, (yprof_key){STREAM_ROOT, CHUNK_ROOT}, state.root);
-    writer_commit(target);
+    writer_call(target, copy_store, &state);
+    writer_wait(target);
+    if (writer_check(target).failure)
+        free(state.root.cells);
+    else
+        add_names(target, state.root, names, stored_strings);
     writer_wait(target);
     const yprof_error *failure = writer_check(target).failure;
     if (failure)

@@ -16,13 +16,22 @@ enum { MAX_QUEUED_CELLS = 1 << 20, MAX_SPARES = 6, LARGEST_BUFFER = 4 << 20 };
 /* Stands for a store without a limit, and leaves sums of costs far from overflow. */
 #define UNLIMITED (INT64_MAX / 4)
 
-typedef enum job_kind { JOB_PUT, JOB_ADD_PIECE, JOB_PUT_PIECES, JOB_REMOVE, JOB_COMMIT } job_kind;
+typedef enum job_kind {
+    JOB_PUT,
+    JOB_ADD_PIECE,
+    JOB_PUT_PIECES,
+    JOB_REMOVE,
+    JOB_CALL,
+    JOB_COMMIT
+} job_kind;
 
 typedef struct job {
     struct job *next;
     job_kind kind;
     yprof_key key;
     row_buffer rows;
+    writer_task *task;
+    void *context;
 } job;
 
 struct writer {
@@ -103,6 +112,8 @@ static bool run(writer *self, const job *work, size_t *stored)
         return put_pieces(self, work->key, stored);
     case JOB_REMOVE:
         return target.calls->remove(target.self, work->key, &self->error);
+    case JOB_CALL:
+        return work->task(work->context, &self->error);
     default:
         return target.calls->commit(target.self, &self->error);
     }
@@ -219,21 +230,21 @@ row_buffer writer_buffer(writer *self, size_t width)
     return buffer;
 }
 
-static void enqueue(writer *self, job_kind kind, yprof_key key, row_buffer rows)
+static void enqueue(writer *self, job wanted)
 {
     uv_mutex_lock(&self->lock);
     while (self->queued_cells > MAX_QUEUED_CELLS)
         uv_cond_wait(&self->changed, &self->lock);
     if (self->status.failure) {
-        free(rows.cells);
+        free(wanted.rows.cells);
     } else {
         job *work = YPROF_NEW(job, 1);
-        *work = (job){.kind = kind, .key = key, .rows = rows};
+        *work = wanted;
         *self->last = work;
         self->last = &work->next;
-        self->queued_cells += rows.count * rows.width;
+        self->queued_cells += work->rows.count * work->rows.width;
         self->queued_cost += cost_of(work);
-        if (kind == JOB_COMMIT) {
+        if (work->kind == JOB_COMMIT) {
             self->queued_commits++;
             self->status.uncommitted = 0;
         }
@@ -244,27 +255,32 @@ static void enqueue(writer *self, job_kind kind, yprof_key key, row_buffer rows)
 
 void writer_put(writer *self, yprof_key key, row_buffer rows)
 {
-    enqueue(self, JOB_PUT, key, rows);
+    enqueue(self, (job){.kind = JOB_PUT, .key = key, .rows = rows});
 }
 
 void writer_add_piece(writer *self, yprof_key key, row_buffer rows)
 {
-    enqueue(self, JOB_ADD_PIECE, key, rows);
+    enqueue(self, (job){.kind = JOB_ADD_PIECE, .key = key, .rows = rows});
 }
 
 void writer_put_pieces(writer *self, yprof_key key)
 {
-    enqueue(self, JOB_PUT_PIECES, key, (row_buffer){0});
+    enqueue(self, (job){.kind = JOB_PUT_PIECES, .key = key});
 }
 
 void writer_remove(writer *self, yprof_key key)
 {
-    enqueue(self, JOB_REMOVE, key, (row_buffer){0});
+    enqueue(self, (job){.kind = JOB_REMOVE, .key = key});
+}
+
+void writer_call(writer *self, writer_task *task, void *context)
+{
+    enqueue(self, (job){.kind = JOB_CALL, .task = task, .context = context});
 }
 
 void writer_commit(writer *self)
 {
-    enqueue(self, JOB_COMMIT, (yprof_key){0}, (row_buffer){0});
+    enqueue(self, (job){.kind = JOB_COMMIT});
 }
 
 void writer_wait(writer *self)

@@ -19,6 +19,9 @@ void writer_put(writer *self, yprof_key key, row_buffer rows);
 void writer_add_piece(writer *self, yprof_key key, row_buffer rows);
 void writer_put_pieces(writer *self, yprof_key key);
 void writer_remove(writer *self, yprof_key key);
+/* For work that calls the store itself, which takes writes from only this one thread. */
+typedef bool writer_task(void *context, yprof_error *error);
+void writer_call(writer *self, writer_task *task, void *context);
 void writer_commit(writer *self);
 void writer_wait(writer *self);
 
