@@ -267,6 +267,7 @@ static void handle_status(images *self, pid_t pid, int status, const process_eve
             rings_finish_early(self->rings, unfinished->ring_set, event);
     } else if (known) {
         record_status(self, (uint32_t)(known - 1), 0, status);
+        snapshots_image_reaped(self->snapshots, (uint32_t)(known - 1), status);
     }
     unrecorded_ended(&self->unrecorded, pid, status);
 }

@@ -118,6 +118,33 @@ static void fork_twice(void)
     _exit(STATUS);
 }
 
+static void resume_host(int number)
+{
+    (void)number;
+    kill(getppid(), SIGCONT);
+    nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL);
+}
+
+/* The host first looks when the child is gone, and before the hook of waitpid has its status. With
+ * SIG_IGN nobody ever has it. */
+static void kill_child_unseen(sighandler_t on_child)
+{
+    int joined[2];
+    EXPECT(pipe(joined) == 0);
+    signal(SIGCHLD, on_child);
+    const pid_t child = fork();
+    if (!child) {
+        kept = malloc(1);
+        EXPECT(write(joined[1], "", 1) == 1);
+        nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
+        raise(SIGKILL);
+    }
+    EXPECT(read(joined[0], &(char){0}, 1) == 1);
+    kill(getppid(), SIGSTOP);
+    waitpid(child, NULL, 0);
+    resume_host(0);
+}
+
 static void end(const char *how)
 {
     void *volatile on_stack = malloc(200);
@@ -165,6 +192,10 @@ int main(int count, char **arguments)
         wait_for_line();
     } else if (strcmp(how, "abort") == 0) {
         abort();
+    } else if (strcmp(how, "late_status") == 0) {
+        kill_child_unseen(resume_host);
+    } else if (strcmp(how, "no_status") == 0) {
+        kill_child_unseen(SIG_IGN);
     } else if (strcmp(how, "system_call") == 0) {
         syscall(SYS_exit_group, STATUS);
     }

@@ -51,6 +51,14 @@ Test(exit, says_why_there_is_none)
     }
 }
 
+Test(exit, waits_for_the_status_of_a_child_that_vanished)
+{
+    shell(RECORD "-- " ENDING "late_status");
+    assert_contains(snapshot_rows(), "killed: it was killed by SIGKILL");
+    shell(RECORD "-- " ENDING "no_status");
+    assert_contains(snapshot_rows(), "killed: it ended without calling exit, as in a crash");
+}
+
 Test(exit, a_session_file_turns_them_off)
 {
     write_file("session.lua", "local yp = require 'yprof'\n"

@@ -13,6 +13,9 @@ enum { MAX_JOBS = 16 };
 /* For how long a process is tried again while one of its threads does not stop. */
 enum { RETRY_TIME = 2000000000 };
 
+/* For how long the parent of a process that has vanished may take to tell its status. */
+enum { STATUS_TIME = 2000000000 };
+
 #define TURNED_OFF "snapshots were turned off"
 
 typedef struct subject {
@@ -29,6 +32,12 @@ typedef struct subject {
     bool answers_request, stored;
 } subject;
 
+/* An image whose last row waits for its status. */
+typedef struct vanished_image {
+    uint32_t image, thread;
+    int64_t time;
+} vanished_image;
+
 struct snapshots {
     snapshots_setup setup;
     snapshot_table table;
@@ -41,6 +50,7 @@ struct snapshots {
     unknown;                     /* by image, since a child may join after its parent ends */
     YPROF_ARRAY(uint32_t) queue; /* images, of which some may have ended */
     YPROF_ARRAY(subject *) running;
+    YPROF_ARRAY(vanished_image) vanished;
     snapshot_request *request;
 };
 
@@ -86,6 +96,44 @@ static void add_failure(snapshots *self, subject *about, snapshot_reason reason,
             &(snapshot_row){snapshot_table_next(&self->table), time, about->of.image->thread,
                             reason, YPROF_NIL, failure, failure},
             true);
+}
+
+static snapshot_reason reason_for(int status)
+{
+    return status >= 0 && WIFEXITED(status) ? SNAPSHOT_EXIT : SNAPSHOT_KILLED;
+}
+
+/* For an image that has ended without asking for a snapshot. */
+static void add_status_row(snapshots *self, vanished_image ended, int status)
+{
+    yprof_error cause;
+    const char *name = status >= 0 && WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : NULL;
+    if (name && (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM))
+        yprof_fail(&cause,
+                   "it was killed by SIG%s; `yprof snapshot` or --duration measures it "
+                   "while it runs",
+                   name);
+    else if (name)
+        yprof_fail(&cause, "it was killed by SIG%s", name);
+    else if (reason_for(status) == SNAPSHOT_EXIT)
+        yprof_fail(&cause, "it ended without calling exit or _exit");
+    else
+        yprof_fail(&cause, "it ended without calling exit, as in a crash or at SIGKILL");
+    snapshot_table_add(&self->table,
+                       &(snapshot_row){snapshot_table_next(&self->table), ended.time, ended.thread,
+                                       reason_for(status), YPROF_NIL, cause.text, cause.text});
+}
+
+/* Adds the rows of those that vanished before this time, without their status. */
+static void give_up_on_statuses(snapshots *self, int64_t before)
+{
+    size_t kept = 0;
+    YPROF_EACH (each, &self->vanished)
+        if (each->time < before)
+            add_status_row(self, *each, -1);
+        else
+            self->vanished.items[kept++] = *each;
+    self->vanished.count = kept;
 }
 
 static void store_job(snapshots *self, subject *about)
@@ -258,6 +306,8 @@ static void want(snapshots *self, subject *about)
 
 void snapshots_start_due(snapshots *self)
 {
+    if (self->vanished.count)
+        give_up_on_statuses(self, rings_now(self->setup.rings).time - STATUS_TIME);
     size_t kept = 0;
     for (size_t i = 0; i < self->queue.count; i++) {
         subject *next = subject_of(self, self->queue.items[i]);
@@ -346,32 +396,26 @@ void snapshots_image_exits(snapshots *self, uint32_t image, const process_event 
 
 static void explain_end(snapshots *self, subject *about, bool by_exec, int status)
 {
-    yprof_error cause;
-    const shared_image *shared = about->of.shared;
-    const bool exited = shared->exit_reason == REASON_EXIT || (status >= 0 && WIFEXITED(status));
-    const char *name = status >= 0 && WIFSIGNALED(status) ? sigabbrev_np(WTERMSIG(status)) : NULL;
-    const char *known = obstacle(self, about);
-    if (known)
-        yprof_fail(&cause, "%s", known);
-    else if (by_exec)
-        yprof_fail(&cause, "it replaced itself with another program");
-    else if (name && (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM))
-        yprof_fail(&cause,
-                   "it was killed by SIG%s; `yprof snapshot` or --duration measures it "
-                   "while it runs",
-                   name);
-    else if (name)
-        yprof_fail(&cause, "it was killed by SIG%s", name);
-    else if (about->exits)
-        yprof_fail(&cause, "it ended during the snapshot");
-    else if (exited)
-        yprof_fail(&cause, "it ended without calling exit or _exit");
+    const yprof_image *image = about->of.image;
+    if (status < 0 && about->of.shared->exit_reason == REASON_EXIT)
+        status = W_EXITCODE(0, 0);
+    const char *failure = obstacle(self, about);
+    if (!failure && by_exec)
+        failure = "it replaced itself with another program";
+    if (!failure && about->exits && (status < 0 || !WIFSIGNALED(status)))
+        failure = "it ended during the snapshot";
+    if (failure) {
+        add_failure(self, about, by_exec ? SNAPSHOT_EXEC : reason_for(status), image->time,
+                    failure);
+        return;
+    }
+    const vanished_image ended = {image->id, image->thread, image->time};
+    if (status < 0)
+        YPROF_PUSH(&self->vanished, ended);
     else
-        yprof_fail(&cause, "it ended without calling exit, as in a crash or at SIGKILL");
-    const snapshot_reason reason = by_exec           ? SNAPSHOT_EXEC
-                                   : exited && !name ? SNAPSHOT_EXIT
-                                                     : SNAPSHOT_KILLED;
-    add_failure(self, about, reason, about->of.image->time, cause.text);
+        add_status_row(self, ended, status);
+    if (about->requested)
+        self->request->pending--;
 }
 
 void snapshots_image_ended(snapshots *self, uint32_t image, bool by_exec, int status)
@@ -385,6 +429,17 @@ void snapshots_image_ended(snapshots *self, uint32_t image, bool by_exec, int st
         explain_end(self, about, by_exec, status);
     yprof_map_remove(&self->subjects, image);
     free(about);
+}
+
+void snapshots_image_reaped(snapshots *self, uint32_t image, int status)
+{
+    YPROF_EACH (each, &self->vanished) {
+        if (each->image == image) {
+            add_status_row(self, *each, status);
+            *each = self->vanished.items[--self->vanished.count];
+            return;
+        }
+    }
 }
 
 snapshots *snapshots_open(const snapshots_setup *setup)
@@ -409,6 +464,7 @@ snapshots *snapshots_open(const snapshots_setup *setup)
 void snapshots_close(snapshots *self)
 {
     snapshots_wait(self);
+    give_up_on_statuses(self, INT64_MAX);
     const int64_t time = rings_now(self->setup.rings).time;
     EACH_SUBJECT (each, self) {
         if (!each->has_last_row)
@@ -423,5 +479,6 @@ void snapshots_close(snapshots *self)
     YPROF_RELEASE(&self->unknown);
     YPROF_RELEASE(&self->queue);
     YPROF_RELEASE(&self->running);
+    YPROF_RELEASE(&self->vanished);
     free(self);
 }

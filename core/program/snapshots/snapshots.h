@@ -49,6 +49,8 @@ void snapshots_image_incomplete(snapshots *self, uint32_t image);
 void snapshots_image_exits(snapshots *self, uint32_t image, const process_event *record);
 /* Before its blocks are ended. `status` is from wait, or -1. */
 void snapshots_image_ended(snapshots *self, uint32_t image, bool by_exec, int status);
+/* The status of an image that ended before it was known. */
+void snapshots_image_reaped(snapshots *self, uint32_t image, int status);
 
 /* As program_request_snapshot. */
 bool snapshots_request(snapshots *self, snapshot_request *request, yprof_error *error);
