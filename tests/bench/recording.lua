@@ -36,9 +36,9 @@ local function record_one(name)
   return share, cpu_share, per_event
 end
 
-function suites.record()
+local function record_all(title, names)
   bench.header(
-    "Recording",
+    title,
     "workload",
     "allocations",
     "bare",
@@ -49,7 +49,7 @@ function suites.record()
     "bytes an event"
   )
   local shares, cpu_shares, sizes = {}, {}, {}
-  for _, name in ipairs(workloads.names) do
+  for _, name in ipairs(names) do
     shares[#shares + 1], cpu_shares[#cpu_shares + 1], sizes[#sizes + 1] = record_one(name)
   end
   local mean, worst = bench.geometric_mean(shares), math.max(table.unpack(shares))
@@ -59,6 +59,12 @@ function suites.record()
   bench.target(cpu <= 1 / 7, "adds 1/%.1f of heaptrack's CPU time (at most 1/7)", 1 / cpu)
   local size = bench.geometric_mean(sizes)
   bench.target(size <= 2, "%.2f bytes an event (at most 2)", size)
+end
+
+function suites.record() record_all("Recording", workloads.names) end
+
+function suites.held_out()
+  record_all("Recording programs that were not tuned to", workloads.held_out)
 end
 
 function suites.agreement()

@@ -8,6 +8,9 @@ for name in (os.getenv "WORKLOADS" or all):gmatch "%S+" do
   table.insert(workloads.names, name)
 end
 
+-- These show what a user's own program may get, so never tune to their profiles.
+workloads.held_out = { "bash", "dot", "gdb", "php", "xmllint" }
+
 function workloads.command(name, prefix)
   return ('"$WORKLOAD_FOLDER"/%s.sh %s'):format(name, prefix)
 end
