@@ -3,6 +3,7 @@ local bench = require "harness"
 
 local ORDER = {
   "record",
+  "held_out",
   "agreement",
   "startup",
   "hooks",

@@ -13,7 +13,8 @@ local function record_one(name)
   }
   local time = bench.interleave(commands)
   local function share_of(figure)
-    local added = math.max(time.yprof[figure] - time.bare[figure], 0.001)
+    -- Noise must not pass for a tiny cost: recording `true` takes this long.
+    local added = math.max(time.yprof[figure] - time.bare[figure], 0.010)
     return time.heaptrack and added / (time.heaptrack[figure] - time.bare[figure])
   end
   local share, cpu_share = share_of "wall", share_of "cpu"

@@ -9,7 +9,7 @@ for name in (os.getenv "WORKLOADS" or all):gmatch "%S+" do
 end
 
 -- These show what a user's own program may get, so never tune to their profiles.
-workloads.held_out = { "bash", "dot", "gdb", "php", "xmllint" }
+workloads.held_out = { "bash", "gdb", "graphviz", "php", "xmllint" }
 
 function workloads.command(name, prefix)
   return ('"$WORKLOAD_FOLDER"/%s.sh %s'):format(name, prefix)
