@@ -1,27 +1,22 @@
 #include "base/parallel.h"
 
 #include <signal.h>
-#include <stdatomic.h>
+#include <sys/prctl.h>
 #include <uv.h>
 #include <yprof/support/memory.h>
 
-/* With more, they would only wait for memory and for the kernel's locks. */
-enum { MAX_THREADS = 8 };
+struct thread_pool {
+    const char *name;
+    pthread_t helpers[MAX_PARALLEL_THREADS - 1];
+    size_t started;
 
-typedef struct shared_work {
+    uv_mutex_t lock; /* for all below */
+    uv_cond_t has_work, is_done;
     parallel_fn *work;
     void *context;
-    size_t parts;
-    atomic_size_t next;
-} shared_work;
-
-static void *take_parts(void *argument)
-{
-    shared_work *self = argument;
-    for (size_t part = 0; (part = self->next++) < self->parts;)
-        self->work(self->context, part);
-    return NULL;
-}
+    size_t parts, taken, done;
+    bool stopping;
+};
 
 int start_thread_without_signals(pthread_t *thread, void *(*run)(void *), void *argument)
 {
@@ -36,16 +31,84 @@ int start_thread_without_signals(pthread_t *thread, void *(*run)(void *), void *
     return failure;
 }
 
+size_t parallel_threads(void)
+{
+    return YPROF_MIN(uv_available_parallelism(), MAX_PARALLEL_THREADS);
+}
+
+/* With the lock held. */
+static void take_parts(thread_pool *self)
+{
+    while (self->taken < self->parts) {
+        const size_t part = self->taken++;
+        uv_mutex_unlock(&self->lock);
+        self->work(self->context, part);
+        uv_mutex_lock(&self->lock);
+        if (++self->done == self->parts)
+            uv_cond_signal(&self->is_done);
+    }
+}
+
+static void *help(void *argument)
+{
+    thread_pool *self = argument;
+    prctl(PR_SET_NAME, self->name);
+    uv_mutex_lock(&self->lock);
+    for (take_parts(self); !self->stopping; take_parts(self))
+        uv_cond_wait(&self->has_work, &self->lock);
+    uv_mutex_unlock(&self->lock);
+    return NULL;
+}
+
+thread_pool *thread_pool_new(const char *name)
+{
+    thread_pool *self = YPROF_NEW(thread_pool, 1);
+    self->name = name;
+    uv_mutex_init(&self->lock);
+    uv_cond_init(&self->has_work);
+    uv_cond_init(&self->is_done);
+    return self;
+}
+
+void thread_pool_free(thread_pool *self)
+{
+    uv_mutex_lock(&self->lock);
+    self->stopping = true;
+    uv_mutex_unlock(&self->lock);
+    uv_cond_broadcast(&self->has_work);
+    while (self->started)
+        pthread_join(self->helpers[--self->started], NULL);
+    uv_cond_destroy(&self->is_done);
+    uv_cond_destroy(&self->has_work);
+    uv_mutex_destroy(&self->lock);
+    free(self);
+}
+
+void thread_pool_run(thread_pool *self, size_t threads, size_t parts, parallel_fn *work,
+                     void *context)
+{
+    uv_mutex_lock(&self->lock);
+    self->work = work;
+    self->context = context;
+    self->parts = parts;
+    self->taken = self->done = 0;
+    uv_mutex_unlock(&self->lock);
+    for (size_t i = 0; i + 1 < YPROF_MIN(threads, parts) && i < YPROF_COUNT(self->helpers); i++) {
+        if (i < self->started)
+            uv_cond_signal(&self->has_work);
+        else if (start_thread_without_signals(&self->helpers[self->started], help, self) == 0)
+            self->started++;
+    }
+    uv_mutex_lock(&self->lock);
+    take_parts(self);
+    while (self->done < parts)
+        uv_cond_wait(&self->is_done, &self->lock);
+    uv_mutex_unlock(&self->lock);
+}
+
 void parallel_for(size_t parts, parallel_fn *work, void *context)
 {
-    shared_work shared = {work, context, parts};
-    const size_t processors = parts > 1 ? uv_available_parallelism() : 1;
-    pthread_t helpers[MAX_THREADS - 1];
-    size_t started = 0;
-    while (started + 1 < YPROF_MIN(parts, processors) && started < YPROF_COUNT(helpers) &&
-           start_thread_without_signals(&helpers[started], take_parts, &shared) == 0)
-        started++;
-    take_parts(&shared);
-    while (started)
-        pthread_join(helpers[--started], NULL);
+    thread_pool *pool = thread_pool_new("helper");
+    thread_pool_run(pool, parts > 1 ? parallel_threads() : 1, parts, work, context);
+    thread_pool_free(pool);
 }

@@ -1,12 +1,15 @@
 #include "heap/heap_state.h"
 
+/* A batch of this many stays in the first cache on its way to the writer. */
+enum { CACHED_CHANGES = 256 };
+
 void heap_queue_row(yprof_heap *heap, int table, uint64_t key, const live_block *block)
 {
     YPROF_PUSH(&heap->sink_rows[table],
-               {heap->writer.time,
+               {heap->time,
                 has_flag(heap, YPROF_HEAP_NO_SIZES) ? YPROF_NIL : (yprof_cell)block->bytes,
                 has_flag(heap, YPROF_HEAP_NO_ADDRESSES) ? YPROF_NIL : (yprof_cell)key,
-                context_of(&heap->writer, block->context).stack, block->owner / 2, block->weight});
+                context_of(&heap->contexts, block->context).stack, block->owner / 2, block->weight});
 }
 
 void heap_send_rows(yprof_heap *heap)
@@ -40,7 +43,7 @@ void heap_visit_totals(recorder *self, yprof_totals_fn *visit, void *context)
     YPROF_EACH (heap, &self->heaps) {
         const heap_writer *written = &(*heap)->writer;
         for (uint32_t id = 0; id < written->totals[TOTALS_BY_STACK].count; id++) {
-            const context_row row = context_of(written, id);
+            const context_row row = context_of(&(*heap)->contexts, id);
             const running_totals *totals = &written->totals[TOTALS_BY_STACK].items[id];
             const amount allocated = row.carried ? (amount){0} : totals->allocated;
             const amount live = live_in(totals);
@@ -63,7 +66,7 @@ static int64_t heap_save(yprof_heap *heap)
 static void heap_save_totals(yprof_heap *heap)
 {
     if (!heap->refused)
-        heap_writer_save_totals(&heap->writer);
+        heap_writer_save_totals(&heap->writer, &heap->contexts);
 }
 
 static uint64_t heap_held_cost(const yprof_heap *heap)
@@ -96,6 +99,8 @@ static void heap_destroy(yprof_heap *heap)
     YPROF_RELEASE(&heap->deferred_verdicts);
     for (int table = 0; table < SINK_TABLES; table++)
         YPROF_RELEASE(&heap->sink_rows[table]);
+    contexts_release(&heap->contexts);
+    change_batch_release(&heap->changes);
     heap_writer_close(&heap->writer);
     free(heap);
 }
@@ -111,6 +116,8 @@ yprof_heap *heap_declare(recorder *owner, const yprof_heap_info *info)
             return *known;
     yprof_heap *heap = YPROF_NEW(yprof_heap, 1);
     heap->recorder = owner;
+    heap->flags = info->flags;
+    heap->changes = change_batch_new(CACHED_CHANGES);
     heap->indexed = info->flags & YPROF_HEAP_RANGES;
     heap->refused = owner->heaps.count == MAX_HEAPS;
     if (!heap->refused)

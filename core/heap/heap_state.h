@@ -53,6 +53,7 @@ typedef struct image_blocks {
     uint32_t thread; /* the first with an event */
     int64_t end_time;
     int64_t live_bytes, peak_bytes;
+    uint64_t prepared_for; /* the heap's `batches` when `live` was last prepared for one */
     image_family family;
     live_set live;
     YPROF_ARRAY(moving_block) moving;
@@ -66,7 +67,13 @@ enum { SINK_ALLOCS, SINK_FREES, SINK_TABLES };
 
 struct yprof_heap {
     recorder *recorder;
-    heap_writer writer;
+    uint32_t flags;
+    int64_t time;  /* of the latest event */
+    uint64_t rows; /* the number of blocks so far */
+    uint64_t batches;
+    context_index contexts;
+    change_batch changes;           /* empty between calls of heap_apply */
+    struct heap_pipeline *pipeline; /* while it is the caller of heap_apply */
     bool refused; /* declared beyond MAX_HEAPS */
     bool indexed; /* blocks may have ranges or scopes */
     bool follows_forks;
@@ -77,11 +84,12 @@ struct yprof_heap {
         yprof_table *reach, *chains, *suppressions;
     } tables; /* of snapshots; NULL until they are needed */
     YPROF_ARRAY(verdict) deferred_verdicts;
+    heap_writer writer; /* last, since another thread may be changing it */
 };
 
 static inline bool has_flag(const yprof_heap *heap, uint32_t flag)
 {
-    return heap->writer.state.flags & flag;
+    return heap->flags & flag;
 }
 
 static inline bool has_inherited(const image_blocks *image)
@@ -94,6 +102,10 @@ static inline bool is_shared(const live_block *block, uint64_t rows)
 {
     return block->row < rows || block->owner & 1;
 }
+
+/* Empties `changes`. The second also waits until the writer has them. */
+void heap_pass_changes_on(yprof_heap *heap);
+void heap_write_changes(yprof_heap *heap);
 
 void heap_end_image(yprof_heap *heap, uint32_t image, int64_t time);
 

@@ -1,9 +1,9 @@
-#include "heap/event_batch.h"
+#include "heap/heap_writer.h"
 
 _Static_assert(PART_TOTALS + TOTALS_KEYS * TOTALS_KINDS == PART_FREE_LOG, "stored layout changed");
 
-/* Bounds the length of `first_contexts` by the number of contexts. */
-enum { MAX_IDS_PER_CONTEXT = 16, MIN_CONTEXTS = 1024 };
+/* The most changes that are written together. */
+enum { MAX_SEGMENT = 256 };
 
 static size_t width_of(size_t part)
 {
@@ -38,8 +38,6 @@ void heap_writer_open(heap_writer *self, recorder *owner, const yprof_heap_info 
 
 void heap_writer_close(heap_writer *self)
 {
-    YPROF_RELEASE(&self->first_contexts);
-    yprof_map_release(&self->other_contexts);
     for (totals_key key = 0; key < TOTALS_KEYS; key++)
         YPROF_RELEASE(&self->totals[key]);
     YPROF_EACH (run, &self->runs)
@@ -48,31 +46,14 @@ void heap_writer_close(heap_writer *self)
     YPROF_RELEASE(&self->logged);
 }
 
-static uint32_t save_context(heap_writer *self, uint64_t key, uint32_t id)
+static void save_context(heap_writer *self, new_context added)
 {
-    const uint32_t context = (uint32_t)self->totals[TOTALS_BY_STACK].count;
-    YPROF_PUSH(&self->totals[TOTALS_BY_STACK], {key});
-    context_row row = context_of(self, context);
+    YPROF_PUSH(&self->totals[TOTALS_BY_STACK], {0});
+    context_row row = context_of_key(added.key);
     recorder_use_stack(self->owner, (size_t)row.stack);
     row.type = recorder_text(self->owner, (uint32_t)row.type);
-    row.imported = self->state.flags & YPROF_HEAP_IMPORTED ? id : 0;
+    row.imported = self->state.flags & YPROF_HEAP_IMPORTED ? added.id : 0;
     recorder_add_row(self->owner, self->parts[PART_CONTEXTS], &row);
-    return context;
-}
-
-uint32_t heap_writer_context(heap_writer *self, uint64_t key, uint32_t id)
-{
-    const uint32_t known = heap_writer_find_context(self, key, id);
-    if (known)
-        return known - 1;
-    const uint32_t context = save_context(self, key, id);
-    if (id >= self->first_contexts.count && id / MAX_IDS_PER_CONTEXT < context + MIN_CONTEXTS)
-        YPROF_RESIZE(&self->first_contexts, (size_t)id + 1);
-    if (id < self->first_contexts.count && !self->first_contexts.items[id] && !(key & 1))
-        self->first_contexts.items[id] = context + 1;
-    else
-        *yprof_map_slot(&self->other_contexts, hashed_context(key, id)) = (uint64_t)context + 1;
-    return context;
 }
 
 static void begin_step(heap_writer *self, size_t level, int64_t time)
@@ -108,59 +89,213 @@ static void reach_step(heap_writer *self)
     begin_step(self, 0, self->time);
 }
 
-void heap_writer_alloc(heap_writer *self, live_block *block, uint64_t address)
+/* After events of the curve's current step, of which the highest left this many bytes live. */
+static void set_live(heap_writer *self, uint64_t bytes, uint64_t highest)
 {
-    if (!recorder_reserve(self->owner, EVENT_COST))
+    self->live_bytes = bytes;
+    self->steps[0].last = (yprof_cell)bytes;
+    self->steps[0].highest = YPROF_MAX(self->steps[0].highest, (yprof_cell)highest);
+}
+
+HOT running_totals *with_peak_updated(running_totals *totals, int64_t peak_event)
+{
+    if (__builtin_expect(totals->peak_seen != peak_event, false)) {
+        totals->peak_seen = peak_event;
+        totals->at_peak = live_in(totals);
+    }
+    return totals;
+}
+
+/* Changes that need no reservation, chunk or step of the curve beyond the current ones. Threads mix
+ * the two kinds at random, so each kind gets a list, and a loop that need not branch on it. */
+typedef struct segment {
+    const heap_change *changes;
+    size_t count, alloc_count;
+    uint8_t allocs[MAX_SEGMENT], frees[MAX_SEGMENT]; /* positions in `changes` */
+    size_t peak, allocs_to_peak; /* how many lead up to its last new peak, if it has one */
+} segment;
+
+/* Takes as many as fit, at least one, and follows the live bytes through them. */
+static void list_segment(heap_writer *self, segment *found, const heap_change *changes, size_t max)
+{
+    const row_buffer *open = &self->parts[PART_ALLOCS]->open;
+    const size_t free_rows = YPROF_MIN(open->capacity, CHUNK_ROWS) - open->count;
+    const int64_t step_end = self->step_ends[0];
+    uint64_t live = self->live_bytes;
+    uint64_t highest = 0;
+    size_t count = 0;
+    size_t allocs = 0;
+    size_t highest_at = 0;
+    for (; count < max && changes[count].time < step_end; count++) {
+        const uint64_t freed = changes[count].freed;
+        if (allocs + 1 - freed > free_rows)
+            break;
+        found->allocs[allocs] = found->frees[count - allocs] = (uint8_t)count;
+        allocs += 1 - freed;
+        live += (amount_of(&changes[count].block)[BYTES] ^ -freed) + freed;
+        const uint64_t reached = live & (freed - 1);
+        highest_at = reached > highest ? count : highest_at;
+        highest = YPROF_MAX(highest, reached);
+    }
+    found->changes = changes;
+    found->count = count;
+    found->alloc_count = allocs;
+    found->peak = found->allocs_to_peak = 0;
+    set_live(self, live, YPROF_MAX(highest, live));
+    if ((int64_t)highest <= self->state.peak_bytes)
         return;
-    reach_step(self);
+    self->state.peak_bytes = (int64_t)highest;
+    found->peak = highest_at + 1;
+    while (found->allocs_to_peak < allocs && found->allocs[found->allocs_to_peak] <= highest_at)
+        found->allocs_to_peak++;
+}
+
+/* Before a new peak, `at_peak` is about to be outdated anyway. */
+HOT running_totals *totals_at(running_totals *all, size_t index, bool before_peak, int64_t peak)
+{
+    return before_peak ? &all[index] : with_peak_updated(&all[index], peak);
+}
+
+HOT void write_allocs(heap_writer *self, const segment *from, size_t first, size_t end,
+                      bool before_peak)
+{
+    running_totals *by_stack = self->totals[TOTALS_BY_STACK].items;
+    running_totals *by_thread = self->totals[TOTALS_BY_THREAD].items;
+    const int64_t peak = self->state.peak_event;
+    const int64_t first_event = self->state.events + 1;
+    const heap_change *changes = from->changes;
+    stream *allocs = self->parts[PART_ALLOCS];
+    const row_buffer open = allocs->open;
+    for (size_t i = first; i < end; i++) {
+        const size_t at = from->allocs[i];
+        const live_block block = changes[at].block;
+        totals_at(by_stack, block.context, before_peak, peak)->allocated += amount_of(&block);
+        totals_at(by_thread, block.owner, before_peak, peak)->allocated += amount_of(&block);
+        rows_set(open.cells + open.count + (i - first), open.capacity,
+                 &(alloc_row){first_event + (int64_t)at, changes[at].time, (yprof_cell)block.bytes,
+                              (yprof_cell)changes[at].address, block.owner / 2, block.weight,
+                              block.context},
+                 WIDTH(alloc_row));
+    }
+    allocs->open.count += end - first;
+    allocs->rows += end - first;
+}
+
+HOT void write_frees(heap_writer *self, const segment *from, size_t first, size_t end,
+                     bool before_peak)
+{
+    running_totals *by_stack = self->totals[TOTALS_BY_STACK].items;
+    running_totals *by_thread = self->totals[TOTALS_BY_THREAD].items;
+    const int64_t peak = self->state.peak_event;
+    const int64_t first_event = self->state.events + 1;
+    const heap_change *changes = from->changes;
+    open_run *runs = self->runs.items;
+    self->buffered_frees += end - first;
+    for (size_t i = first; i < end; i++) {
+        const size_t at = from->frees[i];
+        const live_block block = changes[at].block;
+        totals_at(by_stack, block.context, before_peak, peak)->ended += amount_of(&block);
+        totals_at(by_thread, block.owner, before_peak, peak)->ended += amount_of(&block);
+        open_run *run = &runs[block.row / CHUNK_ROWS];
+        rows_add(&run->frees,
+                 &(free_row){(yprof_cell)(block.row % CHUNK_ROWS), first_event + (int64_t)at,
+                             changes[at].time},
+                 WIDTH(free_row));
+        if (__builtin_expect(++run->free_count == CHUNK_ROWS, false) &&
+            run->frees.count >= SHORTEST_RUN)
+            heap_writer_flush_run(self, block.row / CHUNK_ROWS);
+    }
+}
+
+static void write_segment(heap_writer *self, const segment *from)
+{
+    const size_t frees_to_peak = from->peak - from->allocs_to_peak;
+    if (from->peak) {
+        write_allocs(self, from, 0, from->allocs_to_peak, true);
+        write_frees(self, from, 0, frees_to_peak, true);
+        self->state.peak_event = self->state.events + (int64_t)from->peak;
+        self->state.peak_time = from->changes[from->peak - 1].time;
+    }
+    write_allocs(self, from, from->allocs_to_peak, from->alloc_count, false);
+    write_frees(self, from, frees_to_peak, from->count - from->alloc_count, false);
+    self->state.events += (int64_t)from->count;
+    self->time = from->changes[from->count - 1].time;
+    if (self->buffered_frees > MAX_BUFFERED_FREES)
+        heap_writer_save_frees(self);
+}
+
+static void make_space_for_alloc(heap_writer *self)
+{
     stream *allocs = self->parts[PART_ALLOCS];
     if (allocs->rows % CHUNK_ROWS == 0)
         heap_writer_add_run(self);
     if (allocs->open.count == CHUNK_ROWS)
         stream_seal(allocs);
     rows_make_space(&allocs->open);
-    event_batch batch = batch_begin(self);
-    batch_alloc(&batch, block, address);
-    batch_end(&batch);
 }
 
-void heap_writer_free(heap_writer *self, const live_block *block)
+void heap_writer_apply(heap_writer *self, change_batch *changes)
 {
-    if (!recorder_reserve(self->owner, FREE_COST + CURVES_COST))
-        return;
-    reach_step(self);
-    event_batch batch = batch_begin(self);
-    batch_free(&batch, block);
-    batch_end(&batch);
+    recorder *owner = self->owner;
+    YPROF_RESIZE(&self->totals[TOTALS_BY_THREAD], changes->threads * 2);
+    if (changes->contexts.count) {
+        recorder_lock_names(owner);
+        YPROF_EACH (added, &changes->contexts)
+            save_context(self, *added);
+        recorder_unlock_names(owner);
+    }
+    segment next;
+    for (size_t done = 0; done < changes->count && recorder_reserve(owner, EVENT_COST);
+         done += next.count) {
+        const heap_change *first = &changes->items[done];
+        self->time = first->time;
+        reach_step(self);
+        if (!first->freed)
+            make_space_for_alloc(self);
+        const size_t reserved = 1 + (size_t)YPROF_MAX(owner->space.credit, 0) / EVENT_COST;
+        list_segment(self, &next, first,
+                     YPROF_MIN(YPROF_MIN(changes->count - done, reserved), MAX_SEGMENT));
+        owner->space.credit -= (int64_t)((next.count - 1) * EVENT_COST);
+        write_segment(self, &next);
+    }
+    self->time = changes->time;
+    changes->count = changes->contexts.count = 0;
 }
 
 void heap_writer_leak(heap_writer *self, const live_block *block)
 {
     const amount left = amount_of(block);
-    self->totals[TOTALS_BY_STACK].items[block->context].leaked += left;
-    self->totals[TOTALS_BY_THREAD].items[block->owner].leaked += left;
-    self->live_bytes -= end_in_totals(self, block);
+    for (totals_key key = 0; key < TOTALS_KEYS; key++) {
+        running_totals *totals = with_peak_updated(
+            &self->totals[key].items[key == TOTALS_BY_STACK ? block->context : block->owner],
+            self->state.peak_event);
+        totals->leaked += left;
+        totals->ended += left;
+    }
+    self->live_bytes -= left[BYTES];
 }
 
-void heap_writer_end_image(heap_writer *self, uint32_t image)
+void heap_writer_end_image(heap_writer *self, uint32_t image, int64_t time)
 {
+    self->time = time;
     reach_step(self);
-    heap_writer_set_live(self, self->live_bytes, self->live_bytes);
+    set_live(self, self->live_bytes, self->live_bytes);
     STREAM_ADD(self->parts[PART_ENDS], end_row, image, ++self->state.events, self->time);
 }
 
-static totals_row totals_key_row(const heap_writer *self, totals_key key, size_t index)
+static totals_row totals_key_row(const heap_writer *self, const context_index *contexts,
+                                 totals_key key, size_t index)
 {
     if (key == TOTALS_BY_THREAD)
         return (totals_row){.carried = (yprof_cell)(index % 2), .key = (yprof_cell)(index / 2)};
-    const context_row context = context_of(self, (uint32_t)index);
+    const context_row context = context_of(contexts, (uint32_t)index);
     return (totals_row){.carried = context.carried,
                         .key = context.stack,
                         .type = context.type ? recorder_text(self->owner, (uint32_t)context.type)
                                              : YPROF_NIL};
 }
 
-static void save_totals(heap_writer *self, totals_key key)
+static void save_totals(heap_writer *self, const context_index *contexts, totals_key key)
 {
     const bool sized = !(self->state.flags & YPROF_HEAP_NO_SIZES);
     for (size_t index = 0; index < self->totals[key].count; index++) {
@@ -169,7 +304,7 @@ static void save_totals(heap_writer *self, totals_key key)
         if (!totals->allocated[COUNT])
             continue;
         const amount sums[TOTALS_KINDS] = {totals->allocated, totals->at_peak, totals->leaked};
-        totals_row row = totals_key_row(self, key, index);
+        totals_row row = totals_key_row(self, contexts, key, index);
         for (totals_kind kind = 0; kind < TOTALS_KINDS; kind++) {
             row.count = (yprof_cell)sums[kind][COUNT];
             row.bytes = sized ? (yprof_cell)sums[kind][BYTES] : YPROF_NIL;
@@ -186,12 +321,12 @@ void heap_writer_save(heap_writer *self)
     end_step(self, 0);
 }
 
-void heap_writer_save_totals(heap_writer *self)
+void heap_writer_save_totals(heap_writer *self, const context_index *contexts)
 {
     if (self->state.has_totals)
         return;
     for (totals_key key = 0; key < TOTALS_KEYS; key++)
-        save_totals(self, key);
+        save_totals(self, contexts, key);
     for (size_t level = 1; level < CURVE_LEVELS; level++)
         end_step(self, level);
     self->state.has_totals = true;

@@ -175,7 +175,7 @@ void heap_begin_fork(recorder *owner, uint32_t thread, uint64_t fork)
         image_blocks *parent = (*heap)->follows_forks ? heap_blocks_of(*heap, thread) : NULL;
         if (!parent)
             continue;
-        parent->live.shared_rows = (*heap)->writer.parts[PART_ALLOCS]->rows;
+        parent->live.shared_rows = (*heap)->rows;
         YPROF_PUSH(&parent->family.forks, {fork, parent->live.shared_rows});
     }
 }

@@ -1,15 +1,27 @@
 /* Pairs each free with its block, for every kind of heap. */
 #include "heap/heap_state.h"
-#include "heap/ordinary_events.h"
+
+#define UNLIKELY(condition) __builtin_expect(!!(condition), false)
+
+/* Sizes and times are held below this, so that no sum of sane length overflows. */
+#define MAX_VALUE (INT64_C(1) << 60)
 
 /* How many events have their cache misses overlap. */
-enum { PREFETCH_BATCH = 128, CACHED_BRANCHES = 2048 };
+enum { PREFETCH_BATCH = 128, PREFETCH_DISTANCE = 16, CACHED_BRANCHES = 2048 };
 
-static void record_free(void *context, uint64_t key, const live_block *block)
+HOT void add_change(yprof_heap *heap, const live_block *block, bool freed, uint64_t address)
 {
-    yprof_heap *heap = context;
-    heap_writer_free(&heap->writer, block);
-    if (heap->recorder->heap_sink)
+    change_batch *changes = &heap->changes;
+    changes->items[changes->count] = (heap_change){*block, freed, heap->time, address};
+    if (UNLIKELY(++changes->count == changes->capacity))
+        heap_pass_changes_on(heap);
+}
+
+HOT void record_free(yprof_heap *heap, image_blocks *image, uint64_t key, const live_block *block)
+{
+    image->live_bytes -= (int64_t)amount_of(block)[BYTES];
+    add_change(heap, block, true, 0);
+    if (UNLIKELY(heap->recorder->heap_sink))
         heap_queue_row(heap, SINK_FREES, key, block);
 }
 
@@ -32,21 +44,21 @@ static void keep_for_children(live_set *set, uint64_t key, const live_block *blo
 }
 
 /* As live_remove, and takes the block out of the ranges and its scope too. */
-static const live_block *remove_block(const yprof_heap *heap, live_set *set, uint32_t *slot,
-                                      uint64_t key)
+HOT const live_block *remove_block(const yprof_heap *heap, live_set *set, uint32_t *slot,
+                                   uint64_t key)
 {
-    if (heap->indexed)
+    if (UNLIKELY(heap->indexed))
         unindex(set, *slot, key);
     const live_block *block = live_remove(set, slot);
-    if (__builtin_expect(block->row < set->shared_rows, false))
+    if (UNLIKELY(block->row < set->shared_rows))
         keep_for_children(set, key, block);
     return block;
 }
 
-static void free_slot(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key)
+static void free_slot(yprof_heap *heap, image_blocks *image, uint32_t *slot, uint64_t key)
 {
     if (*slot)
-        record_free(heap, key, remove_block(heap, set, slot, key));
+        record_free(heap, image, key, remove_block(heap, &image->live, slot, key));
 }
 
 static uint64_t range_end(uint64_t start, uint64_t bytes)
@@ -55,89 +67,108 @@ static uint64_t range_end(uint64_t start, uint64_t bytes)
 }
 
 /* Adds a block for the caller to fill in. In a heap with ranges, its range must be free. */
-static live_block *insert_block(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key,
-                                uint64_t bytes)
+HOT live_block *insert_block(yprof_heap *heap, image_blocks *image, uint32_t *slot, uint64_t key,
+                             uint64_t bytes)
 {
-    free_slot(heap, set, slot, key);
-    if (has_flag(heap, YPROF_HEAP_RANGES) && range_end(key, bytes) > key)
-        live_add_range(set, key, range_end(key, bytes));
-    return live_insert(set, slot);
+    if (UNLIKELY(*slot))
+        free_slot(heap, image, slot, key);
+    if (UNLIKELY(has_flag(heap, YPROF_HEAP_RANGES)) && range_end(key, bytes) > key)
+        live_add_range(&image->live, key, range_end(key, bytes));
+    return live_insert(&image->live, slot);
 }
 
-static void record_alloc(yprof_heap *heap, live_set *set, uint32_t *slot, uint64_t key,
-                         live_block block)
+HOT void record_alloc(yprof_heap *heap, image_blocks *image, uint32_t *slot, uint64_t key,
+                      live_block block)
 {
-    live_block *inserted = insert_block(heap, set, slot, key, block.bytes);
-    heap_writer_alloc(&heap->writer, &block, stored_address(heap, key));
+    const bool has_address =
+        !has_flag(heap, YPROF_HEAP_NO_ADDRESSES) || has_flag(heap, YPROF_HEAP_IMPORTED);
+    live_block *inserted = insert_block(heap, image, slot, key, block.bytes);
+    block.row = heap->rows++;
     *inserted = block;
-    if (heap->recorder->heap_sink)
+    image->live_bytes += (int64_t)amount_of(&block)[BYTES];
+    image->peak_bytes = YPROF_MAX(image->peak_bytes, image->live_bytes);
+    add_change(heap, &block, false, has_address ? key : 0);
+    if (UNLIKELY(heap->recorder->heap_sink))
         heap_queue_row(heap, SINK_ALLOCS, key, inserted);
 }
 
 /* Ids that name nothing count as 0. */
-static uint32_t context_for(yprof_heap *heap, uint32_t stack, uint32_t type, bool carried,
+static uint32_t add_context(yprof_heap *heap, uint32_t stack, uint32_t type, bool carried,
                             uint32_t imported)
 {
-    const bool by_stack = !has_flag(heap, YPROF_HEAP_IMPORTED);
-    const uint32_t known = heap_writer_find_context(
-        &heap->writer, context_key(stack, type, carried), by_stack ? stack : imported);
-    if (known)
-        return known - 1;
     recorder_lock_names(heap->recorder);
     const yprof_names *names = heap->recorder->names;
     stack = stack < names->nodes.count ? stack : 0;
     type = type < names->strings.entries.count ? type : 0;
-    const uint32_t context = heap_writer_context(&heap->writer, context_key(stack, type, carried),
-                                                 by_stack ? stack : imported);
     recorder_unlock_names(heap->recorder);
-    return context;
+    const new_context added = {context_key(stack, type, carried),
+                               has_flag(heap, YPROF_HEAP_IMPORTED) ? imported : stack};
+    const uint32_t known = contexts_find(&heap->contexts, added.key, added.id);
+    if (known)
+        return known - 1;
+    YPROF_PUSH(&heap->changes.contexts, added);
+    return contexts_add(&heap->contexts, added.key, added.id);
+}
+
+HOT uint32_t context_for(yprof_heap *heap, uint32_t stack, uint32_t type, bool carried,
+                         uint32_t imported)
+{
+    const uint32_t known = contexts_find(&heap->contexts, context_key(stack, type, carried),
+                                         has_flag(heap, YPROF_HEAP_IMPORTED) ? imported : stack);
+    return UNLIKELY(!known) ? add_context(heap, stack, type, carried, imported) : known - 1;
 }
 
 static void lose_events(yprof_heap *heap, const char *reason, size_t count)
 {
+    heap_write_changes(heap);
     recorder_lock_names(heap->recorder);
     recorder_incomplete(heap->recorder, reason, (int64_t)count);
     recorder_unlock_names(heap->recorder);
 }
 
 /* Continues a block that has just been ended. */
-static void carry_block(yprof_heap *heap, live_set *set, live_block block, uint32_t scope,
+static void carry_block(yprof_heap *heap, image_blocks *image, live_block block, uint32_t scope,
                         uint64_t key)
 {
     block.owner |= 1;
-    const context_row origin = context_of(&heap->writer, block.context);
+    const context_row origin = context_of(&heap->contexts, block.context);
     block.context = context_for(heap, (uint32_t)origin.stack, (uint32_t)origin.type, true, 0);
-    uint32_t *slot = slot_of(set, key);
-    record_alloc(heap, set, slot, key, block);
-    scope_lists_add(&set->scopes, *slot, key, scope);
+    uint32_t *slot = slot_of(&image->live, key);
+    record_alloc(heap, image, slot, key, block);
+    scope_lists_add(&image->live.scopes, *slot, key, scope);
 }
 
-static void keep_remainder(yprof_heap *heap, live_set *set, live_block rest, uint32_t scope,
+static void keep_remainder(yprof_heap *heap, image_blocks *image, live_block rest, uint32_t scope,
                            uint64_t start, uint64_t end)
 {
     rest.bytes = end - start;
     if (start < end)
-        carry_block(heap, set, rest, scope, start);
+        carry_block(heap, image, rest, scope, start);
 }
 
-static void free_range(yprof_heap *heap, live_set *set, uint64_t start, uint64_t bytes)
+static void free_range(yprof_heap *heap, image_blocks *image, uint64_t start, uint64_t bytes)
 {
+    live_set *set = &image->live;
     const uint64_t end = range_end(start, bytes);
     for (uint64_t key = 0; live_find_range(set, start, end, &key);) {
         uint32_t *slot = slot_of(set, key);
         const uint32_t scope = scope_lists_get(&set->scopes, *slot);
         const live_block block = *remove_block(heap, set, slot, key);
-        record_free(heap, key, &block);
-        keep_remainder(heap, set, block, scope, key, start);
-        keep_remainder(heap, set, block, scope, end, range_end(key, block.bytes));
+        record_free(heap, image, key, &block);
+        keep_remainder(heap, image, block, scope, key, start);
+        keep_remainder(heap, image, block, scope, end, range_end(key, block.bytes));
     }
 }
 
-static void allocate(yprof_heap *heap, live_set *set, uint32_t *slot, const yprof_heap_event *event)
+HOT void allocate(yprof_heap *heap, image_blocks *image, uint32_t *slot,
+                  const yprof_heap_event *event, bool carried)
 {
-    const uint32_t context = context_for(heap, event->stack, event->type,
-                                         event->verb == YPROF_ALREADY_LIVE, event->scope);
-    record_alloc(heap, set, slot, event->key, block_of(heap, event, context));
+    const live_block block = {
+        .bytes = has_flag(heap, YPROF_HEAP_NO_SIZES) ? 0 : YPROF_MIN(event->bytes, MAX_VALUE),
+        .context = context_for(heap, event->stack, event->type, carried, event->scope),
+        .owner = event->thread * 2 + carried,
+        .weight = YPROF_MAX(event->weight, 1)};
+    record_alloc(heap, image, slot, event->key, block);
 }
 
 static void begin_move(yprof_heap *heap, image_blocks *image, uint32_t *slot,
@@ -157,11 +188,11 @@ static void end_move(yprof_heap *heap, image_blocks *image, const yprof_heap_eve
         const moving_block moving = *each;
         *each = image->moving.items[--image->moving.count];
         if (event->verb == YPROF_MOVED) {
-            record_free(heap, moving.key, &moving.block);
+            record_free(heap, image, moving.key, &moving.block);
         } else {
-            free_range(heap, &image->live, moving.key, moving.block.bytes);
+            free_range(heap, image, moving.key, moving.block.bytes);
             uint32_t *slot = slot_of(&image->live, moving.key);
-            *insert_block(heap, &image->live, slot, moving.key, moving.block.bytes) = moving.block;
+            *insert_block(heap, image, slot, moving.key, moving.block.bytes) = moving.block;
             scope_lists_add(&image->live.scopes, *slot, moving.key, moving.scope);
         }
         return;
@@ -170,26 +201,33 @@ static void end_move(yprof_heap *heap, image_blocks *image, const yprof_heap_eve
         inheritance_note_free(image, event->key, 0);
 }
 
-static void allocate_in_scope(yprof_heap *heap, live_set *set, const yprof_heap_event *event)
+static void allocate_in_scope(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
 {
+    live_set *set = &image->live;
     heap->indexed = true;
-    free_range(heap, set, event->key, event->bytes);
+    free_range(heap, image, event->key, event->bytes);
     uint32_t *slot = slot_of(set, event->key);
-    allocate(heap, set, slot, event);
+    allocate(heap, image, slot, event, false);
     scope_lists_add(&set->scopes, *slot, event->key, event->scope);
 }
 
-static void free_in_scope(yprof_heap *heap, live_set *set, const yprof_heap_event *event)
+static void free_in_scope(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
 {
-    uint32_t *slot = slot_of(set, event->key);
-    if (scope_lists_get(&set->scopes, *slot) == event->scope)
-        free_slot(heap, set, slot, event->key);
+    uint32_t *slot = slot_of(&image->live, event->key);
+    if (scope_lists_get(&image->live.scopes, *slot) == event->scope)
+        free_slot(heap, image, slot, event->key);
 }
 
-static void free_scope(yprof_heap *heap, live_set *set, uint32_t scope)
+static void free_scope(yprof_heap *heap, image_blocks *image, uint32_t scope)
 {
-    for (uint64_t key = 0; scope_lists_find(&set->scopes, scope, &key);)
-        free_slot(heap, set, slot_of(set, key), key);
+    for (uint64_t key = 0; scope_lists_find(&image->live.scopes, scope, &key);)
+        free_slot(heap, image, slot_of(&image->live, key), key);
+}
+
+static void free_visited(void *context, uint64_t key, const live_block *block)
+{
+    yprof_heap *heap = context;
+    record_free(heap, heap->by_thread.items[block->owner / 2], key, block);
 }
 
 static void clear_blocks(yprof_heap *heap, image_blocks *image, live_visit_fn *visit, bool keys)
@@ -206,7 +244,6 @@ static image_blocks *add_thread(yprof_heap *heap, uint32_t thread)
     const uint32_t image = recorder_thread_image(owner, thread);
     if (image >= owner->images.count || owner->images.items[image].ending != IMAGE_RUNNING)
         return NULL;
-    YPROF_RESIZE(&heap->writer.totals[TOTALS_BY_THREAD], owner->threads.count * 2);
     YPROF_RESIZE(&heap->by_thread, owner->threads.count);
     YPROF_RESIZE(&heap->images, owner->images.count);
     if (!heap->images.items[image]) {
@@ -225,7 +262,7 @@ HOT image_blocks *image_of(yprof_heap *heap, uint32_t thread)
 
 static inline void advance_time(yprof_heap *heap, int64_t time)
 {
-    heap->writer.time = YPROF_MAX(heap->writer.time, YPROF_MIN(time, MAX_VALUE));
+    heap->time = YPROF_MAX(heap->time, YPROF_MIN(time, MAX_VALUE));
 }
 
 /* Not inlined, so that it does not weigh on the keyed events. */
@@ -237,22 +274,22 @@ __attribute__((noinline)) static void apply_other(yprof_heap *heap, image_blocks
     case YPROF_RANGE_FREED:
         if (has_inherited(image) && event->bytes)
             inheritance_note_free(image, event->key, event->bytes);
-        free_range(heap, &image->live, event->key, event->bytes);
+        free_range(heap, image, event->key, event->bytes);
         break;
     case YPROF_ALL_FREED:
-        clear_blocks(heap, image, record_free, true);
+        clear_blocks(heap, image, free_visited, true);
         break;
     case YPROF_NOT_MOVED:
         end_move(heap, image, event);
         break;
     case YPROF_SCOPE_ALLOCATED:
-        allocate_in_scope(heap, &image->live, event);
+        allocate_in_scope(heap, image, event);
         break;
     case YPROF_SCOPE_FREED:
-        free_in_scope(heap, &image->live, event);
+        free_in_scope(heap, image, event);
         break;
     case YPROF_SCOPE_ALL_FREED:
-        free_scope(heap, &image->live, event->scope);
+        free_scope(heap, image, event->scope);
         break;
     default:
         lose_events(heap, "a source sent an unknown heap event", 1);
@@ -274,77 +311,78 @@ static bool is_allocation(const yprof_heap_event *event)
     return event->verb == YPROF_ALLOCATED || event->verb == YPROF_ALREADY_LIVE;
 }
 
-static void apply_one_keyed(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event,
-                            uint32_t *slot)
+/* Not inlined either. */
+__attribute__((noinline)) static void apply_rare_keyed(yprof_heap *heap, image_blocks *image,
+                                                       const yprof_heap_event *event,
+                                                       uint32_t *slot)
 {
-    advance_time(heap, event->time);
-    if (is_allocation(event))
-        allocate(heap, &image->live, slot, event);
+    if (event->verb == YPROF_ALREADY_LIVE)
+        allocate(heap, image, slot, event, true);
     else if (event->verb == YPROF_MOVING)
         begin_move(heap, image, slot, event);
     else if (event->verb == YPROF_MOVED)
         end_move(heap, image, event);
-    else if (*slot)
-        free_slot(heap, &image->live, slot, event->key);
-    else if (has_inherited(image))
+    else if (has_inherited(image)) /* it frees a block that is not its own */
         inheritance_note_free(image, event->key, 0);
 }
 
-/* Applies keyed events of one image, at least the first, and returns how many. In a large heap a
- * slot misses the caches, so all are found before the first is read. */
-static size_t apply_keyed(yprof_heap *heap, image_blocks *image, const yprof_heap_event *events,
-                          size_t max)
+/* Finds the images of the first events, for as long as those are keyed, and returns how many. */
+HOT size_t prepare_images(yprof_heap *heap, const yprof_heap_event *events, size_t max,
+                          image_blocks **images)
 {
-    live_set *set = &image->live;
-    live_prepare(set, max);
-    if (set->branches.count > CACHED_BRANCHES && max == PREFETCH_BATCH)
-        for (size_t i = 0; i < max; i++)
-            live_prefetch(set, events[i].key);
-    uint32_t *slots[PREFETCH_BATCH + PREFETCH_DISTANCE];
+    const uint64_t batch = ++heap->batches;
     size_t count = 0;
     for (; count < max && is_keyed(&events[count]); count++) {
         const size_t thread = events[count].thread;
-        if (thread >= heap->by_thread.count || heap->by_thread.items[thread] != image)
-            break;
-        slots[count] = live_slot(set, events[count].key);
-        __builtin_prefetch(slots[count]);
-    }
-    for (size_t i = 0; i < PREFETCH_DISTANCE; i++)
-        slots[count + i] = set->leaves.items->slots;
-    for (size_t done = 0; done < count; done++) {
-        done += apply_ordinary(heap, set, events + done, slots + done, count - done);
-        if (done < count)
-            apply_one_keyed(heap, image, &events[done], slots[done]);
+        image_blocks *image = thread < heap->by_thread.count ? heap->by_thread.items[thread] : NULL;
+        if (UNLIKELY(!image || image->prepared_for != batch)) {
+            if (!(image = image_of(heap, (uint32_t)thread)))
+                break;
+            live_prepare(&image->live, max);
+            image->prepared_for = batch;
+        }
+        images[count] = image;
     }
     return count;
 }
 
-/* Between these two, every change of the heap's live bytes is one image's. */
-static uint64_t begin_changes(yprof_heap *heap)
+/* An empty slot leads to just before the blocks, which does no harm. */
+HOT void prefetch_block(const live_set *set, uint32_t slot)
 {
-    return heap->writer.recent_peak = heap->writer.live_bytes;
+    const uintptr_t end = (uintptr_t)(set->blocks.items + slot);
+    __builtin_prefetch((const void *)(end - sizeof(live_block)));
+    __builtin_prefetch((const void *)(end - 1));
 }
 
-static void end_changes(const yprof_heap *heap, image_blocks *image, uint64_t before)
+/* Applies keyed events, at least the first, and returns how many. In a large heap a slot misses the
+ * caches, so all are found before the first is read. */
+static size_t apply_keyed(yprof_heap *heap, const yprof_heap_event *events, size_t max)
 {
-    const int64_t highest = image->live_bytes + (int64_t)(heap->writer.recent_peak - before);
-    image->peak_bytes = YPROF_MAX(image->peak_bytes, highest);
-    image->live_bytes += (int64_t)(heap->writer.live_bytes - before);
-}
-
-static size_t apply_to_image(yprof_heap *heap, image_blocks *image, const yprof_heap_event *events,
-                             size_t count)
-{
-    if (!is_keyed(events)) {
-        apply_other(heap, image, events);
-        return 1;
+    image_blocks *images[PREFETCH_BATCH];
+    uint32_t *slots[PREFETCH_BATCH];
+    const size_t count = prepare_images(heap, events, max, images);
+    const bool large = count > PREFETCH_DISTANCE && images[0]->live.branches.count > CACHED_BRANCHES;
+    for (size_t i = 0; large && i < count; i++)
+        live_prefetch(&images[i]->live, events[i].key);
+    for (size_t i = 0; i < count; i++) {
+        slots[i] = live_slot(&images[i]->live, events[i].key);
+        __builtin_prefetch(slots[i]);
     }
-    const bool ranges = has_flag(heap, YPROF_HEAP_RANGES);
-    if (ranges && is_allocation(events)) {
-        advance_time(heap, events->time);
-        free_range(heap, &image->live, events->key, events->bytes);
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            prefetch_block(&images[i + PREFETCH_DISTANCE]->live, *slots[i + PREFETCH_DISTANCE]);
+        const yprof_heap_event *event = &events[i];
+        image_blocks *image = images[i];
+        advance_time(heap, event->time);
+        if (event->verb == YPROF_ALLOCATED)
+            allocate(heap, image, slots[i], event, false);
+        else if (!UNLIKELY(event->verb != YPROF_FREED || !*slots[i]))
+            record_free(heap, image, event->key,
+                        remove_block(heap, &image->live, slots[i], event->key));
+        else
+            apply_rare_keyed(heap, image, event, slots[i]);
     }
-    return apply_keyed(heap, image, events, ranges ? 1 : YPROF_MIN(count, PREFETCH_BATCH));
+    return count;
 }
 
 /* Returns how many events it took. */
@@ -355,10 +393,16 @@ static size_t apply(yprof_heap *heap, const yprof_heap_event *events, size_t cou
         lose_events(heap, "a heap event came from no running process", 1);
         return 1;
     }
-    const uint64_t before = begin_changes(heap);
-    const size_t taken = apply_to_image(heap, image, events, count);
-    end_changes(heap, image, before);
-    return taken;
+    if (!is_keyed(events)) {
+        apply_other(heap, image, events);
+        return 1;
+    }
+    const bool ranges = has_flag(heap, YPROF_HEAP_RANGES);
+    if (ranges && is_allocation(events)) {
+        advance_time(heap, events->time);
+        free_range(heap, image, events->key, events->bytes);
+    }
+    return apply_keyed(heap, events, ranges ? 1 : YPROF_MIN(count, PREFETCH_BATCH));
 }
 
 void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
@@ -369,6 +413,7 @@ void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
     }
     for (size_t done = 0; done < count;)
         done += apply(heap, events + done, count - done);
+    heap_pass_changes_on(heap);
     heap_send_rows(heap);
 }
 
@@ -386,7 +431,7 @@ void heap_leak_blocks(yprof_heap *heap, image_blocks *ended)
     clear_blocks(heap, ended, record_leak, false);
     if (heap->leaking) {
         advance_time(heap, ended->end_time);
-        heap_writer_end_image(&heap->writer, recorder_thread_image(heap->recorder, ended->thread));
+        heap_writer_end_image(&heap->writer, recorder_thread_image(heap->recorder, ended->thread), heap->time);
     }
 }
 
@@ -407,14 +452,15 @@ static void collect_if_shared(void *context, uint64_t key, const live_block *blo
         YPROF_PUSH(&found->keys, key);
 }
 
-static void free_heirs_ranges(yprof_heap *heap, live_set *set, const image_blocks *heir,
+static void free_heirs_ranges(yprof_heap *heap, image_blocks *image, const image_blocks *heir,
                               uint64_t rows)
 {
+    live_set *set = &image->live;
     for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&heir->family.freed, at));) {
         uint64_t key = 0;
         if (live_find_range(set, at->key, range_end(at->key, at->value - 1), &key) &&
             is_shared(&set->blocks.items[*slot_of(set, key) - 1], rows))
-            free_range(heap, set, at->key, at->value - 1);
+            free_range(heap, image, at->key, at->value - 1);
     }
 }
 
@@ -430,28 +476,27 @@ void heap_pass_blocks(yprof_heap *heap, image_blocks *ended, image_blocks *heir,
     live_set *set = &ended->live;
     set->shared_rows = 0;
     advance_time(heap, ended->end_time);
-    free_heirs_ranges(heap, set, heir, rows);
+    free_heirs_ranges(heap, ended, heir, rows);
     shared_keys shared = {rows};
     live_visit(set, collect_if_shared, &shared);
     YPROF_EACH (key, &shared.keys) {
         uint32_t *slot = slot_of(set, *key);
         const uint32_t scope = scope_lists_get(&set->scopes, *slot);
         live_block block = *remove_block(heap, set, slot, *key);
-        record_free(heap, *key, &block);
+        record_free(heap, ended, *key, &block);
         block.owner = heir->thread * 2 + 1;
-        const uint64_t before = begin_changes(heap);
         if (still_has(heir, *key, block.bytes)) {
-            carry_block(heap, &heir->live, block, scope, *key);
+            carry_block(heap, heir, block, scope, *key);
             const uint64_t deferred = yprof_map_get(&ended->family.unjudged, *key);
             if (deferred)
                 *yprof_map_slot(&heir->family.unjudged, *key) = deferred;
         } else if (heir->family.forks.count) { /* the heir's children may have it */
             YPROF_PUSH(&heir->live.removed, {*key, UINT64_MAX, block});
         }
-        end_changes(heap, heir, before);
     }
     YPROF_RELEASE(&shared.keys);
     if (heir->family.forks.count) /* its children have these too */
-        heir->live.shared_rows = heap->writer.parts[PART_ALLOCS]->rows;
+        heir->live.shared_rows = heap->rows;
+    heap_write_changes(heap);
     heap_send_rows(heap);
 }

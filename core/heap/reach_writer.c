@@ -263,7 +263,7 @@ static void judge_leftover(void *context, uint64_t key, const live_block *block)
     const uint64_t deferred = yprof_map_get(&self->image->family.unjudged, key);
     const verdict *said = deferred ? &self->heap->deferred_verdicts.items[deferred - 1] : NULL;
     /* The heir may have another block at that address by now. */
-    if (!said || said->stack != context_of(&self->heap->writer, block->context).stack)
+    if (!said || said->stack != context_of(&self->heap->contexts, block->context).stack)
         return;
     uint64_t *slot = yprof_map_slot(&self->tally_of, deferred);
     if (!*slot) {

@@ -9,7 +9,7 @@
 
 static sorted_block sorted(const yprof_heap *heap, uint64_t key, const live_block *block)
 {
-    return (sorted_block){key, *block, (uint32_t)context_of(&heap->writer, block->context).stack};
+    return (sorted_block){key, *block, (uint32_t)context_of(&heap->contexts, block->context).stack};
 }
 
 static uint64_t end_of(const sorted_block *each)

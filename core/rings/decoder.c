@@ -25,21 +25,21 @@ static void start_batch(decoder *self, yprof_heap_event *events, size_t size)
 
 void decoder_begin(decoder *self, bool parallel)
 {
-    if (parallel && !self->pairing && !self->pairing_refused) {
-        self->pairing = pairing_thread_start();
-        self->pairing_refused = !self->pairing;
+    if (parallel && !self->pipeline && !self->pipeline_refused) {
+        self->pipeline = heap_pipeline_start();
+        self->pipeline_refused = !self->pipeline;
     }
-    if (parallel && self->pairing)
-        start_batch(self, pairing_thread_batch(self->pairing), SUBMITTED_EVENTS);
+    if (parallel && self->pipeline)
+        start_batch(self, heap_pipeline_batch(self->pipeline, SUBMITTED_EVENTS), SUBMITTED_EVENTS);
     else
         start_batch(self, self->own_events, BATCH_EVENTS);
 }
 
-/* Takes the recorder back from the pairing thread. */
-static void await_pairing(decoder *self)
+/* Takes the recorder back from the pipeline. */
+static void await_pipeline(decoder *self)
 {
     if (self->submitted)
-        pairing_thread_wait(self->pairing);
+        heap_pipeline_wait(self->pipeline);
     self->submitted = false;
 }
 
@@ -55,11 +55,11 @@ static void end_batch(decoder *self, bool submit)
         return;
     }
     self->submitted = true;
-    pairing_thread_submit(self->pairing, self->heap, count);
-    start_batch(self, pairing_thread_batch(self->pairing), SUBMITTED_EVENTS);
+    heap_pipeline_submit(self->pipeline, self->heap, count);
+    start_batch(self, heap_pipeline_batch(self->pipeline, SUBMITTED_EVENTS), SUBMITTED_EVENTS);
 }
 
-/* A short batch is not worth waking the pairing thread for, but it must not overtake others. */
+/* A short batch is not worth waking the pipeline for, but it must not overtake others. */
 static void pass_batch_on(decoder *self)
 {
     const bool full = self->next_event >= self->batch_end;
@@ -68,7 +68,7 @@ static void pass_batch_on(decoder *self)
 
 void decoder_flush(decoder *self)
 {
-    await_pairing(self);
+    await_pipeline(self);
     end_batch(self, false);
 }
 
@@ -89,7 +89,7 @@ static yprof_heap *open_heap(decoder *self, ring_set *set, uint8_t id)
     declared.name[sizeof declared.name - 1] = '\0';
     if (id == 0 || !*declared.name)
         return NULL;
-    await_pairing(self);
+    await_pipeline(self);
     const yprof_heap_info info = {.name = declared.name, .flags = declared.flags & HEAP_FLAGS};
     set->heaps[id] = heap_declare(self->setup.recorder, &info);
     heap_follow_forks(set->heaps[id]);
@@ -234,7 +234,7 @@ static uint32_t thread_of(decoder *self, ring_set *set, uint32_t tid)
 {
     uint64_t *known = yprof_map_slot(&set->threads, tid);
     if (!*known) {
-        await_pairing(self);
+        await_pipeline(self);
         *known = recorder_add_thread(self->setup.recorder, set->setup.image.id, tid) + 1;
     }
     return (uint32_t)(*known - 1);
@@ -293,7 +293,7 @@ __attribute__((noinline)) static bool decode_data_record(decoder *self, ring_rea
         change_thread(self, reader, (uint32_t)number, from.header.kind == RECORD_THREAD);
         return true;
     }
-    await_pairing(self);
+    await_pipeline(self);
     switch (from.header.kind) {
     case RECORD_MESSAGE:
     case RECORD_MESSAGE_STACKED:

@@ -116,7 +116,7 @@ void rings_free(rings *self)
     YPROF_RELEASE(&self->sets);
     YPROF_RELEASE(&self->items);
     YPROF_RELEASE(&self->order.nodes);
-    pairing_thread_stop(self->decoder.pairing);
+    heap_pipeline_stop(self->decoder.pipeline);
     free(self);
 }
 

@@ -2,7 +2,7 @@
 #ifndef CORE_RINGS_RINGS_STATE_H
 #define CORE_RINGS_RINGS_STATE_H
 
-#include "rings/pairing_thread.h"
+#include "heap/pipeline.h"
 #include "rings/rings.h"
 #include "symbols/address_space.h"
 
@@ -83,7 +83,7 @@ typedef struct tick_scale {
     double from_step, steps_per_tick; /* the same in units of TIME_STEP */
 } tick_scale;
 
-enum { BATCH_EVENTS = 512, TIME_STEP = 1000 /* of heap events */ };
+enum { BATCH_EVENTS = 512, SUBMITTED_EVENTS = 2048, TIME_STEP = 1000 /* of heap events */ };
 
 typedef struct decoder {
     rings_setup setup;
@@ -92,15 +92,15 @@ typedef struct decoder {
     int64_t earliest; /* that a heap event may be rounded down to */
     int64_t latest;   /* of any event so far */
 
-    /* The batch of heap events: in `own_events`, or in the queue of `pairing`. One more event fits
+    /* The batch of heap events: in `own_events`, or in the queue of `pipeline`. One more event fits
      * after its end. */
     yprof_heap *heap;
     yprof_heap_event *batch, *next_event, *batch_end;
     yprof_heap_event own_events[BATCH_EVENTS];
 
-    pairing_thread *pairing; /* NULL until it is needed */
-    bool pairing_refused;
-    bool submitted; /* the pairing thread has the recorder */
+    heap_pipeline *pipeline; /* NULL until it is needed */
+    bool pipeline_refused;
+    bool submitted; /* the pipeline has the recorder */
 
     uint64_t copy[YPROF_RECORD_MAX / 8 + 1]; /* of a record's data, out of the program's reach */
 } decoder;
@@ -133,7 +133,7 @@ static inline int64_t event_time(const decoder *self, uint64_t ticks)
     return YPROF_MAX(time, self->earliest);
 }
 
-/* Before a drain. If `parallel`, full batches go to the pairing thread. */
+/* Before a drain. If `parallel`, full batches go to the pipeline. */
 void decoder_begin(decoder *self, bool parallel);
 
 /* Takes the reader's next record, of any kind. False if it is malformed. */

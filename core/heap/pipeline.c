@@ -1,0 +1,119 @@
+#include "heap/pipeline.h"
+
+#include "base/stage.h"
+#include "heap/heap_state.h"
+
+/* Enough to be worth waking a thread for. */
+enum { SUBMITTED_CHANGES = 8192 };
+
+typedef struct event_job {
+    yprof_heap *heap;
+    YPROF_ARRAY(yprof_heap_event) events;
+} event_job;
+
+typedef struct change_job {
+    heap_writer *writer;
+    change_batch changes;
+} change_job;
+
+struct heap_pipeline {
+    stage *pairing, *totals;
+    event_job event_jobs[STAGE_SLOTS];
+    change_job change_jobs[STAGE_SLOTS];
+};
+
+/* The heap goes on with the job's empty batch. */
+static void swap_changes(heap_pipeline *self, yprof_heap *heap)
+{
+    change_job *job = &self->change_jobs[stage_slot(self->totals)];
+    const change_batch spare = job->changes;
+    *job = (change_job){&heap->writer, heap->changes};
+    heap->changes = spare;
+}
+
+void heap_pass_changes_on(yprof_heap *heap)
+{
+    heap->changes.threads = heap->by_thread.count;
+    heap->changes.time = heap->time;
+    heap_pipeline *pipeline = heap->pipeline;
+    if (!pipeline) {
+        heap_writer_apply(&heap->writer, &heap->changes);
+        return;
+    }
+    swap_changes(pipeline, heap);
+    stage_submit(pipeline->totals);
+    swap_changes(pipeline, heap);
+}
+
+void heap_write_changes(yprof_heap *heap)
+{
+    if (!heap->refused)
+        heap_pass_changes_on(heap);
+    if (heap->pipeline)
+        stage_wait(heap->pipeline->totals);
+}
+
+static void pair(void *context, size_t slot)
+{
+    heap_pipeline *self = context;
+    const event_job *job = &self->event_jobs[slot];
+    yprof_heap *heap = job->heap;
+    heap->pipeline = self;
+    swap_changes(self, heap);
+    heap_apply(heap, job->events.items, job->events.count);
+    swap_changes(self, heap);
+    heap->pipeline = NULL;
+}
+
+static void write_changes(void *context, size_t slot)
+{
+    change_job *job = &((heap_pipeline *)context)->change_jobs[slot];
+    heap_writer_apply(job->writer, &job->changes);
+}
+
+heap_pipeline *heap_pipeline_start(void)
+{
+    heap_pipeline *self = YPROF_NEW(heap_pipeline, 1);
+    for (size_t slot = 0; slot < STAGE_SLOTS; slot++)
+        self->change_jobs[slot].changes = change_batch_new(SUBMITTED_CHANGES);
+    self->pairing = stage_start("pairing", pair, self);
+    self->totals = stage_start("totals", write_changes, self);
+    if (self->pairing && self->totals)
+        return self;
+    heap_pipeline_stop(self);
+    return NULL;
+}
+
+void heap_pipeline_stop(heap_pipeline *self)
+{
+    if (!self)
+        return;
+    stage_stop(self->pairing);
+    stage_stop(self->totals);
+    for (size_t slot = 0; slot < STAGE_SLOTS; slot++) {
+        YPROF_RELEASE(&self->event_jobs[slot].events);
+        change_batch_release(&self->change_jobs[slot].changes);
+    }
+    free(self);
+}
+
+yprof_heap_event *heap_pipeline_batch(heap_pipeline *self, size_t events)
+{
+    event_job *job = &self->event_jobs[stage_slot(self->pairing)];
+    YPROF_RESERVE(&job->events, events);
+    return job->events.items;
+}
+
+void heap_pipeline_submit(heap_pipeline *self, yprof_heap *heap, size_t count)
+{
+    event_job *job = &self->event_jobs[stage_slot(self->pairing)];
+    job->heap = heap;
+    job->events.count = count;
+    stage_submit(self->pairing);
+}
+
+void heap_pipeline_wait(heap_pipeline *self)
+{
+    stage_wait(self->pairing);
+    stage_wait(self->totals);
+}
