@@ -18,3 +18,6 @@ target_link_libraries(yprof_core PUBLIC
   yprof::support PkgConfig::CORE_LIBRARIES ${IBERTY_LIBRARY} ${ZYDIS_LIBRARY}
   Threads::Threads ${CMAKE_DL_LIBS})
 yprof_host_code(yprof_core)
+# Packing neighbouring fields into vectors costs these loops more than the stores that it saves.
+set_source_files_properties(heap/ordinary_events.c heap/heap_writer.c
+  PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)

@@ -49,9 +49,9 @@ void heap_visit_totals(recorder *self, yprof_totals_fn *visit, void *context)
             const amount live = live_in(totals);
             visit(context, self->names,
                   &(yprof_totals){names_text(self->names, written->state.name), (uint32_t)row.stack,
-                                  (uint32_t)row.type, (int64_t)allocated[COUNT],
-                                  (int64_t)allocated[BYTES], (int64_t)live[COUNT],
-                                  (int64_t)live[BYTES], written->state.sample});
+                                  (uint32_t)row.type, (int64_t)allocated.count,
+                                  (int64_t)allocated.bytes, (int64_t)live.count,
+                                  (int64_t)live.bytes, written->state.sample});
         }
     }
 }

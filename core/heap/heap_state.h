@@ -52,7 +52,7 @@ typedef struct image_blocks {
     bool ended;
     uint32_t thread; /* the first with an event */
     int64_t end_time;
-    int64_t live_bytes, peak_bytes;
+    byte_level level;
     uint64_t prepared_for; /* the heap's `batches` when `live` was last prepared for one */
     image_family family;
     live_set live;
@@ -106,6 +106,17 @@ static inline bool is_shared(const live_block *block, uint64_t rows)
 /* Empties `changes`. The second also waits until the writer has them. */
 void heap_pass_changes_on(yprof_heap *heap);
 void heap_write_changes(yprof_heap *heap);
+
+/* For this many more changes, at most PREFETCH_BATCH. */
+static inline void heap_make_space(yprof_heap *heap, size_t count)
+{
+    if (change_count(&heap->changes) + count > heap->changes.capacity)
+        heap_pass_changes_on(heap);
+}
+
+/* The context's number, which it gets if it is new. Ids that name nothing count as 0. */
+uint32_t heap_add_context(yprof_heap *heap, uint32_t stack, uint32_t type, bool carried,
+                          uint32_t id);
 
 void heap_end_image(yprof_heap *heap, uint32_t image, int64_t time);
 

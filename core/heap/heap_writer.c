@@ -2,9 +2,6 @@
 
 _Static_assert(PART_TOTALS + TOTALS_KEYS * TOTALS_KINDS == PART_FREE_LOG, "stored layout changed");
 
-/* The most changes that are written together. */
-enum { MAX_SEGMENT = 256 };
-
 static size_t width_of(size_t part)
 {
     static const size_t widths[PART_TOTALS] = {
@@ -106,49 +103,12 @@ HOT running_totals *with_peak_updated(running_totals *totals, int64_t peak_event
     return totals;
 }
 
-/* Changes that need no reservation, chunk or step of the curve beyond the current ones. Threads mix
- * the two kinds at random, so each kind gets a list, and a loop that need not branch on it. */
-typedef struct segment {
-    const heap_change *changes;
-    size_t count, alloc_count;
-    uint8_t allocs[MAX_SEGMENT], frees[MAX_SEGMENT]; /* positions in `changes` */
-    size_t peak, allocs_to_peak; /* how many lead up to its last new peak, if it has one */
-} segment;
-
-/* Takes as many as fit, at least one, and follows the live bytes through them. */
-static void list_segment(heap_writer *self, segment *found, const heap_change *changes, size_t max)
-{
-    const row_buffer *open = &self->parts[PART_ALLOCS]->open;
-    const size_t free_rows = YPROF_MIN(open->capacity, CHUNK_ROWS) - open->count;
-    const int64_t step_end = self->step_ends[0];
-    uint64_t live = self->live_bytes;
-    uint64_t highest = 0;
-    size_t count = 0;
-    size_t allocs = 0;
-    size_t highest_at = 0;
-    for (; count < max && changes[count].time < step_end; count++) {
-        const uint64_t freed = changes[count].freed;
-        if (allocs + 1 - freed > free_rows)
-            break;
-        found->allocs[allocs] = found->frees[count - allocs] = (uint8_t)count;
-        allocs += 1 - freed;
-        live += (amount_of(&changes[count].block)[BYTES] ^ -freed) + freed;
-        const uint64_t reached = live & (freed - 1);
-        highest_at = reached > highest ? count : highest_at;
-        highest = YPROF_MAX(highest, reached);
-    }
-    found->changes = changes;
-    found->count = count;
-    found->alloc_count = allocs;
-    found->peak = found->allocs_to_peak = 0;
-    set_live(self, live, YPROF_MAX(highest, live));
-    if ((int64_t)highest <= self->state.peak_bytes)
-        return;
-    self->state.peak_bytes = (int64_t)highest;
-    found->peak = highest_at + 1;
-    while (found->allocs_to_peak < allocs && found->allocs[found->allocs_to_peak] <= highest_at)
-        found->allocs_to_peak++;
-}
+/* The changes of a batch that are yet to be written. */
+typedef struct unwritten {
+    const change_batch *batch;
+    const block_change *alloc, *allocs_end, *free, *frees_end;
+    size_t position;
+} unwritten;
 
 /* Before a new peak, `at_peak` is about to be outdated anyway. */
 HOT running_totals *totals_at(running_totals *all, size_t index, bool before_peak, int64_t peak)
@@ -156,72 +116,111 @@ HOT running_totals *totals_at(running_totals *all, size_t index, bool before_pea
     return before_peak ? &all[index] : with_peak_updated(&all[index], peak);
 }
 
-HOT void write_allocs(heap_writer *self, const segment *from, size_t first, size_t end,
-                      bool before_peak)
+HOT void write_allocs(heap_writer *self, unwritten *rest, size_t end, bool before_peak)
 {
     running_totals *by_stack = self->totals[TOTALS_BY_STACK].items;
     running_totals *by_thread = self->totals[TOTALS_BY_THREAD].items;
     const int64_t peak = self->state.peak_event;
-    const int64_t first_event = self->state.events + 1;
-    const heap_change *changes = from->changes;
+    const int64_t first_event = self->state.events + 1 - (int64_t)rest->position;
+    const int64_t *times = rest->batch->times;
+    const uint64_t *addresses = rest->batch->addresses + (rest->alloc - rest->batch->allocs);
     stream *allocs = self->parts[PART_ALLOCS];
     const row_buffer open = allocs->open;
-    for (size_t i = first; i < end; i++) {
-        const size_t at = from->allocs[i];
-        const live_block block = changes[at].block;
-        totals_at(by_stack, block.context, before_peak, peak)->allocated += amount_of(&block);
-        totals_at(by_thread, block.owner, before_peak, peak)->allocated += amount_of(&block);
-        rows_set(open.cells + open.count + (i - first), open.capacity,
-                 &(alloc_row){first_event + (int64_t)at, changes[at].time, (yprof_cell)block.bytes,
-                              (yprof_cell)changes[at].address, block.owner / 2, block.weight,
-                              block.context},
+    const block_change *each = rest->alloc;
+    const block_change *last = rest->allocs_end;
+    size_t row = open.count;
+    for (; each < last && each->position < end; each++) {
+        const live_block block = each->block;
+        add_amount(&totals_at(by_stack, block.context, before_peak, peak)->allocated, amount_of(&block));
+        add_amount(&totals_at(by_thread, block.owner, before_peak, peak)->allocated, amount_of(&block));
+        rows_set(open.cells + row++, open.capacity,
+                 &(alloc_row){first_event + each->position, times[each->position],
+                              (yprof_cell)block.bytes, (yprof_cell)*addresses++, block.owner / 2,
+                              block.weight, block.context},
                  WIDTH(alloc_row));
     }
-    allocs->open.count += end - first;
-    allocs->rows += end - first;
+    rest->alloc = each;
+    allocs->open.count = row;
+    allocs->rows += row - open.count;
 }
 
-HOT void write_frees(heap_writer *self, const segment *from, size_t first, size_t end,
-                     bool before_peak)
+HOT void write_frees(heap_writer *self, unwritten *rest, size_t end, bool before_peak)
 {
     running_totals *by_stack = self->totals[TOTALS_BY_STACK].items;
     running_totals *by_thread = self->totals[TOTALS_BY_THREAD].items;
     const int64_t peak = self->state.peak_event;
-    const int64_t first_event = self->state.events + 1;
-    const heap_change *changes = from->changes;
+    const int64_t first_event = self->state.events + 1 - (int64_t)rest->position;
+    const int64_t *times = rest->batch->times;
     open_run *runs = self->runs.items;
-    self->buffered_frees += end - first;
-    for (size_t i = first; i < end; i++) {
-        const size_t at = from->frees[i];
-        const live_block block = changes[at].block;
-        totals_at(by_stack, block.context, before_peak, peak)->ended += amount_of(&block);
-        totals_at(by_thread, block.owner, before_peak, peak)->ended += amount_of(&block);
+    const block_change *each = rest->free;
+    const block_change *last = rest->frees_end;
+    for (; each < last && each->position < end; each++) {
+        const live_block block = each->block;
+        add_amount(&totals_at(by_stack, block.context, before_peak, peak)->ended, amount_of(&block));
+        add_amount(&totals_at(by_thread, block.owner, before_peak, peak)->ended, amount_of(&block));
         open_run *run = &runs[block.row / CHUNK_ROWS];
         rows_add(&run->frees,
-                 &(free_row){(yprof_cell)(block.row % CHUNK_ROWS), first_event + (int64_t)at,
-                             changes[at].time},
+                 &(free_row){(yprof_cell)(block.row % CHUNK_ROWS), first_event + each->position,
+                             times[each->position]},
                  WIDTH(free_row));
         if (__builtin_expect(++run->free_count == CHUNK_ROWS, false) &&
             run->frees.count >= SHORTEST_RUN)
             heap_writer_flush_run(self, block.row / CHUNK_ROWS);
     }
+    self->buffered_frees += (size_t)(each - rest->free);
+    rest->free = each;
 }
 
-static void write_segment(heap_writer *self, const segment *from)
+HOT void write_changes(heap_writer *self, unwritten *rest, size_t end, bool before_peak)
 {
-    const size_t frees_to_peak = from->peak - from->allocs_to_peak;
-    if (from->peak) {
-        write_allocs(self, from, 0, from->allocs_to_peak, true);
-        write_frees(self, from, 0, frees_to_peak, true);
-        self->state.peak_event = self->state.events + (int64_t)from->peak;
-        self->state.peak_time = from->changes[from->peak - 1].time;
+    write_allocs(self, rest, end, before_peak);
+    write_frees(self, rest, end, before_peak);
+    self->state.events += (int64_t)(end - rest->position);
+    self->time = rest->batch->times[end - 1];
+    rest->position = end;
+}
+
+/* Writes the changes up to this position, which need no reservation, chunk or step of the curve
+ * beyond the current ones. */
+static void write_segment(heap_writer *self, unwritten *rest, size_t end)
+{
+    const int64_t *added_bytes = rest->batch->added_bytes;
+    const size_t count = end - rest->position;
+    byte_level after = {(int64_t)self->live_bytes, 0};
+    level_append(&after, count == change_count(rest->batch)
+                             ? rest->batch->level
+                             : level_of(added_bytes + rest->position, count));
+    if (after.highest > self->state.peak_bytes) {
+        size_t peak = rest->position;
+        int64_t live = (int64_t)self->live_bytes;
+        do
+            live = wrapping_sum(live, added_bytes[peak++]);
+        while (live != after.highest && peak < end);
+        write_changes(self, rest, peak, true);
+        self->state.peak_bytes = after.highest;
+        self->state.peak_event = self->state.events;
+        self->state.peak_time = self->time;
     }
-    write_allocs(self, from, from->allocs_to_peak, from->alloc_count, false);
-    write_frees(self, from, frees_to_peak, from->count - from->alloc_count, false);
-    self->state.events += (int64_t)from->count;
-    self->time = from->changes[from->count - 1].time;
+    set_live(self, (uint64_t)after.last, (uint64_t)after.highest);
+    write_changes(self, rest, end, false);
     if (self->buffered_frees > MAX_BUFFERED_FREES)
         heap_writer_save_frees(self);
+}
+
+/* Where the segment that starts with the next change must end. That one is provided for. */
+static size_t segment_end(const heap_writer *self, const unwritten *rest)
+{
+    const size_t reserved = 1 + (size_t)YPROF_MAX(self->owner->space.credit, 0) / EVENT_COST;
+    size_t end = YPROF_MIN(rest->position + reserved, change_count(rest->batch));
+    const row_buffer *open = &self->parts[PART_ALLOCS]->open;
+    const size_t free_rows = YPROF_MIN(open->capacity, CHUNK_ROWS) - open->count;
+    if ((size_t)(rest->allocs_end - rest->alloc) > free_rows)
+        end = YPROF_MIN(end, rest->alloc[free_rows].position);
+    const int64_t *times = rest->batch->times;
+    if (times[end - 1] >= self->step_ends[0])
+        for (end = rest->position; times[end] < self->step_ends[0];)
+            end++;
+    return end;
 }
 
 static void make_space_for_alloc(heap_writer *self)
@@ -244,22 +243,20 @@ void heap_writer_apply(heap_writer *self, change_batch *changes)
             save_context(self, *added);
         recorder_unlock_names(owner);
     }
-    segment next;
-    for (size_t done = 0; done < changes->count && recorder_reserve(owner, EVENT_COST);
-         done += next.count) {
-        const heap_change *first = &changes->items[done];
-        self->time = first->time;
+    unwritten rest = {changes, changes->allocs, changes->allocs + changes->alloc_count,
+                      changes->frees, changes->frees + changes->free_count};
+    while (rest.position < change_count(changes) && recorder_reserve(owner, EVENT_COST)) {
+        self->time = changes->times[rest.position];
         reach_step(self);
-        if (!first->freed)
+        if (rest.alloc < rest.allocs_end && rest.alloc->position == rest.position)
             make_space_for_alloc(self);
-        const size_t reserved = 1 + (size_t)YPROF_MAX(owner->space.credit, 0) / EVENT_COST;
-        list_segment(self, &next, first,
-                     YPROF_MIN(YPROF_MIN(changes->count - done, reserved), MAX_SEGMENT));
-        owner->space.credit -= (int64_t)((next.count - 1) * EVENT_COST);
-        write_segment(self, &next);
+        const size_t end = segment_end(self, &rest);
+        owner->space.credit -= (int64_t)((end - rest.position - 1) * EVENT_COST);
+        write_segment(self, &rest, end);
     }
     self->time = changes->time;
-    changes->count = changes->contexts.count = 0;
+    changes->alloc_count = changes->free_count = changes->contexts.count = 0;
+    changes->level = NO_CHANGES;
 }
 
 void heap_writer_leak(heap_writer *self, const live_block *block)
@@ -269,10 +266,10 @@ void heap_writer_leak(heap_writer *self, const live_block *block)
         running_totals *totals = with_peak_updated(
             &self->totals[key].items[key == TOTALS_BY_STACK ? block->context : block->owner],
             self->state.peak_event);
-        totals->leaked += left;
-        totals->ended += left;
+        add_amount(&totals->leaked, left);
+        add_amount(&totals->ended, left);
     }
-    self->live_bytes -= left[BYTES];
+    self->live_bytes -= left.bytes;
 }
 
 void heap_writer_end_image(heap_writer *self, uint32_t image, int64_t time)
@@ -301,13 +298,13 @@ static void save_totals(heap_writer *self, const context_index *contexts, totals
     for (size_t index = 0; index < self->totals[key].count; index++) {
         const running_totals *totals =
             with_peak_updated(&self->totals[key].items[index], self->state.peak_event);
-        if (!totals->allocated[COUNT])
+        if (!totals->allocated.count)
             continue;
         const amount sums[TOTALS_KINDS] = {totals->allocated, totals->at_peak, totals->leaked};
         totals_row row = totals_key_row(self, contexts, key, index);
         for (totals_kind kind = 0; kind < TOTALS_KINDS; kind++) {
-            row.count = (yprof_cell)sums[kind][COUNT];
-            row.bytes = sized ? (yprof_cell)sums[kind][BYTES] : YPROF_NIL;
+            row.count = (yprof_cell)sums[kind].count;
+            row.bytes = sized ? (yprof_cell)sums[kind].bytes : YPROF_NIL;
             if (row.count)
                 stream_add(self->parts[PART_TOTALS + key * TOTALS_KINDS + kind], &row,
                            WIDTH(totals_row));

@@ -9,10 +9,9 @@
 /* For what runs at every event. */
 #define HOT static inline __attribute__((always_inline))
 
-/* A vector, so that it is always stored and loaded whole: a wide load after two narrow stores
- * stalls. */
-typedef uint64_t amount __attribute__((vector_size(16), aligned(8)));
-enum { COUNT, BYTES };
+typedef struct amount {
+    uint64_t count, bytes;
+} amount;
 
 /* `at_peak` is brought up to date only when what is live is about to change. */
 typedef struct running_totals {
@@ -76,9 +75,16 @@ void heap_writer_save(heap_writer *self);
 /* Once, after the last heap_writer_save. */
 void heap_writer_save_totals(heap_writer *self, const context_index *contexts);
 
+static inline void add_amount(amount *sum, amount added)
+{
+    sum->count += added.count;
+    sum->bytes += added.bytes;
+}
+
 static inline amount live_in(const running_totals *totals)
 {
-    return totals->allocated - totals->ended;
+    return (amount){totals->allocated.count - totals->ended.count,
+                    totals->allocated.bytes - totals->ended.bytes};
 }
 
 static inline amount amount_of(const live_block *block)

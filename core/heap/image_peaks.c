@@ -13,10 +13,10 @@ void heap_store_image_peaks(recorder *owner)
     for (size_t i = 0; table && i < owner->heaps.count; i++) {
         const yprof_heap *heap = owner->heaps.items[i];
         YPROF_EACH (image, &heap->images)
-            if (*image && (*image)->peak_bytes)
+            if (*image && (*image)->level.highest)
                 table_append(
                     table,
-                    (yprof_cell[]){heap->writer.state.name, (*image)->peak_bytes, (*image)->thread},
+                    (yprof_cell[]){heap->writer.state.name, (*image)->level.highest, (*image)->thread},
                     1);
     }
 }

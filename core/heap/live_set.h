@@ -79,16 +79,37 @@ static inline void live_prefetch(const live_set *set, uint64_t key)
         &set->branches.items[branch - (branch > 0)].leaves[(key & LEAF_BITS) >> LEAF_SHIFT]);
 }
 
+/* What a look-up reads of a set. A loop keeps it in registers, where the set's own members would be
+ * loaded again after each store. */
+typedef struct live_finder {
+    yprof_map branch_of;
+    const live_branch *branches;
+    live_leaf *leaves;
+} live_finder;
+
+static inline live_finder live_finder_of(const live_set *set)
+{
+    return (live_finder){set->branch_of, set->branches.items, set->leaves.items};
+}
+
 /* The key's slot, made if need be. Call live_prepare first. */
+static inline uint32_t *live_find(live_finder *finder, live_set *set, uint64_t key)
+{
+    const size_t branch = yprof_map_probe(&finder->branch_of, key & ~(SLOT_BITS | LEAF_BITS))->value;
+    size_t leaf = 0;
+    if (__builtin_expect(branch != 0, 1))
+        leaf = finder->branches[branch - 1].leaves[(key & LEAF_BITS) >> LEAF_SHIFT];
+    if (__builtin_expect(!leaf, 0)) {
+        leaf = live_add_leaf(set, key & ~SLOT_BITS);
+        *finder = live_finder_of(set);
+    }
+    return &finder->leaves[leaf - 1].slots[(key & SLOT_BITS) >> SLOT_SHIFT];
+}
+
 static inline uint32_t *live_slot(live_set *set, uint64_t key)
 {
-    const uint64_t branch = yprof_map_probe(&set->branch_of, key & ~(SLOT_BITS | LEAF_BITS))->value;
-    uint32_t leaf = 0;
-    if (__builtin_expect(branch != 0, 1))
-        leaf = set->branches.items[branch - 1].leaves[(key & LEAF_BITS) >> LEAF_SHIFT];
-    if (__builtin_expect(!leaf, 0))
-        leaf = live_add_leaf(set, key & ~SLOT_BITS);
-    return &set->leaves.items[leaf - 1].slots[(key & SLOT_BITS) >> SLOT_SHIFT];
+    live_finder finder = live_finder_of(set);
+    return live_find(&finder, set, key);
 }
 
 /* Puts a new block into an empty slot. */
@@ -98,13 +119,19 @@ static inline live_block *live_insert(live_set *set, uint32_t *slot)
     return &set->blocks.items[block - 1];
 }
 
-/* Takes the block out of a slot that has one. It can be read until the next live_insert. */
+/* For a block that no slot has any more. It can be read until the next live_insert. */
+static inline const live_block *live_release(live_set *set, uint32_t block)
+{
+    set->spare_blocks.items[set->spare_blocks.count++] = block;
+    return &set->blocks.items[block - (size_t)1];
+}
+
+/* Takes the block out of a slot that has one, as live_release. */
 static inline const live_block *live_remove(live_set *set, uint32_t *slot)
 {
     const uint32_t block = *slot;
     *slot = 0;
-    set->spare_blocks.items[set->spare_blocks.count++] = block;
-    return &set->blocks.items[block - 1];
+    return live_release(set, block);
 }
 
 #endif

@@ -1,28 +1,33 @@
 /* Pairs each free with its block, for every kind of heap. */
 #include "heap/heap_state.h"
+#include "heap/ordinary_events.h"
 
-#define UNLIKELY(condition) __builtin_expect(!!(condition), false)
-
-/* Sizes and times are held below this, so that no sum of sane length overflows. */
-#define MAX_VALUE (INT64_C(1) << 60)
-
-/* How many events have their cache misses overlap. */
-enum { PREFETCH_BATCH = 128, PREFETCH_DISTANCE = 16, CACHED_BRANCHES = 2048 };
-
-HOT void add_change(yprof_heap *heap, const live_block *block, bool freed, uint64_t address)
+static void add_change(yprof_heap *heap, image_blocks *image, const live_block *block, bool freed,
+                       uint64_t key)
 {
+    heap_make_space(heap, 1);
     change_batch *changes = &heap->changes;
-    changes->items[changes->count] = (heap_change){*block, freed, heap->time, address};
-    if (UNLIKELY(++changes->count == changes->capacity))
-        heap_pass_changes_on(heap);
+    const size_t position = change_count(changes);
+    const uint64_t bytes = amount_of(block).bytes;
+    changes->times[position] = heap->time;
+    changes->added_bytes[position] = (int64_t)(freed ? -bytes : bytes);
+    const byte_level level = level_of(&changes->added_bytes[position], 1);
+    level_append(&changes->level, level);
+    level_append(&image->level, level);
+    if (freed) {
+        changes->frees[changes->free_count++] = (block_change){*block, (uint32_t)position};
+    } else {
+        changes->addresses[changes->alloc_count] = stored_address(heap->flags, key);
+        changes->allocs[changes->alloc_count++] = (block_change){*block, (uint32_t)position};
+    }
+    if (heap->recorder->heap_sink)
+        heap_queue_row(heap, freed ? SINK_FREES : SINK_ALLOCS, key, block);
 }
 
-HOT void record_free(yprof_heap *heap, image_blocks *image, uint64_t key, const live_block *block)
+static void record_free(yprof_heap *heap, image_blocks *image, uint64_t key,
+                        const live_block *block)
 {
-    image->live_bytes -= (int64_t)amount_of(block)[BYTES];
-    add_change(heap, block, true, 0);
-    if (UNLIKELY(heap->recorder->heap_sink))
-        heap_queue_row(heap, SINK_FREES, key, block);
+    add_change(heap, image, block, true, key);
 }
 
 static uint32_t *slot_of(live_set *set, uint64_t key)
@@ -38,20 +43,14 @@ static void unindex(live_set *set, uint32_t block, uint64_t key)
     scope_lists_remove(&set->scopes, block);
 }
 
-static void keep_for_children(live_set *set, uint64_t key, const live_block *block)
-{
-    YPROF_PUSH(&set->removed, {key, set->shared_rows, *block});
-}
-
 /* As live_remove, and takes the block out of the ranges and its scope too. */
-HOT const live_block *remove_block(const yprof_heap *heap, live_set *set, uint32_t *slot,
-                                   uint64_t key)
+static const live_block *remove_block(const yprof_heap *heap, live_set *set, uint32_t *slot,
+                                      uint64_t key)
 {
-    if (UNLIKELY(heap->indexed))
+    if (heap->indexed)
         unindex(set, *slot, key);
     const live_block *block = live_remove(set, slot);
-    if (UNLIKELY(block->row < set->shared_rows))
-        keep_for_children(set, key, block);
+    keep_for_children(set, key, block);
     return block;
 }
 
@@ -67,34 +66,25 @@ static uint64_t range_end(uint64_t start, uint64_t bytes)
 }
 
 /* Adds a block for the caller to fill in. In a heap with ranges, its range must be free. */
-HOT live_block *insert_block(yprof_heap *heap, image_blocks *image, uint32_t *slot, uint64_t key,
-                             uint64_t bytes)
+static live_block *insert_block(yprof_heap *heap, image_blocks *image, uint32_t *slot, uint64_t key,
+                                uint64_t bytes)
 {
-    if (UNLIKELY(*slot))
-        free_slot(heap, image, slot, key);
-    if (UNLIKELY(has_flag(heap, YPROF_HEAP_RANGES)) && range_end(key, bytes) > key)
+    free_slot(heap, image, slot, key);
+    if (has_flag(heap, YPROF_HEAP_RANGES) && range_end(key, bytes) > key)
         live_add_range(&image->live, key, range_end(key, bytes));
     return live_insert(&image->live, slot);
 }
 
-HOT void record_alloc(yprof_heap *heap, image_blocks *image, uint32_t *slot, uint64_t key,
-                      live_block block)
+static void record_alloc(yprof_heap *heap, image_blocks *image, uint32_t *slot, uint64_t key,
+                         live_block block)
 {
-    const bool has_address =
-        !has_flag(heap, YPROF_HEAP_NO_ADDRESSES) || has_flag(heap, YPROF_HEAP_IMPORTED);
-    live_block *inserted = insert_block(heap, image, slot, key, block.bytes);
     block.row = heap->rows++;
-    *inserted = block;
-    image->live_bytes += (int64_t)amount_of(&block)[BYTES];
-    image->peak_bytes = YPROF_MAX(image->peak_bytes, image->live_bytes);
-    add_change(heap, &block, false, has_address ? key : 0);
-    if (UNLIKELY(heap->recorder->heap_sink))
-        heap_queue_row(heap, SINK_ALLOCS, key, inserted);
+    *insert_block(heap, image, slot, key, block.bytes) = block;
+    add_change(heap, image, &block, false, key);
 }
 
-/* Ids that name nothing count as 0. */
-static uint32_t add_context(yprof_heap *heap, uint32_t stack, uint32_t type, bool carried,
-                            uint32_t imported)
+uint32_t heap_add_context(yprof_heap *heap, uint32_t stack, uint32_t type, bool carried,
+                          uint32_t id)
 {
     recorder_lock_names(heap->recorder);
     const yprof_names *names = heap->recorder->names;
@@ -102,20 +92,12 @@ static uint32_t add_context(yprof_heap *heap, uint32_t stack, uint32_t type, boo
     type = type < names->strings.entries.count ? type : 0;
     recorder_unlock_names(heap->recorder);
     const new_context added = {context_key(stack, type, carried),
-                               has_flag(heap, YPROF_HEAP_IMPORTED) ? imported : stack};
+                               has_flag(heap, YPROF_HEAP_IMPORTED) ? id : stack};
     const uint32_t known = contexts_find(&heap->contexts, added.key, added.id);
     if (known)
         return known - 1;
     YPROF_PUSH(&heap->changes.contexts, added);
     return contexts_add(&heap->contexts, added.key, added.id);
-}
-
-HOT uint32_t context_for(yprof_heap *heap, uint32_t stack, uint32_t type, bool carried,
-                         uint32_t imported)
-{
-    const uint32_t known = contexts_find(&heap->contexts, context_key(stack, type, carried),
-                                         has_flag(heap, YPROF_HEAP_IMPORTED) ? imported : stack);
-    return UNLIKELY(!known) ? add_context(heap, stack, type, carried, imported) : known - 1;
 }
 
 static void lose_events(yprof_heap *heap, const char *reason, size_t count)
@@ -132,7 +114,7 @@ static void carry_block(yprof_heap *heap, image_blocks *image, live_block block,
 {
     block.owner |= 1;
     const context_row origin = context_of(&heap->contexts, block.context);
-    block.context = context_for(heap, (uint32_t)origin.stack, (uint32_t)origin.type, true, 0);
+    block.context = heap_add_context(heap, (uint32_t)origin.stack, (uint32_t)origin.type, true, 0);
     uint32_t *slot = slot_of(&image->live, key);
     record_alloc(heap, image, slot, key, block);
     scope_lists_add(&image->live.scopes, *slot, key, scope);
@@ -160,15 +142,11 @@ static void free_range(yprof_heap *heap, image_blocks *image, uint64_t start, ui
     }
 }
 
-HOT void allocate(yprof_heap *heap, image_blocks *image, uint32_t *slot,
-                  const yprof_heap_event *event, bool carried)
+static void allocate(yprof_heap *heap, image_blocks *image, uint32_t *slot,
+                     const yprof_heap_event *event)
 {
-    const live_block block = {
-        .bytes = has_flag(heap, YPROF_HEAP_NO_SIZES) ? 0 : YPROF_MIN(event->bytes, MAX_VALUE),
-        .context = context_for(heap, event->stack, event->type, carried, event->scope),
-        .owner = event->thread * 2 + carried,
-        .weight = YPROF_MAX(event->weight, 1)};
-    record_alloc(heap, image, slot, event->key, block);
+    record_alloc(heap, image, slot, event->key,
+                 block_of(heap, heap->flags, event, event->verb == YPROF_ALREADY_LIVE));
 }
 
 static void begin_move(yprof_heap *heap, image_blocks *image, uint32_t *slot,
@@ -207,7 +185,7 @@ static void allocate_in_scope(yprof_heap *heap, image_blocks *image, const yprof
     heap->indexed = true;
     free_range(heap, image, event->key, event->bytes);
     uint32_t *slot = slot_of(set, event->key);
-    allocate(heap, image, slot, event, false);
+    allocate(heap, image, slot, event);
     scope_lists_add(&set->scopes, *slot, event->key, event->scope);
 }
 
@@ -297,7 +275,7 @@ __attribute__((noinline)) static void apply_other(yprof_heap *heap, image_blocks
 }
 
 /* Whether the event touches its own key's slot and no other. */
-HOT bool is_keyed(const yprof_heap_event *event)
+static bool is_keyed(const yprof_heap_event *event)
 {
     enum {
         KEYED = 1 << YPROF_ALLOCATED | 1 << YPROF_FREED | 1 << YPROF_ALREADY_LIVE |
@@ -311,78 +289,37 @@ static bool is_allocation(const yprof_heap_event *event)
     return event->verb == YPROF_ALLOCATED || event->verb == YPROF_ALREADY_LIVE;
 }
 
-/* Not inlined either. */
-__attribute__((noinline)) static void apply_rare_keyed(yprof_heap *heap, image_blocks *image,
-                                                       const yprof_heap_event *event,
-                                                       uint32_t *slot)
+static void apply_one_keyed(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event,
+                            uint32_t *slot)
 {
-    if (event->verb == YPROF_ALREADY_LIVE)
-        allocate(heap, image, slot, event, true);
+    advance_time(heap, event->time);
+    if (is_allocation(event))
+        allocate(heap, image, slot, event);
     else if (event->verb == YPROF_MOVING)
         begin_move(heap, image, slot, event);
     else if (event->verb == YPROF_MOVED)
         end_move(heap, image, event);
-    else if (has_inherited(image)) /* it frees a block that is not its own */
+    else if (*slot)
+        free_slot(heap, image, slot, event->key);
+    else if (has_inherited(image))
         inheritance_note_free(image, event->key, 0);
 }
 
-/* Finds the images of the first events, for as long as those are keyed, and returns how many. */
-HOT size_t prepare_images(yprof_heap *heap, const yprof_heap_event *events, size_t max,
-                          image_blocks **images)
+/* Applies keyed events, at least the first, and returns how many. */
+static size_t apply_keyed(yprof_heap *heap, image_blocks *image, const yprof_heap_event *events,
+                          size_t max)
 {
-    const uint64_t batch = ++heap->batches;
-    size_t count = 0;
-    for (; count < max && is_keyed(&events[count]); count++) {
-        const size_t thread = events[count].thread;
-        image_blocks *image = thread < heap->by_thread.count ? heap->by_thread.items[thread] : NULL;
-        if (UNLIKELY(!image || image->prepared_for != batch)) {
-            if (!(image = image_of(heap, (uint32_t)thread)))
-                break;
-            live_prepare(&image->live, max);
-            image->prepared_for = batch;
-        }
-        images[count] = image;
+    keyed_events keyed;
+    find_slots(heap, image, events, max, &keyed);
+    size_t done = 0;
+    for (; done < keyed.count; done++) {
+        done = apply_ordinary(heap, &keyed, done);
+        if (done == keyed.count || !is_keyed(&events[done]))
+            break;
+        apply_one_keyed(heap, keyed.only_image ?: keyed.images[done], &events[done],
+                        keyed.slots[done]);
     }
-    return count;
-}
-
-/* An empty slot leads to just before the blocks, which does no harm. */
-HOT void prefetch_block(const live_set *set, uint32_t slot)
-{
-    const uintptr_t end = (uintptr_t)(set->blocks.items + slot);
-    __builtin_prefetch((const void *)(end - sizeof(live_block)));
-    __builtin_prefetch((const void *)(end - 1));
-}
-
-/* Applies keyed events, at least the first, and returns how many. In a large heap a slot misses the
- * caches, so all are found before the first is read. */
-static size_t apply_keyed(yprof_heap *heap, const yprof_heap_event *events, size_t max)
-{
-    image_blocks *images[PREFETCH_BATCH];
-    uint32_t *slots[PREFETCH_BATCH];
-    const size_t count = prepare_images(heap, events, max, images);
-    const bool large = count > PREFETCH_DISTANCE && images[0]->live.branches.count > CACHED_BRANCHES;
-    for (size_t i = 0; large && i < count; i++)
-        live_prefetch(&images[i]->live, events[i].key);
-    for (size_t i = 0; i < count; i++) {
-        slots[i] = live_slot(&images[i]->live, events[i].key);
-        __builtin_prefetch(slots[i]);
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count)
-            prefetch_block(&images[i + PREFETCH_DISTANCE]->live, *slots[i + PREFETCH_DISTANCE]);
-        const yprof_heap_event *event = &events[i];
-        image_blocks *image = images[i];
-        advance_time(heap, event->time);
-        if (event->verb == YPROF_ALLOCATED)
-            allocate(heap, image, slots[i], event, false);
-        else if (!UNLIKELY(event->verb != YPROF_FREED || !*slots[i]))
-            record_free(heap, image, event->key,
-                        remove_block(heap, &image->live, slots[i], event->key));
-        else
-            apply_rare_keyed(heap, image, event, slots[i]);
-    }
-    return count;
+    return done;
 }
 
 /* Returns how many events it took. */
@@ -402,7 +339,7 @@ static size_t apply(yprof_heap *heap, const yprof_heap_event *events, size_t cou
         advance_time(heap, events->time);
         free_range(heap, image, events->key, events->bytes);
     }
-    return apply_keyed(heap, events, ranges ? 1 : YPROF_MIN(count, PREFETCH_BATCH));
+    return apply_keyed(heap, image, events, ranges ? 1 : YPROF_MIN(count, PREFETCH_BATCH));
 }
 
 void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)

@@ -116,7 +116,7 @@ void reach_writer_add_block(reach_writer *self, const sorted_block *block, size_
         *slot = self->tallies.count;
     }
     tally *group = &self->tallies.items[*slot - 1];
-    group->sum += amount_of(&block->block);
+    add_amount(&group->sum, amount_of(&block->block));
     if (deferred) {
         *yprof_map_slot(&self->image->family.unjudged, block->address) = group->deferred;
         return;
@@ -132,8 +132,8 @@ static void weigh_holders(reach_writer *self)
         if (each->verdict.reach != REACH_REACHABLE)
             continue;
         holder_state *holder = &self->holders.items[each->holder];
-        holder->bytes += each->sum[BYTES];
-        if (!holder->heaviest || each->sum[BYTES] > holder->heaviest->sum[BYTES])
+        holder->bytes += each->sum.bytes;
+        if (!holder->heaviest || each->sum.bytes > holder->heaviest->sum.bytes)
             holder->heaviest = each;
     }
 }
@@ -237,8 +237,8 @@ static void save_totals(reach_writer *self)
             text_or_nil(said->root),
             said->reach == REACH_REACHABLE ? YPROF_NIL : said->leak,
             said->stack,
-            (yprof_cell)each->sum[COUNT],
-            (yprof_cell)each->sum[BYTES]};
+            (yprof_cell)each->sum.count,
+            (yprof_cell)each->sum.bytes};
         if (!each->deferred)
             YPROF_EXTEND(&cells, row, YPROF_COUNT(row));
     }
@@ -271,7 +271,7 @@ static void judge_leftover(void *context, uint64_t key, const live_block *block)
         *slot = self->tallies.count;
     }
     tally *group = &self->tallies.items[*slot - 1];
-    group->sum += amount_of(block);
+    add_amount(&group->sum, amount_of(block));
     mark_block(self, group, block);
 }
 
