@@ -72,7 +72,16 @@ static bool drain_rings(process_tree *self, event_list *ready)
         }
     }
     snapshots_collect(self->images->snapshots);
-    return rings_drain(self->images->rings, now);
+    rings *all = self->images->rings;
+    const bool any = rings_drain(all, now);
+    while (rings_can_go_on(all) && !snapshots_under_way(self->images->snapshots)) {
+        now = rings_now(all);
+        if (epoll_wait(self->events, &(struct epoll_event){0}, 1, 0) != 0)
+            break;
+        rings_drain(all, now);
+    }
+    rings_settle(all);
+    return any;
 }
 
 static void add_image(process_tree *self, int connection, const joining_process *process)

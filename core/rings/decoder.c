@@ -1,21 +1,12 @@
 /* Turns records into heap events, messages and process events. */
 #include "heap/heap.h"
 #include "heap/inheritance.h"
-#include "rings/rings_state.h"
+#include "rings/heap_records.h"
 
 enum {
     HEAP_FLAGS =
         YPROF_HEAP_NO_ADDRESSES | YPROF_HEAP_NO_SIZES | YPROF_HEAP_COLLECTED | YPROF_HEAP_RANGES,
-    KEY_VERBS = 1 << YPROF_FREED | 1 << YPROF_ALL_FREED | 1 << YPROF_MOVING | 1 << YPROF_MOVED |
-                1 << YPROF_NOT_MOVED,
-    NO_STACK = UINT32_MAX,
 };
-
-typedef struct record {
-    record_header header;
-    uint64_t ticks;
-    const uint64_t *words;
-} record;
 
 static void start_batch(decoder *self, yprof_heap_event *events, size_t size)
 {
@@ -23,7 +14,7 @@ static void start_batch(decoder *self, yprof_heap_event *events, size_t size)
     self->batch_end = events + size - 1;
 }
 
-void decoder_begin(decoder *self, bool parallel)
+bool decoder_begin(decoder *self, bool parallel)
 {
     if (parallel && !self->pipeline && !self->pipeline_refused) {
         self->pipeline = heap_pipeline_start();
@@ -33,6 +24,7 @@ void decoder_begin(decoder *self, bool parallel)
         start_batch(self, heap_pipeline_batch(self->pipeline, SUBMITTED_EVENTS), SUBMITTED_EVENTS);
     else
         start_batch(self, self->own_events, BATCH_EVENTS);
+    return self->batch != self->own_events;
 }
 
 /* Takes the recorder back from the pipeline. */
@@ -66,6 +58,20 @@ static void pass_batch_on(decoder *self)
     end_batch(self, self->submitted || (full && self->batch != self->own_events));
 }
 
+yprof_heap_event *decoder_add_events(decoder *self, size_t count)
+{
+    const size_t held = (size_t)(self->next_event - self->batch);
+    start_batch(self, heap_pipeline_batch(self->pipeline, held + count), SUBMITTED_EVENTS);
+    self->next_event += held + count;
+    return self->batch + held;
+}
+
+void decoder_pass_full_batch_on(decoder *self)
+{
+    if (self->next_event >= self->batch_end)
+        pass_batch_on(self);
+}
+
 void decoder_flush(decoder *self)
 {
     await_pipeline(self);
@@ -79,7 +85,7 @@ int64_t decoder_sync(decoder *self, uint64_t ticks)
     const int64_t time =
         scale->from.time + (int64_t)(elapsed_ticks(scale, ticks) * scale->time_per_tick);
     self->latest = YPROF_MAX(time, self->latest + 1);
-    self->earliest = self->latest + 1;
+    self->scale.earliest = self->latest + 1;
     return self->latest;
 }
 
@@ -94,22 +100,6 @@ static yprof_heap *open_heap(decoder *self, ring_set *set, uint8_t id)
     set->heaps[id] = heap_declare(self->setup.recorder, &info);
     heap_follow_forks(set->heaps[id]);
     return set->heaps[id];
-}
-
-/* Adds an event with its time and thread, and leaves space for one more. NULL for a bad heap. */
-static inline yprof_heap_event *add_event(decoder *self, ring_reader *reader, record from)
-{
-    yprof_heap *heap = reader->set->heaps[from.header.heap];
-    if (UNLIKELY(heap != self->heap || !heap || self->next_event >= self->batch_end)) {
-        pass_batch_on(self);
-        self->heap = heap ? heap : open_heap(self, reader->set, from.header.heap);
-        if (!self->heap)
-            return NULL;
-    }
-    reader->last_heap = from.header.heap;
-    yprof_heap_event *event = self->next_event++;
-    *event = (yprof_heap_event){.time = event_time(self, from.ticks), .thread = reader->thread};
-    return event;
 }
 
 static inline uint32_t push_location(decoder *self, address_space *space, uint32_t stack,
@@ -164,68 +154,41 @@ static uint32_t decode_delta(decoder *self, ring_reader *reader, record from, si
     return address_space_finish(space, id);
 }
 
-static inline uint32_t decode_stack(decoder *self, ring_reader *reader, record from, size_t start)
+uint32_t decode_stack(decoder *self, ring_reader *reader, record from, size_t start)
 {
     __auto_type numbered = &reader->numbered_stacks;
     const size_t number = from.header.detail >> STACK_NUMBER_SHIFT;
-    const bool known = number > 0 && number < numbered->count;
     if ((uint16_t)from.header.detail == STACK_BY_NUMBER)
-        return known && from.header.words == start ? numbered->items[number] : NO_STACK;
+        return numbered_stack(reader, from.header, start);
     if (self->submitted)
         recorder_lock_names(self->setup.recorder);
     const uint32_t stack = decode_delta(self, reader, from, start);
     if (self->submitted)
         recorder_unlock_names(self->setup.recorder);
-    if (known)
+    if (number > 0 && number < numbered->count)
         numbered->items[number] = stack;
     else if (number == numbered->count)
         YPROF_PUSH(numbered, stack);
     return stack;
 }
 
-static inline bool decode_allocation(decoder *self, ring_reader *reader, record from)
+static inline bool add_heap_events(decoder *self, ring_reader *reader, record from)
 {
-    const record_kind kind = from.header.kind;
-    const uint64_t bytes = shared_word(&from.words[RECORD_START + 1]);
-    const uint32_t stack =
-        decode_stack(self, reader, from, RECORD_START + (kind == RECORD_ALLOCATED ? 2 : 3));
-    if (UNLIKELY(stack == NO_STACK || bytes > MAX_BYTES))
-        return false;
-    yprof_heap_event *event = add_event(self, reader, from);
-    if (UNLIKELY(!event))
-        return false;
-    if (kind != RECORD_ALLOCATED) {
-        const uint64_t extra = shared_word(&from.words[RECORD_START + 2]);
-        if (kind == RECORD_SAMPLED) {
-            event->weight = bytes * (unsigned __int128)extra > MAX_BYTES ? 1 : (uint32_t)extra;
-        } else {
-            yprof_heap_event *old_block = event++;
-            *event = *old_block;
-            self->next_event++;
-            old_block->verb = kind == RECORD_MOVED ? YPROF_MOVED : YPROF_FREED;
-            old_block->key = extra;
-        }
+    const size_t start = stack_start(from.header);
+    const uint32_t stack = start ? decode_stack(self, reader, from, start) : 0;
+    yprof_heap *heap = reader->set->heaps[from.header.heap];
+    if (UNLIKELY(heap != self->heap || !heap || self->next_event >= self->batch_end)) {
+        pass_batch_on(self);
+        self->heap = heap ? heap : open_heap(self, reader->set, from.header.heap);
     }
-    event->verb = YPROF_ALLOCATED;
-    event->key = shared_word(&from.words[RECORD_START]);
-    event->bytes = bytes;
-    event->stack = stack;
-    return true;
-}
-
-static inline bool decode_free(decoder *self, ring_reader *reader, record from)
-{
-    const bool range = from.header.kind == RECORD_RANGE_FREED;
-    const uint32_t verb = range ? YPROF_RANGE_FREED : from.header.detail;
-    if (UNLIKELY(!range && (verb > YPROF_NOT_MOVED || !(KEY_VERBS >> verb & 1))))
+    yprof_heap_event *events = self->next_event;
+    const size_t count = decode_heap_record(from, reader->thread, events);
+    if (UNLIKELY(stack == NO_STACK || !self->heap || !count))
         return false;
-    yprof_heap_event *event = add_event(self, reader, from);
-    if (UNLIKELY(!event))
-        return false;
-    event->verb = verb;
-    event->key = shared_word(&from.words[RECORD_START]);
-    if (range)
-        event->bytes = shared_word(&from.words[RECORD_START + 1]);
+    events[0].time = events[count - 1].time = event_time(&self->scale, from.ticks);
+    events[count - 1].stack = stack;
+    self->next_event += count;
+    reader->last_heap = from.header.heap;
     return true;
 }
 
@@ -326,22 +289,12 @@ __attribute__((noinline)) static bool decode_data_record(decoder *self, ring_rea
     }
 }
 
-static inline bool decode_record(decoder *self, ring_reader *reader, record from)
-{
-    const record_kind kind = from.header.kind;
-    if (kind >= RECORD_ALLOCATED && kind <= RECORD_MOVED)
-        return decode_allocation(self, reader, from);
-    if (kind == RECORD_KEY || kind == RECORD_RANGE_FREED)
-        return decode_free(self, reader, from);
-    return decode_data_record(self, reader, from);
-}
-
 bool decode_next(decoder *self, ring_reader *reader)
 {
-    const uint64_t *words = record_at(reader, reader->tail);
-    const record next = {header_unpack(shared_word(words)), shared_word(words + 1), words};
-    if (next.header.words <= RECORD_START || next.header.words > MAX_RECORD_WORDS ||
-        next.header.words > reader->head - reader->tail || !decode_record(self, reader, next))
+    record next;
+    if (!read_record(reader, reader->tail, &next) ||
+        !(is_heap_record(next.header) ? add_heap_events(self, reader, next)
+                                      : decode_data_record(self, reader, next)))
         return false;
     reader->tail += next.header.words;
     return true;

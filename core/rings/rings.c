@@ -3,24 +3,29 @@
  * drain or an earlier one, and the host never waits for a writer. For an image that counts its
  * stamps, its last stamp stands in for a clock that may not have moved. */
 #include <inttypes.h>
-#include <uv.h>
 
-#include "protocol/futex.h"
+#include "base/parallel.h"
 #include "protocol/handshake.h"
 #include "protocol/ticks.h"
-#include "rings/ordinary_records.h"
+#include "rings/heap_records.h"
 #include "rings/tournament.h"
+#include "rings/window_merge.h"
 
 enum {
     RUNS_PER_PROGRESS = 256,
     /* A long drain gives space back to a writer this often. */
     RELEASE_WORDS = 1 << 13,
-    /* A ring that has led this many times in a row probably has a long run of records. */
-    LONG_LEAD = 8,
-    /* One thread of the host outruns any one ring. The pairing gets its own for PARALLEL_TIME once
-     * the other rings together have this many recent words. */
+    /* One thread of the host outruns any one ring. More work for PARALLEL_TIME once a ring is half
+     * full, and those beside the busiest have this many recent words. */
     PARALLEL_WORDS = 4 * RING_WORDS,
     PARALLEL_TIME = 200000000,
+    /* For how long drains may follow each other before the loop gets to its other work. */
+    UNSETTLED_TIME = 10000000,
+    /* Past a record that has cut a window short, this many runs for each ring are taken in turns.
+     * After a window of less than a SHORT_WINDOW, more such records are likely. */
+    RUNS_AFTER_WINDOW = 16,
+    RUNS_AFTER_SHORT_WINDOW = 1024,
+    SHORT_WINDOW = 1024,
 };
 
 /* A reader's next record or, without a reader, a ring set's end. */
@@ -34,8 +39,13 @@ struct rings {
     YPROF_ARRAY(ring_set *) sets;
     YPROF_ARRAY(merge_item) items; /* of this drain: the players of `order` */
     tournament order;
-    bool may_be_parallel, parallel;
+    size_t max_threads;
+    window_merge *windows; /* NULL until it is needed */
+    bool half_full;        /* some ring was, in this drain */
+    bool parallel;
     int64_t parallel_until;
+    bool unsettled; /* rings_settle is due */
+    int64_t unsettled_since;
     clock_reading drained;
     decoder decoder;
     ring_budget budget;
@@ -65,46 +75,14 @@ rings *rings_new(const rings_setup *setup)
     self->decoder.setup = *setup;
     self->decoder.names = recorder_names(setup->recorder);
     self->drained = rings_now(self);
-    self->may_be_parallel = uv_available_parallelism() > 1;
+    self->max_threads = parallel_threads();
     return self;
 }
 
 ring_set *rings_add(rings *self, const ring_set_setup *setup)
 {
-    ring_set *added = YPROF_NEW(ring_set, 1);
-    added->setup = *setup;
-    added->chain = ring_chain_start(setup->memory.image);
-    address_space_open(&added->space, self->decoder.setup.resolver, setup->image.pid);
-    if (setup->ran_before)
-        address_space_ran_before(&added->space);
-    if (setup->forked_from)
-        address_space_inherit(&added->space, &setup->forked_from->space);
-    *yprof_map_slot(&added->threads, (uint32_t)setup->first_tid) = setup->image.thread + 1;
-    YPROF_PUSH(&self->sets, added);
-    return added;
-}
-
-static void ring_set_free(rings *owner, ring_set *self)
-{
-    if (!self->ended) /* or the process would keep the pages for as long as it runs */
-        YPROF_EACH (reader, &self->readers)
-            madvise((*reader)->ring, ring_stride((*reader)->mask + 1), MADV_REMOVE);
-    munmap(self->setup.memory.first_ring,
-           ring_stride(owner->decoder.setup.session->first_ring_words));
-    YPROF_EACH (reader, &self->readers) {
-        if (reader != self->readers.items)
-            munmap((*reader)->ring, CHAINED_RING_MAPPING);
-        ring_budget_remove(&owner->budget, *reader);
-        YPROF_RELEASE(&(*reader)->stacks);
-        YPROF_RELEASE(&(*reader)->generated);
-        YPROF_RELEASE(&(*reader)->numbered_stacks);
-        free(*reader);
-    }
-    YPROF_RELEASE(&self->readers);
-    munmap(self->setup.memory.image, IMAGE_MAPPING);
-    address_space_close(&self->space);
-    yprof_map_release(&self->threads);
-    free(self);
+    YPROF_PUSH(&self->sets, ring_set_new(setup, self->decoder.setup.resolver));
+    return YPROF_LAST(&self->sets);
 }
 
 void rings_free(rings *self)
@@ -112,34 +90,13 @@ void rings_free(rings *self)
     if (!self)
         return;
     YPROF_EACH (each, &self->sets)
-        ring_set_free(self, *each);
+        ring_set_free(*each, self->decoder.setup.session, &self->budget);
     YPROF_RELEASE(&self->sets);
     YPROF_RELEASE(&self->items);
     YPROF_RELEASE(&self->order.nodes);
+    window_merge_free(self->windows);
     heap_pipeline_stop(self->decoder.pipeline);
     free(self);
-}
-
-void ring_set_end(ring_set *self, uint64_t ticks)
-{
-    self->ended = true;
-    self->end_ticks = ticks;
-}
-
-bool ring_set_is_read(const ring_set *self)
-{
-    return !self->damaged && !self->setup.memory.image->gave_up;
-}
-
-bool ring_set_lost_events(const ring_set *self)
-{
-    return self->lost_events || !ring_set_is_read(self);
-}
-
-uint32_t ring_set_thread(const ring_set *self, int32_t tid)
-{
-    const uint64_t known = yprof_map_get(&self->threads, (uint32_t)tid);
-    return known ? (uint32_t)(known - 1) : self->setup.image.thread;
 }
 
 int64_t rings_mark_time(rings *self)
@@ -194,23 +151,6 @@ static bool find_end(const rings *self, merge_item *item)
     return set->ended && !set->unread_rings;
 }
 
-static bool add_reader(rings *self, ring_set *set)
-{
-    const shared_session *session = self->decoder.setup.session;
-    const bool first = !set->readers.count;
-    shared_ring *ring =
-        first ? set->setup.memory.first_ring : ring_chain_extend(&set->chain, session);
-    if (!ring)
-        return false;
-    ring_reader *reader = YPROF_NEW(ring_reader, 1);
-    *reader = (ring_reader){set, ring, first ? session->first_ring_words : RING_WORDS,
-                            RING_WORDS - 1, .thread = set->setup.image.thread};
-    YPROF_RESIZE(&reader->stacks, 1);
-    YPROF_RESIZE(&reader->numbered_stacks, 1);
-    YPROF_PUSH(&set->readers, reader);
-    return true;
-}
-
 static void read_heads(rings *self, ring_set *set)
 {
     shared_image *shared = set->setup.memory.image;
@@ -225,7 +165,7 @@ static void read_heads(rings *self, ring_set *set)
         count > self->decoder.setup.session->max_rings)
         found_damage(self, set);
     while (!set->damaged && set->readers.count < count)
-        if (!add_reader(self, set))
+        if (!ring_set_add_reader(set, self->decoder.setup.session))
             stop_reading(self, set, "has more threads than the profiler has address space for");
     if (!set->damaged && shared->lost_events) {
         set->lost_events = true;
@@ -247,6 +187,7 @@ static void read_heads(rings *self, ring_set *set)
         reader->mask = (reader->ring->is_large ? reader->capacity : RING_WORDS) - 1;
         if (reader->head - reader->tail > reader->mask + 1)
             found_damage(self, set);
+        self->half_full |= reader->head - reader->tail > reader->mask / 2;
         merge_item item = {0, reader, set};
         if (find_record(&item)) {
             YPROF_PUSH(&self->items, item);
@@ -256,7 +197,9 @@ static void read_heads(rings *self, ring_set *set)
     if (shared->counts_stamps)
         set->last_stamp = shared->last_stamp;
     self->needs_polling |= set->unread_rings && shared->cannot_wake;
+    recorder_lock_names(self->decoder.setup.recorder);
     address_space_refresh(&set->space);
+    recorder_unlock_names(self->decoder.setup.recorder);
     merge_item end = {.set = set};
     if (find_end(self, &end))
         YPROF_PUSH(&self->items, end);
@@ -277,6 +220,30 @@ void rings_finish_early(rings *self, ring_set *ended, const process_event *event
         finish(self, ended, event->ticks);
 }
 
+/* After its reader has moved on. False if that leaves the item nothing for this drain. */
+static inline bool find_next(const rings *self, merge_item *item)
+{
+    if (find_record(item))
+        return true;
+    item->set->unread_rings--;
+    return find_end(self, item);
+}
+
+/* Takes the reader's next record, and those after it up to these ticks, for as long as they are
+ * ordinary and the batch has space. False if it took none. */
+static inline __attribute__((always_inline)) bool take_ordinary(decoder *self, ring_reader *reader,
+                                                                uint64_t last_ticks)
+{
+    if (UNLIKELY(reader->set->heaps[reader->last_heap] != self->heap || !self->heap))
+        return false;
+    ring_cursor cursor = cursor_at(reader);
+    self->next_event = decode_ordinary(reader, &cursor, last_ticks, self->next_event,
+                                       self->batch_end, &self->scale);
+    const bool any = cursor.position != reader->tail;
+    reader->tail = cursor.position;
+    return any;
+}
+
 /* Takes the item and perhaps its ring's next records, up to these ticks. False if that leaves it
  * nothing for this drain. */
 static inline __attribute__((always_inline)) bool take(rings *self, merge_item *item,
@@ -289,15 +256,12 @@ static inline __attribute__((always_inline)) bool take(rings *self, merge_item *
         return false;
     }
     const uint32_t start = reader->tail;
-    if (!UNLIKELY(set->damaged) && UNLIKELY(!decode_ordinary(&self->decoder, reader, last_ticks)) &&
+    if (!UNLIKELY(set->damaged) && UNLIKELY(!take_ordinary(&self->decoder, reader, last_ticks)) &&
         !decode_next(&self->decoder, reader))
         found_damage(self, set);
     if (UNLIKELY((reader->tail ^ start) >= RELEASE_WORDS))
         atomic_store_explicit(&reader->ring->tail, reader->tail, memory_order_release);
-    if (find_record(item))
-        return true;
-    set->unread_rings--;
-    return find_end(self, item);
+    return find_next(self, item);
 }
 
 /* Returns the entry that leads. */
@@ -306,57 +270,94 @@ static uint64_t start_order(rings *self)
     uint64_t latest = self->decoder.scale.until;
     YPROF_EACH (item, &self->items)
         latest = YPROF_MAX(latest, item->set->until);
-    tournament *order = &self->order;
-    tournament_reset(order, self->items.count, latest);
+    tournament_reset(&self->order, self->items.count, latest);
     uint64_t leader = NO_ENTRY;
     for (size_t i = 0; i < self->items.count; i++)
-        leader = tournament_set(order, i, tournament_entry(order, i, self->items.items[i].ticks));
+        leader = tournament_play(&self->order, i, self->items.items[i].ticks);
     return leader;
+}
+
+/* Those that have nothing left have no set. */
+static void drop_spent_items(rings *self)
+{
+    size_t kept = 0;
+    YPROF_EACH (item, &self->items)
+        if (item->set)
+            self->items.items[kept++] = *item;
+    self->items.count = kept;
+}
+
+/* Merges records of any kind on this thread, for at most this many runs of one ring. */
+static void take_in_turns(rings *self, size_t max_runs)
+{
+    uint64_t leader = start_order(self);
+    tournament order = self->order;
+    for (size_t runs = 0; leader != NO_ENTRY && runs < max_runs; runs++) {
+        const size_t player = tournament_player(&order, leader);
+        merge_item *item = &self->items.items[player];
+        const uint64_t run_end = tournament_run_end(&order, player);
+        if (run_end ? take(self, item, YPROF_MIN(run_end, item->set->until)) : take(self, item, 0)) {
+            leader = tournament_play(&order, player, item->ticks);
+        } else {
+            leader = tournament_set(&order, player, NO_ENTRY);
+            item->set = NULL;
+        }
+        if (runs % RUNS_PER_PROGRESS == 0)
+            self->decoder.setup.session->progress++;
+    }
+    drop_spent_items(self);
+}
+
+/* A window stays clear of every set's end, and of records whose ticks are not their place. */
+static window_outcome take_window(rings *self)
+{
+    uint64_t first = UINT64_MAX;
+    uint64_t end = self->decoder.scale.until;
+    YPROF_EACH (item, &self->items) {
+        const ring_set *set = item->set;
+        first = YPROF_MIN(first, item->ticks);
+        end = YPROF_MIN(end, set->damaged ? 0 : set->until);
+        if (set->ended && set->end_ticks)
+            end = YPROF_MIN(end, set->end_ticks);
+    }
+    if (first >= end || !self->decoder.heap)
+        return (window_outcome){.blocked = true};
+    YPROF_EACH (item, &self->items)
+        if (item->reader)
+            window_merge_add(self->windows, item->reader);
+    const window_outcome outcome = window_merge_take(self->windows, &self->decoder, first, end);
+    YPROF_EACH (item, &self->items) {
+        if (!item->reader)
+            continue;
+        ring_release_space(item->reader);
+        if (!find_next(self, item))
+            item->set = NULL;
+    }
+    drop_spent_items(self);
+    self->decoder.setup.session->progress++;
+    return outcome;
 }
 
 static void merge(rings *self)
 {
-    uint64_t leader = start_order(self);
-    const tournament order = self->order;
-    size_t previous = 0;
-    size_t lead = 0;
-    for (size_t runs = 1; leader != NO_ENTRY; runs++) {
-        const size_t player = tournament_player(&order, leader);
-        merge_item *item = &self->items.items[player];
-        lead = (lead + 1) * (player == previous);
-        previous = player;
-        bool more = false;
-        if (lead < LONG_LEAD) {
-            more = take(self, item, 0);
-        } else {
-            const uint64_t rival = tournament_rival_time(&order, player);
-            more = take(self, item, YPROF_MIN(rival, item->set->until));
-        }
-        leader = tournament_set(&order, player,
-                                more ? tournament_entry(&order, player, item->ticks) : NO_ENTRY);
-        if (runs % RUNS_PER_PROGRESS == 0)
-            self->decoder.setup.session->progress++;
+    if (!self->parallel)
+        take_in_turns(self, SIZE_MAX);
+    while (self->items.count) {
+        const window_outcome window = take_window(self);
+        if (window.blocked || !window.events)
+            take_in_turns(self, self->items.count * (window.events < SHORT_WINDOW
+                                                         ? RUNS_AFTER_SHORT_WINDOW
+                                                         : RUNS_AFTER_WINDOW));
     }
 }
 
-static void release_space(const ring_set *set)
-{
-    YPROF_EACH (each, &set->readers) {
-        shared_ring *ring = (*each)->ring;
-        if (ring->tail != (*each)->tail)
-            ring->tail = (*each)->tail;
-        if (ring->writer_waits && atomic_exchange(&ring->writer_waits, false))
-            futex_wake(&ring->tail);
-    }
-}
-
-static tick_scale scale_between(clock_reading from, clock_reading to)
+static tick_scale scale_between(clock_reading from, clock_reading to, int64_t earliest)
 {
     if (to.ticks <= from.ticks) /* the machine was suspended, and its counter reset */
         from = (clock_reading){0, to.time};
     const double time_per_tick = (double)(to.time - from.time) / (double)(to.ticks - from.ticks);
     return (tick_scale){from, to.ticks, time_per_tick, (double)from.time / TIME_STEP,
-                        time_per_tick / TIME_STEP};
+                        time_per_tick / TIME_STEP, earliest};
 }
 
 static void count_use(rings *self, int64_t time)
@@ -374,40 +375,68 @@ static void count_use(rings *self, int64_t time)
             busiest = YPROF_MAX(busiest, words);
         }
     }
-    if (self->may_be_parallel && all - busiest >= PARALLEL_WORDS)
+    if (self->half_full && all - busiest >= PARALLEL_WORDS)
         self->parallel_until = time + PARALLEL_TIME;
+}
+
+/* While the host is settled. */
+static void choose_threads(rings *self, int64_t time)
+{
+    recorder *trace = self->decoder.setup.recorder;
     /* Batch sinks are called on the loop thread. */
     self->parallel =
-        time < self->parallel_until && !recorder_has_heap_sink(self->decoder.setup.recorder);
+        decoder_begin(&self->decoder, time < self->parallel_until && self->max_threads > 1 &&
+                                          !recorder_has_heap_sink(trace));
+    recorder_set_encoders(trace, self->parallel ? self->max_threads : 1);
+    if (self->parallel && !self->windows)
+        self->windows = window_merge_new(self->max_threads);
 }
 
 bool rings_drain(rings *self, clock_reading now)
 {
-    self->decoder.scale = scale_between(self->drained, now);
+    self->decoder.scale = scale_between(self->drained, now, self->decoder.scale.earliest);
     self->drained = now;
-    self->needs_polling = false;
+    if (!self->unsettled) {
+        self->unsettled = true;
+        self->unsettled_since = now.time;
+        self->needs_polling = false;
+        choose_threads(self, now.time);
+    }
+    self->half_full = false;
     shared_session *session = self->decoder.setup.session;
     session->drained_ticks = now.ticks;
     session->progress++;
-    self->items.count = 0;
     YPROF_EACH (each, &self->sets)
         read_heads(self, *each);
-    decoder_begin(&self->decoder, self->parallel);
+    const bool any = self->items.count > 0;
     merge(self);
-    decoder_flush(&self->decoder);
     count_use(self, now.time);
 
     size_t kept = 0;
     YPROF_EACH (each, &self->sets) {
         if ((*each)->finished) {
-            ring_set_free(self, *each);
-        } else {
-            release_space(*each);
-            self->sets.items[kept++] = *each;
+            decoder_flush(&self->decoder);
+            ring_set_free(*each, session, &self->budget);
+            continue;
         }
+        YPROF_EACH (reader, &(*each)->readers)
+            ring_release_space(*reader);
+        self->sets.items[kept++] = *each;
     }
     self->sets.count = kept;
-    return self->items.count > 0;
+    return any;
+}
+
+bool rings_can_go_on(const rings *self)
+{
+    return self->parallel && self->drained.time - self->unsettled_since < UNSETTLED_TIME &&
+           rings_behind(self);
+}
+
+void rings_settle(rings *self)
+{
+    decoder_flush(&self->decoder);
+    self->unsettled = false;
 }
 
 /* A writer can wait with few records left, for the ring to empty so that it can change its size. */

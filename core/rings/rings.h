@@ -83,8 +83,12 @@ int64_t rings_mark_time(rings *self);
  * events left. */
 void rings_finish_early(rings *self, ring_set *ended, const process_event *event);
 
-/* Takes all events from before `now`. Returns whether there were any. */
+/* Takes all events from before `now`. Returns whether there were any. Other threads may have the
+ * recorder until rings_settle. */
 bool rings_drain(rings *self, clock_reading now);
+/* Whether to drain again before that, which keeps those threads at work. */
+bool rings_can_go_on(const rings *self);
+void rings_settle(rings *self);
 
 /* Whether some ring has filled up enough to drain again at once. */
 bool rings_behind(const rings *self);

@@ -57,6 +57,13 @@ struct ring_set {
     bool ended, finished, damaged, gave_up, lost_events;
 };
 
+ring_set *ring_set_new(const ring_set_setup *setup, resolver *symbols);
+/* False if the host has no address space for it. */
+bool ring_set_add_reader(ring_set *self, const shared_session *session);
+
+/* Gives what has been read back to the ring's writer. */
+void ring_release_space(const ring_reader *reader);
+
 /* Zeroed, it has no rings. */
 typedef struct ring_budget {
     uint32_t large_rings;
@@ -75,12 +82,15 @@ bool ring_budget_exceeded(ring_budget *self, int64_t time);
 void ring_budget_trim(ring_budget *self, ring_reader *reader, int64_t time);
 void ring_budget_remove(ring_budget *self, const ring_reader *reader);
 
+void ring_set_free(ring_set *self, const shared_session *session, ring_budget *budget);
+
 /* Turns ticks into times, between the last drain and this one. */
 typedef struct tick_scale {
     clock_reading from;
     uint64_t until;
     double time_per_tick;
     double from_step, steps_per_tick; /* the same in units of TIME_STEP */
+    int64_t earliest;                 /* that a heap event may be rounded down to */
 } tick_scale;
 
 enum { BATCH_EVENTS = 512, SUBMITTED_EVENTS = 2048, TIME_STEP = 1000 /* of heap events */ };
@@ -89,8 +99,7 @@ typedef struct decoder {
     rings_setup setup;
     yprof_names *names;
     tick_scale scale;
-    int64_t earliest; /* that a heap event may be rounded down to */
-    int64_t latest;   /* of any event so far */
+    int64_t latest; /* of any event so far */
 
     /* The batch of heap events: in `own_events`, or in the queue of `pipeline`. One more event fits
      * after its end. */
@@ -124,17 +133,20 @@ static inline double elapsed_ticks(const tick_scale *scale, uint64_t ticks)
     return (double)(int64_t)(clamped - scale->from.ticks);
 }
 
-static inline int64_t event_time(const decoder *self, uint64_t ticks)
+static inline int64_t event_time(const tick_scale *scale, uint64_t ticks)
 {
-    const tick_scale *scale = &self->scale;
     const int64_t time =
         (int64_t)(scale->from_step + elapsed_ticks(scale, ticks) * scale->steps_per_tick) *
         TIME_STEP;
-    return YPROF_MAX(time, self->earliest);
+    return YPROF_MAX(time, scale->earliest);
 }
 
-/* Before a drain. If `parallel`, full batches go to the pipeline. */
-void decoder_begin(decoder *self, bool parallel);
+/* After decoder_flush. If `parallel`, full batches go to the pipeline. Returns whether they do. */
+bool decoder_begin(decoder *self, bool parallel);
+
+/* While batches go to the pipeline: adds events for the caller to fill in before the second. */
+yprof_heap_event *decoder_add_events(decoder *self, size_t count);
+void decoder_pass_full_batch_on(decoder *self);
 
 /* Takes the reader's next record, of any kind. False if it is malformed. */
 bool decode_next(decoder *self, ring_reader *reader);

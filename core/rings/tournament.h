@@ -15,6 +15,7 @@ typedef struct tournament {
     YPROF_ARRAY(uint64_t) nodes; /* from index 1: the lower entry of the node's two children */
     size_t leaves;               /* a power of two */
     uint64_t origin;             /* earlier times count as this one, so that they fit an entry */
+    size_t last_leader, lead;    /* who led last, and how many times in a row before that */
 } tournament;
 
 /* No player has an entry at first, and no time will be after `latest`. */
@@ -25,11 +26,6 @@ static inline void tournament_reset(tournament *self, size_t players, uint64_t l
     self->origin = latest - YPROF_MIN(latest, INT64_MAX / self->leaves);
     YPROF_RESERVE(&self->nodes, 2 * self->leaves);
     memset(self->nodes.items, 0xff, 2 * self->leaves * sizeof *self->nodes.items);
-}
-
-static inline uint64_t tournament_entry(const tournament *self, size_t player, uint64_t time)
-{
-    return (YPROF_MAX(time, self->origin) - self->origin) * self->leaves + player;
 }
 
 static inline size_t tournament_player(const tournament *self, uint64_t entry)
@@ -48,9 +44,21 @@ static inline uint64_t tournament_set(const tournament *self, size_t player, uin
     return entry;
 }
 
-/* The earliest time of all other players, or UINT64_MAX. */
-static inline uint64_t tournament_rival_time(const tournament *self, size_t player)
+static inline uint64_t tournament_play(const tournament *self, size_t player, uint64_t time)
 {
+    return tournament_set(self, player,
+                          (YPROF_MAX(time, self->origin) - self->origin) * self->leaves + player);
+}
+
+/* Call it once for each turn of a leader. One that has led many times in a row probably has a long
+ * run, and gets the earliest time of all other players, or UINT64_MAX. Any other gets 0. */
+static inline uint64_t tournament_run_end(tournament *self, size_t player)
+{
+    enum { LONG_LEAD = 8 };
+    self->lead = (self->lead + 1) * (player == self->last_leader);
+    self->last_leader = player;
+    if (self->lead < LONG_LEAD)
+        return 0;
     uint64_t entry = NO_ENTRY;
     for (size_t at = self->leaves + player; at > 1; at /= 2)
         entry = YPROF_MIN(entry, self->nodes.items[at ^ 1]);

@@ -69,6 +69,7 @@ static void decode_words(const rings_setup *setup, const uint64_t *words, size_t
     rings_drain(reader, rings_now(reader));
     ring_set_end(set, 0);
     rings_drain(reader, rings_now(reader));
+    rings_settle(reader);
     rings_free(reader);
     for (size_t i = 1; i < RINGS; i++)
         munmap(written[i], CHAINED_RING_MAPPING);

@@ -169,6 +169,11 @@ static void end_job(snapshots *self, subject *about)
         uv_async_send(self->setup.wake);
 }
 
+bool snapshots_under_way(const snapshots *self)
+{
+    return self->running.count > 0;
+}
+
 void snapshots_collect(snapshots *self)
 {
     for (size_t i = self->running.count; i-- > 0;) {

@@ -61,6 +61,7 @@ void snapshots_start_due(snapshots *self);
  * that the results come before all that a process does once it is let go. */
 void snapshots_collect(snapshots *self);
 
+bool snapshots_under_way(const snapshots *self);
 /* Waits for those that are under way. */
 void snapshots_wait(snapshots *self);
 

@@ -77,6 +77,11 @@ yprof_names *recorder_names(recorder *self)
     return self->names;
 }
 
+void recorder_set_encoders(recorder *self, size_t threads)
+{
+    writer_set_threads(self->writer, threads);
+}
+
 void recorder_lock_names(recorder *self)
 {
     pthread_mutex_lock(&self->names_lock);

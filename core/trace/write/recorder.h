@@ -27,6 +27,9 @@ yprof_names *recorder_names(recorder *self);
 void recorder_lock_names(recorder *self);
 void recorder_unlock_names(recorder *self);
 
+/* Lets this many threads encode chunks, at least 1. */
+void recorder_set_encoders(recorder *self, size_t threads);
+
 /* For batch sinks, as yprof_sink.write and write_heap; either may be NULL. Set before any data. */
 void recorder_set_sinks(recorder *self, batch_fn *tables, batch_fn *heaps, void *context);
 bool recorder_has_heap_sink(const recorder *self);

@@ -7,11 +7,15 @@
 #include <uv.h>
 #include <yprof/support/array.h>
 
+#include "base/parallel.h"
 #include "trace/codec.h"
 #include "trace/format.h"
 #include "trace/write/costs.h"
 
 enum { MAX_QUEUED_CELLS = 1 << 20, MAX_SPARES = 6, LARGEST_BUFFER = 4 << 20 };
+
+/* A chunk that is worth waking an encoder for, and how much longer each one lets the queue get. */
+enum { LARGE_CHUNK_CELLS = 1 << 13, QUEUED_CELLS_PER_ENCODER = 1 << 18 };
 
 /* Stands for a store without a limit, and leaves sums of costs far from overflow. */
 #define UNLIMITED (INT64_MAX / 4)
@@ -32,6 +36,8 @@ typedef struct job {
     row_buffer rows;
     writer_task *task;
     void *context;
+    bool taken;                  /* some thread is at it, or has been */
+    YPROF_ARRAY(uint8_t) encoded; /* once it has been encoded ahead of its turn */
 } job;
 
 struct writer {
@@ -52,6 +58,10 @@ struct writer {
     int64_t queued_cost;
     writer_status status;
     bool stopping;
+
+    uv_cond_t can_encode;
+    pthread_t encoders[MAX_PARALLEL_THREADS - 1];
+    size_t max_encoders, started_encoders, busy_encoders;
 };
 
 static int64_t cost_of(const job *work)
@@ -101,7 +111,9 @@ static bool run(writer *self, const job *work, size_t *stored)
     const store target = self->target;
     switch (work->kind) {
     case JOB_PUT: {
-        const yprof_chunk chunk = codec_encode(self->codec, work->key, &work->rows);
+        const yprof_chunk chunk =
+            work->encoded.count ? (yprof_chunk){work->key, work->encoded.items, work->encoded.count}
+                                : codec_encode(self->codec, work->key, &work->rows);
         *stored = chunk.size;
         return target.calls->put(target.self, &chunk, &self->error);
     }
@@ -133,7 +145,61 @@ static void retire(writer *self, job *work)
         free(oldest->cells);
         *oldest = work->rows;
     }
+    YPROF_RELEASE(&work->encoded);
     free(work);
+}
+
+static bool is_large_chunk(const job *work)
+{
+    return work->kind == JOB_PUT && work->rows.count * work->rows.width >= LARGE_CHUNK_CELLS;
+}
+
+/* Encodes a chunk that waits behind the first job, if there is one. The lock is held. */
+static bool encode_ahead(writer *self, codec *scratch)
+{
+    job *work = self->first ? self->first->next : NULL;
+    while (work && (work->taken || !is_large_chunk(work)))
+        work = work->next;
+    if (!work)
+        return false;
+    work->taken = true;
+    uv_mutex_unlock(&self->lock);
+    const yprof_chunk chunk = codec_encode(scratch, work->key, &work->rows);
+    uv_mutex_lock(&self->lock);
+    YPROF_EXTEND(&work->encoded, chunk.data, chunk.size);
+    if (work == self->first)
+        uv_cond_broadcast(&self->changed);
+    return true;
+}
+
+static void *encode(void *argument)
+{
+    writer *self = argument;
+    prctl(PR_SET_NAME, "encoder");
+    codec *scratch = codec_new();
+    uv_mutex_lock(&self->lock);
+    while (!self->stopping) {
+        self->busy_encoders++;
+        while (encode_ahead(self, scratch))
+            continue;
+        self->busy_encoders--;
+        if (!self->stopping)
+            uv_cond_wait(&self->can_encode, &self->lock);
+    }
+    uv_mutex_unlock(&self->lock);
+    codec_free(scratch);
+    return NULL;
+}
+
+/* For a chunk that has to wait. The lock is held. */
+static void call_encoder(writer *self)
+{
+    if (self->busy_encoders >= self->max_encoders)
+        return;
+    if (self->busy_encoders < self->started_encoders)
+        uv_cond_signal(&self->can_encode);
+    else if (start_thread_without_signals(&self->encoders[self->started_encoders], encode, self) == 0)
+        self->started_encoders++;
 }
 
 static void *serve(void *argument)
@@ -151,10 +217,12 @@ static void *serve(void *argument)
     uv_mutex_lock(&self->lock);
     while (self->first || !self->stopping) {
         job *work = self->first;
-        if (!work) {
-            uv_cond_wait(&self->changed, &self->lock);
+        if (!work || (work->taken && !work->encoded.count)) {
+            if (!encode_ahead(self, self->codec))
+                uv_cond_wait(&self->changed, &self->lock);
             continue;
         }
+        work->taken = true;
         uv_mutex_unlock(&self->lock);
         size_t stored = 0;
         ok = ok && run(self, work, &stored);
@@ -186,6 +254,7 @@ writer *writer_start(store target)
     self->status.space = free_space(self);
     uv_mutex_init(&self->lock);
     uv_cond_init(&self->changed);
+    uv_cond_init(&self->can_encode);
     /* libuv would size the stack by `ulimit -s`. */
     const int failure = pthread_create(&self->thread, NULL, serve, self);
     if (failure) {
@@ -202,17 +271,28 @@ void writer_stop(writer *self)
     const bool running = !self->stopping;
     self->stopping = true;
     uv_cond_broadcast(&self->changed);
+    uv_cond_broadcast(&self->can_encode);
     uv_mutex_unlock(&self->lock);
     if (running)
         pthread_join(self->thread, NULL);
+    while (self->started_encoders)
+        pthread_join(self->encoders[--self->started_encoders], NULL);
     for (size_t i = 0; i < MAX_SPARES; i++)
         free(self->spares[i].cells);
+    uv_cond_destroy(&self->can_encode);
     uv_cond_destroy(&self->changed);
     uv_mutex_destroy(&self->lock);
     codec_free(self->codec);
     free(self->directory.cells);
     YPROF_RELEASE(&self->pieces);
     free(self);
+}
+
+void writer_set_threads(writer *self, size_t threads)
+{
+    uv_mutex_lock(&self->lock);
+    self->max_encoders = YPROF_MIN(threads - 1, YPROF_COUNT(self->encoders));
+    uv_mutex_unlock(&self->lock);
 }
 
 row_buffer writer_buffer(writer *self, size_t width)
@@ -233,7 +313,7 @@ row_buffer writer_buffer(writer *self, size_t width)
 static void enqueue(writer *self, job wanted)
 {
     uv_mutex_lock(&self->lock);
-    while (self->queued_cells > MAX_QUEUED_CELLS)
+    while (self->queued_cells > MAX_QUEUED_CELLS + self->max_encoders * QUEUED_CELLS_PER_ENCODER)
         uv_cond_wait(&self->changed, &self->lock);
     if (self->status.failure) {
         free(wanted.rows.cells);
@@ -244,6 +324,8 @@ static void enqueue(writer *self, job wanted)
         self->last = &work->next;
         self->queued_cells += work->rows.count * work->rows.width;
         self->queued_cost += cost_of(work);
+        if (work != self->first && is_large_chunk(work))
+            call_encoder(self);
         if (work->kind == JOB_COMMIT) {
             self->queued_commits++;
             self->status.uncommitted = 0;

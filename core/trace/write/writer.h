@@ -10,6 +10,9 @@ typedef struct writer writer;
 writer *writer_start(store target);
 void writer_stop(writer *self);
 
+/* With more than 1, further threads encode the chunks that have to wait. */
+void writer_set_threads(writer *self, size_t threads);
+
 /* An empty buffer, if possible a used one with space for a whole chunk. */
 row_buffer writer_buffer(writer *self, size_t width);
 
