@@ -10,6 +10,9 @@ typedef struct block_change {
     uint32_t position; /* among the changes of both kinds */
 } block_change;
 
+/* How far ahead to fetch them, since another thread may have had them last. */
+enum { CHANGES_AHEAD = 64 };
+
 typedef struct new_context {
     uint64_t key;
     uint32_t id;

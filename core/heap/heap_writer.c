@@ -130,6 +130,7 @@ HOT void write_allocs(heap_writer *self, unwritten *rest, size_t end, bool befor
     const block_change *last = rest->allocs_end;
     size_t row = open.count;
     for (; each < last && each->position < end; each++) {
+        __builtin_prefetch(each + CHANGES_AHEAD);
         const live_block block = each->block;
         add_amount(&totals_at(by_stack, block.context, before_peak, peak)->allocated, amount_of(&block));
         add_amount(&totals_at(by_thread, block.owner, before_peak, peak)->allocated, amount_of(&block));
@@ -155,6 +156,7 @@ HOT void write_frees(heap_writer *self, unwritten *rest, size_t end, bool before
     const block_change *each = rest->free;
     const block_change *last = rest->frees_end;
     for (; each < last && each->position < end; each++) {
+        __builtin_prefetch(each + CHANGES_AHEAD);
         const live_block block = each->block;
         add_amount(&totals_at(by_stack, block.context, before_peak, peak)->ended, amount_of(&block));
         add_amount(&totals_at(by_thread, block.owner, before_peak, peak)->ended, amount_of(&block));

@@ -68,17 +68,25 @@ typedef struct event_lists {
     uint32_t blocks[PREFETCH_BATCH]; /* by event: its block's index + 1 */
 } event_lists;
 
+HOT void prefetch_block(const live_block *blocks, uint32_t block)
+{
+    __builtin_prefetch(blocks + block - 1);
+    __builtin_prefetch((const char *)(blocks + block) - 1);
+}
+
 /* Fills and empties the slots. A freed block is not used again until all have been read. */
 HOT void exchange_slots(yprof_heap *heap, const keyed_events *keyed, image_blocks *only,
                         size_t first, int64_t *times, event_lists *lists)
 {
     const yprof_heap_event *events = keyed->events;
     const uint32_t *spare = only ? &YPROF_LAST(&only->live.spare_blocks) : NULL;
+    const live_block *blocks = only ? only->live.blocks.items : NULL;
     const size_t end = keyed->count;
     int64_t time = heap->time;
     size_t frees = 0;
     size_t allocs = 0;
     for (size_t i = first; i < end; i++) {
+        __builtin_prefetch(&events[i] + PREFETCH_BATCH);
         uint32_t *slot = keyed->slots[i];
         const uint32_t old = *slot;
         const size_t freed = events[i].verb;
@@ -96,6 +104,7 @@ HOT void exchange_slots(yprof_heap *heap, const keyed_events *keyed, image_block
         fresh &= (uint32_t)freed - 1;
         *slot = fresh;
         lists->blocks[i] = fresh | old;
+        prefetch_block(only ? blocks : keyed->images[i]->live.blocks.items, fresh | old);
         lists->allocs[allocs] = lists->frees[frees] = (uint8_t)i;
         allocs += freed ^ 1;
         frees += freed;
@@ -121,6 +130,7 @@ HOT void add_allocs(yprof_heap *heap, const keyed_events *keyed, image_blocks *o
     const size_t count = lists->alloc_count;
     for (size_t i = 0; i < count; i++) {
         const size_t at = lists->allocs[i];
+        __builtin_prefetch(&added[i] + CHANGES_AHEAD, 1);
         live_block block = block_of(heap, flags, &events[at], false);
         block.row = first_row + i;
         (only ? blocks : keyed->images[at]->live.blocks.items)[lists->blocks[at] - (size_t)1] = block;
@@ -141,6 +151,7 @@ HOT void add_frees(yprof_heap *heap, const keyed_events *keyed, image_blocks *on
     const size_t count = lists->free_count;
     for (size_t i = 0; i < count; i++) {
         const size_t at = lists->frees[i];
+        __builtin_prefetch(&added[i] + CHANGES_AHEAD, 1);
         live_set *set = &image_at(keyed, only, at)->live;
         const live_block *block = live_release(set, lists->blocks[at]);
         added[i] = (block_change){{block->row, block->bytes, block->context, block->owner, block->weight},

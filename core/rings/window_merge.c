@@ -6,7 +6,7 @@
 
 enum {
     /* A window aims at this many events, and each EVENTS_PER_THREAD are worth waking a thread. */
-    WINDOW_EVENTS = 1 << 15,
+    WINDOW_EVENTS = 1 << 14,
     EVENTS_PER_THREAD = 1 << 11,
     PART_EVENTS = 2 * WINDOW_EVENTS,
     /* Rings and slices differ in length, so there are more parts than threads. */
