@@ -1,5 +1,5 @@
 # Its suites share one timeout: Criterion leaks when a later test has an earlier deadline.
-yprof_add_test(recording heaps_test.c refusal_test.c rings_test.c ../fuzz/rings.c
+yprof_add_test(recording heaps_test.c merge_test.c refusal_test.c rings_test.c ../fuzz/rings.c
   tree_test.c unchanged_test.c)
 
 foreach(name busy_threads mappings named_threads no_descriptors raw_spawn serial_children
