@@ -5,11 +5,11 @@ enum { CACHED_CHANGES = 256 };
 
 void heap_queue_row(yprof_heap *heap, int table, uint64_t key, const live_block *block)
 {
-    YPROF_PUSH(&heap->sink_rows[table],
-               {heap->time,
-                has_flag(heap, YPROF_HEAP_NO_SIZES) ? YPROF_NIL : (yprof_cell)block->bytes,
-                has_flag(heap, YPROF_HEAP_NO_ADDRESSES) ? YPROF_NIL : (yprof_cell)key,
-                context_of(&heap->contexts, block->context).stack, block->owner / 2, block->weight});
+    YPROF_PUSH(
+        &heap->sink_rows[table],
+        {heap->time, has_flag(heap, YPROF_HEAP_NO_SIZES) ? YPROF_NIL : (yprof_cell)block->bytes,
+         has_flag(heap, YPROF_HEAP_NO_ADDRESSES) ? YPROF_NIL : (yprof_cell)key,
+         context_of(&heap->contexts, block->context).stack, block->owner / 2, block->weight});
 }
 
 void heap_send_rows(yprof_heap *heap)

@@ -74,8 +74,8 @@ struct yprof_heap {
     context_index contexts;
     change_batch changes;           /* empty between calls of heap_apply */
     struct heap_pipeline *pipeline; /* while it is the caller of heap_apply */
-    bool refused; /* declared beyond MAX_HEAPS */
-    bool indexed; /* blocks may have ranges or scopes */
+    bool refused;                   /* declared beyond MAX_HEAPS */
+    bool indexed;                   /* blocks may have ranges or scopes */
     bool follows_forks;
     bool leaking;                                  /* some block of the ending image is left */
     YPROF_ARRAY(image_blocks *) images, by_thread; /* NULL until their first event */

@@ -132,8 +132,10 @@ HOT void write_allocs(heap_writer *self, unwritten *rest, size_t end, bool befor
     for (; each < last && each->position < end; each++) {
         __builtin_prefetch(each + CHANGES_AHEAD);
         const live_block block = each->block;
-        add_amount(&totals_at(by_stack, block.context, before_peak, peak)->allocated, amount_of(&block));
-        add_amount(&totals_at(by_thread, block.owner, before_peak, peak)->allocated, amount_of(&block));
+        add_amount(&totals_at(by_stack, block.context, before_peak, peak)->allocated,
+                   amount_of(&block));
+        add_amount(&totals_at(by_thread, block.owner, before_peak, peak)->allocated,
+                   amount_of(&block));
         rows_set(open.cells + row++, open.capacity,
                  &(alloc_row){first_event + each->position, times[each->position],
                               (yprof_cell)block.bytes, (yprof_cell)*addresses++, block.owner / 2,
@@ -158,7 +160,8 @@ HOT void write_frees(heap_writer *self, unwritten *rest, size_t end, bool before
     for (; each < last && each->position < end; each++) {
         __builtin_prefetch(each + CHANGES_AHEAD);
         const live_block block = each->block;
-        add_amount(&totals_at(by_stack, block.context, before_peak, peak)->ended, amount_of(&block));
+        add_amount(&totals_at(by_stack, block.context, before_peak, peak)->ended,
+                   amount_of(&block));
         add_amount(&totals_at(by_thread, block.owner, before_peak, peak)->ended, amount_of(&block));
         open_run *run = &runs[block.row / CHUNK_ROWS];
         rows_add(&run->frees,

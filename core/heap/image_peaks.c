@@ -14,9 +14,9 @@ void heap_store_image_peaks(recorder *owner)
         const yprof_heap *heap = owner->heaps.items[i];
         YPROF_EACH (image, &heap->images)
             if (*image && (*image)->level.highest)
-                table_append(
-                    table,
-                    (yprof_cell[]){heap->writer.state.name, (*image)->level.highest, (*image)->thread},
-                    1);
+                table_append(table,
+                             (yprof_cell[]){heap->writer.state.name, (*image)->level.highest,
+                                            (*image)->thread},
+                             1);
     }
 }

@@ -95,7 +95,8 @@ static inline live_finder live_finder_of(const live_set *set)
 /* The key's slot, made if need be. Call live_prepare first. */
 static inline uint32_t *live_find(live_finder *finder, live_set *set, uint64_t key)
 {
-    const size_t branch = yprof_map_probe(&finder->branch_of, key & ~(SLOT_BITS | LEAF_BITS))->value;
+    const size_t branch =
+        yprof_map_probe(&finder->branch_of, key & ~(SLOT_BITS | LEAF_BITS))->value;
     size_t leaf = 0;
     if (__builtin_expect(branch != 0, 1))
         leaf = finder->branches[branch - 1].leaves[(key & LEAF_BITS) >> LEAF_SHIFT];

@@ -26,7 +26,8 @@ static void find_slots_of_one(const yprof_heap *heap, image_blocks *image, size_
     const size_t threads = heap->by_thread.count;
     live_finder finder = live_finder_of(set);
     size_t count = 0;
-    for (; count < max && events[count].thread < threads && by_thread[events[count].thread] == image;
+    for (;
+         count < max && events[count].thread < threads && by_thread[events[count].thread] == image;
          count++)
         __builtin_prefetch(found->slots[count] = live_find(&finder, set, events[count].key));
     found->count = count;
@@ -65,7 +66,7 @@ void find_slots(yprof_heap *heap, image_blocks *image, const yprof_heap_event *e
 typedef struct event_lists {
     size_t alloc_count, free_count;
     uint8_t allocs[PREFETCH_BATCH], frees[PREFETCH_BATCH]; /* indices of events */
-    uint32_t blocks[PREFETCH_BATCH]; /* by event: its block's index + 1 */
+    uint32_t blocks[PREFETCH_BATCH];                       /* by event: its block's index + 1 */
 } event_lists;
 
 HOT void prefetch_block(const live_block *blocks, uint32_t block)
@@ -133,7 +134,8 @@ HOT void add_allocs(yprof_heap *heap, const keyed_events *keyed, image_blocks *o
         __builtin_prefetch(&added[i] + CHANGES_AHEAD, 1);
         live_block block = block_of(heap, flags, &events[at], false);
         block.row = first_row + i;
-        (only ? blocks : keyed->images[at]->live.blocks.items)[lists->blocks[at] - (size_t)1] = block;
+        (only ? blocks : keyed->images[at]->live.blocks.items)[lists->blocks[at] - (size_t)1] =
+            block;
         added[i] = (block_change){block, (uint32_t)(at + offset)};
         addresses[i] = stored_address(flags, events[at].key);
         added_bytes[at + offset] = (int64_t)amount_of(&block).bytes;
@@ -154,8 +156,9 @@ HOT void add_frees(yprof_heap *heap, const keyed_events *keyed, image_blocks *on
         __builtin_prefetch(&added[i] + CHANGES_AHEAD, 1);
         live_set *set = &image_at(keyed, only, at)->live;
         const live_block *block = live_release(set, lists->blocks[at]);
-        added[i] = (block_change){{block->row, block->bytes, block->context, block->owner, block->weight},
-                                  (uint32_t)(at + offset)};
+        added[i] =
+            (block_change){{block->row, block->bytes, block->context, block->owner, block->weight},
+                           (uint32_t)(at + offset)};
         added_bytes[at + offset] = (int64_t)-amount_of(block).bytes;
         keep_for_children(set, keyed->events[at].key, block);
     }

@@ -368,7 +368,8 @@ void heap_leak_blocks(yprof_heap *heap, image_blocks *ended)
     clear_blocks(heap, ended, record_leak, false);
     if (heap->leaking) {
         advance_time(heap, ended->end_time);
-        heap_writer_end_image(&heap->writer, recorder_thread_image(heap->recorder, ended->thread), heap->time);
+        heap_writer_end_image(&heap->writer, recorder_thread_image(heap->recorder, ended->thread),
+                              heap->time);
     }
 }
 

@@ -92,10 +92,11 @@ static inline size_t decode_heap_record(record from, uint32_t thread, yprof_heap
         const uint64_t weight = shared_word(&from.words[RECORD_START + 2]);
         event.weight = bytes * (unsigned __int128)weight > MAX_BYTES ? 1 : (uint32_t)weight;
     } else if (kind != RECORD_ALLOCATED) {
-        events[count++] = (yprof_heap_event){.time = event.time,
-                                             .key = shared_word(&from.words[RECORD_START + 2]),
-                                             .verb = kind == RECORD_MOVED ? YPROF_MOVED : YPROF_FREED,
-                                             .thread = thread};
+        events[count++] =
+            (yprof_heap_event){.time = event.time,
+                               .key = shared_word(&from.words[RECORD_START + 2]),
+                               .verb = kind == RECORD_MOVED ? YPROF_MOVED : YPROF_FREED,
+                               .thread = thread};
     }
     events[count++] = event;
     return count;

@@ -21,8 +21,7 @@ void ring_set_free(ring_set *self, const shared_session *session, ring_budget *b
     if (!self->ended) /* or the process would keep the pages for as long as it runs */
         YPROF_EACH (reader, &self->readers)
             madvise((*reader)->ring, ring_stride((*reader)->mask + 1), MADV_REMOVE);
-    munmap(self->setup.memory.first_ring,
-           ring_stride(session->first_ring_words));
+    munmap(self->setup.memory.first_ring, ring_stride(session->first_ring_words));
     YPROF_EACH (reader, &self->readers) {
         if (reader != self->readers.items)
             munmap((*reader)->ring, CHAINED_RING_MAPPING);

@@ -296,7 +296,8 @@ static void take_in_turns(rings *self, size_t max_runs)
         const size_t player = tournament_player(&order, leader);
         merge_item *item = &self->items.items[player];
         const uint64_t run_end = tournament_run_end(&order, player);
-        if (run_end ? take(self, item, YPROF_MIN(run_end, item->set->until)) : take(self, item, 0)) {
+        if (run_end ? take(self, item, YPROF_MIN(run_end, item->set->until))
+                    : take(self, item, 0)) {
             leader = tournament_play(&order, player, item->ticks);
         } else {
             leader = tournament_set(&order, player, NO_ENTRY);
@@ -356,8 +357,9 @@ static tick_scale scale_between(clock_reading from, clock_reading to, int64_t ea
     if (to.ticks <= from.ticks) /* the machine was suspended, and its counter reset */
         from = (clock_reading){0, to.time};
     const double time_per_tick = (double)(to.time - from.time) / (double)(to.ticks - from.ticks);
-    return (tick_scale){from, to.ticks, time_per_tick, (double)from.time / TIME_STEP,
-                        time_per_tick / TIME_STEP, earliest};
+    return (tick_scale){
+        from,    to.ticks, time_per_tick, (double)from.time / TIME_STEP, time_per_tick / TIME_STEP,
+        earliest};
 }
 
 static void count_use(rings *self, int64_t time)

@@ -99,7 +99,8 @@ void window_merge_add(window_merge *self, ring_reader *reader)
 /* ---- Decoding ---- */
 
 /* Until the frames are applied, the number that they get stands for no stack. */
-static void note_missing(part *own, ring_reader *reader, record_header header, missing_stack missing)
+static void note_missing(part *own, ring_reader *reader, record_header header,
+                         missing_stack missing)
 {
     const uint32_t number = header.detail >> STACK_NUMBER_SHIFT;
     if (number && number < reader->numbered_stacks.count) {

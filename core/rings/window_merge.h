@@ -22,7 +22,6 @@ typedef struct window_outcome {
 
 /* Gives the decoder, which must have a pipeline, the events of the added readers from the `first`
  * ticks on, and before `end`; perhaps not all. It moves their tails, and forgets them. */
-window_outcome window_merge_take(window_merge *self, decoder *target, uint64_t first,
-                                 uint64_t end);
+window_outcome window_merge_take(window_merge *self, decoder *target, uint64_t first, uint64_t end);
 
 #endif

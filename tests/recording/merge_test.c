@@ -87,10 +87,9 @@ static void allocate(script *self, scripted_ring *to, record_kind kind, size_t k
     const uint32_t depth = add_stack(self, to, &header, words);
     put(self, to, header, words);
     end_block(self, &self->live[to->image][key]);
-    YPROF_PUSH(&self->blocks,
-               {++self->events, NEVER,
-                self->origin.time + (yprof_cell)(self->ticks - self->origin.ticks),
-                (yprof_cell)words[1], (yprof_cell)words[0], to->tid, depth});
+    YPROF_PUSH(&self->blocks, {++self->events, NEVER,
+                               self->origin.time + (yprof_cell)(self->ticks - self->origin.ticks),
+                               (yprof_cell)words[1], (yprof_cell)words[0], to->tid, depth});
     self->live[to->image][key] = self->blocks.count;
     self->live_bytes += (int64_t)words[1];
     self->peak_bytes = YPROF_MAX(self->peak_bytes, self->live_bytes);
@@ -213,14 +212,15 @@ static void assert_trace_follows(fixture *test, const script *self, const yprof_
         for (heap_column column = 0; at == 0 && column <= HEAP_DIED; column++)
             cr_assert(heap_read(heap, row / CHUNK_ROWS, column, cells[column], &test->error));
         const expected_block *wanted = &self->blocks.items[row];
-        const expected_block found = {
-            cells[HEAP_BORN][at],
-            cells[HEAP_DIED][at],
-            llabs(cells[HEAP_TIME][at] - wanted->time) <= 1000 ? wanted->time : cells[HEAP_TIME][at],
-            cells[HEAP_BYTES][at],
-            cells[HEAP_ADDRESS][at],
-            tids[cells[HEAP_THREAD][at]],
-            depth_of(test, cells[HEAP_STACK][at])};
+        const expected_block found = {cells[HEAP_BORN][at],
+                                      cells[HEAP_DIED][at],
+                                      llabs(cells[HEAP_TIME][at] - wanted->time) <= 1000
+                                          ? wanted->time
+                                          : cells[HEAP_TIME][at],
+                                      cells[HEAP_BYTES][at],
+                                      cells[HEAP_ADDRESS][at],
+                                      tids[cells[HEAP_THREAD][at]],
+                                      depth_of(test, cells[HEAP_STACK][at])};
         if (memcmp(&found, wanted, sizeof found) != 0)
             cr_assert_fail("row %zu differs", row);
     }

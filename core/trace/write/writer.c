@@ -36,7 +36,7 @@ typedef struct job {
     row_buffer rows;
     writer_task *task;
     void *context;
-    bool taken;                  /* some thread is at it, or has been */
+    bool taken;                   /* some thread is at it, or has been */
     YPROF_ARRAY(uint8_t) encoded; /* once it has been encoded ahead of its turn */
 } job;
 
@@ -198,7 +198,8 @@ static void call_encoder(writer *self)
         return;
     if (self->busy_encoders < self->started_encoders)
         uv_cond_signal(&self->can_encode);
-    else if (start_thread_without_signals(&self->encoders[self->started_encoders], encode, self) == 0)
+    else if (start_thread_without_signals(&self->encoders[self->started_encoders], encode, self) ==
+             0)
         self->started_encoders++;
 }
 
