@@ -74,11 +74,6 @@ void ring_budget_count(ring_budget *self, ring_reader *reader, int64_t time)
     reader->ring->grant = GRANT_LARGE;
 }
 
-uint64_t ring_recent_words(const ring_reader *reader, int64_t time)
-{
-    return time - reader->use.window_start <= WINDOW ? reader->use.window_words : 0;
-}
-
 bool ring_budget_exceeded(ring_budget *self, int64_t time)
 {
     /* A program with one busy thread keeps its pages, however long it pauses. */

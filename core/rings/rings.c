@@ -16,8 +16,8 @@ enum {
     /* A long drain gives space back to a writer this often. */
     RELEASE_WORDS = 1 << 13,
     /* One thread of the host outruns any one ring. More work for PARALLEL_TIME once a ring is half
-     * full, and those beside the busiest have this many recent words. */
-    PARALLEL_WORDS = 4 * RING_WORDS,
+     * full, and this many words wait beside those of the fullest. */
+    PARALLEL_WORDS = RING_WORDS / 4,
     PARALLEL_TIME = 200000000,
     /* For how long drains may follow each other before the loop gets to its other work. */
     UNSETTLED_TIME = 10000000,
@@ -35,13 +35,19 @@ typedef struct merge_item {
     ring_set *set;
 } merge_item;
 
+/* The words that a drain finds waiting. */
+typedef struct backlog {
+    uint64_t all, most;
+    bool half_full; /* some ring is */
+} backlog;
+
 struct rings {
     YPROF_ARRAY(ring_set *) sets;
     YPROF_ARRAY(merge_item) items; /* of this drain: the players of `order` */
     tournament order;
     size_t max_threads;
     window_merge *windows; /* NULL until it is needed */
-    bool half_full;        /* some ring was, in this drain */
+    backlog waiting;
     bool parallel;
     int64_t parallel_until;
     bool unsettled; /* rings_settle is due */
@@ -151,6 +157,13 @@ static bool find_end(const rings *self, merge_item *item)
     return set->ended && !set->unread_rings;
 }
 
+static void add_backlog(backlog *self, uint32_t words, uint32_t ring_mask)
+{
+    self->all += words;
+    self->most = YPROF_MAX(self->most, words);
+    self->half_full |= words > ring_mask / 2;
+}
+
 static void read_heads(rings *self, ring_set *set)
 {
     shared_image *shared = set->setup.memory.image;
@@ -185,9 +198,11 @@ static void read_heads(rings *self, ring_set *set)
         reader->previous_head = reader->head;
         reader->head = reader->ring->head;
         reader->mask = (reader->ring->is_large ? reader->capacity : RING_WORDS) - 1;
-        if (reader->head - reader->tail > reader->mask + 1)
+        const uint32_t unread = reader->head - reader->tail;
+        if (unread > reader->mask + 1)
             found_damage(self, set);
-        self->half_full |= reader->head - reader->tail > reader->mask / 2;
+        else if (!set->damaged)
+            add_backlog(&self->waiting, unread, reader->mask);
         merge_item item = {0, reader, set};
         if (find_record(&item)) {
             YPROF_PUSH(&self->items, item);
@@ -365,20 +380,13 @@ static tick_scale scale_between(clock_reading from, clock_reading to, int64_t ea
 static void count_use(rings *self, int64_t time)
 {
     const bool exceeded = ring_budget_exceeded(&self->budget, time);
-    uint64_t all = 0;
-    uint64_t busiest = 0;
     YPROF_EACH (set, &self->sets) {
         YPROF_EACH (reader, &(*set)->readers) {
             ring_budget_count(&self->budget, *reader, time);
             if (exceeded)
                 ring_budget_trim(&self->budget, *reader, time);
-            const uint64_t words = ring_recent_words(*reader, time);
-            all += words;
-            busiest = YPROF_MAX(busiest, words);
         }
     }
-    if (self->half_full && all - busiest >= PARALLEL_WORDS)
-        self->parallel_until = time + PARALLEL_TIME;
 }
 
 /* While the host is settled. */
@@ -404,13 +412,15 @@ bool rings_drain(rings *self, clock_reading now)
         self->needs_polling = false;
         choose_threads(self, now.time);
     }
-    self->half_full = false;
+    self->waiting = (backlog){0};
     shared_session *session = self->decoder.setup.session;
     session->drained_ticks = now.ticks;
     session->progress++;
     YPROF_EACH (each, &self->sets)
         read_heads(self, *each);
     const bool any = self->items.count > 0;
+    if (self->waiting.half_full && self->waiting.all - self->waiting.most >= PARALLEL_WORDS)
+        self->parallel_until = now.time + PARALLEL_TIME;
     merge(self);
     count_use(self, now.time);
 

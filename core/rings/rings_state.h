@@ -72,9 +72,6 @@ typedef struct ring_budget {
     int64_t next_trim;
 } ring_budget;
 
-/* How many words were taken from the ring in the last tenth of a second, or a part of it. */
-uint64_t ring_recent_words(const ring_reader *reader, int64_t time);
-
 /* After a drain: counts what was taken from the ring, and lets it grow if it is busy. */
 void ring_budget_count(ring_budget *self, ring_reader *reader, int64_t time);
 /* If so, call ring_budget_trim for each ring. */
