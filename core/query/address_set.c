@@ -74,19 +74,24 @@ static cache_entry *cache_slot(address_sets *sets, extent at)
     return &sets->cache[(index + (index >> 8) * 37 + at.image * 257ULL) % CACHE_ENTRIES];
 }
 
+static void add_slab(address_sets *sets)
+{
+    sets->slab_nodes = YPROF_MIN(sets->slab_nodes * 4 ?: FIRST_SLAB_NODES, MAX_SLAB_NODES);
+    sets->slab_used = 0;
+    YPROF_PUSH(&sets->slabs, yprof_reallocate(NULL, sets->slab_nodes, sizeof(node)));
+}
+
 static node *new_node(address_sets *sets)
 {
     node *self = sets->unused;
     if (self) {
         sets->unused = self->children[0];
-        return memset(self, 0, sizeof *self);
+    } else {
+        if (sets->slab_used == sets->slab_nodes)
+            add_slab(sets);
+        self = &YPROF_LAST(&sets->slabs)[sets->slab_used++];
     }
-    if (sets->slab_used == sets->slab_nodes) {
-        sets->slab_nodes = YPROF_MIN(sets->slab_nodes * 4 ?: FIRST_SLAB_NODES, MAX_SLAB_NODES);
-        sets->slab_used = 0;
-        YPROF_PUSH(&sets->slabs, YPROF_NEW(node, sets->slab_nodes));
-    }
-    return &YPROF_LAST(&sets->slabs)[sets->slab_used++];
+    return memset(self, 0, sizeof *self);
 }
 
 /* Returns how many bytes it held. */

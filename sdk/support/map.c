@@ -5,7 +5,7 @@ void yprof_map_grow(yprof_map *map)
 {
     const yprof_map old = *map;
     map->capacity = old.capacity ? old.capacity * 2 : 16;
-    map->entries = YPROF_NEW(yprof_map_entry, map->capacity);
+    map->entries = YPROF_NEW_TABLE(yprof_map_entry, map->capacity);
     for (size_t at = 0; at < old.capacity; at++)
         if (old.entries[at].value)
             *yprof_map_probe(map, old.entries[at].key) = old.entries[at];

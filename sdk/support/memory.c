@@ -36,6 +36,14 @@ void *yprof_zeroed(size_t count, size_t size)
                              count * size);
 }
 
+void *yprof_written_zeros(size_t count, size_t size)
+{
+    volatile char *memory = yprof_zeroed(count, size);
+    for (size_t at = 0; at < count * size; at += PAGE)
+        memory[at] = 0;
+    return (void *)memory;
+}
+
 void *yprof_reallocate(void *old, size_t count, size_t size)
 {
     return prefer_huge_pages(yprof_allocated(reallocarray(old, count ? count : 1, size)),

@@ -4,7 +4,7 @@ enum { PREFETCH_DISTANCE = 8, WIDE_SHARE = 128, MIN_WIDE = 1024 };
 
 void marks_open(marks *self, graph *pointers, holders *roots)
 {
-    *self = (marks){pointers, roots, YPROF_NEW(block_mark, pointers->target->index.count)};
+    *self = (marks){pointers, roots, YPROF_NEW_TABLE(block_mark, pointers->target->index.count)};
 }
 
 void marks_close(marks *self)
