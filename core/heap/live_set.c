@@ -17,6 +17,12 @@ static void link_leaf(live_set *set, uint32_t leaf)
     set->branches.items[*branch - 1].leaves[(key & LEAF_BITS) >> LEAF_SHIFT] = leaf;
 }
 
+bool live_leaf_is_empty(const live_leaf *leaf)
+{
+    static const live_leaf empty;
+    return memcmp(leaf, &empty, sizeof empty) == 0;
+}
+
 static size_t used_leaves(const live_set *set)
 {
     return set->leaves.count - set->spare_leaves.count;
@@ -24,11 +30,10 @@ static size_t used_leaves(const live_set *set)
 
 static void sweep_empty_leaves(live_set *set)
 {
-    static const live_leaf empty;
     yprof_map_release(&set->branch_of);
     set->branches.count = set->spare_leaves.count = 0;
     for (uint32_t leaf = (uint32_t)set->leaves.count; leaf > 0; leaf--) {
-        if (memcmp(&set->leaves.items[leaf - 1], &empty, sizeof empty) != 0)
+        if (!live_leaf_is_empty(&set->leaves.items[leaf - 1]))
             link_leaf(set, leaf);
         else
             YPROF_PUSH(&set->spare_leaves, leaf);
@@ -76,6 +81,8 @@ uint32_t live_add_leaf(live_set *set, uint64_t key)
 void live_visit(const live_set *set, live_visit_fn *visit, void *context)
 {
     for (size_t leaf = 0; leaf < set->leaves.count; leaf++) {
+        if (live_leaf_is_empty(&set->leaves.items[leaf]))
+            continue;
         const uint32_t *slots = set->leaves.items[leaf].slots;
         for (uint64_t slot = 0; slot < LEAF_SLOTS; slot++)
             if (slots[slot])
@@ -96,7 +103,8 @@ static void visit_without_keys(live_set *set, live_visit_fn *visit, void *contex
 
 void live_clear(live_set *set, live_visit_fn *visit, void *context, bool keys)
 {
-    if (visit && keys)
+    const bool few_are_live = set->spare_blocks.count > set->blocks.count - set->blocks.count / 8;
+    if (visit && (keys || few_are_live))
         live_visit(set, visit, context);
     else if (visit)
         visit_without_keys(set, visit, context);

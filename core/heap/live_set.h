@@ -53,13 +53,14 @@ typedef struct live_set {
 
 typedef void live_visit_fn(void *context, uint64_t key, const live_block *block);
 
+bool live_leaf_is_empty(const live_leaf *leaf);
 uint32_t live_add_leaf(live_set *set, uint64_t key);
 /* Keeps the next `count` calls of live_slot from moving or reusing any slot, and makes space for as
  * many calls of live_insert and live_remove. */
 void live_prepare(live_set *set, size_t count);
 void live_visit(const live_set *set, live_visit_fn *visit, void *context);
 /* Visits every block, then frees all and leaves the set empty. `visit` may be NULL. Without `keys`
- * it gets 0 for each, and the blocks come as they lie in memory, which is much faster. */
+ * it may get 0 for each, and the blocks as they lie in memory, which is much faster. */
 void live_clear(live_set *set, live_visit_fn *visit, void *context, bool keys);
 
 /* Ranges do not overlap, and are not empty. */

@@ -10,10 +10,9 @@ static int compare_keys(const void *left, const void *right)
 sorted_leaves leaves_sort(const live_set *set)
 {
     sorted_leaves all = {set, YPROF_NEW(yprof_map_entry, set->leaves.count)};
-    YPROF_EACH (branch, &set->branches)
-        for (const uint32_t *leaf = branch->leaves; leaf < branch->leaves + BRANCH_LEAVES; leaf++)
-            if (*leaf)
-                all.items[all.count++] = (yprof_map_entry){set->leaf_keys.items[*leaf - 1], *leaf};
+    for (size_t leaf = 0; leaf < set->leaves.count; leaf++)
+        if (!live_leaf_is_empty(&set->leaves.items[leaf]))
+            all.items[all.count++] = (yprof_map_entry){set->leaf_keys.items[leaf], leaf + 1};
     qsort(all.items, all.count, sizeof *all.items, compare_keys);
     return all;
 }
