@@ -1,8 +1,8 @@
-/* Has enough blocks for several threads to scan them. They take turns in a list, in a table whose
- * blocks have too many pointers to be kept, and in a list that is lost. */
+/* Has enough blocks for several threads to scan them. They take turns in a list and in a table
+ * whose blocks have too many pointers to be kept. There are two of each, and one is lost. */
 #include "planted.h"
 
-enum { EACH = 50000, WIDTH = 40 };
+enum { EACH = 50000, WIDTH = 80 };
 
 typedef struct node {
     struct node *next, *previous;
@@ -20,18 +20,26 @@ static node *prepend(node *head)
     return added;
 }
 
+static void add_row(void ***table, size_t row)
+{
+    table[row] = calloc(WIDTH, sizeof(void *));
+    table[row][WIDTH - 1] = calloc(1, 8);
+    for (size_t each = 0; each < WIDTH - 1 && each < row; each++)
+        table[row][each] = table[row - each - 1];
+}
+
 OPAQUE static void fill(void)
 {
-    node *dropped = NULL;
+    node *dropped_list = NULL;
+    void ***dropped_table = calloc(EACH, sizeof *dropped_table);
     g_table = calloc(EACH, sizeof *g_table);
     for (size_t i = 0; i < EACH; i++) {
         g_list = prepend(g_list);
-        dropped = prepend(dropped);
-        g_table[i] = calloc(WIDTH, sizeof(void *));
-        g_table[i][WIDTH - 1] = calloc(1, 8);
-        for (size_t each = 0; each < WIDTH - 1 && each < i; each++)
-            g_table[i][each] = g_table[i - each - 1];
+        dropped_list = prepend(dropped_list);
+        add_row(g_table, i);
+        add_row(dropped_table, i);
     }
+    KEEP(dropped_table);
 }
 
 int main(void)

@@ -101,8 +101,8 @@ Test(planted, a_large_heap_is_scanned_in_parts)
     record("", "$PROGRAMS/many_reached");
     assert_int(count_where("holder = [[g_list]]"), EACH);
     assert_int(count_where("holder = [[g_table]]"), 2 * EACH + 1);
-    assert_int(count_where("reach = [[lost]]"), 1);
-    assert_int(count_where("reach = [[indirect]]"), EACH - 1);
+    assert_int(count_where("reach = [[lost]]"), 2);
+    assert_int(count_where("reach = [[indirect]]"), EACH - 1 + 2 * EACH);
 }
 
 Test(planted, holders_and_cycles)

@@ -4,7 +4,9 @@
 #include "snapshot/reach/range_sets.h"
 
 /* A block keeps its edges if it has few, or while all blocks together have few. */
-enum { FEW_EDGES = 16, MEAN_EDGES = 8, SPARE_EDGES = 1 << 16, MAX_EDGES = EDGES_NOT_KEPT - 1 };
+enum { FEW_EDGES = 16, MEAN_EDGES = 8, SPARE_EDGES = 1 << 21, MAX_EDGES = EDGES_NOT_KEPT - 1 };
+
+enum { RECENT_EDGES = 1024 };
 
 /* A part has at least this many written bytes, which take about a millisecond. */
 enum { MIN_PART_BYTES = 2 << 20, MAX_PARTS = 256 };
@@ -38,8 +40,21 @@ static edge edge_of(const graph *self, const found_pointer *pointer)
 typedef struct part_reader {
     graph *graph;
     edges edges;
-    size_t other_edges; /* those of the other parts, not long ago */
+    size_t other_edges;            /* those of the other parts, not long ago */
+    uint64_t recent[RECENT_EDGES]; /* by the low bits of their blocks */
 } part_reader;
+
+/* An arena of small objects points into the same few blocks again and again. Only the first such
+ * pointer counts, or the first that is not doubtful. */
+static bool repeats_edge(part_reader *self, const found_pointer *pointer)
+{
+    const uint64_t pair = (uint64_t)(pointer->source + 1) << 32 | (uint64_t)pointer->block << 1;
+    uint64_t *recent = &self->recent[pointer->block % RECENT_EDGES];
+    if (*recent - pair <= pointer->doubtful)
+        return true;
+    *recent = pair | pointer->doubtful;
+    return false;
+}
 
 static void keep_edge(part_reader *self, edge_list *list, edge added)
 {
@@ -51,13 +66,9 @@ static void keep_edge(part_reader *self, edge_list *list, edge added)
         }
         list->first = (uint32_t)self->edges.count;
     } else if (list->has_one) {
-        if (list->count == added.block)
-            return;
         YPROF_PUSH(&self->edges, {list->count, .offset = list->first});
         *list = (edge_list){false, 1, (uint32_t)self->edges.count - 1};
-    } else if (list->count == EDGES_NOT_KEPT ||
-               (YPROF_LAST(&self->edges).block == added.block &&
-                YPROF_LAST(&self->edges).doubtful <= added.doubtful)) {
+    } else if (list->count == EDGES_NOT_KEPT) {
         return;
     }
     const size_t budget = (size_t)self->graph->target->index.count * MEAN_EDGES + SPARE_EDGES;
@@ -78,7 +89,7 @@ static void keep_edges(void *context, const found_pointer *pointers, size_t coun
     const size_t before = self->edges.count;
     self->other_edges = whole->edge_count - before;
     for (const found_pointer *each = pointers; each < pointers + count; each++)
-        if (each->block != each->source)
+        if (each->block != each->source && !repeats_edge(self, each))
             keep_edge(self, &whole->lists[each->source], edge_of(whole, each));
     if (self->edges.count != before)
         whole->edge_count += self->edges.count - before;
@@ -115,7 +126,8 @@ static void cut_into_parts(graph *self)
 
 void graph_build(graph *self, scanned_process *target, const memory_ranges *usable)
 {
-    *self = (graph){target, usable, scanner_new(target), YPROF_NEW(edge_list, target->index.count)};
+    *self = (graph){target, usable, scanner_new(target),
+                    YPROF_NEW_TABLE(edge_list, target->index.count)};
     cut_into_parts(self);
     parallel_for(self->part_count, read_part, self);
 }
