@@ -4,7 +4,7 @@
 
 /* Neighbouring rows are often of one group, and each addition would wait for the one before. So
  * with few groups, rows take turns among several partial sums. */
-enum { PARTIALS = 4, FEW_GROUPS = 512 };
+enum { PARTIALS = 4 };
 
 /* A partial sum has the number of its rows in its low bits. */
 enum { COUNT_BITS = 16, MAX_VALUE_BITS = 32 };
@@ -30,22 +30,14 @@ void accumulator_grow(accumulator *self, size_t groups)
     grow(&self->highs, percentile ? groups : 0, YPROF_NIL);
 }
 
-WIDE_VECTORS static bool are_small(const yprof_cell *cells, size_t rows)
-{
-    uint64_t bits = 0;
-    for (size_t i = 0; i < rows; i++)
-        bits |= (uint64_t)cells[i];
-    return bits >> MAX_VALUE_BITS == 0;
-}
-
 static bool has_few_groups(const accumulator_batch *batch)
 {
     return batch->keys->count <= YPROF_MIN(FEW_GROUPS, batch->cursor->rows);
 }
 
-/* Adds cells that are_small, or without any 1 for each row. False if a sum overflows. */
+/* Adds cells of at most MAX_VALUE_BITS, or without any 1 for each row. False if a sum overflows. */
 static inline __attribute__((always_inline)) bool
-add_in_partials(yprof_cell *sums, const yprof_cell *cells, const accumulator_batch *batch)
+add_in_partials(yprof_cell *sums, const yprof_cell *cells, accumulator_batch *batch)
 {
     uint64_t partials[FEW_GROUPS][PARTIALS];
     const uint32_t *groups = batch->keys->groups;
@@ -59,22 +51,29 @@ add_in_partials(yprof_cell *sums, const yprof_cell *cells, const accumulator_bat
         uint64_t all = 0;
         for (size_t i = 0; i < PARTIALS; i++)
             all += partials[group][i];
+        batch->counts[group] = (row_index)all;
         if (all)
             overflow |= __builtin_add_overflow(sums[group] == YPROF_NIL ? 0 : sums[group],
                                                all >> COUNT_BITS, &sums[group]);
     }
+    batch->counted = true;
     return !overflow;
 }
 
 /* With `cells`, counts only those that are measured. */
 static void add_counts(yprof_cell *restrict counts, const yprof_cell *cells,
-                       const accumulator_batch *batch)
+                       accumulator_batch *batch)
 {
     const uint32_t *groups = batch->keys->groups;
     const yprof_cell *weights = batch->weights;
     const size_t rows = batch->cursor->rows;
     if (!cells && !weights && batch->keys->key_count == 0) {
         counts[0] += (yprof_cell)rows;
+        return;
+    }
+    if (!cells && !weights && batch->counted) {
+        for (size_t group = 0; group < batch->keys->count; group++)
+            counts[group] += batch->counts[group];
         return;
     }
     if (!cells && !weights && has_few_groups(batch)) {
@@ -88,9 +87,10 @@ static void add_counts(yprof_cell *restrict counts, const yprof_cell *cells,
 
 /* False if a sum overflows. */
 static bool add_integers(yprof_cell *restrict sums, const yprof_cell *cells,
-                         const yprof_cell *weights, const accumulator_batch *batch)
+                         const yprof_cell *weights, accumulator_batch *batch)
 {
-    if (!weights && has_few_groups(batch) && are_small(cells, batch->cursor->rows))
+    if (!weights && has_few_groups(batch) &&
+        cells_union(cells, batch->cursor->rows) >> MAX_VALUE_BITS == 0)
         return add_in_partials(sums, cells, batch);
     const uint32_t *groups = batch->keys->groups;
     bool overflow = false;
@@ -154,7 +154,7 @@ void accumulator_replay(accumulator *self, const change *changes, size_t count)
     }
 }
 
-static bool add_sums(accumulator *self, const yprof_cell *cells, const accumulator_batch *batch,
+static bool add_sums(accumulator *self, const yprof_cell *cells, accumulator_batch *batch,
                      yprof_error *error)
 {
     const yprof_cursor *cursor = batch->cursor;
@@ -171,7 +171,7 @@ static bool add_sums(accumulator *self, const yprof_cell *cells, const accumulat
     return true;
 }
 
-bool accumulator_add(accumulator *self, const accumulator_batch *batch, yprof_error *error)
+bool accumulator_add(accumulator *self, accumulator_batch *batch, yprof_error *error)
 {
     const yprof_cell *cells = NULL;
     if (!cursor_gather(batch->cursor, &self->asked.column, 1, &cells, error))

@@ -17,16 +17,21 @@ typedef struct accumulator {
     cell_array highs;  /* a percentile's upper bound */
 } accumulator;
 
+enum { FEW_GROUPS = 512 };
+
 /* A batch whose rows have their groups. */
 typedef struct accumulator_batch {
     yprof_cursor *cursor;
     const grouping *keys;
     const yprof_cell *weights;
+    /* The rows of each of a few groups, once a sum has counted them. */
+    bool counted;
+    row_index counts[FEW_GROUPS];
 } accumulator_batch;
 
 /* Grows the arrays to this many groups. */
 void accumulator_grow(accumulator *self, size_t groups);
-bool accumulator_add(accumulator *self, const accumulator_batch *batch, yprof_error *error);
+bool accumulator_add(accumulator *self, accumulator_batch *batch, yprof_error *error);
 /* For a peak, after accumulator_add of their batch. */
 void accumulator_replay(accumulator *self, const change *changes, size_t count);
 /* After the last batch and accumulator_percentiles: leaves the answers in `values`. */

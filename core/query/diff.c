@@ -155,7 +155,7 @@ static bool is_key(const yprof_query *query, size_t index)
     if (column->is.unit == YPROF_UNIT_ADDRESS || strcmp(column->is.name, "line") == 0)
         return false;
     if (query->columns.items[0].key)
-        return column->key;
+        return column->key && !column->internal;
     return !column->derive && (column->is.type == YPROF_STRING || column->is.type == YPROF_STACK);
 }
 

@@ -1,11 +1,8 @@
-/* `group`, which every scalar also goes through, and `histogram`. */
-#include <math.h>
-
+/* `group`, which every scalar and histogram also goes through. */
 #include "query/accumulator.h"
 #include "query/group_stream.h"
 #include "query/parallel_scan.h"
 #include "query/scan.h"
-#include "trace/vectors.h"
 
 /* The columns are the keys, then the aggregates. */
 typedef struct group_details {
@@ -46,8 +43,9 @@ static bool add_batch(void *context, yprof_cursor *cursor, yprof_error *error)
     if (!grouping_assign(&run->keys, cursor, error) ||
         !cursor_weights(cursor, &batch.weights, error))
         return false;
-    YPROF_EACH (each, &run->accumulators)
-        if (!accumulator_add(each, &batch, error))
+    /* The count is first, and a sum may have counted the rows on its way. */
+    for (size_t i = run->accumulators.count; i--;)
+        if (!accumulator_add(&run->accumulators.items[i], &batch, error))
             return false;
     return !run->replays ||
            sweep_batch(&run->replay, cursor, run->keys.groups, replay_peaks, run, error);
@@ -326,75 +324,5 @@ yprof_query *query_group(yprof_query *input, const grouping_request *request, yp
     }
     for (size_t i = 0; i < details->keys.count; i++)
         query_expand(query, i, false);
-    return query;
-}
-
-static yprof_cell whole_part(double number)
-{
-    const double max = 0x1p62;
-    return isnan(number) ? YPROF_NIL : (yprof_cell)fmax(-max, fmin(max, floor(number)));
-}
-
-/* Buckets are 0, 1, 2-3, 4-7, ... and the same below zero. The variant is the source's type. */
-WIDE_VECTORS static bool derive_low(const derivation *batch, yprof_cell *cells, yprof_error *error)
-{
-    (void)error;
-    const size_t rows = batch->rows;
-    const yprof_cell *values = batch->from[0];
-    if (batch->variant == YPROF_FLOAT) {
-        for (size_t i = 0; i < rows; i++)
-            cells[i] = values[i] == YPROF_NIL ? YPROF_NIL : whole_part(yprof_cell_float(values[i]));
-        values = cells;
-    }
-    for (size_t i = 0; i < rows; i++) {
-        /* Masks and shifts, which the compiler turns into vector instructions. */
-        const uint64_t negative = -((uint64_t)values[i] >> 63);
-        const uint64_t nil = -(uint64_t)(values[i] == YPROF_NIL);
-        uint64_t bits = ((uint64_t)values[i] ^ negative) - negative;
-        bits |= bits >> 1, bits |= bits >> 2, bits |= bits >> 4;
-        bits |= bits >> 8, bits |= bits >> 16, bits |= bits >> 32;
-        const uint64_t top_bit = bits ^ bits >> 1;
-        const uint64_t below_zero = negative & ~nil;
-        cells[i] = (yprof_cell)((-bits & below_zero) | (top_bit & ~below_zero));
-    }
-    return true;
-}
-
-static bool derive_high(const derivation *batch, yprof_cell *cells, yprof_error *error)
-{
-    (void)error;
-    for (size_t i = 0; i < batch->rows; i++) {
-        const yprof_cell low = batch->from[0][i];
-        cells[i] = low > 0 ? low - 1 + low : low / 2 - (low != 0);
-    }
-    return true;
-}
-
-yprof_query *query_histogram(yprof_query *input, size_t column, yprof_error *error)
-{
-    if (!query_needs_number(input, column, error))
-        return NULL;
-    const yprof_column *source = column_of(input, column);
-    query_column bound = {{"low", YPROF_INT, source->unit},
-                          .derive = derive_low,
-                          .variant = source->type,
-                          .from = {column},
-                          .from_count = 1};
-    yprof_query *query = query_view(input);
-    const size_t low = query_add(query, bound, false);
-    query = query_replace(
-        query, query_group(query, &(grouping_request){&low, 1, .with_amounts = true}, error));
-    if (!query)
-        return NULL;
-    const condition measured = {0, .min = YPROF_NIL, .max = INT64_MAX};
-    query = query_replace(query, query_where(query, &measured, 1, false));
-
-    bound.is.name = "high";
-    bound.derive = derive_high;
-    bound.from[0] = 0;
-    const size_t high = query_add(query, bound, true);
-    size_t *shown = query->shown.items;
-    memmove(shown + 2, shown + 1, (query->shown.count - 2) * sizeof *shown);
-    shown[1] = high;
     return query;
 }

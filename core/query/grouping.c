@@ -1,6 +1,7 @@
 #include "query/grouping.h"
 
 #include "query/order.h"
+#include "trace/vectors.h"
 
 enum { DENSE_INTEGERS = 4096, STACKS_PER_SORTED_ROW = 16, RECENT_BITS = 11 };
 
@@ -115,6 +116,19 @@ static uint32_t number_pair(key_state *state, uint32_t first, uint32_t second)
                : number_sparse(&state->other_pairs, (uint64_t)first << 32 | second);
 }
 
+static void number_dense_rows(numbering *self, const yprof_cell *cells, size_t rows,
+                              uint32_t *numbers)
+{
+    const uint32_t *dense = self->dense;
+    const uint64_t count = self->dense_count;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < rows; i++) {
+        const uint32_t known =
+            __builtin_expect((uint64_t)cells[i] < count, 1) ? dense[cells[i]] : 0;
+        numbers[i] = __builtin_expect(known, 1) ? known - 1 : number_cell(self, cells[i]);
+    }
+}
+
 /* Most rows repeat a recent one, and a small table answers those with one load. */
 static inline __attribute__((always_inline)) void number_rows(key_state *state,
                                                               const yprof_cell *cells, size_t rows,
@@ -147,9 +161,9 @@ static void add_key(grouping *self, size_t key, const yprof_cell *cells, size_t 
                     uint32_t *numbers)
 {
     key_state *state = &self->states[key];
-    if (key == 0 && column_of(self->query, self->keys[0])->type == YPROF_STACK) {
-        for (size_t i = 0; i < rows; i++)
-            numbers[i] = number_cell(&state->alone, cells[i]);
+    if (key == 0 && (column_of(self->query, self->keys[0])->type == YPROF_STACK ||
+                     cells_union(cells, rows) < DENSE_INTEGERS)) {
+        number_dense_rows(&state->alone, cells, rows, numbers);
         return;
     }
     if (!state->recent)

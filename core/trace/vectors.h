@@ -14,5 +14,7 @@
 #endif
 
 void fill_cells(yprof_cell *cells, size_t count, yprof_cell value);
+/* The bits that any of them has. */
+uint64_t cells_union(const yprof_cell *cells, size_t count);
 
 #endif

@@ -2,6 +2,7 @@
 local model = require "model"
 local record = require "scripted_recorder"
 local ref = require "reference"
+local yp = require "query_binding"
 local same, equal, random = ref.same, ref.equal, math.random
 
 math.randomseed(11)
@@ -74,6 +75,21 @@ ref.same_scalars(requests, rows, "offset")
 equal(requests:sum "ok", #ref.where(rows, { ok = true }))
 same(requests:histogram "offset", ref.histogram(rows, "offset", amounts))
 same(requests:histogram "score", ref.histogram(rows, "score", amounts))
+
+-- Both ends of every bucket, also where a double cannot hold them.
+local ends, buckets = { { n = 0 } }, { { low = 0, high = 0, count = 1 } }
+for bits = 0, 62 do
+  local low, high = 1 << bits, (2 << bits) - 1
+  table.move({ { n = low }, { n = high }, { n = -low }, { n = -high } }, 1, 4, #ends + 1, ends)
+  table.insert(buckets, { low = low, high = high, count = 2 })
+  table.insert(buckets, 1, { low = -high, high = -low, count = 2 })
+end
+local every = yp.table({ { "n", "number" } }, ends):histogram "n"
+same(every, buckets)
+same(every:diff(every:where { low = { max = 1 << 61 } }, "count"):where { delta = { min = 1 } }, {
+  { low = 1 << 62, old = 0, new = 2, delta = 2 },
+})
+
 same(
   requests:group("ok", "process", "module"),
   ref.group(rows, { "ok", "process", "module" }, amounts)
