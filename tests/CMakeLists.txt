@@ -35,6 +35,15 @@ function(yprof_add_program name)
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/programs")
 endfunction()
 
+# yprof_add_test_plugin(NAME): built from NAME.c. Tests load it as "$PROGRAMS/NAME.so".
+function(yprof_add_test_plugin name)
+  add_library(${name} MODULE ${name}.c)
+  set_target_properties(${name} PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/programs")
+  target_link_libraries(${name} PRIVATE yprof::support)
+  yprof_host_code(${name})
+endfunction()
+
 yprof_add_subdirectories(.)
 
 # A folder that added no test counts as skipped, so that a suite cannot go missing unnoticed.

@@ -20,11 +20,7 @@ target_include_directories(workers PRIVATE ..)
 yprof_add_program(many_frames many_frames.c)
 target_link_libraries(many_frames PRIVATE yprof::sdk)
 
-add_library(frame_source MODULE frame_source.c)
-set_target_properties(frame_source PROPERTIES
-  PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/programs")
-target_link_libraries(frame_source PRIVATE yprof::support)
-yprof_host_code(frame_source)
+yprof_add_test_plugin(frame_source)
 
 yprof_add_program(large_heap large_heap.c)
 target_include_directories(large_heap PRIVATE ..)

@@ -5,11 +5,7 @@ yprof_add_program(library_user library_user.cpp)
 yprof_add_program(launcher launcher.c)
 yprof_add_program(leaker leaker.c)
 
-add_library(scripted_source MODULE scripted_source.c)
-set_target_properties(scripted_source PROPERTIES
-  PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/programs")
-target_link_libraries(scripted_source PRIVATE yprof::support)
-yprof_host_code(scripted_source)
+yprof_add_test_plugin(scripted_source)
 
 yprof_add_test(reports scripted.c writers.c sinks.c memory.c lost.c growth.c gates.c
   plugin_tables.c stretches.c whole.c)
