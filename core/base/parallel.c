@@ -2,8 +2,13 @@
 
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <uv.h>
 #include <yprof/support/memory.h>
+
+/* A thread's stack and its arena of malloc reserve 72 MiB, and a recording runs two pools at once.
+ * This keeps them to a small share of a limit on address space. */
+enum { ADDRESS_SPACE_PER_THREAD = 1 << 30 };
 
 struct thread_pool {
     const char *name;
@@ -33,7 +38,11 @@ int start_thread_without_signals(pthread_t *thread, void *(*run)(void *), void *
 
 size_t parallel_threads(void)
 {
-    return YPROF_MIN(uv_available_parallelism(), MAX_PARALLEL_THREADS);
+    size_t threads = YPROF_MIN(uv_available_parallelism(), MAX_PARALLEL_THREADS);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0)
+        threads = YPROF_MIN(threads, limit.rlim_cur / ADDRESS_SPACE_PER_THREAD);
+    return YPROF_MAX(threads, 1);
 }
 
 /* With the lock held. */

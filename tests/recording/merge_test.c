@@ -1,6 +1,7 @@
 /* Busy rings of two images, written from one script: however many threads the host takes, the trace
  * has the script's events in its order. */
 #include <sched.h>
+#include <sys/resource.h>
 
 #include "protocol/ticks.h"
 #include "rings/rings.h"
@@ -295,3 +296,11 @@ Test(merge, one_processor_gets_no_helpers)
     cr_assert(sched_setaffinity(0, sizeof one, &one) == 0);
     cr_assert(!check_merge(30000, NO_DAMAGE));
 }
+
+#if !SANITIZED /* the sanitizers need far more */
+Test(merge, little_address_space_is_not_spent_on_helpers)
+{
+    cr_assert(setrlimit(RLIMIT_AS, &(struct rlimit){600 << 20, 600 << 20}) == 0);
+    cr_assert(!check_merge(30000, NO_DAMAGE));
+}
+#endif
