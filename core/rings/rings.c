@@ -311,7 +311,7 @@ static void take_in_turns(rings *self, size_t max_runs)
         const size_t player = tournament_player(&order, leader);
         merge_item *item = &self->items.items[player];
         const uint64_t run_end = tournament_run_end(&order, player);
-        if (run_end ? take(self, item, YPROF_MIN(run_end, item->set->until))
+        if (run_end ? take(self, item, YPROF_MIN(run_end - 1, item->set->until))
                     : take(self, item, 0)) {
             leader = tournament_play(&order, player, item->ticks);
         } else {

@@ -51,7 +51,8 @@ static inline uint64_t tournament_play(const tournament *self, size_t player, ui
 }
 
 /* Call it once for each turn of a leader. One that has led many times in a row probably has a long
- * run, and gets the earliest time of all other players, or UINT64_MAX. Any other gets 0. */
+ * run, and gets the earliest time of all other players, or UINT64_MAX. Any other gets 0. The run
+ * must end before that time, since a tie goes to the lower player. */
 static inline uint64_t tournament_run_end(tournament *self, size_t player)
 {
     enum { LONG_LEAD = 8 };

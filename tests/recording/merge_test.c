@@ -33,6 +33,7 @@ typedef struct script {
     clock_reading origin; /* a tick is a nanosecond */
     uint64_t rarity;      /* one record in this many is no event of the heap */
     scripted_ring rings[IMAGES * RINGS];
+    const scripted_ring *last_written;
     uint32_t last_tid;
     size_t live[IMAGES][KEYS]; /* a row + 1 */
     YPROF_ARRAY(expected_block) blocks;
@@ -44,12 +45,22 @@ static uint64_t below(script *self, uint64_t limit)
     return random_below(&self->seed, limit);
 }
 
+/* Of records with the same ticks, that of the earlier ring comes first. */
+static uint64_t next_ticks(script *self, const scripted_ring *to)
+{
+    const bool may_tie = self->last_written && self->last_written <= to;
+    self->last_written = to;
+    if (!may_tie || below(self, 4))
+        self->ticks += 1 + below(self, below(self, 20000) ? 40 : 2000000);
+    return self->ticks;
+}
+
 static void put(script *self, scripted_ring *to, record_header header, const uint64_t *words)
 {
     uint64_t *record = &to->ring->words[to->head % RING_WORDS];
     header.words += RECORD_START;
     record[0] = header_pack(header);
-    record[1] = self->ticks += 1 + below(self, below(self, 20000) ? 40 : 2000000);
+    record[1] = next_ticks(self, to);
     memcpy(record + RECORD_START, words, (header.words - RECORD_START) * sizeof *words);
     to->head += header.words;
 }
@@ -154,13 +165,16 @@ static void write_damage(script *self, scripted_ring *to, damage kind)
     put(self, to, sound, (uint64_t[]){0, 1});
 }
 
-/* Until one is nearly full. The rings take turns record by record, and sometimes in long runs. */
+/* Until one is nearly full. The rings take turns record by record, and sometimes in long runs that
+ * a single record interrupts. */
 static void fill_rings(script *self, size_t used, damage kind)
 {
     scripted_ring *to = self->rings;
     for (uint64_t count = 1; to->head - to->ring->tail < RING_WORDS - 100; count++) {
         if (count / 5000 % 2 || count % 100 == 0)
             to = &self->rings[below(self, used)];
+        if (count % 100 == 50)
+            write_record(self, &self->rings[below(self, used)]);
         write_record(self, to);
         if (kind && count == 50000) {
             used -= RINGS;
@@ -186,6 +200,7 @@ static void add_image(script *self, rings *reader, recorder *target, const share
     for (size_t i = 0; i < RINGS; i++) {
         scripted_ring *added = &self->rings[index * RINGS + i];
         *added = (scripted_ring){i ? ring_chain_extend(&chain, session) : memory.first_ring, index};
+        cr_assert(added->ring);
         change_thread(self, added);
     }
     const uint32_t image = recorder_begin_image(target, 1, YPROF_NIL, "busy", 0);
