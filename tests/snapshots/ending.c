@@ -1,5 +1,7 @@
 /* ending HOW: loses 1000 bytes, keeps others, and ends in the named way with status 7. */
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -118,11 +120,32 @@ static void fork_twice(void)
     _exit(STATUS);
 }
 
+static size_t mapped_before_fork;
+
+/* How many mappings the host shares with the processes that it records. */
+static size_t mapped_by_host(void)
+{
+    static char text[1 << 20];
+    snprintf(text, sizeof text, "/proc/%d/maps", getppid());
+    const int maps = open(text, O_RDONLY);
+    size_t size = 0;
+    for (ssize_t got; (got = read(maps, text + size, sizeof text - 1 - size)) > 0;)
+        size += (size_t)got;
+    EXPECT(close(maps) == 0);
+    text[size] = '\0';
+    size_t count = 0;
+    for (const char *at = text; (at = strstr(at + 1, "memfd:yprof"));)
+        count++;
+    return count;
+}
+
+/* Returns once it is done with the child. */
 static void resume_host(int number)
 {
     (void)number;
     kill(getppid(), SIGCONT);
-    nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL);
+    while (mapped_by_host() > mapped_before_fork)
+        sched_yield();
 }
 
 /* The host first looks when the child is gone, and before the hook of waitpid has its status. With
@@ -132,15 +155,16 @@ static void kill_child_unseen(sighandler_t on_child)
     int joined[2];
     EXPECT(pipe(joined) == 0);
     signal(SIGCHLD, on_child);
+    mapped_before_fork = mapped_by_host();
     const pid_t child = fork();
     if (!child) {
         kept = malloc(1);
         EXPECT(write(joined[1], "", 1) == 1);
-        nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
-        raise(SIGKILL);
+        pause();
     }
     EXPECT(read(joined[0], &(char){0}, 1) == 1);
     kill(getppid(), SIGSTOP);
+    kill(child, SIGKILL);
     waitpid(child, NULL, 0);
     resume_host(0);
 }
