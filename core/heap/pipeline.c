@@ -6,6 +6,9 @@
 /* Enough to be worth waking a thread for. */
 enum { SUBMITTED_CHANGES = 8192 };
 
+/* A larger batch comes only with a burst, and each slot would keep the space for one. */
+enum { MAX_KEPT_EVENTS = 1 << 16 };
+
 typedef struct event_job {
     yprof_heap *heap;
     YPROF_ARRAY(yprof_heap_event) events;
@@ -56,13 +59,15 @@ void heap_write_changes(yprof_heap *heap)
 static void pair(void *context, size_t slot)
 {
     heap_pipeline *self = context;
-    const event_job *job = &self->event_jobs[slot];
+    event_job *job = &self->event_jobs[slot];
     yprof_heap *heap = job->heap;
     heap->pipeline = self;
     swap_changes(self, heap);
     heap_apply(heap, job->events.items, job->events.count);
     swap_changes(self, heap);
     heap->pipeline = NULL;
+    if (job->events.count > MAX_KEPT_EVENTS)
+        YPROF_RELEASE(&job->events);
 }
 
 static void write_changes(void *context, size_t slot)

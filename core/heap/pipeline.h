@@ -14,7 +14,7 @@ heap_pipeline *heap_pipeline_start(void);
 /* Call heap_pipeline_wait first. It takes NULL. */
 void heap_pipeline_stop(heap_pipeline *self);
 
-/* Space for the next batch. */
+/* Space for the next batch. A further call may move it, and keeps what it holds. */
 yprof_heap_event *heap_pipeline_batch(heap_pipeline *self, size_t events);
 /* Waits while the queue is full. */
 void heap_pipeline_submit(heap_pipeline *self, yprof_heap *heap, size_t count);
