@@ -57,6 +57,7 @@ typedef struct ring_set_setup {
 } ring_set_setup;
 
 rings *rings_new(const rings_setup *setup);
+/* After rings_settle. */
 void rings_free(rings *self);
 
 clock_reading rings_now(const rings *self);

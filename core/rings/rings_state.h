@@ -141,7 +141,8 @@ static inline int64_t event_time(const tick_scale *scale, uint64_t ticks)
 /* After decoder_flush. If `parallel`, full batches go to the pipeline. Returns whether they do. */
 bool decoder_begin(decoder *self, bool parallel);
 
-/* While batches go to the pipeline: adds events for the caller to fill in before the second. */
+/* While batches go to the pipeline: adds events for the caller to fill in, who then calls
+ * decoder_pass_full_batch_on. */
 yprof_heap_event *decoder_add_events(decoder *self, size_t count);
 void decoder_pass_full_batch_on(decoder *self);
 

@@ -134,7 +134,8 @@ static yprof_heap_event *decode_one(const window_merge *self, part *own, const l
     return end;
 }
 
-/* Leaves the reader as it was, so that the lane can be decoded again up to an earlier end. */
+/* Leaves the reader's tail and stacks as they were, so that the lane can be decoded again up to an
+ * earlier end. */
 static void decode_lane(const window_merge *self, part *own, lane *into)
 {
     ring_reader *reader = into->reader;
