@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "base/paths.h"
-#include "heap/feed.h"
 #include "heap/heap.h"
 #include "hooks/planner.h"
 #include "plugins/watches.h"
@@ -33,10 +32,7 @@ static void *require_service(const yprof_host *host, void *service, const char *
 
 static recorder *recorder_of(const yprof_host *host)
 {
-    recorder *found = owner_of(host)->services->recorder;
-    if (found)
-        heap_feed_flush(found);
-    return require_service(host, found, "from `start` to `stop`");
+    return require_service(host, owner_of(host)->services->recorder, "from `start` to `stop`");
 }
 
 static program *program_of(const yprof_host *host)
@@ -182,12 +178,6 @@ static yprof_table *host_declare(const yprof_host *host, const yprof_table_info 
     yprof_table_info whole = {0};
     memcpy(&whole, info, YPROF_MIN(info->size, sizeof whole));
     return recorder_declare(recorder_of(host), &whole, error);
-}
-
-static void host_append(yprof_table *table, const yprof_cell *cells, size_t rows)
-{
-    heap_feed_flush(table_recorder(table));
-    table_append(table, cells, rows);
 }
 
 static uint32_t host_string(const yprof_host *host, const char *text, size_t length)
@@ -337,11 +327,11 @@ const yprof_host host_table = {
     .share = host_share,
     .listen = host_listen,
     .table = host_declare_columns,
-    .append = host_append,
+    .append = table_append,
     .string = host_string,
     .stack = host_stack,
     .heap = host_heap,
-    .heap_events = heap_feed_add,
+    .heap_events = heap_apply,
     .begin_process = host_begin_process,
     .end_process = host_end_process,
     .incomplete = host_incomplete,

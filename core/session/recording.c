@@ -1,7 +1,6 @@
 #include <time.h>
 
 #include "base/log.h"
-#include "heap/feed.h"
 #include "heap/heap.h"
 #include "plugins/open_store.h"
 #include "plugins/watches.h"
@@ -36,10 +35,8 @@ static void log_failure(recording *self, const yprof_error *error)
 void recording_fail(recording *self, const yprof_error *error)
 {
     log_failure(self, error);
-    if (self->finished)
-        return;
-    heap_feed_flush(self->session->services.recorder);
-    recorder_incomplete(self->session->services.recorder, error->text, 0);
+    if (!self->finished)
+        recorder_incomplete(self->session->services.recorder, error->text, 0);
 }
 
 static void plugin_failed(void *context, const yprof_error *error)

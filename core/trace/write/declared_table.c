@@ -241,11 +241,6 @@ static yprof_cell stored_cell(recorder *self, declared_table *table, yprof_type 
     }
 }
 
-recorder *table_recorder(const yprof_table *handle)
-{
-    return handle->recorder;
-}
-
 void table_append(yprof_table *handle, const yprof_cell *cells, size_t rows)
 {
     recorder *self = handle->recorder;

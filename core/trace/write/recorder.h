@@ -40,7 +40,6 @@ yprof_table *recorder_declare(recorder *self, const yprof_table_info *info, ypro
 const yprof_table_info *recorder_describe(recorder *self, const char *name);
 yprof_table *recorder_table(recorder *self, const char *name, const yprof_column *columns,
                             size_t column_count, yprof_error *error);
-recorder *table_recorder(const yprof_table *table);
 void table_append(yprof_table *table, const yprof_cell *cells, size_t rows);
 void recorder_incomplete(recorder *self, const char *reason, int64_t lost_events);
 /* The same, for what `yprof symbolize` can make good. */

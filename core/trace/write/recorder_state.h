@@ -40,7 +40,6 @@ struct recorder {
     YPROF_ARRAY(yprof_heap *) heaps;
     const heap_calls *heap_calls;            /* set with the first heap */
     YPROF_ARRAY(const heap_row *) heap_rows; /* for the root; `name` is an id of `names` */
-    struct heap_feed *feed;                  /* while one is open */
     YPROF_ARRAY(image_row) images;
     YPROF_ARRAY(thread_row) threads;
     yprof_map reasons;
