@@ -15,8 +15,8 @@ enum {
     RUNS_PER_PROGRESS = 256,
     /* A long drain gives space back to a writer this often. */
     RELEASE_WORDS = 1 << 13,
-    /* One thread of the host outruns any one ring. More work for PARALLEL_TIME once a ring is half
-     * full, and this many words wait beside those of the fullest. */
+    /* Several threads work for PARALLEL_TIME once a ring is half full, and this many words wait
+     * beside those of the fullest. One ring alone seldom outruns the loop. */
     PARALLEL_WORDS = RING_WORDS / 4,
     PARALLEL_TIME = 200000000,
     /* For how long drains may follow each other before the loop gets to its other work. */
