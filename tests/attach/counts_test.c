@@ -76,6 +76,14 @@ Test(attached, each_attachment_has_its_own_settings)
     assert_whole_stacks();
 }
 
+Test(attached, records_no_heap_for_an_earlier_attachment)
+{
+    shell_ok(FUNCTIONS "serve " COUNTED "; attach; ask m; detach; "
+                       "attach --source waits; ask m; detach");
+    cr_assert_str_eq(query("trace:has \"allocs\""), "false\n");
+    assert_complete();
+}
+
 Test(attached, detaching_restores_the_code)
 {
     cr_assert_str_eq(shell_ok(FUNCTIONS "serve " COUNTED "; attach; ask c; detach; ask c; "

@@ -49,6 +49,7 @@ static bool start(void *state, yprof_error *error)
     host->heap(host, &(yprof_heap_info){.name = HEAP_MALLOC,
                                         .flags = YPROF_HEAP_DEFAULT | YPROF_HEAP_GENERAL,
                                         .sample = self->sample});
+    host->share(host, SETTING_ON, "true");
     if (self->sample)
         share_number(host, SETTING_SAMPLE, self->sample);
     if (self->seed != YPROF_NIL)

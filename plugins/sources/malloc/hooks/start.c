@@ -25,7 +25,7 @@ bool hooks_start(const yprof_runtime *runtime)
         runtime->refuse("has no memory left for sampling");
         return false;
     }
-    hooks.heap = runtime->heap(HEAP_MALLOC, 0);
+    hooks.heap = runtime->setting(SETTING_ON) ? runtime->heap(HEAP_MALLOC, 0) : 0;
     hooks.mmap_heap =
         runtime->setting(SETTING_MMAP) ? runtime->heap(HEAP_MMAP, YPROF_HEAP_RANGES) : 0;
     return true;
