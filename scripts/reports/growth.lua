@@ -359,6 +359,9 @@ return yp.analysis {
     show_sites(all, opt.top, out)
     explore.callers(out, "sites", leading.held, "bytes")
     local stacks = leading.view:stack_table(leading.held, view:total(leading.held), opt.stacks)
-    out:table("stacks", stacks, { title = "Where the growth comes from", detail = not fastest })
+    out:table("stacks", stacks, {
+      title = "Where the growth comes from",
+      detail = not fastest or opt.stacks == 0,
+    })
   end,
 }

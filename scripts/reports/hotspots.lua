@@ -56,6 +56,6 @@ return yp.analysis {
       explore.callers(out, "stayed", view.allocated:live_at(view:last_moment()), view.amount)
     end
     local stacks = view:stack_table(view.allocated, sites, opt.stacks, "count")
-    out:table("stacks", stacks, { title = "Busiest stacks", detail = empty })
+    out:table("stacks", stacks, { title = "Busiest stacks", detail = empty or opt.stacks == 0 })
   end,
 }

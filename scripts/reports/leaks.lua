@@ -97,7 +97,7 @@ local function show_tables(found, opt, out)
   found:show_unfreed_sites(opt.top, out)
   out:table("stacks", view:stack_table(leaks.blocks, leaks.sites, opt.stacks), {
     title = found:any_lost() and "Largest stacks, lost or not" or "Largest stacks",
-    detail = #leaks.sites == 0 or found:any_lost(),
+    detail = #leaks.sites == 0 or found:any_lost() or opt.stacks == 0,
   })
   out:table("suppressed", words.table("bytes:bytes count:count rule:text", leaks.rules), {
     title = "Suppressed",

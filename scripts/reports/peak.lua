@@ -53,6 +53,6 @@ return yp.analysis {
     out:table("sites", ranking, { title = "Sites at " .. moment, detail = empty })
     explore.callers(out, "sites", live, view.amount)
     local stacks = view:stack_table(live, sites, opt.stacks)
-    out:table("stacks", stacks, { title = "Largest stacks", detail = empty })
+    out:table("stacks", stacks, { title = "Largest stacks", detail = empty or opt.stacks == 0 })
   end,
 }

@@ -80,7 +80,7 @@ local function show_sites(trace, row, opt, out)
   explore.callers(out, "sites", blocks, by)
   out:table("stacks", largest(blocks, "stack", by, opt.stacks), {
     title = by == "pinned" and "Stacks that pin the most" or "Stacks with the most resident",
-    detail = none or cause ~= "pinned" and cause ~= "live",
+    detail = none or opt.stacks == 0 or cause ~= "pinned" and cause ~= "live",
   })
   local mappings = causes.stacks(trace, row, "mmap")
   local mapped = largest(mappings, "site", "resident", opt.top)

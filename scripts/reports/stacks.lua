@@ -38,6 +38,6 @@ return yp.analysis {
     out:table("sites", stacks.heaviest(rows, chosen, opt.top, "site"), { title = "Heaviest sites" })
     explore.callers(out, "sites", rows, chosen.weight)
     local heaviest = stacks.heaviest(rows, chosen, opt.stacks, chosen.stack)
-    out:table("stacks", heaviest, { title = "Heaviest stacks" })
+    out:table("stacks", heaviest, { title = "Heaviest stacks", detail = opt.stacks == 0 })
   end,
 }

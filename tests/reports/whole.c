@@ -73,6 +73,15 @@ Test(omitted, accounts_for_every_row_of_the_built_in_reports)
     }
 }
 
+Test(omitted, stacks_that_nobody_asked_for_leave_no_empty_table)
+{
+    shell_ok("yprof record -q -o t.yprof --no-snapshots -- $PROGRAMS/server 4000");
+    const char *text = shell_ok("for name in peak leaks hotspots growth; do "
+                                "yprof report $name t.yprof --set stacks=0 || exit; done");
+    assert_contains(text, "open_session");
+    cr_assert_null(strstr(text, "\n  none\n"), "%s", text);
+}
+
 Test(omitted, adds_up_the_bytes_of_the_sites_that_are_cut)
 {
     play_sites();
