@@ -133,9 +133,9 @@ local function advice_on_modules(trace, tally)
     return nil
   end
   local info = trace:info()
-  local remedy = info.has_build_ids
-      and "run: yprof symbolize " .. shell_word(info.path or "STORE")
-    or "record again."
+  local remedy = not info.has_build_ids and "record again."
+    or tally.merged and "run yprof symbolize on both stores."
+    or "run: yprof symbolize " .. shell_word(info.path or "STORE")
   return ("%s names%s. Install debug symbols or set DEBUGINFOD_URLS, then %s"):format(
     list(tally.modules),
     tally.merged and ", and unnamed sites cannot be matched between builds" or "",

@@ -142,4 +142,5 @@ Test(stripped, a_diff_merges_unnamed_sites_only_between_builds_and_says_so)
     const char *diff = shell_ok("yprof diff old.yprof t.yprof | xargs -d'\\n'");
     assert_contains(diff, "app (unnamed)");
     assert_contains(diff, "cannot be matched between builds");
+    assert_contains(diff, "yprof symbolize on both stores");
 }
