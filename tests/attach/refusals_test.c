@@ -47,6 +47,12 @@ Test(refusals, static_program)
     assert_refused("serve \"$PROGRAMS/counted_static\"", "statically linked", "linked dynamically");
 }
 
+Test(refusals, hooks_by_name)
+{
+    assert_refused("serve " COUNTED "; yprof() { command yprof \"$@\" --set malloc.hooks=names; }",
+                   "is already running", "leave out malloc.hooks=names");
+}
+
 Test(refusals, stopped)
 {
     assert_refused("serve " COUNTED "; kill -STOP $pid; await grep -q stopped /proc/$pid/status",

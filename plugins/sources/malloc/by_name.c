@@ -44,9 +44,18 @@ bool is_allocators_code(const void *address)
     return module_of(address) == module_of((const void *)next_malloc.original);
 }
 
+static bool leads_here(const char *name)
+{
+    return module_of(dlsym(RTLD_DEFAULT, name)) == module_of(&hooks);
+}
+
+/* No allocator has a sigaltstack, so that leads elsewhere only if this library came late. */
 static void check_allocator(void)
 {
-    if (module_of(dlsym(RTLD_DEFAULT, "malloc")) != module_of(&hooks))
+    if (!leads_here("malloc") && !leads_here("sigaltstack"))
+        hooks.runtime.refuse("is already running, so it cannot be hooked by name; leave out "
+                             "malloc.hooks=names, or start it under yprof");
+    else if (!leads_here("malloc"))
         hooks.runtime.refuse("has an allocator linked in, which cannot be hooked by name; link the "
                              "allocator as a shared library");
     else if (!is_allocators_code(gnu_get_libc_version()))
