@@ -2,6 +2,7 @@
 #ifndef CORE_QUERY_DATASET_H
 #define CORE_QUERY_DATASET_H
 
+#include "query/call_paths.h"
 #include "query/interval_index.h"
 #include "query/query.h"
 #include "query/sites.h"
@@ -52,6 +53,7 @@ struct dataset {
     source_hint_fn *source_hint; /* may be NULL */
 
     site_cache sites;
+    call_paths paths;
     frame_origins origins;
     interval_index frames, spans;
 };

@@ -35,6 +35,20 @@ static bool derive_running(const derivation *batch, yprof_cell *cells, yprof_err
     return true;
 }
 
+static bool derive_call_path(const derivation *batch, yprof_cell *cells, yprof_error *error)
+{
+    (void)error;
+    dataset *data = batch->data;
+    const yprof_cell *stacks = batch->from[0];
+    trace_lock(data->source);
+    for (size_t i = 0; i < batch->rows; i++)
+        cells[i] = stacks[i] == YPROF_NIL
+                       ? YPROF_NIL
+                       : (yprof_cell)call_path_of(&data->paths, data->names, (uint32_t)stacks[i]);
+    trace_unlock(data->source);
+    return true;
+}
+
 static yprof_cell thread_field(const trace *source, yprof_cell id, size_t field)
 {
     if (id == YPROF_NIL)
@@ -66,21 +80,23 @@ typedef struct expansion {
     yprof_type source;
     yprof_type type;
     const char *name;
+    derive_fn *derive;
     size_t variant;
-    bool is_running; /* such a column shows only after `select` */
+    bool hidden; /* it shows only after `select` */
 } expansion;
 
 static const expansion expansions[] = {
-    {YPROF_STACK, YPROF_STRING, "site", offsetof(site, name)},
-    {YPROF_STACK, YPROF_STRING, "file", offsetof(site, file)},
-    {YPROF_STACK, YPROF_INT, "line", offsetof(site, line)},
-    {YPROF_STACK, YPROF_STRING, "module", offsetof(site, module)},
-    {YPROF_STACK, YPROF_STRING, "running", .is_running = true},
-    {YPROF_THREAD, YPROF_STRING, "thread", THREAD_NAME},
-    {YPROF_THREAD, YPROF_INT, "tid", THREAD_TID},
-    {YPROF_THREAD, YPROF_INT, "pid", THREAD_PID},
-    {YPROF_THREAD, YPROF_STRING, "process", THREAD_PROCESS},
-    {YPROF_THREAD, YPROF_INT, "image", THREAD_IMAGE},
+    {YPROF_STACK, YPROF_STRING, "site", derive_from_stack, offsetof(site, name)},
+    {YPROF_STACK, YPROF_STRING, "file", derive_from_stack, offsetof(site, file)},
+    {YPROF_STACK, YPROF_INT, "line", derive_from_stack, offsetof(site, line)},
+    {YPROF_STACK, YPROF_STRING, "module", derive_from_stack, offsetof(site, module)},
+    {YPROF_STACK, YPROF_STRING, "running", derive_running, .hidden = true},
+    {YPROF_STACK, YPROF_STACK, "call_path", derive_call_path, .hidden = true},
+    {YPROF_THREAD, YPROF_STRING, "thread", derive_from_thread, THREAD_NAME},
+    {YPROF_THREAD, YPROF_INT, "tid", derive_from_thread, THREAD_TID},
+    {YPROF_THREAD, YPROF_INT, "pid", derive_from_thread, THREAD_PID},
+    {YPROF_THREAD, YPROF_STRING, "process", derive_from_thread, THREAD_PROCESS},
+    {YPROF_THREAD, YPROF_INT, "image", derive_from_thread, THREAD_IMAGE},
 };
 
 void query_expand(yprof_query *query, size_t column, bool shown)
@@ -93,14 +109,12 @@ void query_expand(yprof_query *query, size_t column, bool shown)
         char *name =
             first ? yprof_copy(each->name) : yprof_format("%s_%s", source.name, each->name);
         const query_column derived = {.is = {name, each->type},
-                                      .derive = each->is_running             ? derive_running
-                                                : source.type == YPROF_STACK ? derive_from_stack
-                                                                             : derive_from_thread,
+                                      .derive = each->derive,
                                       .variant = each->variant,
                                       .from = {column},
                                       .from_count = 1};
         if (query_find(query, name) == NO_COLUMN)
-            query_add(query, derived, shown && !each->is_running);
+            query_add(query, derived, shown && !each->hidden);
         free(name);
     }
 }

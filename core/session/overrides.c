@@ -27,7 +27,9 @@ static bool fail_unknown_key(const plugin_set *plugins, script *reports, const c
                 YPROF_PUSH(&valid, yprof_format("%s.%s", name, key));
         }
     }
-    return fail_unknown(error, owner ? "plugin or report" : "option", owner ? owner : key, &valid);
+    fail_unknown(error, owner ? "plugin or report" : "option", owner ? owner : key, &valid);
+    /* A flag such as --sample names a plugin that the user did not. */
+    return owner && yprof_blame(error, "cannot set %s.%s", owner, key);
 }
 
 static bool deliver(const plugin_set *plugins, script *reports, const char *owner, const char *key,

@@ -61,6 +61,7 @@ Test(commands, bad_calls_get_one_message_and_leave_nothing)
         {"yprof record --set top -- " BLOCKS, 2, "expected KEY=VALUE"},
         {"yprof record --set tpo=1 -- " BLOCKS, 2, "unknown option \"tpo\""},
         {"yprof record --set sample=1 -- " BLOCKS, 2, "malloc.sample"},
+        {"yprof record --source proc --sample 1KiB -- " BLOCKS, 2, "cannot set malloc.sample"},
         {"yprof record --set maloc.sample=1 -- " BLOCKS, 2, "unknown plugin or report \"maloc\""},
         {"yprof record --set malloc.smple=1 -- " BLOCKS, 2, "valid names: sample"},
         {"yprof record --set text.color=red -- " BLOCKS, 2, "auto, always, never"},

@@ -135,7 +135,9 @@ function explore.callers(out, key, rows, weight, how)
   if out.interactive then
     how = how or {}
     local by, title = how.by or "site", how.title or "Callers"
-    local stacks = rows:breakdown(by, stack_column(rows), weight, CALLERS)
+    -- Samples of one line differ in their addresses.
+    local item = by == "running" and "call_path" or stack_column(rows)
+    local stacks = rows:breakdown(by, item, weight, CALLERS)
     out:table(("%s: %s"):format(key, title), stacks, { title = title, of = key })
   end
 end

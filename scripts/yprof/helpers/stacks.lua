@@ -104,12 +104,13 @@ end
 function stacks.heaviest(rows, of, top, key)
   local total = stacks.total(rows, of)
   local shares = of.weight ~= "share" and not stacks.has_negative(rows, of)
-  local groups = rows:group(key):except { [of.weight] = 0 }
+  local by = key == "site" and key or "call_path"
+  local groups = rows:group(by):except { [of.weight] = 0 }
   local found = groups:top(top, of.weight):rows()
   for index, group in ipairs(found) do
     local weight = group[of.weight]
     found[index] = { share = shares and words.ratio(weight, total) or nil, count = group.count }
-    found[index][of.weight], found[index][key] = weight, group[key]
+    found[index][of.weight], found[index][key] = weight, group[by]
   end
   local columns = { { of.weight, of.unit }, shares and { "share", "ratio" } or nil }
   if of.weight ~= "count" then

@@ -108,12 +108,13 @@ function thread_time.breakdown(rows, total, opt, thread_columns, out)
     ),
     { title = "Threads", detail = threads:count() < 2 }
   )
+  local paths = thread_time.longest(rows:group "call_path", opt.stacks, total)
+  for _, row in ipairs(paths) do
+    row.stack = row.call_path
+  end
   out:table(
     "stacks",
-    words.table(
-      "duration:duration share:ratio count:count stack:stack",
-      thread_time.longest(rows:group "stack", opt.stacks, total)
-    ),
+    words.table("duration:duration share:ratio count:count stack:stack", paths),
     { title = "Heaviest stacks", detail = total == 0 or opt.stacks == 0 }
   )
 end
