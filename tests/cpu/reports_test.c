@@ -41,21 +41,20 @@ Test(time_reports, cpu_names_the_function_and_counts_recursion_once)
 Test(time_reports, cpu_gives_stacks_that_read_the_same_one_row)
 {
     shell_ok(RECORD_CPU "-- " BUSY "shares");
-    write_file(
-        "paths.lua",
-        "return require 'yprof'.analysis { run = function(trace, _, out)\n"
-        "  local sums, count, most = {}, 0, 0\n"
-        "  for row in trace.cpu:where { own = false }:each() do\n"
-        "    local text = ''\n"
-        "    for _, frame in ipairs(row.stack) do\n"
-        "      text = text .. ('%s %s %s;'):format(frame.name, frame.file, frame.line)\n"
-        "    end\n"
-        "    count, sums[text] = count + (sums[text] and 0 or 1), (sums[text] or 0) + "
-        "row.duration\n"
-        "    most = math.max(most, sums[text])\n"
-        "  end\n"
-        "  out:value('count', count) out:value('most', most)\n"
-        "end }");
+    write_file("paths.lua",
+               "return require 'yprof'.analysis { run = function(trace, _, out)\n"
+               "  local sums, count, most = {}, 0, 0\n"
+               "  for row in trace.cpu:where { own = false }:each() do\n"
+               "    local text = ''\n"
+               "    for _, frame in ipairs(row.stack) do\n"
+               "      text = text .. ('%s %s %s;'):format(frame.name, frame.file, frame.line)\n"
+               "    end\n"
+               "    count, sums[text] = count + (sums[text] and 0 or 1), (sums[text] or 0) + "
+               "row.duration\n"
+               "    most = math.max(most, sums[text])\n"
+               "  end\n"
+               "  out:value('count', count) out:value('most', most)\n"
+               "end }");
     json_t *wanted = report("./paths.lua");
     json_t *cpu = report("cpu --set stacks=1000");
     assert_int(json_array_size(json_at(cpu, "tables.stacks")), json_int_at(wanted, "values.count"));
