@@ -107,7 +107,9 @@ Test(programs, mpv)
     const char *rendered = "yprof query t.yprof 'trace.passes:where { kind = \"render\" }";
     const int64_t pipelines = shell_int("%s:group(\"pipeline\"):count()'", rendered);
     cr_assert(pipelines > shell_int("%s:group(\"label\"):count()'", rendered));
-    assert_int(shell_int("%s:group(\"id\"):count()'", rendered), pipelines);
+    /* If it makes its swapchain anew, the last shader gets a second label. */
+    assert_int(shell_int("%s:group(\"id\"):count()'", rendered),
+               shell_int("%s:group(\"label\", \"pipeline\"):count()'", rendered));
 }
 
 Test(programs, glmark2_on_zink)
