@@ -52,10 +52,11 @@ static bool leads_here(const char *name)
 /* No allocator has a sigaltstack, so that leads elsewhere only if this library came late. */
 static void check_allocator(void)
 {
-    if (!leads_here("malloc") && !leads_here("sigaltstack"))
+    const bool has_malloc = leads_here("malloc");
+    if (!has_malloc && !leads_here("sigaltstack"))
         hooks.runtime.refuse("is already running, so it cannot be hooked by name; leave out "
                              "malloc.hooks=names, or start it under yprof");
-    else if (!leads_here("malloc"))
+    else if (!has_malloc)
         hooks.runtime.refuse("has an allocator linked in, which cannot be hooked by name; link the "
                              "allocator as a shared library");
     else if (!is_allocators_code(gnu_get_libc_version()))
