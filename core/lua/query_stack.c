@@ -3,10 +3,14 @@
 #include "query/sites.h"
 
 static const char stack_type[] = "yprof.stack";
+/* In the registry: a trace's frames by its dataset, for as long as one of its stacks holds them. */
+static const char shared_frames[] = "yprof.frames";
+
+enum { OWN_FRAMES = 1, SHARED_FRAMES };
 
 void binding_push_stack(lua_State *L, dataset *data, uint32_t id)
 {
-    stack_object *stack = lua_newuserdatauv(L, sizeof *stack, 1);
+    stack_object *stack = lua_newuserdatauv(L, sizeof *stack, SHARED_FRAMES);
     *stack = (stack_object){dataset_retain(data), id};
     luaL_setmetatable(L, stack_type);
 }
@@ -25,8 +29,8 @@ static const stack_object *check_stack(lua_State *L)
     return stack;
 }
 
-static void push_frame(lua_State *L, yprof_names *names, uint32_t location_id, size_t depth,
-                       bool in_runtime)
+static void push_new_frame(lua_State *L, yprof_names *names, uint32_t location_id, uint32_t depth,
+                           bool wrapper)
 {
     size_t count = 0;
     const symbol frame = names_symbols(names, location_id, &count)[depth];
@@ -41,16 +45,43 @@ static void push_frame(lua_State *L, yprof_names *names, uint32_t location_id, s
                     *path ? (yprof_cell)names->locations.items[location_id].address : YPROF_NIL);
     binding_set_int(L, "line", frame.line ? frame.line : YPROF_NIL);
     binding_set_flag(L, "inlined", depth + 1 < count);
-    binding_set_flag(L, "wrapper",
-                     in_runtime ||
-                         names_frame_role(names, location_id, (uint32_t)depth) != FRAME_SITE);
+    binding_set_flag(L, "wrapper", wrapper);
+}
+
+/* A million stacks have only thousands of different frames. `shared` is the index of their table. */
+static void push_frame(lua_State *L, int shared, yprof_names *names, uint32_t location_id,
+                       uint32_t depth, bool in_runtime)
+{
+    const bool wrapper = in_runtime || names_frame_role(names, location_id, depth) != FRAME_SITE;
+    const lua_Integer key = (lua_Integer)((uint64_t)depth << 33 | 2ULL * location_id | wrapper);
+    if (lua_rawgeti(L, shared, key) != LUA_TNIL)
+        return;
+    lua_pop(L, 1);
+    push_new_frame(L, names, location_id, depth, wrapper);
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, shared, key);
+}
+
+/* Pushes them, has the stack at 1 hold them, and returns their index. */
+static int push_shared_frames(lua_State *L, const dataset *data)
+{
+    lua_getfield(L, LUA_REGISTRYINDEX, shared_frames);
+    if (lua_rawgetp(L, -1, data) == LUA_TNIL) {
+        lua_pop(L, 1);
+        lua_newtable(L);
+        lua_pushvalue(L, -1);
+        lua_rawsetp(L, -3, data);
+    }
+    lua_pushvalue(L, -1);
+    lua_setiuservalue(L, 1, SHARED_FRAMES);
+    return lua_gettop(L);
 }
 
 /* Pushes the list of frames, which also holds `site`. */
 static void push_frames(lua_State *L)
 {
     const stack_object *stack = check_stack(L);
-    if (lua_getiuservalue(L, 1, 1) == LUA_TTABLE)
+    if (lua_getiuservalue(L, 1, OWN_FRAMES) == LUA_TTABLE)
         return;
     yprof_names *names = stack->data->names;
     sites_prepare(stack->data);
@@ -59,6 +90,7 @@ static void push_frames(lua_State *L)
     const yprof_cell outside_runtime = names_skip_runtime(names, stack->id);
     bool in_runtime = true;
     lua_Integer length = 0;
+    const int shared = push_shared_frames(L, stack->data);
     lua_newtable(L);
     for (uint32_t id = stack->id; id; id = names->nodes.items[id].parent) {
         const uint32_t location_id = names->nodes.items[id].location;
@@ -67,13 +99,13 @@ static void push_frames(lua_State *L)
         in_runtime &= id != outside_runtime;
         if (id == site_stack)
             binding_set_int(L, "site", length + site_depth + 1);
-        for (size_t depth = 0; depth < count; depth++) {
-            push_frame(L, names, location_id, depth, in_runtime);
+        for (uint32_t depth = 0; depth < count; depth++) {
+            push_frame(L, shared, names, location_id, depth, in_runtime);
             lua_rawseti(L, -2, ++length);
         }
     }
     lua_pushvalue(L, -1);
-    lua_setiuservalue(L, 1, 1);
+    lua_setiuservalue(L, 1, OWN_FRAMES);
 }
 
 static int stack_index(lua_State *L)
@@ -140,4 +172,9 @@ void binding_open_stack(lua_State *L)
                                            {"__gc", stack_collect},    {NULL, NULL}};
     binding_new_type(L, stack_type, metamethods);
     lua_pop(L, 1);
+    lua_newtable(L);
+    lua_newtable(L);
+    binding_set_text(L, "__mode", "v");
+    lua_setmetatable(L, -2);
+    lua_setfield(L, LUA_REGISTRYINDEX, shared_frames);
 }

@@ -22,6 +22,15 @@ for row in allocs:group("stack"):each() do
   assert(stack == allocs:where({ stack = stack }):at(1).stack)
 end
 
+-- A script that keeps many stacks pays for each different frame once.
+local kept, again = allocs:group("stack"):rows(), allocs:group("stack"):rows()
+for position, row in ipairs(kept) do
+  for index, frame in ipairs(row.stack) do
+    assert(rawequal(again[position].stack[index], frame))
+  end
+  collectgarbage "step"
+end
+
 -- The weight at and below each path of function names.
 local function paths(source, column, inverted)
   local values = {}
