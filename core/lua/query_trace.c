@@ -58,6 +58,9 @@ static int table(lua_State *L)
     yprof_error error;
     dataset *data = check_trace(L);
     const char *name = binding_text(L, 2, "a table's name");
+    /* The message is for the report's user, so it does not begin with this verb. */
+    if (!dataset_has(data, name) && !dataset_table(data, name, &error))
+        return luaL_error(L, "%s", error.text);
     if (!lua_isnoneornil(L, 3)) {
         yprof_selection selection = read_selection(L, 3);
         selection.table = name;

@@ -139,6 +139,13 @@ Test(commands, wrappers_move_the_site_in_reports_and_exports)
     assert_contains(shell_ok("yprof export csv a.yprof --wrapper take_memory"), ",main,");
 }
 
+Test(commands, a_report_names_the_source_that_it_lacks)
+{
+    record_sample();
+    assert_contains(shell("yprof report cpu a.yprof").err,
+                    "report \"cpu\": this trace has no cpu: record with the source cpu");
+}
+
 Test(commands, export_flags_are_the_exporters_options)
 {
     record_sample();
