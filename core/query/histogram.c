@@ -58,6 +58,19 @@ static bool derive_bound(const derivation *batch, yprof_cell *cells, yprof_error
     return true;
 }
 
+/* An amount of this name gives way to the bound. */
+static void hide_column(yprof_query *query, const char *name)
+{
+    const size_t column = query_find(query, name);
+    size_t kept = 0;
+    YPROF_EACH (shown, &query->shown)
+        if (*shown != column)
+            query->shown.items[kept++] = *shown;
+    query->shown.count = kept;
+    if (column != NO_COLUMN)
+        query->columns.items[column].internal = true;
+}
+
 yprof_query *query_histogram(yprof_query *input, size_t column, yprof_error *error)
 {
     if (!query_needs_number(input, column, error))
@@ -79,6 +92,7 @@ yprof_query *query_histogram(yprof_query *input, size_t column, yprof_error *err
     query = query_replace(query, query_where(query, &measured, 1, false));
 
     query->columns.items[0].internal = true;
+    hide_column(query, "high");
     query_column bound = {{"low", YPROF_INT, source->unit},
                           .key = true,
                           .derive = derive_bound,

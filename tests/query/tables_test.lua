@@ -90,6 +90,10 @@ same(every:diff(every:where { low = { max = 1 << 61 } }, "count"):where { delta 
   { low = 1 << 62, old = 0, new = 2, delta = 2 },
 })
 
+local named_like_bounds = yp.table({ { "n", "id" }, { "high", "count" } }, { { n = 5, high = 99 } })
+same(named_like_bounds:histogram "n", { { low = 4, high = 7, count = 1 } })
+ref.equal(#named_like_bounds:histogram("n"):columns(), 3)
+
 same(
   requests:group("ok", "process", "module"),
   ref.group(rows, { "ok", "process", "module" }, amounts)
