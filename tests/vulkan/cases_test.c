@@ -295,3 +295,14 @@ Test(cases, the_layer_is_idle_where_nothing_records)
     assert_contains(layered.err, "VK_LAYER_YPROF_timing");
     assert_text(layered.out, alone);
 }
+
+Test(cases, a_chosen_end_of_frames_that_never_comes_is_reported)
+{
+    assert_contains(
+        shell(RECORD " --source vulkan --set vulkan.frames=boundary -- " CASE " submit2").err,
+        "no boundary ended a frame");
+    const outcome ended =
+        shell(RECORD " --source vulkan --set vulkan.frames=submit -- " CASE " submit2");
+    assert_int(ended.status, 0);
+    cr_assert_null(strstr(ended.err, "ended a frame"), "%s", ended.err);
+}

@@ -17,6 +17,8 @@ typedef struct vulkan_source {
     yprof_table *waits;
     yprof_map images;
     bool attached;
+    bool submitted;
+    bool ended_frames;
 } vulkan_source;
 
 static gpu_image *image_at(uint64_t address)
@@ -132,13 +134,20 @@ static bool start(void *state, yprof_error *error)
     return declare_tables(&self->tables, host, error) && inject(host, error);
 }
 
+static void finish_image(vulkan_source *self, gpu_image *image)
+{
+    frames_finish(&image->frames);
+    self->submitted |= image->frames.start != YPROF_NIL;
+    self->ended_frames |= image->frames.count > 0;
+}
+
 static bool image_ended(void *state, const yprof_image *ended, yprof_error *error)
 {
     (void)error;
     vulkan_source *self = state;
     gpu_image *image = image_at(yprof_map_remove(&self->images, ended->id));
     if (image) {
-        frames_finish(&image->frames);
+        finish_image(self, image);
         image_free(image);
     }
     return true;
@@ -147,9 +156,16 @@ static bool image_ended(void *state, const yprof_image *ended, yprof_error *erro
 static bool stop(void *state, yprof_error *error)
 {
     (void)error;
-    const vulkan_source *self = state;
+    vulkan_source *self = state;
     for (yprof_map_entry *each = NULL; (each = yprof_map_next(&self->images, each));)
-        frames_finish(&image_at(each->value)->frames);
+        finish_image(self, image_at(each->value));
+    if (self->submitted && !self->ended_frames && chosen_end(self) != END_UNDECIDED) {
+        char *text = yprof_format(
+            "the program submitted work, but no %s ended a frame; try --set vulkan.frames=auto",
+            self->frames);
+        self->host->warn(self->host, text);
+        free(text);
+    }
     if (!self->attached && !self->optional)
         self->host->warn(self->host,
                          "the layer was never loaded: the program made no Vulkan instance, or it "
