@@ -92,8 +92,8 @@ local function describe_other_heaps(view, peak_bytes, out)
       local bytes = blocks:peak().bytes or 0
       local large = bytes >= NOTABLE and bytes >= peak_bytes // 4
       if large or other.name ~= "mmap" and bytes > 0 then
-        local text = "The %s heap peaked at %s; see it with --set heap=%s."
-        out:text(text, other.name, words.bytes(bytes), other.name)
+        local text = "The %s heap peaked at %s; see it with %s."
+        out:text(text, other.name, words.bytes(bytes), words.setting("heap", other.name))
       end
     end
   end

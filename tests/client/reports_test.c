@@ -172,3 +172,10 @@ Test(timeline, of_a_heap_agrees_with_its_reports)
                           "end return wrong end)()"),
                0);
 }
+
+Test(overview, quotes_a_heaps_name_for_the_shell)
+{
+    record("client_cases pools");
+    assert_contains(shell_ok("yprof report t.yprof --set text.height=0"),
+                    "--set 'heap=malloc pool'");
+}

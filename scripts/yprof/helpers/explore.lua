@@ -10,13 +10,6 @@ local MAX_FRAMES, FRAME_ROWS, FRAME_ITEMS = 10000, 20000, 8
 -- By the trace: whether the frames are part of a page that has its own flames over time.
 local in_overview = setmetatable({}, { __mode = "k" })
 
----@param text any
----@return string
-local function shell_word(text)
-  text = tostring(text):gsub("%c", "?")
-  return text:find "^[%w_./=,:+-]+$" and text or "'" .. text:gsub("'", "'\\''") .. "'"
-end
-
 ---"yprof report peak app.yprof --set heap=mmap", with those of `settings` that are set.
 ---@param trace yprof.Trace
 ---@param report string
@@ -24,12 +17,12 @@ end
 ---@return string
 local function command(trace, report, settings)
   local store = (trace:info().path or ""):match "[^/]+$"
-  local parts = { "yprof report", report, shell_word(store or "STORE") }
+  local parts = { "yprof report", report, words.shell_word(store or "STORE") }
   for _, name in ipairs { "heap", "process", "thread", "kind" } do
     local value = rawget(settings, name) -- reports refuse to read an option that they lack
     value = type(value) == "table" and table.concat(value, ",") or value
     if value and value ~= "" then
-      parts[#parts + 1] = "--set " .. shell_word(name .. "=" .. value)
+      parts[#parts + 1] = words.setting(name, value)
     end
   end
   return table.concat(parts, " ")

@@ -166,7 +166,8 @@ function stacks.summarise(trace, opt, out)
       out:text("%s; see yprof report waits.", waits.describe(rows)[1])
     else
       local about = stacks.describe(rows, each, opt)
-      out:text("The table %s; see yprof report stacks --set table=%s.", about, each.name)
+      local setting = words.setting("table", each.name)
+      out:text("The table %s; see yprof report stacks %s.", about, setting)
     end
   end
 end

@@ -71,6 +71,21 @@ function words.offset(name)
   return math.tointeger(tonumber(name and name:match "%+(0x%x+)$" or ""))
 end
 
+---@param text string
+---@return string word quoted, if a shell would split or expand it
+function words.shell_word(text)
+  text = text:gsub("%c", "?")
+  return text:find "^[%w_./=,:+-]+$" and text or "'" .. text:gsub("'", "'\\''") .. "'"
+end
+
+---"--set heap=mmap", as it has to be typed.
+---@param name string
+---@param value string|integer
+---@return string
+function words.setting(name, value)
+  return "--set " .. words.shell_word(name .. "=" .. value)
+end
+
 ---@param command string?
 ---@return string
 function words.command(command)
