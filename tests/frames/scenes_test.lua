@@ -489,4 +489,18 @@ function cases.the_overview_and_the_page_give_the_same_cause()
   equal(page.passes[1].median, ns(1))
 end
 
+function cases.a_snapshot_is_not_the_programs_wait()
+  local function sleep_with_snapshot(ms)
+    return function(main, game)
+      game.tables.snapshots = model.table("snapshots", "time:int:time duration:int thread:thread")
+      main:add("snapshots", { time = main.now, duration = ns(ms) })
+      main:wait(80, "main;read_save", "read", "io")
+    end
+  end
+  local frame = explain(sleep_with_snapshot(78))
+  equal(frame.cause, "yprof stopped the process for 78.0 ms to take a snapshot")
+  equal(frame.unexplained, ns(2))
+  contains(explain(sleep_with_snapshot(1)).cause, "read_save waited")
+end
+
 return cases

@@ -37,6 +37,7 @@ local NOT_FOR_THE_GPU = { lock = true, io = true, compile = true }
 ---@field recording integer?
 ---@field ran integer? the same of its thread's CPU time
 ---@field absent integer? for how long its thread was neither seen to run nor to wait
+---@field stopped integer? for how long snapshots held its process, if that is most of the excess
 ---@field unexplained integer
 ---@field bound "GPU"|"CPU"|"waiting"|nil
 ---@field window yprof.helpers.Window? nil if the frame has no thread
@@ -246,6 +247,23 @@ local function blame(found, base, view, spans, memory)
   found.cause = sentences.cause(found)
 end
 
+---A process that stands still for a snapshot seems to wait in whatever call it was making.
+---@param trace yprof.Trace
+---@param frame table
+---@return integer
+local function time_in_snapshots(trace, frame)
+  if not (frame.time and frame.image and trace:has "snapshots") then
+    return 0
+  end
+  local total, stop = 0, frame.time + frames.extent(frame)
+  local taken = trace:table("snapshots"):where { image = frame.image, duration = { min = 1 } }
+  for row in taken:select("time", "duration"):each() do
+    local overlap = math.min(row.time + row.duration, stop) - math.max(row.time, frame.time)
+    total = total + math.max(overlap, 0)
+  end
+  return total
+end
+
 ---@param view yprof.helpers.Frames
 ---@param chosen table[] rows of `frames`
 ---@param memory yprof.helpers.View? the heap whose allocations count
@@ -291,7 +309,13 @@ function causes.explain(view, chosen, memory)
     end
     local spans = window and excess.entries("span", window, base.profiles.span) or {}
     found.spans, found.bound = span_rows(spans), bound(found, delayed[rank], view)
-    if not found.is_usual then
+    local stopped = found.is_usual and 0 or time_in_snapshots(view.trace, frame)
+    if 2 * stopped > found.excess then
+      found.stopped, found.unexplained = stopped, math.max(found.excess - stopped, 0)
+      found.cause = ("yprof stopped the process for %s to take a snapshot"):format(
+        words.time(stopped)
+      )
+    elseif not found.is_usual then
       blame(found, base, view, spans, memory)
     end
   end
@@ -314,7 +338,7 @@ function causes.hint(view, explained)
   local cpu, waits = activity.table(view.trace, "cpu"), activity.has_waits(view.trace)
   local needed = false
   for _, found in ipairs(explained) do
-    local named = #found.blamed.thread > 0 or found.bound == "GPU"
+    local named = #found.blamed.thread > 0 or found.bound == "GPU" or found.stopped ~= nil
     needed = needed or found.window ~= nil and not found.is_usual and not named
   end
   if not needed or cpu and waits then
