@@ -44,7 +44,7 @@ return yp.analysis {
 
     out:text(
       "%s: median %s, 95th percentile %s, 99th %s; the slowest, %s, took %s.",
-      words.count(times.count + #view.warm_up, "frame"),
+      words.count(view.count, "frame"),
       words.time(times.p50),
       words.time(times.p95),
       words.time(times.p99),
@@ -65,10 +65,11 @@ return yp.analysis {
       if #view.warm_up > 0 then
         out:text("%s", frames.describe_warm_up(view))
       end
+      frames.describe_stopped(view, out)
       heap.completeness(trace, "The trace", out)
     end
     heap.values(out, {
-      { "frames", times.count + #view.warm_up, "count", "Frames" },
+      { "frames", view.count, "count", "Frames" },
       { "warm_up_frames", #view.warm_up, "count" },
       { "p50_ns", times.p50, "duration", "Median" },
       { "p95_ns", times.p95, "duration", "95th percentile" },

@@ -262,6 +262,7 @@ return yp.analysis {
     if warm_up then
       out:text("%s", frames.describe_warm_up(view, warm_up.cause))
     end
+    frames.describe_stopped(view, out)
     if hint then
       out:text("%s", hint)
     end

@@ -489,18 +489,27 @@ function cases.the_overview_and_the_page_give_the_same_cause()
   equal(page.passes[1].median, ns(1))
 end
 
-function cases.a_snapshot_is_not_the_programs_wait()
-  local function sleep_with_snapshot(ms)
-    return function(main, game)
-      game.tables.snapshots = model.table("snapshots", "time:int:time duration:int thread:thread")
-      main:add("snapshots", { time = main.now, duration = ns(ms) })
-      main:wait(80, "main;read_save", "read", "io")
-    end
+local function read_with_snapshot(ms)
+  return function(main, game)
+    game.tables.snapshots =
+      model.table("snapshots", "time:int:time duration:int reason:string thread:thread")
+    main:add("snapshots", { time = main.now, duration = ns(ms), reason = "request" })
+    main:wait(80, "main;read_save", "read", "io")
   end
-  local frame = explain(sleep_with_snapshot(78))
+end
+
+function cases.a_snapshot_is_not_the_programs_wait()
+  local frame = explain(read_with_snapshot(78), nil, { frame = 50 })
   equal(frame.cause, "yprof stopped the process for 78.0 ms to take a snapshot")
   equal(frame.unexplained, ns(2))
-  contains(explain(sleep_with_snapshot(1)).cause, "read_save waited")
+  contains(explain(read_with_snapshot(1)).cause, "read_save waited")
+end
+
+function cases.a_frame_is_set_apart_if_only_a_snapshot_made_it_slow()
+  local report = scene.report(scene.play { [50] = read_with_snapshot(78) }, "slowest-frames")
+  equal(#report.frames, 0)
+  contains(report.text, "yprof's own snapshot held up frame 50, which is set apart.")
+  lacks(select(2, explain(read_with_snapshot(45))).text, "set apart")
 end
 
 return cases

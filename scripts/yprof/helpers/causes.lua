@@ -247,23 +247,6 @@ local function blame(found, base, view, spans, memory)
   found.cause = sentences.cause(found)
 end
 
----A process that stands still for a snapshot seems to wait in whatever call it was making.
----@param trace yprof.Trace
----@param frame table
----@return integer
-local function time_in_snapshots(trace, frame)
-  if not (frame.time and frame.image and trace:has "snapshots") then
-    return 0
-  end
-  local total, stop = 0, frame.time + frames.extent(frame)
-  local taken = trace:table("snapshots"):where { image = frame.image, duration = { min = 1 } }
-  for row in taken:select("time", "duration"):each() do
-    local overlap = math.min(row.time + row.duration, stop) - math.max(row.time, frame.time)
-    total = total + math.max(overlap, 0)
-  end
-  return total
-end
-
 ---@param view yprof.helpers.Frames
 ---@param chosen table[] rows of `frames`
 ---@param memory yprof.helpers.View? the heap whose allocations count
@@ -309,7 +292,7 @@ function causes.explain(view, chosen, memory)
     end
     local spans = window and excess.entries("span", window, base.profiles.span) or {}
     found.spans, found.bound = span_rows(spans), bound(found, delayed[rank], view)
-    local stopped = found.is_usual and 0 or time_in_snapshots(view.trace, frame)
+    local stopped = found.is_usual and 0 or frames.time_in_snapshots(view.trace, frame)
     if 2 * stopped > found.excess then
       found.stopped, found.unexplained = stopped, math.max(found.excess - stopped, 0)
       found.cause = ("yprof stopped the process for %s to take a snapshot"):format(
@@ -363,7 +346,7 @@ function causes.summarise(trace, opt, out, extra)
   local times = view.times
   out:text(
     "%s: median %s, 99th percentile %s, slowest %s.",
-    words.count(times.count + #view.warm_up, "frame"),
+    words.count(view.count, "frame"),
     words.time(times.p50),
     words.time(times.p99),
     words.time(times.max)
@@ -371,6 +354,7 @@ function causes.summarise(trace, opt, out, extra)
   if out.interactive then
     return -- the page includes slowest-frames
   end
+  frames.describe_stopped(view, extra)
   if times.count > MAX_OVERVIEW_FRAMES then
     out:text "For why the slowest were slow, see yprof report slowest-frames."
     return

@@ -16,11 +16,13 @@ frames.COLUMNS = "index time duration unfinished open_for origin thread tid pid 
 
 ---@class yprof.helpers.Frames
 ---@field trace yprof.Trace
----@field frames yprof.Query without those that are skipped or warm-up
+---@field frames yprof.Query without those that are skipped, warm-up or stopped
 ---@field passes yprof.Query? those in these frames; nil if none were recorded
 ---@field spans yprof.Query? those that begin in these frames; nil if none were recorded
 ---@field all {frames: yprof.Query, passes: yprof.Query?} with nothing left out
 ---@field warm_up table[] the rows of `frames` that were found to be warm-up
+---@field stopped table[] the rows of `frames` that were long only because of a snapshot
+---@field count integer of the finished frames, with those two kinds
 ---@field marked string? the `origin` of the frames and passes that the program marks itself
 ---@field times yprof.Stats of the frames' durations
 ---@field programs table[] `image`, `count`, and the `first` and `last` index; each counts from 1
@@ -76,6 +78,44 @@ local function find_warm_up(all)
   return found, ends
 end
 
+---A process that stands still for a snapshot seems to wait in whatever call it was making.
+---@param trace yprof.Trace
+---@param frame table
+---@return integer
+function frames.time_in_snapshots(trace, frame)
+  if not (frame.time and frame.image and trace:has "snapshots") then
+    return 0
+  end
+  local total, stop = 0, frame.time + frames.extent(frame)
+  local taken = trace:table("snapshots"):where { image = frame.image, duration = { min = 1 } }
+  for row in taken:select("time", "duration"):each() do
+    local overlap = math.min(row.time + row.duration, stop) - math.max(row.time, frame.time)
+    total = total + math.max(overlap, 0)
+  end
+  return total
+end
+
+---The frames that would not have been slow without a snapshot. Going on after one takes time too.
+---@param trace yprof.Trace
+---@param steady yprof.Query frames
+---@param median integer
+---@return table[]
+local function find_stopped(trace, steady, median)
+  local found, seen = {}, {}
+  local pauses = trace:table("snapshots"):where { duration = { min = median // 4 + 1 } }
+  for pause in pauses:except({ reason = "exit" }):rows() do
+    local near = { image = pause.image, time = { max = pause.time + pause.duration // 2 } }
+    local frame = words.select(steady, frames.COLUMNS):where(near):latest()
+    local stopped = frame and frame.duration and frames.time_in_snapshots(trace, frame) or 0
+    local key = frame and frame.image .. " " .. frame.index
+    if frame and stopped > 0 and not seen[key] then
+      seen[key] = true
+      found[#found + 1] = frame.duration - stopped * 1.1 <= frames.SLOW * median and frame or nil
+    end
+  end
+  return found
+end
+
 ---@param trace yprof.Trace
 ---@param opt table the values of frames.options
 ---@return yprof.helpers.Frames
@@ -83,7 +123,7 @@ function frames.view(trace, opt)
   local process = { process = opt.process }
   local all = { frames = trace:table("frames", process) }
   all.passes = trace:has "passes" and trace:table("passes", process) or nil
-  local warm_up, endings = {}, {}
+  local warm_up, endings, stopped = {}, {}, {}
   if not opt.skip then
     warm_up, endings = find_warm_up(all.frames)
   end
@@ -92,6 +132,9 @@ function frames.view(trace, opt)
     for _, ending in ipairs(endings) do
       rows = rows:except { [column] = { max = ending.last }, image = ending.image }
     end
+    for _, frame in ipairs(stopped) do
+      rows = rows:except { [column] = frame.index, image = frame.image }
+    end
     return rows
   end
 
@@ -99,6 +142,14 @@ function frames.view(trace, opt)
   local times = steady:stats "duration"
   if times.count == 0 then
     error("no frames are left by the options process and skip", 0)
+  end
+  local count = times.count + #warm_up
+  stopped = trace:has "snapshots" and find_stopped(trace, steady, times.p50) or {}
+  if #stopped == times.count then
+    stopped = {}
+  elseif #stopped > 0 then
+    steady = kept(all.frames, "index")
+    times = steady:stats "duration"
   end
   local ends = { first = { "min", "index" }, last = { "max", "index" } }
   local programs = steady:select("image", "index"):group("image", ends):rows()
@@ -110,6 +161,8 @@ function frames.view(trace, opt)
     spans = spans and kept(trace:table("spans", process), "frame") or nil,
     all = all,
     warm_up = warm_up,
+    stopped = stopped,
+    count = count,
     marked = assert(trace:describe "frames").preferred_origin,
     times = times,
     programs = programs,
@@ -142,6 +195,21 @@ function frames.describe_warm_up(view, cause)
       words.time(slowest.duration),
       cause and ": " .. cause or ""
     )
+end
+
+---Names the frames that were set apart for a snapshot, if any were.
+---@param view yprof.helpers.Frames
+---@param out yprof.Output
+function frames.describe_stopped(view, out)
+  local count = #view.stopped
+  if count > 0 then
+    out:text(
+      "yprof's own %s held up %s, which %s set apart.",
+      count > 1 and "snapshots" or "snapshot",
+      count > 1 and words.count(count, "frame") or frames.name(view, view.stopped[1]),
+      count > 1 and "are" or "is"
+    )
+  end
 end
 
 ---Groups by the columns that tell passes apart, with more keys before them, and keys or aggregates

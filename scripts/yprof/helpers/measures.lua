@@ -228,6 +228,9 @@ function measures.caveats(new, old, out)
   if warm_up then
     out:text("%s", warm_up)
   end
+  if new.frames then
+    frames.describe_stopped(new.frames, out)
+  end
   heap.values(out, { { "estimated", sample ~= nil } })
 end
 
