@@ -28,11 +28,19 @@ static dataset *check_trace(lua_State *L)
     return *held;
 }
 
+/* That a trace lacks what was chosen is news for the report's user, so no verb is named. */
+static int push_chosen(lua_State *L, yprof_query *rows, const yprof_error *error)
+{
+    if (!rows)
+        return luaL_error(L, "%s", error->text);
+    binding_push_query(L, rows, NULL);
+    return 1;
+}
+
 static int push_selection(lua_State *L, dataset *data, yprof_selection selection)
 {
     yprof_error error;
-    binding_push_query(L, query_select(data, &selection, &error), &error);
-    return 1;
+    return push_chosen(L, query_select(data, &selection, &error), &error);
 }
 
 /* Other fields are ignored, so that a report can pass all its options. */
@@ -58,9 +66,6 @@ static int table(lua_State *L)
     yprof_error error;
     dataset *data = check_trace(L);
     const char *name = binding_text(L, 2, "a table's name");
-    /* The message is for the report's user, so it does not begin with this verb. */
-    if (!dataset_has(data, name) && !dataset_table(data, name, &error))
-        return luaL_error(L, "%s", error.text);
     if (!lua_isnoneornil(L, 3)) {
         yprof_selection selection = read_selection(L, 3);
         selection.table = name;
@@ -68,7 +73,7 @@ static int table(lua_State *L)
     }
     lua_getiuservalue(L, 1, 1);
     if (lua_getfield(L, -1, name) == LUA_TNIL) {
-        binding_push_query(L, dataset_table(data, name, &error), &error); /* kept nil query */
+        push_chosen(L, dataset_table(data, name, &error), &error); /* kept nil query */
         lua_pushvalue(L, -1);
         lua_setfield(L, -4, name);
     }
