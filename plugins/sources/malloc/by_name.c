@@ -57,8 +57,9 @@ static void check_allocator(void)
         hooks.runtime.refuse("is already running, so it cannot be hooked by name; leave out "
                              "malloc.hooks=names, or start it under yprof");
     else if (!has_malloc)
-        hooks.runtime.refuse("has an allocator linked in, which cannot be hooked by name; link the "
-                             "allocator as a shared library");
+        hooks.runtime.refuse(
+            "has an allocator linked in, which cannot be hooked by name; leave out "
+            "malloc.hooks=names, or build it without that allocator");
     else if (!is_allocators_code(gnu_get_libc_version()))
         hooks.runtime.heap_incomplete(
             "has an allocator whose own functions and operators cannot be "
