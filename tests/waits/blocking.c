@@ -5,6 +5,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -114,7 +115,15 @@ static void *spin(void *unused)
     return unused;
 }
 
-/* The reads are long, and share a processor with a thread that preempts them. */
+static long sleeps_so_far(void)
+{
+    struct rusage usage;
+    EXPECT(getrusage(RUSAGE_THREAD, &usage) == 0);
+    return usage.ru_nvcsw;
+}
+
+/* The reads are long, and share a processor with a thread that preempts them. It prints how often
+ * they slept all the same, as a page fault may. */
 static void busy(void)
 {
     static char buffer[32 << 20];
@@ -125,10 +134,14 @@ static void busy(void)
     pthread_t rival;
     pthread_create(&rival, NULL, spin, NULL);
     const int random = open("/dev/urandom", O_RDONLY);
+    long sleeps = 0;
     for (int i = 0; i < 3; i++) {
         usleep(2000);
+        const long before = sleeps_so_far();
         EXPECT(read(random, buffer, sizeof buffer / 4) > 0);
+        sleeps += sleeps_so_far() - before;
     }
+    printf("%ld\n", sleeps);
     for (int i = 0; i < 1000000; i++) {
         take_mutex();
         give_mutex();

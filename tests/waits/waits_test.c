@@ -67,7 +67,9 @@ Test(waits, the_threshold_decides)
 
 Test(waits, busy_calls_and_free_locks_are_no_waits)
 {
-    shell_ok(RECORD_WAITS "-- " BLOCKING "busy");
+    /* A read that did sleep is a wait, so such a run shows nothing. */
+    for (int runs = 1; shell_int(RECORD_WAITS "-- " BLOCKING "busy") != 0; runs++)
+        cr_assert_lt(runs, 20, "a read slept in every run");
     assert_int(query_int("trace.waits:where{call = \"usleep\"}:count()"), 3);
     assert_int(query_int("trace.waits:where{call = \"read\"}:count()"), 0);
     assert_int(query_int("trace.waits:where{kind = \"lock\"}:count()"), 0);
