@@ -26,7 +26,7 @@ enum { FRAMES = 100, HITCH_MS = 100, SPARKS = 300000 };
 static pthread_mutex_t textures = PTHREAD_MUTEX_INITIALIZER;
 static sem_t requested, holding, finished;
 static int profile[2];
-static void *volatile blocks[SPARKS];
+static void *volatile sparks[SPARKS];
 
 static double now_ms(clockid_t clock)
 {
@@ -87,13 +87,13 @@ NAMED void lookup_texture(void)
         abort();
 }
 
+/* They are freed after the last frame, so that allocating fills this one however slow the host is.
+ */
 NAMED void emit_sparks(void)
 {
     ZONE("particles");
     for (int i = 0; i < SPARKS; i++)
-        blocks[i] = malloc(48);
-    for (int i = 0; i < SPARKS; i++)
-        free(blocks[i]);
+        sparks[i] = malloc(48);
 }
 
 NAMED void load_profile(void)
@@ -120,8 +120,8 @@ static void play(int frame)
         load_profile();
     ZONE("draw");
     for (int i = 0; i < 200; i++) {
-        blocks[0] = malloc(256);
-        free(blocks[0]);
+        void *volatile vertices = malloc(256);
+        free(vertices);
     }
     usleep(2000);
 }
@@ -162,6 +162,8 @@ int main(void)
         pthread_create(&audio, NULL, mix_audio, NULL))
         return 1;
     play_all();
+    for (int i = 0; i < SPARKS; i++)
+        free(sparks[i]);
     sem_post(&finished);
     return pthread_join(streamer, NULL) || pthread_join(audio, NULL);
 }
