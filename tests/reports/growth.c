@@ -131,10 +131,29 @@ Test(growth, finds_a_small_leak_among_many_larger_sites)
     cr_assert_str_eq(json_text_at(growth, "tables.recent.0.site"), "newcomer");
 }
 
+/* Whether every request came within a twentieth of the run of its time at an even pace. */
+static bool kept_its_pace(const char *store)
+{
+    return shell_int("yprof query %s 'local times, worst = {}, 0 "
+                     "for span in trace.spans:sort(\"time\"):each() do "
+                     "  times[#times + 1] = span.time end "
+                     "local length = times[#times] - times[1] "
+                     "for i, time in ipairs(times) do "
+                     "  worst = math.max(worst, math.abs(time - times[1] - length * i // #times)) "
+                     "end return worst * 100 // length'",
+                     store) < 5;
+}
+
 Test(growth, finds_the_leak_in_a_server)
 {
-    shell_ok("yprof record -q -o leaky.yprof -- $PROGRAMS/server 16000");
-    json_t *growth = shell_json("yprof report growth leaky.yprof --format json");
+    /* The leak of a server that a busy machine held up does level off, so it gets another run. */
+    json_t *growth = NULL;
+    for (int run = 0; run < 10; run++) {
+        shell_ok("yprof record -q -f -o leaky.yprof -- $PROGRAMS/server 16000");
+        growth = shell_json("yprof report growth leaky.yprof --format json");
+        if (json_int_at(growth, "values.growing_sites") > 0 || kept_its_pace("leaky.yprof"))
+            break;
+    }
     assert_int(json_int_at(growth, "values.growing_sites"), 1);
     cr_assert_str_eq(json_text_at(growth, "tables.sites.0.site"), "open_session");
     cr_assert_str_eq(json_text_at(growth, "tables.levelled.0.site"), "cache_page");
