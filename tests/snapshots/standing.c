@@ -106,12 +106,26 @@ static void *relay(void *unused)
 static void *(*const waits[])(void *) = {wait_in_epoll, wait_in_read, wait_for_signal, relay, NULL};
 static void *(*const moves[])(void *) = {move_table, move_table, move_table, NULL};
 
+/* Each of the two loses a block. The child returns only once the parent has. */
+static pid_t fork_and_lose(void)
+{
+    int lost[2];
+    EXPECT(pipe(lost) == 0);
+    const pid_t child = fork();
+    lose_block();
+    EXPECT((child ? write(lost[1], "", 1) : read(lost[0], &(char){0}, 1)) == 1);
+    return child;
+}
+
 int main(int count, char **arguments)
 {
     EXPECT(count == 2);
     const char *what = arguments[1];
-    const pid_t child = strcmp(what, "fork") == 0 ? fork() : -1;
-    lose_block();
+    pid_t child = -1;
+    if (strcmp(what, "fork") == 0)
+        child = fork_and_lose();
+    else
+        lose_block();
     pthread_t threads[4];
     size_t started = 0;
     void *(*const *work)(void *) = strcmp(what, "waits") == 0          ? waits
