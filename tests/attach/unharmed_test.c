@@ -110,8 +110,8 @@ Test(unharmed, a_signal_at_any_step_ends_the_call)
 {
     cr_assert_str_eq(
         shell_ok(STRESSED "export ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0; "
-                          "stress interrupted_read; await grep -q '^0 ' /proc/$pid/syscall; "
-                          "for step in {1..40}; do "
+                          "stress interrupted_read; for step in {1..40}; do "
+                          "await grep -q '^0 ' /proc/$pid/syscall; "
                           "LD_PRELOAD=$PROGRAMS/libkill_at.so KILL_AT=$step ALARM=$pid briefly; "
                           "read -t 60 -u 8 line; echo $line; done | uniq -c | xargs"),
         "40 interrupted\n");
