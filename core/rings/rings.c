@@ -9,16 +9,13 @@
 #include "protocol/ticks.h"
 #include "rings/heap_records.h"
 #include "rings/tournament.h"
+#include "rings/widening.h"
 #include "rings/window_merge.h"
 
 enum {
     RUNS_PER_PROGRESS = 256,
     /* A long drain gives space back to a writer this often. */
     RELEASE_WORDS = 1 << 13,
-    /* Several threads work for PARALLEL_TIME once a ring is half full, and this many words wait
-     * beside those of the fullest. One ring alone seldom outruns the loop. */
-    PARALLEL_WORDS = RING_WORDS / 4,
-    PARALLEL_TIME = 200000000,
     /* For how long drains may follow each other before the loop gets to its other work. */
     UNSETTLED_TIME = 10000000,
     /* Past a record that has cut a window short, this many runs for each ring are taken in turns.
@@ -35,21 +32,14 @@ typedef struct merge_item {
     ring_set *set;
 } merge_item;
 
-/* The words that a drain finds waiting. */
-typedef struct backlog {
-    uint64_t all, most;
-    bool half_full; /* some ring is */
-} backlog;
-
 struct rings {
     YPROF_ARRAY(ring_set *) sets;
     YPROF_ARRAY(merge_item) items; /* of this drain: the players of `order` */
     tournament order;
-    size_t max_threads;
+    widening width;
     window_merge *windows; /* NULL until it is needed */
     backlog waiting;
     bool parallel;
-    int64_t parallel_until;
     bool unsettled; /* rings_settle is due */
     int64_t unsettled_since;
     clock_reading drained;
@@ -81,7 +71,7 @@ rings *rings_new(const rings_setup *setup)
     self->decoder.setup = *setup;
     self->decoder.names = recorder_names(setup->recorder);
     self->drained = rings_now(self);
-    self->max_threads = parallel_threads();
+    self->width.max_threads = parallel_threads();
     return self;
 }
 
@@ -157,13 +147,6 @@ static bool find_end(const rings *self, merge_item *item)
     return set->ended && !set->unread_rings;
 }
 
-static void add_backlog(backlog *self, uint32_t words, uint32_t ring_mask)
-{
-    self->all += words;
-    self->most = YPROF_MAX(self->most, words);
-    self->half_full |= words > ring_mask / 2;
-}
-
 static void read_heads(rings *self, ring_set *set)
 {
     shared_image *shared = set->setup.memory.image;
@@ -202,7 +185,7 @@ static void read_heads(rings *self, ring_set *set)
         if (unread > reader->mask + 1)
             found_damage(self, set);
         else if (!set->damaged)
-            add_backlog(&self->waiting, unread, reader->mask);
+            backlog_add(&self->waiting, unread, reader->mask + 1);
         merge_item item = {0, reader, set};
         if (find_record(&item)) {
             YPROF_PUSH(&self->items, item);
@@ -356,7 +339,7 @@ static window_outcome take_window(rings *self)
 
 static void merge(rings *self)
 {
-    if (!self->parallel)
+    if (!self->parallel || !backlog_is_spread(&self->waiting))
         take_in_turns(self, SIZE_MAX);
     while (self->items.count) {
         const window_outcome window = take_window(self);
@@ -390,28 +373,22 @@ static void count_use(rings *self, int64_t time)
 }
 
 /* While the host is settled. */
-static void choose_threads(rings *self, int64_t time)
+static void choose_threads(rings *self, bool wide)
 {
     recorder *trace = self->decoder.setup.recorder;
     /* Batch sinks are called on the loop thread. */
-    self->parallel =
-        decoder_begin(&self->decoder, time < self->parallel_until && self->max_threads > 1 &&
-                                          !recorder_has_heap_sink(trace));
-    recorder_set_encoders(trace, self->parallel ? self->max_threads : 1);
+    self->parallel = decoder_begin(&self->decoder, wide && !recorder_has_heap_sink(trace));
+    recorder_set_encoders(trace, self->parallel ? self->width.max_threads : 1);
     if (self->parallel && !self->windows)
-        self->windows = window_merge_new(self->max_threads);
+        self->windows = window_merge_new(self->width.max_threads);
 }
 
 bool rings_drain(rings *self, clock_reading now)
 {
     self->decoder.scale = scale_between(self->drained, now, self->decoder.scale.earliest);
     self->drained = now;
-    if (!self->unsettled) {
-        self->unsettled = true;
-        self->unsettled_since = now.time;
+    if (!self->unsettled)
         self->needs_polling = false;
-        choose_threads(self, now.time);
-    }
     self->waiting = (backlog){0};
     shared_session *session = self->decoder.setup.session;
     session->drained_ticks = now.ticks;
@@ -419,8 +396,12 @@ bool rings_drain(rings *self, clock_reading now)
     YPROF_EACH (each, &self->sets)
         read_heads(self, *each);
     const bool any = self->items.count > 0;
-    if (self->waiting.half_full && self->waiting.all - self->waiting.most >= PARALLEL_WORDS)
-        self->parallel_until = now.time + PARALLEL_TIME;
+    const bool wide = widening_update(&self->width, &self->waiting, now.time);
+    if (!self->unsettled) {
+        self->unsettled = true;
+        self->unsettled_since = now.time;
+        choose_threads(self, wide);
+    }
     merge(self);
     count_use(self, now.time);
 

@@ -1,6 +1,6 @@
 # Its suites share one timeout: Criterion leaks when a later test has an earlier deadline.
 yprof_add_test(recording heaps_test.c merge_test.c refusal_test.c rings_test.c ../fuzz/rings.c
-  tree_test.c unchanged_test.c)
+  tree_test.c unchanged_test.c widening_test.c)
 target_compile_definitions(test_recording PRIVATE SANITIZED=$<BOOL:${YPROF_SANITIZE}>)
 
 foreach(name busy_threads mappings named_threads no_descriptors raw_spawn serial_children

@@ -12,7 +12,7 @@
 
 #include "heap_cases/case.h"
 
-enum { MAX_THREADS = 16, SLOTS = 512, ROUNDS = 8192, LATER_WAVES = 4 };
+enum { MAX_THREADS = 16, SLOTS = 512, ROUNDS = 8192, MAX_EARLY_WAVES = 64, LATER_WAVES = 4 };
 
 static _Atomic(void *) slots[SLOTS];
 static atomic_uint next_path;
@@ -98,7 +98,7 @@ int main(int argc, char **argv)
     EXPECT(sched_getaffinity(0, sizeof processors, &processors) == 0);
     const int waits = count > 1 && CPU_COUNT(&processors) > 1;
     long waves = 0;
-    for (; waits && !host_has_pairing_thread(); waves++)
+    for (; waits && waves < MAX_EARLY_WAVES && !host_has_pairing_thread(); waves++)
         run_wave(count);
     for (long later = 0; later < LATER_WAVES * MAX_THREADS; later += count, waves++)
         run_wave(count);

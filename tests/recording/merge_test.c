@@ -11,7 +11,7 @@
 
 TestSuite(merge, .timeout = 300);
 
-enum { IMAGES = 2, RINGS = 4, DRAINS = 5, KEYS = 5000, NUMBERS = 50, MAX_DEPTH = 12 };
+enum { IMAGES = 2, RINGS = 4, DRAINS = 7, KEYS = 5000, NUMBERS = 50, MAX_DEPTH = 12 };
 enum { BLOCKS_HEAP = 1, OTHER_HEAP };
 
 typedef enum damage { NO_DAMAGE, BAD_STACK, BAD_LENGTH } damage;
@@ -247,8 +247,13 @@ static bool has_thread(const char *name)
     return shell("grep -qx %s /proc/%d/task/*/comm", name, getpid()).status == 0;
 }
 
-/* Returns whether other threads helped to decode. */
-static bool check_merge(uint64_t rarity, damage kind)
+/* The kinds of thread that the host took. */
+typedef struct helpers {
+    bool pairing, decoding;
+} helpers;
+
+/* Only the first ring is busy in the second drain or, if `one_ring`, in all. */
+static helpers check_merge(uint64_t rarity, damage kind, bool one_ring)
 {
     static shared_session session = {.first_ring_words = RING_WORDS, .max_rings = RINGS};
     static script self;
@@ -263,13 +268,14 @@ static bool check_merge(uint64_t rarity, damage kind)
         add_image(&self, reader, test.recorder, &session, image);
     for (int drain = 0; drain < DRAINS; drain++) {
         const bool damaged = kind && drain > DRAINS / 2;
-        fill_rings(&self, damaged ? RINGS : IMAGES * RINGS, drain == DRAINS / 2 ? kind : NO_DAMAGE);
+        const size_t used = one_ring || drain == 1 ? 1 : damaged ? RINGS : IMAGES * RINGS;
+        fill_rings(&self, used, drain == DRAINS / 2 ? kind : NO_DAMAGE);
         const int64_t time = self.origin.time + (int64_t)(self.ticks - self.origin.ticks);
         rings_drain(reader, (clock_reading){self.ticks, time});
         if (drain % 2 == 0)
             rings_settle(reader);
     }
-    const bool helped = has_thread("decoding");
+    const helpers helped = {has_thread("pairing"), has_thread("decoding")};
     rings_free(reader);
     resolver_collect(symbols, RESOLVER_FOREVER);
     resolver_free(symbols);
@@ -288,19 +294,26 @@ static bool check_merge(uint64_t rarity, damage kind)
 
 Test(merge, busy_rings_are_decoded_side_by_side)
 {
-    assert_int(check_merge(30000, NO_DAMAGE), shell_int("nproc") > 1);
+    assert_int(check_merge(30000, NO_DAMAGE, false).decoding, shell_int("nproc") > 1);
+}
+
+Test(merge, one_ring_that_stays_full_is_paired_apart_but_decoded_by_the_loop)
+{
+    const helpers helped = check_merge(30000, NO_DAMAGE, true);
+    assert_int(helped.pairing, shell_int("nproc") > 1);
+    cr_assert(!helped.decoding);
 }
 
 Test(merge, other_records_keep_their_place)
 {
-    check_merge(3000, NO_DAMAGE);
-    check_merge(100, NO_DAMAGE);
+    check_merge(3000, NO_DAMAGE, false);
+    check_merge(100, NO_DAMAGE, false);
 }
 
 Test(merge, damage_ends_only_its_image)
 {
-    check_merge(30000, BAD_STACK);
-    check_merge(30000, BAD_LENGTH);
+    check_merge(30000, BAD_STACK, false);
+    check_merge(30000, BAD_LENGTH, false);
 }
 
 Test(merge, one_processor_gets_no_helpers)
@@ -309,13 +322,15 @@ Test(merge, one_processor_gets_no_helpers)
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     cr_assert(sched_setaffinity(0, sizeof one, &one) == 0);
-    cr_assert(!check_merge(30000, NO_DAMAGE));
+    const helpers helped = check_merge(30000, NO_DAMAGE, false);
+    cr_assert(!helped.pairing && !helped.decoding);
 }
 
 #if !SANITIZED /* the sanitizers need far more */
 Test(merge, little_address_space_is_not_spent_on_helpers)
 {
     cr_assert(setrlimit(RLIMIT_AS, &(struct rlimit){600 << 20, 600 << 20}) == 0);
-    cr_assert(!check_merge(30000, NO_DAMAGE));
+    const helpers helped = check_merge(30000, NO_DAMAGE, false);
+    cr_assert(!helped.pairing && !helped.decoding);
 }
 #endif
