@@ -2,6 +2,7 @@
  * visitor waits for its turn, so it sees the same batches in the same order as without threads. */
 #include "query/parallel_scan.h"
 
+#include "base/huge_heap.h"
 #include "base/parallel.h"
 #include "query/heap_chunk.h"
 #include "query/scan.h"
@@ -133,6 +134,8 @@ static size_t scan_alone(shared_scan *scan)
 bool parallel_scan(const scan_job *jobs, size_t count, yprof_error *error)
 {
     const size_t chunks = chunk_count(jobs[0].query->heap->rows);
+    if (chunks > 1)
+        use_huge_heap();
     shared_scan scan = {jobs, count, turns_new(FIRST_JOB_STAGE + count, chunks)};
     start_thread(&scan.first, &scan);
     parallel_for(scan_alone(&scan), scan_beside_others, &scan);
