@@ -19,5 +19,6 @@ target_link_libraries(yprof_core PUBLIC
   Threads::Threads ${CMAKE_DL_LIBS})
 yprof_host_code(yprof_core)
 # Packing neighbouring fields into vectors costs these loops more than the stores that it saves.
-set_source_files_properties(heap/heap_writer.c heap/ordinary_events.c rings/rings.c rings/window_merge.c
+set_source_files_properties(heap/heap_writer.c heap/ordinary_events.c heap/slot_exchange.c
+  rings/rings.c rings/window_merge.c
   PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)

@@ -44,10 +44,15 @@ static void sweep_empty_leaves(live_set *set)
 /* The lowest of them is taken first. */
 static void add_spare_blocks(live_set *set, size_t count)
 {
-    YPROF_RESERVE(&set->blocks, set->blocks.count + count);
     set->blocks.count += count;
     for (size_t i = 0; i < count; i++)
         YPROF_PUSH(&set->spare_blocks, (uint32_t)(set->blocks.count - i));
+}
+
+void live_reserve_blocks(live_set *set, size_t count)
+{
+    if (!live_has_blocks(set, count))
+        YPROF_RESERVE(&set->blocks, set->blocks.count + count);
 }
 
 void live_prepare(live_set *set, size_t count)

@@ -51,12 +51,19 @@ typedef struct live_set {
     size_t removed_after_sweep;
 } live_set;
 
+/* What a slot held, and what it holds now. Each is a block's index + 1, or 0. */
+typedef struct slot_exchange {
+    uint32_t old, fresh;
+} slot_exchange;
+
 typedef void live_visit_fn(void *context, uint64_t key, const live_block *block);
 
 bool live_leaf_is_empty(const live_leaf *leaf);
 uint32_t live_add_leaf(live_set *set, uint64_t key);
-/* Keeps the next `count` calls of live_slot from moving or reusing any slot, and makes space for as
- * many calls of live_insert and live_remove. */
+/* For this many more calls of live_fill. It alone moves the blocks. */
+void live_reserve_blocks(live_set *set, size_t count);
+/* After that: keeps the next `count` calls of live_slot from moving or reusing any slot, and makes
+ * space for as many calls of live_fill and live_empty. */
 void live_prepare(live_set *set, size_t count);
 void live_visit(const live_set *set, live_visit_fn *visit, void *context);
 /* Visits every block, then frees all and leaves the set empty. `visit` may be NULL. Without `keys`
@@ -114,26 +121,40 @@ static inline uint32_t *live_slot(live_set *set, uint64_t key)
     return live_find(&finder, set, key);
 }
 
-/* Puts a new block into an empty slot. */
-static inline live_block *live_insert(live_set *set, uint32_t *slot)
+/* Whether live_reserve_blocks would do nothing. */
+static inline bool live_has_blocks(const live_set *set, size_t count)
 {
-    const uint32_t block = *slot = set->spare_blocks.items[--set->spare_blocks.count];
-    return &set->blocks.items[block - 1];
+    return set->spare_blocks.count >= count || set->blocks.capacity - set->blocks.count >= count;
 }
 
-/* For a block that no slot has any more. It can be read until the next live_insert. */
-static inline const live_block *live_release(live_set *set, uint32_t block)
+static inline live_block *live_block_at(const live_set *set, uint32_t block)
 {
-    set->spare_blocks.items[set->spare_blocks.count++] = block;
     return &set->blocks.items[block - (size_t)1];
 }
 
-/* Takes the block out of a slot that has one, as live_release. */
-static inline const live_block *live_remove(live_set *set, uint32_t *slot)
+/* For a block that no slot has any more, or 0. It can be read until the next live_fill. */
+static inline void live_release(live_set *set, uint32_t block)
 {
-    const uint32_t block = *slot;
+    set->spare_blocks.items[set->spare_blocks.count] = block;
+    set->spare_blocks.count += block != 0;
+}
+
+/* Gives the slot a new block for the caller to write, and releases its old one. */
+static inline slot_exchange live_fill(live_set *set, uint32_t *slot)
+{
+    const slot_exchange made = {*slot, set->spare_blocks.items[--set->spare_blocks.count]};
+    *slot = made.fresh;
+    live_release(set, made.old);
+    return made;
+}
+
+/* Releases the slot's block, and returns it. */
+static inline uint32_t live_empty(live_set *set, uint32_t *slot)
+{
+    const uint32_t old = *slot;
     *slot = 0;
-    return live_release(set, block);
+    live_release(set, old);
+    return old;
 }
 
 #endif

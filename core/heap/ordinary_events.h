@@ -1,30 +1,16 @@
-/* The fast path of the pairing: a new block under a free key, or the free of a live one. */
+/* The fast path of the pairing's second step: a new block under a free key, or the free of a live
+ * one. */
 #ifndef CORE_HEAP_ORDINARY_EVENTS_H
 #define CORE_HEAP_ORDINARY_EVENTS_H
 
-#include "heap/heap_state.h"
+#include "heap/slot_exchange.h"
 
 /* Sizes and times are held below this, so that no sum of sane length overflows. */
 #define MAX_VALUE (INT64_C(1) << 60)
 
-/* How many events have their cache misses overlap. */
-enum { PREFETCH_BATCH = 128 };
-
-/* Events and their keys' slots, which last while no event touches a slot but its own. */
-typedef struct keyed_events {
-    const yprof_heap_event *events;
-    size_t count;
-    image_blocks *only_image; /* or NULL, and then `images` has each event's */
-    image_blocks *images[PREFETCH_BATCH];
-    uint32_t *slots[PREFETCH_BATCH];
-} keyed_events;
-
-/* Takes up to `max` events, at least the first, which must be of this image. */
-void find_slots(yprof_heap *heap, image_blocks *image, const yprof_heap_event *events, size_t max,
-                keyed_events *found);
-
 /* Applies events from `first` up to one that is not ordinary, and returns that one's index. */
-size_t apply_ordinary(yprof_heap *heap, const keyed_events *keyed, size_t first);
+size_t apply_ordinary(yprof_heap *heap, const yprof_heap_event *events,
+                      const exchanged_events *exchanged, size_t first);
 
 HOT uint64_t stored_address(uint32_t flags, uint64_t key)
 {

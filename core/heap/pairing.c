@@ -32,32 +32,43 @@ static void record_free(yprof_heap *heap, image_blocks *image, uint64_t key,
 
 static uint32_t *slot_of(live_set *set, uint64_t key)
 {
+    live_reserve_blocks(set, 1);
     live_prepare(set, 1);
     return live_slot(set, key);
 }
 
 static void unindex(live_set *set, uint32_t block, uint64_t key)
 {
-    if (set->ranges && set->blocks.items[block - 1].bytes)
+    if (set->ranges && live_block_at(set, block)->bytes)
         live_remove_range(set, key);
     scope_lists_remove(&set->scopes, block);
 }
 
-/* As live_remove, and takes the block out of the ranges and its scope too. */
-static const live_block *remove_block(const yprof_heap *heap, live_set *set, uint32_t *slot,
+/* For a block that has just left its slot: takes it out of the ranges and its scope too. */
+static const live_block *remove_block(const yprof_heap *heap, live_set *set, uint32_t old,
                                       uint64_t key)
 {
     if (heap->indexed)
-        unindex(set, *slot, key);
-    const live_block *block = live_remove(set, slot);
+        unindex(set, old, key);
+    const live_block *block = live_block_at(set, old);
     keep_for_children(set, key, block);
     return block;
 }
 
-static void free_slot(yprof_heap *heap, image_blocks *image, uint32_t *slot, uint64_t key)
+static void end_block(yprof_heap *heap, image_blocks *image, uint32_t old, uint64_t key)
 {
-    if (*slot)
-        record_free(heap, image, key, remove_block(heap, &image->live, slot, key));
+    if (old)
+        record_free(heap, image, key, remove_block(heap, &image->live, old, key));
+}
+
+static void free_key(yprof_heap *heap, image_blocks *image, uint64_t key)
+{
+    end_block(heap, image, live_empty(&image->live, slot_of(&image->live, key)), key);
+}
+
+static slot_exchange fill_key(image_blocks *image, uint64_t key)
+{
+    return live_fill(&image->live, slot_of(&image->live, key));
 }
 
 static uint64_t range_end(uint64_t start, uint64_t bytes)
@@ -65,21 +76,21 @@ static uint64_t range_end(uint64_t start, uint64_t bytes)
     return start + YPROF_MIN(bytes, UINT64_MAX - start);
 }
 
-/* Adds a block for the caller to fill in. In a heap with ranges, its range must be free. */
-static live_block *insert_block(yprof_heap *heap, image_blocks *image, uint32_t *slot, uint64_t key,
-                                uint64_t bytes)
+/* In a heap with ranges, the block's range must be free. */
+static void insert_block(yprof_heap *heap, image_blocks *image, slot_exchange exchange,
+                         uint64_t key, const live_block *block)
 {
-    free_slot(heap, image, slot, key);
-    if (has_flag(heap, YPROF_HEAP_RANGES) && range_end(key, bytes) > key)
-        live_add_range(&image->live, key, range_end(key, bytes));
-    return live_insert(&image->live, slot);
+    end_block(heap, image, exchange.old, key);
+    if (has_flag(heap, YPROF_HEAP_RANGES) && range_end(key, block->bytes) > key)
+        live_add_range(&image->live, key, range_end(key, block->bytes));
+    *live_block_at(&image->live, exchange.fresh) = *block;
 }
 
-static void record_alloc(yprof_heap *heap, image_blocks *image, uint32_t *slot, uint64_t key,
-                         live_block block)
+static void record_alloc(yprof_heap *heap, image_blocks *image, slot_exchange exchange,
+                         uint64_t key, live_block block)
 {
     block.row = heap->rows++;
-    *insert_block(heap, image, slot, key, block.bytes) = block;
+    insert_block(heap, image, exchange, key, &block);
     add_change(heap, image, &block, false, key);
 }
 
@@ -115,9 +126,9 @@ static void carry_block(yprof_heap *heap, image_blocks *image, live_block block,
     block.owner |= 1;
     const context_row origin = context_of(&heap->contexts, block.context);
     block.context = heap_add_context(heap, (uint32_t)origin.stack, (uint32_t)origin.type, true, 0);
-    uint32_t *slot = slot_of(&image->live, key);
-    record_alloc(heap, image, slot, key, block);
-    scope_lists_add(&image->live.scopes, *slot, key, scope);
+    const slot_exchange exchange = fill_key(image, key);
+    record_alloc(heap, image, exchange, key, block);
+    scope_lists_add(&image->live.scopes, exchange.fresh, key, scope);
 }
 
 static void keep_remainder(yprof_heap *heap, image_blocks *image, live_block rest, uint32_t scope,
@@ -133,29 +144,29 @@ static void free_range(yprof_heap *heap, image_blocks *image, uint64_t start, ui
     live_set *set = &image->live;
     const uint64_t end = range_end(start, bytes);
     for (uint64_t key = 0; live_find_range(set, start, end, &key);) {
-        uint32_t *slot = slot_of(set, key);
-        const uint32_t scope = scope_lists_get(&set->scopes, *slot);
-        const live_block block = *remove_block(heap, set, slot, key);
+        const uint32_t old = live_empty(set, slot_of(set, key));
+        const uint32_t scope = scope_lists_get(&set->scopes, old);
+        const live_block block = *remove_block(heap, set, old, key);
         record_free(heap, image, key, &block);
         keep_remainder(heap, image, block, scope, key, start);
         keep_remainder(heap, image, block, scope, end, range_end(key, block.bytes));
     }
 }
 
-static void allocate(yprof_heap *heap, image_blocks *image, uint32_t *slot,
+static void allocate(yprof_heap *heap, image_blocks *image, slot_exchange exchange,
                      const yprof_heap_event *event)
 {
-    record_alloc(heap, image, slot, event->key,
+    record_alloc(heap, image, exchange, event->key,
                  block_of(heap, heap->flags, event, event->verb == YPROF_ALREADY_LIVE));
 }
 
-static void begin_move(yprof_heap *heap, image_blocks *image, uint32_t *slot,
+static void begin_move(yprof_heap *heap, image_blocks *image, uint32_t old,
                        const yprof_heap_event *event)
 {
-    const uint32_t scope = scope_lists_get(&image->live.scopes, *slot);
-    if (*slot)
+    const uint32_t scope = scope_lists_get(&image->live.scopes, old);
+    if (old)
         YPROF_PUSH(&image->moving, {event->thread, scope, event->key,
-                                    *remove_block(heap, &image->live, slot, event->key)});
+                                    *remove_block(heap, &image->live, old, event->key)});
 }
 
 static void end_move(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
@@ -169,9 +180,9 @@ static void end_move(yprof_heap *heap, image_blocks *image, const yprof_heap_eve
             record_free(heap, image, moving.key, &moving.block);
         } else {
             free_range(heap, image, moving.key, moving.block.bytes);
-            uint32_t *slot = slot_of(&image->live, moving.key);
-            *insert_block(heap, image, slot, moving.key, moving.block.bytes) = moving.block;
-            scope_lists_add(&image->live.scopes, *slot, moving.key, moving.scope);
+            const slot_exchange exchange = fill_key(image, moving.key);
+            insert_block(heap, image, exchange, moving.key, &moving.block);
+            scope_lists_add(&image->live.scopes, exchange.fresh, moving.key, moving.scope);
         }
         return;
     }
@@ -181,25 +192,24 @@ static void end_move(yprof_heap *heap, image_blocks *image, const yprof_heap_eve
 
 static void allocate_in_scope(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
 {
-    live_set *set = &image->live;
-    heap->indexed = true;
+    if (!heap->indexed) /* another thread may be reading it */
+        heap->indexed = true;
     free_range(heap, image, event->key, event->bytes);
-    uint32_t *slot = slot_of(set, event->key);
-    allocate(heap, image, slot, event);
-    scope_lists_add(&set->scopes, *slot, event->key, event->scope);
+    const slot_exchange exchange = fill_key(image, event->key);
+    allocate(heap, image, exchange, event);
+    scope_lists_add(&image->live.scopes, exchange.fresh, event->key, event->scope);
 }
 
 static void free_in_scope(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event)
 {
-    uint32_t *slot = slot_of(&image->live, event->key);
-    if (scope_lists_get(&image->live.scopes, *slot) == event->scope)
-        free_slot(heap, image, slot, event->key);
+    if (scope_lists_get(&image->live.scopes, *slot_of(&image->live, event->key)) == event->scope)
+        free_key(heap, image, event->key);
 }
 
 static void free_scope(yprof_heap *heap, image_blocks *image, uint32_t scope)
 {
     for (uint64_t key = 0; scope_lists_find(&image->live.scopes, scope, &key);)
-        free_slot(heap, image, slot_of(&image->live, key), key);
+        free_key(heap, image, key);
 }
 
 static void free_visited(void *context, uint64_t key, const live_block *block)
@@ -274,52 +284,30 @@ __attribute__((noinline)) static void apply_other(yprof_heap *heap, image_blocks
     }
 }
 
-/* Whether the event touches its own key's slot and no other. */
-static bool is_keyed(const yprof_heap_event *event)
+static void apply_one_keyed(yprof_heap *heap, const yprof_heap_event *event, slot_exchange exchange)
 {
-    enum {
-        KEYED = 1 << YPROF_ALLOCATED | 1 << YPROF_FREED | 1 << YPROF_ALREADY_LIVE |
-                1 << YPROF_MOVING | 1 << YPROF_MOVED
-    };
-    return event->verb <= YPROF_MOVED && KEYED >> event->verb & 1;
-}
-
-static bool is_allocation(const yprof_heap_event *event)
-{
-    return event->verb == YPROF_ALLOCATED || event->verb == YPROF_ALREADY_LIVE;
-}
-
-static void apply_one_keyed(yprof_heap *heap, image_blocks *image, const yprof_heap_event *event,
-                            uint32_t *slot)
-{
+    image_blocks *image = image_of_event(heap, NULL, event);
     advance_time(heap, event->time);
-    if (is_allocation(event))
-        allocate(heap, image, slot, event);
+    if (exchange.fresh)
+        allocate(heap, image, exchange, event);
     else if (event->verb == YPROF_MOVING)
-        begin_move(heap, image, slot, event);
+        begin_move(heap, image, exchange.old, event);
     else if (event->verb == YPROF_MOVED)
         end_move(heap, image, event);
-    else if (*slot)
-        free_slot(heap, image, slot, event->key);
+    else if (exchange.old)
+        end_block(heap, image, exchange.old, event->key);
     else if (has_inherited(image))
         inheritance_note_free(image, event->key, 0);
 }
 
-/* Applies keyed events, at least the first, and returns how many. */
-static size_t apply_keyed(yprof_heap *heap, image_blocks *image, const yprof_heap_event *events,
-                          size_t max)
+void heap_apply_exchanged(yprof_heap *heap, const yprof_heap_event *events,
+                          const exchanged_events *exchanged)
 {
-    keyed_events keyed;
-    find_slots(heap, image, events, max, &keyed);
-    size_t done = 0;
-    for (; done < keyed.count; done++) {
-        done = apply_ordinary(heap, &keyed, done);
-        if (done == keyed.count || !is_keyed(&events[done]))
-            break;
-        apply_one_keyed(heap, keyed.only_image ?: keyed.images[done], &events[done],
-                        keyed.slots[done]);
+    for (size_t done = 0; done < exchanged->count; done++) {
+        done = apply_ordinary(heap, events, exchanged, done);
+        if (done < exchanged->count)
+            apply_one_keyed(heap, &events[done], exchanged->exchanges[done]);
     }
-    return done;
 }
 
 /* Returns how many events it took. */
@@ -330,16 +318,21 @@ static size_t apply(yprof_heap *heap, const yprof_heap_event *events, size_t cou
         lose_events(heap, "a heap event came from no running process", 1);
         return 1;
     }
-    if (!is_keyed(events)) {
+    if (!is_keyed(events->verb)) {
         apply_other(heap, image, events);
         return 1;
     }
     const bool ranges = has_flag(heap, YPROF_HEAP_RANGES);
-    if (ranges && is_allocation(events)) {
+    if (ranges && is_allocation(events->verb)) {
         advance_time(heap, events->time);
         free_range(heap, image, events->key, events->bytes);
     }
-    return apply_keyed(heap, image, events, ranges ? 1 : YPROF_MIN(count, PREFETCH_BATCH));
+    const size_t max = ranges ? 1 : YPROF_MIN(count, PREFETCH_BATCH);
+    exchanged_events exchanged;
+    live_reserve_blocks(&image->live, max);
+    exchange_slots(heap, events, max, true, &exchanged);
+    heap_apply_exchanged(heap, events, &exchanged);
+    return exchanged.count;
 }
 
 void heap_apply(yprof_heap *heap, const yprof_heap_event *events, size_t count)
@@ -397,7 +390,7 @@ static void free_heirs_ranges(yprof_heap *heap, image_blocks *image, const image
     for (const yprof_map_entry *at = NULL; (at = yprof_map_next(&heir->family.freed, at));) {
         uint64_t key = 0;
         if (live_find_range(set, at->key, range_end(at->key, at->value - 1), &key) &&
-            is_shared(&set->blocks.items[*slot_of(set, key) - 1], rows))
+            is_shared(live_block_at(set, *slot_of(set, key)), rows))
             free_range(heap, image, at->key, at->value - 1);
     }
 }
@@ -418,9 +411,9 @@ void heap_pass_blocks(yprof_heap *heap, image_blocks *ended, image_blocks *heir,
     shared_keys shared = {rows};
     live_visit(set, collect_if_shared, &shared);
     YPROF_EACH (key, &shared.keys) {
-        uint32_t *slot = slot_of(set, *key);
-        const uint32_t scope = scope_lists_get(&set->scopes, *slot);
-        live_block block = *remove_block(heap, set, slot, *key);
+        const uint32_t old = live_empty(set, slot_of(set, *key));
+        const uint32_t scope = scope_lists_get(&set->scopes, old);
+        live_block block = *remove_block(heap, set, old, *key);
         record_free(heap, ended, *key, &block);
         block.owner = heir->thread * 2 + 1;
         if (still_has(heir, *key, block.bytes)) {

@@ -1,7 +1,7 @@
 #include "heap/pipeline.h"
 
 #include "base/stage.h"
-#include "heap/heap_state.h"
+#include "heap/slot_exchange.h"
 
 /* Enough to be worth waking a thread for. */
 enum { SUBMITTED_CHANGES = 8192 };
@@ -12,6 +12,7 @@ enum { MAX_KEPT_EVENTS = 1 << 16 };
 typedef struct event_job {
     yprof_heap *heap;
     YPROF_ARRAY(yprof_heap_event) events;
+    YPROF_ARRAY(exchanged_events) exchanged; /* its first events */
 } event_job;
 
 typedef struct change_job {
@@ -20,8 +21,8 @@ typedef struct change_job {
 } change_job;
 
 struct heap_pipeline {
-    stage *pairing, *totals;
-    event_job event_jobs[STAGE_SLOTS];
+    stage *lookup, *pairing, *totals;
+    event_job event_jobs[STAGE_SLOTS], pairing_jobs[STAGE_SLOTS];
     change_job change_jobs[STAGE_SLOTS];
 };
 
@@ -56,18 +57,59 @@ void heap_write_changes(yprof_heap *heap)
         stage_wait(heap->pipeline->totals);
 }
 
+/* Returns whether it took them all. */
+static bool exchange_events(event_job *job)
+{
+    size_t done = 0;
+    for (size_t taken = 1; taken && done < job->events.count; done += taken) {
+        YPROF_RESERVE(&job->exchanged, job->exchanged.count + 1);
+        exchanged_events *next = &job->exchanged.items[job->exchanged.count++];
+        exchange_slots(job->heap, job->events.items + done,
+                       YPROF_MIN(job->events.count - done, PREFETCH_BATCH), false, next);
+        taken = next->count;
+    }
+    return done == job->events.count;
+}
+
+/* Events that it leaves need the slots on the pairing's thread, so it waits for those. It never
+ * touches the slots of a heap with an index. */
+static void look_up(void *context, size_t slot)
+{
+    heap_pipeline *self = context;
+    event_job *job = &self->pairing_jobs[stage_slot(self->pairing)];
+    const event_job spare = *job;
+    *job = self->event_jobs[slot];
+    self->event_jobs[slot] = spare;
+    job->exchanged.count = 0;
+    const bool left_some = !job->heap->indexed && !job->heap->refused && !exchange_events(job);
+    stage_submit(self->pairing);
+    if (left_some)
+        stage_wait(self->pairing);
+}
+
+static void release_job(event_job *job)
+{
+    YPROF_RELEASE(&job->events);
+    YPROF_RELEASE(&job->exchanged);
+}
+
 static void pair(void *context, size_t slot)
 {
     heap_pipeline *self = context;
-    event_job *job = &self->event_jobs[slot];
+    event_job *job = &self->pairing_jobs[slot];
     yprof_heap *heap = job->heap;
     heap->pipeline = self;
     swap_changes(self, heap);
-    heap_apply(heap, job->events.items, job->events.count);
+    size_t done = 0;
+    YPROF_EACH (each, &job->exchanged) {
+        heap_apply_exchanged(heap, job->events.items + done, each);
+        done += each->count;
+    }
+    heap_apply(heap, job->events.items + done, job->events.count - done);
     swap_changes(self, heap);
     heap->pipeline = NULL;
     if (job->events.count > MAX_KEPT_EVENTS)
-        YPROF_RELEASE(&job->events);
+        release_job(job);
 }
 
 static void write_changes(void *context, size_t slot)
@@ -81,9 +123,10 @@ heap_pipeline *heap_pipeline_start(void)
     heap_pipeline *self = YPROF_NEW(heap_pipeline, 1);
     for (size_t slot = 0; slot < STAGE_SLOTS; slot++)
         self->change_jobs[slot].changes = change_batch_new(SUBMITTED_CHANGES);
+    self->lookup = stage_start("lookup", look_up, self);
     self->pairing = stage_start("pairing", pair, self);
     self->totals = stage_start("totals", write_changes, self);
-    if (self->pairing && self->totals)
+    if (self->lookup && self->pairing && self->totals)
         return self;
     heap_pipeline_stop(self);
     return NULL;
@@ -93,10 +136,12 @@ void heap_pipeline_stop(heap_pipeline *self)
 {
     if (!self)
         return;
+    stage_stop(self->lookup);
     stage_stop(self->pairing);
     stage_stop(self->totals);
     for (size_t slot = 0; slot < STAGE_SLOTS; slot++) {
-        YPROF_RELEASE(&self->event_jobs[slot].events);
+        release_job(&self->event_jobs[slot]);
+        release_job(&self->pairing_jobs[slot]);
         change_batch_release(&self->change_jobs[slot].changes);
     }
     free(self);
@@ -104,21 +149,22 @@ void heap_pipeline_stop(heap_pipeline *self)
 
 yprof_heap_event *heap_pipeline_batch(heap_pipeline *self, size_t events)
 {
-    event_job *job = &self->event_jobs[stage_slot(self->pairing)];
+    event_job *job = &self->event_jobs[stage_slot(self->lookup)];
     YPROF_RESERVE(&job->events, events);
     return job->events.items;
 }
 
 void heap_pipeline_submit(heap_pipeline *self, yprof_heap *heap, size_t count)
 {
-    event_job *job = &self->event_jobs[stage_slot(self->pairing)];
+    event_job *job = &self->event_jobs[stage_slot(self->lookup)];
     job->heap = heap;
     job->events.count = count;
-    stage_submit(self->pairing);
+    stage_submit(self->lookup);
 }
 
 void heap_pipeline_wait(heap_pipeline *self)
 {
+    stage_wait(self->lookup);
     stage_wait(self->pairing);
     stage_wait(self->totals);
 }

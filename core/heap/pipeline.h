@@ -1,7 +1,8 @@
-/* Does the work of heap_apply on two threads of its own, while the caller prepares more events: one
- * pairs them, and the other numbers them and keeps the totals. From a submission until
- * heap_pipeline_wait has returned, the recorder belongs to those threads; only its names may be
- * used meanwhile, under recorder_lock_names. The recorder must have no sink for heaps. */
+/* Does the work of heap_apply on three threads of its own, while the caller prepares more events:
+ * one looks their keys up, one pairs them, and one numbers them and keeps the totals. From a
+ * submission until heap_pipeline_wait has returned, the recorder belongs to those threads; only its
+ * names may be used meanwhile, under recorder_lock_names. The recorder must have no sink for heaps.
+ */
 #ifndef CORE_HEAP_PIPELINE_H
 #define CORE_HEAP_PIPELINE_H
 

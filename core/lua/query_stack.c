@@ -48,7 +48,7 @@ static void push_new_frame(lua_State *L, yprof_names *names, uint32_t location_i
     binding_set_flag(L, "wrapper", wrapper);
 }
 
-/* A million stacks have only thousands of different frames. `shared` is the index of their table. */
+/* A million stacks have only thousands of different frames. `shared` is where their table lies. */
 static void push_frame(lua_State *L, int shared, yprof_names *names, uint32_t location_id,
                        uint32_t depth, bool in_runtime)
 {

@@ -88,7 +88,8 @@ function suites.idle()
 end
 
 -- Threads by their names. The loop has that of the process.
-local STAGES = { "yprof", "decoding", "pairing", "totals", "writer", "encoder", "heaptrack_inter" }
+local STAGES =
+  { "yprof", "decoding", "lookup", "pairing", "totals", "writer", "encoder", "heaptrack_inter" }
 
 -- The nanoseconds an allocation of the busiest thread of each stage, and of all together.
 local function stage_times(threads, programs, profiler)
@@ -109,8 +110,8 @@ end
 
 function suites.stages()
   bench.header("CPU time an allocation of each of the host's threads, on threads.sh", "threads",
-    "loop", "decoding", "pairing", "totals", "writer", "encoder", "all", "heaptrack's interpreter",
-    "the busiest thread's rate, of heaptrack's")
+    "loop", "decoding", "lookup", "pairing", "totals", "writer", "encoder", "all",
+    "heaptrack's interpreter", "the busiest thread's rate, of heaptrack's")
   local gains = {}
   for _, threads in ipairs { 1, 4, 32 } do
     local time = bench.interleave {
@@ -123,9 +124,9 @@ function suites.stages()
     }
     local ours, peer = time.ours, time.peer
     gains[threads] = peer.busiest / ours.busiest
-    bench.row("%d" .. (" | %.0f ns"):rep(8) .. " | %.1f times", threads, ours.yprof, ours.decoding,
-      ours.pairing, ours.totals, ours.writer, ours.encoder, ours.all, peer.heaptrack_inter,
-      gains[threads])
+    bench.row("%d" .. (" | %.0f ns"):rep(9) .. " | %.1f times", threads, ours.yprof, ours.decoding,
+      ours.lookup, ours.pairing, ours.totals, ours.writer, ours.encoder, ours.all,
+      peer.heaptrack_inter, gains[threads])
   end
   bench.target(gains[4] >= 20, "the busiest thread has %.1f times heaptrack's rate (at least 20)",
     gains[4])

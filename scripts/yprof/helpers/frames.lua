@@ -106,11 +106,12 @@ local function find_stopped(trace, steady, median)
   for pause in pauses:except({ reason = "exit" }):rows() do
     local near = { image = pause.image, time = { max = pause.time + pause.duration // 2 } }
     local frame = words.select(steady, frames.COLUMNS):where(near):latest()
-    local stopped = frame and frame.duration and frames.time_in_snapshots(trace, frame) or 0
-    local key = frame and frame.image .. " " .. frame.index
-    if frame and stopped > 0 and not seen[key] then
-      seen[key] = true
-      found[#found + 1] = frame.duration - stopped * 1.1 <= frames.SLOW * median and frame or nil
+    if frame and frame.duration then
+      local stopped, key = frames.time_in_snapshots(trace, frame), frame.image .. " " .. frame.index
+      local own = frame.duration - stopped * 1.1
+      if stopped > 0 and own <= frames.SLOW * median and not seen[key] then
+        found[#found + 1], seen[key] = frame, true
+      end
     end
   end
   return found
