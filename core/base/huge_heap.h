@@ -4,7 +4,7 @@
 #define CORE_BASE_HUGE_HEAP_H
 
 /* For the next megabytes that this thread, and any that starts later, allocates. Only the first
- * call has an effect, and none does under a limit on memory. */
+ * call has an effect, and none does under RLIMIT_AS or RLIMIT_DATA. */
 void use_huge_heap(void);
 
 #endif
