@@ -512,4 +512,73 @@ function cases.a_frame_is_set_apart_if_only_a_snapshot_made_it_slow()
   lacks(select(2, explain(read_with_snapshot(45))).text, "set apart")
 end
 
+-- Each process has 100 frames of its `usual` length, but frame 50 takes `long` and 51 `next`. A
+-- snapshot of `pause` is dated `after` the start of frame 50. `more` adds other tables.
+local function paused_games(games, more)
+  record.begin()
+  local add = model.table("frames", "index:int time:int:time duration:int:duration thread:thread")
+  local pause = model.table("snapshots", "time:int:time duration:int reason:string thread:thread")
+  for pid, game in ipairs(games) do
+    local thread, time = model.process(pid, "game", 0, 1).threads[1], 0
+    for index = 1, 100 do
+      local duration = ns(index == 50 and game.long or index == 51 and game.next or game.usual)
+      add(model.with({ index = index, time = time, duration = duration }, thread))
+      if index == 50 and game.pause then
+        local row = { time = time + ns(game.after or 0), duration = ns(game.pause) }
+        pause(model.with(row, thread))
+      end
+      time = time + duration
+    end
+  end
+  if more then
+    more()
+  end
+  return record.open(ns(60000), true)
+end
+
+local function slowest_ms(games, more)
+  return scene.report(paused_games(games, more), "frames").values.slowest_ns / ns(1)
+end
+
+function cases.a_long_snapshot_hides_no_hitch()
+  equal(slowest_ms { { usual = 10, long = 2010, pause = 2000 } }, 10)
+  equal(slowest_ms { { usual = 10, long = 2150, pause = 2000 } }, 2150)
+end
+
+function cases.a_held_frame_is_judged_by_its_own_process()
+  local slow = { usual = 100 }
+  equal(slowest_ms { slow, slow, { usual = 10, long = 650, pause = 500 } }, 650)
+  local fast = { usual = 10 }
+  equal(slowest_ms { fast, fast, { usual = 100, long = 600, pause = 500 } }, 100)
+end
+
+-- A snapshot is dated once the host has caught up, which can be late in its pause.
+function cases.a_snapshot_counts_only_in_the_frame_of_its_time()
+  local trace = paused_games { { usual = 10, long = 110, pause = 100, after = 70, next = 80 } }
+  local report = scene.report(trace, "slowest-frames")
+  contains(report.text, "snapshot held up frame 50,")
+  equal(report.frames[1].frame, 51)
+  lacks(report.frames[1].cause or "", "snapshot")
+end
+
+function cases.snapshots_are_no_obstacle_to_tables_without_threads()
+  local function add_passes()
+    model.table("passes", "frame:int duration:int:duration label:string") { frame = 1 }
+  end
+  equal(slowest_ms({ { usual = 10, long = 110, pause = 100 } }, add_passes), 10)
+
+  local kinds = { "", "time:int:time", "thread:thread", "time:int:time thread:thread" }
+  for _, columns in ipairs(kinds) do
+    record.begin()
+    local thread = model.process(1, "game", 0, 1).threads[1]
+    local add = model.table("frames", "index:int duration:int:duration " .. columns)
+    for index = 1, 100 do
+      add { index = index, time = ns(index * 100), duration = ns(index == 50 and 90 or 10) }
+    end
+    local pause = model.table("snapshots", "time:int:time duration:int reason:string thread:thread")
+    pause(model.with({ time = ns(5000), duration = ns(80) }, thread))
+    equal(scene.report(record.open(ns(60000), true), "frames").values.slowest_ns, ns(90))
+  end
+end
+
 return cases

@@ -78,7 +78,8 @@ local function find_warm_up(all)
   return found, ends
 end
 
----A process that stands still for a snapshot seems to wait in whatever call it was making.
+---A process that stands still for a snapshot seems to wait in whatever call it was making. A
+---snapshot's `time` is some moment of that pause, so the frame around it has the whole pause.
 ---@param trace yprof.Trace
 ---@param frame table
 ---@return integer
@@ -86,31 +87,32 @@ function frames.time_in_snapshots(trace, frame)
   if not (frame.time and frame.image and trace:has "snapshots") then
     return 0
   end
-  local total, stop = 0, frame.time + frames.extent(frame)
-  local taken = trace:table("snapshots"):where { image = frame.image, duration = { min = 1 } }
-  for row in taken:select("time", "duration"):each() do
-    local overlap = math.min(row.time + row.duration, stop) - math.max(row.time, frame.time)
-    total = total + math.max(overlap, 0)
-  end
-  return total
+  local extent = frames.extent(frame)
+  local during = { image = frame.image, time = { min = frame.time, max = frame.time + extent - 1 } }
+  return math.min(trace:table("snapshots"):where(during):sum "duration" or 0, extent)
 end
 
----The frames that would not have been slow without a snapshot. Going on after one takes time too.
+---The frames that would not have been slow for their process without a snapshot.
 ---@param trace yprof.Trace
 ---@param steady yprof.Query frames
----@param median integer
 ---@return table[]
-local function find_stopped(trace, steady, median)
-  local found, seen = {}, {}
-  local pauses = trace:table("snapshots"):where { duration = { min = median // 4 + 1 } }
-  for pause in pauses:except({ reason = "exit" }):rows() do
-    local near = { image = pause.image, time = { max = pause.time + pause.duration // 2 } }
-    local frame = words.select(steady, frames.COLUMNS):where(near):latest()
-    if frame and frame.duration then
-      local stopped, key = frames.time_in_snapshots(trace, frame), frame.image .. " " .. frame.index
-      local own = frame.duration - stopped * 1.1
-      if stopped > 0 and own <= frames.SLOW * median and not seen[key] then
-        found[#found + 1], seen[key] = frame, true
+local function find_stopped(trace, steady)
+  local pauses = trace:table("snapshots"):where { image = {}, duration = { min = 1 } }
+  pauses = pauses:except { reason = "exit" }
+  local found = {}
+  for program in pauses:group("image"):each() do
+    local own = words.select(steady, frames.COLUMNS):where { image = program.image }
+    local median, last = own:percentile("duration", 50), nil
+    local long = median
+        and pauses:where({ image = program.image, duration = { min = median // 4 + 1 } }):rows()
+      or {}
+    for _, pause in ipairs(long) do
+      local frame = own:where({ time = { max = pause.time } }):latest()
+      if frame and frame.duration and frame.index ~= last then
+        local stopped = frames.time_in_snapshots(trace, frame)
+        if stopped > 0 and frame.duration - stopped <= frames.SLOW * median then
+          found[#found + 1], last = frame, frame.index
+        end
       end
     end
   end
@@ -145,7 +147,7 @@ function frames.view(trace, opt)
     error("no frames are left by the options process and skip", 0)
   end
   local count = times.count + #warm_up
-  stopped = trace:has "snapshots" and find_stopped(trace, steady, times.p50) or {}
+  stopped = trace:has "snapshots" and find_stopped(trace, steady) or {}
   if #stopped == times.count then
     stopped = {}
   elseif #stopped > 0 then
