@@ -36,8 +36,11 @@ static void grow_heap(void)
         madvise(start, (size_t)(end - start), MADV_HUGEPAGE);
 }
 
+/* Another thread, such as one that reports while the host records, has an arena of its own. It
+ * would gain nothing, and the host's later threads would have to share arenas. */
 void use_huge_heap(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, grow_heap);
+    if (gettid() == getpid())
+        pthread_once(&once, grow_heap);
 }
