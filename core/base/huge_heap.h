@@ -1,5 +1,5 @@
-/* Huge pages for malloc's heap. They save a tenth of a long scan's time, but cost a short command,
- * or one that forks, about a millisecond. */
+/* Huge pages for malloc's heap. They save a twelfth of a long scan's time, but cost a short
+ * command, or one that forks, about a millisecond. */
 #ifndef CORE_BASE_HUGE_HEAP_H
 #define CORE_BASE_HUGE_HEAP_H
 
