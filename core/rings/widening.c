@@ -4,8 +4,12 @@
 
 #include "protocol/shared_layout.h"
 
-/* For how long the host stays wide after it was last behind. */
-enum { WIDE_TIME = 200000000 };
+enum {
+    /* For how long the host stays wide after it was last behind. */
+    WIDE_TIME = 200000000,
+    /* One busy thread of the program and a narrow host already fill this many. */
+    NARROW_PROCESSORS = 2,
+};
 
 void backlog_add(backlog *self, uint32_t words, uint32_t ring_size)
 {
@@ -27,7 +31,8 @@ bool widening_update(widening *self, const backlog *waiting, int64_t time)
     /* Any pause of the host fills a ring once. Only a writer that keeps pace fills it again. */
     const bool behind_one = waiting->nearly_full && self->was_nearly_full;
     self->was_nearly_full = waiting->nearly_full;
-    if ((behind_several || behind_one) && self->max_threads > 1)
+    if ((behind_several && self->max_threads > 1) ||
+        (behind_one && self->max_threads > NARROW_PROCESSORS))
         self->wide_until = time + WIDE_TIME;
     return time < self->wide_until;
 }

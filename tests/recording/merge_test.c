@@ -297,10 +297,10 @@ Test(merge, busy_rings_are_decoded_side_by_side)
     assert_int(check_merge(30000, NO_DAMAGE, false).decoding, shell_int("nproc") > 1);
 }
 
-Test(merge, one_ring_that_stays_full_is_paired_apart_but_decoded_by_the_loop)
+Test(merge, one_full_ring_is_paired_apart_only_on_a_spare_processor)
 {
     const helpers helped = check_merge(30000, NO_DAMAGE, true);
-    assert_int(helped.pairing, shell_int("nproc") > 1);
+    assert_int(helped.pairing, shell_int("nproc") > 2);
     cr_assert(!helped.decoding);
 }
 

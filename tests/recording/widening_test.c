@@ -43,7 +43,8 @@ Test(widening, the_host_narrows_once_it_has_kept_up_for_a_while)
 
 Test(widening, threads_need_a_processor_to_run_on)
 {
-    widening host = {.max_threads = 1};
+    widening one = {.max_threads = 1};
+    widening two = {.max_threads = 2};
     for (int64_t time = 0; time < 3; time++)
-        cr_assert(!drain(&host, time, FULL, FULL));
+        cr_assert(!drain(&two, time, FULL, 0) && !drain(&one, time, FULL, FULL));
 }
