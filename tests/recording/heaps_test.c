@@ -50,10 +50,10 @@ Test(heaps, busy_threads_are_exact_with_a_thread_for_the_pairing)
     assert_int(check_busy_threads(16), shell_int("nproc") > 1);
 }
 
-/* Whether it outruns the host depends on the machine. */
-Test(heaps, one_busy_thread_is_exact)
+/* With a third processor, that depends on whether it outruns the host. */
+Test(heaps, one_busy_thread_starts_no_thread_for_the_pairing_on_two_processors)
 {
-    check_busy_threads(1);
+    cr_assert(!check_busy_threads(1) || shell_int("nproc") > 2);
 }
 
 typedef struct pattern {
