@@ -92,6 +92,13 @@ static inline bool has_flag(const yprof_heap *heap, uint32_t flag)
     return heap->flags & flag;
 }
 
+/* NULL if the thread has had no event yet, or its image has ended. */
+static inline image_blocks *running_image(const yprof_heap *heap, uint32_t thread)
+{
+    image_blocks *image = thread < heap->by_thread.count ? heap->by_thread.items[thread] : NULL;
+    return image && !image->ended ? image : NULL;
+}
+
 static inline bool has_inherited(const image_blocks *image)
 {
     return image->family.parent || image->family.inherited.count;

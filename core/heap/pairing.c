@@ -244,8 +244,7 @@ static image_blocks *add_thread(yprof_heap *heap, uint32_t thread)
 /* NULL if the thread is unknown, or its image has ended. */
 HOT image_blocks *image_of(yprof_heap *heap, uint32_t thread)
 {
-    image_blocks *image = thread < heap->by_thread.count ? heap->by_thread.items[thread] : NULL;
-    return image && !image->ended ? image : add_thread(heap, thread);
+    return running_image(heap, thread) ?: add_thread(heap, thread);
 }
 
 static inline void advance_time(yprof_heap *heap, int64_t time)

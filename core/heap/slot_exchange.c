@@ -14,8 +14,8 @@ typedef struct found_slots {
 /* NULL unless its set is ready for this many events. */
 static image_blocks *prepare_image(const yprof_heap *heap, uint32_t thread, size_t events)
 {
-    image_blocks *image = thread < heap->by_thread.count ? heap->by_thread.items[thread] : NULL;
-    if (!image || image->ended || !live_has_blocks(&image->live, events))
+    image_blocks *image = running_image(heap, thread);
+    if (!image || !live_has_blocks(&image->live, events))
         return NULL;
     live_prepare(&image->live, events);
     return image;
