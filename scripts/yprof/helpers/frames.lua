@@ -99,18 +99,19 @@ end
 local function find_stopped(trace, steady)
   local pauses = trace:table("snapshots"):where { image = {}, duration = { min = 1 } }
   pauses = pauses:except { reason = "exit" }
+  if pauses:count() == 0 then
+    return {}
+  end
   local found = {}
-  for program in pauses:group("image"):each() do
-    local own = words.select(steady, frames.COLUMNS):where { image = program.image }
-    local median, last = own:percentile("duration", 50), nil
-    local long = median
-        and pauses:where({ image = program.image, duration = { min = median // 4 + 1 } }):rows()
-      or {}
-    for _, pause in ipairs(long) do
-      local frame = own:where({ time = { max = pause.time } }):latest()
+  local rows = words.select(steady, frames.COLUMNS)
+  local finished = rows:where { image = {}, duration = {} }
+  for program in finished:group("image", { median = { "percentile", "duration", 50 } }):each() do
+    local long, last = { image = program.image, duration = { min = program.median // 4 + 1 } }, nil
+    for pause in pauses:where(long):each() do
+      local frame = rows:where({ image = program.image, time = { max = pause.time } }):latest()
       if frame and frame.duration and frame.index ~= last then
         local stopped = frames.time_in_snapshots(trace, frame)
-        if stopped > 0 and frame.duration - stopped <= frames.SLOW * median then
+        if stopped > 0 and frame.duration - stopped <= frames.SLOW * program.median then
           found[#found + 1], last = frame, frame.index
         end
       end
