@@ -7,8 +7,10 @@ class Browser {
     this.requests = [];
   }
 
-  /** Brings the complaints up to date, in a browser that does not send them itself. */
-  async gather() {}
+  /** Brings the complaints up to date. */
+  gather() {
+    return this.settle();
+  }
 
   settle() {
     return this.run(() => new Promise(done => requestAnimationFrame(() => setTimeout(done))));

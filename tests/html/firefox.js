@@ -28,6 +28,7 @@ const KEYS = {
   ArrowRight: '\ue014',
   ArrowDown: '\ue015'
 };
+const LAST_MESSAGE = 'no more messages';
 
 class Firefox extends Browser {
   constructor() {
@@ -113,17 +114,25 @@ class Firefox extends Browser {
       const size = {minWidth: wide, maxWidth: wide, minHeight: high, maxHeight: high};
       Object.assign(window.gBrowser.selectedBrowser.style, size);
     }, `${width}px`, `${height}px`);
-    while (await this.run(() => innerWidth) !== width)
+    while (await this.run(() => `${innerWidth} ${innerHeight}`) !== `${width} ${height}`)
       await sleep(20);
   }
 
+  /** The page's process sends its messages late but in order, so one of ours marks their end. */
   async gather() {
-    const messages = await this.runInBrowser(() => {
-      const all = window.Services.console.getMessageArray().map(each => each.message);
-      window.Services.console.reset();
-      return all;
-    });
-    this.complaints.push(...messages.filter(text => /file:[^ ]*\.html/.test(text)));
+    await this.settle();
+    await this.run(text => window.reportError(text), LAST_MESSAGE);
+    for (;; await sleep(20)) {
+      const messages = await this.runInBrowser(() => {
+        const all = window.Services.console.getMessageArray().map(each => each.message);
+        window.Services.console.reset();
+        return all;
+      });
+      const others = messages.filter(text => !text.includes(LAST_MESSAGE));
+      this.complaints.push(...others.filter(text => /file:[^ ]*\.html/.test(text)));
+      if (others.length < messages.length)
+        return;
+    }
   }
 
   async perform(type, actions) {
