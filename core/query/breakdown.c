@@ -49,14 +49,16 @@ static void add_part(breakdown *self, yprof_cell key, part added)
     owner->heaviest.items[at] = added;
 }
 
-/* For a key that follows from the stack. */
+/* For a key that follows from the stack, with that stack or its call path for an item. */
 static bool add_stacks(breakdown *self, const yprof_query *input, yprof_error *error)
 {
     const breakdown_details *details = self->details;
     const query_column *key = &input->columns.items[details->key];
     stack_weights weights = {0};
-    bool ok = stack_weights_read(
-        &weights, input, (weight_columns){details->item, details->column, NO_COLUMN}, error);
+    bool ok = stack_weights_read(&weights, input,
+                                 (weight_columns){key->from[0], details->column, NO_COLUMN}, error);
+    if (ok && details->item != key->from[0])
+        ok = stack_weights_join_paths(&weights, input->data, error);
     yprof_cell *stacks = new_cells(CHUNK_ROWS);
     yprof_cell *keys = new_cells(CHUNK_ROWS);
     for (size_t stack = 0; ok && stack < weights.count;) {
@@ -116,8 +118,10 @@ static bool compute(const yprof_query *query, const bool *wanted, result *rows, 
     (void)wanted;
     breakdown self = {query->details};
     const query_column *key = &query->input->columns.items[self.details->key];
-    const bool by_stack = column_of(query, ITEM)->type == YPROF_STACK && key->derive &&
-                          key->from_count == 1 && key->from[0] == self.details->item;
+    const query_column *item = &query->input->columns.items[self.details->item];
+    const size_t stack = is_call_path(item) ? item->from[0] : self.details->item;
+    const bool by_stack = item->is.type == YPROF_STACK && key->derive && key->from_count == 1 &&
+                          key->from[0] == stack;
     const bool ok =
         by_stack ? add_stacks(&self, query->input, error) : add_groups(&self, query->input, error);
     row_list list = {0};

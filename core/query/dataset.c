@@ -23,7 +23,7 @@ void dataset_release(dataset *self)
     if (!self || --self->references > 0)
         return;
     sites_release(self);
-    call_paths_release(&self->paths);
+    YPROF_RELEASE(&self->paths);
     frame_origins_release(&self->origins);
     interval_index_release(&self->frames);
     interval_index_release(&self->spans);

@@ -41,12 +41,16 @@ static bool derive_call_path(const derivation *batch, yprof_cell *cells, yprof_e
     dataset *data = batch->data;
     const yprof_cell *stacks = batch->from[0];
     trace_lock(data->source);
+    call_paths_update(&data->paths, data->names);
     for (size_t i = 0; i < batch->rows; i++)
-        cells[i] = stacks[i] == YPROF_NIL
-                       ? YPROF_NIL
-                       : (yprof_cell)call_path_of(&data->paths, data->names, (uint32_t)stacks[i]);
+        cells[i] = stacks[i] == YPROF_NIL ? YPROF_NIL : data->paths.items[stacks[i]];
     trace_unlock(data->source);
     return true;
+}
+
+bool is_call_path(const query_column *column)
+{
+    return column->derive == derive_call_path;
 }
 
 static yprof_cell thread_field(const trace *source, yprof_cell id, size_t field)

@@ -137,6 +137,7 @@ size_t query_add(yprof_query *query, query_column column, bool shown);
 size_t query_add_plain(yprof_query *query, const char *name, yprof_type type, yprof_unit unit);
 /* Adds what follows from a stack or thread column, under the names that are still free. */
 void query_expand(yprof_query *query, size_t column, bool shown);
+bool is_call_path(const query_column *column);
 /* Shows a column that is computed on request, now that a verb has named it. */
 void query_request(yprof_query *query, size_t column);
 

@@ -48,6 +48,11 @@ typedef struct reading {
     weight_columns columns;
 } reading;
 
+static bool too_heavy(yprof_error *error)
+{
+    return yprof_fail(error, "the weight of a stack does not fit in 64 bits");
+}
+
 /* False if a sum overflows. Without `cells`, each row weighs one. */
 static bool add_cells(int64_t *sums, const yprof_cell *stacks, const yprof_cell *cells,
                       const yprof_cell *weights, size_t rows)
@@ -78,7 +83,7 @@ static bool read_batch(void *context, yprof_cursor *cursor, yprof_error *error)
     return (add_cells(self->into->values, cells[0], cells[1], weights, cursor->rows) &&
             (!cells[2] ||
              add_cells(self->into->olds, cells[0], cells[2], weights, cursor->rows))) ||
-           yprof_fail(error, "the weight of a stack does not fit in 64 bits");
+           too_heavy(error);
 }
 
 bool stack_weights_read(stack_weights *self, const yprof_query *input, weight_columns columns,
@@ -90,6 +95,20 @@ bool stack_weights_read(stack_weights *self, const yprof_query *input, weight_co
     const bool ok = query_scan(input, mode, read_batch, &(reading){self, columns}, error);
     stack_weights_grow(self, input->data->names, columns.old != NO_COLUMN);
     return ok;
+}
+
+bool stack_weights_join_paths(stack_weights *self, dataset *data, yprof_error *error)
+{
+    call_paths_update(&data->paths, data->names);
+    bool overflow = false;
+    for (size_t stack = 0; stack < self->count; stack++) {
+        int64_t *sum = &self->values[data->paths.items[stack]];
+        if (sum != &self->values[stack] && self->values[stack]) {
+            overflow |= __builtin_add_overflow(*sum, self->values[stack], sum);
+            self->values[stack] = 0;
+        }
+    }
+    return !overflow || too_heavy(error);
 }
 
 /* Parents have lower ids than their children, so one pass downward sums every subtree. */

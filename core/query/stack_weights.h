@@ -30,6 +30,8 @@ bool stack_weights_read(stack_weights *self, const yprof_query *input, weight_co
                         yprof_error *error);
 /* Makes room for every stack so far. */
 void stack_weights_grow(stack_weights *self, const yprof_names *names, bool compares);
+/* Moves each stack's value to its call path. */
+bool stack_weights_join_paths(stack_weights *self, dataset *data, yprof_error *error);
 /* Adds each stack's weight to its callers. */
 void stack_weights_sum(stack_weights *self, const yprof_names *names);
 void stack_weights_release(stack_weights *self);

@@ -43,7 +43,7 @@ end
 
 ---The largest groups, under the names that the tables show.
 ---@param stacks yprof.Query rows of `resident_sites`
----@param key "site"|"stack"
+---@param key "site"|"call_path"
 ---@param by "pinned"|"resident"
 ---@param top integer
 ---@return yprof.Query
@@ -53,7 +53,7 @@ local function largest(stacks, key, by, top)
   local rest = groups:sum(by .. "_sum") and groups:sum(by .. "_sum") - (kept:sum(by .. "_sum") or 0)
   local rows = { omitted = { rows = groups:count() - kept:count(), [by] = rest } }
   for index, group in ipairs(kept:rows()) do
-    local row = { [key] = group[key] }
+    local row = key == "site" and { site = group.site } or { stack = group.call_path }
     for name, column in pairs(SUMS) do
       row[name] = group[column .. "_sum"]
     end
@@ -78,7 +78,7 @@ local function show_sites(trace, row, opt, out)
   local none = (blocks:sum(by) or 0) <= row.bytes // 100
   out:table("sites", largest(blocks, "site", by, opt.top), { title = titles[by], detail = none })
   explore.callers(out, "sites", blocks, by)
-  out:table("stacks", largest(blocks, "stack", by, opt.stacks), {
+  out:table("stacks", largest(blocks, "call_path", by, opt.stacks), {
     title = by == "pinned" and "Stacks that pin the most" or "Stacks with the most resident",
     detail = none or opt.stacks == 0 or cause ~= "pinned" and cause ~= "live",
   })

@@ -74,7 +74,7 @@ local QUERIES = {
   "allocs:sort('bytes'):at(1000)",
   "allocs:sort('lifetime'):at(trace.allocs:count() // 2).bytes",
   "allocs:sort('site'):where{bytes={min=100}}:limit(5)",
-  "allocs:breakdown('site', 'stack')",
+  "allocs:breakdown('site', 'call_path')",
   "allocs:name_totals('bytes'):count()",
   "allocs:history({{time=0}, {time=trace:info().duration // 2}}, 'bytes').cells:count()",
   "allocs:group('reach', 'holder')",

@@ -141,6 +141,22 @@ Test(peak, names_who_holds_the_memory)
         json_text_at(report("peak t.yprof --set wrappers=buf*"), "tables.sites.0.site"), "second");
 }
 
+Test(reports, join_two_calls_on_one_line)
+{
+    play_trace("t", "process|app\nheap|malloc\n"
+                    "alloc|1000|0x1000|300|1|main|other\n"
+                    "alloc|2000|0x2000|200|1|main@/bin/app@0x10|twice\n"
+                    "alloc|3000|0x3000|200|1|main@/bin/app@0x20|twice\n"
+                    "exit|4000\n");
+    static const char *const reports[] = {"peak t.yprof", "leaks t.yprof", "hotspots t.yprof"};
+    for (size_t i = 0; i < sizeof reports / sizeof *reports; i++) {
+        json_t *stacks = json_at(report(reports[i]), "tables.stacks");
+        assert_int(json_array_size(stacks), 2);
+        cr_assert_str_eq(json_text_at(stacks, "0.stack.0.name"), "twice");
+        assert_int(json_int_at(stacks, "0.bytes"), 400);
+    }
+}
+
 Test(peak, charts_a_late_process_from_its_start)
 {
     shell_ok("yprof record -q -o t.yprof -- sh -c 'sleep 1; $PROGRAMS/server $((200))'");

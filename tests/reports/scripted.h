@@ -5,7 +5,8 @@
  *     table|NAME|COLUMN|...    row|CELL|...       incomplete|REASON
  *     roles|NAME|ROLE|SCOPE|PREFERRED_ORIGIN (declares the last table's columns with these)
  *
- * A frame is FUNCTION or FUNCTION@MODULE. In a row, a stack is OUTER;...;INNER. */
+ * A frame is FUNCTION, FUNCTION@MODULE or FUNCTION@MODULE@ADDRESS. In a row, a stack is
+ * OUTER;...;INNER. */
 #ifndef TESTS_REPORTS_SCRIPTED_H
 #define TESTS_REPORTS_SCRIPTED_H
 

@@ -38,7 +38,8 @@ static void allocate(player *self, char *line)
         yprof_frame frame = {.file = "src/app.c", .line = depth};
         char *name = field(&line);
         frame.function = strsep(&name, "@");
-        frame.module = name ? name : "/bin/app";
+        frame.module = name ? strsep(&name, "@") : "/bin/app";
+        frame.address = name ? strtoull(name, NULL, 0) : 0;
         event.stack = self->host->stack(self->host, event.stack, &frame);
     }
     self->host->heap_events(self->heap, &event, 1);

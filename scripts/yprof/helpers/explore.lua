@@ -107,17 +107,6 @@ end
 ---@field by string? the column that names the table's rows; by default the site
 ---@field title string? by default "Callers"
 
----@param rows yprof.Query
----@return string name of the column that the site follows from
-local function stack_column(rows)
-  for _, column in ipairs(rows:columns()) do
-    if column.type == "stack" then
-      return column.name
-    end
-  end
-  return "stack"
-end
-
 ---Lets each row of a table open its heaviest stacks.
 ---@param out yprof.Output
 ---@param key string the table's
@@ -128,9 +117,7 @@ function explore.callers(out, key, rows, weight, how)
   if out.interactive then
     how = how or {}
     local by, title = how.by or "site", how.title or "Callers"
-    -- Samples of one line differ in their addresses.
-    local item = by == "running" and "call_path" or stack_column(rows)
-    local stacks = rows:breakdown(by, item, weight, CALLERS)
+    local stacks = rows:breakdown(by, "call_path", weight, CALLERS)
     out:table(("%s: %s"):format(key, title), stacks, { title = title, of = key })
   end
 end
@@ -152,7 +139,7 @@ function explore.callers_of_rows(out, key, stacks, weight, of)
   end
   local heaviest, parts = {}, {}
   for index, row in ipairs(of.rows) do
-    local own = stacks:where(of.condition(row)):group "stack"
+    local own = stacks:where(of.condition(row)):group "call_path"
     heaviest[index] = own:top(CALLERS, weight):rows()
     heaviest[index].items = own:count()
   end
@@ -160,7 +147,7 @@ function explore.callers_of_rows(out, key, stacks, weight, of)
     for index, row in ipairs(of.rows) do
       local group = heaviest[index][rank]
       if group then
-        local part = { stack = group.stack, value = group[weight], total = row[weight] }
+        local part = { stack = group.call_path, value = group[weight], total = row[weight] }
         part.items = heaviest[index].items
         parts[#parts + 1] = setmetatable(part, { __index = row })
       end

@@ -302,6 +302,19 @@ function View:site_table(sites, top, by)
   return ranked(heap.largest(sites, top, by), sites, by, heap.SITE_COLUMNS)
 end
 
+---Stacks that read the same are one row.
+---@param query yprof.Query blocks
+---@param top integer
+---@param by "bytes"|"count"
+---@return table[]
+function heap.largest_stacks(query, top, by)
+  local rows = query:group("call_path"):top(top, by):rows()
+  for _, row in ipairs(rows) do
+    row.stack = row.call_path
+  end
+  return rows
+end
+
 ---The largest stacks, with their shares.
 ---@param query yprof.Query blocks
 ---@param total {count: integer, bytes: integer?} of those blocks
@@ -310,7 +323,7 @@ end
 ---@return yprof.Query
 function View:stack_table(query, total, top, by)
   by = by or self.amount
-  return ranked(query:group("stack"):top(top, by):rows(), total, by, "stack:stack")
+  return ranked(heap.largest_stacks(query, top, by), total, by, "stack:stack")
 end
 
 ---A flame graph, for sinks that a reader can explore.

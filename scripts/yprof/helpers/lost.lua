@@ -178,12 +178,12 @@ end
 
 ---Splits the bytes of these rows into `direct` and `indirect`.
 ---@param rows table[]
----@param key "site"|"stack"
+---@param key "site"|"call_path"
 ---@param location_columns string
 ---@return yprof.Query
 function Findings:split(rows, key, location_columns)
   local function identity(row)
-    return key == "stack" and row.stack.id or row.site or ""
+    return key == "call_path" and row.call_path.id or row.site or ""
   end
   local indirect = {}
   if #rows > 0 then
@@ -212,8 +212,8 @@ end
 ---@param top integer
 ---@param out yprof.Output
 function Findings:show_lost_stacks(top, out)
-  local rows = self.lost and self.leaks.lost.blocks:group("stack"):top(top, "bytes"):rows() or {}
-  out:table("lost_stacks", self:split(rows, "stack", "stack:stack"), {
+  local rows = self.lost and heap.largest_stacks(self.leaks.lost.blocks, top, "bytes") or {}
+  out:table("lost_stacks", self:split(rows, "call_path", "stack:stack"), {
     title = "Largest lost stacks",
     detail = #rows == 0,
   })
