@@ -11,11 +11,6 @@ void print_series(page *self, yprof_rows *rows, const char *style, yprof_rows *b
 bool series_share_a_chart(const yprof_rows *front, const yprof_rows *back);
 void print_tree(page *self, yprof_rows *rows, bool from_sites);
 
-/* What calls main is the same in every stack, and is left out. */
-bool is_main(const yprof_frame *frame);
-
-/* A stack from its site outward, a frame a line, from the present column. Ends the line. */
-void print_stack(page *self, const yprof_rows *rows, yprof_cell stack);
 /* In place of rows, where there are none. */
 void print_none(page *self);
 

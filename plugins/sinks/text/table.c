@@ -1,7 +1,7 @@
 /* Tables: numbers to the right, text to the left, and a stack last, on as many lines as it needs.
  */
 #include "sections.h"
-#include "shorten.h"
+#include "stack.h"
 
 /* Widths come from this many rows at a time, so that a table of any length streams. */
 enum { BUFFERED_ROWS = 4096, MIN_TEXT_WIDTH = 8, STACK_WIDTH = 44, BELOW_INDENT = 9 };
@@ -9,11 +9,12 @@ enum { BUFFERED_ROWS = 4096, MIN_TEXT_WIDTH = 8, STACK_WIDTH = 44, BELOW_INDENT 
 typedef struct field {
     yprof_column column;
     size_t source;
-    size_t line_source; /* for `file`: the `line` that is shown with it, or 0 */
-    int width;          /* 0 while no row has anything to show */
-    int needed;         /* by its widest text among the buffered rows */
-    bool below;         /* it is a sentence with no space beside the others */
-    text_list texts;    /* of those rows, if any is cut */
+    size_t line_source;  /* for `file`: the `line` that is shown with it, or 0 */
+    int width;           /* 0 while no row has anything to show */
+    int needed;          /* by its widest text among the buffered rows */
+    bool below;          /* it is a sentence with no space beside the others */
+    text_list texts;     /* of those rows, if any is cut */
+    stack_column stacks; /* the same */
 } field;
 
 typedef struct table {
@@ -31,58 +32,6 @@ void print_none(page *self)
     page_move(self, INDENT);
     page_put(self, DIM, "none");
     page_end_line(self);
-}
-
-bool is_main(const yprof_frame *frame)
-{
-    return strcmp(frame->function, "main") == 0;
-}
-
-/* From the site to main. */
-static void trim_stack(const yprof_frames *frames, size_t *first, size_t *end)
-{
-    while (*first < *end && frames->items[*first].wrapper)
-        ++*first;
-    *first = *first == *end ? 0 : *first;
-    for (size_t at = *first; at < *end; at++)
-        if (is_main(&frames->items[at]))
-            *end = at + 1;
-}
-
-static size_t count_repeats(const yprof_frame *frame, size_t max)
-{
-    size_t count = 1;
-    while (count < max && frame[count].line == frame->line &&
-           strcmp(frame[count].function, frame->function) == 0)
-        count++;
-    return count;
-}
-
-void print_stack(page *self, const yprof_rows *rows, yprof_cell stack)
-{
-    yprof_frames frames = {0};
-    yprof_stack_frames(self->host, rows->batch->names, stack, &frames);
-    size_t at = 0;
-    size_t end = frames.count;
-    if (self->depth < UNLIMITED)
-        trim_stack(&frames, &at, &end);
-    if (at == end) {
-        page_put(self, DIM, "(no stack)");
-        page_end_line(self);
-    }
-    const int margin = self->column;
-    for (size_t line = 0; at < end && line < self->depth; line++) {
-        const size_t repeats = count_repeats(&frames.items[at], end - at);
-        page_move(self, margin + (line ? INDENT : 0));
-        if (repeats > 1) {
-            page_put(self, DIM, yprof_label_int((yprof_cell)repeats, YPROF_UNIT_COUNT).text);
-            page_put(self, DIM, " × ");
-        }
-        put_frame(self, &frames.items[at]);
-        page_end_line(self);
-        at += repeats;
-    }
-    YPROF_RELEASE(&frames);
 }
 
 static bool is_named(const yprof_column *column, const char *name)
@@ -242,6 +191,17 @@ static void collect_texts(table *self, field *each)
     text_list_sort(&each->texts);
 }
 
+static void collect_stacks(table *self, field *each)
+{
+    stack_column_release(&each->stacks);
+    if (each->column.type != YPROF_STACK || self->page->depth == UNLIMITED)
+        return;
+    for (size_t at = 0; at < self->buffered.count; at += self->row_size)
+        stack_column_add(&each->stacks, self->page, self->rows,
+                         self->buffered.items[at + each->source]);
+    text_list_sort(&each->stacks.keys);
+}
+
 /* A row, or with NULL the headings. */
 static void print_row(table *self, const yprof_cell *row)
 {
@@ -256,7 +216,7 @@ static void print_row(table *self, const yprof_cell *row)
         if (!is_text(each))
             page_put_right(out, row ? PLAIN : DIM, text, each->width);
         else if (row && each->column.type == YPROF_STACK)
-            print_stack(out, self->rows, row[each->source]);
+            print_stack(out, self->rows, row[each->source], &each->stacks);
         else if (row && is_function(each))
             put_function(out, text, each->width);
         else if (row)
@@ -294,8 +254,10 @@ void print_table(page *self, yprof_rows *rows)
         YPROF_EACH (each, &grid.fields)
             measure(&grid, each);
         fit(&grid);
-        YPROF_EACH (each, &grid.fields)
+        YPROF_EACH (each, &grid.fields) {
             collect_texts(&grid, each);
+            collect_stacks(&grid, each);
+        }
         if (rows->seen <= BUFFERED_ROWS)
             print_row(&grid, NULL);
         for (size_t at = 0; at < grid.buffered.count; at += grid.row_size) {
@@ -311,8 +273,10 @@ void print_table(page *self, yprof_rows *rows)
     }
     if (rows->seen == 0 && !rows->failed)
         print_none(self);
-    YPROF_EACH (each, &grid.fields)
+    YPROF_EACH (each, &grid.fields) {
         text_list_release(&each->texts);
+        stack_column_release(&each->stacks);
+    }
     YPROF_RELEASE(&grid.fields);
     YPROF_RELEASE(&grid.buffered);
     YPROF_RELEASE(&grid.text);

@@ -3,6 +3,7 @@
 
 #include "sections.h"
 #include "shorten.h"
+#include "stack.h"
 
 enum { FILE_WIDTH = 100, MIN_WIDTH = 40, SCREEN_WIDTH = 80 };
 /* The line in which `yprof record` names the store, and the prompt. */
@@ -43,7 +44,7 @@ static bool print_value(printer *self, const yprof_section *section)
         if (cell == YPROF_NIL)
             page_paragraph(out, DIM, out->exact ? "nil" : "not measured", UNLIMITED);
         else if (column->type == YPROF_STACK)
-            print_stack(out, &rows, cell);
+            print_stack(out, &rows, cell, NULL);
         else if (column->type == YPROF_STRING)
             page_paragraph(out, PLAIN, out->host->text(rows.batch->names, cell), self->prose_width);
         else

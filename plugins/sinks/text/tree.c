@@ -1,7 +1,7 @@
 /* A flame graph, as an indented tree. */
 #include "figures.h"
 #include "sections.h"
-#include "shorten.h"
+#include "stack.h"
 
 /* Trees leave out what is smaller than this share of the whole. */
 #define MIN_SHARE 0.02
