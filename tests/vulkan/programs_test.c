@@ -10,9 +10,10 @@
     "mpv --no-config --vo=gpu --gpu-api=vulkan --gpu-context=x11vk --ao=null --untimed "           \
     "--vulkan-device=\"$(vulkaninfo --summary | sed -n 's/.*deviceName *= //p')\" --frames=10 "    \
     "--profile=gpu-hq av://lavfi:testsrc2=s=320x240"
+/* Zink's own thread may present after glmark2 has destroyed its window, which is an X error. */
 #define ZINK                                                                                       \
     "env LIBGL_ALWAYS_SOFTWARE=1 GALLIUM_DRIVER=zink MESA_LOADER_DRIVER_OVERRIDE=zink "            \
-    "glmark2 -s 320x240 -b shadow:duration=0.3"
+    "GALLIUM_THREAD=0 glmark2 -s 320x240 -b shadow:duration=0.3"
 
 /* The capture lies below the layer, and so holds the very calls that were recorded. */
 #define CAPTURED                                                                                   \
