@@ -1,56 +1,41 @@
-/* One pass down the stack tree. Children that read the same become one, which takes over the
- * children of all. Parents have lower ids than their children, so none has been visited by then. */
+/* Builds the stack tree again, with texts in place of locations. Its nodes are the call paths. */
 #include "query/call_paths.h"
 
-typedef struct path_finder {
+typedef struct path_tree {
     yprof_names *names;
-    uint32_t *first_child, *next_sibling; /* by stack */
-    yprof_interner texts;                 /* a location's module and frames */
-    YPROF_ARRAY(symbol) key;              /* scratch */
-    uint32_t *text_by_location;           /* + 1 */
-    uint32_t *lowest_by_text;             /* among the children at hand, or 0 */
-} path_finder;
+    yprof_interner texts;       /* a location's module and frames */
+    uint32_t *text_by_location; /* + 1 */
+    YPROF_ARRAY(yprof_node) paths;
+    YPROF_ARRAY(uint32_t) first_stacks; /* by path */
+    child_index children;
+} path_tree;
 
-static uint32_t intern_text(path_finder *self, uint32_t location_id)
+static uint32_t intern_text(path_tree *self, uint32_t location_id)
 {
     size_t count = 0;
     const symbol *frames = names_symbols(self->names, location_id, &count);
-    self->key.count = 0;
-    YPROF_EXTEND(&self->key, frames, count);
-    YPROF_PUSH(&self->key, {.file = self->names->locations.items[location_id].module});
-    return yprof_intern(&self->texts, self->key.items, self->key.count * sizeof(symbol));
+    YPROF_ARRAY(symbol) key = {0};
+    YPROF_EXTEND(&key, frames, count);
+    YPROF_PUSH(&key, {.file = self->names->locations.items[location_id].module});
+    const uint32_t text = yprof_intern(&self->texts, key.items, key.count * sizeof *key.items);
+    YPROF_RELEASE(&key);
+    return text;
 }
 
-static uint32_t *lowest_like(path_finder *self, uint32_t stack)
+static inline uint32_t text_of(path_tree *self, uint32_t location_id)
 {
-    const uint32_t location_id = self->names->nodes.items[stack].location;
-    uint32_t *text = &self->text_by_location[location_id];
-    if (!*text)
-        *text = intern_text(self, location_id) + 1;
-    return &self->lowest_by_text[*text - 1];
+    uint32_t *known = &self->text_by_location[location_id];
+    if (!*known)
+        *known = intern_text(self, location_id) + 1;
+    return *known - 1;
 }
 
-static void adopt(path_finder *self, uint32_t parent, uint32_t child)
+static uint32_t add_path(path_tree *self, yprof_node path, uint32_t stack)
 {
-    self->next_sibling[child] = self->first_child[parent];
-    self->first_child[parent] = child;
-}
-
-static void join_siblings(path_finder *self, uint32_t first, uint32_t *paths)
-{
-    for (uint32_t child = first; child; child = self->next_sibling[child]) {
-        uint32_t *lowest = lowest_like(self, child);
-        *lowest = *lowest ? YPROF_MIN(*lowest, child) : child;
-    }
-    for (uint32_t child = first; child; child = self->next_sibling[child]) {
-        paths[child] = *lowest_like(self, child);
-        for (uint32_t moved; paths[child] != child && (moved = self->first_child[child]);) {
-            self->first_child[child] = self->next_sibling[moved];
-            adopt(self, paths[child], moved);
-        }
-    }
-    for (uint32_t child = first; child; child = self->next_sibling[child])
-        *lowest_like(self, child) = 0;
+    YPROF_PUSH(&self->paths, path);
+    YPROF_PUSH(&self->first_stacks, stack);
+    child_index_update(&self->children, self->paths.items, self->paths.count);
+    return (uint32_t)self->paths.count - 1;
 }
 
 void call_paths_update(call_paths *self, yprof_names *names)
@@ -59,20 +44,21 @@ void call_paths_update(call_paths *self, yprof_names *names)
     if (self->count == count)
         return;
     YPROF_RESIZE(self, count);
-    path_finder finder = {names, YPROF_NEW(uint32_t, count), YPROF_NEW(uint32_t, count),
-                          .text_by_location = YPROF_NEW(uint32_t, names->locations.count),
-                          .lowest_by_text = YPROF_NEW(uint32_t, names->locations.count)};
+    uint32_t *by_stack = self->items;
+    path_tree tree = {names, .text_by_location = YPROF_NEW(uint32_t, names->locations.count)};
+    add_path(&tree, (yprof_node){0}, 0);
     for (uint32_t stack = 1; stack < count; stack++) {
-        self->items[stack] = stack;
-        adopt(&finder, names->nodes.items[stack].parent, stack);
+        const yprof_node node = names->nodes.items[stack];
+        const yprof_node path = {by_stack[node.parent], text_of(&tree, node.location)};
+        by_stack[stack] = child_index_find(&tree.children, tree.paths.items, path)
+                              ?: add_path(&tree, path, stack);
     }
-    for (uint32_t stack = 0; stack < count; stack++)
-        if (finder.next_sibling[finder.first_child[stack]])
-            join_siblings(&finder, finder.first_child[stack], self->items);
-    free(finder.first_child);
-    free(finder.next_sibling);
-    yprof_interner_release(&finder.texts);
-    YPROF_RELEASE(&finder.key);
-    free(finder.text_by_location);
-    free(finder.lowest_by_text);
+    for (uint32_t stack = 1; stack < count; stack++)
+        by_stack[stack] = tree.first_stacks.items[by_stack[stack]];
+
+    yprof_interner_release(&tree.texts);
+    free(tree.text_by_location);
+    YPROF_RELEASE(&tree.paths);
+    YPROF_RELEASE(&tree.first_stacks);
+    child_index_release(&tree.children);
 }
