@@ -43,7 +43,9 @@ static void explain_missing(const dataset *self, const char *name, yprof_error *
     for (size_t i = 0; dataset_table_name(self, i); i++)
         list_name(&valid, dataset_table_name(self, i));
     if (hint)
-        yprof_fail(error, "this trace has no %s: record with the source %s", name, hint);
+        yprof_fail(error,
+                   "this trace has no %s: record with the source %s. If you did, it found none",
+                   name, hint);
     else
         yprof_fail(error, "no source recorded a table \"%s\" (there are: %s)", name, valid.text);
     free(hint);
