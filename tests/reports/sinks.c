@@ -43,16 +43,17 @@ Test(text, shows_stacks_from_the_site_outward)
                      "                     load  app.c:2\n");
 }
 
-Test(text, a_cut_stack_keeps_what_tells_it_from_the_others)
+Test(sinks, a_cut_stack_keeps_what_tells_it_from_the_others)
 {
-    custom_report("out:table('t', trace.allocs:group('stack'):top(5, 'bytes'), {title='T'})");
+    custom_report("out:table('t', trace.allocs:group('stack'):top(6, 'bytes'), {title='T'})");
     play_trace("alike", "process|app\nheap|malloc\n"
                         "alloc|1|0x1000|50|1|main|open|read|scan|parse\n"
                         "alloc|2|0x2000|40|1|main|save|read|scan|parse\n"
                         "alloc|3|0x3000|30|1|main|save|list|scan|parse|strdup\n"
                         "alloc|4|0x4000|20|1|main|save|list|scan|parse|xmalloc\n"
-                        "alloc|5|0x5000|10|1|main|save|list|scan|print\n"
-                        "exit|6\n");
+                        "alloc|5|0x5000|10|1|main|save|list|scan|print@/bin/client\n"
+                        "alloc|6|0x6000|5|1|main|save|list|scan|print@/bin/server\n"
+                        "exit|7\n");
     cr_assert_str_eq(shell_ok("yprof report ./custom.lua alike.yprof --set text.depth=1"),
                      "T\n"
                      "  count  bytes  stack\n"
@@ -68,7 +69,17 @@ Test(text, a_cut_stack_keeps_what_tells_it_from_the_others)
                      "      1   20 B  parse  app.c:5\n"
                      "                  … list  app.c:3\n"
                      "                  via xmalloc  app.c:6\n"
-                     "      1   10 B  print  app.c:5\n");
+                     "      1   10 B  print  app.c:5\n"
+                     "                  in /bin/client\n"
+                     "      1    5 B  print  app.c:5\n"
+                     "                  in /bin/server\n");
+    assert_contains(
+        shell_ok("yprof report ./custom.lua alike.yprof --format markdown --set markdown.depth=1 | "
+                 "cut -d '|' -f 2 | tr -d '`'"),
+        " parse app.c:5 ← … ← read app.c:3 ← save app.c:2 ← … \n"
+        " parse app.c:5 ← … ← list app.c:3 ← …, via strdup app.c:6 \n"
+        " parse app.c:5 ← … ← list app.c:3 ← …, via xmalloc app.c:6 \n"
+        " print app.c:5 ← …, in /bin/client \n");
 }
 
 Test(text, draws_trees_histograms_and_charts)

@@ -1,5 +1,5 @@
 /* Reports as GitHub-flavoured Markdown, for a pull request. */
-#include <yprof/support/rows.h>
+#include <yprof/support/outline.h>
 
 #include "inert.h"
 
@@ -15,27 +15,51 @@ typedef struct writer {
     yprof_error *error;
 } writer;
 
-/* From the site outward. */
-static void write_stack(const writer *self, const yprof_rows *rows, yprof_cell stack)
+/* Stacks are told apart among this many rows, so that a table of any length streams. */
+enum { COMPARED_ROWS = 4096 };
+
+static yprof_outline new_outline(const writer *self)
 {
-    yprof_frames frames = {0};
-    yprof_stack_frames(rows->host, rows->batch->names, stack, &frames);
-    const size_t depth = self->sink->depth > 0 ? (size_t)self->sink->depth : SIZE_MAX;
-    size_t first = 0;
-    while (depth != SIZE_MAX && first + 1 < frames.count && frames.items[first].wrapper)
-        first++;
-    for (size_t at = first; at < frames.count; at++) {
-        fputs(at > first ? " ← " : "", self->out);
-        if (at - first == depth) {
-            fputs("…", self->out);
-            break;
-        }
-        write_cell(self->out, frames.items[at].function);
-    }
-    YPROF_RELEASE(&frames);
+    return (yprof_outline){(size_t)YPROF_MAX(self->sink->depth, 0)};
 }
 
-static void write_value(const writer *self, const yprof_rows *rows, size_t index)
+static void write_frame(const writer *self, const yprof_stack_line *line)
+{
+    const yprof_frame *frame = line->frame;
+    if (line->repeats > 1)
+        fprintf(self->out, "%zu × ", line->repeats);
+    write_cell(self->out, frame->function);
+    if (!*frame->file || !frame->line)
+        return;
+    char *place = yprof_format("%s:%u", basename(frame->file), frame->line);
+    fputc(' ', self->out);
+    write_cell(self->out, place);
+    free(place);
+}
+
+static void write_stack(const writer *self, const yprof_rows *rows, yprof_cell stack,
+                        yprof_outline *outline)
+{
+    static const char *const joints[] = {[YPROF_LINE_CALLER] = " ← ",
+                                         [YPROF_LINE_LATER] = " ← … ← ",
+                                         [YPROF_LINE_WRAPPER] = ", via ",
+                                         [YPROF_LINE_PATH] = ", in "};
+    yprof_outline_find(outline, rows, stack);
+    YPROF_EACH (line, &outline->lines) {
+        fputs(line > outline->lines.items ? joints[line->kind] : "", self->out);
+        if (line->frame)
+            write_frame(self, line);
+        else
+            write_cell(self->out, line->path);
+        const bool is_last_caller =
+            line->kind <= YPROF_LINE_LATER &&
+            (line == &YPROF_LAST(&outline->lines) || line[1].kind > YPROF_LINE_LATER);
+        fputs(is_last_caller && outline->goes_on ? " ← …" : "", self->out);
+    }
+}
+
+static void write_value(const writer *self, const yprof_rows *rows, size_t index,
+                        yprof_outline *outline)
 {
     const yprof_column *column = &rows->batch->columns[index];
     const yprof_cell cell = yprof_rows_at(rows, index);
@@ -46,7 +70,7 @@ static void write_value(const writer *self, const yprof_rows *rows, size_t index
     } else if (column->type == YPROF_STRING) {
         write_cell(self->out, rows->host->text(rows->batch->names, cell));
     } else if (column->type == YPROF_STACK) {
-        write_stack(self, rows, cell);
+        write_stack(self, rows, cell, outline);
     } else if (column->type == YPROF_BOOL) {
         fputs(cell ? "yes" : "no", self->out);
     } else {
@@ -73,7 +97,19 @@ static void write_headings(const writer *self, const yprof_batch *batch)
     fputs("|\n", self->out);
 }
 
-static bool write_table(const writer *self, const yprof_query *query)
+/* Adds those of the first column of stacks. */
+static bool add_stacks(const writer *self, const yprof_query *query, yprof_outline *outline)
+{
+    yprof_rows rows = yprof_rows_open(self->sink->host, query, self->error);
+    size_t column = 0;
+    while (column < rows.batch->column_count && rows.batch->columns[column].type != YPROF_STACK)
+        column++;
+    while (column < rows.batch->column_count && rows.seen < COMPARED_ROWS && yprof_rows_next(&rows))
+        yprof_outline_add(outline, &rows, yprof_rows_at(&rows, column));
+    return yprof_rows_close(&rows);
+}
+
+static bool write_rows(const writer *self, const yprof_query *query, yprof_outline *outline)
 {
     yprof_rows rows = yprof_rows_open(self->sink->host, query, self->error);
     while (!ferror(self->out) && yprof_rows_next(&rows)) {
@@ -81,13 +117,21 @@ static bool write_table(const writer *self, const yprof_query *query)
             write_headings(self, rows.batch);
         for (size_t i = 0; i < rows.batch->column_count; i++) {
             fputs("| ", self->out);
-            write_value(self, &rows, i);
+            write_value(self, &rows, i, outline);
             fputc(' ', self->out);
         }
         fputs("|\n", self->out);
     }
     fputs(rows.seen ? "" : "None.\n", self->out);
     return yprof_rows_close(&rows);
+}
+
+static bool write_table(const writer *self, const yprof_query *query)
+{
+    yprof_outline outline = new_outline(self);
+    const bool ok = add_stacks(self, query, &outline) && write_rows(self, query, &outline);
+    yprof_outline_release(&outline);
+    return ok;
 }
 
 static bool write_omitted(const writer *self, const yprof_section *section)
@@ -114,8 +158,10 @@ static bool write_figure(const writer *self, const yprof_section *section)
     write_sentence(self->out, title_of(section));
     fputs(": ", self->out);
     yprof_rows rows = yprof_rows_open(self->sink->host, section->rows, self->error);
+    yprof_outline outline = new_outline(self);
     if (yprof_rows_next(&rows))
-        write_value(self, &rows, 0);
+        write_value(self, &rows, 0, &outline);
+    yprof_outline_release(&outline);
     fputc('\n', self->out);
     return yprof_rows_close(&rows);
 }
@@ -180,7 +226,7 @@ static const yprof_option options[] = {
     {"detail", YPROF_OPT_BOOL, "false", offsetof(markdown_sink, detail),
      "also show what a report keeps for the curious"},
     {"depth", YPROF_OPT_INT, "4", offsetof(markdown_sink, depth),
-     "frames of each stack, from its site outward; 0 for whole stacks"},
+     "frames of each stack from its site, before those that tell it apart; 0 for whole stacks"},
     {0},
 };
 

@@ -32,7 +32,10 @@ static size_t lower_bound(const text_list *texts, size_t first, size_t end, size
     return first;
 }
 
-offset_list text_list_forks(const text_list *texts, const char *text)
+typedef YPROF_ARRAY(size_t) offset_list;
+
+/* The bytes at which other texts part from this one, which is among them, in rising order. */
+static offset_list find_forks(const text_list *texts, const char *text)
 {
     offset_list forks = {0};
     size_t first = 0;
@@ -129,7 +132,7 @@ static void put_excerpt(page *self, text_style style, const char *text, int widt
 void put_distinct(page *self, text_style style, const char *text, int width,
                   const text_list *column)
 {
-    offset_list forks = text_width(text) > width ? text_list_forks(column, text) : (offset_list){0};
+    offset_list forks = text_width(text) > width ? find_forks(column, text) : (offset_list){0};
     if (forks.count > 0 && YPROF_LAST(&forks) >= text_fitting(text, width - 1))
         put_excerpt(self, style, text, width, &forks);
     else

@@ -15,12 +15,9 @@ void put_frame(page *self, const yprof_frame *frame);
 
 /* distinct.c. The plain texts of a column, which the list owns. */
 typedef YPROF_ARRAY(char *) text_list;
-typedef YPROF_ARRAY(size_t) offset_list;
 
 void text_list_sort(text_list *self);
 void text_list_release(text_list *self);
-/* The bytes at which other texts of a sorted list part from this one of them, in rising order. */
-offset_list text_list_forks(const text_list *texts, const char *text);
 /* Prints a plain text of a sorted column, and drops only what the others have too, if it can. */
 void put_distinct(page *self, text_style style, const char *text, int width,
                   const text_list *column);

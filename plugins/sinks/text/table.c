@@ -1,6 +1,7 @@
 /* Tables: numbers to the right, text to the left, and a stack last, on as many lines as it needs.
  */
 #include "sections.h"
+#include "shorten.h"
 #include "stack.h"
 
 /* Widths come from this many rows at a time, so that a table of any length streams. */
@@ -9,12 +10,12 @@ enum { BUFFERED_ROWS = 4096, MIN_TEXT_WIDTH = 8, STACK_WIDTH = 44, BELOW_INDENT 
 typedef struct field {
     yprof_column column;
     size_t source;
-    size_t line_source;  /* for `file`: the `line` that is shown with it, or 0 */
-    int width;           /* 0 while no row has anything to show */
-    int needed;          /* by its widest text among the buffered rows */
-    bool below;          /* it is a sentence with no space beside the others */
-    text_list texts;     /* of those rows, if any is cut */
-    stack_column stacks; /* the same */
+    size_t line_source;   /* for `file`: the `line` that is shown with it, or 0 */
+    int width;            /* 0 while no row has anything to show */
+    int needed;           /* by its widest text among the buffered rows */
+    bool below;           /* it is a sentence with no space beside the others */
+    text_list texts;      /* of those rows, if any is cut */
+    yprof_outline stacks; /* of those rows */
 } field;
 
 typedef struct table {
@@ -193,13 +194,12 @@ static void collect_texts(table *self, field *each)
 
 static void collect_stacks(table *self, field *each)
 {
-    stack_column_release(&each->stacks);
-    if (each->column.type != YPROF_STACK || self->page->depth == UNLIMITED)
+    yprof_outline_release(&each->stacks);
+    each->stacks = page_outline(self->page);
+    if (each->column.type != YPROF_STACK)
         return;
     for (size_t at = 0; at < self->buffered.count; at += self->row_size)
-        stack_column_add(&each->stacks, self->page, self->rows,
-                         self->buffered.items[at + each->source]);
-    text_list_sort(&each->stacks.keys);
+        yprof_outline_add(&each->stacks, self->rows, self->buffered.items[at + each->source]);
 }
 
 /* A row, or with NULL the headings. */
@@ -275,7 +275,7 @@ void print_table(page *self, yprof_rows *rows)
         print_none(self);
     YPROF_EACH (each, &grid.fields) {
         text_list_release(&each->texts);
-        stack_column_release(&each->stacks);
+        yprof_outline_release(&each->stacks);
     }
     YPROF_RELEASE(&grid.fields);
     YPROF_RELEASE(&grid.buffered);

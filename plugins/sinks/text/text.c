@@ -38,18 +38,20 @@ static bool print_value(printer *self, const yprof_section *section)
 {
     page *out = &self->page;
     yprof_rows rows = yprof_rows_open(out->host, section->rows, self->error);
+    yprof_outline outline = page_outline(out);
     if (yprof_rows_next(&rows)) {
         const yprof_column *column = &rows.batch->columns[0];
         const yprof_cell cell = yprof_rows_at(&rows, 0);
         if (cell == YPROF_NIL)
             page_paragraph(out, DIM, out->exact ? "nil" : "not measured", UNLIMITED);
         else if (column->type == YPROF_STACK)
-            print_stack(out, &rows, cell, NULL);
+            print_stack(out, &rows, cell, &outline);
         else if (column->type == YPROF_STRING)
             page_paragraph(out, PLAIN, out->host->text(rows.batch->names, cell), self->prose_width);
         else
             page_paragraph(out, PLAIN, page_label(out, cell, column).text, UNLIMITED);
     }
+    yprof_outline_release(&outline);
     return yprof_rows_close(&rows);
 }
 

@@ -1,7 +1,9 @@
 /* A flame graph, as an indented tree. */
 #include "figures.h"
+#include <yprof/support/outline.h>
+
 #include "sections.h"
-#include "stack.h"
+#include "shorten.h"
 
 /* Trees leave out what is smaller than this share of the whole. */
 #define MIN_SHARE 0.02
@@ -49,7 +51,7 @@ static small_branches link_nodes(tree *self, size_t depth, bool from_sites)
     for (size_t at = 1; at < self->count; at++) {
         tree_node *parent = &all[all[at].parent];
         if (!parent->shown || all[at].depth > depth ||
-            (from_sites && all[at].parent && is_main(&parent->frame)))
+            (from_sites && all[at].parent && yprof_is_main(&parent->frame)))
             continue;
         if ((double)all[at].value <= MIN_SHARE * (double)all[0].value) {
             small.count += all[at].value > 0;
