@@ -86,20 +86,26 @@ static void prepare(binary *self)
     symbol_table_add_elf(&self->symbols, self->mini.elf, SHT_SYMTAB);
 }
 
-/* Empty if nothing is known. Code without a symbol is named by where its function starts. */
+void append_function_name(text_buffer *text, const char *path, const char *symbol_name,
+                          uint64_t start)
+{
+    if (symbol_name) {
+        demangle(symbol_name, text);
+    } else if (start) {
+        char *made = address_name(path, start);
+        text_append(text, made);
+        free(made);
+    }
+}
+
+/* Empty if nothing is known. */
 static text_buffer function_at(binary *self, uint64_t address, bool named_by_dwarf)
 {
     text_buffer text = {0};
     const char *name = symbol_table_find(&self->symbols, address);
     const uint64_t start =
         name || named_by_dwarf ? 0 : unwind_table_function(&self->functions, address);
-    if (name) {
-        demangle(name, &text);
-    } else if (start) {
-        char *made = address_name(self->path, start);
-        text_append(&text, made);
-        free(made);
-    }
+    append_function_name(&text, self->path, name, start);
     return text;
 }
 

@@ -3,6 +3,7 @@
 #define CORE_SYMBOLS_BINARY_H
 
 #include "symbols/debug_file.h"
+#include "symbols/demangle.h"
 #include "trace/names.h"
 
 typedef struct binary binary;
@@ -36,5 +37,9 @@ typedef struct code_place {
 /* Fills an empty list with the frames at a place, innermost first; none if nothing is known. Their
  * text lies in `texts`. */
 void binary_describe(binary *self, code_place place, yprof_interner *texts, frame_list *frames);
+
+/* Code without a symbol is named by where its function starts. Appends nothing for NULL and 0. */
+void append_function_name(text_buffer *text, const char *path, const char *symbol_name,
+                          uint64_t start);
 
 #endif

@@ -3,8 +3,9 @@
 #include <gelf.h>
 #include <pthread.h>
 
-#include "symbols/debug_file.h"
+#include "symbols/binary.h"
 #include "symbols/symbol_table.h"
+#include "symbols/unwind_table.h"
 
 /* A module's file, and the one with its symbols if it is stripped. */
 typedef struct module_files {
@@ -221,9 +222,9 @@ bool module_function_name(const char *path, uint64_t address, text_buffer *name)
     Elf *elf = best_symbols(&files, &type);
     symbol_table_add_elf(&functions, elf, type);
     const char *found = symbol_table_find(&functions, address);
-    if (found)
-        demangle(found, name);
+    const unwind_table starts = unwind_table_of(files.own.elf);
+    append_function_name(name, path, found, unwind_table_function(&starts, address));
     symbol_table_release(&functions);
     close_files(&files);
-    return found;
+    return name->count > 0;
 }

@@ -27,8 +27,8 @@ const module_data *module_data_of(const char *path, const struct stat *status);
 /* The variable that has this address, or NULL. */
 const variable *module_variable_at(const module_data *self, uint64_t address);
 
-/* Appends the name of the function at this address, at once, unlike the resolver. False if the
- * symbols have none. */
+/* Fills an empty `name` with that of the function at this address, as the resolver would, but at
+ * once. False if nothing is known. */
 bool module_function_name(const char *path, uint64_t address, text_buffer *name);
 
 #endif

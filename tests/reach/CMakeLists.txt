@@ -26,6 +26,7 @@ add_planted(first_thread first_thread.c)
 add_planted(many_reached many_blocks.c)
 add_planted(shapes shapes.c)
 add_planted(stripped_shapes shapes.c -DSTRIPPED)
+add_planted(stripped_mapper mapper.c)
 add_planted(busy_mover busy.c)
 add_planted(known_leaks known_leaks.c)
 add_planted(known_leaks_low known_leaks.c -fno-pie)
@@ -33,6 +34,7 @@ add_planted(known_leaks_plain known_leaks.c -O0 -DIN_VARIABLE -fPIC -fstack-prot
 target_link_options(memory_roots_low PRIVATE -no-pie)
 target_link_options(known_leaks_low PRIVATE -no-pie)
 target_link_options(stripped_shapes PRIVATE -s)
+target_link_options(stripped_mapper PRIVATE -s)
 
 add_library(dynamic_tls SHARED dynamic_tls.c)
 set_target_properties(dynamic_tls PROPERTIES

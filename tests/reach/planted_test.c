@@ -176,3 +176,14 @@ Test(planted, a_thread_that_is_stopped_inside_the_allocator_loses_nothing)
     check_busy("", 2);
     check_busy(JEMALLOC, 2);
 }
+
+Test(planted, without_symbols_mappings_have_the_name_of_their_site)
+{
+    shell_ok("yprof record -q -o t.yprof -- $PROGRAMS/stripped_mapper");
+    const char *site = shell_ok("yprof query t.yprof 'trace:heap(\"mmap\"):latest().site'");
+    assert_contains(site, "stripped_mapper+0x");
+    assert_int(shell_int("yprof query t.yprof 'trace.allocs:where{holder = \"mappings by %.*s\"}"
+                         ":count()'",
+                         (int)strcspn(site, "\n"), site),
+               2);
+}

@@ -24,10 +24,13 @@ reach_scan *reach_new(const stopped_process *process, recorder *owner)
     YPROF_EACH (heap, &process->heaps) {
         if (!(heap->flags & YPROF_HEAP_RANGES))
             continue;
-        YPROF_EACH (each, &heap->blocks)
+        YPROF_EACH (each, &heap->blocks) {
+            /* A pointer across the end of a root would not be found. */
+            const uint64_t end = each->address + each->block.bytes;
             YPROF_PUSH(&self->mappings,
-                       {{each->address, each->address + each->block.bytes},
+                       {{each->address, end + -end % sizeof(uint64_t)},
                         each->stack ? names_node(names, each->stack).location + 1 : 0});
+        }
     }
     return self;
 }
