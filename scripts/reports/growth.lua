@@ -204,7 +204,7 @@ end
 ---@field recent table[]
 ---@field rate number of all its growing sites
 ---@field grew integer
----@field held yprof.Query the blocks that those sites gained
+---@field held yprof.Query the blocks that those sites gained, at their fullest near the end
 
 ---@param view yprof.helpers.View
 ---@param from integer
@@ -219,8 +219,10 @@ local function examine(view, from, to, least)
   for index, site in ipairs(found.growing) do
     found.rate, found.grew, names[index] = found.rate + site.rate, found.grew + site.grew, site.site
   end
-  local live = view.blocks:live_at(math.min(to, view:last_moment()))
-  found.held = live:where { site = { any = names }, time = { min = from } }
+  -- A site may have freed all just before the end, so take the last part's fullest moment.
+  local last = math.min(to, view:last_moment())
+  local gained = view.blocks:where { site = { any = names }, time = { min = from, max = last } }
+  found.held = gained:live_at(gained:live_between(last - (to - from) // PARTS, last):peak())
   return found
 end
 

@@ -68,6 +68,28 @@ Test(growth, sees_growth_that_a_slow_shutdown_frees)
     assert_contains(shell_ok("yprof report growth t.yprof"), "history keeps growing");
 }
 
+Test(growth, shows_the_stacks_of_a_site_that_frees_all_just_before_the_end)
+{
+    char *script = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&script, &size);
+    fputs("process|service\nheap|malloc\n", out);
+    allocate(out, 0, 1000, 9000000, "steady");
+    for (int second = 1; second <= 97; second++)
+        allocate(out, second, second, 1000, "history");
+    for (int key = 1; key <= 97; key++)
+        fprintf(out, "free|98000000000|%d00000000\n", key);
+    allocate(out, 100, 2000, 10, "last");
+    fputs("exit|101000000000\n", out);
+    fclose(out);
+    play_trace("t", script);
+    free(script);
+    json_t *growth = shell_json("yprof report growth t.yprof --format json");
+    cr_assert_str_eq(json_text_at(growth, "tables.sites.0.site"), "history");
+    cr_assert_str_eq(json_text_at(growth, "tables.stacks.0.stack.0.name"), "history");
+    assert_int(json_int_at(growth, "tables.stacks.0.bytes"), 97000);
+}
+
 /* From 10 s on, new blocks gain 1 MB a second, and the process `rise` bytes. */
 static const char *growth_after_attaching(const char *name, int rise)
 {
