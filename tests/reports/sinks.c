@@ -162,6 +162,12 @@ Test(text, keeps_the_end_of_a_holder_and_of_a_caller)
     assert_contains(text, "::outer_scope::f ");
 }
 
+Test(text, keeps_the_address_of_what_has_no_name)
+{
+    custom_report("out:table('t', {{holder = ('long'):rep(30) .. '.so+0x3af1c8'}})");
+    assert_contains(shell_ok("yprof report ./custom.lua small.yprof"), "…+0x3af1c8\n");
+}
+
 Test(text, colours_only_a_terminal)
 {
     require_command("script");

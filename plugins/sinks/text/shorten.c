@@ -4,12 +4,22 @@
 
 enum { MIN_NAME_WIDTH = 20, MIN_LOCATION_WIDTH = 12 };
 
+/* Of MODULE+0xADDRESS, the address says most. */
+static const char *kept_end(const char *text, int width)
+{
+    const char *end = strstr(text, "+0x");
+    return end && text_width(end) < width ? end : "";
+}
+
 void put_truncated(page *self, text_style style, const char *text, int width)
 {
     const char *plain = page_plain(self, text);
     if (text_width(plain) > width) {
-        self->scratch.count = text_fitting(plain, width - 1);
+        char *end = yprof_copy(kept_end(plain, width));
+        self->scratch.count = text_fitting(plain, width - 1 - text_width(end));
         yprof_append(&self->scratch, ELLIPSIS);
+        yprof_append(&self->scratch, end);
+        free(end);
     }
     page_put(self, style, yprof_buffer_text(&self->scratch));
 }
