@@ -97,6 +97,17 @@ function cases.a_stripped_program_is_explained_by_modules_and_calls()
   )
 end
 
+function cases.what_starts_a_program_and_what_records_it_are_no_causes()
+  local start = "game+0x8;__libc_start_main@/usr/lib/libc.so.6;game+0x10;"
+  local frame = explain(function(main)
+    for library = 1, 10 do
+      local callee = ("f%d@/usr/lib/lib%d.so"):format(library, library)
+      main:run(8, start .. "hook_swap@/lib/libyprof_gl.so;" .. callee)
+    end
+  end)
+  equal(frame.cause, "unnamed code in game ran for 80.0 ms")
+end
+
 function cases.a_few_samples_are_no_cause()
   local frame = explain(function(main)
     main:run(8, "main;lucky"):vanish(6)

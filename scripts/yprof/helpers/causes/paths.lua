@@ -22,7 +22,6 @@ local RUNTIME_MODULES = {
   "^libstdc%+%+",
   "^libc%+%+",
   "^libgcc_s",
-  "^libyprof",
   "vdso",
   "^%[wait%]",
 }
@@ -38,14 +37,30 @@ local function is_runtime(frame)
   return named or frame.wrapper or words.matches(frame.module, RUNTIME_MODULES)
 end
 
+---Outermost first, without yprof's hooks, and without `_start`, which a stripped program does not
+---name.
+---@param stack yprof.Stack?
+---@return yprof.Frame[]
+local function frames_of(stack)
+  local frames = {}
+  for at = stack and #stack or 0, 1, -1 do
+    local frame = assert(stack)[at]
+    if frame.name:find "^__libc_start_main" then
+      frames = {}
+    elseif not words.matches(frame.module, { "^libyprof" }) then
+      frames[#frames + 1] = frame
+    end
+  end
+  return frames
+end
+
 ---Unnamed code is one step for each module, and the runtime only the call that entered it. A cause
 ---is the program's own function if the stack has one, and otherwise a library's.
 ---@param stack yprof.Stack?
 ---@return yprof.helpers.Path
 function paths.of(stack)
   local path, own, outside, in_runtime = {}, nil, nil, false
-  for at = stack and #stack or 0, 1, -1 do
-    local frame = assert(stack)[at]
+  for _, frame in ipairs(frames_of(stack)) do
     local runtime, unnamed = is_runtime(frame), words.offset(frame.name) ~= nil
     local step = { name = unnamed and frame.module or frame.name, module = frame.module }
     step.kind = unnamed and "unnamed" or nil
