@@ -14,7 +14,7 @@ function waits.recorded(trace)
   return thread_time.has(trace, "waits", { "call", "kind", "duration", "stack", "thread" })
 end
 
----A row for each site and call, with the line and the thread that waited there longest.
+---A row for each site and call, with the line at which it waited longest.
 ---@param rows yprof.Query
 ---@param top integer
 ---@param total integer
@@ -28,11 +28,11 @@ function waits.sites(rows, top, total)
   for _, site in ipairs(sites) do
     by_key[key_of(site)] = site
   end
-  for part in rows:group("site", "call", "file", "line", "module", "thread"):each() do
+  for part in rows:group("site", "call", "file", "line", "module"):each() do
     local site = by_key[key_of(part)]
     if site and part.duration >= (site.part or 0) then
-      site.part, site.thread = part.duration, part.thread
-      site.file, site.line, site.module = part.file, part.line, part.module
+      site.part, site.file, site.line, site.module =
+        part.duration, part.file, part.line, part.module
     end
   end
   return sites
@@ -58,18 +58,22 @@ function waits.show_sites(rows, top, key, title, out)
   })
 end
 
----"80.0% of it in load (read, on thread main)".
+---"80.0% of it in load (read, on thread main)". A thread is named only if it has most of that.
 ---@param rows yprof.Query
 ---@param total integer
 ---@return string
 local function where_most(rows, total)
   local site = waits.sites(rows, 1, total)[1]
-  return ("%s of it in %s (%s, on %s)"):format(
-    words.share(site.duration, total),
-    words.name(site.site),
-    site.call,
-    site.thread:find "^thread %d+$" and site.thread or "thread " .. site.thread
-  )
+  local threads = rows:where({ site = site.site, call = site.call }):group "thread"
+  local most = assert(threads:top(1, "duration"):at(1))
+  local on = most.thread:find "^thread %d+$" and "on " .. most.thread or "on thread " .. most.thread
+  if 2 * most.duration <= site.duration then
+    on = "on " .. words.count(threads:count(), "thread")
+  elseif most.duration < site.duration then
+    on = "mostly " .. on
+  end
+  local share = words.share(site.duration, total)
+  return ("%s of it in %s (%s, %s)"):format(share, words.name(site.site), site.call, on)
 end
 
 ---The time that threads were held up, if any, and then the time that they were idle.
