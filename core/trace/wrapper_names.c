@@ -21,8 +21,8 @@ static const char *const standard[] = {
     /* Their containers and owners, whose users are the ones to know about */
     "std::*vector<*", "std::_Vector_base<*", "std::*basic_string<*", "std::string::*",
     "std::*deque<*", "std::_Deque_base<*", "std::*list<*", "std::*_List_base<*", "std::_Rb_tree<*",
-    "std::*map<*", "std::*set<*", "std::_Hashtable<*", "std::__detail::_Hashtable_alloc<*",
-    "std::__detail::_Map_base<*", "std::__detail::_Insert*", "std::__detail::_AllocNode<*",
+    "std::*map<*", "std::*set<*", "std::_Hashtable<*", "std::__detail::*", "std::*basic_regex<*",
+    "std::*regex_traits<*", "std::*regex_search<*", "std::*regex_match<*", "std::*regex_replace<*",
     "std::__1::__tree<*", "std::__1::__hash_table<*", "std::__1::__split_buffer<*",
     "std::*make_unique<*", "std::*make_shared<*", "std::*allocate_shared<*", "std::*shared_ptr<*",
     "std::__shared_count<*", "std::__allocate_guarded<*", "std::operator+<*", "std::pair<*",

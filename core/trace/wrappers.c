@@ -158,11 +158,19 @@ static bool is_own_code(yprof_names *names, uint32_t location_id, symbol frame)
            !name_matches_any(library_functions, function);
 }
 
-static bool is_standard_source(const char *file)
+/* A name alone does not tell: without debug information, a template such as std::thread's stands
+ * for the user's code that was inlined into it. */
+static bool is_standard_library(yprof_names *names, uint32_t location_id, symbol frame,
+                                bool is_inlined)
 {
-    static const char *const sources[] = {"*/include/c++/*", "/usr/lib/gcc/*", "/rustc/*",
-                                          "/rust/deps/*", NULL};
-    return name_matches_any(sources, file);
+    static const char *const sources[] = {"*/include/c++/*", "/usr/lib/gcc/*", NULL};
+    static const char *const rust_sources[] = {"/rustc/*", "/rust/deps/*", NULL};
+    static const char *const modules[] = {"libstdc++.*", "libc++*", NULL};
+    const char *file = names_text(names, frame.file);
+    return name_matches_any(sources, file) ||
+           (is_inlined && name_matches_any(rust_sources, file)) ||
+           (name_matches_any(modules, basename(module_of(names, location_id))) &&
+            name_matches("std::*", names_text(names, frame.function)));
 }
 
 frame_role names_frame_role(yprof_names *names, uint32_t location_id, uint32_t depth)
@@ -174,8 +182,7 @@ frame_role names_frame_role(yprof_names *names, uint32_t location_id, uint32_t d
         return FRAME_EXPECTED;
     if (verdict->rule != KEPT && wraps_by_default(verdict))
         return verdict->name == NAME_STANDARD ? FRAME_EXPECTED : FRAME_RECOGNISED;
-    const bool is_inlined = depth + 1 < count;
-    if (verdict->rule != KEPT && is_inlined && is_standard_source(names_text(names, frame.file)))
+    if (verdict->rule != KEPT && is_standard_library(names, location_id, frame, depth + 1 < count))
         return FRAME_EXPECTED;
     return names->rules.own_code && !is_own_code(names, location_id, frame) ? FRAME_FOREIGN
                                                                             : FRAME_SITE;

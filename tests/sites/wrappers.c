@@ -126,6 +126,18 @@ Test(wrappers, include_the_containers_of_glib_and_obstacks)
         cr_assert_str_eq(json_text_at(json_array_get(sites, i), "site"), users[i]);
 }
 
+Test(wrappers, include_the_standard_library_of_cpp_whether_inlined_or_not)
+{
+    for (int level = 0; level <= 2; level += 2) {
+        shell_ok("c++ -g -O%d -pthread -o standard " SOURCES "/standard.cpp && "
+                 "yprof record -qf -o t.yprof -- ./standard",
+                 level);
+        cr_assert_str_eq(shell_ok("yprof query t.yprof 'trace.allocs:except{thread = \"main\"}"
+                                  ":group(\"site\"):sort(\"site\"):select(\"site\")' --format csv"),
+                         "site\nopen_file\nsort_numbers\n");
+    }
+}
+
 Test(own_code, takes_the_site_out_of_libraries_and_changes_no_figure)
 {
     record_wrapped("");
