@@ -272,12 +272,13 @@ end
 ---@return string
 local function describe_growing(growing, default, from)
   local fastest, others = growing[1], #growing - 1
-  return ("%s keeps growing%s, by %s%s over %s%s."):format(
+  return ("%s keeps growing%s, by %s%s in %s and lately at %s%s."):format(
     words.name(fastest.site),
     fastest.heap ~= default and (" in the %s heap"):format(fastest.heap) or "",
     fastest.trends.view.about,
-    yp.format(fastest.rate, "bytes_per_second"),
+    words.bytes(fastest.grew),
     words.time(fastest.trends.to - from),
+    yp.format(fastest.rate, "bytes_per_second"),
     others > 0
         and ("; so %s %s"):format(others > 1 and "do" or "does", words.count(others, "other site"))
       or ""

@@ -85,7 +85,8 @@ Test(growth, shows_the_stacks_of_a_site_that_frees_all_just_before_the_end)
     play_trace("t", script);
     free(script);
     json_t *growth = shell_json("yprof report growth t.yprof --format json");
-    cr_assert_str_eq(json_text_at(growth, "tables.sites.0.site"), "history");
+    assert_contains(json_text_at(growth, "text.0"),
+                    "history keeps growing, by 85.9 KiB in 100 s and lately at 980 B/s.");
     cr_assert_str_eq(json_text_at(growth, "tables.stacks.0.stack.0.name"), "history");
     assert_int(json_int_at(growth, "tables.stacks.0.bytes"), 97000);
 }
