@@ -210,7 +210,7 @@ Test(leaks, tells_caches_from_results_in_a_stripped_libc)
                        "alloc|2|0x200|20|1|main|show_time|L30|L40|L50\n"
                        "alloc|3|0x400|300|1|main|regcomp@/lib/libc.so.6|L60|L70\n");
     assert_int(json_int_at(report("leaks t.yprof"), "values.suppressed_bytes"), 20);
-    assert_contains(shell_ok("yprof report leaks t.yprof"), "--set wrappers=libc.so.6+0x70");
+    assert_contains(shell_ok("yprof report leaks t.yprof"), "add --wrapper libc.so.6+0x70");
 }
 
 Test(leaks, knows_setenv_in_a_stripped_libc)

@@ -388,8 +388,8 @@ end
 function heap.naming_hint(sites, out)
   if sites[1] and words.offset(sites[1].site) then
     out:text(
-      "That site has no symbol. To rank its callers instead, use %s",
-      words.setting("wrappers", sites[1].site)
+      "That site has no symbol. To rank its callers instead, add --wrapper %s",
+      words.shell_word(sites[1].site)
     )
   end
 end
