@@ -99,13 +99,17 @@ local function describe_other_heaps(view, peak_bytes, out)
   end
 end
 
----The largest cause but live blocks, if a snapshot has much of the gap.
+---The largest cause but its own live blocks, if a snapshot has much of the gap.
 ---@param view yprof.helpers.View
 ---@param gap yprof.helpers.Gap
 ---@return string
 local function cause_of_gap(view, gap)
   local snapshot = causes.snapshots(view.trace, { process = view.process })[1]
   local row = snapshot and causes.of(view.trace, snapshot)
+  local inherited = row and view.process and (row.live or 0) - (view.blocks:peak().bytes or 0) or 0
+  if inherited * 2 > gap.resident - gap.live then
+    return (" At least %s is blocks that it has from its parent."):format(words.bytes(inherited))
+  end
   local cause = row and causes.largest(row, "live")
   if not row or not cause or row[cause] * 3 < gap.resident - gap.live then
     return ""

@@ -25,6 +25,9 @@ Test(sampling, counts_pages_that_workers_share_once)
     json_t *worker = json_at(report("summary", "--set 'process=workers'"), "tables.processes");
     worker = json_array_get(worker, json_array_size(worker) - 1);
     assert_int(json_int_at(worker, "peak"), 4 * MIB);
+    assert_contains(shell_ok("yprof report t.yprof --set text.height=0 --set process=%d",
+                             (int)json_int_at(worker, "pid")),
+                    "MiB is blocks that it has from its parent.");
     assert_mib(json_int_at(worker, "resident"), 35, 42);
 }
 
