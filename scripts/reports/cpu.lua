@@ -13,13 +13,17 @@ local NOTABLE = 0.05
 ---@param out yprof.Output
 local function explain(view, samples, preempted, out)
   local notable = math.max(view.total * NOTABLE, yp.ms(1))
-  if samples > 0 and samples < cpu.FEW_SAMPLES then
+  if samples == 0 and view.total > view.unsampled then
+    out:text "Its functions are guessed from samples before it, which may be its parent's."
+  elseif samples > 0 and samples < cpu.FEW_SAMPLES then
     out:text("The shares are rough: they rest on %s.", words.count(samples, "sample"))
   end
   if view.unnamed > view.total / 2 then
     out:text "Most of it is in code with no symbols; keep them, or install the debug files."
   end
-  if view.recording + view.stalled > notable then
+  if view.recording == 0 and view.stalled > notable then
+    out:text("Recording stalled the threads for %s, which is left out.", words.time(view.stalled))
+  elseif view.recording + view.stalled > notable then
     out:text(
       "Recording took %s more in the program's threads%s, which is left out.",
       words.time(view.recording),

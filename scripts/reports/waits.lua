@@ -30,7 +30,7 @@ return yp.analysis {
     local rows = thread_time.rows(trace, "waits", opt):where(of_kind)
     local total = rows:sum "duration" or 0
 
-    for _, sentence in ipairs(waits.describe(rows)) do
+    for _, sentence in ipairs(waits.describe(rows, opt)) do
       out:text("%s.", sentence)
     end
     thread_time.caveats(trace, out)

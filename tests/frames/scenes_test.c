@@ -1,4 +1,4 @@
-/* Runs the cases of scenes_test.lua: the frame reports on traces whose every row is known. */
+/* Runs the cases of the Lua files beside it: reports on traces whose every row is known. */
 #include <criterion/criterion.h>
 #include <lauxlib.h>
 #include <lualib.h>
@@ -7,7 +7,7 @@
 #include "lua/native.h"
 #include "query/scripted_recorder.h"
 
-static void run_case(const char *name)
+static void run_case(const char *file, const char *name)
 {
     static const open_options how;
     setenv("YPROF_PATH", SOURCE_DIR "/scripts:" SOURCE_DIR "/scripts/reports", 1);
@@ -17,20 +17,29 @@ static void run_case(const char *name)
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
     scripted_recorder_open(L);
     lua_setfield(L, -2, "scripted_recorder");
+    lua_pushstring(L, file);
+    lua_setglobal(L, "file");
     lua_pushstring(L, name);
     lua_setglobal(L, "case");
-    const int status = luaL_dostring(
-        L, "package.path = [[" SOURCE_DIR "/tests/frames/?.lua;" SOURCE_DIR "/tests/query/?.lua]]\n"
-           "assert(xpcall(require('scenes_test')[case], debug.traceback))");
+    const int status = luaL_dostring(L, "package.path = [[" SOURCE_DIR
+                                        "/tests/frames/?.lua;" SOURCE_DIR "/tests/query/?.lua]]\n"
+                                        "assert(xpcall(require(file)[case], debug.traceback))");
     cr_assert_eq(status, LUA_OK, "%s", lua_tostring(L, -1));
     lua_close(L);
 }
 
-#define CASE(name)                                                                                 \
-    Test(scenes, name)                                                                             \
+#define CASE_OF(suite, name)                                                                       \
+    Test(suite, name)                                                                              \
     {                                                                                              \
-        run_case(#name);                                                                           \
+        run_case(#suite "_test", #name);                                                           \
     }
+#define CASE(name) CASE_OF(scenes, name)
+
+CASE_OF(thread_reports, name_a_thread_only_if_it_has_most_of_a_wait)
+CASE_OF(thread_reports, count_a_futex_in_a_lock_as_blocked)
+CASE_OF(thread_reports, give_no_all_clear_for_what_the_options_leave_out)
+CASE_OF(thread_reports, name_no_wrapper_as_the_caller)
+CASE_OF(thread_reports, name_no_function_without_a_sample)
 
 CASE(a_function_that_ran_longer)
 CASE(two_functions_are_named_and_many_by_their_caller)
@@ -42,7 +51,6 @@ CASE(a_few_samples_are_no_cause)
 CASE(a_sample_does_not_bring_the_time_of_earlier_frames)
 CASE(a_blocked_read_is_waiting)
 CASE(a_drivers_call_counts_once)
-CASE(waits_name_a_thread_only_if_it_has_most_of_them)
 CASE(a_lock_leads_to_its_holder_and_on)
 CASE(a_holder_that_was_preempted)
 CASE(a_holder_without_a_name_has_its_number)

@@ -144,19 +144,6 @@ function cases.a_drivers_call_counts_once()
   equal(frame.bound, "CPU")
 end
 
-function cases.waits_name_a_thread_only_if_it_has_most_of_them()
-  for on_main, wanted in pairs { [30] = "on 3 threads", [90] = "mostly on thread main" } do
-    local trace = scene.play {
-      [50] = function(main, game)
-        game.worker:at(main.now):wait(30, "work;store", "write", "io")
-        game.loader:at(main.now):wait(30, "load;store", "write", "io")
-        main:wait(on_main, "main;store", "write", "io")
-      end,
-    }
-    contains(scene.report(trace, "waits").text, ("in store (write, %s)"):format(wanted))
-  end
-end
-
 function cases.a_lock_leads_to_its_holder_and_on()
   local frame, report = explain(function(main, game)
     game.worker:at(main.now - ns(200)):run(278, "work;decompress")

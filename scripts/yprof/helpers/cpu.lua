@@ -24,6 +24,7 @@ local SYSTEM_LIBRARIES = { "^/lib.*%.so", "^/usr/lib.*%.so", "^linux%-vdso" }
 
 ---@class yprof.helpers.Cpu
 ---@field rows yprof.Query the program's samples
+---@field scope string
 ---@field total integer
 ---@field recording integer the CPU time that recording took in the program's threads
 ---@field stalled integer
@@ -84,7 +85,8 @@ local function caller_of(stack, index)
   for outer = index + 1, #stack do
     local frame = stack[outer]
     local named = frame.module and not words.offset(frame.name) and frame.name ~= own.name
-    if named and not words.matches(frame.file, LIBRARY_SOURCES) and not cpu.STARTUP[frame.name] then
+    local passes_on = frame.wrapper or words.matches(frame.file, LIBRARY_SOURCES)
+    if named and not passes_on and not cpu.STARTUP[frame.name] then
       first = first or frame
       if not in_library or not words.matches(frame.path, SYSTEM_LIBRARIES) then
         first = frame
@@ -117,6 +119,7 @@ function cpu.view(trace, opt)
   local own = thread_time.rows(trace, "cpu", opt):where { own = true }
   local view = {
     rows = rows,
+    scope = thread_time.scope(opt),
     total = rows:sum "duration" or 0,
     recording = own:sum "duration" or 0,
     stalled = own:sum "stalled" or 0,
@@ -204,9 +207,11 @@ end
 function cpu.describe(view)
   local hot = view.functions[1]
   if not hot then
-    return "No CPU time was sampled"
+    return "No CPU time was sampled" .. view.scope
   elseif 2 * view.unsampled > view.total then
     return words.time(view.total) .. " of CPU time, mostly in threads that no sample found"
+  elseif cpu.count_samples(view) == 0 then
+    return words.time(view.total) .. " of CPU time, in which no sample fell"
   end
   hot = hot["function"] == "[unsampled]" and view.functions[2] or hot
   local caller = main_caller(hot)
@@ -221,7 +226,7 @@ end
 ---@param view yprof.helpers.Cpu
 ---@return integer
 function cpu.count_samples(view)
-  return view.rows:where({ estimated = false }):count()
+  return view.rows:except({ estimated = true }):count()
 end
 
 return cpu

@@ -163,7 +163,7 @@ function stacks.summarise(trace, opt, out)
       local basis = is_rough and (", by only %s"):format(words.count(samples, "sample")) or ""
       out:text("%s%s; see yprof report cpu.", cpu.describe(view), basis)
     elseif each.name == "waits" and waits.recorded(trace) then
-      out:text("%s; see yprof report waits.", waits.describe(rows)[1])
+      out:text("%s; see yprof report waits.", waits.describe(rows, opt)[1])
     else
       local about = stacks.describe(rows, each, opt)
       local setting = words.setting("table", each.name)

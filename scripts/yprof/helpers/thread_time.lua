@@ -67,6 +67,19 @@ function thread_time.rows(trace, name, opt)
   return (opt.from or opt.to) and rows:where { time = { min = opt.from, max = opt.to } } or rows
 end
 
+---Ends a sentence that says that nothing was found.
+---@param opt table
+---@return string
+function thread_time.scope(opt)
+  for _, name in ipairs { "process", "thread", "kind", "from", "to" } do
+    local value = rawget(opt, name) -- not every report has them all
+    if value and (math.type(value) or #value > 0) then
+      return ", within the options that were set"
+    end
+  end
+  return ""
+end
+
 ---The groups with the most `duration`, each with its share of `total`.
 ---@param groups yprof.Query
 ---@param top integer

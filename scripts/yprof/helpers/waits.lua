@@ -1,12 +1,15 @@
 -- Where the threads in the table `waits` were held up, and where they were idle.
 local explore = require "yprof.helpers.explore"
+local reach = require "yprof.helpers.reach"
 local thread_time = require "yprof.helpers.thread_time"
 local words = require "yprof.helpers.words"
 
 local waits = {}
 
 -- In the other kinds a thread waits for work or for time to pass, which is often as it should be.
-local BLOCKING = { any = { "lock", "io", "gpu", "compile" } }
+local BLOCKING = { "lock", "io", "gpu", "compile" }
+-- Rust's locks, and parking_lot's, wait on a futex in functions whose names contain these.
+local FUTEX_LOCKS = { "_contended", "::lock_slow" }
 
 ---@param trace yprof.Trace
 ---@return boolean
@@ -64,7 +67,7 @@ end
 ---@return string
 local function where_most(rows, total)
   local site = waits.sites(rows, 1, total)[1]
-  local threads = rows:where({ site = site.site, call = site.call }):group "thread"
+  local threads = rows:where({ site = site.site, call = site.call }):group("thread", "tid")
   local most = assert(threads:top(1, "duration"):at(1))
   local on = most.thread:find "^thread %d+$" and "on " .. most.thread or "on thread " .. most.thread
   if 2 * most.duration <= site.duration then
@@ -76,11 +79,29 @@ local function where_most(rows, total)
   return ("%s of it in %s (%s, %s)"):format(share, words.name(site.site), site.call, on)
 end
 
+---@param rows yprof.Query
+---@return yprof.Query blocked
+---@return yprof.Query idle
+local function split(rows)
+  local futexes, locks = rows:where { kind = "futex" }, {}
+  for _, name in ipairs(FUTEX_LOCKS) do
+    for row in futexes:through(name):group("stack"):each() do
+      locks[#locks + 1] = row.stack
+    end
+  end
+  local on_lock = { kind = "futex", stack = { any = locks } }
+  local others = futexes:except(on_lock):group("stack"):rows()
+  local other = { kind = "futex", stack = reach.any(others, "stack") }
+  local blocked = rows:where({ kind = { any = { "futex", table.unpack(BLOCKING) } } }):except(other)
+  return blocked, rows:except({ kind = { any = BLOCKING } }):except(on_lock)
+end
+
 ---The time that threads were held up, if any, and then the time that they were idle.
 ---@param rows yprof.Query
+---@param opt table those that chose the rows
 ---@return string[] sentences without their full stops
-function waits.describe(rows)
-  local blocked, idle = rows:where { kind = BLOCKING }, rows:except { kind = BLOCKING }
+function waits.describe(rows, opt)
+  local blocked, idle = split(rows)
   local blocked_time, idle_time = blocked:sum "duration" or 0, idle:sum "duration" or 0
   local sentences = {}
   if blocked_time > 0 then
@@ -98,7 +119,8 @@ function waits.describe(rows)
       where_most(idle, idle_time)
     )
   end
-  sentences[1] = sentences[1] or "No call of the C library blocked for longer than the threshold"
+  local none = "No call of the C library blocked for longer than the threshold"
+  sentences[1] = sentences[1] or (none .. thread_time.scope(opt))
   return sentences
 end
 
