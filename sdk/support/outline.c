@@ -36,14 +36,21 @@ static size_t list_lines(yprof_outline *self, const yprof_rows *rows, yprof_cell
     if (self->depth)
         trim_stack(&self->frames, &site, &end);
     self->lines.count = 0;
-    for (size_t at = site; at < end; at++)
-        add_frame(self, YPROF_LINE_CALLER, &frames[at]);
+    const bool skips = self->depth && site < end && !frames[site].wrapper;
+    for (size_t at = site; at < end; at++) {
+        const bool follows_gap = skips && at > site && frames[at - 1].wrapper;
+        if (!skips || !frames[at].wrapper)
+            add_frame(self, follows_gap ? YPROF_LINE_LATER : YPROF_LINE_CALLER, &frames[at]);
+    }
     const size_t callers = self->lines.count;
     if (!self->depth)
         return callers;
     YPROF_PUSH(&self->lines, {0});
     for (size_t at = site; at-- > 0;)
         add_frame(self, YPROF_LINE_WRAPPER, &frames[at]);
+    for (size_t at = end; skips && at-- > site;)
+        if (frames[at].wrapper)
+            add_frame(self, YPROF_LINE_WRAPPER, &frames[at]);
     YPROF_PUSH(&self->lines, {0});
     for (size_t at = 0; at < end; at++) {
         YPROF_PUSH(&self->lines, {YPROF_LINE_PATH, .path = frames[at].file});
@@ -101,7 +108,7 @@ void yprof_outline_find(yprof_outline *self, const yprof_rows *rows, yprof_cell 
         if (!parts || at < next_caller || !(line.frame || (line.path && *line.path)))
             continue;
         if (at < callers) {
-            line.kind = at > next_caller ? YPROF_LINE_LATER : YPROF_LINE_CALLER;
+            line.kind = at > next_caller ? YPROF_LINE_LATER : line.kind;
             next_caller = at + 1;
         }
         self->lines.items[kept++] = line;

@@ -32,6 +32,29 @@ static void collapse(yprof_buffer *name, const char pair[2])
     *name = shorter;
 }
 
+/* Turns Rust's <Type as Trait>::f into Type::f. */
+static void drop_trait(yprof_buffer *name)
+{
+    const char *start = yprof_buffer_text(name);
+    const char *trait = NULL;
+    int depth = 0;
+    for (const char *at = start; *start == '<' && *at; at += non_bracket_length(at) ?: 1) {
+        if (depth == 1 && strncmp(at, " as ", strlen(" as ")) == 0)
+            trait = at;
+        depth += (*at == '<') - (*at == '>');
+        if (depth > 0)
+            continue;
+        if (trait) {
+            yprof_buffer shorter = {0};
+            YPROF_EXTEND(&shorter, start + 1, (size_t)(trait - start - 1));
+            yprof_append(&shorter, at + 1);
+            YPROF_RELEASE(name);
+            *name = shorter;
+        }
+        return;
+    }
+}
+
 /* Space.Type:Method or Space.Type. The dots of "libc.so.6", "f.cold" and "List`1[System.Int32]" do
  * not lead to the name's own end. */
 static bool is_managed(const char *name)
@@ -60,6 +83,8 @@ void yprof_shorten_function(yprof_buffer *name, int readable, int width, yprof_w
         collapse(name, "<>");
     if (measure(yprof_buffer_text(name)) > YPROF_MIN(readable, width))
         collapse(name, "()");
+    if (measure(yprof_buffer_text(name)) > width)
+        drop_trait(name);
     const char *whole = yprof_buffer_text(name);
     const char *shown = measure(whole) > width ? drop_scopes(whole, width, measure) : whole;
     if (shown == whole)

@@ -58,16 +58,16 @@ Test(sinks, a_cut_stack_keeps_what_tells_it_from_the_others)
                      "T\n"
                      "  count  bytes  stack\n"
                      "      1   50 B  parse  app.c:5\n"
-                     "                  … read  app.c:3\n"
+                     "                  ⋮ read  app.c:3\n"
                      "                  open  app.c:2\n"
                      "      1   40 B  parse  app.c:5\n"
-                     "                  … read  app.c:3\n"
+                     "                  ⋮ read  app.c:3\n"
                      "                  save  app.c:2\n"
                      "      1   30 B  parse  app.c:5\n"
-                     "                  … list  app.c:3\n"
+                     "                  ⋮ list  app.c:3\n"
                      "                  via strdup  app.c:6\n"
                      "      1   20 B  parse  app.c:5\n"
-                     "                  … list  app.c:3\n"
+                     "                  ⋮ list  app.c:3\n"
                      "                  via xmalloc  app.c:6\n"
                      "      1   10 B  print  app.c:5\n"
                      "                  in /bin/client\n"
@@ -147,6 +147,32 @@ Test(text, keeps_the_end_of_a_managed_name)
     play_trace("t", "process|app\nheap|managed\nalloc|1000|16|100|1|"
                     "Some.Long.Name.Space.Of.Many.Parts.Reader:ReadHeap ()\nexit|2000\n");
     assert_contains(shell_ok("yprof report t.yprof --set text.width=64"), "….Reader:ReadHeap ()");
+}
+
+Test(text, keeps_the_type_of_a_rust_method)
+{
+    custom_report("out:table('t', {{site = '<app::iter::Cloned<Item> as "
+                  "core::iter::traits::iterator::Iterator>::fold'}})");
+    assert_contains(shell_ok("yprof report ./custom.lua small.yprof --set text.width=40"),
+                    " app::iter::Cloned<…>::fold\n");
+}
+
+Test(text, a_module_gives_way_to_names)
+{
+    custom_report("out:table('t', {{bytes = 1000, call = 'pthread_cond_wait', "
+                  "site = 'wait_for_work', module = 'libworkers.so'}})");
+    assert_contains(shell_ok("yprof report ./custom.lua small.yprof"), "libworkers.so");
+    assert_contains(shell_ok("yprof report ./custom.lua small.yprof --set text.width=46"),
+                    "wait_for_work\n");
+}
+
+Test(text, skips_wrappers_among_the_callers)
+{
+    custom_report("out:table('t', trace.allocs:group('stack'), {title='T'})");
+    play_trace("t", "process|app\nheap|malloc\n"
+                    "alloc|1|0x1000|50|1|main|std::function<void ()>::operator()|task\nexit|2\n");
+    assert_contains(shell_ok("yprof report ./custom.lua t.yprof | tr -s ' '"),
+                    "task app.c:3\n ⋮ main app.c:1\n");
 }
 
 Test(text, keeps_the_end_of_a_holder_and_of_a_caller)

@@ -18,9 +18,8 @@ static void put_path(page *self, const char *path)
 
 static void print_line(page *self, const yprof_stack_line *line)
 {
-    static const char *const prefixes[] = {[YPROF_LINE_LATER] = ELLIPSIS " ",
-                                           [YPROF_LINE_WRAPPER] = "via ",
-                                           [YPROF_LINE_PATH] = "in "};
+    static const char *const prefixes[] = {
+        [YPROF_LINE_LATER] = "⋮ ", [YPROF_LINE_WRAPPER] = "via ", [YPROF_LINE_PATH] = "in "};
     if (prefixes[line->kind])
         page_put(self, DIM, prefixes[line->kind]);
     if (line->repeats > 1) {

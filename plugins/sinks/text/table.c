@@ -5,7 +5,8 @@
 #include "stack.h"
 
 /* Widths come from this many rows at a time, so that a table of any length streams. */
-enum { BUFFERED_ROWS = 4096, MIN_TEXT_WIDTH = 8, STACK_WIDTH = 44, BELOW_INDENT = 9 };
+enum { BUFFERED_ROWS = 4096, STACK_WIDTH = 44, BELOW_INDENT = 9 };
+enum { MIN_TEXT_WIDTH = 8, USEFUL_TEXT_WIDTH = 11 };
 
 typedef struct field {
     yprof_column column;
@@ -115,8 +116,8 @@ static void measure(table *self, field *each)
 /* Whether it has names from the program, which say most at their end. */
 static bool is_function(const field *each)
 {
-    static const char *const names[] = {"site",   "function", "symbol", "type",
-                                        "caller", "holder",   "nearest"};
+    static const char *const names[] = {"site",   "function", "symbol",  "type",
+                                        "caller", "holder",   "nearest", "call"};
     for (size_t i = 0; i < YPROF_COUNT(names); i++)
         if (is_named(&each->column, names[i]))
             return true;
@@ -170,6 +171,15 @@ static void take_out_shared(table *self)
     }
 }
 
+/* Names that are cut this short say too little, and say more than where they lie. */
+static void drop_modules(table *self)
+{
+    YPROF_EACH (each, &self->fields)
+        if (is_text(each) && is_named(&each->column, "module") &&
+            widest_text(self) < USEFUL_TEXT_WIDTH)
+            each->width = 0;
+}
+
 static void fit(table *self)
 {
     if (width_within(self, UNLIMITED, false) <= self->page->width)
@@ -179,6 +189,7 @@ static void fit(table *self)
     last->width = last->below ? 0 : last->width;
     if (self->rows->seen > 1 && self->rows->seen < BUFFERED_ROWS && cuts_a_label(self))
         take_out_shared(self);
+    drop_modules(self);
     width_within(self, widest_text(self), true);
 }
 

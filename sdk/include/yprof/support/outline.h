@@ -13,7 +13,7 @@ extern "C" {
 typedef enum yprof_line_kind {
     YPROF_LINE_CALLER,  /* the site, or what called the line before */
     YPROF_LINE_LATER,   /* a caller further out */
-    YPROF_LINE_WRAPPER, /* between the site and the allocator */
+    YPROF_LINE_WRAPPER, /* one of those that are otherwise left out */
     YPROF_LINE_PATH,    /* a file or a module, where no name tells the stacks apart */
 } yprof_line_kind;
 
