@@ -219,10 +219,12 @@ local function examine(view, from, to, least)
   for index, site in ipairs(found.growing) do
     found.rate, found.grew, names[index] = found.rate + site.rate, found.grew + site.grew, site.site
   end
+  -- As `grew` does, this starts in the middle of the first part, and so leaves out the start-up.
+  local part, last = (to - from) // PARTS, math.min(to, view:last_moment())
+  local born = { min = from + part // 2, max = last }
+  local gained = view.blocks:where { site = { any = names }, time = born }
   -- A site may have freed all just before the end, so take the last part's fullest moment.
-  local last = math.min(to, view:last_moment())
-  local gained = view.blocks:where { site = { any = names }, time = { min = from, max = last } }
-  found.held = gained:live_at(gained:live_between(last - (to - from) // PARTS, last):peak())
+  found.held = gained:live_at(gained:live_between(last - part, last):peak())
   return found
 end
 

@@ -74,7 +74,7 @@ Test(growth, shows_the_stacks_of_a_site_that_frees_all_just_before_the_end)
     size_t size = 0;
     FILE *out = open_memstream(&script, &size);
     fputs("process|service\nheap|malloc\n", out);
-    allocate(out, 0, 1000, 9000000, "steady");
+    allocate(out, 0, 1000, 9000000, "load|history");
     for (int second = 1; second <= 97; second++)
         allocate(out, second, second, 1000, "history");
     for (int key = 1; key <= 97; key++)
@@ -88,7 +88,7 @@ Test(growth, shows_the_stacks_of_a_site_that_frees_all_just_before_the_end)
     assert_contains(json_text_at(growth, "text.0"),
                     "history keeps growing, by 85.9 KiB in 100 s and lately at 980 B/s.");
     cr_assert_str_eq(json_text_at(growth, "tables.stacks.0.stack.0.name"), "history");
-    assert_int(json_int_at(growth, "tables.stacks.0.bytes"), 97000);
+    assert_int(json_int_at(growth, "tables.stacks.0.bytes"), 93000);
 }
 
 /* From 10 s on, new blocks gain 1 MB a second, and the process `rise` bytes. */
