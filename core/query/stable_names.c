@@ -38,6 +38,10 @@ static size_t unstable_length(const char *text)
         return strcspn(text, "]") + 1;
     if (starts_with(text, "::h") && strspn(text + 3, hex_digits) == RUST_HASH_DIGITS)
         return 3 + RUST_HASH_DIGITS;
+    if (*text == ':' && isdigit((unsigned char)text[1])) { /* the line in {lambda:12} */
+        const size_t length = 1 + strspn(text + 1, "0123456789");
+        return text[length] == '}' ? length : 0;
+    }
     if (*text == '[') {
         const size_t digits = strspn(text + 1, hex_digits);
         return digits >= MIN_CRATE_HASH_DIGITS && starts_with(text + 1 + digits, "]::") ? digits + 2

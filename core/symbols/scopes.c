@@ -166,6 +166,8 @@ static const char *mangled_name(Dwarf_Die *die)
                : NULL;
 }
 
+static const char lambda[] = "{lambda}";
+
 static const char *plain_name(Dwarf_Die *die, const char *member)
 {
     const char *name = text_attribute(die, DW_AT_name);
@@ -173,26 +175,31 @@ static const char *plain_name(Dwarf_Die *die, const char *member)
         return name ? name : "";
     if (dwarf_tag(die) == DW_TAG_namespace)
         return "(anonymous namespace)";
-    return strncmp(member, "operator()", strlen("operator()")) == 0 ? "{lambda}" : "{unnamed type}";
+    return strncmp(member, "operator()", strlen("operator()")) == 0 ? lambda : "{unnamed type}";
 }
 
 /* GCC gives no linkage name to a function that is private to its file. */
 void scopes_name(scopes *self, Dwarf_Die *function, text_buffer *text)
 {
     const char *parts[MAX_NESTING];
+    int lines[MAX_NESTING]; /* only these tell a function's lambdas apart */
     size_t count = 0;
     Dwarf_Die die = *function;
     const char *mangled = NULL;
     while (!(mangled = mangled_name(&die)) && count < MAX_NESTING) {
         parts[count] = plain_name(&die, count ? parts[count - 1] : NULL);
+        if (parts[count] != lambda || dwarf_decl_line(&die, &lines[count]) != 0)
+            lines[count] = 0;
         count++;
         if (!find_parent(self, &die))
             break;
     }
     if (mangled)
         demangle(mangled, text);
-    while (count > 0) {
+    while (count-- > 0) {
+        char numbered[sizeof "{lambda:-2147483648}"];
+        snprintf(numbered, sizeof numbered, "{lambda:%d}", lines[count]);
         text_append(text, text->count ? "::" : "");
-        text_append(text, parts[--count]);
+        text_append(text, lines[count] ? numbered : parts[count]);
     }
 }

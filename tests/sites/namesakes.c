@@ -73,3 +73,12 @@ Test(lines, split_a_site_which_its_name_still_finds)
     assert_row(largest_sites("--sites lines"), 1, "main:6", "bytes", 1);
     assert_int(site_bytes("main", "--sites lines"), 500001);
 }
+
+Test(namesakes, lambdas_of_one_function_stay_apart)
+{
+    shell_ok("c++ -g -O2 -o lambdas " SOURCES
+             "/lambdas.cpp && yprof record -q -o t.yprof -- ./lambdas");
+    assert_int(
+        shell_int("yprof query t.yprof 'trace.allocs:through(\"lambda\"):group(\"site\"):count()'"),
+        2);
+}
