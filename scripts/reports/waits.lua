@@ -26,8 +26,11 @@ return yp.analysis {
   run = function(trace, opt, out)
     check_options(opt)
     heap.fit_rows(opt, out)
-    local of_kind = { kind = opt.kind and #opt.kind > 0 and { any = opt.kind } or nil }
-    local rows = thread_time.rows(trace, "waits", opt):where(of_kind)
+    local function chosen_by(options)
+      local all = thread_time.rows(trace, "waits", options)
+      return opt.kind and #opt.kind > 0 and waits.of_kinds(all, opt.kind) or all
+    end
+    local rows = chosen_by(opt)
     local total = rows:sum "duration" or 0
 
     for _, sentence in ipairs(waits.describe(rows, opt)) do
@@ -41,8 +44,7 @@ return yp.analysis {
       { "complete", trace:info().complete },
     })
     if out.interactive then
-      local chosen = { process = opt.process, thread = opt.thread }
-      local whole_run = thread_time.rows(trace, "waits", chosen):where(of_kind)
+      local whole_run = chosen_by { process = opt.process, thread = opt.thread }
       explore.thread_time(trace, "waits", whole_run, opt, out)
       out:flame("flame", rows, { title = "Waits", weight = "duration" })
     end

@@ -25,6 +25,7 @@ function cases.count_a_futex_in_a_lock_as_blocked()
     main:wait(5000, "main;idle;std::sync::Condvar::wait", "futex", "futex")
   end
   says(step, "waits", {}, "blocked on locks and I/O for 70.0 ms, 100.0% of it in update")
+  says(step, "waits", { kind = "lock" }, "for 70.0 ms, 100.0% of it in update")
   says(step, "waits", { kind = "futex" }, "for others for 5.00 s, 100.0% of it in idle")
 end
 

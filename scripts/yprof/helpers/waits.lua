@@ -80,20 +80,29 @@ local function where_most(rows, total)
 end
 
 ---@param rows yprof.Query
----@return yprof.Query blocked
----@return yprof.Query idle
-local function split(rows)
-  local futexes, locks = rows:where { kind = "futex" }, {}
+---@return table condition that the futex waits in locks meet
+local function in_locks(rows)
+  local stacks = {}
   for _, name in ipairs(FUTEX_LOCKS) do
-    for row in futexes:through(name):group("stack"):each() do
-      locks[#locks + 1] = row.stack
+    for row in rows:where({ kind = "futex" }):through(name):group("stack"):each() do
+      stacks[#stacks + 1] = row.stack
     end
   end
-  local on_lock = { kind = "futex", stack = { any = locks } }
-  local others = futexes:except(on_lock):group("stack"):rows()
-  local other = { kind = "futex", stack = reach.any(others, "stack") }
-  local blocked = rows:where({ kind = { any = { "futex", table.unpack(BLOCKING) } } }):except(other)
-  return blocked, rows:except({ kind = { any = BLOCKING } }):except(on_lock)
+  return { kind = "futex", stack = { any = stacks } }
+end
+
+---Those of these kinds. A futex wait in a lock is of both.
+---@param rows yprof.Query
+---@param kinds string[]
+---@return yprof.Query
+function waits.of_kinds(rows, kinds)
+  local wanted = " " .. table.concat(kinds, " ") .. " "
+  if not wanted:find " lock " or wanted:find " futex " then
+    return rows:where { kind = { any = kinds } }
+  end
+  local others = rows:where({ kind = "futex" }):except(in_locks(rows)):group("stack"):rows()
+  local with_futexes = rows:where { kind = { any = { "futex", table.unpack(kinds) } } }
+  return with_futexes:except { kind = "futex", stack = reach.any(others, "stack") }
 end
 
 ---The time that threads were held up, if any, and then the time that they were idle.
@@ -101,7 +110,8 @@ end
 ---@param opt table those that chose the rows
 ---@return string[] sentences without their full stops
 function waits.describe(rows, opt)
-  local blocked, idle = split(rows)
+  local blocked = waits.of_kinds(rows, BLOCKING)
+  local idle = rows:except({ kind = { any = BLOCKING } }):except(in_locks(rows))
   local blocked_time, idle_time = blocked:sum "duration" or 0, idle:sum "duration" or 0
   local sentences = {}
   if blocked_time > 0 then
