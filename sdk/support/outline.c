@@ -19,7 +19,8 @@ static void trim_stack(const yprof_frames *frames, size_t *first, size_t *end)
 static void add_frame(yprof_outline *self, yprof_line_kind kind, const yprof_frame *frame)
 {
     const yprof_frame *last = self->lines.count ? YPROF_LAST(&self->lines).frame : NULL;
-    if (last && last->line == frame->line && strcmp(last->function, frame->function) == 0)
+    if (last && last->line == frame->line && strcmp(last->function, frame->function) == 0 &&
+        strcmp(last->module, frame->module) == 0)
         YPROF_LAST(&self->lines).repeats++;
     else
         YPROF_PUSH(&self->lines, {kind, frame, 1});

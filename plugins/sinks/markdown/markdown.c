@@ -45,6 +45,7 @@ static void write_stack(const writer *self, const yprof_rows *rows, yprof_cell s
                                          [YPROF_LINE_WRAPPER] = ", via ",
                                          [YPROF_LINE_PATH] = ", in "};
     yprof_outline_find(outline, rows, stack);
+    fputs(outline->lines.count ? "" : "(no stack)", self->out);
     YPROF_EACH (line, &outline->lines) {
         fputs(line > outline->lines.items ? joints[line->kind] : "", self->out);
         if (line->frame)
