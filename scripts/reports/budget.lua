@@ -46,6 +46,7 @@ Gate.__index = Gate
 ---@field new integer?
 ---@field old integer?
 ---@field lowest_limit integer? that sampling can prove
+---@field error number? of its change, from sampling
 
 ---@param ok boolean
 ---@param facts yprof.Facts
@@ -111,6 +112,13 @@ function Gate:check_growth(figure, growth, cause)
   if ok and self:fail_unproven(figure, old * (1 + growth), facts) then
     return
   end
+  local standard_error = figure.error or 0
+  local excess = new - old - old * growth
+  local by_chance = standard_error > 0 and excess < measures.SURE_ERRORS * standard_error
+  if by_chance and 0 < old and old * growth < standard_error then
+    local format = "%s: sampling cannot prove a growth under %s"
+    return self:check(false, facts, format, figure.title, yp.format(standard_error / old, "ratio"))
+  end
   self:check(
     ok,
     facts,
@@ -120,7 +128,7 @@ function Gate:check_growth(figure, growth, cause)
     measures.change(old, new, figure.unit),
     ok and "within" or "over",
     yp.format(growth, "ratio"),
-    ok and "" or cause()
+    ok and "" or by_chance and "; sampling alone may explain that" or cause()
   )
 end
 
@@ -177,12 +185,18 @@ function Gate:check_measure(measure, limit, growth, out)
   local figure = { metric = measure.metric or measure.name, title = measure.title }
   figure.unit, figure.new = measure.unit, measures.value(measure, new)
   figure.old = growth and old and measures.value(measure, old)
+  figure.error = figure.old and old and measures.sampling_error(measure, new, old) or nil
   figure.lowest_limit = proof.lowest_limit(measure, new)
   figure.heap = measure.heap or measure.blocks and measures.view(new).name
   if measure.table and measure.name ~= "cpu" then
     figure.metric, figure.name = "tables", measure.table.name
   end
   heap.values(out, { { measures.key(measure), figure.new, measure.unit } })
+  if measure.name == "leaked" then -- `proof` has failed what is not known
+    local is_known = not measures.lacks_leaks(new)
+    limit = is_known and limit or nil
+    growth = is_known and old and growth and not measures.lacks_leaks(old) and growth or nil
+  end
   if measure.heap and figure.new == 0 and (figure.old or 0) == 0 and not figure.lowest_limit then
     return -- a heap that is not used
   end

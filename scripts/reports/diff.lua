@@ -11,7 +11,7 @@ local suppress = require "yprof.helpers.suppress"
 local words = require "yprof.helpers.words"
 
 local MINOR = { allocated = true, p95 = true, slowest = true }
-local NOISE_SHARE, PART_NOISE = 0.05, yp.ms(0.1)
+local NOISE_SHARE = 0.05
 -- Beside a larger change, one under this share is left to the totals.
 local SLIGHT_SHARE = 0.01
 
@@ -25,7 +25,21 @@ end
 ---@field measure yprof.helpers.Measure
 ---@field old integer
 ---@field new integer
+---@field noise number? a change below this, or below a twentieth, is no news
 ---@field changes yprof.helpers.Changes? if it has stacks, and they are shown
+
+---@param measure yprof.helpers.Measure
+---@param new yprof.helpers.Run
+---@param old yprof.helpers.Run
+---@return number?
+local function noise_of(measure, new, old)
+  local is_leaked = (measure.metric or measure.name) == "leaked"
+  if is_leaked and (measures.lacks_leaks(new) or measures.lacks_leaks(old)) then
+    return math.huge
+  end
+  local sampling = measures.SURE_ERRORS * measures.sampling_error(measure, new, old)
+  return sampling > 0 and sampling or measure.percentile and measures.FRAME_NOISE or measure.noise
+end
 
 ---The figures that both traces have. Of other heaps than the default, those that are not 0 in both.
 ---@param new yprof.helpers.Run
@@ -59,7 +73,9 @@ local function compare(new, old)
         new = measures.value(measure, new),
       }
       local is_idle = measure.heap and figure.old == 0 and figure.new == 0
-      figures[#figures + 1] = figure.old and figure.new and not is_idle and figure or nil
+      if figure.old and figure.new and not is_idle then
+        figures[#figures + 1], figure.noise = figure, noise_of(measure, new, old)
+      end
     end
   end
   return figures
@@ -82,7 +98,7 @@ end
 ---@param title string
 ---@param figure {old: integer, new: integer}
 ---@param unit string
----@param noise integer?
+---@param noise number?
 ---@return string? clause nil if the change is no news
 local function describe_change(title, figure, unit, noise)
   local size = math.abs(figure.new - figure.old)
@@ -117,12 +133,13 @@ end
 
 ---@param figures table[]
 ---@param parts table[]
+---@param estimated boolean
 ---@return string
-local function answer(figures, parts)
+local function answer(figures, parts, estimated)
   local changes, named = {}, {}
   for _, figure in ipairs(headline_figures(figures)) do
     local measure, cause = figure.measure, figure.changes and figure.changes.cause
-    local clause = describe_change(measure.title, figure, measure.unit, measure.noise)
+    local clause = describe_change(measure.title, figure, measure.unit, figure.noise)
     local name = clause and cause and callers.name(cause)
     if name and cause and not named[name] then
       local most = cause.delta / (figure.new - figure.old) > 0.5
@@ -135,11 +152,12 @@ local function answer(figures, parts)
     local most = each.changes:at(1)
     if most and most.old and most.new then
       local title = ("the %s %s"):format(each.part.name, words.name(most.label or most.name))
-      changes[#changes + 1] = describe_change(title, most, "duration", PART_NOISE)
+      changes[#changes + 1] = describe_change(title, most, "duration", measures.FRAME_NOISE)
     end
   end
   if #changes == 0 then
-    return "The main figures are the same in both traces."
+    return estimated and "No main figure changed by more than sampling can explain."
+      or "The main figures are the same in both traces."
   end
   return (table.concat(changes, "; "):gsub("^%l", string.upper)) .. "."
 end
@@ -239,6 +257,9 @@ local function show_gaps(run, which, out)
   for _, gap in ipairs(scans and scans.expected and reach.gaps(scans) or {}) do
     out:text("In the %s trace, lost bytes were %s.", which, gap)
   end
+  if run.leaks and measures.lacks_leaks(run) then
+    out:text("In the %s trace, bytes not freed leave out a process that was still running.", which)
+  end
 end
 
 return yp.analysis {
@@ -269,7 +290,7 @@ return yp.analysis {
       end
     end
 
-    out:text("%s", answer(figures, parts))
+    out:text("%s", answer(figures, parts, measures.sample(new, old) ~= nil))
     if out.interactive then
       out:text("Old: %s. New: %s.", name_trace(old), name_trace(new))
     end

@@ -220,6 +220,50 @@ Test(budget, passes_no_limit_that_sampling_cannot_prove)
     assert_int(budget("large", "baseline=large.yprof peak_growth=5%").status, 0);
 }
 
+/* Each sample stands for 1,000 blocks of 100 bytes. */
+static void play_samples(const char *name, int count)
+{
+    play_trace(name,
+               shell_ok("echo 'process|app'; echo 'heap|malloc|0|100000'; "
+                        "for i in {1..%d}; do echo \"alloc|$i|$((i << 8))|100|1000|main|f\"; done; "
+                        "echo 'exit|9000'",
+                        count));
+}
+
+Test(sampling, error_is_neither_news_nor_a_cause)
+{
+    play_samples("old", 100);
+    play_samples("near", 130);
+    play_samples("far", 200);
+    assert_contains(shell_ok("yprof diff old.yprof near.yprof"), "No main figure changed by more");
+    assert_contains(shell_ok("yprof diff old.yprof far.yprof"), "Peak rose by 9.54 MiB");
+    assert_contains(budget("old", "baseline=old.yprof peak_growth=5%").out,
+                    "cannot prove a growth under 14.1%");
+    assert_int(budget("old", "baseline=old.yprof peak_growth=20%").status, 0);
+    assert_contains(budget("near", "baseline=old.yprof peak_growth=20% text.width=200").out,
+                    "sampling alone may explain that");
+    assert_contains(budget("far", "baseline=old.yprof peak_growth=5%").out, "f grew most");
+}
+
+Test(diff, takes_no_jitter_of_frames_for_news)
+{
+    play_trace("old", "process|game\ntable|frames|time|duration\nrow|0|10000000\nexit|20000000\n");
+    play_trace("new", "process|game\ntable|frames|time|duration\nrow|0|10010000\nexit|20000000\n");
+    assert_contains(shell_ok("yprof diff old.yprof new.yprof"), "The main figures are the same");
+}
+
+Test(diff, takes_no_running_process_for_one_that_freed_all)
+{
+    play_trace("ended", "process|app\nheap|malloc\nalloc|1|16|900|1|main|load\nexit|9\n");
+    play_trace("running", "process|app\nheap|malloc\nalloc|1|16|900|1|main|load\nstop|9\n");
+    const char *text = shell_ok("yprof diff ended.yprof running.yprof");
+    assert_contains(text, "The main figures are the same");
+    assert_contains(text, "In the new trace, bytes not freed leave out a process");
+    assert_contains(budget("ended", "baseline=running.yprof leaked_growth=5%").out,
+                    "1 of 1 check failed.\n\n  FAILED  bytes not freed in the baseline: not known");
+    assert_contains(budget("running", "leaked=0").out, "1 of 1 check failed");
+}
+
 static void play_heaps(void)
 {
     play_trace("old", "process|app\nheap|malloc\nalloc|1000|0x1000|900|1|main|load\n"

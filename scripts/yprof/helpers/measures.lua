@@ -15,6 +15,11 @@ local measures = {}
 -- Finding a site's caller reads its stacks, so only the first rows get one.
 local MAX_BLAMED = 10
 
+measures.FRAME_NOISE = yp.ms(0.1)
+local THREAD_NOISE = yp.ms(10)
+-- Sampling seldom errs by more than this many standard errors.
+measures.SURE_ERRORS = 3
+
 ---@class yprof.helpers.Run one trace, with what has been worked out about it
 ---@field trace yprof.Trace
 ---@field opt table
@@ -138,7 +143,7 @@ measures.ALL = {
     report = "resident",
     noise = 1 << 20,
   },
-  { name = "cpu", title = "CPU time", unit = "duration", table = CPU, noise = yp.ms(10) },
+  { name = "cpu", title = "CPU time", unit = "duration", table = CPU, noise = THREAD_NOISE },
   { name = "p50", title = "median frame", unit = "duration", percentile = 50 },
   { name = "p95", title = "95th percentile frame", unit = "duration", percentile = 95 },
   { name = "p99", title = "99th percentile frame", unit = "duration", percentile = 99 },
@@ -149,7 +154,8 @@ measures.ALL = {
 ---@param of yprof.helpers.StackTable
 ---@return yprof.helpers.Measure
 function measures.of_table(of)
-  return { name = "table_" .. of.name, title = of.title, unit = of.unit, table = of }
+  local noise = of.name == "waits" and THREAD_NOISE or nil
+  return { name = "table_" .. of.name, title = of.title, unit = of.unit, table = of, noise = noise }
 end
 
 ---The same figure of another heap.
@@ -211,12 +217,19 @@ function measures.pair(trace, opt)
   return { trace = trace, opt = opt }, old
 end
 
+---@param new yprof.helpers.Run
+---@param old yprof.helpers.Run?
+---@return integer? interval of a sampled heap that has been asked for
+function measures.sample(new, old)
+  return new.view and new.view.sample or old and old.view and old.view.sample
+end
+
 ---Says so if any figure that was asked for is an estimate, or leaves out the warm-up.
 ---@param new yprof.helpers.Run
 ---@param old yprof.helpers.Run?
 ---@param out yprof.Output
 function measures.caveats(new, old, out)
-  local sample = new.view and new.view.sample or old and old.view and old.view.sample
+  local sample = measures.sample(new, old)
   if sample then
     out:text("Heap figures are estimated, from one sample in %s allocated.", words.bytes(sample))
   end
@@ -254,6 +267,40 @@ function measures.value(measure, run)
   end
   local timed = stretch.rows(stretch.of(run.trace, run.opt), steady_frames(run).frames)
   return timed:percentile("duration", measure.percentile)
+end
+
+---@param measure yprof.helpers.Measure
+---@param run yprof.helpers.Run
+---@return number
+local function sampling_variance(measure, run)
+  local own = measure.blocks and measures.run_of(measure, run)
+  local sample, blocks = own and measures.view(own).sample, own and measure.blocks(own)
+  if not sample or not blocks then
+    return 0
+  end
+  local groups, variance = blocks:group("weight"):rows(), 0
+  for _, group in ipairs(groups) do
+    variance = variance + (group.weight - 1) * (group[measure.unit] or 0) ^ 2 / group.count
+  end
+  -- Bytes that got no sample may still come to an interval.
+  return #groups == 0 and measure.unit == "bytes" and sample ^ 2 or variance
+end
+
+---The standard error of a figure's change; 0 unless a heap was sampled.
+---@param measure yprof.helpers.Measure
+---@param new yprof.helpers.Run
+---@param old yprof.helpers.Run
+---@return number
+function measures.sampling_error(measure, new, old)
+  return math.sqrt(sampling_variance(measure, new) + sampling_variance(measure, old))
+end
+
+---Whether `leaked` lacks the blocks of a process that outlived the recording.
+---@param run yprof.helpers.Run
+---@return boolean
+function measures.lacks_leaks(run)
+  local view = measures.view(run)
+  return view.running and not view.collected
 end
 
 ---@class yprof.helpers.Changes

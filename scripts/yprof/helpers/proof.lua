@@ -94,10 +94,12 @@ function proof.check(new, old, fail)
   if old then
     check_whole(old, "the baseline", fail)
   end
-  local view = (opt.leaked or opt.leaked_growth) and measures.view(new)
-  if view and view.running and not view.collected then
-    local reason = "a process was still running when recording stopped"
-    fail("leaked", "bytes not freed: not known, since %s", reason)
+  local reason = "not known, since a process was still running when recording stopped"
+  if (opt.leaked or opt.leaked_growth) and measures.lacks_leaks(new) then
+    fail("leaked", "bytes not freed: %s", reason)
+  end
+  if old and opt.leaked_growth and measures.lacks_leaks(old) then
+    fail("leaked_growth", "bytes not freed in the baseline: %s", reason)
   end
   if opt.lost or opt.lost_growth then
     check_lost_is_whole(new, fail)
