@@ -18,3 +18,17 @@ Test(find_texts, a_text_is_found_wherever_it_lies)
         }
     }
 }
+
+Test(find_texts, also_across_the_parts_of_a_large_file)
+{
+    enum { MIB = 1 << 20, SIZE = 5 * MIB };
+    const char *text = "exactly nineteen...";
+    uint8_t *bytes = YPROF_NEW(uint8_t, SIZE);
+    for (size_t at = 4 * MIB - 40; at < 4 * MIB + 20; at++) {
+        memcpy(bytes + at, text, strlen(text) + 1);
+        assert_int(find_texts(bytes, SIZE, &text, 1), 1);
+        memset(bytes + at, 0, strlen(text));
+    }
+    assert_int(find_texts(bytes, SIZE, &text, 1), 0);
+    free(bytes);
+}
