@@ -94,6 +94,8 @@ static bool is_one_of(const char *name, const char *const *list)
     return false;
 }
 
+static const char suppressions_function[] = "__lsan_default_suppressions";
+
 /* A program that has its allocator linked in calls it without importing anything. */
 static void note_function(module_data *self, const GElf_Sym *entry, const char *name,
                           bool is_library)
@@ -115,8 +117,14 @@ static void note_function(module_data *self, const GElf_Sym *entry, const char *
         self->asks_usable_size |= is_one_of(name, usable_sizes);
     if (imported)
         self->moves_break |= is_one_of(name, (const char *const[]){"sbrk", "brk", NULL});
-    else if (is_one_of(name, (const char *const[]){"__lsan_default_suppressions", NULL}))
+    else if (is_one_of(name, (const char *const[]){suppressions_function, NULL}))
         self->default_suppressions = entry->st_value;
+}
+
+static bool has_text(Elf *elf, size_t section, const char *text)
+{
+    const Elf_Data *data = elf_getdata(elf_getscn(elf, section), NULL);
+    return data && data->d_buf && memmem(data->d_buf, data->d_size, text, strlen(text));
 }
 
 static void read_symbols(module_data *self, Elf *elf, uint32_t type, bool is_library)
@@ -124,10 +132,14 @@ static void read_symbols(module_data *self, Elf *elf, uint32_t type, bool is_lib
     GElf_Shdr header;
     Elf_Scn *section = find_section(elf, type, &header);
     Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    /* Each name that is read misses the cache, and few of a library's own functions matter. */
+    const bool reads_functions =
+        data && (!is_library || has_text(elf, header.sh_link, suppressions_function));
     GElf_Sym entry;
     for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
         const bool is_data = GELF_ST_TYPE(entry.st_info) == STT_OBJECT;
-        if (is_data && !(entry.st_size && is_writable(self, entry.st_value)))
+        if (is_data ? !(entry.st_size && is_writable(self, entry.st_value))
+                    : !reads_functions && entry.st_shndx != SHN_UNDEF)
             continue;
         const char *name = elf_strptr(elf, header.sh_link, entry.st_name);
         if (!name || !*name)
