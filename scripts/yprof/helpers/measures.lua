@@ -274,7 +274,8 @@ end
 ---@return number
 local function sampling_variance(measure, run)
   local own = measure.blocks and measures.run_of(measure, run)
-  local sample, blocks = own and measures.view(own).sample, own and measure.blocks(own)
+  local sample = own and measures.view(own).sample
+  local blocks = own and sample and measure.blocks(own)
   if not sample or not blocks then
     return 0
   end

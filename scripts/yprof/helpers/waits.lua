@@ -14,7 +14,7 @@ local FUTEX_LOCKS = { "_contended", "::lock_slow" }
 ---@param trace yprof.Trace
 ---@return boolean
 function waits.recorded(trace)
-  return thread_time.has(trace, "waits", { "call", "kind", "duration", "stack", "thread" })
+  return thread_time.has(trace, "waits", { "call", "kind", "duration", "stack", "tid" })
 end
 
 ---A row for each site and call, with the line at which it waited longest.
