@@ -14,7 +14,7 @@ local NOTABLE = 0.05
 local function explain(view, samples, preempted, out)
   local notable = math.max(view.total * NOTABLE, yp.ms(1))
   if samples == 0 and view.total > view.unsampled then
-    out:text "Its functions are guessed from samples before it, which may be its parent's."
+    out:text "Its functions are guessed from other brief threads that started as it did."
   elseif samples > 0 and samples < cpu.FEW_SAMPLES then
     out:text("The shares are rough: they rest on %s.", words.count(samples, "sample"))
   end

@@ -69,6 +69,24 @@ static void threads(void)
         EXPECT(pthread_create(&first, NULL, run_briefly, NULL) == 0 && !pthread_join(first, NULL));
 }
 
+static void *run_long_or_briefly(void *is_long)
+{
+    if (is_long)
+        heavy(100);
+    else
+        in_thread(0);
+    return NULL;
+}
+
+/* One thread of 100 ms, and then brief ones that start in the same function. */
+static void mixed(void)
+{
+    pthread_t thread;
+    for (uintptr_t i = 0; i <= 200; i++)
+        EXPECT(pthread_create(&thread, NULL, run_long_or_briefly, i ? NULL : &thread) == 0 &&
+               !pthread_join(thread, NULL));
+}
+
 /* 200 ms each in the parent, its fork, and the program that the fork then runs. */
 static void tree(void)
 {
@@ -181,6 +199,7 @@ int main(int argc, char **argv)
     static const mode modes[] = {
         {"shares", shares},
         {"threads", threads},
+        {"mixed", mixed},
         {"tree", tree},
         {"execed", execed},
         {"allocations", allocations},

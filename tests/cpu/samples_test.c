@@ -74,6 +74,12 @@ Test(samples, cover_long_and_brief_threads)
     assert_between(milliseconds("where{thread = \"brief\"}:through(\"in_thread\")"), 200, 650);
 }
 
+Test(samples, of_a_long_thread_stand_for_no_brief_one)
+{
+    shell_ok(RECORD_CPU "-- " BUSY "mixed");
+    assert_int(query_int("trace.cpu:through(\"heavy\"):group(\"tid\"):count()"), 1);
+}
+
 Test(samples, follow_fork_and_exec)
 {
     shell_ok(RECORD_CPU "-- " BUSY "tree");

@@ -19,11 +19,12 @@ typedef struct cpu_source {
     const yprof_host *host;
     yprof_table *table;
     uint32_t own_stack, unsampled_stack;
-    yprof_map last_stacks;  /* by thread, while it lives */
-    yprof_map first_stacks; /* by origin: the latest first sample of such a thread */
+    yprof_map last_stacks;  /* by thread, while it lives; the high half has its CPU time */
+    yprof_map brief_stacks; /* by origin: that of the latest brief thread to end */
     perf_events events;
     silence_watch silence;
     int64_t max_silence; /* more CPU time than this with no sample is no chance */
+    uint64_t max_brief;  /* a thread with more CPU time than this is sure to be sampled */
     bool reported_silence;
 } cpu_source;
 
@@ -58,22 +59,24 @@ static bool check_silence(cpu_source *self, int64_t cpu_time)
 }
 
 /* A thread that ended before any tick found it did what others like it did. A tick is as likely to
- * fall in one moment as in another, so their first samples stand for it without bias. */
+ * fall in one moment as in another, so their samples stand for it without bias. A long thread is
+ * not like it, even from the same origin: all of C++'s threads start in one function. */
 static uint32_t stack_of(cpu_source *self, const yprof_record *record, const cpu_sample *sample)
 {
-    const uint64_t thread = record->thread;
-    const uint64_t origin = sample->origin;
+    const uint64_t before = yprof_map_get(&self->last_stacks, record->thread);
+    const uint64_t used =
+        YPROF_MIN((before >> 32) + (uint64_t)amount(sample->duration), UINT32_MAX);
     if (!(sample->flags & SAMPLE_LAST)) {
         const uint32_t stack = record->stack ?: self->unsampled_stack;
-        *yprof_map_slot(&self->last_stacks, thread) = stack;
-        if (sample->flags & SAMPLE_FIRST)
-            *yprof_map_slot(&self->first_stacks, origin) = stack;
+        *yprof_map_slot(&self->last_stacks, record->thread) = used << 32 | stack;
         return stack;
     }
-    const uint64_t last = yprof_map_remove(&self->last_stacks, thread);
+    const uint64_t last = yprof_map_remove(&self->last_stacks, record->thread);
     if (!check_silence(self, sample->duration))
         return self->unsampled_stack;
-    return (uint32_t)(last ?: yprof_map_get(&self->first_stacks, origin) ?: self->unsampled_stack);
+    if (last && used <= self->max_brief)
+        *yprof_map_slot(&self->brief_stacks, sample->origin) = last;
+    return (uint32_t)(last ?: yprof_map_get(&self->brief_stacks, sample->origin) ?: self->unsampled_stack);
 }
 
 static bool on_sample(void *state, const yprof_record *record, yprof_error *error)
@@ -172,7 +175,9 @@ static bool start(void *state, yprof_error *error)
     share_number(host, SETTING_TICK, tick.tv_nsec);
     if (self->perf_events)
         events_start(&self->events, event_period(self->interval, tick.tv_nsec));
-    self->max_silence = 50 * YPROF_MAX(self->interval, tick.tv_nsec);
+    const int64_t period = YPROF_MAX(self->interval, tick.tv_nsec);
+    self->max_silence = 50 * period;
+    self->max_brief = (uint64_t)(2 * period);
     host->every(host, POLL_INTERVAL, poll_processes);
     self->own_stack = pseudo_stack(host, "[yprof]");
     self->unsampled_stack = pseudo_stack(host, "[unsampled]");
@@ -195,7 +200,7 @@ static void close_source(void *state)
     events_stop(&self->events);
     silence_release(&self->silence);
     yprof_map_release(&self->last_stacks);
-    yprof_map_release(&self->first_stacks);
+    yprof_map_release(&self->brief_stacks);
 }
 
 static const yprof_option options[] = {

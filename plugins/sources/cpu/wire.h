@@ -20,8 +20,7 @@ static inline int64_t event_period(int64_t interval, int64_t tick)
 }
 
 enum {
-    SAMPLE_FIRST = 1, /* of its thread */
-    SAMPLE_LAST = 2,  /* it has no stack, and holds what the thread used after its last sample */
+    SAMPLE_LAST = 1, /* it has no stack, and holds what the thread used after its last sample */
 };
 
 typedef struct cpu_sample {

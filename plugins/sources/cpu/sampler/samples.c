@@ -46,7 +46,7 @@ void usage_reset(sampled_thread *thread, int64_t cpu)
         .stalled = is_current ? (int64_t)sampler.runtime->time_stalled() : -1,
         .sleeps = -1,
         .ticks_without_event = QUIET_TICKS,
-        .next = {SAMPLE_FIRST, .origin = origin_of(thread), .events = thread->usage.next.events},
+        .next = {.origin = origin_of(thread), .events = thread->usage.next.events},
     };
 }
 
