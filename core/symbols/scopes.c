@@ -9,6 +9,7 @@ void scopes_release(scopes *self)
 {
     YPROF_RELEASE(&self->all);
     yprof_map_release(&self->parents);
+    yprof_map_release(&self->lambdas);
     YPROF_EACH (index, &self->functions)
         ranges_release(index);
     YPROF_RELEASE(&self->functions);
@@ -49,6 +50,28 @@ static size_t add_scope(scopes *self, Dwarf_Die *die, size_t parent)
     return self->all.count;
 }
 
+static bool is_call_operator(const char *name)
+{
+    return name && strncmp(name, "operator()", strlen("operator()")) == 0;
+}
+
+/* Takes a type as in nested_die, once its members are read. Numbers, unlike lines, stay the same
+ * from build to build. */
+static void number_if_lambda(scopes *self, size_t type)
+{
+    nested_die *all = self->all.items;
+    const size_t parent = all[type - 1].parent;
+    if (!parent || dwarf_hasattr(&all[type - 1].die, DW_AT_name))
+        return;
+    for (size_t member = type; member < self->all.count; member++) {
+        if (all[member].parent == type && is_call_operator(dwarf_diename(&all[member].die))) {
+            *yprof_map_slot(&self->lambdas, (uintptr_t)all[type - 1].die.addr) =
+                ++all[parent - 1].lambdas;
+            return;
+        }
+    }
+}
+
 static void read_children(scopes *self, range_index *functions, Dwarf_Die *die, size_t parent,
                           int depth)
 {
@@ -66,6 +89,8 @@ static void read_children(scopes *self, range_index *functions, Dwarf_Die *die, 
             if (tag == DW_TAG_subprogram)
                 add_die_ranges(functions, &child, added - 1);
             read_children(self, functions, &child, added, depth + 1);
+            if (is_type(tag))
+                number_if_lambda(self, added);
         }
     }
 }
@@ -166,8 +191,6 @@ static const char *mangled_name(Dwarf_Die *die)
                : NULL;
 }
 
-static const char lambda[] = "{lambda}";
-
 static const char *plain_name(Dwarf_Die *die, const char *member)
 {
     const char *name = text_attribute(die, DW_AT_name);
@@ -175,31 +198,29 @@ static const char *plain_name(Dwarf_Die *die, const char *member)
         return name ? name : "";
     if (dwarf_tag(die) == DW_TAG_namespace)
         return "(anonymous namespace)";
-    return strncmp(member, "operator()", strlen("operator()")) == 0 ? lambda : "{unnamed type}";
+    return is_call_operator(member) ? "{lambda}" : "{unnamed type}";
 }
 
 /* GCC gives no linkage name to a function that is private to its file. */
 void scopes_name(scopes *self, Dwarf_Die *function, text_buffer *text)
 {
     const char *parts[MAX_NESTING];
-    int lines[MAX_NESTING]; /* only these tell a function's lambdas apart */
+    size_t numbers[MAX_NESTING];
     size_t count = 0;
     Dwarf_Die die = *function;
     const char *mangled = NULL;
     while (!(mangled = mangled_name(&die)) && count < MAX_NESTING) {
         parts[count] = plain_name(&die, count ? parts[count - 1] : NULL);
-        if (parts[count] != lambda || dwarf_decl_line(&die, &lines[count]) != 0)
-            lines[count] = 0;
-        count++;
+        numbers[count++] = yprof_map_get(&self->lambdas, (uintptr_t)die.addr);
         if (!find_parent(self, &die))
             break;
     }
     if (mangled)
         demangle(mangled, text);
     while (count-- > 0) {
-        char numbered[sizeof "{lambda:-2147483648}"];
-        snprintf(numbered, sizeof numbered, "{lambda:%d}", lines[count]);
+        char numbered[sizeof "{lambda#18446744073709551615}"];
+        snprintf(numbered, sizeof numbered, "{lambda#%zu}", numbers[count]);
         text_append(text, text->count ? "::" : "");
-        text_append(text, lines[count] ? numbered : parts[count]);
+        text_append(text, numbers[count] > 1 ? numbered : parts[count]);
     }
 }

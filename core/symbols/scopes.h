@@ -9,13 +9,15 @@
 
 typedef struct nested_die {
     Dwarf_Die die;
-    size_t parent; /* its index + 1, or 0 */
+    size_t parent;  /* its index + 1, or 0 */
+    size_t lambdas; /* among its children, so far */
 } nested_die;
 
 /* A zeroed one is empty. */
 typedef struct scopes {
     YPROF_ARRAY(nested_die) all;
     yprof_map parents; /* an entry without a linkage name, to its parent as in nested_die */
+    yprof_map lambdas; /* a lambda's type to its number in its scope, from 1 */
     YPROF_ARRAY(range_index) functions; /* for each unit read, indices into `all` */
     yprof_map units;                    /* a unit to its index + 1 in `functions` */
     YPROF_ARRAY(range_index) blocks;    /* for each scope entered, indices into `all` */

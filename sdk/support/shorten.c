@@ -55,6 +55,19 @@ static void drop_trait(yprof_buffer *name)
     }
 }
 
+/* A lambda says more by its own name than by its operator's. */
+static void drop_call_operator(yprof_buffer *name)
+{
+    static const char call[] = "}::operator()";
+    const char *start = yprof_buffer_text(name);
+    for (const char *at = start; (at = strstr(at, call)); at++) {
+        if (!strstr(at + strlen(call), "::")) {
+            name->count = (size_t)(at + 1 - start);
+            return;
+        }
+    }
+}
+
 /* Space.Type:Method or Space.Type. The dots of "libc.so.6", "f.cold" and "List`1[System.Int32]" do
  * not lead to the name's own end. */
 static bool is_managed(const char *name)
@@ -83,8 +96,10 @@ void yprof_shorten_function(yprof_buffer *name, int readable, int width, yprof_w
         collapse(name, "<>");
     if (measure(yprof_buffer_text(name)) > YPROF_MIN(readable, width))
         collapse(name, "()");
-    if (measure(yprof_buffer_text(name)) > width)
+    if (measure(yprof_buffer_text(name)) > width) {
         drop_trait(name);
+        drop_call_operator(name);
+    }
     const char *whole = yprof_buffer_text(name);
     const char *shown = measure(whole) > width ? drop_scopes(whole, width, measure) : whole;
     if (shown == whole)

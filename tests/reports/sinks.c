@@ -157,6 +157,13 @@ Test(text, keeps_the_type_of_a_rust_method)
                     " app::iter::Cloned<…>::fold\n");
 }
 
+Test(text, keeps_the_name_of_a_lambda)
+{
+    custom_report("out:table('t', {{site = 'engine::Loader::start::{lambda#2}::operator()'}})");
+    assert_contains(shell_ok("yprof report ./custom.lua small.yprof --set text.width=24"),
+                    "::start::{lambda#2}\n");
+}
+
 Test(text, a_module_gives_way_to_names)
 {
     custom_report("out:table('t', {{bytes = 1000, call = 'pthread_cond_wait', "

@@ -15,8 +15,8 @@ enum { YPROF_READABLE_NAME = 72 };
 typedef int yprof_width_fn(const char *text);
 
 /* Drops template arguments and then parameters while the name is wider than `readable` or `width`,
- * and then Rust's trait and outer scopes while it is wider than `width`. What is left may still be
- * wider. */
+ * and then Rust's trait, a lambda's operator and outer scopes while it is wider than `width`. What
+ * is left may still be wider. */
 void yprof_shorten_function(yprof_buffer *name, int readable, int width, yprof_width_fn *measure);
 
 #ifdef __cplusplus
