@@ -32,8 +32,8 @@ local RELEASE = {
   glibc = "malloc_trim(0) gives them back",
   jemalloc = "jemalloc gives them back only while it is being called, unless "
     .. "MALLOC_CONF=background_thread:true is set; dirty_decay_ms:0 there does it at once",
-  tcmalloc = "MallocExtension_ReleaseFreeMemory() gives them back",
-  mimalloc = "mi_collect(true) gives them back",
+  tcmalloc = "MallocExtension_ReleaseFreeMemory() gives back what it can",
+  mimalloc = "mi_collect(true) gives back what it can",
 }
 
 ---@param row table
