@@ -113,6 +113,8 @@ local function cause_of_gap(view, gap)
   local cause = row and causes.largest(row, "live")
   if not row or not cause or row[cause] * 3 < gap.resident - gap.live then
     return ""
+  elseif (row.bytes - (row.own or 0)) * 3 > gap.resident * 4 then
+    return "" -- that cause may have come later
   end
   local when = causes.when(row):gsub("^a", "A")
   return (" %s, %s."):format(when, causes.describe(view.trace, row, cause))

@@ -70,6 +70,7 @@ static yprof_column column_named(const char *name)
         {"name", YPROF_STRING},
         {"label", YPROF_STRING},
         {"origin", YPROF_STRING},
+        {"reason", YPROF_STRING},
         {"thread", YPROF_THREAD},
         {"stack", YPROF_STACK},
         {"caller", YPROF_STACK},

@@ -87,6 +87,26 @@ Test(overview, speaks_up_when_resident_and_live_part_after_the_peak)
     assert_contains(text, "█░░░░░░░░░░░░░░░░░░░░░░░░░░");
 }
 
+/* 100 MiB are resident from the start, and this many at the snapshot. */
+static const char *overview_with_snapshot_of(int mib)
+{
+    shell_ok("rm -f t.yprof");
+    play_trace("t",
+               shell_ok("echo 'process|app\nheap|malloc\nalloc|1000|16|900|1|main|keep\n"
+                        "table|counters|name|time|value\nrow|resident|3000|104857600\n"
+                        "table|snapshots|index|time|reason|duration|thread\nrow|1|8000|request\n"
+                        "table|resident_causes|snapshot|time|bytes|own|stacks|thread\n"
+                        "row|1|8000|%1$d|0|%1$d\nexit|9000'",
+                        mib << 20));
+    return shell_ok("yprof report t.yprof --set text.width=400");
+}
+
+Test(overview, takes_no_cause_from_a_far_larger_snapshot)
+{
+    assert_contains(overview_with_snapshot_of(100), "live. At 8.00 µs, 100 MiB is");
+    assert_contains(overview_with_snapshot_of(200), "live. See yprof report resident.");
+}
+
 Test(overview, passes_over_the_freeing_at_exit)
 {
     cr_assert_null(strstr(overview_of_freeing_at(990), PARTED));
