@@ -8,6 +8,7 @@
 #include "base/paths.h"
 #include "lua/query_binding.h"
 #include "plugins/open_store.h"
+#include "query/stable_names.h"
 
 /* Releases the list. */
 static void push_list(lua_State *L, string_list list)
@@ -150,11 +151,20 @@ static int keep_caller(lua_State *L)
     return 1;
 }
 
+static int push_stable_name(lua_State *L)
+{
+    char *name = stable_name(luaL_checkstring(L, 1));
+    lua_pushstring(L, name);
+    free(name);
+    return 1;
+}
+
 static void push_module(lua_State *L, const open_options *how)
 {
     static const luaL_Reg functions[] = {
         {"parse", parse},
         {"label", label},
+        {"stable_name", push_stable_name},
         {"open", open_trace},
         {"is_query", is_query},
         {"is_file", is_file},

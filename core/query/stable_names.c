@@ -38,9 +38,9 @@ static size_t unstable_length(const char *text)
         return strcspn(text, "]") + 1;
     if (starts_with(text, "::h") && strspn(text + 3, hex_digits) == RUST_HASH_DIGITS)
         return 3 + RUST_HASH_DIGITS;
-    if (*text == ':' && isdigit((unsigned char)text[1])) { /* the line in {lambda:12} */
+    if (*text == ':' && isdigit((unsigned char)text[1])) { /* as in (anonymous app.js:12) */
         const size_t length = 1 + strspn(text + 1, "0123456789");
-        return text[length] == '}' ? length : 0;
+        return text[length] == ')' ? length : 0;
     }
     if (*text == '[') {
         const size_t digits = strspn(text + 1, hex_digits);
@@ -48,6 +48,20 @@ static size_t unstable_length(const char *text)
                                                                                         : 0;
     }
     return *text == '.' ? clone_suffix_length(text) : 0;
+}
+
+char *stable_name(const char *text)
+{
+    char *stable = yprof_copy(text);
+    size_t length = 0;
+    while (*text) {
+        const size_t skipped = length > 0 ? unstable_length(text) : 0;
+        if (skipped == 0)
+            stable[length++] = *text;
+        text += skipped ? skipped : 1;
+    }
+    stable[length] = '\0';
+    return stable;
 }
 
 /* A string id of its build id, or 0 unless all modules of this name have the same one. */
@@ -91,15 +105,8 @@ static uint32_t intern_stable(stable_names *self, const char *text)
         return intern_address(self, text, plus);
     if (starts_with(text, "0x") && text[2 + strspn(text + 2, hex_digits)] == '\0')
         return names_intern(names, "(unnamed)");
-    char *stable = yprof_copy(text);
-    size_t length = 0;
-    while (*text) {
-        const size_t skipped = length > 0 ? unstable_length(text) : 0;
-        if (skipped == 0)
-            stable[length++] = *text;
-        text += skipped ? skipped : 1;
-    }
-    const uint32_t id = names_string(names, stable, length);
+    char *stable = stable_name(text);
+    const uint32_t id = names_intern(names, stable);
     free(stable);
     return id;
 }

@@ -17,8 +17,10 @@ typedef struct stable_names {
     YPROF_ARRAY(uint32_t) path;
 } stable_names;
 
-/* Without Rust's hashes, the suffixes of a compiler's clones, or an offset into a module whose
- * builds differ. */
+/* Without Rust's hashes, the suffixes of a compiler's clones, or an anonymous function's line.
+ * Release it with free(). */
+char *stable_name(const char *text);
+/* Also without an offset into a module whose builds differ. */
 uint32_t stable_string(stable_names *self, uint32_t string);
 /* Only its functions' stable names, inlined or not. */
 uint32_t stable_stack(stable_names *self, uint32_t stack);

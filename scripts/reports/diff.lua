@@ -198,6 +198,22 @@ local function show_changes(key, title, changes, out)
 end
 
 ---@param figure yprof.reports.Figure
+---@param side "new"|"old"
+---@param rows yprof.Query of that run
+---@param weight string
+---@param out yprof.Output
+local function show_callers(figure, side, rows, weight, out)
+  local changes, sites, shown_as = assert(figure.changes), {}, {}
+  for row in changes.sites:each() do
+    for _, site in ipairs(changes.names[side][row.site] or {}) do
+      sites[#sites + 1], shown_as[site] = site, row.site
+    end
+  end
+  local how = { title = "Callers in the " .. side .. " trace", shown_as = shown_as }
+  explore.callers(out, figure.measure.name, rows:where { site = { any = sites } }, weight, how)
+end
+
+---@param figure yprof.reports.Figure
 ---@param runs {new: yprof.helpers.Run, old: yprof.helpers.Run}
 ---@param out yprof.Output
 local function show_figure(figure, runs, out)
@@ -212,12 +228,10 @@ local function show_figure(figure, runs, out)
   if changes then
     show_changes(measure.name, title .. ", by site", changes.sites, out)
     if out.interactive then
-      local shown = { site = reach.any(changes.sites:rows(), "site") }
       for _, side in ipairs { "new", "old" } do
         local own = measures.rows(measure, runs[side])
         if own then
-          local how = { title = "Callers in the " .. side .. " trace" }
-          explore.callers(out, measure.name, own:where(shown), weight, how)
+          show_callers(figure, side, own, weight, out)
         end
       end
     end

@@ -12,6 +12,7 @@
 ---@field queries table what the query engine adds to the module `yprof`
 ---@field parse fun(type: string, text: string): any, string? an option's value, or nil and why not
 ---@field label fun(value: number?, unit: integer): string takes a yprof_unit
+---@field stable_name fun(name: string): string
 ---@field open fun(path: string, store: string?): yprof.Trace?, string?
 ---@field is_query fun(value: any): boolean
 ---@field is_file fun(path: string): boolean

@@ -151,6 +151,13 @@ function yp.format(value, unit)
   )
 end
 
+---A function's name as a diff has it: without what changes from build to build.
+---@param name string
+---@return string
+function yp.stable_name(name)
+  return native.stable_name(name)
+end
+
 ---An empty memory timeline, like those of the client API.
 ---@param label string?
 ---@param note string?

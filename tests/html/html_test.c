@@ -167,7 +167,7 @@ Test(html, managed_types_keep_their_ends)
 Test(html, comparison)
 {
     play_app("old", 3, "alloc|800000000|0x40000000|0x100000|1|main|gone\n");
-    play_app("new", 1, "alloc|800000000|0x40000000|0x200000|1|main|added\n");
+    play_app("new", 1, "alloc|800000000|0x40000000|0x200000|1|main|added.isra.0\n");
     browse("comparison", "diff old.yprof new.yprof");
 }
 

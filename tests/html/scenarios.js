@@ -402,6 +402,9 @@ const scenarios = {
     await page.click('td.name span', 'decode');
     await reads('.opened h4', 'Callers in the new trace|Callers in the old trace');
     await reads('.opened .amount', '1.00 MiB|3.00 MiB');
+    await page.click('td.name span', 'decode');
+    await page.click('td.name span', 'added');
+    await reads('.opened .amount', '1');
     await searchFor('gone');
     await reads('.found', 'Matches: 1.00 MiB → 0 B -1.00 MiB');
     await searchFor('o');

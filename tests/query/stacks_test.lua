@@ -140,7 +140,7 @@ local before = build {
   { bytes = 20, { "app::load::h0123456789abcdef", "a.rs", 1 } },
   { bytes = 30, { "gone [clone .cold]", "a.c", 2 } },
   { bytes = 5, { "app+0x1234", "", 0 } },
-  { bytes = 4, { "run::{lambda:3}::operator()", "a.cc", 3 } },
+  { bytes = 4, { "(anonymous app.js:3)", "app.js", 3 } },
 }
 local after = build {
   { bytes = 100, { "main", "a.c", 19 }, { "parse.constprop.3.isra.0", "a.c", 11 } },
@@ -148,14 +148,14 @@ local after = build {
   { bytes = 20, { "app[5a1b2c3d4e5f6a7b]::load", "a.rs", 2 } },
   { bytes = 7, { "app+0x99", "", 0 } },
   { bytes = 3, { "third.party", "", 0 } },
-  { bytes = 5, { "run::{lambda:14}::operator()", "a.cc", 14 } },
+  { bytes = 5, { "(anonymous app.js:14)", "app.js", 14 } },
 }
 same(after.allocs:group("site"):diff(before.allocs:group "site"), {
   { site = "parse", old = 10, new = 101, delta = 91 },
   { site = "gone", old = 30, new = 0, delta = -30 },
   { site = "third.party", old = 0, new = 3, delta = 3 },
   { site = "app (unnamed)", old = 5, new = 7, delta = 2 },
-  { site = "run::{lambda}::operator()", old = 4, new = 5, delta = 1 },
+  { site = "(anonymous app.js)", old = 4, new = 5, delta = 1 },
   { site = "app::load", old = 20, new = 20, delta = 0 },
 })
 local first = after.allocs:group("stack"):diff(before.allocs:group "stack"):at(1)

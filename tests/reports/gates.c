@@ -245,6 +245,17 @@ Test(sampling, error_is_neither_news_nor_a_cause)
     assert_contains(budget("far", "baseline=old.yprof peak_growth=5%").out, "f grew most");
 }
 
+Test(diff, blames_no_function_that_only_moved)
+{
+    play_trace("old", "process|app\nheap|malloc\n"
+                      "alloc|1|16|5000|1|main|(anonymous app.js:3)|make\n"
+                      "alloc|2|32|1000|1|main|load|make\nexit|9\n");
+    play_trace("new", "process|app\nheap|malloc\n"
+                      "alloc|1|16|5000|1|main|(anonymous app.js:4)|make\n"
+                      "alloc|2|32|3000|1|main|load|make\nexit|9\n");
+    assert_contains(shell_ok("yprof diff old.yprof new.yprof"), "mostly in load, through make");
+}
+
 Test(diff, takes_no_jitter_of_frames_for_news)
 {
     play_trace("old", "process|game\ntable|frames|time|duration\nrow|0|10000000\nexit|20000000\n");

@@ -1,4 +1,5 @@
 -- Which caller made a site change. A helper that several functions share is seldom what changed.
+local yp = require "yprof"
 local heap = require "yprof.helpers.heap"
 local words = require "yprof.helpers.words"
 
@@ -19,16 +20,7 @@ local MOST, SHARED, STEADY = 0.6, 0.01, 0.5
 ---@field by_name table<string, yprof.helpers.Caller>
 ---@field [integer] yprof.helpers.Caller its own callers
 
-local stable_names = {}
-
----The same in both builds, whatever copies the compiler has made of a function.
----@param name string
----@return string
-local function stable(name)
-  stable_names[name] = stable_names[name]
-    or name:gsub(" %[clone [^]]*%]", ""):gsub("%.%l+%.%d+", ""):gsub("%.cold$", "")
-  return stable_names[name]
-end
+local stable = yp.stable_name
 
 ---@param root yprof.helpers.Caller
 ---@param side "old"|"new"
@@ -61,15 +53,17 @@ local function add_stack(root, side, stack, amount)
   end
 end
 
----@param stacks yprof.Query grouped by stack
----@param site string
----@return yprof.Query
-local function stacks_of(stacks, site)
-  local names = {}
-  for row in stacks:where({ site = { contains = site } }):group("site"):each() do
-    names[#names + 1] = (row.site == site or stable(row.site) == site) and row.site or nil
+---The sites, by the name that a diff gives them.
+---@param sites yprof.Query grouped by site
+---@return table<string, string[]>
+function callers.sites_by_name(sites)
+  local by_name = {}
+  for row in sites:where({ site = {} }):select("site"):each() do
+    local name = stable(row.site)
+    by_name[name] = by_name[name] or {}
+    table.insert(by_name[name], row.site)
   end
-  return stacks:where { site = { any = names } }
+  return by_name
 end
 
 ---The caller that has most of the change, if there is one.
@@ -98,7 +92,11 @@ local function stands_out(node, leader, larger)
     and their_change / own_change < STEADY * others / leader[larger]
 end
 
----@param stacks {old: yprof.Query, new: yprof.Query, column: string} grouped by that column
+---@class yprof.helpers.Side one of the two runs
+---@field stacks yprof.Query grouped by the column of stacks
+---@field sites table<string, string[]> as callers.sites_by_name gives them
+
+---@param stacks {old: yprof.helpers.Side, new: yprof.helpers.Side, column: string}
 ---@param weight string
 ---@param site string
 ---@return string? caller the outermost that has most of the change, where others did not
@@ -106,7 +104,8 @@ end
 function callers.blame(stacks, weight, site)
   local node = { old = 0, new = 0, by_name = {} }
   for _, side in ipairs { "old", "new" } do
-    for row in stacks_of(stacks[side], site):top(MAX_STACKS, weight):each() do
+    local own = stacks[side].stacks:where { site = { any = stacks[side].sites[site] or {} } }
+    for row in own:top(MAX_STACKS, weight):each() do
       add_stack(node, side, row[stacks.column], row[weight] or 0)
     end
   end

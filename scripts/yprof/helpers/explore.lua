@@ -106,6 +106,29 @@ end
 ---@class yprof.helpers.Opening
 ---@field by string? the column that names the table's rows; by default the site
 ---@field title string? by default "Callers"
+---@field shown_as table<string, string>? the table's name for each site; some may share one
+
+---@param breakdown yprof.Query
+---@param weight string
+---@param shown_as table<string, string>
+---@return yprof.Query
+local function rename_sites(breakdown, weight, shown_as)
+  local parts, wholes, seen = breakdown:rows(), {}, {}
+  for _, part in ipairs(parts) do
+    local whole = wholes[shown_as[part.site]] or { total = 0, items = 0 }
+    if not seen[part.site] then
+      whole.total, whole.items = whole.total + part.total, whole.items + part.items
+    end
+    wholes[shown_as[part.site]], seen[part.site] = whole, true
+  end
+  for _, part in ipairs(parts) do
+    part.site, part.value = shown_as[part.site], part[weight]
+    part.total, part.items = wholes[part.site].total, wholes[part.site].items
+  end
+  local unit = breakdown:columns()[3].unit
+  local columns = "site:text call_path:stack value:%s total:%s items:count"
+  return words.table(columns:format(unit, unit), parts)
+end
 
 ---Lets each row of a table open its heaviest stacks.
 ---@param out yprof.Output
@@ -118,6 +141,7 @@ function explore.callers(out, key, rows, weight, how)
     how = how or {}
     local by, title = how.by or "site", how.title or "Callers"
     local stacks = rows:breakdown(by, "call_path", weight, CALLERS)
+    stacks = how.shown_as and rename_sites(stacks, weight, how.shown_as) or stacks
     out:table(("%s: %s"):format(key, title), stacks, { title = title, of = key })
   end
 end

@@ -308,6 +308,7 @@ end
 ---@field sites yprof.Query `delta`, `old`, `new`, `site`, and the `caller` that made the change
 ---@field callers yprof.Query the same for each caller of those sites that have one to blame
 ---@field cause table? the first site that changed as the whole did
+---@field names table<"new"|"old", table<string, string[]>> each run's own names for the sites
 
 ---The sites that changed a figure with stacks, by the size of the change.
 ---@param measure yprof.helpers.Measure
@@ -319,11 +320,16 @@ function measures.changes(measure, runs, top, how)
   local after, weight = measures.rows(measure, runs.new)
   ---@cast after yprof.Query
   local before = measures.rows(measure, runs.old) or after:limit(0)
-  local all = after:group("site"):diff(before:group "site", weight):except { delta = 0 }
+  local new_sites, old_sites = after:group "site", before:group "site"
+  local all = new_sites:diff(old_sites, weight):except { delta = 0 }
   all = how.only_gains and all:where { delta = { min = 1 } } or all
   local sites, by_caller = all:limit(top):rows(), {}
   local column = measure.table and measure.table.stack or "stack"
-  local stacks_of = { new = after:group(column), old = before:group(column), column = column }
+  local stacks_of = {
+    new = { stacks = after:group(column), sites = callers.sites_by_name(new_sites) },
+    old = { stacks = before:group(column), sites = callers.sites_by_name(old_sites) },
+    column = column,
+  }
   local function blame(row)
     local siblings = {}
     if row.site then
@@ -351,6 +357,7 @@ function measures.changes(measure, runs, top, how)
     sites = words.table(columns, sites),
     callers = words.table(columns, shown),
     cause = cause,
+    names = { new = stacks_of.new.sites, old = stacks_of.old.sites },
   }
 end
 
