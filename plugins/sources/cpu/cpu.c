@@ -76,7 +76,8 @@ static uint32_t stack_of(cpu_source *self, const yprof_record *record, const cpu
         return self->unsampled_stack;
     if (last && used <= self->max_brief)
         *yprof_map_slot(&self->brief_stacks, sample->origin) = last;
-    return (uint32_t)(last ?: yprof_map_get(&self->brief_stacks, sample->origin) ?: self->unsampled_stack);
+    const uint32_t stack = (uint32_t)(last ?: yprof_map_get(&self->brief_stacks, sample->origin));
+    return stack ?: self->unsampled_stack;
 }
 
 static bool on_sample(void *state, const yprof_record *record, yprof_error *error)
