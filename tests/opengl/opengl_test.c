@@ -104,6 +104,13 @@ Test(opengl, contexts_come_and_go)
     }
 }
 
+Test(opengl, a_display_closes_with_no_stamp_under_way)
+{
+    shell_ok("cc -D_GNU_SOURCE -shared -fPIC -o late.so $SOURCE/tests/opengl/late_rasteriser.c");
+    shell_ok(RECORD_GL "-- timeout 120 env LD_PRELOAD=\"$PWD/late.so\" " CASES "reopened core");
+    assert_frames("-gg-gg-gg-gg");
+}
+
 Test(opengl, the_programs_queries_errors_and_bindings_stay)
 {
     shell_ok(CASES "own_state glx && " RECORD_GL "-- " CASES "own_state glx");

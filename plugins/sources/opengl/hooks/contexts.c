@@ -127,6 +127,9 @@ void contexts_before_switch(const void *context, uintptr_t surface)
 {
     if (context != current.handle || surface != current.surface)
         contexts_before_drain();
+    const gpu_timer *timer = context ? NULL : current_timer();
+    if (timer)
+        AS_PROFILER(gpu_timer_release(timer));
 }
 
 void contexts_after_switch(const void *context, uintptr_t surface, bool switched)

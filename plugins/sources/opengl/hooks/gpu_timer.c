@@ -48,6 +48,18 @@ void gpu_timer_pause(gpu_timer *self)
     self->segments[at].closed = monotonic_now();
 }
 
+/* llvmpipe can deadlock if its display is closed with work under way, which the stamps are. */
+void gpu_timer_release(const gpu_timer *self)
+{
+    const gl_api *gl = &self->gl;
+    const unsigned last = self->queries[(self->next - 1) % MAX_SEGMENTS][1];
+    if (self->state != TIMER_READY || !gl->software || !gl->IsQuery(last) ||
+        (gl->has_query_buffer && gl_integer(gl, GL_QUERY_BUFFER_BINDING)))
+        return;
+    uint64_t unused = 0;
+    gl->GetQueryObjectui64v(last, GL_QUERY_RESULT, &unused);
+}
+
 uint64_t gpu_timer_end_frame(gpu_timer *self)
 {
     static _Atomic uint64_t serials;

@@ -1,6 +1,6 @@
 /* Times one context's frames with pairs of timestamp queries, which unlike queries of elapsed time
- * can overlap the program's own. A result is read only once it is available. All functions need the
- * context to be current. */
+ * can overlap the program's own. A frame's result is read only once it is available. All functions
+ * need the context to be current. */
 #ifndef OPENGL_GPU_TIMER_H
 #define OPENGL_GPU_TIMER_H
 
@@ -36,6 +36,8 @@ typedef struct gpu_timer {
 /* Around a time in which the context gets no work. Each does nothing if it is done already. */
 void gpu_timer_pause(gpu_timer *self);
 void gpu_timer_resume(gpu_timer *self);
+/* After the pause, when the thread is about to have no context. */
+void gpu_timer_release(const gpu_timer *self);
 
 /* Before a swap. Returns the serial number under which the frame's time will be sent, or 0. */
 uint64_t gpu_timer_end_frame(gpu_timer *self);
