@@ -87,7 +87,7 @@ return yp.analysis {
     check_options(opt)
     heap.fit_rows(opt, out)
     local view = cpu.view(trace, opt)
-    local samples = cpu.count_samples(view)
+    local samples = view.samples
     local preempted = view.rows:sum "preempted" or 0
 
     out:text("%s.", cpu.describe(view))

@@ -38,7 +38,7 @@ local function noise_of(measure, new, old)
     return math.huge
   end
   local sampling = measures.SURE_ERRORS * measures.sampling_error(measure, new, old)
-  return sampling > 0 and sampling or measure.percentile and measures.FRAME_NOISE or measure.noise
+  return sampling > 0 and sampling or measure.noise
 end
 
 ---The figures that both traces have. Of other heaps than the default, those that are not 0 in both.

@@ -2,6 +2,7 @@ local yp = require "yprof"
 local charts = require "yprof.helpers.charts"
 local explore = require "yprof.helpers.explore"
 local heap = require "yprof.helpers.heap"
+local reach = require "yprof.helpers.reach"
 local words = require "yprof.helpers.words"
 
 -- The window is cut into PARTS, and a site's level in a part is the median of its steps there,
@@ -204,7 +205,6 @@ end
 ---@field recent table[]
 ---@field rate number of all its growing sites
 ---@field grew integer
----@field held yprof.Query the blocks that those sites gained, at their fullest near the end
 
 ---@param view yprof.helpers.View
 ---@param from integer
@@ -212,20 +212,28 @@ end
 ---@param least integer
 ---@return yprof.reports.Trends
 local function examine(view, from, to, least)
-  local found, names = { view = view, to = to, rate = 0.0, grew = 0 }, {}
+  local found = { view = view, to = to, rate = 0.0, grew = 0 }
   -- Fewer than a few samples say nothing of a trend.
   found.growing, found.levelled, found.recent =
     classify(view, from, to, math.max(least, 3 * (view.sample or 0), 1))
-  for index, site in ipairs(found.growing) do
-    found.rate, found.grew, names[index] = found.rate + site.rate, found.grew + site.grew, site.site
+  for _, site in ipairs(found.growing) do
+    found.rate, found.grew = found.rate + site.rate, found.grew + site.grew
   end
+  return found
+end
+
+---The blocks that the growing sites gained, at their fullest near the end.
+---@param trends yprof.reports.Trends
+---@param from integer
+---@return yprof.Query
+local function gained_blocks(trends, from)
+  local view, to = trends.view, trends.to
   -- As `grew` does, this starts in the middle of the first part, and so leaves out the start-up.
   local part, last = (to - from) // PARTS, math.min(to, view:last_moment())
   local born = { min = from + part // 2, max = last }
-  local gained = view.blocks:where { site = { any = names }, time = born }
+  local gained = view.blocks:where { site = reach.any(trends.growing, "site"), time = born }
   -- A site may have freed all just before the end, so take the last part's fullest moment.
-  found.held = gained:live_at(gained:live_between(last - part, last):peak())
-  return found
+  return gained:live_at(gained:live_between(last - part, last):peak())
 end
 
 ---The chosen heap, or else each heap of the process's own memory, the default first.
@@ -362,8 +370,9 @@ return yp.analysis {
 
     charts.live_bytes(leading.view, out)
     show_sites(all, opt.top, out)
-    explore.callers(out, "sites", leading.held, "bytes")
-    local stacks = leading.view:stack_table(leading.held, view:total(leading.held), opt.stacks)
+    local held = gained_blocks(leading, from)
+    explore.callers(out, "sites", held, "bytes")
+    local stacks = leading.view:stack_table(held, view:total(held), opt.stacks)
     out:table("stacks", stacks, {
       title = "Where the growth comes from",
       detail = not fastest or opt.stacks == 0,

@@ -24,6 +24,7 @@ local SYSTEM_LIBRARIES = { "^/lib.*%.so", "^/usr/lib.*%.so", "^linux%-vdso" }
 
 ---@class yprof.helpers.Cpu
 ---@field rows yprof.Query the program's samples
+---@field samples integer those that are no estimates
 ---@field scope string
 ---@field total integer
 ---@field recording integer the CPU time that recording took in the program's threads
@@ -119,6 +120,7 @@ function cpu.view(trace, opt)
   local own = thread_time.rows(trace, "cpu", opt):where { own = true }
   local view = {
     rows = rows,
+    samples = rows:except({ estimated = true }):count(),
     scope = thread_time.scope(opt),
     total = rows:sum "duration" or 0,
     recording = own:sum "duration" or 0,
@@ -210,7 +212,7 @@ function cpu.describe(view)
     return "No CPU time was sampled" .. view.scope
   elseif 2 * view.unsampled > view.total then
     return words.time(view.total) .. " of CPU time, mostly in threads that no sample found"
-  elseif cpu.count_samples(view) == 0 then
+  elseif view.samples == 0 then
     return words.time(view.total) .. " of CPU time, in which no sample fell"
   end
   hot = hot["function"] == "[unsampled]" and view.functions[2] or hot
@@ -221,12 +223,6 @@ function cpu.describe(view)
     words.name(hot["function"]),
     caller and (", mostly under %s"):format(words.name(caller)) or ""
   )
-end
-
----@param view yprof.helpers.Cpu
----@return integer
-function cpu.count_samples(view)
-  return view.rows:except({ estimated = true }):count()
 end
 
 return cpu

@@ -127,6 +127,15 @@ end
 ---@type yprof.helpers.StackTable
 local CPU = { name = "cpu", stack = "stack", weight = "duration", unit = "duration", title = "" }
 
+---@param name string
+---@param title string
+---@param percentile number
+---@return yprof.helpers.Measure
+local function frame_time(name, title, percentile)
+  local noise = measures.FRAME_NOISE
+  return { name = name, title = title, unit = "duration", percentile = percentile, noise = noise }
+end
+
 ---@type yprof.helpers.Measure[]
 measures.ALL = {
   { name = "peak", title = "peak", unit = "bytes", blocks = at_peak },
@@ -144,10 +153,10 @@ measures.ALL = {
     noise = 1 << 20,
   },
   { name = "cpu", title = "CPU time", unit = "duration", table = CPU, noise = THREAD_NOISE },
-  { name = "p50", title = "median frame", unit = "duration", percentile = 50 },
-  { name = "p95", title = "95th percentile frame", unit = "duration", percentile = 95 },
-  { name = "p99", title = "99th percentile frame", unit = "duration", percentile = 99 },
-  { name = "slowest", title = "slowest frame", unit = "duration", percentile = 100 },
+  frame_time("p50", "median frame", 50),
+  frame_time("p95", "95th percentile frame", 95),
+  frame_time("p99", "99th percentile frame", 99),
+  frame_time("slowest", "slowest frame", 100),
 }
 
 ---The total weight of a table with stacks.

@@ -158,7 +158,7 @@ function stacks.summarise(trace, opt, out)
     local rows = stacks.rows(trace, each, opt)
     if each.name == "cpu" and cpu.recorded(trace) then
       local view = cpu.view(trace, { process = opt.process, from = opt.from, to = opt.to })
-      local samples = cpu.count_samples(view)
+      local samples = view.samples
       local is_rough = samples > 0 and samples < cpu.FEW_SAMPLES
       local basis = is_rough and (", by only %s"):format(words.count(samples, "sample")) or ""
       out:text("%s%s; see yprof report cpu.", cpu.describe(view), basis)
